@@ -1,0 +1,30 @@
+cmake_minimum_required(VERSION 3.22)
+
+file(STRINGS VERSION convops_version LIMIT_COUNT 1)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS VERSION)
+project(convops VERSION ${convops_version} LANGUAGES C CXX
+        DESCRIPTION "Convolution and pooling kernels behind a stable C API")
+
+set(CONVOPS_GPU NONE CACHE STRING "The GPU back end")
+set(CONVOPS_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+option(CONVOPS_BUILD_TESTS "Build the tests" OFF)
+option(CONVOPS_PEERS "Let the profiler race the peer libraries that are found" ON)
+option(CONVOPS_WERROR "Treat warnings as errors" OFF)
+if(NOT CONVOPS_GPU STREQUAL "NONE")
+  message(FATAL_ERROR "CONVOPS_GPU (${CONVOPS_GPU}) must be NONE: this version has CPU kernels only")
+endif()
+
+include(GNUInstallDirs)
+include(cmake/settings.cmake)
+include(cmake/dependencies.cmake)
+
+add_subdirectory(library)
+add_subdirectory(instances)
+add_subdirectory(api)
+add_subdirectory(profiler)
+include(cmake/install.cmake)
+
+if(CONVOPS_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(test)
+endif()

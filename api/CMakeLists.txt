@@ -1,0 +1,20 @@
+# The entry points are an object library, so that the tests can link them beside the internals.
+add_library(convops_api OBJECT context.cpp options.cpp plan.cpp problem.cpp tuning.cpp)
+target_include_directories(convops_api PUBLIC include)
+target_link_libraries(convops_api PUBLIC convops_instances)
+set_source_files_properties(context.cpp PROPERTIES
+                            COMPILE_DEFINITIONS CONVOPS_VERSION="${PROJECT_VERSION}")
+
+add_library(convops SHARED)
+add_library(convops::convops ALIAS convops)
+target_link_libraries(convops PRIVATE convops_api)
+target_include_directories(convops INTERFACE
+  $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
+  $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+set_target_properties(convops PROPERTIES
+  VERSION ${PROJECT_VERSION}
+  SOVERSION ${PROJECT_VERSION_MAJOR}
+  LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+# OpenMP's threads outlive dlclose, so the code that they sleep in must stay mapped.
+target_link_options(convops PRIVATE
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map LINKER:-z,nodelete)

@@ -1,0 +1,236 @@
+// Header-only C++17 wrappers over convops.h: handles that free themselves, and exceptions in place
+// of statuses. The C header documents each call.
+#ifndef CONVOPS_CONVOPS_HPP
+#define CONVOPS_CONVOPS_HPP
+
+#include <convops/convops.h>
+
+#include <initializer_list>
+#include <memory>
+#include <stdexcept>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace convops {
+
+// What every wrapper throws.
+class Error : public std::runtime_error {
+public:
+    Error(convops_status status, const char* message)
+        : std::runtime_error(message), status_(status) {}
+
+    convops_status status() const noexcept { return status_; }
+
+private:
+    convops_status status_;
+};
+
+// A struct of the C API with its size set and all else zero: make<convops_plan_options>().
+template <class Struct>
+Struct make() {
+    Struct value{};
+    value.struct_size = sizeof(Struct);
+    return value;
+}
+
+namespace detail {
+
+template <class Function, class... Args>
+void call(Function function, Args... args) {
+    convops_error error;
+    const convops_status status = function(args..., &error);
+    if (status != CONVOPS_OK) throw Error(status, error.message);
+}
+
+template <class Struct, class Function, class... Args>
+Struct query(Function function, Args... args) {
+    auto result = make<Struct>();
+    call(function, args..., &result);
+    return result;
+}
+
+template <class Function, class... Args>
+std::vector<std::string> collect(Function function, Args... args) {
+    std::vector<std::string> lines;
+    const convops_line_fn append = [](void* user, const char* line) {
+        static_cast<std::vector<std::string>*>(user)->emplace_back(line);
+    };
+    call(function, args..., append, &lines);
+    return lines;
+}
+
+// Copies share the handle.
+template <class T, void (*Destroy)(T*)>
+class Handle {
+public:
+    T* get() const noexcept { return handle_.get(); }
+
+protected:
+    template <class Function, class... Args>
+    void create(Function function, Args... args) {
+        T* made = nullptr;
+        convops_error error;
+        const convops_status status = function(args..., &made, &error);
+        handle_.reset(made, Destroy);
+        if (status != CONVOPS_OK) throw Error(status, error.message);
+    }
+
+private:
+    std::shared_ptr<T> handle_;
+};
+
+}  // namespace detail
+
+inline std::vector<std::string> devices() { return detail::collect(convops_list_devices); }
+
+inline std::vector<std::string> instances(const std::string& pattern = "*") {
+    return detail::collect(convops_list_instances, pattern.c_str());
+}
+
+class Context : public detail::Handle<convops_context, convops_context_destroy> {
+public:
+    explicit Context(const convops_context_desc& desc) { create(convops_context_create, &desc); }
+
+    explicit Context(const std::string& device = "cpu") {
+        auto desc = make<convops_context_desc>();
+        desc.device = device.c_str();
+        create(convops_context_create, &desc);
+    }
+
+    convops_context_info info() const {
+        return detail::query<convops_context_info>(convops_context_get_info, get());
+    }
+
+    double measure_peak(int32_t dtype = CONVOPS_F32, int64_t threads = 0) const {
+        double flops = 0;
+        detail::call(convops_context_measure_peak, get(), dtype, threads, &flops);
+        return flops;
+    }
+
+    std::vector<std::string> db_list() const { return detail::collect(convops_db_list, get()); }
+
+    int64_t db_merge(const std::string& path) const {
+        int64_t changed = 0;
+        detail::call(convops_db_merge, get(), path.c_str(), &changed);
+        return changed;
+    }
+
+    int64_t db_prune() const {
+        int64_t removed = 0;
+        detail::call(convops_db_prune, get(), &removed);
+        return removed;
+    }
+};
+
+// Memory on a context's device. Copies share it.
+class Memory {
+public:
+    Memory(const Context& context, int64_t bytes) : context_(context), bytes_(bytes) {
+        void* memory = nullptr;
+        detail::call(convops_memory_allocate, context.get(), bytes, &memory);
+        memory_.reset(memory, [context](void* p) { convops_memory_free(context.get(), p); });
+    }
+
+    // A copy of `values` on the device.
+    template <class T>
+    Memory(const Context& context, const std::vector<T>& values)
+        : Memory(context, static_cast<int64_t>(values.size() * sizeof(T))) {
+        detail::call(convops_memory_copy, context.get(), data(), values.data(), bytes_, nullptr);
+    }
+
+    void* data() const noexcept { return memory_.get(); }
+    int64_t bytes() const noexcept { return bytes_; }
+
+    // A copy on the host, made after the work on `stream`.
+    template <class T>
+    std::vector<T> to_host(void* stream = nullptr) const {
+        std::vector<T> values(static_cast<size_t>(bytes_) / sizeof(T));
+        detail::call(convops_memory_copy, context_.get(), values.data(), data(),
+                     static_cast<int64_t>(values.size() * sizeof(T)), stream);
+        return values;
+    }
+
+private:
+    Context context_;
+    int64_t bytes_;
+    std::shared_ptr<void> memory_;
+};
+
+class Problem : public detail::Handle<convops_problem, convops_problem_destroy> {
+public:
+    explicit Problem(const convops_problem_desc& desc) { create(convops_problem_create, &desc); }
+    explicit Problem(const std::string& json) { create(convops_problem_from_json, json.c_str()); }
+
+    std::string json() const {
+        const char* text = nullptr;
+        detail::call(convops_problem_to_json, get(), &text);
+        return text;
+    }
+
+    convops_operand_info operand(int64_t role) const {
+        return detail::query<convops_operand_info>(convops_problem_get_operand, get(), role);
+    }
+};
+
+// One operand of a run: {CONVOPS_INPUT, pointer}.
+struct Buffer {
+    int64_t role;
+    const void* data;
+};
+
+class Plan : public detail::Handle<convops_plan, convops_plan_destroy> {
+public:
+    Plan(const Context& context, const Problem& problem,
+         const convops_plan_options& options = make<convops_plan_options>()) {
+        create(convops_plan_create, context.get(), problem.get(), &options);
+    }
+
+    convops_plan_info info() const {
+        return detail::query<convops_plan_info>(convops_plan_get_info, get());
+    }
+
+    void pack_weights(const void* weights, void* packed, int64_t packed_bytes,
+                      void* stream = nullptr) const {
+        detail::call(convops_plan_pack_weights, get(), weights, packed, packed_bytes, stream);
+    }
+
+    void run(std::initializer_list<Buffer> buffers, void* workspace, int64_t workspace_bytes,
+             void* stream = nullptr) const {
+        constexpr int64_t kRoles = CONVOPS_GRAD_BIAS + 1;
+        void* by_role[kRoles] = {};
+        for (const Buffer& buffer : buffers) {
+            if (buffer.role < 0 || buffer.role >= kRoles) {
+                throw Error(CONVOPS_INVALID, "a buffer's role is unknown");
+            }
+            by_role[buffer.role] = const_cast<void*>(buffer.data);
+        }
+        detail::call(convops_plan_run, get(), &by_role[0], kRoles, workspace, workspace_bytes,
+                     stream);
+    }
+
+    void run(std::initializer_list<Buffer> buffers, const Memory& workspace,
+             void* stream = nullptr) const {
+        run(buffers, workspace.data(), workspace.bytes(), stream);
+    }
+};
+
+// Constructing one tunes the problem.
+class Ranking : public detail::Handle<convops_ranking, convops_ranking_destroy> {
+public:
+    Ranking(const Context& context, const Problem& problem,
+            const convops_plan_options& plan_options = make<convops_plan_options>(),
+            const convops_tune_options& tune_options = make<convops_tune_options>()) {
+        create(convops_tune, context.get(), problem.get(), &plan_options, &tune_options);
+    }
+
+    int64_t size() const noexcept { return convops_ranking_size(get()); }
+
+    convops_candidate operator[](int64_t index) const {
+        return detail::query<convops_candidate>(convops_ranking_get, get(), index);
+    }
+};
+
+}  // namespace convops
+
+#endif  // CONVOPS_CONVOPS_HPP

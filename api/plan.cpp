@@ -1,0 +1,81 @@
+// Entry points for plans and the catalog.
+#include "boundary.hpp"
+#include "core/build.hpp"
+#include "core/names.hpp"
+
+using namespace convops::core;
+
+convops_status convops_plan_create(const convops_context* context, const convops_problem* problem,
+                                   const convops_plan_options* options, convops_plan** plan,
+                                   convops_error* error) {
+    return guarded(error, [&] {
+        convops_plan*& handle = cleared(plan, "plan");
+        const Context& self = non_null(context, "context").context;
+        const auto& description = non_null(problem, "problem").description;
+        const Options wanted = read_options(options, description->problem, self.device.get());
+        const Choice choice = select(self, description->problem, wanted);
+        std::unique_ptr<convops_plan> made(new convops_plan{{self, description, wanted, choice}});
+        if (self.log) self.log(made->plan.log_line());
+        handle = made.release();
+    });
+}
+
+void convops_plan_destroy(convops_plan* plan) { delete plan; }
+
+convops_status convops_plan_get_info(const convops_plan* plan, convops_plan_info* info,
+                                     convops_error* error) {
+    return guarded(error, [&] {
+        const Plan& self = non_null(plan, "plan").plan;
+        const bool packs = self.packed_bytes() > 0;
+        write_struct(convops_plan_info{.struct_size = 0,
+                                       .instance = self.instance().name().c_str(),
+                                       .source = self.source(),
+                                       .workspace_bytes = self.workspace_bytes(),
+                                       .packed_weights_bytes = self.packed_bytes(),
+                                       .packed_format = packs ? self.needs().packed_format : 0},
+                     info, "info");
+    });
+}
+
+convops_status convops_plan_pack_weights(const convops_plan* plan, const void* weights,
+                                         void* packed, int64_t packed_bytes, void* stream,
+                                         convops_error* error) {
+    return guarded(error,
+                   [&] { non_null(plan, "plan").plan.pack(weights, packed, packed_bytes, stream); });
+}
+
+convops_status convops_plan_run(const convops_plan* plan, void* const* buffers,
+                                int64_t buffer_count, void* workspace, int64_t workspace_bytes,
+                                void* stream, convops_error* error) {
+    return guarded(error, [&] {
+        const Plan& self = non_null(plan, "plan").plan;
+        require(buffer_count >= 0, "buffer_count ({}) must be at least 0", buffer_count);
+        const std::span by_role(&non_null(buffers, "buffers"), static_cast<size_t>(buffer_count));
+        self.run(self.bind(by_role), workspace, workspace_bytes, stream);
+    });
+}
+
+convops_status convops_list_instances(const char* pattern, convops_line_fn receive, void* user,
+                                      convops_error* error) {
+    return guarded(error, [&] {
+        non_null(receive, "receive");
+        for (const Instance* instance : built_catalog().matching(pattern ? pattern : "")) {
+            receive(user, instance->name().c_str());
+        }
+    });
+}
+
+convops_status convops_instance_check(const convops_context* context, const char* instance,
+                                      const convops_problem* problem,
+                                      const convops_plan_options* options, convops_error* error) {
+    return guarded(error, [&] {
+        const Instance* found = built_catalog().find(&non_null(instance, "instance"));
+        require(found != nullptr, "instance (\"{}\") is not in the catalog", excerpt(instance));
+        const Problem& canonical = non_null(problem, "problem").description->problem;
+        const Device* device = context ? context->context.device.get() : nullptr;
+        Needs unused;
+        const Verdict verdict =
+            examine(*found, canonical, read_options(options, canonical, device), device, unused);
+        if (!verdict) throw Failure(Status::kUnsupported, verdict.reason());
+    });
+}

@@ -1,0 +1,148 @@
+// Entry points for problems.
+#include <nlohmann/json.hpp>
+
+#include "boundary.hpp"
+#include "core/names.hpp"
+#include "core/spec_json.hpp"
+
+using namespace convops::core;
+
+namespace {
+
+Sizes read_sizes(const int64_t* values, int64_t rank) {
+    Sizes sizes{};
+    std::copy_n(values, rank, sizes.begin());
+    return sizes;
+}
+
+void read_operands(const convops_problem_desc& desc, Spec& spec) {
+    require(desc.operand_count >= 0 && desc.operand_count <= kRoleCount,
+            "operand_count ({}) must be between 0 and {}", desc.operand_count, kRoleCount);
+    ByRole<bool> seen{};
+    for (int64_t i = 0; i < desc.operand_count; ++i) {
+        require(desc.operands && desc.operands[i], "operands[{}] must not be null", i);
+        const convops_operand_desc given = read_struct(desc.operands[i], "operand");
+        const auto role = checked_enum<Role>(given.role, "operand.role");
+        require(!std::exchange(seen[role], true), "operand {} is described twice", name_of(role));
+        OperandSpec& operand = spec.operands[role];
+        operand.dtype = checked_enum<DType>(given.dtype, "operand.dtype");
+        operand.layout = checked_enum<Layout>(given.layout, "operand.layout");
+        if (given.strides) {
+            operand.strides.assign(given.strides, given.strides + spec.visible_dims(role).size());
+        }
+    }
+}
+
+Epilogue read_epilogue(const convops_problem_desc& desc) {
+    require(desc.alpha_given != 0 || desc.alpha == 0 || desc.alpha == 1,
+            "alpha ({}) needs alpha_given", desc.alpha);
+    require(desc.beta_given != 0 || desc.beta == 0 || desc.beta == 1, "beta ({}) needs beta_given",
+            desc.beta);
+    return {.alpha = desc.alpha_given != 0 ? static_cast<float>(desc.alpha) : 1,
+            .beta = desc.beta_given != 0 ? static_cast<float>(desc.beta) : 1,
+            .activation = checked_enum<Activation>(desc.activation, "activation"),
+            .slope = static_cast<float>(desc.slope),
+            .clamp_min = static_cast<float>(desc.clamp_min),
+            .clamp_max = static_cast<float>(desc.clamp_max)};
+}
+
+Spec read_spec(const convops_problem_desc& desc) {
+    const int64_t rank = desc.spatial_rank;
+    require(rank >= 1 && rank <= 3, "spatial_rank ({}) must be 1, 2 or 3", rank);
+    Spec spec;
+    spec.op = checked_enum<Op>(desc.op, "op");
+    spec.direction = checked_enum<Direction>(desc.direction, "direction");
+    spec.dtype = checked_enum<DType>(desc.dtype, "dtype");
+    spec.layout = checked_enum<Layout>(desc.layout, "layout");
+    spec.rank = rank;
+    spec.batch = desc.batch;
+    spec.in_channels = desc.in_channels;
+    spec.out_channels = desc.out_channels;
+    spec.groups = desc.groups;
+    spec.input = read_sizes(desc.input_size, rank);
+    spec.output_size = read_sizes(desc.output_size, rank);
+    spec.kernel = read_sizes(desc.kernel, rank);
+    spec.stride = read_sizes(desc.stride, rank);
+    spec.dilation = read_sizes(desc.dilation, rank);
+    spec.pad = read_sizes(desc.pad, rank);
+    const Sizes pad_end = read_sizes(desc.pad_end, rank);
+    require(desc.pad_end_given != 0 || pad_end == Sizes{} || pad_end == spec.pad,
+            "pad_end differs from pad, so it needs pad_end_given");
+    if (desc.pad_end_given != 0) spec.pad_end = pad_end;
+    spec.output_padding = read_sizes(desc.output_padding, rank);
+    spec.pad_mode = checked_enum<PadMode>(desc.pad_mode, "pad_mode");
+    spec.ceil_mode = desc.ceil_mode != 0;
+    spec.exclude_pad = desc.exclude_pad != 0;
+    spec.divisor = desc.divisor;
+    spec.indices = desc.indices != 0;
+    spec.bias = desc.bias != 0;
+    spec.addend = desc.addend != 0;
+    spec.epilogue = read_epilogue(desc);
+    read_operands(desc, spec);
+    return spec;
+}
+
+int32_t access_of(const Description& description, Role role) {
+    for (size_t slot = 0; slot < kSlots.size(); ++slot) {
+        const Problem& problem = description.problem;
+        if (description.roles[slot] == role && (problem.*kSlots[slot].tensor).present()) {
+            return kSlots[slot].is_written(problem) ? CONVOPS_WRITTEN : CONVOPS_READ;
+        }
+    }
+    return CONVOPS_UNUSED;
+}
+
+}  // namespace
+
+convops_status convops_problem_create(const convops_problem_desc* desc, convops_problem** problem,
+                                      convops_error* error) {
+    return guarded(error, [&] {
+        convops_problem*& handle = cleared(problem, "problem");
+        const Spec spec = read_spec(read_struct(&non_null(desc, "desc"), "desc"));
+        handle = new convops_problem{std::make_shared<const Description>(spec)};
+    });
+}
+
+convops_status convops_problem_from_json(const char* json, convops_problem** problem,
+                                         convops_error* error) {
+    return guarded(error, [&] {
+        convops_problem*& handle = cleared(problem, "problem");
+        const Json object = parse_json(&non_null(json, "json"));
+        handle =
+            new convops_problem{std::make_shared<const Description>(description_from_json(object))};
+    });
+}
+
+void convops_problem_destroy(convops_problem* problem) { delete problem; }
+
+convops_status convops_problem_to_json(const convops_problem* problem, const char** json,
+                                       convops_error* error) {
+    return guarded(error, [&] {
+        const char*& text = cleared(json, "json");
+        const convops_problem& self = non_null(problem, "problem");
+        const std::scoped_lock lock(self.json_mutex);
+        if (self.json.empty()) self.json = to_json(*self.description).dump();
+        text = self.json.c_str();
+    });
+}
+
+convops_status convops_problem_get_operand(const convops_problem* problem, int64_t role,
+                                           convops_operand_info* info, convops_error* error) {
+    return guarded(error, [&] {
+        const Description& description = *non_null(problem, "problem").description;
+        const auto which = checked_enum<Role>(role, "role");
+        const Tensor& tensor = description.operands[which];
+        convops_operand_info result{};
+        if (tensor.present()) {
+            result.access = access_of(description, which);
+            result.dtype = static_cast<int32_t>(tensor.dtype);
+            for (const int i : description.spec.visible_dims(which)) {
+                result.dims[result.rank] = tensor.dims[i];
+                result.strides[result.rank++] = tensor.strides[i];
+            }
+            result.bytes = tensor.byte_span().size();
+            result.offset = -tensor.byte_span().begin;
+        }
+        write_struct(result, info, "info");
+    });
+}

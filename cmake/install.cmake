@@ -1,0 +1,20 @@
+# Install rules, with a CMake package and a pkg-config file that both work wherever they are moved.
+
+include(CMakePackageConfigHelpers)
+
+set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/convops)
+install(TARGETS convops EXPORT convops LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
+install(TARGETS convops-profiler RUNTIME DESTINATION ${CMAKE_INSTALL_BINDIR})
+install(DIRECTORY api/include/convops DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(FILES LICENSE README.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
+install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
+
+install(EXPORT convops NAMESPACE convops:: FILE convops-config.cmake DESTINATION ${package_dir})
+# A program written against any release works with every later one.
+write_basic_package_version_file(convops-config-version.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES ${PROJECT_BINARY_DIR}/convops-config-version.cmake DESTINATION ${package_dir})
+
+file(RELATIVE_PATH pkgconfig_to_include ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig
+     ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+configure_file(cmake/convops.pc.in convops.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/convops.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)

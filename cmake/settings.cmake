@@ -1,0 +1,38 @@
+# Compiler settings that every target shares.
+
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+
+# The kernels are unrolled by hand, so -O3 would only make the rest larger and slower to build.
+string(REPLACE -O3 -O2 CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+
+find_program(CONVOPS_CCACHE ccache)
+if(CONVOPS_CCACHE AND NOT DEFINED CMAKE_CXX_COMPILER_LAUNCHER)
+  # Relative paths let checkouts in different folders share a cache.
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${CMAKE_COMMAND} -E env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR}
+      CCACHE_NOHASHDIR=1 ${CONVOPS_CCACHE})
+endif()
+
+set(convops_flags -Wall -Wextra -Wshadow -Wno-missing-field-initializers -fno-math-errno
+    -fno-semantic-interposition)
+if(CONVOPS_WERROR)
+  list(APPEND convops_flags -Werror)
+endif()
+if(CONVOPS_SANITIZE)
+  list(APPEND convops_flags -fsanitize=${CONVOPS_SANITIZE} -fno-sanitize-recover=all -g1)
+  add_link_options(-fsanitize=${CONVOPS_SANITIZE})
+endif()
+
+# Linked privately by the project's own targets, and so kept away from fetched dependencies.
+add_library(convops_settings INTERFACE)
+target_compile_options(convops_settings INTERFACE "$<$<COMPILE_LANGUAGE:C,CXX>:${convops_flags}>")

@@ -1,0 +1,32 @@
+# Builds the kernels and their tables in namespace cpu::<name>, as the library convops_<name>.
+function(convops_add_isa name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "REGISTERS;PORTABLE_LANES" "FLAGS")
+  add_library(convops_${name} STATIC
+    ${PROJECT_SOURCE_DIR}/library/cpu/kernels/isa.cpp
+    ${PROJECT_SOURCE_DIR}/instances/cpu/conv_${arg_REGISTERS}_registers.cpp
+    ${PROJECT_SOURCE_DIR}/instances/cpu/pool.cpp)
+  target_include_directories(convops_${name} PRIVATE ${PROJECT_SOURCE_DIR}/library)
+  target_link_libraries(convops_${name} PRIVATE convops_settings convops::highway)
+  target_compile_definitions(convops_${name} PRIVATE
+    CONVOPS_ISA=${name} CONVOPS_ISA_REGISTERS=${arg_REGISTERS}
+    HWY_COMPILE_ONLY_STATIC HWY_DISABLE_PCLMUL_AES
+    $<$<BOOL:${arg_PORTABLE_LANES}>:CONVOPS_PORTABLE_LANES=${arg_PORTABLE_LANES}>)
+  # Optimised in every build type: inlining keeps the tiles in registers, and keeps library
+  # functions from being emitted with these flags.
+  target_compile_options(convops_${name} PRIVATE -O2 -Wno-psabi ${arg_FLAGS})
+endfunction()
+
+add_library(convops_instances STATIC build.cpp cpu/families.cpp)
+target_include_directories(convops_instances PUBLIC .)
+target_link_libraries(convops_instances PUBLIC convops_cpu)
+
+convops_add_isa(baseline REGISTERS 16 PORTABLE_LANES 4)
+target_link_libraries(convops_instances PUBLIC convops_baseline)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  convops_add_isa(avx2 REGISTERS 16 FLAGS -march=haswell)
+  convops_add_isa(avx512 REGISTERS 32 FLAGS -march=skylake-avx512)
+  target_link_libraries(convops_instances PUBLIC convops_avx2 convops_avx512)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  convops_add_isa(neon REGISTERS 32 FLAGS -march=armv8-a)
+  target_link_libraries(convops_instances PUBLIC convops_neon)
+endif()

@@ -1,0 +1,53 @@
+// What this build is made of: its instruction sets and its GPU back end.
+#include "core/build.hpp"
+
+#include "core/error.hpp"
+#include "cpu/device.hpp"
+#include "cpu/families.hpp"
+
+CONVOPS_DECLARE_ISA(baseline)
+CONVOPS_DECLARE_ISA(avx2)
+CONVOPS_DECLARE_ISA(avx512)
+CONVOPS_DECLARE_ISA(neon)
+
+namespace convops::core {
+namespace {
+
+// From the narrowest up.
+constexpr std::array kCpuTables = {
+    &cpu::baseline::kTables,
+#ifdef __x86_64__
+    &cpu::avx2::kTables,
+    &cpu::avx512::kTables,
+#elif defined(__aarch64__)
+    &cpu::neon::kTables,
+#endif
+};
+
+}  // namespace
+
+const Catalog& built_catalog() {
+    // Never destroyed, so that plans may still run while the process exits.
+    static const Catalog* const catalog = [] {
+        auto made = std::make_unique<Catalog>();
+        cpu::add_generic_instances(*made);
+        for (const cpu::Tables* tables : kCpuTables) cpu::add_tuned_instances(*made, *tables);
+        return made.release();
+    }();
+    return *catalog;
+}
+
+int64_t count_devices(Backend backend) { return backend == Backend::kCpu ? 1 : 0; }
+
+std::shared_ptr<const Device> open_device(Backend backend, int64_t index) {
+    if (backend != Backend::kCpu) {
+        fail(Status::kNoDevice, "this build of libconvops has no {} back end",
+             kBackendNames[static_cast<size_t>(backend)]);
+    }
+    if (index != 0) fail(Status::kNoDevice, "device cpu:{} does not exist: there is one CPU device", index);
+    std::array<const cpu::Isa*, kCpuTables.size()> isas{};
+    std::ranges::transform(kCpuTables, isas.begin(), [](const cpu::Tables* t) { return &t->isa; });
+    return cpu::open_cpu(isas);
+}
+
+}  // namespace convops::core

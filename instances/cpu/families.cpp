@@ -1,0 +1,117 @@
+// Which families serve which operation with which kernels. Every row is an instance for each of its
+// kernels' tiles, in each dtype and layout.
+#include "cpu/families.hpp"
+
+#include "cpu/families/dense_gradient.hpp"
+#include "cpu/families/depthwise_conv.hpp"
+#include "cpu/families/gather_conv.hpp"
+#include "cpu/families/generic.hpp"
+#include "cpu/families/global_pool.hpp"
+#include "cpu/families/grouped_gradient.hpp"
+#include "cpu/families/pool.hpp"
+
+namespace convops::cpu {
+namespace {
+
+constexpr std::array kDtypes = {DType::kF32, DType::kF16, DType::kBF16};
+
+struct Rows {
+    Catalog& catalog;
+    const Isa& isa;
+    Kind kind;
+
+    template <class Family>
+    void add(const std::string& variant, const typename Family::Config& config,
+             Layout only = Layout::kDefault) const {
+        for (const DType dtype : kDtypes) {
+            for (const Layout layout : {Layout::kChannelsFirst, Layout::kChannelsLast}) {
+                if (only != Layout::kDefault && layout != only) continue;
+                catalog.add<Family>({Backend::kCpu, isa.name, kind, dtype, layout, variant}, config);
+            }
+        }
+    }
+
+    // "dense_6x64": a family, then its tile in elements.
+    static std::string name(const char* family, int64_t rows, int64_t columns) {
+        return fmt::format("{}_{}x{}", family, rows, columns);
+    }
+
+    template <class Call>
+    std::string name(const char* family, const Kernel<Call>& kernel) const {
+        return name(family, kernel.tile.rows, kernel.tile.vectors * isa.lanes);
+    }
+};
+
+void add_conv_gather(const Rows& rows, const ConvKernels& kernels) {
+    using enum GatherConv::Family;
+    for (const auto& kernel : kernels.broadcast) {
+        rows.add<GatherConv>(rows.name("dense", kernel), {kDense, kernel});
+        rows.add<GatherConv>(rows.name("by_tap", kernel), {kByTap, kernel});
+        rows.add<GatherConv>(rows.name("pointwise", kernel), {kPointwise, kernel});
+        rows.add<GatherConv>(rows.name("few_inputs", kernel), {kFewInputs, kernel});
+    }
+    for (const auto& kernel : kernels.dot) {
+        rows.add<GatherConv>(Rows::name("few_outputs", kernel.tile.rows, kernel.tile.vectors),
+                             {kFewOutputs, kernel});
+    }
+    for (const auto& kernel : kernels.butterfly) {
+        rows.add<GatherConv>(Rows::name("narrow", kernel.tile.rows, kernel.tile.vectors),
+                             {kNarrow, kernel});
+    }
+    for (const auto& kernel : kernels.depthwise) {
+        rows.add<DepthwiseConv>(rows.name("depthwise", kernel), kernel);
+    }
+}
+
+void add_conv_bwd_weight(const Rows& rows, const ConvKernels& kernels) {
+    for (const auto& kernel : kernels.outer) {
+        rows.add<WeightGradient<DenseGradient>>(rows.name("dense", kernel), {false, kernel});
+        rows.add<WeightGradient<DenseGradient>>(rows.name("few_inputs", kernel), {true, kernel});
+    }
+    for (const auto& kernel : kernels.correlate) {
+        const GroupedGradient::Config config{kernel};
+        rows.add<WeightGradient<GroupedGradient>>(
+            config.is_narrow() ? Rows::name("narrow", kernel.tile.rows, kernel.tile.vectors)
+                               : rows.name("depthwise", kernel),
+            config);
+    }
+}
+
+void add_pool(const Rows& rows, const PoolKernels& kernels) {
+    for (const auto& kernel : kernels.interleaved) {
+        rows.add<Pool>(rows.name("interleaved", kernel), {false, kernel});
+    }
+    for (const auto& kernel : kernels.planar) {
+        rows.add<Pool>(rows.name("planar", kernel), {true, kernel}, Layout::kChannelsFirst);
+    }
+    if (rows.kind == Kind::kMaxPoolFwd || rows.kind == Kind::kAvgPoolFwd) {
+        rows.add<GlobalPool>("global", &rows.isa);
+    }
+}
+
+template <class T>
+void add_generic(Catalog& catalog, Kind kind, DType dtype) {
+    catalog.add<Generic<T>>({Backend::kCpu, "baseline", kind, dtype, Layout::kDefault, "generic"},
+                            typename Generic<T>::Config{});
+}
+
+}  // namespace
+
+void add_generic_instances(Catalog& catalog) {
+    for (const Kind kind : kKinds) {
+        add_generic<float>(catalog, kind, DType::kF32);
+        add_generic<Half>(catalog, kind, DType::kF16);
+        add_generic<BFloat16>(catalog, kind, DType::kBF16);
+    }
+}
+
+void add_tuned_instances(Catalog& catalog, const Tables& tables) {
+    add_conv_gather({catalog, tables.isa, Kind::kConvFwd}, tables.conv);
+    add_conv_gather({catalog, tables.isa, Kind::kConvBwdData}, tables.conv);
+    add_conv_bwd_weight({catalog, tables.isa, Kind::kConvBwdWeight}, tables.conv);
+    for (const Kind kind : {Kind::kMaxPoolFwd, Kind::kMaxPoolBwd, Kind::kAvgPoolFwd, Kind::kAvgPoolBwd}) {
+        add_pool({catalog, tables.isa, kind}, tables.pool);
+    }
+}
+
+}  // namespace convops::cpu

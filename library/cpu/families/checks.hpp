@@ -1,0 +1,60 @@
+// Needs that several families share.
+#pragma once
+
+#include <bit>
+
+#include "cpu/cost.hpp"
+
+namespace convops::cpu {
+
+// Below this, channels fill too little of a vector or make too short a reduction.
+inline constexpr int64_t kFewChannels = 16;
+
+// What every family but the generic one needs. The limits keep the products of blocking arithmetic
+// within 64 bits and the tables of taps small.
+inline Verdict check_tileable(const Problem& problem) {
+    constexpr int64_t kMaxTaps = 1 << 20;
+    constexpr double kMaxReach = 0x1p40;
+    if (problem.batch() == 0) return refuse("needs a batch of at least 1");
+    if (problem.taps() > kMaxTaps) return refuse("needs at most {} taps", kMaxTaps);
+    double reach = real(problem.batch()) * real(problem.x.channels());
+    for (const Axis& axis : problem.axes) {
+        reach *= real(axis.in + axis.extent() + std::abs(axis.pad) + std::abs(axis.pad_end));
+    }
+    if (reach > kMaxReach) return refuse("needs a padded input of at most 2^40 elements");
+    return accept();
+}
+
+// For kernels with one group in each lane.
+inline Verdict check_depthwise(const Problem& problem) {
+    constexpr int64_t kMaxMembers = 3;
+    const int64_t members = std::min(problem.x_channels_per_group(), problem.y_channels_per_group());
+    if (problem.groups == 1) return refuse("needs more than one group");
+    if (members > kMaxMembers) {
+        return refuse("needs at most {} inputs or outputs per group, not {}", kMaxMembers, members);
+    }
+    return check_tileable(problem);
+}
+
+// For kernels with several whole groups in a vector, which take `members` of a group at a time.
+inline Verdict check_narrow(const Problem& problem, int64_t lanes, int64_t members) {
+    const int64_t size = problem.x_channels_per_group();
+    if (size != problem.y_channels_per_group()) {
+        return refuse("needs as many outputs as inputs in a group, not {} and {}",
+                      problem.y_channels_per_group(), size);
+    }
+    if (!std::has_single_bit(static_cast<uint64_t>(size)) || size > lanes) {
+        return refuse("needs channels per group ({}) to be a power of two up to {}", size, lanes);
+    }
+    if (size < members) return refuse("needs at least {} channels per group, not {}", members, size);
+    return check_tileable(problem);
+}
+
+// A tile whose last vector would be empty does the work of a narrower one, more slowly.
+inline Verdict check_fills_tile(int64_t columns, Tile tile, int64_t lanes) {
+    const int64_t least = (tile.vectors - 1) * lanes + 1;
+    if (columns >= least) return accept();
+    return refuse("needs at least {} channels across its tile, not {}", least, columns);
+}
+
+}  // namespace convops::cpu

@@ -1,0 +1,174 @@
+#include "cpu/families/gather_conv.hpp"
+#include "cpu/staging.hpp"
+
+namespace convops::cpu {
+
+class GatherConv::Worker {
+public:
+    Worker(const GatherConv& conv, const Buffers& buffers, std::byte* scratch)
+        : conv_(conv),
+          sweep_(conv.sweep_),
+          operand_(View::of(sweep_.source, buffers.source(conv.problem_))),
+          weights_(static_cast<const float*>(buffers.w)),
+          destination_(conv.isa(), conv.problem_, buffers),
+          scratch_(scratch) {}
+
+    void operator()(int64_t task) {
+        panels_ = even_share(conv_.panels_, conv_.panel_blocks_, task % conv_.panel_blocks_);
+        const Panel first = conv_.panel(panels_.begin);
+        const Panel last = conv_.panel(panels_.end - 1);
+        box_ = conv_.tiling_.box(task / conv_.panel_blocks_);
+        box_[kC] = {first.results.begin, last.results.end};
+        fetch_source(sweep_.source_of(box_, {first.sources.begin, last.sources.end}));
+        sums_ = conv_.direct_result_ ? destination_.result()
+                                     : View::interleaved(conv_.sums_.in(scratch_), box_,
+                                                         friendly_pitch(box_[kC].size()));
+        if (conv_.is(Family::kByTap)) {
+            clear_sums();
+            run_passes<true>();
+        } else {
+            run_passes<false>();
+        }
+        destination_.finish(sums_, box_);
+    }
+
+private:
+    using Strips = std::array<Strip, 3>;
+
+    // Successive tasks often differ only in their panels, and then share what is staged.
+    void fetch_source(const Box& box) {
+        if (conv_.direct_source_) {
+            source_ = operand_;
+        } else if (box != source_box_) {
+            source_ = View::interleaved(conv_.staged_.in(scratch_), box,
+                                        conv_.source_pitch(box[kC].size()));
+            stage(conv_.isa(), operand_, source_, box);
+        }
+        source_box_ = box;
+    }
+
+    // A pass with no taps writes zeros.
+    void clear_sums() {
+        Strips all{};
+        for (int a = 0; a < 3; ++a) {
+            all[a].count = box_[kD + a].size();
+            all[a].result_first = box_[kD + a].begin;
+            all[a].result_step = 1;
+        }
+        run_pass(all, false);
+    }
+
+    template <bool kByTap>
+    void run_passes() {
+        const auto for_each = [&](int axis, auto visit) {
+            if (kByTap) return sweep_.axes[axis].for_each_tap(box_[kD + axis], visit);
+            sweep_.axes[axis].for_each_region(box_[kD + axis], visit);
+        };
+        for_each(0, [&](const Strip& d) {
+            for_each(1, [&](const Strip& h) {
+                for_each(2, [&](const Strip& w) { run_pass({d, h, w}, kByTap); });
+            });
+        });
+    }
+
+    // Lists where each pixel's first tap and its sums are, for channel zero.
+    int64_t list_pixels(const Strips& strips) const {
+        const auto& [d, h, w] = strips;
+        int64_t* sources = conv_.source_offsets_.in(scratch_);
+        int64_t* sums = conv_.sum_offsets_.in(scratch_);
+        const int64_t source_step = w.source_step * source_.strides[kW];
+        const int64_t sum_step = w.result_step * sums_.strides[kW];
+        const int64_t width = w.count;
+        int64_t count = 0;
+        for (int64_t n = box_[kN].begin; n < box_[kN].end; ++n) {
+            for (int64_t i = 0; i < d.count; ++i) {
+                for (int64_t j = 0; j < h.count; ++j) {
+                    int64_t source = source_.offset({n, source_box_[kC].begin,
+                                                     d.source_first + i * d.source_step,
+                                                     h.source_first + j * h.source_step,
+                                                     w.source_first});
+                    int64_t sum = sums_.offset({n, box_[kC].begin, d.result_first + i * d.result_step,
+                                                h.result_first + j * h.result_step, w.result_first});
+                    for (int64_t k = 0; k < width; ++k, source += source_step, sum += sum_step) {
+                        sources[count] = source;
+                        sums[count++] = sum;
+                    }
+                }
+            }
+        }
+        return count;
+    }
+
+    // Lists the taps for the source channels `depth`, joining those that follow on in both the
+    // source and the weights.
+    int64_t list_segments(const Strips& strips, Range depth) const {
+        const auto& [d, h, w] = strips;
+        Segment* segments = conv_.segments_.in(scratch_);
+        const bool may_join = !conv_.is(Family::kNarrow) && !conv_.is(Family::kFewOutputs);
+        int64_t count = 0;
+        for (int64_t i = 0; i < d.taps; ++i) {
+            for (int64_t j = 0; j < h.taps; ++j) {
+                for (int64_t k = 0; k < w.taps; ++k) {
+                    const int64_t tap = sweep_.tap_index(d.weight_first + i * d.weight_step,
+                                                         h.weight_first + j * h.weight_step,
+                                                         w.weight_first + k * w.weight_step);
+                    const Segment next{i * d.tap_step * source_.strides[kD] +
+                                           j * h.tap_step * source_.strides[kH] +
+                                           k * w.tap_step * source_.strides[kW] + depth.begin,
+                                       tap * conv_.tap_floats_ + depth.begin * conv_.width_,
+                                       depth.size()};
+                    Segment* last = count > 0 && may_join ? &segments[count - 1] : nullptr;
+                    if (last && next.a_offset == last->a_offset + last->depth &&
+                        next.b_offset == last->b_offset + last->depth * conv_.width_) {
+                        last->depth += next.depth;
+                    } else {
+                        segments[count++] = next;
+                    }
+                }
+            }
+        }
+        return count;
+    }
+
+    void run_pass(const Strips& strips, bool accumulate) const {
+        GatherCall call{};
+        call.a_offsets = conv_.source_offsets_.in(scratch_);
+        call.c_offsets = conv_.sum_offsets_.in(scratch_);
+        call.segments = conv_.segments_.in(scratch_);
+        call.pixels = list_pixels(strips);
+        const int64_t depth = sweep_.source_per_group;
+        for (int64_t k = 0; k < depth; k += conv_.depth_step_) {
+            call.segment_count = list_segments(strips, {k, std::min(k + conv_.depth_step_, depth)});
+            call.accumulate = accumulate || k > 0;
+            for (int64_t index = panels_.begin; index < panels_.end; ++index) {
+                const Panel panel = conv_.panel(index);
+                call.a = static_cast<float*>(source_.data) + (panel.sources.begin - source_box_[kC].begin);
+                call.c = static_cast<float*>(sums_.data) + (panel.results.begin - box_[kC].begin);
+                call.b = weights_ + index * conv_.panel_floats();
+                call.columns = panel.results.size();
+                conv_.config_.kernel.run(call);
+            }
+            if (call.segment_count == 0) break;
+        }
+    }
+
+    const GatherConv& conv_;
+    const Sweep& sweep_;
+    View operand_;
+    const float* weights_;
+    Destination destination_;
+    std::byte* scratch_;
+
+    Range panels_;
+    Box box_{};
+    Box source_box_{};
+    View source_;
+    View sums_;
+};
+
+void GatherConv::run(const Buffers& buffers, std::byte* workspace, const Queue& queue) const {
+    crew_.run(queue.pool, workspace,
+              [&](std::byte* scratch) { return Worker(*this, buffers, scratch); });
+}
+
+}  // namespace convops::cpu

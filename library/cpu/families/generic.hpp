@@ -1,0 +1,52 @@
+// The safety net: any valid problem, one element at a time, with no workspace.
+#pragma once
+
+#include "core/element_evaluator.hpp"
+#include "cpu/cost.hpp"
+
+namespace convops::cpu {
+
+template <class T>
+class Generic {
+public:
+    struct Config {};
+
+    static Verdict check(const Request&, Config) { return accept(); }
+
+    Generic(const Request& request, Config)
+        : plain_weights_(request.problem.w),
+          packs_(request.options.packed_weights),
+          problem_(packs_ ? with_dense_weights(request.problem) : request.problem),
+          cycles_(4 * problem_.work() + 100 * real(ElementEvaluator<T>::count(problem_))),
+          workers_(workers_for(cycles_, request.options)) {}
+
+    Needs needs() const {
+        // The surcharge keeps tiny problems, where no estimate means much, on the tuned families.
+        return {.seconds = (cycles_ / real(workers_) + 10 * kForkJoinCycles) / kCyclesPerSecond,
+                .packed_bytes = packs_ ? problem_.w.byte_span().size() : 0,
+                .packed_format = packed_format_id(problem_, {})};
+    }
+
+    void pack(const void* weights, void* packed, const Queue&) const {
+        for (int64_t i = 0; i < problem_.w.size(); ++i) {
+            const Coord at = problem_.w.coord(i);
+            static_cast<T*>(packed)[problem_.w.offset(at)] =
+                static_cast<const T*>(weights)[plain_weights_.offset(at)];
+        }
+    }
+
+    void run(const Buffers& buffers, std::byte*, const Queue& queue) const {
+        const ElementEvaluator<T> evaluator(problem_, buffers);
+        parallel_items(queue.pool, workers_, evaluator.count(problem_),
+                       [&](int64_t index) { evaluator.write(index); });
+    }
+
+private:
+    Tensor plain_weights_;
+    bool packs_;
+    Problem problem_;
+    double cycles_;
+    int64_t workers_;
+};
+
+}  // namespace convops::cpu

@@ -1,0 +1,219 @@
+// The contract between the CPU families, which know no instruction set, and the kernels, which are
+// compiled once for each. Kernels compute in f32 on memory whose innermost stride is one; the
+// families convert whatever is not like that, block by block. Offsets and steps count floats.
+#pragma once
+
+#include <span>
+
+#include "core/epilogue.hpp"
+#include "core/dtype.hpp"
+
+namespace convops::cpu {
+
+using namespace core;
+
+inline constexpr int kMaxLanes = 16;
+
+// A kernel's accumulators: `rows` by `vectors` registers.
+struct Tile {
+    int rows = 1;
+    int vectors = 1;
+};
+
+// ---- Conversion, the epilogue and sums
+
+// Elements of any type and strides. In a block of floats, i64 indices are held as int32 bits.
+struct Matrix {
+    void* data;
+    DType dtype;
+    int64_t row_stride;
+    int64_t column_stride;
+};
+
+struct Block {
+    float* data;
+    int64_t pitch;
+    int64_t rows;
+    int64_t columns;
+};
+
+struct EpilogueCall {
+    Block block;
+    const Epilogue* epilogue;
+    const float* bias;  // or null
+    int64_t bias_pitch;
+    const float* addend;  // or null
+    int64_t addend_pitch;
+};
+
+enum class Reduction { kSum, kMax };
+
+struct Isa {
+    const char* name;
+    int64_t lanes;
+    void (*load)(const Matrix& from, const Block& to);
+    void (*store)(const Block& from, const Matrix& to);
+    void (*apply_epilogue)(const EpilogueCall& call);
+    // Combines each column into totals[column], or each row into totals[row].
+    void (*reduce_columns)(const Block& block, Reduction reduction, float* totals);
+    void (*reduce_rows)(const Block& block, Reduction reduction, float* totals);
+    // Does nothing but multiply-adds for a while, and returns their FLOP count.
+    double (*spin)(int64_t rounds);
+};
+
+// ---- Convolution
+
+// A stretch of a reduction: `depth` steps from these offsets in the two operands.
+struct Segment {
+    int64_t a_offset;
+    int64_t b_offset;
+    int64_t depth;
+};
+
+// For each pixel p: c[c_offsets[p] + column] (+)= the sum over the segments of
+// a[a_offsets[p] + a_offset + k] times the weights of (k, column) in the panel at b + b_offset.
+struct GatherCall {
+    const float* a;
+    const int64_t* a_offsets;
+    float* c;
+    const int64_t* c_offsets;
+    int64_t pixels;
+    const float* b;
+    const Segment* segments;
+    int64_t segment_count;
+    int64_t columns;
+    bool accumulate;
+    const float* next_b;  // the weights that come next, to prefetch
+};
+
+// One row of a depthwise convolution. Pixel p takes tap t from source column
+// first_column + p * stride + t * dilation of each row, if that column is in `valid`.
+struct DepthwiseCall {
+    const float* source;  // column valid.begin; whole vectors of channels can be read
+    int64_t source_step;
+    Range valid;
+    int64_t first_column;
+    int64_t stride;
+    int64_t dilation;
+    const Segment* rows;  // offsets of each source row and its first weight
+    int64_t row_count;
+    const float* weights;  // [vector of channels][tap][lane]
+    int64_t taps;
+    int64_t tap_step;
+    int64_t vector_step;
+    float* result;
+    int64_t result_step;
+    int64_t pixels;
+    int64_t channels;
+    bool accumulate;
+};
+
+// c[row * c_pitch + column] (+)= the sum over the segments' steps i of
+// a[a_offset + i * a_step + row] * b[b_offset + i * b_step + column]. Whole tiles of b can be read.
+struct OuterCall {
+    const float* a;
+    int64_t a_step;
+    const float* b;
+    int64_t b_step;
+    const Segment* segments;
+    int64_t segment_count;
+    Block c;
+    bool accumulate;
+};
+
+// For one vector of channels in groups of `group_size`: c[member][tap][lane] += the sum over the
+// segments' steps i of a[a_offset + i * a_step + that member of the lane's group] *
+// b[b_offset + i * b_step + tap_offsets[tap] + lane].
+struct CorrelateCall {
+    const float* a;
+    int64_t a_step;
+    const float* b;
+    int64_t b_step;
+    const Segment* segments;
+    int64_t segment_count;
+    const int64_t* tap_offsets;
+    int64_t taps;
+    int64_t group_size;
+    float* c;
+    int64_t tap_pitch;
+};
+
+// ---- Pooling. Every direction gathers: a result is made of the taps that reach it.
+
+enum class PoolOp { kMax, kMaxWithIndex, kAverage, kMaxGradient, kAverageGradient };
+
+// A tap along the rows (depth and height together), or along the columns.
+struct PoolTap {
+    int64_t offset;
+    int32_t index;  // its share of the flat index
+    float weight;   // its share of an average's gradient
+};
+
+struct PoolColumn {
+    const PoolTap* taps;
+    int32_t tap_count;
+    float divisor;  // its share
+};
+
+// One tap for each of a vector of neighbouring results, all within two vectors of the source.
+struct LaneTaps {
+    int32_t lane[kMaxLanes];  // the source column, counted from `offset`; -1 for no tap
+    float weight[kMaxLanes];
+    int64_t offset;
+    int32_t index;  // the flat index's share at `offset`
+    int32_t span;   // the columns that may be read
+};
+
+struct PoolVector {
+    float divisor[kMaxLanes];
+    const LaneTaps* taps;
+    int32_t tap_count;
+    int32_t pixels;
+};
+
+// One row of results, for a range of channels.
+struct PoolCall {
+    PoolOp op;
+    const float* source;
+    const float* source_indices;  // kMaxGradient; laid out as the source
+    float* result;
+    float* result_indices;  // kMaxWithIndex; laid out as the result
+    int32_t first_index;    // kMaxGradient: the flat index of the row's first result
+    const PoolTap* rows;
+    int64_t row_count;
+    float row_divisor;
+    int64_t channels;
+    int64_t result_step;        // from pixel to pixel, or for planar kernels from plane to plane
+    int64_t source_step;        // planar kernels: from plane to plane
+    const PoolColumn* columns;  // kernels with channels in their lanes
+    const PoolVector* vectors;  // planar kernels
+    int64_t count;              // of columns or vectors
+};
+
+// ---- Tables
+
+template <class Call>
+struct Kernel {
+    const Isa* isa;
+    Tile tile;
+    void (*run)(const Call& call);
+};
+
+template <class Call>
+using Kernels = std::span<const Kernel<Call>>;
+
+struct ConvKernels {
+    Kernels<GatherCall> broadcast;
+    Kernels<GatherCall> dot;
+    Kernels<GatherCall> butterfly;
+    Kernels<DepthwiseCall> depthwise;
+    Kernels<OuterCall> outer;
+    Kernels<CorrelateCall> correlate;
+};
+
+struct PoolKernels {
+    Kernels<PoolCall> interleaved;
+    Kernels<PoolCall> planar;
+};
+
+}  // namespace convops::cpu

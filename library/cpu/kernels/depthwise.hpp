@@ -1,0 +1,116 @@
+// One row of a depthwise convolution, with channels in the lanes. For the usual widths and strides
+// the taps of a row stay in registers and the window slides: each source vector is loaded once and
+// feeds every pixel that it reaches. Columns on padding are skipped.
+#pragma once
+
+#include "cpu/kernels/simd.hpp"
+
+namespace convops::cpu::CONVOPS_ISA {
+
+template <Tile kTile>
+struct Depthwise {
+    using Call = DepthwiseCall;
+    static constexpr int kPixels = kTile.rows;
+
+    // `source` is the tile's first column, and `valid` counts from it.
+    template <int kTaps, int kStride, bool kChecked>
+    CONVOPS_INLINE static void slide(const Call& call, const float* source, Range valid,
+                                     const float* weights, Vec (&sums)[kPixels]) {
+        const int64_t step = call.source_step;
+        for (int64_t row = 0; row < call.row_count; ++row) {
+            const float* column = source + call.rows[row].a_offset;
+            Vec taps[kTaps];
+            CONVOPS_UNROLL
+            for (int t = 0; t < kTaps; ++t) {
+                taps[t] = load(weights + call.rows[row].b_offset + t * call.tap_step);
+            }
+            CONVOPS_UNROLL
+            for (int i = 0; i < (kPixels - 1) * kStride + kTaps; ++i, column += step) {
+                if (kChecked && (i < valid.begin || i >= valid.end)) continue;
+                const Vec value = load(column);
+                CONVOPS_UNROLL
+                for (int t = i % kStride; t < kTaps; t += kStride) {
+                    const int p = (i - t) / kStride;
+                    if (i >= t && p < kPixels) sums[p] = fma(value, taps[t], sums[p]);
+                }
+            }
+        }
+    }
+
+    template <bool kChecked>
+    CONVOPS_INLINE static void any_window(const Call& call, const float* source, Range valid,
+                                          const float* weights, Vec (&sums)[kPixels]) {
+        const int64_t stride = call.stride;
+        const int64_t step = stride * call.source_step;
+        for (int64_t row = 0; row < call.row_count; ++row) {
+            for (int64_t t = 0; t < call.taps; ++t) {
+                const Vec tap = load(weights + call.rows[row].b_offset + t * call.tap_step);
+                int64_t i = t * call.dilation;
+                const float* column = source + call.rows[row].a_offset + i * call.source_step;
+                CONVOPS_UNROLL
+                for (int p = 0; p < kPixels; ++p, i += stride, column += step) {
+                    if (kChecked && (i < valid.begin || i >= valid.end)) continue;
+                    sums[p] = fma(load(column), tap, sums[p]);
+                }
+            }
+        }
+    }
+
+    // No taps at compile time stands for any window.
+    template <int kTaps, int kStride, bool kChecked>
+    [[gnu::noinline]] static void tile(const Call& given, int64_t first, Range valid) {
+        const Call call = given;  // a copy, which the stores cannot alias
+        const float* source = call.source - valid.begin * call.source_step;
+        const float* weights = call.weights;
+        const int64_t pixels = kChecked ? call.pixels - first : kPixels;
+        for (int64_t c = 0; c < call.channels; c += kLanes, weights += call.vector_step) {
+            Vec sums[kPixels] = {};
+            if constexpr (kTaps == 0) {
+                any_window<kChecked>(call, source + c, valid, weights, sums);
+            } else {
+                slide<kTaps, kStride, kChecked>(call, source + c, valid, weights, sums);
+            }
+            float* result = call.result + first * call.result_step + c;
+            const auto deposit_all = [&](int64_t count, bool add) __attribute__((always_inline)) {
+                CONVOPS_UNROLL
+                for (int p = 0; p < kPixels; ++p, result += call.result_step) {
+                    if (p < pixels) deposit(sums[p], result, count, add);
+                }
+            };
+            if (call.channels - c >= kLanes && !call.accumulate) {
+                deposit_all(kLanes, false);
+            } else {
+                deposit_all(call.channels - c, call.accumulate);
+            }
+        }
+    }
+
+    template <int kTaps, int kStride>
+    static void row(const Call& call) {
+        const int64_t reach = (kPixels - 1) * call.stride + (call.taps - 1) * call.dilation + 1;
+        for (int64_t p = 0; p < call.pixels; p += kPixels) {
+            const int64_t column = call.first_column + p * call.stride;
+            const Range valid{call.valid.begin - column, call.valid.end - column};
+            if (valid.begin <= 0 && valid.end >= reach && p + kPixels <= call.pixels) {
+                tile<kTaps, kStride, false>(call, p, valid);
+            } else {
+                tile<kTaps, kStride, true>(call, p, valid);
+            }
+        }
+    }
+
+    static void run(const Call& call) {
+        const auto is = [&](int64_t taps, int64_t stride) {
+            return call.taps == taps && call.stride == stride && call.dilation == 1;
+        };
+        if (is(2, 1)) return row<2, 1>(call);
+        if (is(3, 1)) return row<3, 1>(call);
+        if (is(3, 2)) return row<3, 2>(call);
+        if (is(5, 1)) return row<5, 1>(call);
+        if (is(5, 2)) return row<5, 2>(call);
+        if (is(7, 1)) return row<7, 1>(call);
+        row<0, 0>(call);
+    }
+};
+
+}  // namespace convops::cpu::CONVOPS_ISA

@@ -1,0 +1,158 @@
+// Three ways to fill a vector's lanes for a GatherCall. Each holds a tile of pixels in registers
+// through all of its segments, and reads the source where it lies.
+#pragma once
+
+#include "cpu/kernels/reduce.hpp"
+
+namespace convops::cpu::CONVOPS_ISA {
+
+template <int kRows>
+CONVOPS_INLINE void point_at_pixels(const GatherCall& call, int64_t first,
+                                    const float* (&a)[kRows]) {
+    CONVOPS_UNROLL
+    for (int r = 0; r < kRows; ++r) a[r] = call.a + call.a_offsets[first + r];
+}
+
+// Lanes hold result channels: each source value is broadcast against a panel b[k][column].
+template <int kVectors>
+struct BroadcastTiles {
+    static constexpr int kWidth = kVectors * kLanes;
+
+    template <int kRows>
+    [[gnu::noinline]] static void run(const GatherCall& call, int64_t first, int64_t repeats) {
+        for (; repeats > 0; --repeats, first += kRows) {
+            const float* a[kRows];
+            point_at_pixels(call, first, a);
+            Vec sums[kRows][kVectors] = {};
+            for (int64_t s = 0; s < call.segment_count; ++s) {
+                const Segment segment = call.segments[s];
+                const float* b = call.b + segment.b_offset;
+                const int64_t end = segment.a_offset + segment.depth;
+                int64_t k = segment.a_offset;
+                do {
+                    Vec weights[kVectors];
+                    CONVOPS_UNROLL
+                    for (int v = 0; v < kVectors; ++v) weights[v] = load(b + v * kLanes);
+                    CONVOPS_UNROLL
+                    for (int r = 0; r < kRows; ++r) {
+                        const Vec value = splat(a[r][k]);
+                        CONVOPS_UNROLL
+                        for (int v = 0; v < kVectors; ++v) {
+                            sums[r][v] = fma(value, weights[v], sums[r][v]);
+                        }
+                    }
+                    b += kWidth;
+                } while (++k != end);
+            }
+            deposit_tile(sums, call.columns, call.accumulate,
+                         [&](int r) { return call.c + call.c_offsets[first + r]; });
+        }
+    }
+};
+
+template <Tile kTile>
+struct Broadcast {
+    using Call = GatherCall;
+
+    static void run(const Call& call) {
+        for_even_tiles<kTile.rows, BroadcastTiles<kTile.vectors>>(call, call.pixels);
+    }
+};
+
+// For few result channels, lanes hold source channels: a panel b[k / lanes][column][k % lanes] has
+// one accumulator for each of its columns, whose lanes are summed at the end.
+template <int kColumns>
+struct DotTiles {
+    template <int kRows>
+    [[gnu::noinline]] static void run(const GatherCall& call, int64_t first, int64_t repeats) {
+        for (; repeats > 0; --repeats, first += kRows) {
+            const float* a[kRows];
+            point_at_pixels(call, first, a);
+            Vec sums[kRows][kColumns] = {};
+            for (int64_t s = 0; s < call.segment_count; ++s) {
+                const Segment segment = call.segments[s];
+                const float* b = call.b + segment.b_offset;
+                const int64_t end = segment.a_offset + segment.depth;
+                int64_t k = segment.a_offset;
+                for (; k + kLanes <= end; k += kLanes, b += kColumns * kLanes) {
+                    step(a, k, kLanes, b, sums);
+                }
+                if (k < end) step(a, k, end - k, b, sums);
+            }
+            CONVOPS_UNROLL
+            for (int r = 0; r < kRows; ++r) {
+                deposit(Reducer<Reduction::kSum>::across_lanes(sums[r]),
+                        call.c + call.c_offsets[first + r], call.columns, call.accumulate);
+            }
+        }
+    }
+
+    template <int kRows>
+    CONVOPS_INLINE static void step(const float* (&a)[kRows], int64_t k, int64_t count,
+                                    const float* b, Vec (&sums)[kRows][kColumns]) {
+        CONVOPS_UNROLL
+        for (int r = 0; r < kRows; ++r) {
+            const Vec values = count == kLanes ? load(a[r] + k) : load_n(a[r] + k, count);
+            CONVOPS_UNROLL
+            for (int c = 0; c < kColumns; ++c) {
+                sums[r][c] = fma(values, load(b + c * kLanes), sums[r][c]);
+            }
+        }
+    }
+};
+
+template <Tile kTile>
+struct Dot {
+    using Call = GatherCall;
+
+    static void run(const Call& call) {
+        for_even_tiles<kTile.rows, DotTiles<kTile.vectors>>(call, call.pixels);
+    }
+};
+
+// For groups of 2, 4, 8 or 16 channels, lanes hold source channels of several groups. Accumulator j
+// gathers in lane i what source channel i gives to result channel i ^ j, from a panel b[j][i]. Only
+// the finished sums are shuffled, so the loop over the taps is all multiply-adds. A segment's depth
+// is the size of a group, and a whole vector of source channels can be read.
+template <int kShifts>
+struct ButterflyTiles {
+    template <int kRows>
+    [[gnu::noinline]] static void run(const GatherCall& call, int64_t first, int64_t repeats) {
+        const int64_t group_size = call.segment_count > 0 ? call.segments[0].depth : kShifts;
+        for (; repeats > 0; --repeats, first += kRows) {
+            const float* a[kRows];
+            point_at_pixels(call, first, a);
+            for (int32_t shift = 0; shift < group_size; shift += kShifts) {
+                Vec sums[kRows][kShifts] = {};
+                for (int64_t s = 0; s < call.segment_count; ++s) {
+                    const Segment segment = call.segments[s];
+                    DotTiles<kShifts>::step(a, segment.a_offset, kLanes,
+                                            call.b + segment.b_offset + shift * kLanes, sums);
+                }
+                Vec totals[kRows][1];
+                CONVOPS_UNROLL
+                for (int j = 0; j < kShifts; ++j) {
+                    const Ints partners = lane_numbers() ^ (shift + j);
+                    CONVOPS_UNROLL
+                    for (int r = 0; r < kRows; ++r) {
+                        const Vec shuffled = permute(sums[r][j], partners);
+                        totals[r][0] = j == 0 ? shuffled : totals[r][0] + shuffled;
+                    }
+                }
+                deposit_tile(totals, call.columns, call.accumulate || shift > 0,
+                             [&](int r) { return call.c + call.c_offsets[first + r]; });
+            }
+        }
+    }
+};
+
+template <Tile kTile>
+struct Butterfly {
+    using Call = GatherCall;
+
+    static void run(const Call& call) {
+        for_even_tiles<kTile.rows, ButterflyTiles<kTile.vectors>>(call, call.pixels);
+    }
+};
+
+}  // namespace convops::cpu::CONVOPS_ISA

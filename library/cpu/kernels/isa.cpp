@@ -1,0 +1,44 @@
+// The primitives of one instruction set. This file is compiled once for each.
+#include "cpu/kernels/convert.hpp"
+#include "cpu/kernels/epilogue.hpp"
+#include "cpu/kernels/reduce.hpp"
+
+#define CONVOPS_QUOTE_TOKEN(token) #token
+#define CONVOPS_QUOTE(macro) CONVOPS_QUOTE_TOKEN(macro)
+
+namespace convops::cpu::CONVOPS_ISA {
+namespace {
+
+double spin(int64_t rounds) {
+    // Enough independent chains for four pipelines of latency four, or all that fit in registers.
+    constexpr int kChains = CONVOPS_ISA_REGISTERS == 32 ? 24 : 12;
+    volatile float opaque = 0.5F;
+    const Vec factor = splat(opaque);
+    Vec chains[kChains];
+    CONVOPS_UNROLL
+    for (Vec& chain : chains) chain = splat(opaque);
+    for (int64_t i = 0; i < rounds; ++i) {
+        CONVOPS_UNROLL
+        for (Vec& chain : chains) chain = fma(chain, factor, factor);
+    }
+    Vec total{};
+    CONVOPS_UNROLL
+    for (const Vec& chain : chains) total += chain;
+    for (int i = 0; i < kLanes; ++i) opaque = total[i];
+    return 2.0 * kLanes * kChains * static_cast<double>(rounds);
+}
+
+}  // namespace
+
+constinit const Isa kIsa = {
+    .name = CONVOPS_QUOTE(CONVOPS_ISA),
+    .lanes = kLanes,
+    .load = load_block,
+    .store = store_block,
+    .apply_epilogue = apply_epilogue,
+    .reduce_columns = reduce_columns,
+    .reduce_rows = reduce_rows,
+    .spin = spin,
+};
+
+}  // namespace convops::cpu::CONVOPS_ISA

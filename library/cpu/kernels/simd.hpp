@@ -1,0 +1,166 @@
+// The vector type of this translation unit's instruction set, in namespace cpu::CONVOPS_ISA.
+//
+// Arithmetic, comparisons and ?: come from the compiler's vector extension. The rest comes from
+// Highway or, with CONVOPS_PORTABLE_LANES, from plain loops: those serve a processor that has no
+// tuned instruction set, and let the tests run 16-lane tiles on any machine.
+//
+// Kernel sources are built with wide instruction-set flags. So that none of that code can be linked
+// into a baseline caller, all that they define stays in their namespace, and their tables are
+// constant data.
+#pragma once
+
+#include <cstring>
+#include <utility>
+
+#include "cpu/kernels/contract.hpp"
+
+#ifndef CONVOPS_PORTABLE_LANES
+#include <hwy/highway.h>
+#endif
+
+#define CONVOPS_UNROLL _Pragma("GCC unroll 64")
+#define CONVOPS_INLINE [[gnu::always_inline]] inline
+
+namespace convops::cpu::CONVOPS_ISA {
+
+#ifdef CONVOPS_PORTABLE_LANES
+inline constexpr int kLanes = CONVOPS_PORTABLE_LANES;
+#else
+namespace hn = hwy::HWY_NAMESPACE;
+inline constexpr int kLanes = HWY_LANES(float);
+static_assert(kLanes >= 4 && kLanes <= kMaxLanes, "the flags must select a fixed-width target");
+#endif
+
+using Vec = float __attribute__((vector_size(4 * kLanes)));
+using Ints = int32_t __attribute__((vector_size(4 * kLanes)));
+using Bits = uint32_t __attribute__((vector_size(4 * kLanes)));
+using Shorts = uint16_t __attribute__((vector_size(2 * kLanes)));
+
+template <class To, class From>
+CONVOPS_INLINE To as(From value) {
+    return __builtin_bit_cast(To, value);
+}
+
+template <class V = Vec>
+CONVOPS_INLINE V load(const void* from) {
+    V value;
+    std::memcpy(&value, from, sizeof value);
+    return value;
+}
+
+CONVOPS_INLINE void store(Vec value, float* to) {
+    // Unlike memcpy, a store of floats lets the compiler keep pointers and counts in registers.
+    using Unaligned [[gnu::aligned(4)]] = Vec;
+    *reinterpret_cast<Unaligned*>(to) = value;
+}
+
+CONVOPS_INLINE Vec splat(float value) { return value - Vec{}; }
+
+CONVOPS_INLINE Ints lane_numbers() {
+    Ints numbers{};
+    CONVOPS_UNROLL
+    for (int i = 0; i < kLanes; ++i) numbers[i] = i;
+    return numbers;
+}
+
+CONVOPS_INLINE Ints is_nan(Vec value) {
+    return value != value;  // NOLINT(misc-redundant-expression)
+}
+
+CONVOPS_INLINE int64_t lanes_left(int64_t count) { return count < kLanes ? count : kLanes; }
+
+// The first `count` lanes, touching no other memory; the rest read as zero.
+template <class V, class T>
+CONVOPS_INLINE V load_lanes(const T* from, int64_t count) {
+    V value{};
+    for (int i = 0; i < count; ++i) value[i] = from[i];
+    return value;
+}
+
+template <class V, class T>
+CONVOPS_INLINE void store_lanes(V value, T* to, int64_t count) {
+    for (int i = 0; i < count; ++i) to[i] = value[i];
+}
+
+extern const Isa kIsa;
+
+// A table of one kernel template in several tiles.
+template <template <Tile> class Template, Tile... kTiles>
+inline constexpr Kernel<typename Template<Tile{}>::Call> tiles[] = {
+    {&kIsa, kTiles, &Template<kTiles>::run}...};
+
+// Deals `count` rows into the fewest tiles of at most kRows, as evenly as can be, so that no tile is
+// left with too few accumulators to hide latency. Calls Body::run<rows>(call, first row, tiles).
+template <int kRows, class Body, class Call>
+CONVOPS_INLINE void for_even_tiles(const Call& call, int64_t count) {
+    const auto run = [&]<int... kLess>(int64_t rows, int64_t first, int64_t repeats,
+                                       std::integer_sequence<int, kLess...>) {
+        ((rows == kLess + 1 && repeats > 0 ? Body::template run<kLess + 1>(call, first, repeats)
+                                           : void()),
+         ...);
+    };
+    const int64_t tile_count = (count + kRows - 1) / kRows;
+    if (tile_count == 0) return;
+    const int64_t rows = count / tile_count;
+    const int64_t taller = count % tile_count;
+    run(rows + 1, 0, taller, std::make_integer_sequence<int, kRows>{});
+    run(rows, taller * (rows + 1), tile_count - taller, std::make_integer_sequence<int, kRows>{});
+}
+
+}  // namespace convops::cpu::CONVOPS_ISA
+
+#ifdef CONVOPS_PORTABLE_LANES
+#include "cpu/kernels/simd_portable.hpp"
+#else
+#include "cpu/kernels/simd_highway.hpp"
+#endif
+
+namespace convops::cpu::CONVOPS_ISA {
+
+// Writes, or adds to memory, those of a vector's lanes that lie within `count`.
+CONVOPS_INLINE void deposit(Vec value, float* to, int64_t count, bool accumulate) {
+    if (count >= kLanes) {
+        store(accumulate ? value + load(to) : value, to);
+    } else if (count > 0) {
+        store_n(accumulate ? value + load_n(to, count) : value, to, count);
+    }
+}
+
+// The same for the first `columns` of each row of a tile, where row r goes to row_start(r).
+template <int kRows, int kVectors, class RowStart>
+CONVOPS_INLINE void deposit_tile(Vec (&tile)[kRows][kVectors], int64_t columns, bool accumulate,
+                                 RowStart row_start) {
+    const auto deposit_all = [&](int64_t count, bool add) __attribute__((always_inline)) {
+        CONVOPS_UNROLL
+        for (int r = 0; r < kRows; ++r) {
+            float* row = row_start(r);
+            CONVOPS_UNROLL
+            for (int v = 0; v < kVectors; ++v) {
+                deposit(tile[r][v], row + v * kLanes, count - v * kLanes, add);
+            }
+        }
+    };
+    constexpr int64_t kWidth = kVectors * kLanes;
+    if (columns == kWidth) return accumulate ? deposit_all(kWidth, true) : deposit_all(kWidth, false);
+
+    // A rolled loop keeps the ragged case small.
+    Vec spilled[kRows][kVectors];
+    CONVOPS_UNROLL
+    for (int i = 0; i < kRows * kVectors; ++i) {
+        spilled[i / kVectors][i % kVectors] = tile[i / kVectors][i % kVectors];
+    }
+    for (int64_t c = 0; c < columns; c += kLanes) {
+        _Pragma("GCC unroll 1")
+        for (int r = 0; r < kRows; ++r) {
+            deposit(spilled[r][c / kLanes], row_start(r) + c, columns - c, accumulate);
+        }
+    }
+}
+
+// The greater of the two. NaN wins, and a tie keeps the first.
+CONVOPS_INLINE Vec max_with_nan(Vec first, Vec second) {
+    const Vec greater = second > first ? second : first;
+    return is_nan(second) ? second : greater;
+}
+
+}  // namespace convops::cpu::CONVOPS_ISA

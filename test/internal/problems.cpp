@@ -1,0 +1,186 @@
+#include "problems.hpp"
+
+#include <fstream>
+#include <random>
+
+#include "core/names.hpp"
+
+namespace convops::test {
+namespace {
+
+constexpr std::array kFillNames = {"normal", "integers", "ones", "large", "nan", "neg_inf", "ties", "negative"};
+
+// Gives each operand in use the strides that restride(tensor, is written) returns.
+template <class Restride>
+void restride_operands(Json& problem, Restride restride) {
+    const Description description = description_from_json(problem);
+    for (size_t slot = 0; slot < kSlots.size(); ++slot) {
+        if (!(description.problem.*kSlots[slot].tensor).present()) continue;
+        const Role role = description.roles[slot];
+        const Coord strides = restride(description.operands[role], kSlots[slot].is_written(description.problem));
+        Json& operand = problem["operands"][name_of(role)];
+        operand["layout"] = nullptr;
+        operand["strides"] = Json::array();
+        for (const int i : description.spec.visible_dims(role)) operand["strides"].push_back(strides[i]);
+    }
+}
+
+// The strides of a slice of a tensor that is wider in every dimension.
+Coord sliced(const Tensor& tensor, bool) {
+    Coord wider = tensor.dims;
+    for (int i = 0; i < 5; ++i) wider[i] += i == 1 || tensor.dims[i] > 1 ? 1 + i % 2 : 0;
+    const bool interleaved = tensor.strides[1] == 1 && tensor.strides[4] >= tensor.dims[1];
+    return dense_strides(wider, interleaved ? Layout::kChannelsLast : Layout::kChannelsFirst);
+}
+
+class Dice {
+public:
+    explicit Dice(uint64_t seed) : engine_(mix_bits(seed)) {}
+
+    int64_t between(int64_t low, int64_t high) { return low + static_cast<int64_t>(engine_() % (high - low + 1)); }
+    bool one_in(int64_t n) { return between(1, n) == 1; }
+
+    template <class T>
+    T pick(std::initializer_list<T> choices) {
+        return choices.begin()[between(0, std::ssize(choices) - 1)];
+    }
+
+private:
+    std::mt19937_64 engine_;
+};
+
+void roll_channels(Dice& dice, Json& p, bool is_conv) {
+    int64_t groups = 1;
+    int64_t inputs = dice.pick({1, 3, 5, 16, 17, 24, 40, 67, 140});
+    int64_t outputs = dice.pick({1, 2, 3, 7, 16, 20, 48, 65, 100});
+    if (is_conv && dice.one_in(2)) {
+        groups = dice.pick({2, 3, 8, 16, 19, 32});
+        inputs = dice.pick({1, 1, 1, 2, 3, 4, 8, 16});
+        outputs = dice.one_in(3) ? dice.pick({1, 2, 3, 18}) : inputs;
+    }
+    p["input"] = {dice.pick({1, 1, 2, 3}), groups * inputs};
+    if (is_conv) p.update({{"groups", groups}, {"out_channels", groups * outputs}});
+}
+
+void roll_windows(Dice& dice, Json& p, const std::string& op) {
+    const int64_t rank = dice.pick({1, 2, 2, 3});
+    const bool plain = dice.one_in(2);
+    const bool pointwise = dice.one_in(8);
+    for (int64_t i = 0; i < rank; ++i) {
+        const int64_t largest = std::array{70, 20, 7}[rank - 1];
+        p["input"].push_back(dice.between(1, largest));
+        if (op.starts_with("adaptive")) {
+            p["output_size"].push_back(plain ? 1 : dice.between(1, largest));
+            continue;
+        }
+        const int64_t kernel = pointwise ? 1 : dice.pick({1, 2, 3, 3, 3, 4, 5, rank == 3 ? 2 : 7});
+        p["kernel"].push_back(kernel);
+        p["stride"].push_back(plain ? dice.between(1, 2) : dice.between(1, 4));
+        p["dilation"].push_back(plain ? 1 : dice.pick({1, 1, 2, 3}));
+        p["pad"].push_back(plain ? kernel / 2 : dice.between(-2, 5));
+        p["pad_end"].push_back(plain ? kernel / 2 : dice.between(-2, 5));
+        if (op == "conv_transpose") p["output_padding"].push_back(plain ? 0 : dice.between(0, 4));
+    }
+    if (op == "max_pool" || op == "avg_pool") p["ceil_mode"] = dice.one_in(2);
+    if (op == "avg_pool") p["count_include_pad"] = dice.one_in(2);
+    if (op == "avg_pool" && dice.one_in(5)) p["divisor"] = dice.between(1, 9);
+}
+
+void roll_epilogue(Dice& dice, Json& p, bool is_conv) {
+    if (is_conv) p["bias"] = dice.one_in(2);
+    if (is_conv && dice.one_in(4)) p["operands"]["bias"]["dtype"] = "f32";
+    if (dice.one_in(3)) p.update({{"addend", true}, {"beta", dice.pick({1.0, -2.0, 0.5})}});
+    if (dice.one_in(4)) p["alpha"] = dice.pick({2.0, -1.0, 0.125});
+    if (p["direction"] == "fwd" && dice.one_in(2)) {
+        p["activation"] = kNames<Activation>[dice.between(1, std::ssize(kNames<Activation>) - 1)];
+    }
+}
+
+void roll_strides(Dice& dice, Json& p) {
+    if (dice.one_in(4)) p["operands"]["output"]["layout"] = dice.pick({"channels_first", "channels_last"});
+    if (!dice.one_in(4)) return;
+    restride_operands(p, [&](const Tensor& tensor, bool written) {
+        Coord strides = dice.one_in(2) ? sliced(tensor, written) : tensor.strides;
+        const int64_t spread = dice.one_in(4) ? 2 : 1;
+        for (int64_t& stride : strides) {
+            stride *= dice.one_in(6) ? -spread : spread;
+            if (!written && tensor.dtype != DType::kI64 && dice.one_in(20)) stride = 0;
+        }
+        return strides;
+    });
+}
+
+}  // namespace
+
+std::vector<Json> read_problems(const std::string& path) {
+    std::ifstream file(CONVOPS_SOURCE_DIR "/" + path);
+    require(file.is_open(), "cannot read {}", path);
+    std::vector<Json> problems;
+    for (std::string line; std::getline(file, line);) problems.push_back(parse_json(line));
+    return problems;
+}
+
+std::vector<Json> variations(const Json& problem) {
+    const bool is_conv = problem["op"].get<std::string>().starts_with("conv");
+    std::vector<Json> all;
+    for (const char* direction : kNames<Direction>) {
+        if (!is_conv && direction == std::string_view("bwd_weight")) continue;
+        for (const char* dtype : {"f32", "f16", "bf16"}) {
+            for (const char* layout : {"channels_first", "channels_last"}) {
+                all.push_back(problem);
+                all.back().update({{"direction", direction}, {"dtype", dtype}, {"layout", layout}});
+            }
+        }
+    }
+    return all;
+}
+
+Case make_case(Json problem) {
+    TrialSetup setup;
+    setup.fill = static_cast<Fill>(find_name(problem.value("fill", "normal"), kFillNames, "fill"));
+    const std::string view = problem.value("view", "");
+    setup.misaligned = view == "offset";
+    if (view == "sliced") restride_operands(problem, sliced);
+    if (view == "broadcast") {
+        restride_operands(problem, [](Tensor tensor, bool written) {
+            if (!written) tensor.strides[0] = 0;
+            return tensor.strides;
+        });
+    }
+    return {problem, setup};
+}
+
+Case random_case(uint64_t seed) {
+    constexpr double kMaxWork = 3e6;
+    for (Dice dice(seed);;) {
+        const std::string op = dice.pick({"conv", "conv", "conv", "conv", "conv_transpose", "conv_transpose", "max_pool",
+                                          "avg_pool", "max_pool", "avg_pool", "adaptive_max_pool", "adaptive_avg_pool"});
+        const bool is_conv = op.starts_with("conv");
+        Json p = {{"op", op},
+                  {"direction", kNames<Direction>[dice.between(0, is_conv ? 2 : 1)]},
+                  {"dtype", dice.pick({"f32", "f32", "f16", "bf16"})},
+                  {"layout", dice.pick({"channels_first", "channels_last"})}};
+        roll_channels(dice, p, is_conv);
+        roll_windows(dice, p, op);
+        roll_epilogue(dice, p, is_conv);
+        if (op.ends_with("max_pool")) p["indices"] = dice.one_in(2);
+        try {
+            if (description_from_json(p).problem.work() > kMaxWork) continue;
+        } catch (const Failure&) {
+            continue;  // the window does not fit
+        }
+        roll_strides(dice, p);
+        // Broadcast data is not zero-mean, which the bound for random data assumes.
+        const bool broadcasts = std::ranges::any_of(kSlots, [problem = description_from_json(p).problem](const Slot& slot) {
+            const Tensor& tensor = problem.*slot.tensor;
+            for (int i = 0; i < 5; ++i) {
+                if (tensor.dims[i] > 1 && tensor.strides[i] == 0) return true;
+            }
+            return false;
+        });
+        const Fill fill = broadcasts ? Fill::kIntegers : dice.pick({Fill::kNormal, Fill::kNormal, Fill::kIntegers, Fill::kNan});
+        return {p, {.fill = fill, .seed = seed, .misaligned = dice.one_in(4), .accumulate = dice.one_in(2)}};
+    }
+}
+
+}  // namespace convops::test

@@ -1,0 +1,31 @@
+// The problems that tests walk the catalog with.
+#pragma once
+
+#include <nlohmann/json.hpp>
+#include <vector>
+
+#include "core/spec_json.hpp"
+#include "core/trial.hpp"
+
+namespace convops::test {
+
+using namespace core;
+
+struct Case {
+    Json problem;
+    TrialSetup setup;
+};
+
+// The objects of a JSON Lines file under the source tree.
+std::vector<Json> read_problems(const std::string& path);
+
+// The problem in each of its directions, dtypes and layouts.
+std::vector<Json> variations(const Json& problem);
+
+// Applies the `fill` and `view` notes.
+Case make_case(Json problem);
+
+// A valid problem of any operation, with any padding, strides and epilogue.
+Case random_case(uint64_t seed);
+
+}  // namespace convops::test

@@ -1,0 +1,38 @@
+// Runs every instance that accepts a problem against the reference.
+#pragma once
+
+#include <set>
+
+#include "problems.hpp"
+
+namespace convops::test {
+
+// A context on the given device and catalog, with no db.
+Context make_context(const Catalog& catalog, std::shared_ptr<const Device> device);
+
+// The built catalog on this machine's processor.
+const Context& cpu_context();
+
+// The AVX-512 tiles at their true 16 lanes, built from portable vectors so that any machine runs them.
+const Context& wide_context();
+
+class Walk {
+public:
+    explicit Walk(const Context& context) : context_(context) {}
+
+    // The thread count and the packing vary from one case to the next.
+    void check(const Case& test_case);
+
+    // The instances that the device can run, but that no case has reached.
+    std::vector<std::string> unreached() const;
+
+private:
+    const Context& context_;
+    std::set<const Instance*> reached_;
+    int64_t cases_ = 0;
+};
+
+// CONVOPS_TEST_PERCENT scales how many random cases a test draws.
+int64_t scaled(int64_t count);
+
+}  // namespace convops::test
