@@ -34,7 +34,9 @@ if(convops_has_onednn)
   message(STATUS "The profiler can race oneDNN: ${CONVOPS_ONEDNN_LIBRARY}")
   target_sources(convops-profiler PRIVATE peer_onednn.cpp)
   target_include_directories(convops-profiler SYSTEM PRIVATE ${CONVOPS_ONEDNN_INCLUDE_DIR})
-  target_link_libraries(convops-profiler PRIVATE ${CONVOPS_ONEDNN_LIBRARY} OpenMP::OpenMP_CXX)
+  target_link_libraries(convops-profiler PRIVATE ${CONVOPS_ONEDNN_LIBRARY})
+  # By flag, not by path: the loader gives the whole process the one OpenMP runtime beside oneDNN.
+  target_link_options(convops-profiler PRIVATE ${OpenMP_CXX_FLAGS})
   set_source_files_properties(bench.cpp PROPERTIES COMPILE_DEFINITIONS CONVOPS_HAS_ONEDNN)
   # oneDNN may bring a newer C++ runtime than the system's, which the loader finds beside it.
   target_link_options(convops-profiler PRIVATE LINKER:--allow-shlib-undefined)

@@ -110,14 +110,11 @@ void add_common_flags(CLI::App& command, Settings& s) {
 }
 
 void add_problem_flags(CLI::App& command, Settings& s) {
-    // As a vector option, CLI11 would split inline JSON that is in brackets.
-    command.add_option_function<std::string>("PROBLEMS", [](const std::string&) {},
-                                 fmt::format("Files, - for standard input, inline JSON, or suites: {}",
-                                       fmt::join(suite_names(), ", ")))
-        ->expected(0, CLI::detail::expected_max_vector_size)
-        ->allow_extra_args(false)
-        ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll)
-        ->each([&s](const std::string& source) { s.sources.push_back(source); });
+    // As a positional option, CLI11 would split inline JSON that is in brackets. So the problems
+    // are whatever it leaves over.
+    command.allow_extras();
+    command.footer(fmt::format("\nPROBLEMS, anywhere among the options, are files, - for standard input, inline JSON,\n"
+                               "or suites: {}\n{}", fmt::join(suite_names(), ", "), kExamples));
     add_common_flags(command, s);
     command.add_option("--instance", s.instance, "Only instances whose name or variant matches")->type_name("GLOB");
     add_count(command, "--threads", 1, 4096, [&s](int64_t n) { s.threads = n; }, "CPU threads; default: all");
@@ -137,6 +134,19 @@ void add_problem_flags(CLI::App& command, Settings& s) {
     add_shape_flags(command, s);
 }
 
+void take_sources(const CLI::App& command, Settings& settings) {
+    bool flags_ended = false;
+    for (const std::string& argument : command.remaining()) {
+        if (!flags_ended && argument == "--") {
+            flags_ended = true;
+        } else if (!flags_ended && argument.starts_with('-') && argument != "-") {
+            throw BadInput(fmt::format("{} is not an option of {} (see --help)", argument, command.get_name()));
+        } else {
+            settings.sources.push_back(argument);
+        }
+    }
+}
+
 ExitStatus run(int argc, char** argv) {
     Settings settings;
     ExitStatus (*chosen)(const Settings&) = nullptr;
@@ -150,7 +160,10 @@ ExitStatus run(int argc, char** argv) {
     const auto add_command = [&](CLI::App& parent, const char* name, const char* help,
                                  ExitStatus (*command)(const Settings&)) -> CLI::App& {
         CLI::App& added = *parent.add_subcommand(name, help);
-        added.callback([&chosen, command] { chosen = command; });
+        added.callback([&, command] {
+            chosen = command;
+            take_sources(added, settings);
+        });
         (&parent == &app ? add_problem_flags : add_common_flags)(added, settings);
         return added;
     };
