@@ -63,7 +63,8 @@ std::unique_ptr<TuningDb> open_db(const convops_context_desc& desc, const Log& l
     }
     auto db = std::make_unique<TuningDb>(text, path);
     if (log && db->foreign_line_count() > 0) {
-        log(fmt::format("convops: warning: skipped {} line(s) of the tuning db {} that this "
+        log(
+            fmt::format("convops: warning: skipped {} line(s) of the tuning db {} that this "
                         "version does not understand",
                         db->foreign_line_count(), db->path()));
     }

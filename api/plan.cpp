@@ -40,8 +40,8 @@ convops_status convops_plan_get_info(const convops_plan* plan, convops_plan_info
 convops_status convops_plan_pack_weights(const convops_plan* plan, const void* weights,
                                          void* packed, int64_t packed_bytes, void* stream,
                                          convops_error* error) {
-    return guarded(error,
-                   [&] { non_null(plan, "plan").plan.pack(weights, packed, packed_bytes, stream); });
+    return guarded(
+        error, [&] { non_null(plan, "plan").plan.pack(weights, packed, packed_bytes, stream); });
 }
 
 convops_status convops_plan_run(const convops_plan* plan, void* const* buffers,

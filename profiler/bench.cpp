@@ -68,28 +68,33 @@ std::optional<Peer> open_peer(const Settings& settings, const convops::Context& 
     if (settings.against.empty()) return std::nullopt;
     const convops_context_info info = context.info();
     if ((settings.against == "onednn") != (std::string_view(info.device) == "cpu")) {
-        throw BadInput(fmt::format("--against {} does not run on --device {}", settings.against, info.device));
+        throw BadInput(
+            fmt::format("--against {} does not run on --device {}", settings.against, info.device));
     }
 #ifdef CONVOPS_HAS_ONEDNN
     if (settings.against == "onednn") {
-        return open_onednn(settings.threads > 0 ? settings.threads : info.threads, settings.packed_weights);
+        return open_onednn(settings.threads > 0 ? settings.threads : info.threads,
+                           settings.packed_weights);
     }
 #endif
-    throw BadInput(fmt::format("this profiler was built without {}; docs/profiler.md says how to add it",
-                               settings.against));
+    throw BadInput(
+        fmt::format("this profiler was built without {}; docs/profiler.md says how to add it",
+                    settings.against));
 }
 
 Rival fastest(const std::vector<Rival>& rivals) {
     Samples best(rivals.size(), INFINITY);
     for (int round = 0; round < 3; ++round) {
         for (size_t i = 0; i < rivals.size(); ++i) {
-            if (round == 0 || best[i] < 3 * std::ranges::min(best)) best[i] = std::min(best[i], sample(rivals[i].run));
+            if (round == 0 || best[i] < 3 * std::ranges::min(best))
+                best[i] = std::min(best[i], sample(rivals[i].run));
         }
     }
     return rivals[std::ranges::min_element(best) - best.begin()];
 }
 
-// Loose on purpose: it catches a peer that was set up for another problem. `verify` is the tight check.
+// Loose on purpose: it catches a peer that was set up for another problem. `verify` is the tight
+// check.
 double allowed_difference(const Job& job) {
     return job.problem.operand(CONVOPS_INPUT).dtype == CONVOPS_F32 ? 1e-3 : 3e-2;
 }
@@ -109,7 +114,8 @@ public:
         catch_interrupts();
 
         Report report(settings_.format, columns());
-        report.preface("Timing on " + settings_.describe(context_) + (peer_ ? ", against " + peer_->name : ""));
+        report.preface("Timing on " + settings_.describe(context_) +
+                       (peer_ ? ", against " + peer_->name : ""));
         for (size_t i = 0; i < jobs.size() && !interrupted(); ++i) {
             show_progress(fmt::format("[{}/{}] {}", i + 1, jobs.size(), jobs[i].name));
             const Json row = measure(jobs[i], plans[i]);
@@ -120,9 +126,10 @@ public:
             std::exchange(compared_, {}).describe(total);
             report.annotate(total);
         }
-        report.finish(peer_ ? "ratio: the peer's time over ours, so above 1 is a win; low and high: its "
-                              "quartiles over the rounds"
-                            : "");
+        report.finish(
+            peer_ ? "ratio: the peer's time over ours, so above 1 is a win; low and high: its "
+                    "quartiles over the rounds"
+                  : "");
         if (interrupted()) return ExitStatus::kInterrupted;
         return failed_ ? ExitStatus::kFailed : ExitStatus::kOk;
     }
@@ -149,7 +156,8 @@ private:
             const double difference = rival.difference();
             note = rival.description;
             if (difference <= allowed_difference(job)) return rival;
-            note = fmt::format("not compared: the outputs differ by {:.2g} of their size", difference);
+            note =
+                fmt::format("not compared: the outputs differ by {:.2g} of their size", difference);
             warn(fmt::format("{}: {}", job.name, note));
             failed_ = true;
         } catch (const NotComparable& reason) {

@@ -45,7 +45,8 @@ ExitStatus db_merge(const Settings& settings) {
     for (const std::string& path : settings.sources) {
         report.add({{"file", path}, {"changed", context.db_merge(path)}});
     }
-    report.finish(fmt::format("{} record(s) in {}", context.db_list().size(), context.info().db_path));
+    report.finish(
+        fmt::format("{} record(s) in {}", context.db_list().size(), context.info().db_path));
     return ExitStatus::kOk;
 }
 
@@ -54,7 +55,8 @@ ExitStatus db_prune(const Settings& settings) {
     const int64_t removed = context.db_list().empty() ? 0 : context.db_prune();
     Report report(settings.format,
                   {{"db", "db"}, {"removed", "removed", "{:.0f}"}, {"kept", "kept", "{:.0f}"}});
-    report.add({{"db", context.info().db_path}, {"removed", removed}, {"kept", context.db_list().size()}});
+    report.add(
+        {{"db", context.info().db_path}, {"removed", removed}, {"kept", context.db_list().size()}});
     report.finish();
     return ExitStatus::kOk;
 }

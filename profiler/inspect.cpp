@@ -26,7 +26,8 @@ std::vector<std::string> listed_instances(const Settings& settings) {
 // A context for the device that an instance is for, if it is present.
 class Contexts {
 public:
-    explicit Contexts(Settings settings) : settings_(std::move(settings)), given_(settings_.device) {}
+    explicit Contexts(Settings settings)
+        : settings_(std::move(settings)), given_(settings_.device) {}
 
     const convops_context* for_instance(const std::string& name) {
         const std::string backend = name.substr(0, name.find('.'));
@@ -53,7 +54,8 @@ void list_for_jobs(const Settings& settings, const std::vector<std::string>& nam
     const std::vector<Job> jobs = load_jobs(settings);
     const convops_plan_options options = settings.plan_options();
     Contexts contexts(settings);
-    Report report(settings.format, {{"name", "name"}, {"instance", "instance"}, {"verdict", "verdict"}});
+    Report report(settings.format,
+                  {{"name", "name"}, {"instance", "instance"}, {"verdict", "verdict"}});
     int64_t hidden = 0;
     for (const Job& job : jobs) {
         Json instances = Json::array();
@@ -61,21 +63,28 @@ void list_for_jobs(const Settings& settings, const std::vector<std::string>& nam
             convops_error error;
             const convops_status status = convops_instance_check(
                 contexts.for_instance(name), name.c_str(), job.problem.get(), &options, &error);
-            if (status != CONVOPS_OK && status != CONVOPS_UNSUPPORTED) throw convops::Error(status, error.message);
+            if (status != CONVOPS_OK && status != CONVOPS_UNSUPPORTED)
+                throw convops::Error(status, error.message);
             const std::string verdict = status == CONVOPS_OK ? "applies" : error.message;
-            const bool is_other_job = verdict.starts_with("computes ") || verdict.starts_with("is for ");
+            const bool is_other_job =
+                verdict.starts_with("computes ") || verdict.starts_with("is for ");
             if (settings.format == Format::kJson) {
                 instances.push_back({{"instance", name}, {"applies", status == CONVOPS_OK}});
                 if (status != CONVOPS_OK) instances.back()["reason"] = verdict;
-            } else if (is_other_job && settings.format == Format::kTable && settings.instance.empty()) {
+            } else if (is_other_job && settings.format == Format::kTable &&
+                       settings.instance.empty()) {
                 ++hidden;
             } else {
                 report.add({{"name", job.name}, {"instance", name}, {"verdict", verdict}});
             }
         }
-        if (settings.format == Format::kJson) report.add({{"name", job.name}, {"instances", instances}});
+        if (settings.format == Format::kJson)
+            report.add({{"name", job.name}, {"instances", instances}});
     }
-    report.finish(hidden == 0 ? "" : "Instances of other operations and dtypes are left out; --instance '*' shows them");
+    report.finish(
+        hidden == 0
+            ? ""
+            : "Instances of other operations and dtypes are left out; --instance '*' shows them");
 }
 
 }  // namespace
@@ -83,14 +92,20 @@ void list_for_jobs(const Settings& settings, const std::vector<std::string>& nam
 ExitStatus show(const Settings& settings) {
     const std::vector<Job> jobs = load_jobs(settings);
     std::vector<Column> columns;
-    for (const char* key : {"name", "count", "op", "direction", "dtype", "layout", "input", "out_channels",
-                            "groups", "kernel", "stride", "dilation", "pad", "pad_end", "output_padding",
-                            "output_size", "ceil_mode", "count_include_pad", "divisor", "indices", "bias",
-                            "addend", "alpha", "beta", "activation", "operands", "output"}) {
+    for (const char* key : {"name",        "count",        "op",
+                            "direction",   "dtype",        "layout",
+                            "input",       "out_channels", "groups",
+                            "kernel",      "stride",       "dilation",
+                            "pad",         "pad_end",      "output_padding",
+                            "output_size", "ceil_mode",    "count_include_pad",
+                            "divisor",     "indices",      "bias",
+                            "addend",      "alpha",        "beta",
+                            "activation",  "operands",     "output"}) {
         columns.push_back({key, key});
     }
-    const Json unremarkable = {{"ceil_mode", false}, {"indices", false}, {"bias", false}, {"addend", false},
-                               {"alpha", 1},         {"beta", 1},        {"activation", "none"}};
+    const Json unremarkable = {{"ceil_mode", false},  {"indices", false}, {"bias", false},
+                               {"addend", false},     {"alpha", 1},       {"beta", 1},
+                               {"activation", "none"}};
     Report report(settings.format, columns);
     for (const Job& job : jobs) {
         Json row = {{"name", job.name}};
@@ -98,8 +113,10 @@ ExitStatus show(const Settings& settings) {
         row["count"] = job.count;
         for (const auto& [key, value] : row.items()) {
             if (settings.format == Format::kJson) break;
-            if (value.is_array()) value = fmt::format("{}", fmt::join(value.get<std::vector<int64_t>>(), "x"));
-            if (settings.format == Format::kTable && unremarkable.value(key, Json()) == value) value = nullptr;
+            if (value.is_array())
+                value = fmt::format("{}", fmt::join(value.get<std::vector<int64_t>>(), "x"));
+            if (settings.format == Format::kTable && unremarkable.value(key, Json()) == value)
+                value = nullptr;
         }
         report.add(row);
     }

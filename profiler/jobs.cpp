@@ -43,8 +43,8 @@ std::pair<std::string, std::string> read_source(const std::string& source) {
     if (!is_folder && std::filesystem::exists(source, error)) {
         std::ifstream file(source, std::ios::binary);
         if (!file) {
-            throw BadInput(fmt::format("cannot read {}: {}", source,
-                                       std::generic_category().message(errno)));
+            throw BadInput(
+                fmt::format("cannot read {}: {}", source, std::generic_category().message(errno)));
         }
         return {source, read_stream(file, source)};
     }
@@ -79,8 +79,8 @@ Json parse_sizes(const std::string& key, const std::string& text) {
 
 std::string shape_json(const std::map<std::string, std::string>& flags) {
     if (!flags.contains("input")) throw BadInput("the flags of a shape need --input as well");
-    constexpr std::array kLists = {"input",   "kernel",      "stride",        "dilation",
-                                   "pad",     "pad_end",     "output_size",   "output_padding"};
+    constexpr std::array kLists = {"input", "kernel",  "stride",      "dilation",
+                                   "pad",   "pad_end", "output_size", "output_padding"};
     Json object;
     for (const auto& [key, text] : flags) {
         const Json literal = Json::parse(text, nullptr, false);
@@ -125,7 +125,8 @@ Job make_job(const Settings& settings, const std::string& source, size_t index,
     if (settings.batch || !settings.overrides.empty()) {
         Json problem = job.full();
         apply_overrides(settings, problem);
-        job.problem = convops::Problem(problem.dump(-1, ' ', false, Json::error_handler_t::replace));
+        job.problem =
+            convops::Problem(problem.dump(-1, ' ', false, Json::error_handler_t::replace));
     }
     return job;
 }
@@ -142,10 +143,12 @@ double Job::flops() const {
     const convops_operand_info weights = problem.operand(CONVOPS_WEIGHTS);
     if (weights.rank == 0) return 0;
     const bool transposed = full()["op"] == "conv_transpose";
-    const convops_operand_info windows = problem.operand(transposed ? CONVOPS_INPUT : CONVOPS_OUTPUT);
+    const convops_operand_info windows =
+        problem.operand(transposed ? CONVOPS_INPUT : CONVOPS_OUTPUT);
     double total = 2;
     for (int i = 0; i < weights.rank; ++i) {
-        total *= static_cast<double>(weights.dims[i]) * static_cast<double>(i == 1 ? 1 : windows.dims[i]);
+        total *= static_cast<double>(weights.dims[i]) *
+                 static_cast<double>(i == 1 ? 1 : windows.dims[i]);
     }
     return total;
 }
@@ -185,9 +188,9 @@ std::vector<Job> load_jobs(const Settings& settings) {
     }
     if (!settings.shape.empty()) add("shape", "", 0, shape_json(settings.shape));
     if (jobs.empty()) {
-        throw BadInput(fmt::format(
-            "no problem was given: name a file, a suite ({}), or a shape with --input",
-            fmt::join(suite_names(), ", ")));
+        throw BadInput(
+            fmt::format("no problem was given: name a file, a suite ({}), or a shape with --input",
+                        fmt::join(suite_names(), ", ")));
     }
     return jobs;
 }

@@ -41,7 +41,8 @@ void add_shape_flags(CLI::App& command, Settings& settings) {
     const auto add = [&](const char* key, const char* type, const char* help) {
         add_key(command, settings.shape, key, type, help, kGroup);
     };
-    add("op", "NAME", "conv (the default), conv_transpose, [adaptive_]max_pool or [adaptive_]avg_pool");
+    add("op", "NAME",
+        "conv (the default), conv_transpose, [adaptive_]max_pool or [adaptive_]avg_pool");
     add("input", "NxCxHxW", "The batch, the channels and 1 to 3 spatial sizes");
     add("out_channels", "N", "Output channels, over all groups");
     add("kernel", "SIZES", "The window");
@@ -55,7 +56,8 @@ void add_shape_flags(CLI::App& command, Settings& settings) {
     add("output_size", "SIZES", "Adaptive pooling");
     add("divisor", "N", "Average pooling: divide by this");
     add("count_include_pad", "BOOL", "Average pooling; default true");
-    add("activation", "NAME", "relu, clamp, leaky_relu, gelu, gelu_tanh, silu, hardswish or sigmoid");
+    add("activation", "NAME",
+        "relu, clamp, leaky_relu, gelu, gelu_tanh, silu, hardswish or sigmoid");
     add("alpha", "X", "Scales the sum");
     add("beta", "X", "Scales the addend");
     add("name", "TEXT", "A label");
@@ -63,7 +65,9 @@ void add_shape_flags(CLI::App& command, Settings& settings) {
                                     std::pair{"addend", "Add a tensor of the result's shape"},
                                     std::pair{"indices", "Max pooling: write the indices too"},
                                     std::pair{"ceil_mode", "Pooling: round the output size up"}}) {
-        command.add_flag_callback(flag_for(key), [&settings, name = key] { settings.shape[name] = "true"; }, help)
+        command
+            .add_flag_callback(
+                flag_for(key), [&settings, name = key] { settings.shape[name] = "true"; }, help)
             ->group(kGroup);
     }
 }
@@ -74,8 +78,10 @@ CLI::Option* add_count(CLI::App& command, const std::string& flag, int64_t least
     const auto parse = [=](const std::string& text) {
         int64_t value = 0;
         const auto [stop, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-        if (error != std::errc{} || stop != text.data() + text.size() || value < least || value > most) {
-            throw BadInput(fmt::format("{} ({}) must be a whole number from {}{}", flag, text, least,
+        if (error != std::errc{} || stop != text.data() + text.size() || value < least ||
+            value > most) {
+            throw BadInput(fmt::format("{} ({}) must be a whole number from {}{}", flag, text,
+                                       least,
                                        most == INT64_MAX ? "" : fmt::format(" to {}", most)));
         }
         set(value);
@@ -89,7 +95,8 @@ void add_choice(CLI::App& command, const std::string& flag, const std::vector<st
     const auto parse = [=](const std::string& text) {
         const auto found = std::ranges::find(names, CLI::detail::to_lower(text));
         if (found == names.end()) {
-            throw BadInput(fmt::format("{} ({}) must be one of {}", flag, text, fmt::join(names, ", ")));
+            throw BadInput(
+                fmt::format("{} ({}) must be one of {}", flag, text, fmt::join(names, ", ")));
         }
         set(found - names.begin());
     };
@@ -98,14 +105,18 @@ void add_choice(CLI::App& command, const std::string& flag, const std::vector<st
 }
 
 void add_common_flags(CLI::App& command, Settings& s) {
-    command.add_option_function<std::string>(
-               "--device", [&s](const std::string& name) { s.device = CLI::detail::to_lower(name); },
-               "cpu, cuda[:N] or hip[:N]; default: a GPU if there is one")
+    command
+        .add_option_function<std::string>(
+            "--device", [&s](const std::string& name) { s.device = CLI::detail::to_lower(name); },
+            "cpu, cuda[:N] or hip[:N]; default: a GPU if there is one")
         ->type_name("NAME");
-    command.add_option("--db", s.db, "The tuning db; default: $CONVOPS_DB, or one in the cache folder")
+    command
+        .add_option("--db", s.db, "The tuning db; default: $CONVOPS_DB, or one in the cache folder")
         ->type_name("FILE");
     auto* csv = command.add_flag_callback("--csv", [&s] { s.format = Format::kCsv; }, "Print CSV");
-    command.add_flag_callback("--json", [&s] { s.format = Format::kJson; }, "Print one JSON object per line")
+    command
+        .add_flag_callback(
+            "--json", [&s] { s.format = Format::kJson; }, "Print one JSON object per line")
         ->excludes(csv);
 }
 
@@ -113,24 +124,36 @@ void add_problem_flags(CLI::App& command, Settings& s) {
     // As a positional option, CLI11 would split inline JSON that is in brackets. So the problems
     // are whatever it leaves over.
     command.allow_extras();
-    command.footer(fmt::format("\nPROBLEMS, anywhere among the options, are files, - for standard input, inline JSON,\n"
-                               "or suites: {}\n{}", fmt::join(suite_names(), ", "), kExamples));
+    command.footer(fmt::format(
+        "\nPROBLEMS, anywhere among the options, are files, - for standard input, inline JSON,\n"
+        "or suites: {}\n{}",
+        fmt::join(suite_names(), ", "), kExamples));
     add_common_flags(command, s);
-    command.add_option("--instance", s.instance, "Only instances whose name or variant matches")->type_name("GLOB");
-    add_count(command, "--threads", 1, 4096, [&s](int64_t n) { s.threads = n; }, "CPU threads; default: all");
-    add_choice(command, "--math", {"strict", "winograd", "tf32", "fast"}, [&s](int64_t i) { s.math = i; },
-               "What may be traded for speed; default strict");
-    add_choice(command, "--weights", {"packed", "plain"}, [&s](int64_t i) { s.packed_weights = i == 0; },
-               "Whether weights are packed beforehand; default packed");
-    add_count(command, "--workspace-limit", 0, INT64_MAX, [&s](int64_t n) { s.workspace_limit = n; }, "In bytes");
-    add_count(command, "--alignment", 1, 256, [&s](int64_t n) { s.alignment = n; },
-              "GPU: the operands' alignment in bytes; default 16");
+    command.add_option("--instance", s.instance, "Only instances whose name or variant matches")
+        ->type_name("GLOB");
+    add_count(
+        command, "--threads", 1, 4096, [&s](int64_t n) { s.threads = n; },
+        "CPU threads; default: all");
+    add_choice(
+        command, "--math", {"strict", "winograd", "tf32", "fast"}, [&s](int64_t i) { s.math = i; },
+        "What may be traded for speed; default strict");
+    add_choice(
+        command, "--weights", {"packed", "plain"}, [&s](int64_t i) { s.packed_weights = i == 0; },
+        "Whether weights are packed beforehand; default packed");
+    add_count(
+        command, "--workspace-limit", 0, INT64_MAX, [&s](int64_t n) { s.workspace_limit = n; },
+        "In bytes");
+    add_count(
+        command, "--alignment", 1, 256, [&s](int64_t n) { s.alignment = n; },
+        "GPU: the operands' alignment in bytes; default 16");
 
     constexpr const char* kGroup = "Overrides for every problem";
     add_key(command, s.overrides, "dtype", "NAME", "f32, f16 or bf16", kGroup);
     add_key(command, s.overrides, "layout", "NAME", "channels_first or channels_last", kGroup);
     add_key(command, s.overrides, "direction", "NAME", "fwd, bwd_data or bwd_weight", kGroup);
-    add_count(command, "--batch", 0, INT64_MAX, [&s](int64_t n) { s.batch = n; }, "The batch size")->group(kGroup);
+    add_count(
+        command, "--batch", 0, INT64_MAX, [&s](int64_t n) { s.batch = n; }, "The batch size")
+        ->group(kGroup);
     add_shape_flags(command, s);
 }
 
@@ -140,7 +163,8 @@ void take_sources(const CLI::App& command, Settings& settings) {
         if (!flags_ended && argument == "--") {
             flags_ended = true;
         } else if (!flags_ended && argument.starts_with('-') && argument != "-") {
-            throw BadInput(fmt::format("{} is not an option of {} (see --help)", argument, command.get_name()));
+            throw BadInput(fmt::format("{} is not an option of {} (see --help)", argument,
+                                       command.get_name()));
         } else {
             settings.sources.push_back(argument);
         }
@@ -167,17 +191,20 @@ ExitStatus run(int argc, char** argv) {
         (&parent == &app ? add_problem_flags : add_common_flags)(added, settings);
         return added;
     };
-    CLI::App& tuner = add_command(app, "tune", "Verify and time every instance that applies, and store the winner", tune);
+    CLI::App& tuner = add_command(
+        app, "tune", "Verify and time every instance that applies, and store the winner", tune);
     tuner.add_option("--time-budget", settings.time_budget, "For each problem; default: no limit")
         ->type_name("SECONDS")
         ->check(CLI::NonNegativeNumber.description(""));
     tuner.add_flag("--all", settings.all_candidates, "Show every candidate in the table");
 
     CLI::App& bencher = add_command(app, "bench", "Time what the library would choose now", bench);
-    add_choice(bencher, "--against", {"onednn", "cudnn"},
-               [&](int64_t i) { settings.against = i == 0 ? "onednn" : "cudnn"; }, "Race a peer library");
-    add_count(bencher, "--rounds", 1, 10000, [&](int64_t n) { settings.rounds = static_cast<int>(n); },
-              "Timings of each side; default 9");
+    add_choice(
+        bencher, "--against", {"onednn", "cudnn"},
+        [&](int64_t i) { settings.against = i == 0 ? "onednn" : "cudnn"; }, "Race a peer library");
+    add_count(
+        bencher, "--rounds", 1, 10000, [&](int64_t n) { settings.rounds = static_cast<int>(n); },
+        "Timings of each side; default 9");
 
     add_command(app, "verify", "Check every instance that applies against the reference", verify);
     add_command(app, "show", "Print each problem in full, with its output shape", show);
@@ -190,7 +217,8 @@ ExitStatus run(int argc, char** argv) {
         .add_option("FILES", settings.sources, "Tuning dbs")
         ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll)
         ->required();
-    add_command(db, "prune", "Remove this device's records whose instance no longer applies", db_prune);
+    add_command(db, "prune", "Remove this device's records whose instance no longer applies",
+                db_prune);
 
     try {
         app.parse(argc, argv);
@@ -209,7 +237,8 @@ ExitStatus report_failure(const std::exception& error) {
     warn(error.what());
     if (const auto* refusal = dynamic_cast<const convops::Error*>(&error)) {
         const convops_status status = refusal->status();
-        if (status == CONVOPS_INVALID || status == CONVOPS_UNSUPPORTED || status == CONVOPS_NO_DEVICE) {
+        if (status == CONVOPS_INVALID || status == CONVOPS_UNSUPPORTED ||
+            status == CONVOPS_NO_DEVICE) {
             return ExitStatus::kBadInput;
         }
     }

@@ -1,5 +1,6 @@
 // oneDNN as a peer. It gets its best: the bench takes the fastest of the user's layouts and its own
-// layouts plus the reorders. Where it has only a reference kernel for a 16-bit type, it runs in f32.
+// layouts plus the reorders. Where it has only a reference kernel for a 16-bit type, it runs in
+// f32.
 #include <fmt/format.h>
 #include <omp.h>
 
@@ -79,7 +80,9 @@ private:
         Arguments arguments;
     };
 
-    static bool is_weights(int64_t role) { return role == CONVOPS_WEIGHTS || role == CONVOPS_GRAD_WEIGHTS; }
+    static bool is_weights(int64_t role) {
+        return role == CONVOPS_WEIGHTS || role == CONVOPS_GRAD_WEIGHTS;
+    }
 
     memory::desc user_desc(int64_t role, bool as_f32) const {
         const convops_operand_info info = workload_.problem().operand(role);
@@ -108,11 +111,14 @@ private:
     // What oneDNN is asked for: the user's layout, or a free choice.
     memory::desc wanted(int64_t role, bool may_choose = true) const {
         memory::desc desc = user_desc(role, variant_.in_f32);
-        if (!may_choose || !(is_weights(role) ? variant_.own_weights : variant_.own_activations)) return desc;
+        if (!may_choose || !(is_weights(role) ? variant_.own_weights : variant_.own_activations))
+            return desc;
         return {desc.get_dims(), desc.get_data_type(), memory::format_tag::any};
     }
 
-    memory workload_memory(int64_t role) const { return {user_desc(role, false), engine_, workload_.data(role)}; }
+    memory workload_memory(int64_t role) const {
+        return {user_desc(role, false), engine_, workload_.data(role)};
+    }
 
     memory converted(memory from, const memory::desc& desc) {
         if (from.get_desc() == desc) return from;
@@ -167,7 +173,9 @@ private:
         const std::map<std::string, std::tuple<algorithm, float, float>> mapping = {
             {"relu", {algorithm::eltwise_relu, 0, 0}},
             {"leaky_relu", {algorithm::eltwise_relu, details.value("slope", 0.0F), 0}},
-            {"clamp", {algorithm::eltwise_clip, details.value("min", -INFINITY), details.value("max", INFINITY)}},
+            {"clamp",
+             {algorithm::eltwise_clip, details.value("min", -INFINITY),
+              details.value("max", INFINITY)}},
             {"gelu", {algorithm::eltwise_gelu_erf, 0, 0}},
             {"gelu_tanh", {algorithm::eltwise_gelu_tanh, 0, 0}},
             {"silu", {algorithm::eltwise_swish, 1, 0}},
@@ -196,33 +204,39 @@ private:
         }
         const bool has_bias = problem_["bias"];
         const bool is_forward = problem_["direction"] == "fwd";
-        const auto bias = [&](int64_t role) { return has_bias ? wanted(role, false) : memory::desc(); };
+        const auto bias = [&](int64_t role) {
+            return has_bias ? wanted(role, false) : memory::desc();
+        };
         const typename Forward::primitive_desc forward(
             engine_, is_forward ? prop_kind::forward_inference : prop_kind::forward_training, kind,
-            wanted(CONVOPS_INPUT), wanted(CONVOPS_WEIGHTS), bias(CONVOPS_BIAS), wanted(CONVOPS_OUTPUT),
-            stride, gaps(), pad, pad_end, attributes_);
+            wanted(CONVOPS_INPUT), wanted(CONVOPS_WEIGHTS), bias(CONVOPS_BIAS),
+            wanted(CONVOPS_OUTPUT), stride, gaps(), pad, pad_end, attributes_);
         if (is_forward) {
-            Arguments arguments = {{DNNL_ARG_SRC, input(CONVOPS_INPUT, forward.src_desc())},
-                                   {DNNL_ARG_WEIGHTS, input(CONVOPS_WEIGHTS, forward.weights_desc())},
-                                   {DNNL_ARG_DST, output(CONVOPS_OUTPUT, forward.dst_desc())}};
+            Arguments arguments = {
+                {DNNL_ARG_SRC, input(CONVOPS_INPUT, forward.src_desc())},
+                {DNNL_ARG_WEIGHTS, input(CONVOPS_WEIGHTS, forward.weights_desc())},
+                {DNNL_ARG_DST, output(CONVOPS_OUTPUT, forward.dst_desc())}};
             if (has_bias) arguments[DNNL_ARG_BIAS] = input(CONVOPS_BIAS, forward.bias_desc());
             add_primitive(forward, arguments);
         } else if (problem_["direction"] == "bwd_data") {
             const typename BackwardData::primitive_desc desc(
                 engine_, kind, wanted(CONVOPS_GRAD_INPUT), wanted(CONVOPS_WEIGHTS),
                 wanted(CONVOPS_GRAD_OUTPUT), stride, gaps(), pad, pad_end, forward, attributes_);
-            add_primitive(desc, {{DNNL_ARG_DIFF_DST, input(CONVOPS_GRAD_OUTPUT, desc.diff_dst_desc())},
-                                 {DNNL_ARG_WEIGHTS, input(CONVOPS_WEIGHTS, desc.weights_desc())},
-                                 {DNNL_ARG_DIFF_SRC, output(CONVOPS_GRAD_INPUT, desc.diff_src_desc())}});
+            add_primitive(desc,
+                          {{DNNL_ARG_DIFF_DST, input(CONVOPS_GRAD_OUTPUT, desc.diff_dst_desc())},
+                           {DNNL_ARG_WEIGHTS, input(CONVOPS_WEIGHTS, desc.weights_desc())},
+                           {DNNL_ARG_DIFF_SRC, output(CONVOPS_GRAD_INPUT, desc.diff_src_desc())}});
         } else {
             const typename BackwardWeights::primitive_desc desc(
-                engine_, kind, wanted(CONVOPS_INPUT), wanted(CONVOPS_GRAD_WEIGHTS), bias(CONVOPS_GRAD_BIAS),
-                wanted(CONVOPS_GRAD_OUTPUT), stride, gaps(), pad, pad_end, forward, attributes_);
+                engine_, kind, wanted(CONVOPS_INPUT), wanted(CONVOPS_GRAD_WEIGHTS),
+                bias(CONVOPS_GRAD_BIAS), wanted(CONVOPS_GRAD_OUTPUT), stride, gaps(), pad, pad_end,
+                forward, attributes_);
             Arguments arguments = {
                 {DNNL_ARG_SRC, input(CONVOPS_INPUT, desc.src_desc())},
                 {DNNL_ARG_DIFF_DST, input(CONVOPS_GRAD_OUTPUT, desc.diff_dst_desc())},
                 {DNNL_ARG_DIFF_WEIGHTS, output(CONVOPS_GRAD_WEIGHTS, desc.diff_weights_desc())}};
-            if (has_bias) arguments[DNNL_ARG_DIFF_BIAS] = output(CONVOPS_GRAD_BIAS, desc.diff_bias_desc());
+            if (has_bias)
+                arguments[DNNL_ARG_DIFF_BIAS] = output(CONVOPS_GRAD_BIAS, desc.diff_bias_desc());
             add_primitive(desc, arguments);
         }
     }
@@ -242,7 +256,8 @@ private:
                 problem_["pad_end"][i] = 0;
             }
             const auto at = [&](const char* key) { return problem_[key][i].get<int64_t>(); };
-            const int64_t reach = (out - 1) * at("stride") + (at("kernel") - 1) * at("dilation") + 1 - in - at("pad");
+            const int64_t reach =
+                (out - 1) * at("stride") + (at("kernel") - 1) * at("dilation") + 1 - in - at("pad");
             if (reach <= at("pad_end")) continue;
             if (problem_.value("count_include_pad", false)) {
                 throw NotComparable("oneDNN would count the overhang of ceil_mode");
@@ -259,7 +274,8 @@ private:
         const bool is_wide = (static_cast<unsigned>(dnnl::get_effective_cpu_isa()) &
                               static_cast<unsigned>(dnnl::cpu_isa::avx512_core)) ==
                              static_cast<unsigned>(dnnl::cpu_isa::avx512_core);
-        const auto tags = is_wide ? std::array{nCw16c, nChw16c, nCdhw16c} : std::array{nCw8c, nChw8c, nCdhw8c};
+        const auto tags =
+            is_wide ? std::array{nCw16c, nChw16c, nCdhw16c} : std::array{nCw8c, nChw8c, nCdhw8c};
         return {desc.get_dims(), desc.get_data_type(), tags.at(desc.get_ndims() - 3)};
     }
 
@@ -274,8 +290,8 @@ private:
         const bool is_training = !is_forward || problem_.value("indices", false);
         const dnnl::pooling_forward::primitive_desc forward(
             engine_, is_training ? prop_kind::forward_training : prop_kind::forward_inference, kind,
-            pool_desc(CONVOPS_INPUT), pool_desc(CONVOPS_OUTPUT), problem_["stride"], problem_["kernel"],
-            gaps(), problem_["pad"], problem_["pad_end"], attributes_);
+            pool_desc(CONVOPS_INPUT), pool_desc(CONVOPS_OUTPUT), problem_["stride"],
+            problem_["kernel"], gaps(), problem_["pad"], problem_["pad_end"], attributes_);
         const memory winners(forward.workspace_desc(), engine_);
         if (is_forward || is_max) {
             add_primitive(forward, {{DNNL_ARG_SRC, input(CONVOPS_INPUT, forward.src_desc())},
@@ -288,8 +304,9 @@ private:
             outputs_.clear();
         }
         const dnnl::pooling_backward::primitive_desc desc(
-            engine_, kind, pool_desc(CONVOPS_GRAD_INPUT), pool_desc(CONVOPS_GRAD_OUTPUT), problem_["stride"],
-            problem_["kernel"], gaps(), problem_["pad"], problem_["pad_end"], forward, attributes_);
+            engine_, kind, pool_desc(CONVOPS_GRAD_INPUT), pool_desc(CONVOPS_GRAD_OUTPUT),
+            problem_["stride"], problem_["kernel"], gaps(), problem_["pad"], problem_["pad_end"],
+            forward, attributes_);
         add_primitive(desc, {{DNNL_ARG_DIFF_DST, input(CONVOPS_GRAD_OUTPUT, desc.diff_dst_desc())},
                              {DNNL_ARG_DIFF_SRC, output(CONVOPS_GRAD_INPUT, desc.diff_src_desc())},
                              {DNNL_ARG_WORKSPACE, winners}});
@@ -326,9 +343,11 @@ std::vector<Rival> find_rivals(const Job& job, const Workload& workload, bool pa
                 continue;
             }
             (program->kernel().starts_with("ref") ? references : tuned)
-                .push_back({fmt::format("{}{}{}", program->kernel(), variant.own_activations ? ", own layout" : "",
+                .push_back({fmt::format("{}{}{}", program->kernel(),
+                                        variant.own_activations ? ", own layout" : "",
                                         in_f32 ? ", in f32" : ""),
-                            [program] { program->run(); }, [program] { return program->difference(); }});
+                            [program] { program->run(); },
+                            [program] { return program->difference(); }});
         }
     }
     if (tuned.empty() && references.empty()) throw NotComparable("oneDNN refuses the problem");

@@ -15,8 +15,10 @@ std::string from_utf16(std::string_view bytes, bool big_endian) {
     std::string text;
     for (size_t i = 2; i + 1 < bytes.size(); i += 2) {
         const unsigned high = static_cast<unsigned char>(bytes[i + (big_endian ? 0 : 1)]);
-        const unsigned unit = high << 8 | static_cast<unsigned char>(bytes[i + (big_endian ? 1 : 0)]);
-        text += unit < 0x80 ? std::string(1, static_cast<char>(unit)) : fmt::format("\\u{:04x}", unit);
+        const unsigned unit =
+            high << 8 | static_cast<unsigned char>(bytes[i + (big_endian ? 1 : 0)]);
+        text +=
+            unit < 0x80 ? std::string(1, static_cast<char>(unit)) : fmt::format("\\u{:04x}", unit);
     }
     return text;
 }
@@ -37,8 +39,10 @@ public:
                 if (c != ',') array_line = c == '[' ? line_ : 0;
                 take();
             } else {
-                reject(line_, fmt::format("expected a JSON object, such as {{\"op\": \"conv\", ...}}, "
-                                          "but found {}", upcoming()));
+                reject(line_,
+                       fmt::format("expected a JSON object, such as {{\"op\": \"conv\", ...}}, "
+                                   "but found {}",
+                                   upcoming()));
             }
         }
         if (array_line != 0) reject(array_line, "the array that starts here is not closed");
@@ -74,7 +78,8 @@ private:
                 text_.remove_prefix(kByteOrderMark.size());
             } else if (text_.starts_with('#') || text_.starts_with("//")) {
                 text_.remove_prefix(std::min(text_.find_first_of("\r\n"), text_.size()));
-            } else if (std::string_view(" \t\r\n\x1a").find(text_.front()) != std::string_view::npos) {
+            } else if (std::string_view(" \t\r\n\x1a").find(text_.front()) !=
+                       std::string_view::npos) {
                 take();
             } else {
                 return true;

@@ -48,11 +48,13 @@ Report::Report(Format format, std::vector<Column> columns)
 }
 
 void Report::add(const Json& row) {
-    if (format_ == Format::kJson) print_line(row.dump(-1, ' ', false, Json::error_handler_t::replace));
+    if (format_ == Format::kJson)
+        print_line(row.dump(-1, ' ', false, Json::error_handler_t::replace));
     if (format_ == Format::kCsv) {
         std::vector<std::string> cells;
         cells.reserve(columns_.size());
-        for (const Column& column : columns_) cells.push_back(csv_cell(row.value(column.key, Json())));
+        for (const Column& column : columns_)
+            cells.push_back(csv_cell(row.value(column.key, Json())));
         print_line(fmt::format("{}", fmt::join(cells, ",")));
     }
     annotate(row);
@@ -75,7 +77,8 @@ void Report::finish(const std::string& closing_line) {
     // A column that no row fills is left out.
     std::vector<size_t> widths(columns_.size());
     for (size_t i = 0; i < widths.size(); ++i) {
-        for (size_t r = 1; r < table_.size(); ++r) widths[i] = std::max(widths[i], characters(table_[r][i]));
+        for (size_t r = 1; r < table_.size(); ++r)
+            widths[i] = std::max(widths[i], characters(table_[r][i]));
         if (widths[i] > 0) widths[i] = std::max(widths[i], characters(table_[0][i]));
     }
     for (size_t r = 0; r < table_.size() && table_.size() > 1; ++r) {

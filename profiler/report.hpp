@@ -40,7 +40,8 @@ class Timings {
 public:
     Timings(const convops::Context& context, const Settings& settings);
 
-    Json row(const Job& job, const std::string& instance, const std::string& source, double seconds);
+    Json row(const Job& job, const std::string& instance, const std::string& source,
+             double seconds);
 
     // The total of the rows since the last one.
     Json total(const std::string& source);

@@ -26,7 +26,8 @@ Attempt rank(const convops::Context& context, const std::vector<Job>& jobs, size
     options.verify_only = verify_only ? 1 : 0;
     options.progress_user = &label;
     options.progress = [](void* user, int64_t done, int64_t total, const char* instance) {
-        show_progress(fmt::format("{}  {}/{}  {}", *static_cast<std::string*>(user), done + 1, total, instance));
+        show_progress(fmt::format("{}  {}/{}  {}", *static_cast<std::string*>(user), done + 1,
+                                  total, instance));
         return interrupted() ? 1 : 0;
     };
     const convops_plan_options plan_options = settings.plan_options();
@@ -34,7 +35,8 @@ Attempt rank(const convops::Context& context, const std::vector<Job>& jobs, size
     convops_error error{};
     const convops_status status = convops_tune(context.get(), jobs[index].problem.get(),
                                                &plan_options, &options, &made, &error);
-    const std::unique_ptr<convops_ranking, void (*)(convops_ranking*)> ranking(made, convops_ranking_destroy);
+    const std::unique_ptr<convops_ranking, void (*)(convops_ranking*)> ranking(
+        made, convops_ranking_destroy);
     show_progress("");
 
     Attempt attempt{status, error.message};
@@ -97,11 +99,13 @@ ExitStatus tune(const Settings& settings) {
         faults += attempt.faults;
         if (attempt.status == CONVOPS_CANCELLED) break;
         if (attempt.status != CONVOPS_OK && attempt.status != CONVOPS_IO_ERROR) {
-            report.add({{"name", jobs[i].name}, {"shape", jobs[i].summary()}, {"error", attempt.message}});
+            report.add(
+                {{"name", jobs[i].name}, {"shape", jobs[i].summary()}, {"error", attempt.message}});
         } else {
             const Json& winner = attempt.candidates.front();
-            Json row = timings.row(jobs[i], winner["instance"], settings.instance.empty() ? "db" : "named",
-                                   winner["ms"].get<double>() / 1e3);
+            Json row =
+                timings.row(jobs[i], winner["instance"], settings.instance.empty() ? "db" : "named",
+                            winner["ms"].get<double>() / 1e3);
             row["candidates"] = attempt.candidates;
             report.add(row);
         }
@@ -140,7 +144,8 @@ ExitStatus verify(const Settings& settings) {
         if (attempt.status == CONVOPS_CANCELLED) break;
         faults += attempt.faults;
         const int64_t verified = std::ranges::count_if(
-            attempt.candidates, [](const Json& candidate) { return candidate["outcome"] == "verified"; });
+            attempt.candidates,
+            [](const Json& candidate) { return candidate["outcome"] == "verified"; });
         Json row = {{"name", jobs[i].name},
                     {"shape", jobs[i].summary()},
                     {"ok", attempt.faults == 0},

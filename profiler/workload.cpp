@@ -31,7 +31,8 @@ Workload::Workload(const convops::Context& context, const Job& job, convops::Pla
       workspace_(context, plan_.info().workspace_bytes) {
     for (int64_t role = 0; role < std::ssize(buffers_); ++role) {
         const int32_t access = problem_.operand(role).access;
-        if (access != CONVOPS_UNUSED) add_operand(role, access == CONVOPS_READ && role != CONVOPS_INDICES);
+        if (access != CONVOPS_UNUSED)
+            add_operand(role, access == CONVOPS_READ && role != CONVOPS_INDICES);
     }
     if (problem_.operand(CONVOPS_INDICES).access == CONVOPS_READ) find_indices(job);
     if (const int64_t bytes = plan_.info().packed_weights_bytes; bytes > 0) {

@@ -5,6 +5,7 @@
 
 namespace convops::cpu::CONVOPS_ISA {
 
+// clang-format off
 extern constinit const ConvKernels kConvKernels = {
     // Pixels by vectors of channels. Wide tiles load the least; the rest fit other channel counts.
     .broadcast = tiles<Broadcast,
@@ -33,5 +34,6 @@ extern constinit const ConvKernels kConvKernels = {
         Tile{.rows = 10, .vectors = 1},
         Tile{.rows = 5, .vectors = 2}>,
 };
+// clang-format on
 
 }  // namespace convops::cpu::CONVOPS_ISA

@@ -26,7 +26,8 @@ struct Rows {
         for (const DType dtype : kDtypes) {
             for (const Layout layout : {Layout::kChannelsFirst, Layout::kChannelsLast}) {
                 if (only != Layout::kDefault && layout != only) continue;
-                catalog.add<Family>({Backend::kCpu, isa.name, kind, dtype, layout, variant}, config);
+                catalog.add<Family>({Backend::kCpu, isa.name, kind, dtype, layout, variant},
+                                    config);
             }
         }
     }
@@ -109,7 +110,8 @@ void add_tuned_instances(Catalog& catalog, const Tables& tables) {
     add_conv_gather({catalog, tables.isa, Kind::kConvFwd}, tables.conv);
     add_conv_gather({catalog, tables.isa, Kind::kConvBwdData}, tables.conv);
     add_conv_bwd_weight({catalog, tables.isa, Kind::kConvBwdWeight}, tables.conv);
-    for (const Kind kind : {Kind::kMaxPoolFwd, Kind::kMaxPoolBwd, Kind::kAvgPoolFwd, Kind::kAvgPoolBwd}) {
+    for (const Kind kind :
+         {Kind::kMaxPoolFwd, Kind::kMaxPoolBwd, Kind::kAvgPoolFwd, Kind::kAvgPoolBwd}) {
         add_pool({catalog, tables.isa, kind}, tables.pool);
     }
 }

@@ -18,11 +18,12 @@ void add_tuned_instances(Catalog& catalog, const Tables& tables);
 
 }  // namespace convops::cpu
 
-// Declares cpu::NAME::kTables, over what the sources that are built for that instruction set define.
-#define CONVOPS_DECLARE_ISA(NAME)                                   \
-    namespace convops::cpu::NAME {                                  \
-    extern const Isa kIsa;                                          \
-    extern const ConvKernels kConvKernels;                          \
-    extern const PoolKernels kPoolKernels;                          \
+// Declares cpu::NAME::kTables, over what the sources that are built for that instruction set
+// define.
+#define CONVOPS_DECLARE_ISA(NAME)                                      \
+    namespace convops::cpu::NAME {                                     \
+    extern const Isa kIsa;                                             \
+    extern const ConvKernels kConvKernels;                             \
+    extern const PoolKernels kPoolKernels;                             \
     inline constexpr Tables kTables{kIsa, kConvKernels, kPoolKernels}; \
     }

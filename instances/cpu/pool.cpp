@@ -3,6 +3,7 @@
 
 namespace convops::cpu::CONVOPS_ISA {
 
+// clang-format off
 extern constinit const PoolKernels kPoolKernels = {
     // Vectors of channels of one pixel.
     .interleaved = tiles<Interleaved,
@@ -13,5 +14,6 @@ extern constinit const PoolKernels kPoolKernels = {
         Tile{.rows = 4},
         Tile{.rows = 8}>,
 };
+// clang-format on
 
 }  // namespace convops::cpu::CONVOPS_ISA

@@ -49,8 +49,10 @@ float rounded(double value, DType dtype) {
 // Rounding is monotonic, so a sum within tolerance that is rounded once lies between these ends.
 bool agrees(float got, double expected, double tolerance, DType dtype) {
     if (std::isnan(expected)) return std::isnan(got);
-    if (!std::isfinite(expected) || !std::isfinite(tolerance)) return got == rounded(expected, dtype);
-    return got >= rounded(expected - tolerance, dtype) && got <= rounded(expected + tolerance, dtype);
+    if (!std::isfinite(expected) || !std::isfinite(tolerance))
+        return got == rounded(expected, dtype);
+    return got >= rounded(expected - tolerance, dtype) &&
+           got <= rounded(expected + tolerance, dtype);
 }
 
 bool is_smooth(Activation activation) { return activation >= Activation::kLeakyRelu; }
@@ -101,11 +103,13 @@ Fault Expectation::judge(const Buffers& host, const Accuracy& accuracy) const {
                            fmt::join(point.at, ", "), got, point.expected.value, allowed);
     };
     for (const Point& point : results_) {
-        if (Fault fault = judge_point("the result", problem_.result(), host.result(problem_), point)) {
+        if (Fault fault =
+                judge_point("the result", problem_.result(), host.result(problem_), point)) {
             return fault;
         }
         if (problem_.kind != Kind::kMaxPoolFwd || !problem_.indices.present()) continue;
-        const int64_t index = static_cast<int64_t*>(host.indices)[problem_.indices.offset(point.at)];
+        const int64_t index =
+            static_cast<int64_t*>(host.indices)[problem_.indices.offset(point.at)];
         if (index != point.expected.index) {
             return fmt::format("the index at ({}) is {}, but should be {}",
                                fmt::join(point.at, ", "), index, point.expected.index);

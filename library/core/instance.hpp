@@ -91,7 +91,8 @@ private:
     std::string name_;
 };
 
-// Makes an instance of a family and one configuration of it: a kernel and its tile. A family is a class with
+// Makes an instance of a family and one configuration of it: a kernel and its tile. A family is a
+// class with
 //     static Verdict check(const Request&, const Config&);
 //     Family(const Request&, const Config&);    // chooses its blocking, cheaply
 //     Needs needs() const;

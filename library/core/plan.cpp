@@ -95,8 +95,9 @@ void Plan::check_buffers(const Buffers& buffers, const void* workspace) const {
 }
 
 void Plan::pack(const void* weights, void* packed, int64_t bytes, void* stream) const {
-    require(options_.packed_weights, "the plan takes no packed weights: it needs the option "
-                                     "packed_weights, and a direction that reads weights");
+    require(options_.packed_weights,
+            "the plan takes no packed weights: it needs the option "
+            "packed_weights, and a direction that reads weights");
     require(bytes >= packed_bytes(), "packed_bytes ({}) must be at least {}", bytes,
             packed_bytes());
     const Operand plain = make_operand("weights", description_->problem.w, false);
@@ -131,7 +132,8 @@ std::string Plan::log_line() const {
         "convops: {0} ({1}): convops-profiler bench '{2}' --device {3} --threads {4} --math {5} "
         "--weights {6} --instance {0}",
         instance().name(), source(), to_json(*description_).dump(), device_->info().name,
-        options_.threads, kMathNames[options_.math], kWeightsNames[options_.packed_weights ? 1 : 0]);
+        options_.threads, kMathNames[options_.math],
+        kWeightsNames[options_.packed_weights ? 1 : 0]);
     if (options_.workspace_limit) {
         line += fmt::format(" --workspace-limit {}", *options_.workspace_limit);
     }

@@ -18,7 +18,9 @@ enum class Kind : int32_t {
     kAvgPoolBwd,     // y -> x
 };
 
-inline constexpr std::array kKinds = {Kind::kConvFwd, Kind::kConvBwdData, Kind::kConvBwdWeight, Kind::kMaxPoolFwd, Kind::kMaxPoolBwd, Kind::kAvgPoolFwd, Kind::kAvgPoolBwd};
+inline constexpr std::array kKinds = {Kind::kConvFwd,    Kind::kConvBwdData, Kind::kConvBwdWeight,
+                                      Kind::kMaxPoolFwd, Kind::kMaxPoolBwd,  Kind::kAvgPoolFwd,
+                                      Kind::kAvgPoolBwd};
 
 // The positions in x that one position of y covers: first + i * step for i in [0, count).
 struct Window {

@@ -55,14 +55,16 @@ ByRole<Tensor> make_operands(const Spec& spec) {
         for (const int64_t dim : dims) {
             size = checked_product(size, std::max<int64_t>(dim, 1), name_of(role));
         }
-        operands[role] = customise(spec, role, {spec.dtype, dims, dense_strides(dims, spec.layout)});
+        operands[role] =
+            customise(spec, role, {spec.dtype, dims, dense_strides(dims, spec.layout)});
         operands[gradient] = customise(spec, gradient, operands[role]);
     };
     Sizes out{};
     for (int i = 0; i < spec.rank; ++i) out[i] = output_size(spec, i);
     define(Role::kInput, Role::kGradInput,
            with_spatial(spec, spec.batch, spec.in_channels, spec.input));
-    define(Role::kOutput, Role::kGradOutput, with_spatial(spec, spec.batch, spec.out_channels, out));
+    define(Role::kOutput, Role::kGradOutput,
+           with_spatial(spec, spec.batch, spec.out_channels, out));
     if (spec.is_conv()) {
         const bool transposed = spec.op == Op::kConvTranspose;
         const int64_t outer = transposed ? spec.in_channels : spec.out_channels;

@@ -93,9 +93,9 @@ struct Spec {
 struct Description {
     explicit Description(Spec given);
 
-    Spec spec;                 // with its defaults filled in and its padding explicit
-    ByRole<Tensor> operands;   // every operand that the operation has in some direction
-    std::array<Role, 6> roles; // the role that fills each of kSlots
+    Spec spec;                  // with its defaults filled in and its padding explicit
+    ByRole<Tensor> operands;    // every operand that the operation has in some direction
+    std::array<Role, 6> roles;  // the role that fills each of kSlots
     Problem problem;
 };
 

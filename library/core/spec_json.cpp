@@ -16,11 +16,22 @@ constexpr int kMaxNesting = 16;
 constexpr size_t kMaxKeys = 256;
 constexpr float kInfinity = std::numeric_limits<float>::infinity();
 
-constexpr std::array kProblemKeys = {
-    "op", "direction", "input", "out_channels", "kernel", "groups", "output_size", "stride",
-    "dilation", "pad", "pad_end", "output_padding", "ceil_mode", "count_include_pad", "divisor",
-    "dtype", "layout", "pad_mode", "bias", "addend", "indices", "alpha", "beta", "activation",
-    "operands", "name", "count", "output", "why", "fill", "view"};
+constexpr std::array kProblemKeys = {"op",          "direction",
+                                     "input",       "out_channels",
+                                     "kernel",      "groups",
+                                     "output_size", "stride",
+                                     "dilation",    "pad",
+                                     "pad_end",     "output_padding",
+                                     "ceil_mode",   "count_include_pad",
+                                     "divisor",     "dtype",
+                                     "layout",      "pad_mode",
+                                     "bias",        "addend",
+                                     "indices",     "alpha",
+                                     "beta",        "activation",
+                                     "operands",    "name",
+                                     "count",       "output",
+                                     "why",         "fill",
+                                     "view"};
 
 std::string quoted(const Json& value) {
     return excerpt(value.dump(-1, ' ', false, Json::error_handler_t::replace));

@@ -74,7 +74,8 @@ Trial::Trial(const Device& device, const Problem& problem, const TrialSetup& set
 }
 
 Trial::Entry Trial::enter(const Plan& plan) const {
-    Entry entry{plan, GuardedBuffer(device_, {0, plan.workspace_bytes()}, setup_.misaligned ? 2 : 0),
+    Entry entry{plan,
+                GuardedBuffer(device_, {0, plan.workspace_bytes()}, setup_.misaligned ? 2 : 0),
                 GuardedBuffer(device_, {0, plan.packed_bytes()}), on_device_};
     entry.workspace.upload();
     if (plan.packed_bytes() > 0) {
@@ -112,7 +113,8 @@ Fault Trial::scan(const Tensor& tensor, const GuardedBuffer& buffer) const {
     const int64_t size = size_of(tensor.dtype);
     bool unwritten = false;
     for_each_run(tensor, [&](int64_t offset, int64_t count) {
-        unwritten |= nan_is_a_fault && has_unwritten(buffer.host() + offset * size, tensor.dtype, count);
+        unwritten |=
+            nan_is_a_fault && has_unwritten(buffer.host() + offset * size, tensor.dtype, count);
         buffer.poison(offset * size, count * size);
     });
     if (unwritten) return "an element was left unwritten, or made from unwritten memory";

@@ -44,4 +44,5 @@ inline double streaming_cycles(const Tensor& tensor) {
 
 }  // namespace convops::cpu
 #include <cstdlib>
-#define KNOB(name, value) (std::getenv(name) ? int64_t{std::atol(std::getenv(name))} : int64_t{value})
+#define KNOB(name, value) \
+    (std::getenv(name) ? int64_t{std::atol(std::getenv(name))} : int64_t{value})

@@ -17,10 +17,12 @@ std::vector<const Isa*> usable_isas(std::span<const Isa* const> built) {
     // A cap names a width, so that one setting serves a fleet of mixed architectures.
     static constexpr std::array kCaps = {"baseline", "neon", "avx2", "avx512"};
     const char* cap = std::getenv("CONVOPS_MAX_ISA");
-    const size_t widest = cap && *cap != '\0' ? find_name(cap, kCaps, "CONVOPS_MAX_ISA") : kCaps.size();
+    const size_t widest =
+        cap && *cap != '\0' ? find_name(cap, kCaps, "CONVOPS_MAX_ISA") : kCaps.size();
     std::vector<const Isa*> usable;
     for (const Isa* isa : built) {
-        if (host_has(isa->name) && find_name(isa->name, kCaps, "isa") <= widest) usable.push_back(isa);
+        if (host_has(isa->name) && find_name(isa->name, kCaps, "isa") <= widest)
+            usable.push_back(isa);
     }
     return usable;
 }
@@ -45,7 +47,8 @@ public:
 
     void* allocate(int64_t bytes) const override {
         void* memory = nullptr;
-        if (bytes > memory_bytes_ || posix_memalign(&memory, 256, std::max<int64_t>(bytes, 1)) != 0) {
+        if (bytes > memory_bytes_ ||
+            posix_memalign(&memory, 256, std::max<int64_t>(bytes, 1)) != 0) {
             fail(Status::kOutOfMemory, "cannot allocate {} bytes; the host has {}", bytes,
                  memory_bytes_);
         }

@@ -23,7 +23,8 @@ std::map<std::string, std::string> read_cpuinfo() {
     for (std::string line; std::getline(file, line) && !line.empty();) {
         const size_t colon = line.find(": ");
         if (colon == std::string::npos || colon == 0) continue;
-        fields[line.substr(0, line.find_last_not_of(" \t", colon - 1) + 1)] = line.substr(colon + 2);
+        fields[line.substr(0, line.find_last_not_of(" \t", colon - 1) + 1)] =
+            line.substr(colon + 2);
     }
     return fields;
 }
@@ -46,7 +47,8 @@ std::vector<fs::path> cgroup_folders(const std::string& controller) {
         const size_t second = line.find(':', first + 1);
         if (second == std::string::npos) continue;
         const std::string names = line.substr(first + 1, second - first - 1);
-        if (!names.empty() && ("," + names + ",").find("," + controller + ",") == std::string::npos) {
+        if (!names.empty() &&
+            ("," + names + ",").find("," + controller + ",") == std::string::npos) {
             continue;
         }
         folders.push_back(fs::path("/sys/fs/cgroup") / names);

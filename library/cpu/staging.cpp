@@ -83,13 +83,14 @@ private:
 
     int64_t outer_offset(int64_t k, size_t v) const {
         if (k == 0) return 0;
-        return k % loops_[4].size * loops_[4].strides[v] + k / loops_[4].size * loops_[5].strides[v];
+        return k % loops_[4].size * loops_[4].strides[v] +
+               k / loops_[4].size * loops_[5].strides[v];
     }
 
     Matrix matrix(size_t v, int64_t offset) const {
         const View& view = *views_[v];
-        void* data = view.data ? static_cast<std::byte*>(view.data) + offset * size_of(view.dtype)
-                               : nullptr;
+        void* data =
+            view.data ? static_cast<std::byte*>(view.data) + offset * size_of(view.dtype) : nullptr;
         return {data, view.dtype, loops_[1].strides[v], loops_[0].strides[v]};
     }
 
@@ -161,7 +162,8 @@ void stage_padded(const Isa& isa, const View& operand, const Coord& dims, const 
             return;
         }
         std::fill_n(row, (inside[kW].begin - at[kW]) * pitch, 0.0F);
-        std::fill_n(row + (inside[kW].end - at[kW]) * pitch, (box[kW].end - inside[kW].end) * pitch, 0.0F);
+        std::fill_n(row + (inside[kW].end - at[kW]) * pitch, (box[kW].end - inside[kW].end) * pitch,
+                    0.0F);
     });
     stage(isa, operand, local, inside);
 }

@@ -18,8 +18,7 @@ void run_shares(const ThreadPool& pool, int64_t count, ThreadPool::Task task, vo
 template <class Body>
 void parallel_for(const ThreadPool& pool, int64_t count, Body body) {
     if (count == 1) return body(0);
-    run_shares(
-        pool, count, [](void* state, int64_t i) { (*static_cast<Body*>(state))(i); }, &body);
+    run_shares(pool, count, [](void* state, int64_t i) { (*static_cast<Body*>(state))(i); }, &body);
 }
 
 // Calls body(i) for each i in [0, items), which `workers` share out evenly.
@@ -61,7 +60,9 @@ public:
     Crew() = default;
 
     Crew(int64_t workers, int64_t tasks, const Scratch& scratch)
-        : workers_(std::min(workers, tasks)), tasks_(tasks), stride_(kCacheLine + scratch.bytes()) {}
+        : workers_(std::min(workers, tasks)),
+          tasks_(tasks),
+          stride_(kCacheLine + scratch.bytes()) {}
 
     int64_t workers() const { return workers_; }
     int64_t tasks() const { return tasks_; }

@@ -59,14 +59,17 @@ TEST_CASE("random problems pass on every 16-lane tile", "[wide]") {
 
 TEST_CASE("no layer of a bundled suite runs on a generic instance", "[selection]") {
     int64_t layers = 0;
-    for (const auto& file : std::filesystem::directory_iterator(CONVOPS_SOURCE_DIR "/profiler/suites")) {
-        for (const Json& layer : read_problems("profiler/suites/" + file.path().filename().string())) {
+    for (const auto& file :
+         std::filesystem::directory_iterator(CONVOPS_SOURCE_DIR "/profiler/suites")) {
+        for (const Json& layer :
+             read_problems("profiler/suites/" + file.path().filename().string())) {
             ++layers;
             for (Json problem : variations(layer)) {
                 for (const char* output_layout : {"channels_first", "channels_last"}) {
                     problem["operands"]["output"]["layout"] = output_layout;
                     INFO(problem.dump());
-                    const Choice choice = select(cpu_context(), description_from_json(problem).problem, {.threads = 2});
+                    const Choice choice = select(
+                        cpu_context(), description_from_json(problem).problem, {.threads = 2});
                     REQUIRE(choice.candidate.instance->id().variant != "generic");
                 }
             }

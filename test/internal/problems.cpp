@@ -8,7 +8,8 @@
 namespace convops::test {
 namespace {
 
-constexpr std::array kFillNames = {"normal", "integers", "ones", "large", "nan", "neg_inf", "ties", "negative"};
+constexpr std::array kFillNames = {"normal", "integers", "ones", "large",
+                                   "nan",    "neg_inf",  "ties", "negative"};
 
 // Gives each operand in use the strides that restride(tensor, is written) returns.
 template <class Restride>
@@ -17,11 +18,13 @@ void restride_operands(Json& problem, Restride restride) {
     for (size_t slot = 0; slot < kSlots.size(); ++slot) {
         if (!(description.problem.*kSlots[slot].tensor).present()) continue;
         const Role role = description.roles[slot];
-        const Coord strides = restride(description.operands[role], kSlots[slot].is_written(description.problem));
+        const Coord strides =
+            restride(description.operands[role], kSlots[slot].is_written(description.problem));
         Json& operand = problem["operands"][name_of(role)];
         operand["layout"] = nullptr;
         operand["strides"] = Json::array();
-        for (const int i : description.spec.visible_dims(role)) operand["strides"].push_back(strides[i]);
+        for (const int i : description.spec.visible_dims(role))
+            operand["strides"].push_back(strides[i]);
     }
 }
 
@@ -37,7 +40,9 @@ class Dice {
 public:
     explicit Dice(uint64_t seed) : engine_(mix_bits(seed)) {}
 
-    int64_t between(int64_t low, int64_t high) { return low + static_cast<int64_t>(engine_() % (high - low + 1)); }
+    int64_t between(int64_t low, int64_t high) {
+        return low + static_cast<int64_t>(engine_() % (high - low + 1));
+    }
     bool one_in(int64_t n) { return between(1, n) == 1; }
 
     template <class T>
@@ -97,7 +102,8 @@ void roll_epilogue(Dice& dice, Json& p, bool is_conv) {
 }
 
 void roll_strides(Dice& dice, Json& p) {
-    if (dice.one_in(4)) p["operands"]["output"]["layout"] = dice.pick({"channels_first", "channels_last"});
+    if (dice.one_in(4))
+        p["operands"]["output"]["layout"] = dice.pick({"channels_first", "channels_last"});
     if (!dice.one_in(4)) return;
     restride_operands(p, [&](const Tensor& tensor, bool written) {
         Coord strides = dice.one_in(2) ? sliced(tensor, written) : tensor.strides;
@@ -153,8 +159,9 @@ Case make_case(Json problem) {
 Case random_case(uint64_t seed) {
     constexpr double kMaxWork = 3e6;
     for (Dice dice(seed);;) {
-        const std::string op = dice.pick({"conv", "conv", "conv", "conv", "conv_transpose", "conv_transpose", "max_pool",
-                                          "avg_pool", "max_pool", "avg_pool", "adaptive_max_pool", "adaptive_avg_pool"});
+        const std::string op = dice.pick({"conv", "conv", "conv", "conv", "conv_transpose",
+                                          "conv_transpose", "max_pool", "avg_pool", "max_pool",
+                                          "avg_pool", "adaptive_max_pool", "adaptive_avg_pool"});
         const bool is_conv = op.starts_with("conv");
         Json p = {{"op", op},
                   {"direction", kNames<Direction>[dice.between(0, is_conv ? 2 : 1)]},
@@ -171,15 +178,22 @@ Case random_case(uint64_t seed) {
         }
         roll_strides(dice, p);
         // Broadcast data is not zero-mean, which the bound for random data assumes.
-        const bool broadcasts = std::ranges::any_of(kSlots, [problem = description_from_json(p).problem](const Slot& slot) {
-            const Tensor& tensor = problem.*slot.tensor;
-            for (int i = 0; i < 5; ++i) {
-                if (tensor.dims[i] > 1 && tensor.strides[i] == 0) return true;
-            }
-            return false;
-        });
-        const Fill fill = broadcasts ? Fill::kIntegers : dice.pick({Fill::kNormal, Fill::kNormal, Fill::kIntegers, Fill::kNan});
-        return {p, {.fill = fill, .seed = seed, .misaligned = dice.one_in(4), .accumulate = dice.one_in(2)}};
+        const bool broadcasts = std::ranges::any_of(
+            kSlots, [problem = description_from_json(p).problem](const Slot& slot) {
+                const Tensor& tensor = problem.*slot.tensor;
+                for (int i = 0; i < 5; ++i) {
+                    if (tensor.dims[i] > 1 && tensor.strides[i] == 0) return true;
+                }
+                return false;
+            });
+        const Fill fill =
+            broadcasts ? Fill::kIntegers
+                       : dice.pick({Fill::kNormal, Fill::kNormal, Fill::kIntegers, Fill::kNan});
+        return {p,
+                {.fill = fill,
+                 .seed = seed,
+                 .misaligned = dice.one_in(4),
+                 .accumulate = dice.one_in(2)}};
     }
 }
 

@@ -13,7 +13,10 @@ namespace {
 class CrampedCpu final : public Device {
 public:
     explicit CrampedCpu(const char* isa)
-        : Device({.name = "cpu", .model = "test", .isa = isa, .hardware = {.l1_bytes = 2 << 10, .l2_bytes = 16 << 10}}) {}
+        : Device({.name = "cpu",
+                  .model = "test",
+                  .isa = isa,
+                  .hardware = {.l1_bytes = 2 << 10, .l2_bytes = 16 << 10}}) {}
 
     bool runs(std::string_view) const override { return true; }
     int64_t memory_bytes() const override { return cpu_->memory_bytes(); }
@@ -45,7 +48,8 @@ void backwards(void*, int64_t count, ThreadPool::Task task, void* state) {
 }  // namespace
 
 Context make_context(const Catalog& catalog, std::shared_ptr<const Device> device) {
-    return {catalog, std::move(device), std::make_unique<TuningDb>("", ""), {backwards, nullptr}, {}};
+    return {
+        catalog, std::move(device), std::make_unique<TuningDb>("", ""), {backwards, nullptr}, {}};
 }
 
 const Context& cpu_context() {
@@ -65,7 +69,8 @@ const Context& wide_context() {
 }
 
 void Walk::check(const Case& test_case) {
-    const auto description = std::make_shared<const Description>(description_from_json(test_case.problem));
+    const auto description =
+        std::make_shared<const Description>(description_from_json(test_case.problem));
     const Problem& problem = description->problem;
     const uint64_t bits = mix_bits(++cases_);
     Options options;
@@ -73,7 +78,8 @@ void Walk::check(const Case& test_case) {
     options.packed_weights = problem.reads_weights() && (bits & 4) != 0;
     options.math = test_case.setup.fill == Fill::kNan ? 0 : 3;
     if (test_case.setup.misaligned) options.alignment = size_of(problem.dtype());
-    INFO(test_case.problem.dump() << " with " << options.threads << " threads, seed " << test_case.setup.seed);
+    INFO(test_case.problem.dump() << " with " << options.threads << " threads, seed "
+                                  << test_case.setup.seed);
 
     const Trial trial(*context_.device, problem, test_case.setup);
     for (const Candidate& candidate : find_candidates(context_, problem, options)) {

@@ -13,7 +13,8 @@ Context make_context(const Catalog& catalog, std::shared_ptr<const Device> devic
 // The built catalog on this machine's processor.
 const Context& cpu_context();
 
-// The AVX-512 tiles at their true 16 lanes, built from portable vectors so that any machine runs them.
+// The AVX-512 tiles at their true 16 lanes, built from portable vectors so that any machine runs
+// them.
 const Context& wide_context();
 
 class Walk {

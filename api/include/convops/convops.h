@@ -246,14 +246,14 @@ typedef struct convops_problem_desc {
     int32_t indices;     /* max pooling: also write indices. Its backward always reads them. */
 
     /* result = activation(alpha * sum + bias + beta * addend) */
-    int32_t bias;   /* convolutions. In CONVOPS_BWD_WEIGHT: also write the bias gradient. */
-    int32_t addend; /* it has the result's shape, and may be the result itself */
+    int32_t bias;       /* convolutions. In CONVOPS_BWD_WEIGHT: also write the bias gradient. */
+    int32_t addend;     /* it has the result's shape, and may be the result itself */
     int32_t activation; /* forward only */
     int32_t alpha_given;
     int32_t beta_given;
-    double alpha; /* 1 unless alpha_given */
-    double beta;  /* 1 unless beta_given */
-    double slope; /* leaky relu; literal */
+    double alpha;     /* 1 unless alpha_given */
+    double beta;      /* 1 unless beta_given */
+    double slope;     /* leaky relu; literal */
     double clamp_min; /* literal */
     double clamp_max; /* literal */
 

@@ -28,7 +28,8 @@ inline Verdict check_tileable(const Problem& problem) {
 // For kernels with one group in each lane.
 inline Verdict check_depthwise(const Problem& problem) {
     constexpr int64_t kMaxMembers = 3;
-    const int64_t members = std::min(problem.x_channels_per_group(), problem.y_channels_per_group());
+    const int64_t members =
+        std::min(problem.x_channels_per_group(), problem.y_channels_per_group());
     if (problem.groups == 1) return refuse("needs more than one group");
     if (members > kMaxMembers) {
         return refuse("needs at most {} inputs or outputs per group, not {}", kMaxMembers, members);
@@ -46,7 +47,8 @@ inline Verdict check_narrow(const Problem& problem, int64_t lanes, int64_t membe
     if (!std::has_single_bit(static_cast<uint64_t>(size)) || size > lanes) {
         return refuse("needs channels per group ({}) to be a power of two up to {}", size, lanes);
     }
-    if (size < members) return refuse("needs at least {} channels per group, not {}", members, size);
+    if (size < members)
+        return refuse("needs at least {} channels per group, not {}", members, size);
     return check_tileable(problem);
 }
 

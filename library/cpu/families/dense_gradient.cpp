@@ -35,13 +35,17 @@ DenseGradient::DenseGradient(const Request& request, const Config& config, int64
     const int64_t area = KNOB("WA", request.hardware.l2_bytes / 12) / problem_.taps();
     const auto side = static_cast<int64_t>(std::sqrt(real(area)));
     column_blocks_ = ceil_div(panels_, std::max<int64_t>(std::max(side, area / rows) / width_, 1));
-    row_blocks_ = ceil_div(rows, std::max<int64_t>(area / block_columns(), 2 * config.kernel.tile.rows));
+    row_blocks_ =
+        ceil_div(rows, std::max<int64_t>(area / block_columns(), 2 * config.kernel.tile.rows));
 
-    // Splitting the pixels costs a pass over the sums for each split, and finer blocks cost staging.
+    // Splitting the pixels costs a pass over the sums for each split, and finer blocks cost
+    // staging.
     const int64_t pixels = pixel_count(problem_.y.dims);
-    if (blocks() < 8 * workers && pixels < KNOB("WP", 1) * workers * problem_.taps() * block_rows()) {
+    if (blocks() < 8 * workers &&
+        pixels < KNOB("WP", 1) * workers * problem_.taps() * block_rows()) {
         const int64_t multiple = workers / std::gcd(workers, problem_.groups * column_blocks_);
-        row_blocks_ = std::min(round_up(row_blocks_, multiple), ceil_div(rows, config.kernel.tile.rows));
+        row_blocks_ =
+            std::min(round_up(row_blocks_, multiple), ceil_div(rows, config.kernel.tile.rows));
     }
     chunks_ = Tiling(problem_.y.dims, KNOB("WC", 256));
     if (blocks() % workers != 0 && blocks() < 4 * workers) chunks_.balance(workers, blocks());
@@ -72,16 +76,20 @@ double DenseGradient::cycles() const {
     const int64_t row_taps = config_.few_inputs ? axes_[2].kernel : 1;
     const double row_tiles = real(ceil_div(block_rows(), tile.rows));
     const double rows = real(block_rows()) / row_tiles;
-    const double tiles = real(problem_.groups * row_blocks_) * row_tiles * real(problem_.taps() / row_taps) *
+    const double tiles = real(problem_.groups * row_blocks_) * row_tiles *
+                         real(problem_.taps() / row_taps) *
                          real(ceil_div(problem_.x_channels_per_group() * row_taps, width_));
     const double chains = rows * tile.vectors;
     const double pixels = real(pixel_count(problem_.y.dims));
     const double chunks = real(chunks_.count());
-    const double step = std::max(tile_cycles(chains, rows + tile.vectors, chains), real(width_ + 16) / 10);
+    const double step =
+        std::max(tile_cycles(chains, rows + tile.vectors, chains), real(width_ + 16) / 10);
     return tiles * (pixels * step + chunks * (chains + 20)) +
            real(problem_.y.size() * column_blocks_) * staging_cycles(isa(), problem_.y, kC) +
-           chunks * real(staged_pixels_ * row_blocks_) * real(x_.channels()) * staging_cycles(isa(), x_, kC) +
-           chunks * real(problem_.groups * row_blocks_ * panels_) * (300 + 50 * real(problem_.taps())) +
+           chunks * real(staged_pixels_ * row_blocks_) * real(x_.channels()) *
+               staging_cycles(isa(), x_, kC) +
+           chunks * real(problem_.groups * row_blocks_ * panels_) *
+               (300 + 50 * real(problem_.taps())) +
            streaming_cycles(problem_.w);
 }
 
@@ -92,7 +100,8 @@ Box DenseGradient::weights_of(int64_t block) const {
     const Range panels = even_share(panels_, column_blocks_, block % column_blocks_);
     Box box = Box::whole(problem_.w.dims);
     box[kN] = {group * per_group + rows.begin, group * per_group + rows.end};
-    if (!config_.few_inputs) box[kC] = intersect(box[kC], {panels.begin * width_, panels.end * width_});
+    if (!config_.few_inputs)
+        box[kC] = intersect(box[kC], {panels.begin * width_, panels.end * width_});
     return box;
 }
 
@@ -135,7 +144,8 @@ View DenseGradient::stage_x(const Buffers& buffers, const Box& pixels, Range cha
 void DenseGradient::sum_chunk(const Box& weights, Box pixels, const Buffers& buffers,
                               const View& sums, bool accumulate, std::byte* scratch) const {
     pixels[kC] = weights[kN];
-    const View y = View::interleaved(staged_y_.in(scratch), pixels, friendly_pitch(pixels[kC].size()));
+    const View y =
+        View::interleaved(staged_y_.in(scratch), pixels, friendly_pitch(pixels[kC].size()));
     stage(isa(), View::of(problem_.y, buffers.y), y, pixels);
 
     const int64_t group = weights[kN].begin / problem_.y_channels_per_group();
@@ -152,12 +162,14 @@ void DenseGradient::sum_chunk(const Box& weights, Box pixels, const Buffers& buf
         const View x = stage_x(buffers, pixels, channels, scratch);
         call.b_step = axes_[2].stride * x.strides[kW];
         const int64_t columns = channels.size() * row_taps;
-        const Tensor taps{.dims = {1, 1, axes_[0].kernel, axes_[1].kernel, axes_[2].kernel / row_taps}};
+        const Tensor taps{
+            .dims = {1, 1, axes_[0].kernel, axes_[1].kernel, axes_[2].kernel / row_taps}};
         for (int64_t t = 0; t < taps.size(); ++t) {
             Coord tap = taps.coord(t);
             tap[kN] = weights[kN].begin;
             tap[kC] = c;
-            call.segment_count = list_segments(pixels, tap, x, y, channels.begin, segments_.in(scratch));
+            call.segment_count =
+                list_segments(pixels, tap, x, y, channels.begin, segments_.in(scratch));
             if (call.segment_count == 0 && accumulate) continue;
             for (int64_t column = 0; column < columns; column += width_) {
                 call.b = staged_x_.in(scratch) + column;
@@ -177,7 +189,8 @@ int64_t DenseGradient::list_segments(const Box& pixels, const Coord& tap, const 
     for (int a = 0; a < 3; ++a) {
         shift[kD + a] = tap[kD + a] * axes_[a].dilation - axes_[a].pad;
         if (config_.few_inputs && a == 2) continue;
-        reached[kD + a] = landing_in({0, axes_[a].in}, shift[kD + a], axes_[a].stride, pixels[kD + a]);
+        reached[kD + a] =
+            landing_in({0, axes_[a].in}, shift[kD + a], axes_[a].stride, pixels[kD + a]);
     }
     if (reached[kW].empty()) return 0;
 

@@ -34,7 +34,8 @@ private:
     int64_t block_columns() const;
     Box weights_of(int64_t block) const;
     View local_sums(const Box& weights, float* sums) const;
-    View stage_x(const Buffers& buffers, const Box& pixels, Range channels, std::byte* scratch) const;
+    View stage_x(const Buffers& buffers, const Box& pixels, Range channels,
+                 std::byte* scratch) const;
     void sum_chunk(const Box& weights, Box pixels, const Buffers& buffers, const View& sums,
                    bool accumulate, std::byte* scratch) const;
     int64_t list_segments(const Box& pixels, const Coord& tap, const View& x, const View& y,

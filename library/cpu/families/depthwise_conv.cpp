@@ -20,8 +20,10 @@ DepthwiseConv::DepthwiseConv(const Request& request, const Config& kernel)
     // Contiguous channels are best taken together, and planes a vector at a time. Either way a box
     // should be tall, since its borders are read twice.
     const bool interleaved = sweep_.source.is_channels_last();
-    const int64_t block_vectors = interleaved ? std::min(vectors_, KNOB("DV", 256) / isa().lanes) : 1;
-    const int64_t spread = std::max<int64_t>(sweep_.source.plane_size() / problem_.result().plane_size(), 1);
+    const int64_t block_vectors =
+        interleaved ? std::min(vectors_, KNOB("DV", 256) / isa().lanes) : 1;
+    const int64_t spread =
+        std::max<int64_t>(sweep_.source.plane_size() / problem_.result().plane_size(), 1);
     const int64_t pixel_floats = block_vectors * isa().lanes * (spread + 1);
     Coord dims = problem_.result().dims;
     dims[kC] = vectors_;
@@ -50,8 +52,8 @@ Needs DepthwiseConv::needs() const {
     const double tiles = real(pixel_count(result.dims)) / real(tiling_.largest()[kW]) *
                          real(row_tiles * phases) * real(vectors_ * pairs());
     const double taps = real(problem_.axes[2].kernel) / real(phases);
-    const double rows = real(problem_.taps()) / taps * real(problem_.y.plane_size()) /
-                        real(result.plane_size());
+    const double rows =
+        real(problem_.taps()) / taps * real(problem_.y.plane_size()) / real(result.plane_size());
     const double row = tile_cycles(pixels * taps, 2 * (pixels + 2 * taps), pixels) + 3;
     double cycles = tiles * (rows * row + 1.5 * pixels + 10) + streaming_cycles(sweep_.source) / 2 +
                     streaming_cycles(result) / 2;
@@ -68,8 +70,8 @@ Needs DepthwiseConv::needs() const {
 
 void DepthwiseConv::pack(const void* weights, void* packed, const Queue&) const {
     const int64_t lanes = isa().lanes;
-    const Coord strides = {0, 1, sweep_.tap_index(1, 0, 0) * lanes, sweep_.tap_index(0, 1, 0) * lanes,
-                           lanes};
+    const Coord strides = {0, 1, sweep_.tap_index(1, 0, 0) * lanes,
+                           sweep_.tap_index(0, 1, 0) * lanes, lanes};
     for (int64_t pair = 0; pair < pairs(); ++pair) {
         const int64_t result_member = pair / sweep_.source_per_group;
         const int64_t source_member = pair % sweep_.source_per_group;
@@ -77,7 +79,8 @@ void DepthwiseConv::pack(const void* weights, void* packed, const Queue&) const 
         from.origin = from.offset({source_member, result_member});
         from.strides[kC] = problem_.y_channels_per_group() * problem_.w.strides[0];
         for (int64_t vector = 0; vector < vectors_; ++vector) {
-            float* to = static_cast<float*>(packed) + weights_offset(result_member, source_member, vector);
+            float* to =
+                static_cast<float*>(packed) + weights_offset(result_member, source_member, vector);
             const Range groups{vector * lanes, std::min((vector + 1) * lanes, problem_.groups)};
             if (groups.size() < lanes) std::fill_n(to, vector_floats(), 0.0F);
             const Box box = Box::whole(problem_.w.dims).with(kN, {0, 1}).with(kC, groups);
@@ -103,8 +106,9 @@ public:
         box_[kC] = {vectors.begin * lanes, std::min(vectors.end * lanes, conv_.problem_.groups)};
         source_box_ = sweep_.source_of(box_, box_[kC]);
         const int64_t pitch = friendly_pitch(vectors.size() * lanes);
-        source_ = conv_.direct_source_ ? operand_
-                                       : View::interleaved(conv_.staged_.in(scratch_), source_box_, pitch);
+        source_ = conv_.direct_source_
+                      ? operand_
+                      : View::interleaved(conv_.staged_.in(scratch_), source_box_, pitch);
         sums_ = conv_.direct_result_ ? destination_.result()
                                      : View::interleaved(conv_.sums_.in(scratch_), box_, pitch);
 
@@ -117,7 +121,8 @@ public:
                 }
                 convolve(weights_ + conv_.weights_offset(output, input, vectors.begin), input > 0);
             }
-            destination_.reindexed([&](const View& view) { return view.member(kC, output, outputs); })
+            destination_
+                .reindexed([&](const View& view) { return view.member(kC, output, outputs); })
                 .finish(sums_, box_);
         }
     }
@@ -137,9 +142,11 @@ private:
                 for (int64_t n = box_[kN].begin; n < box_[kN].end; ++n) {
                     for (int64_t i = 0; i < d.count; ++i) {
                         for (int64_t j = 0; j < h.count; ++j) {
-                            const Coord source{n, box_[kC].begin, d.source_first + i * d.source_step,
-                                               h.source_first + j * h.source_step, call.valid.begin};
-                            const Coord result{n, box_[kC].begin, d.result_first + i * d.result_step,
+                            const Coord source{
+                                n, box_[kC].begin, d.source_first + i * d.source_step,
+                                h.source_first + j * h.source_step, call.valid.begin};
+                            const Coord result{n, box_[kC].begin,
+                                               d.result_first + i * d.result_step,
                                                h.result_first + j * h.result_step, 0};
                             convolve_row(call, weights, source, result);
                         }
@@ -155,8 +162,9 @@ private:
             for (int64_t j = 0; j < h.taps; ++j) {
                 const int64_t tap = sweep_.tap_index(d.weight_first + i * d.weight_step,
                                                      h.weight_first + j * h.weight_step, 0);
-                *rows++ = {i * d.tap_step * source_.strides[kD] + j * h.tap_step * source_.strides[kH],
-                           tap * conv_.isa().lanes, 1};
+                *rows++ = {
+                    i * d.tap_step * source_.strides[kD] + j * h.tap_step * source_.strides[kH],
+                    tap * conv_.isa().lanes, 1};
             }
         }
         return d.taps * h.taps;

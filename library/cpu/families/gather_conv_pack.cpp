@@ -10,7 +10,8 @@ void GatherConv::pack(const void* weights, void* packed, const Queue& queue) con
     parallel_items(queue.pool, is_small ? 1 : threads_, panels_, [&](int64_t index) {
         float* to = static_cast<float*>(packed) + index * panel_floats();
         const bool by_element = is(Family::kFewOutputs) || is(Family::kNarrow);
-        if (by_element || panel(index).results.size() < width_) std::fill_n(to, panel_floats(), 0.0F);
+        if (by_element || panel(index).results.size() < width_)
+            std::fill_n(to, panel_floats(), 0.0F);
         by_element ? pack_by_element(weights, index, to) : pack_panel(weights, index, to);
     });
 }
@@ -23,7 +24,8 @@ void GatherConv::pack_panel(const void* weights, int64_t index, float* to) const
                         .with(kC, {first, first + panel(index).results.size()});
     const Coord strides = {width_, 1, sweep_.tap_index(1, 0, 0) * tap_floats_,
                            sweep_.tap_index(0, 1, 0) * tap_floats_, tap_floats_};
-    stage(isa(), sweep_.group_weights(problem_.w, weights, group), View::local(to, box, strides), box);
+    stage(isa(), sweep_.group_weights(problem_.w, weights, group), View::local(to, box, strides),
+          box);
 }
 
 void GatherConv::pack_by_element(const void* weights, int64_t index, float* to) const {
@@ -33,7 +35,8 @@ void GatherConv::pack_by_element(const void* weights, int64_t index, float* to) 
     for (int64_t column = 0; column < results.size(); ++column) {
         const int64_t channel = results.begin + column;
         const int64_t member = channel % sweep_.result_per_group;
-        const View from = sweep_.group_weights(problem_.w, weights, channel / sweep_.result_per_group);
+        const View from =
+            sweep_.group_weights(problem_.w, weights, channel / sweep_.result_per_group);
         for (int64_t k = 0; k < sweep_.source_per_group; ++k) {
             // The two orders are those of the butterfly and dot kernels.
             float* element = is(Family::kNarrow)

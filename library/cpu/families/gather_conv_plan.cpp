@@ -34,7 +34,8 @@ Verdict GatherConv::check(const Request& request, const Config& config) {
             return check_narrow(problem, config.kernel.isa->lanes, config.kernel.tile.vectors);
         case Family::kFewOutputs:
             if (outputs >= kFewChannels) {
-                return refuse("needs fewer than {} outputs per group, not {}", kFewChannels, outputs);
+                return refuse("needs fewer than {} outputs per group, not {}", kFewChannels,
+                              outputs);
             }
             return accept();
         case Family::kPointwise:
@@ -84,7 +85,8 @@ GatherConv::GatherConv(const Request& request, const Config& config)
         staged_ = scratch.reserve<float>(sweep_.source_pixel_bound(tiling_.largest()) *
                                          (block_sources + 2 * kMaxLanes));
     }
-    if (!direct_result_) sums_ = scratch.reserve<float>(pixels * (block_panels * width_ + kMaxLanes));
+    if (!direct_result_)
+        sums_ = scratch.reserve<float>(pixels * (block_panels * width_ + kMaxLanes));
     source_offsets_ = scratch.reserve<int64_t>(pixels);
     sum_offsets_ = scratch.reserve<int64_t>(pixels);
     segments_ = scratch.reserve<Segment>(problem_.taps());
@@ -132,11 +134,13 @@ void GatherConv::choose_blocking(const Hardware& hardware, int64_t workers) {
 
 GatherConv::Panel GatherConv::panel(int64_t index) const {
     if (is(Family::kNarrow)) {
-        const Range channels{index * width_, std::min((index + 1) * width_, sweep_.source.channels())};
+        const Range channels{index * width_,
+                             std::min((index + 1) * width_, sweep_.source.channels())};
         return {channels, channels};
     }
     const int64_t group = problem_.groups == 1 ? 0 : index / panels_per_group_;
-    const int64_t first = group * sweep_.result_per_group + (index - group * panels_per_group_) * width_;
+    const int64_t first =
+        group * sweep_.result_per_group + (index - group * panels_per_group_) * width_;
     return {{first, std::min(first + width_, (group + 1) * sweep_.result_per_group)},
             {group * sweep_.source_per_group, (group + 1) * sweep_.source_per_group}};
 }
@@ -157,11 +161,13 @@ double GatherConv::multiply_cycles() const {
         const Axis& axis = sweep_.axes[a].axis();
         const double size = real(problem_.result().dims[kD + a]);
         const double phases = std::min(real(sweep_.axes[a].phase_count()), real(box[kD + a]));
-        const double padding = real(std::max<int64_t>(axis.pad, 0) + std::max<int64_t>(axis.pad_end, 0));
+        const double padding =
+            real(std::max<int64_t>(axis.pad, 0) + std::max<int64_t>(axis.pad_end, 0));
         const double reach = sweep_.backward ? real(axis.extent() - 1) : padding;
         const double borders = reach / real(axis.dilation * axis.stride) * real(box[kD + a]) / size;
         tap_visits *= share_off_padding(axis);
-        passes *= is(Family::kByTap) ? real(axis.kernel) : std::min(phases + borders, real(box[kD + a]));
+        passes *=
+            is(Family::kByTap) ? real(axis.kernel) : std::min(phases + borders, real(box[kD + a]));
     }
     const double result_pixels = real(pixel_count(problem_.result().dims));
     const double pixel_visits = is(Family::kByTap) ? tap_visits : result_pixels;
@@ -207,7 +213,8 @@ Needs GatherConv::needs() const {
     if (!direct_result_) cycles += real(result.size()) * staging_cycles(isa(), result, kC);
     if (packs_on_each_run_) cycles += packing_cycles();
 
-    const int64_t arrangement = is(Family::kFewOutputs) ? isa().lanes : (is(Family::kNarrow) ? -1 : 0);
+    const int64_t arrangement =
+        is(Family::kFewOutputs) ? isa().lanes : (is(Family::kNarrow) ? -1 : 0);
     return {.seconds = seconds_for(cycles, crew_),
             .workspace_bytes = crew_.workspace_bytes(),
             .packed_bytes = panels_ * panel_floats() * size_of(DType::kF32),

@@ -83,12 +83,12 @@ private:
         for (int64_t n = box_[kN].begin; n < box_[kN].end; ++n) {
             for (int64_t i = 0; i < d.count; ++i) {
                 for (int64_t j = 0; j < h.count; ++j) {
-                    int64_t source = source_.offset({n, source_box_[kC].begin,
-                                                     d.source_first + i * d.source_step,
-                                                     h.source_first + j * h.source_step,
-                                                     w.source_first});
-                    int64_t sum = sums_.offset({n, box_[kC].begin, d.result_first + i * d.result_step,
-                                                h.result_first + j * h.result_step, w.result_first});
+                    int64_t source = source_.offset(
+                        {n, source_box_[kC].begin, d.source_first + i * d.source_step,
+                         h.source_first + j * h.source_step, w.source_first});
+                    int64_t sum =
+                        sums_.offset({n, box_[kC].begin, d.result_first + i * d.result_step,
+                                      h.result_first + j * h.result_step, w.result_first});
                     for (int64_t k = 0; k < width; ++k, source += source_step, sum += sum_step) {
                         sources[count] = source;
                         sums[count++] = sum;
@@ -142,7 +142,8 @@ private:
             call.accumulate = accumulate || k > 0;
             for (int64_t index = panels_.begin; index < panels_.end; ++index) {
                 const Panel panel = conv_.panel(index);
-                call.a = static_cast<float*>(source_.data) + (panel.sources.begin - source_box_[kC].begin);
+                call.a = static_cast<float*>(source_.data) +
+                         (panel.sources.begin - source_box_[kC].begin);
                 call.c = static_cast<float*>(sums_.data) + (panel.results.begin - box_[kC].begin);
                 call.b = weights_ + index * conv_.panel_floats();
                 call.columns = panel.results.size();

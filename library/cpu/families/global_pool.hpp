@@ -39,7 +39,8 @@ public:
     }
 
 private:
-    void pool(int64_t task, const void* x, const Destination& destination, std::byte* scratch) const {
+    void pool(int64_t task, const void* x, const Destination& destination,
+              std::byte* scratch) const {
         const int64_t n = task / reducer_.blocks();
         const Box box = Box::whole(problem_.y.dims)
                             .with(kN, {n, n + 1})

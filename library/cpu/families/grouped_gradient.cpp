@@ -16,7 +16,8 @@ Verdict GroupedGradient::check(const Request& request, const Config& config) {
     int64_t staged = 1;
     for (const Axis& axis : problem.axes) staged *= axis.extent();
     if (staged > kMaxStagedPixels) {
-        return refuse("needs a window that spans at most {} pixels, not {}", kMaxStagedPixels, staged);
+        return refuse("needs a window that spans at most {} pixels, not {}", kMaxStagedPixels,
+                      staged);
     }
     return accept();
 }
@@ -37,7 +38,8 @@ GroupedGradient::GroupedGradient(const Request& request, const Config& config, i
 
     int64_t spread = 1;
     for (const Axis& axis : problem_.axes) spread *= axis.stride;
-    chunks_ = Tiling(problem_.y.dims, KNOB("GF", request.hardware.l2_bytes / 16) / (width_ * (spread + 1)));
+    chunks_ = Tiling(problem_.y.dims,
+                     KNOB("GF", request.hardware.l2_bytes / 16) / (width_ * (spread + 1)));
     if (blocks() < 4 * workers) chunks_.balance(workers, blocks());
 
     staged_pixels_ = pixel_count(windows_of(Box::whole(chunks_.largest()), problem_.axes).sizes());
@@ -66,7 +68,8 @@ double GroupedGradient::cycles() const {
 
 GroupedGradient::Part GroupedGradient::part_of(int64_t block) const {
     const int64_t first = block / pairs_ * width_;
-    return {{first, std::min(first + width_, channels_)}, block % x_members_,
+    return {{first, std::min(first + width_, channels_)},
+            block % x_members_,
             block % pairs_ / x_members_};
 }
 
@@ -123,9 +126,10 @@ void GroupedGradient::sum(int64_t block, Range chunks, const Buffers& buffers, f
 void GroupedGradient::finish(int64_t block, float* sums, const Destination& destination) const {
     const Part part = part_of(block);
     const Coord& dims = problem_.w.dims;
-    const Box box = Box::whole(dims)
-                        .with(kN, {part.channels.begin / group_size_, part.channels.end / group_size_})
-                        .with(kC, {part.x_member, part.x_member + group_size_});
+    const Box box =
+        Box::whole(dims)
+            .with(kN, {part.channels.begin / group_size_, part.channels.end / group_size_})
+            .with(kC, {part.x_member, part.x_member + group_size_});
     const Coord strides = {group_size_, 1, dims[kH] * dims[kW] * width_, dims[kW] * width_, width_};
     for (int64_t member = 0; member < group_size_; ++member) {
         const auto of_member = [&](const View& view) {

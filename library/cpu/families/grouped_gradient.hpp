@@ -19,7 +19,8 @@ public:
 
     static Verdict check(const Request& request, const Config& config);
 
-    GroupedGradient(const Request& request, const Config& config, int64_t workers, Scratch& scratch);
+    GroupedGradient(const Request& request, const Config& config, int64_t workers,
+                    Scratch& scratch);
 
     int64_t blocks() const { return pairs_ * ceil_div(channels_, width_); }
     int64_t block_floats() const { return group_size_ * problem_.taps() * width_; }

@@ -16,8 +16,10 @@ public:
         constexpr int64_t kChunkFloats = 8192;
         const int64_t workers = workers_for(cycles(), options);
         const int64_t fair = ceil_div(tensor.channels(), ceil_div(workers, copies));
-        const int64_t planes = std::clamp<int64_t>(kChunkFloats / tensor.plane_size(), 4, kMaxChannels);
-        block_ = std::min(round_up(fair, interleaved_ ? isa.lanes : 1), interleaved_ ? kMaxChannels : planes);
+        const int64_t planes =
+            std::clamp<int64_t>(kChunkFloats / tensor.plane_size(), 4, kMaxChannels);
+        block_ = std::min(round_up(fair, interleaved_ ? isa.lanes : 1),
+                          interleaved_ ? kMaxChannels : planes);
         chunks_ = Tiling({1, 1, tensor.dims[kD], tensor.dims[kH], tensor.dims[kW]},
                          std::max<int64_t>(kChunkFloats / block_, 64));
 
@@ -62,8 +64,9 @@ public:
                 const Box box = chunks_.box(chunk).with(kN, {n, n + 1}).with(kC, channels);
                 View view = operand;
                 if (!direct_) {
-                    view = interleaved_ ? View::interleaved(staged_.in(scratch), box, channels.size())
-                                        : View::planar(staged_.in(scratch), box);
+                    view = interleaved_
+                               ? View::interleaved(staged_.in(scratch), box, channels.size())
+                               : View::planar(staged_.in(scratch), box);
                     stage(isa_, operand, view, box);
                 }
                 float* first = view.floats(box.first());
@@ -72,7 +75,8 @@ public:
                     const int64_t pitch = direct_ ? pixel_step_ : channels.size();
                     isa_.reduce_columns({first, pitch, pixels, channels.size()}, reduction, totals);
                 } else {
-                    isa_.reduce_rows({first, view.strides[kC], channels.size(), pixels}, reduction, totals);
+                    isa_.reduce_rows({first, view.strides[kC], channels.size(), pixels}, reduction,
+                                     totals);
                 }
             }
         }

@@ -1,5 +1,5 @@
-// One axis of a pooling operation, seen from its result: in either direction, which positions of the
-// source make up a position of the result.
+// One axis of a pooling operation, seen from its result: in either direction, which positions of
+// the source make up a position of the result.
 #pragma once
 
 #include "core/problem.hpp"
@@ -47,7 +47,8 @@ public:
     float divisor(int64_t o) const {
         if (fixed_divisor_ != 0) return static_cast<float>(fixed_divisor_);
         const Window window = axis_.window(o);
-        return static_cast<float>(std::max<int64_t>(count_pad_ ? window.padded_count : window.count, 1));
+        return static_cast<float>(
+            std::max<int64_t>(count_pad_ ? window.padded_count : window.count, 1));
     }
 
     // Calls visit(source position) in rising order.

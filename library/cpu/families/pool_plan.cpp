@@ -23,7 +23,8 @@ Verdict Pool::check(const Request& request, const Config& config) {
     if (problem.x.plane_size() > std::numeric_limits<int32_t>::max()) {
         return refuse("needs planes of fewer than 2^31 elements");
     }
-    if (config.planar && problem.axes[2].dilation != 1) return refuse("needs adjacent taps in a row");
+    if (config.planar && problem.axes[2].dilation != 1)
+        return refuse("needs adjacent taps in a row");
     return check_tileable(problem);
 }
 
@@ -82,7 +83,8 @@ void Pool::choose_tiling(const Hardware& hardware, int64_t workers) {
         units = std::clamp<int64_t>(floats / (spread * channel_unit_ * 16), 1, dims[kC]);
         if (direct_source_) units = dims[kC];
     } else {
-        units = std::clamp<int64_t>(floats / (spread * channel_unit_ * result.plane_size()), 1, dims[kC]);
+        units = std::clamp<int64_t>(floats / (spread * channel_unit_ * result.plane_size()), 1,
+                                    dims[kC]);
     }
     tiling_ = Tiling(dims, std::max<int64_t>(floats / (spread * channel_unit_ * units), 1));
     tiling_.split(kC, ceil_div(dims[kC], units));
@@ -100,16 +102,20 @@ Needs Pool::needs() const {
     const int64_t width = result.dims[kW];
     const int64_t channels = result.channels();
     const double rows = real(pixel_count(result.dims)) / real(width);
-    double taps = std::max(real(problem_.taps()) * real(problem_.y.size()) / real(result.size()), 1.0);
+    double taps =
+        std::max(real(problem_.taps()) * real(problem_.y.size()) / real(result.size()), 1.0);
     double vectors = rows * real(width * ceil_div(channels, isa().lanes));
-    double per_tap = 1 + 2.0 / real(std::min<int64_t>(tile.vectors, ceil_div(channels, isa().lanes)));
+    double per_tap =
+        1 + 2.0 / real(std::min<int64_t>(tile.vectors, ceil_div(channels, isa().lanes)));
     if (config_.planar) {
         vectors = rows * real(channels * ceil_div(width, pixels_per_vector()));
-        per_tap = (axes_[2].advance() > 1 ? 2 : 1.5) + 3.0 / real(std::min<int64_t>(tile.rows, channels));
+        per_tap =
+            (axes_[2].advance() > 1 ? 2 : 1.5) + 3.0 / real(std::min<int64_t>(tile.rows, channels));
     }
     double cycles = vectors * (taps * per_tap + 2) + streaming_cycles(problem_.x) / 2;
     if (!direct_source_) {
-        cycles += real(problem_.source().size()) * staging_cycles(isa(), problem_.source(), lane_dim());
+        cycles +=
+            real(problem_.source().size()) * staging_cycles(isa(), problem_.source(), lane_dim());
     }
     if (!direct_result_) cycles += real(result.size()) * staging_cycles(isa(), result, lane_dim());
     return {.seconds = seconds_for(cycles, crew_), .workspace_bytes = crew_.workspace_bytes()};

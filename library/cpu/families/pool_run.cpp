@@ -16,14 +16,16 @@ public:
 
     void operator()(int64_t task) {
         Box box = pool_.tiling_.box(task);
-        box[kC] = intersect({box[kC].begin * pool_.channel_unit_, box[kC].end * pool_.channel_unit_},
-                            {0, problem_.x.channels()});
+        box[kC] =
+            intersect({box[kC].begin * pool_.channel_unit_, box[kC].end * pool_.channel_unit_},
+                      {0, problem_.x.channels()});
         Box source_box = box;
         for (int a = 0; a < 3; ++a) source_box[kD + a] = axes_[a].source_of(box[kD + a]);
 
         source_ = pool_.direct_source_ ? operand_ : local(pool_.staged_, source_box);
         if (!pool_.direct_source_) stage(pool_.isa(), operand_, source_, source_box);
-        const View result = pool_.direct_result_ ? destination_.result() : local(pool_.results_, box);
+        const View result =
+            pool_.direct_result_ ? destination_.result() : local(pool_.results_, box);
         const View indices = local(pool_.indices_, problem_.writes_x() ? source_box : box);
         if (pool_.op_ == PoolOp::kMaxGradient) stage(pool_.isa(), indices_, indices, source_box);
 
@@ -65,7 +67,8 @@ private:
         for (int64_t w = results.begin; w < results.end; ++w, ++column) {
             *column = {tap, 0, divisor(2, w)};
             axes_[2].for_each_tap(w, [&](int64_t source) {
-                *tap++ = {source * source_.strides[kW], flat_index(0, 0, source), weight(2, source)};
+                *tap++ = {source * source_.strides[kW], flat_index(0, 0, source),
+                          weight(2, source)};
                 ++column->tap_count;
             });
         }

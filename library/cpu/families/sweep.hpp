@@ -56,8 +56,9 @@ public:
 
     // A bound on the size of that part, for any `count` neighbouring results.
     int64_t source_bound(int64_t count) const {
-        return std::min(source_size(), backward_ ? ceil_div(count - 1 + axis_.extent(), axis_.stride)
-                                                 : (count - 1) * axis_.stride + axis_.extent());
+        return std::min(source_size(), backward_
+                                           ? ceil_div(count - 1 + axis_.extent(), axis_.stride)
+                                           : (count - 1) * axis_.stride + axis_.extent());
     }
 
     // Visits `results` as one strip for each phase. Some of the taps may lie on padding.
@@ -117,8 +118,9 @@ private:
         const int64_t shared = stride == 1 ? 1 : std::gcd(stride, axis_.dilation);
         const int64_t period = stride / shared;
         Strip strip{ceil_div(end - first, stride), first, stride, 0, 1, 0,
-                    axis_.dilation / shared, 0, -period};
-        for (int64_t tap = axis_.kernel - 1; tap >= std::max<int64_t>(axis_.kernel - period, 0); --tap) {
+                    axis_.dilation / shared,       0,     -period};
+        for (int64_t tap = axis_.kernel - 1; tap >= std::max<int64_t>(axis_.kernel - period, 0);
+             --tap) {
             const int64_t position = first + axis_.pad - tap * axis_.dilation;
             if (position % stride != 0) continue;
             strip.source_first = position / stride;
@@ -148,7 +150,8 @@ inline Box windows_of(Box box, const std::array<Axis, 3>& axes) {
 inline void fold_skipped_input(Tensor& x, std::array<Axis, 3>& axes) {
     for (int a = 0; a < 3; ++a) {
         Axis& axis = axes[a];
-        if (axis.kernel != 1 || axis.pad != 0 || axis.pad_end > 0 || x.strides[kD + a] == 1) continue;
+        if (axis.kernel != 1 || axis.pad != 0 || axis.pad_end > 0 || x.strides[kD + a] == 1)
+            continue;
         x.strides[kD + a] *= axis.stride;
         x.dims[kD + a] = axis.out;
         axis = {.in = axis.out, .out = axis.out};

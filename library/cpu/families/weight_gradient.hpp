@@ -34,7 +34,8 @@ public:
           core_(request, config, workers_, scratch_),
           block_floats_(round_up(core_.block_floats(), kMaxLanes)) {
         if (core_.blocks() < 4 * workers_) {
-            splits_ = std::min(workers_ / std::gcd(workers_, core_.blocks()), core_.chunks().count());
+            splits_ =
+                std::min(workers_ / std::gcd(workers_, core_.blocks()), core_.chunks().count());
         }
         if (splits_ == 1) sums_ = scratch_.reserve<float>(block_floats_);
         crew_ = Crew(workers_, core_.blocks() * splits_, scratch_);
@@ -57,7 +58,8 @@ public:
         auto* partials = reinterpret_cast<float*>(workspace + crew_.workspace_bytes());
         crew_.run(queue.pool, workspace, [&](std::byte* scratch) {
             return [&, scratch](int64_t task) {
-                const Range chunks = even_share(core_.chunks().count(), splits_, task / core_.blocks());
+                const Range chunks =
+                    even_share(core_.chunks().count(), splits_, task / core_.blocks());
                 float* sums = splits_ == 1 ? sums_.in(scratch) : partials + task * block_floats_;
                 core_.sum(task % core_.blocks(), chunks, buffers, sums,
                           splits_ == 1 ? &destination : nullptr, scratch);
@@ -92,7 +94,8 @@ private:
                 const Box box = Box::whole(problem_.bias.dims).with(kC, reducer.channels(block));
                 float* totals =
                     reducer.reduce(terms, {0, problem_.batch()}, box[kC], Reduction::kSum, scratch);
-                unstage(isa_, View::planar(totals, box), View::of(problem_.bias, buffers.bias), box);
+                unstage(isa_, View::planar(totals, box), View::of(problem_.bias, buffers.bias),
+                        box);
             };
         });
     }

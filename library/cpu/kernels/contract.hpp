@@ -5,8 +5,8 @@
 
 #include <span>
 
-#include "core/epilogue.hpp"
 #include "core/dtype.hpp"
+#include "core/epilogue.hpp"
 
 namespace convops::cpu {
 

@@ -80,9 +80,10 @@ struct Interleaved {
                 const int64_t offset = row.offset + tap.offset + c;
                 CONVOPS_UNROLL
                 for (int v = 0; v < kVectors; ++v) {
-                    const Ints index = kOp == PoolOp::kMaxGradient
-                                           ? as<Ints>(read(call.source_indices + offset + v * kLanes))
-                                           : Ints{} + (row.index + tap.index);
+                    const Ints index =
+                        kOp == PoolOp::kMaxGradient
+                            ? as<Ints>(read(call.source_indices + offset + v * kLanes))
+                            : Ints{} + (row.index + tap.index);
                     gathered[v].take(read(call.source + offset + v * kLanes), index, own_index,
                                      splat(row.weight * tap.weight));
                 }

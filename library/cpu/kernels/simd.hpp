@@ -89,8 +89,8 @@ template <template <Tile> class Template, Tile... kTiles>
 inline constexpr Kernel<typename Template<Tile{}>::Call> tiles[] = {
     {&kIsa, kTiles, &Template<kTiles>::run}...};
 
-// Deals `count` rows into the fewest tiles of at most kRows, as evenly as can be, so that no tile is
-// left with too few accumulators to hide latency. Calls Body::run<rows>(call, first row, tiles).
+// Deals `count` rows into the fewest tiles of at most kRows, as evenly as can be, so that no tile
+// is left with too few accumulators to hide latency. Calls Body::run<rows>(call, first row, tiles).
 template <int kRows, class Body, class Call>
 CONVOPS_INLINE void for_even_tiles(const Call& call, int64_t count) {
     const auto run = [&]<int... kLess>(int64_t rows, int64_t first, int64_t repeats,
@@ -141,7 +141,8 @@ CONVOPS_INLINE void deposit_tile(Vec (&tile)[kRows][kVectors], int64_t columns, 
         }
     };
     constexpr int64_t kWidth = kVectors * kLanes;
-    if (columns == kWidth) return accumulate ? deposit_all(kWidth, true) : deposit_all(kWidth, false);
+    if (columns == kWidth)
+        return accumulate ? deposit_all(kWidth, true) : deposit_all(kWidth, false);
 
     // A rolled loop keeps the ragged case small.
     Vec spilled[kRows][kVectors];
@@ -150,8 +151,7 @@ CONVOPS_INLINE void deposit_tile(Vec (&tile)[kRows][kVectors], int64_t columns, 
         spilled[i / kVectors][i % kVectors] = tile[i / kVectors][i % kVectors];
     }
     for (int64_t c = 0; c < columns; c += kLanes) {
-        _Pragma("GCC unroll 1")
-        for (int r = 0; r < kRows; ++r) {
+        _Pragma("GCC unroll 1") for (int r = 0; r < kRows; ++r) {
             deposit(spilled[r][c / kLanes], row_start(r) + c, columns - c, accumulate);
         }
     }

@@ -42,8 +42,8 @@ CONVOPS_INLINE void store_n(Shorts value, uint16_t* to, int64_t count) {
 // Lane i of the result is lane indices[i] of `value`.
 CONVOPS_INLINE Vec permute(Vec value, Ints indices) {
     using IntVec = hn::Vec<hn::RebindToSigned<FloatTag>>;
-    return as<Vec>(hn::TableLookupLanes(native(value),
-                                        hn::IndicesFromVec(FloatTag{}, as<IntVec>(indices))));
+    return as<Vec>(
+        hn::TableLookupLanes(native(value), hn::IndicesFromVec(FloatTag{}, as<IntVec>(indices))));
 }
 
 // The even, or odd, lanes of `low` followed by those of `high`.

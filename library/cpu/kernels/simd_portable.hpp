@@ -11,7 +11,9 @@ inline Vec load_n(const float* from, int64_t count) {
     return count == kLanes ? load(from) : load_lanes<Vec>(from, count);
 }
 
-inline Shorts load_n(const uint16_t* from, int64_t count) { return load_lanes<Shorts>(from, count); }
+inline Shorts load_n(const uint16_t* from, int64_t count) {
+    return load_lanes<Shorts>(from, count);
+}
 
 [[gnu::noinline]] inline void store_n(Vec value, float* to, int64_t count) {
     store_lanes(value, to, count);
