@@ -13,3 +13,8 @@ add_executable(internal_tests
   internal/problems.cpp
   internal/walk.cpp)
 target_link_libraries(internal_tests PRIVATE convops_test_main convops_instances convops_wide)
+
+foreach(tag families edge random selection wide)
+  add_test(NAME ${tag} COMMAND internal_tests [${tag}])
+endforeach()
+set_tests_properties(wide PROPERTIES LABELS slow)
