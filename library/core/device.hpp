@@ -14,10 +14,25 @@ enum class Backend : int32_t { kCpu, kCuda, kHip };
 
 inline constexpr std::array kBackendNames = {"cpu", "cuda", "hip"};
 
+struct GpuHardware {
+    int32_t ordinal = 0;  // the runtime's number for the device
+    int64_t multiprocessors = 132;
+    int64_t warp_size = 32;
+    int64_t shared_bytes_per_block = 227 << 10;
+    int64_t shared_bytes_per_multiprocessor = 228 << 10;
+    int64_t registers_per_multiprocessor = 64 << 10;
+    int64_t l2_bytes = 50 << 20;
+    double cycles_per_second = 1.7e9;
+    double memory_bytes_per_second = 3.3e12;
+    double fma_per_cycle = 128;          // of one multiprocessor, in f32
+    double matrix_fma_per_cycle = 2048;  // of one multiprocessor's matrix units, in f16
+};
+
 // The figures that checks and cost models use. The defaults describe a typical device.
 struct Hardware {
     int64_t l1_bytes = 32 << 10;   // of one CPU core
     int64_t l2_bytes = 512 << 10;  // of one CPU core
+    GpuHardware gpu{};
 };
 
 struct DeviceInfo {
