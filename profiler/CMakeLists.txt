@@ -11,10 +11,12 @@ file(CONFIGURE OUTPUT suites.inc CONTENT "@suite_rows@" @ONLY)
 
 add_executable(convops-profiler
   bench.cpp
+  clock.cpp
   db.cpp
   inspect.cpp
   jobs.cpp
   main.cpp
+  peer.cpp
   problem_text.cpp
   progress.cpp
   report.cpp
@@ -37,7 +39,7 @@ if(convops_has_onednn)
   target_link_libraries(convops-profiler PRIVATE ${CONVOPS_ONEDNN_LIBRARY})
   # By flag, not by path: the loader gives the whole process the one OpenMP runtime beside oneDNN.
   target_link_options(convops-profiler PRIVATE ${OpenMP_CXX_FLAGS})
-  set_source_files_properties(bench.cpp PROPERTIES COMPILE_DEFINITIONS CONVOPS_HAS_ONEDNN)
+  set_property(SOURCE peer.cpp APPEND PROPERTY COMPILE_DEFINITIONS CONVOPS_HAS_ONEDNN)
   # oneDNN may bring a newer C++ runtime than the system's, which the loader finds beside it.
   target_link_options(convops-profiler PRIVATE LINKER:--allow-shlib-undefined)
   cmake_path(GET CONVOPS_ONEDNN_LIBRARY PARENT_PATH onednn_folder)

@@ -2,8 +2,6 @@
 // layer, for several rounds. Times are medians over the rounds.
 #include <fmt/format.h>
 
-#include <chrono>
-
 #include "commands.hpp"
 #include "peer.hpp"
 #include "progress.hpp"
@@ -12,22 +10,7 @@
 namespace profiler {
 namespace {
 
-constexpr double kSampleSeconds = 2e-3;
-
 using Samples = std::vector<double>;
-
-double time_runs(const std::function<void()>& run, int64_t repeats) {
-    const auto start = std::chrono::steady_clock::now();
-    for (int64_t i = 0; i < repeats; ++i) run();
-    const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
-    return elapsed.count() / static_cast<double>(repeats);
-}
-
-// Seconds for each run, after one that warms the caches.
-double sample(const std::function<void()>& run) {
-    const double first = time_runs(run, 1);
-    return time_runs(run, static_cast<int64_t>(std::clamp(kSampleSeconds / first, 1.0, 10000.0)));
-}
 
 double quantile(Samples samples, double share) {
     std::ranges::sort(samples);
@@ -64,39 +47,41 @@ struct Race {
     }
 };
 
-std::optional<Peer> open_peer(const Settings& settings, const convops::Context& context) {
-    if (settings.against.empty()) return std::nullopt;
-    const convops_context_info info = context.info();
-    if ((settings.against == "onednn") != (std::string_view(info.device) == "cpu")) {
-        throw BadInput(
-            fmt::format("--against {} does not run on --device {}", settings.against, info.device));
-    }
-#ifdef CONVOPS_HAS_ONEDNN
-    if (settings.against == "onednn") {
-        return open_onednn(settings.threads > 0 ? settings.threads : info.threads,
-                           settings.packed_weights);
-    }
-#endif
-    throw BadInput(
-        fmt::format("this profiler was built without {}; docs/profiler.md says how to add it",
-                    settings.against));
-}
+// A rival that is ready to be timed.
+struct Entrant {
+    Rival rival;
+    Sampler sample;
+    double best = 0;
+};
 
-Rival fastest(const std::vector<Rival>& rivals) {
-    Samples best(rivals.size(), INFINITY);
-    for (int round = 0; round < 3; ++round) {
-        for (size_t i = 0; i < rivals.size(); ++i) {
-            if (round == 0 || best[i] < 3 * std::ranges::min(best))
-                best[i] = std::min(best[i], sample(rivals[i].run));
+// Rivals that fail to run drop out, and so do those that are far behind.
+Entrant fastest(const std::vector<Rival>& rivals, const Clock& clock, int64_t sets) {
+    std::vector<Entrant> field;
+    std::string failure;
+    for (const Rival& rival : rivals) {
+        try {
+            const Sampler sample = clock.prepare(rival.run, sets);
+            field.push_back({rival, sample, sample()});
+        } catch (const NotComparable& reason) {
+            failure = reason.what();
         }
     }
-    return rivals[std::ranges::min_element(best) - best.begin()];
+    if (field.empty()) throw NotComparable(failure);
+    const auto leader = [&] { return std::ranges::min_element(field, {}, &Entrant::best); };
+    for (int round = 0; round < 2; ++round) {
+        for (Entrant& entrant : field) {
+            if (entrant.best > 3 * leader()->best) continue;
+            entrant.best = std::min(entrant.best, entrant.sample());
+        }
+    }
+    return *leader();
 }
 
 // Loose on purpose: it catches a peer that was set up for another problem. `verify` is the tight
 // check.
-double allowed_difference(const Job& job) {
-    return job.problem.operand(CONVOPS_INPUT).dtype == CONVOPS_F32 ? 1e-3 : 3e-2;
+double allowed_difference(const Job& job, const Peer& peer) {
+    if (job.problem.operand(CONVOPS_INPUT).dtype != CONVOPS_F32) return 3e-2;
+    return peer.may_use_tf32 ? 1e-2 : 1e-3;
 }
 
 class Bench {
@@ -104,6 +89,7 @@ public:
     explicit Bench(const Settings& settings)
         : settings_(settings),
           context_(settings.open_context()),
+          clock_(open_clock(context_)),
           peer_(open_peer(settings, context_)),
           timings_(context_, settings) {}
 
@@ -115,7 +101,9 @@ public:
 
         Report report(settings_.format, columns());
         report.preface("Timing on " + settings_.describe(context_) +
-                       (peer_ ? ", against " + peer_->name : ""));
+                       (peer_ ? ", against " + peer_->name : "") +
+                       (clock_.method.empty() ? "" : ", " + clock_.method));
+        if (is_emulated() && settings_.format != Format::kTable) warn(clock_.method);
         for (size_t i = 0; i < jobs.size() && !interrupted(); ++i) {
             show_progress(fmt::format("[{}/{}] {}", i + 1, jobs.size(), jobs[i].name));
             const Json row = measure(jobs[i], plans[i]);
@@ -135,6 +123,8 @@ public:
     }
 
 private:
+    bool is_emulated() const { return context_.info().emulated != 0; }
+
     std::vector<Column> columns() const {
         std::vector<Column> columns = timing_columns();
         if (peer_) {
@@ -148,14 +138,14 @@ private:
     }
 
     // The peer's best way to run the job, if it has one that agrees with ours. `note` says which.
-    std::optional<Rival> find_rival(const Job& job, const Workload& workload, std::string& note) {
+    std::optional<Sampler> find_rival(const Job& job, const Workload& workload, std::string& note) {
         if (!peer_) return std::nullopt;
         try {
-            Rival rival = fastest(peer_->rivals(job, workload));
-            workload.run();
-            const double difference = rival.difference();
-            note = rival.description;
-            if (difference <= allowed_difference(job)) return rival;
+            const Entrant winner = fastest(peer_->rivals(job, workload), clock_, workload.sets());
+            workload.run(nullptr, 0);
+            const double difference = winner.rival.difference();
+            note = winner.rival.description;
+            if (difference <= allowed_difference(job, *peer_)) return winner.sample;
             note =
                 fmt::format("not compared: the outputs differ by {:.2g} of their size", difference);
             warn(fmt::format("{}: {}", job.name, note));
@@ -167,18 +157,21 @@ private:
     }
 
     Json measure(const Job& job, const convops::Plan& plan) {
-        const Workload workload(context_, job, plan);
+        const Workload workload(context_, job, plan, clock_.rotation_bytes);
         std::string note;
-        const std::optional<Rival> rival = find_rival(job, workload, note);
+        const std::optional<Sampler> rival = find_rival(job, workload, note);
+        const Sampler ours = clock_.prepare(
+            [&](void* stream, int64_t set) { workload.run(stream, set); }, workload.sets());
         Race race;
         for (int round = 0; round < settings_.rounds; ++round) {
-            race.ours.push_back(sample([&] { workload.run(); }));
-            if (rival) race.theirs.push_back(sample(rival->run));
+            race.ours.push_back(ours());
+            if (rival) race.theirs.push_back((*rival)());
         }
         race.our_median = quantile(race.ours, 0.5);
         const convops_plan_info info = plan.info();
         Json row = timings_.row(job, info.instance, info.source, race.our_median);
         row["workspace_bytes"] = info.workspace_bytes;
+        if (is_emulated()) row["emulated"] = true;
         if (peer_) row["peer"] = note;
         if (rival) {
             race.their_median = quantile(race.theirs, 0.5);
@@ -190,6 +183,7 @@ private:
 
     const Settings& settings_;
     convops::Context context_;
+    Clock clock_;
     std::optional<Peer> peer_;
     Timings timings_;
     Race compared_;

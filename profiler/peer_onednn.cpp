@@ -241,31 +241,6 @@ private:
         }
     }
 
-    // Rewrites adaptive windows and ceil_mode as the plain windows that oneDNN has.
-    void make_windows_plain() {
-        const bool adaptive = problem_.contains("output_size");
-        for (size_t i = 0; i + 2 < problem_["input"].size(); ++i) {
-            const int64_t in = problem_["input"][i + 2];
-            const int64_t out = problem_["output"][i + 2];
-            if (adaptive) {
-                if (in % out != 0) throw NotComparable("oneDNN has no uneven adaptive windows");
-                problem_["kernel"][i] = in / out;
-                problem_["stride"][i] = in / out;
-                problem_["dilation"][i] = 1;
-                problem_["pad"][i] = 0;
-                problem_["pad_end"][i] = 0;
-            }
-            const auto at = [&](const char* key) { return problem_[key][i].get<int64_t>(); };
-            const int64_t reach =
-                (out - 1) * at("stride") + (at("kernel") - 1) * at("dilation") + 1 - in - at("pad");
-            if (reach <= at("pad_end")) continue;
-            if (problem_.value("count_include_pad", false)) {
-                throw NotComparable("oneDNN would count the overhang of ceil_mode");
-            }
-            problem_["pad_end"][i] = reach;
-        }
-    }
-
     // Pooling cannot choose its source's layout, so its own is the blocked one of its convolutions.
     memory::desc pool_desc(int64_t role) const {
         using enum memory::format_tag;
@@ -280,7 +255,7 @@ private:
     }
 
     void build_pool() {
-        make_windows_plain();
+        make_windows_plain(problem_);
         const bool is_max = problem_.contains("indices");
         const algorithm average = problem_.value("count_include_pad", true)
                                       ? algorithm::pooling_avg_include_padding
@@ -346,7 +321,7 @@ std::vector<Rival> find_rivals(const Job& job, const Workload& workload, bool pa
                 .push_back({fmt::format("{}{}{}", program->kernel(),
                                         variant.own_activations ? ", own layout" : "",
                                         in_f32 ? ", in f32" : ""),
-                            [program] { program->run(); },
+                            [program](void*, int64_t) { program->run(); },
                             [program] { return program->difference(); }});
         }
     }
