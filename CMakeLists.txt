@@ -5,18 +5,15 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS VERSION)
 project(convops VERSION ${convops_version} LANGUAGES C CXX
         DESCRIPTION "Convolution and pooling kernels behind a stable C API")
 
-set(CONVOPS_GPU NONE CACHE STRING "The GPU back end")
 set(CONVOPS_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 option(CONVOPS_BUILD_TESTS "Build the tests" OFF)
 option(CONVOPS_PEERS "Let the profiler race the peer libraries that are found" ON)
 option(CONVOPS_WERROR "Treat warnings as errors" OFF)
-if(NOT CONVOPS_GPU STREQUAL "NONE")
-  message(FATAL_ERROR "CONVOPS_GPU (${CONVOPS_GPU}) must be NONE: this version has CPU kernels only")
-endif()
 
 include(GNUInstallDirs)
 include(cmake/settings.cmake)
 include(cmake/dependencies.cmake)
+include(cmake/gpu.cmake)
 
 add_subdirectory(library)
 add_subdirectory(instances)

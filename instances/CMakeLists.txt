@@ -30,3 +30,11 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   convops_add_isa(neon REGISTERS 32 FLAGS -march=armv8-a)
   target_link_libraries(convops_instances PUBLIC convops_neon)
 endif()
+
+if(CONVOPS_GPU STREQUAL "NONE")
+  target_sources(convops_instances PRIVATE gpu/none.cpp)
+else()
+  add_subdirectory(gpu)
+  # Linked alone, so that the GPU's settings do not reach the files that every build shares.
+  target_link_libraries(convops_instances INTERFACE $<LINK_ONLY:convops_gpu_instances>)
+endif()

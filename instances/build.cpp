@@ -4,6 +4,7 @@
 #include "core/error.hpp"
 #include "cpu/device.hpp"
 #include "cpu/families.hpp"
+#include "gpu/families.hpp"
 
 CONVOPS_DECLARE_ISA(baseline)
 CONVOPS_DECLARE_ISA(avx2)
@@ -32,14 +33,19 @@ const Catalog& built_catalog() {
         auto made = std::make_unique<Catalog>();
         cpu::add_generic_instances(*made);
         for (const cpu::Tables* tables : kCpuTables) cpu::add_tuned_instances(*made, *tables);
+        gpu::add_instances(*made);
         return made.release();
     }();
     return *catalog;
 }
 
-int64_t count_devices(Backend backend) { return backend == Backend::kCpu ? 1 : 0; }
+int64_t count_devices(Backend backend) {
+    if (backend == Backend::kCpu) return 1;
+    return gpu::has_backend(backend) ? gpu::count_gpus(backend) : 0;
+}
 
 std::shared_ptr<const Device> open_device(Backend backend, int64_t index) {
+    if (gpu::has_backend(backend)) return gpu::open_gpu(backend, index);
     if (backend != Backend::kCpu) {
         fail(Status::kNoDevice, "this build of libconvops has no {} back end",
              kBackendNames[static_cast<size_t>(backend)]);

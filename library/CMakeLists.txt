@@ -40,3 +40,7 @@ target_link_libraries(convops_cpu PUBLIC convops_core PRIVATE OpenMP::OpenMP_CXX
 # Verification scans every output, which is worth vectorising.
 set_source_files_properties(core/guarded_buffer.cpp core/trial.cpp core/trial_data.cpp
                             PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
+
+if(NOT CONVOPS_GPU STREQUAL "NONE")
+  add_subdirectory(gpu)
+endif()

@@ -18,3 +18,7 @@ foreach(tag families edge random selection wide)
   add_test(NAME ${tag} COMMAND internal_tests [${tag}])
 endforeach()
 set_tests_properties(wide PROPERTIES LABELS slow)
+
+if(NOT CONVOPS_GPU STREQUAL "NONE")
+  add_subdirectory(gpu)
+endif()

@@ -1,0 +1,39 @@
+// Which families make up the GPU catalogs.
+#include "gpu/families.hpp"
+
+#include "gpu/families/generic.hpp"
+#include "gpu/rows.hpp"
+#include "gpu/tables.hpp"
+
+namespace convops::gpu {
+namespace {
+
+void add_generic(Rows& rows) {
+    for (const Kind kind : kKinds) {
+        for (const DType dtype : kDtypes) {
+            rows.add<Generic>(kind, dtype, Layout::kDefault, "generic", generic_kernels(dtype));
+        }
+    }
+}
+
+}  // namespace
+
+void add_instances(Catalog& catalog) {
+    for (const Backend backend : {Backend::kCuda, Backend::kHip}) {
+        if (!has_backend(backend)) continue;
+        Rows rows{backend};
+        add_generic(rows);
+        for (auto& instance : rows.instances) catalog.add(bind_to_device(std::move(instance)));
+    }
+}
+
+bool has_backend(Backend backend) { return runtime::serves(backend); }
+
+int64_t count_gpus(Backend backend) { return runtime::count_devices(backend).devices; }
+
+std::shared_ptr<const Device> open_gpu(Backend backend, int64_t index) {
+    static const std::array peak_kernels = {fma_peak_kernel()};
+    return open_gpu(backend, index, peak_kernels);
+}
+
+}  // namespace convops::gpu

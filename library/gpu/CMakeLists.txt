@@ -1,0 +1,15 @@
+# The host side of the GPU back end. The kernels are compiled by instances/gpu.
+add_library(convops_gpu STATIC
+  device.cpp
+  launch.cpp)
+target_link_libraries(convops_gpu PUBLIC convops_core convops_gpu_settings convops_gpu_runtime)
+set_source_files_properties(device.cpp PROPERTIES COMPILE_DEFINITIONS
+                            CONVOPS_GPU_ARCHITECTURES="${convops_gpu_architecture_names}")
+
+if(CONVOPS_GPU STREQUAL "EMULATED")
+  add_subdirectory(${PROJECT_SOURCE_DIR}/test/emulator emulator)
+else()
+  add_library(convops_gpu_runtime STATIC runtime.cpp)
+  target_link_libraries(convops_gpu_runtime PUBLIC convops_core convops_gpu_settings
+                                                   convops_gpu_vendor)
+endif()

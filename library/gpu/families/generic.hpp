@@ -1,0 +1,56 @@
+// The safety net: any valid problem, one element to a thread, with no workspace.
+#pragma once
+
+#include "core/element_evaluator.hpp"
+#include "gpu/cost.hpp"
+#include "gpu/families/generic_params.hpp"
+#include "gpu/launch.hpp"
+
+namespace convops::gpu {
+
+class Generic {
+public:
+    using Config = GenericKernels;
+
+    static Verdict check(const Request&, const Config&) { return accept(); }
+
+    Generic(const Request& request, const Config& kernels)
+        : kernels_(kernels),
+          gpu_(request.hardware.gpu),
+          plain_weights_(request.problem.w),
+          packs_(request.options.packed_weights),
+          problem_(packs_ ? with_dense_weights(request.problem) : request.problem),
+          count_(ElementEvaluator<float>::count(problem_)) {}
+
+    Needs needs() const {
+        // Each thread waits for its loads one after another, and divides in 64 bits.
+        const double instructions = 60 * problem_.work() + 1000 * real(count_);
+        const double chain = problem_.work() / real(std::max<int64_t>(count_, 1)) *
+                             kLoadLatencyCycles / gpu_.cycles_per_second;
+        // The surcharge keeps tiny problems, where no estimate means much, on the tuned families.
+        return {.seconds = 40 * kLaunchSeconds + chain + instruction_seconds(gpu_, instructions) +
+                           memory_seconds(gpu_, 8 * operand_bytes(problem_)),
+                .packed_bytes = packs_ ? problem_.w.byte_span().size() : 0,
+                .packed_format = packed_format_id(problem_, {})};
+    }
+
+    void pack(const void* weights, void* packed, const Queue& queue) const {
+        launch(kernels_.restride, {blocks_for(problem_.w.size(), kernels_.restride.threads, gpu_)},
+               {plain_weights_, problem_.w, weights, packed}, queue);
+    }
+
+    void run(const Buffers& buffers, std::byte*, const Queue& queue) const {
+        launch(kernels_.evaluate, {blocks_for(count_, kernels_.evaluate.threads, gpu_)},
+               {problem_, buffers, count_}, queue);
+    }
+
+private:
+    Config kernels_;
+    GpuHardware gpu_;
+    Tensor plain_weights_;
+    bool packs_;
+    Problem problem_;
+    int64_t count_;
+};
+
+}  // namespace convops::gpu

@@ -1,0 +1,37 @@
+// Independent chains of f32 multiply-adds; see gpu/peak.hpp.
+#pragma once
+
+#include "gpu/peak.hpp"
+#include "gpu/primitives.hpp"
+
+namespace convops::gpu {
+
+struct FmaPeak {
+    using Params = PeakParams;
+    static constexpr int kThreads = 256;
+    static constexpr int kChains = 16;
+    static constexpr int kLinks = 16;
+
+    CONVOPS_DEVICE static void run(const Params& params) {
+        Vector<float, kChains> sums;
+        CONVOPS_UNROLL
+        for (int i = 0; i < kChains; ++i) sums[i] = static_cast<float>(thread_index() + i);
+        CONVOPS_ROLLED
+        for (int round = 0; round < params.rounds; ++round) {
+            CONVOPS_UNROLL
+            for (int i = 0; i < kChains * kLinks; ++i) {
+                sums[i % kChains] = sums[i % kChains] * params.seed + params.seed;
+            }
+        }
+        float total = 0;
+        CONVOPS_UNROLL
+        for (int i = 0; i < kChains; ++i) total += sums[i];
+        if (total < 0) *params.sink = total;
+    }
+
+    static PeakKernel describe() {
+        return {nullptr, DType::kF32, kernel_of<FmaPeak>(), int64_t{kThreads} * kChains * kLinks};
+    }
+};
+
+}  // namespace convops::gpu

@@ -1,0 +1,122 @@
+// The primitives of gpu/primitives.hpp on NVIDIA GPUs, from sm_80 on.
+#pragma once
+
+#define CONVOPS_DEVICE __device__ __forceinline__
+#define CONVOPS_UNROLL _Pragma("unroll")
+#define CONVOPS_ROLLED _Pragma("unroll 1")
+
+namespace convops::gpu {
+
+template <class Body>
+__global__ void __launch_bounds__(Body::kThreads, kMinBlocksOf<Body>)
+    kernel_entry(const __grid_constant__ typename Body::Params params) {
+    Body::run(params);
+}
+
+template <class Body>
+const void* entry_of() {
+    return reinterpret_cast<const void*>(&kernel_entry<Body>);
+}
+
+CONVOPS_DEVICE int thread_index() { return static_cast<int>(threadIdx.x); }
+CONVOPS_DEVICE int block_size() { return static_cast<int>(blockDim.x); }
+CONVOPS_DEVICE int warp_size() { return 32; }
+
+CONVOPS_DEVICE int block_index(int axis = 0) {
+    return static_cast<int>(axis == 0 ? blockIdx.x : (axis == 1 ? blockIdx.y : blockIdx.z));
+}
+
+CONVOPS_DEVICE int block_count(int axis = 0) {
+    return static_cast<int>(axis == 0 ? gridDim.x : (axis == 1 ? gridDim.y : gridDim.z));
+}
+
+CONVOPS_DEVICE void barrier() { __syncthreads(); }
+CONVOPS_DEVICE void warp_barrier() { __syncwarp(); }
+
+template <class V>
+CONVOPS_DEVICE V shuffle_xor(V value, int mask) {
+    return std::bit_cast<V>(__shfl_xor_sync(~0U, std::bit_cast<uint32_t>(value), mask));
+}
+
+template <class V>
+CONVOPS_DEVICE V load_global(const void* source) {
+    return std::bit_cast<V>(*static_cast<const WordsOf<V>*>(source));
+}
+
+template <class V>
+CONVOPS_DEVICE void store_global(void* target, const V& value) {
+    *static_cast<WordsOf<V>*>(target) = std::bit_cast<WordsOf<V>>(value);
+}
+
+// Swizzled tiles of the warpgroup instructions need this alignment.
+CONVOPS_DEVICE char* shared_memory() {
+    extern __shared__ __align__(1024) char memory[];
+    return memory;
+}
+
+CONVOPS_DEVICE uint32_t shared_address(int at) {
+    return static_cast<uint32_t>(__cvta_generic_to_shared(shared_memory())) + at;
+}
+
+template <class V>
+CONVOPS_DEVICE V load_shared(int at) {
+    return load_global<V>(shared_memory() + at);
+}
+
+template <class V>
+CONVOPS_DEVICE void store_shared(int at, const V& value) {
+    store_global(shared_memory() + at, value);
+}
+
+template <int Bytes>
+CONVOPS_DEVICE void copy_async(int at, const void* source, bool valid) {
+    const int source_bytes = valid ? Bytes : 0;
+    if constexpr (Bytes == 16) {
+        asm volatile(
+            "cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2;" ::"r"(shared_address(at)),
+            "l"(source), "r"(source_bytes)
+            : "memory");
+    } else {
+        asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;" ::"r"(shared_address(at)),
+                     "l"(source), "n"(Bytes), "r"(source_bytes)
+                     : "memory");
+    }
+}
+
+CONVOPS_DEVICE void commit_copies() { asm volatile("cp.async.commit_group;" ::: "memory"); }
+
+template <int N>
+CONVOPS_DEVICE void wait_copies() {
+    asm volatile("cp.async.wait_group %0;" ::"n"(N) : "memory");
+}
+
+CONVOPS_DEVICE float widen(float x) { return x; }
+CONVOPS_DEVICE float widen(BFloat16 x) { return to_float(x); }
+
+CONVOPS_DEVICE float widen(Half x) {
+    float wide;
+    asm("cvt.f32.f16 %0, %1;" : "=f"(wide) : "h"(x.bits));
+    return wide;
+}
+
+template <class T>
+CONVOPS_DEVICE uint32_t narrow_pair(float low, float high) {
+    uint32_t pair;
+    if constexpr (std::is_same_v<T, Half>) {
+        asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+    } else {
+        asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+    }
+    return pair;
+}
+
+template <class T>
+CONVOPS_DEVICE T narrow(float x) {
+    if constexpr (std::is_same_v<T, float>) {
+        return x;
+    } else {
+        return {static_cast<uint16_t>(narrow_pair<T>(x, 0))};
+    }
+}
+
+}  // namespace convops::gpu

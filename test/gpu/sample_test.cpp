@@ -1,0 +1,111 @@
+// What verification through the C API cannot vary (special values, views, packed weights, addends
+// in place), on a sample of the instances that take each problem.
+#include <map>
+
+#include "cases.hpp"
+#include "gpu/families.hpp"
+#include "internal/problems.hpp"
+#include "testing.hpp"
+
+namespace convops::test {
+namespace {
+
+const std::vector<Context>& gpu_contexts() {
+    static Catalog catalog;
+    static const std::vector<Context> contexts = [] {
+        gpu::add_instances(catalog);
+        std::vector<Context> opened;
+        for (const Backend backend : {Backend::kCuda, Backend::kHip}) {
+            for (int64_t i = 0; gpu::has_backend(backend) && i < gpu::count_gpus(backend); ++i) {
+                opened.push_back(
+                    {catalog, gpu::open_gpu(backend, i), std::make_unique<TuningDb>("", "")});
+            }
+        }
+        return opened;
+    }();
+    if (contexts.empty()) skip_tests("there is no GPU");
+    return contexts;
+}
+
+// The name without its dtype and its numbers.
+std::string family_of(const Instance& instance) {
+    std::string variant = instance.id().variant;
+    std::erase_if(variant, [](char c) { return std::isdigit(c) != 0; });
+    return fmt::format("{}.{}.{}", instance.id().isa, static_cast<int>(instance.id().kind),
+                       variant);
+}
+
+// Verifies one instance of each family that takes the case. `turn` varies which, and the options.
+void check_families(const Context& context, const Case& test_case, const std::string& variants,
+                    uint64_t turn) {
+    const auto description =
+        std::make_shared<const Description>(description_from_json(test_case.problem));
+    const Problem& problem = description->problem;
+    const uint64_t bits = mix_bits(turn);
+    Options options;
+    options.packed_weights = problem.reads_weights() && (bits & 1) != 0;
+    options.math = test_case.setup.fill == Fill::kNan ? 2 : 3;
+    if (test_case.setup.misaligned) options.alignment = size_of(problem.dtype());
+    INFO(test_case.problem.dump() << " on " << context.device->info().name << ", turn " << turn);
+
+    std::map<std::string, std::vector<Candidate>> families;
+    for (const Candidate& candidate : find_candidates(context, problem, options)) {
+        REQUIRE(candidate.needs.seconds > 0);
+        REQUIRE(std::isfinite(candidate.needs.seconds));
+        const std::string& name = candidate.instance->name();
+        if (name_matches(variants, name) && name_matches(wanted_instances(), name)) {
+            families[family_of(*candidate.instance)].push_back(candidate);
+        }
+    }
+    if (families.empty()) return;
+    const Trial trial(*context.device, problem, test_case.setup);
+    for (const auto& [family, members] : families) {
+        const Candidate& candidate = members[(bits >> 8) % members.size()];
+        INFO(candidate.instance->name() << (options.packed_weights ? ", packed" : ""));
+        const Plan plan(context, description, options, {candidate, Source::kNamed});
+        if (const Fault fault = trial.verify(trial.enter(plan))) FAIL(*fault);
+    }
+}
+
+const Context& context_for(uint64_t turn) {
+    return gpu_contexts()[(mix_bits(turn) >> 32) % gpu_contexts().size()];
+}
+
+int64_t scaled_count(int64_t count) {
+    const char* percent = std::getenv("CONVOPS_TEST_PERCENT");
+    return percent ? count * std::stoll(percent) / 100 : count;
+}
+
+}  // namespace
+
+TEST_CASE("an instance of each family passes its own cases", "[families]") {
+    uint64_t turn = 0;
+    for (const GpuCase& given : gpu_cases()) {
+        Case test_case = make_case(parse_json(given.problem));
+        test_case.setup.accumulate = true;
+        test_case.setup.reference_budget = 1e5;  // this pass is for the sanitizers
+        ++turn;
+        check_families(context_for(turn), test_case, given.variants, turn);
+    }
+}
+
+TEST_CASE("the edge cases pass on each family", "[edge]") {
+    uint64_t turn = 0;
+    for (const Json& given : read_problems("test/cases/edge_cases.jsonl")) {
+        const std::string op = given["op"];
+        for (Json problem : variations(given)) {
+            if (mix_bits(~++turn) % 2 == 0 && !op.ends_with("avg_pool")) {
+                problem[op.ends_with("max_pool") ? "indices" : "bias"] = true;
+            }
+            check_families(context_for(turn), make_case(problem), "*", turn);
+        }
+    }
+}
+
+TEST_CASE("random problems pass on each family", "[random]") {
+    for (int64_t seed = 0; seed < scaled_count(600); ++seed) {
+        check_families(context_for(seed), random_case(seed), "*", seed);
+    }
+}
+
+}  // namespace convops::test
