@@ -90,6 +90,11 @@ convops_status convops_db_merge(convops_context* context, const char* path, int6
         const RecordSet other(*text);
         require(!other.records().empty() || other.foreign_lines().empty(),
                 "{} holds no tuning record that this version understands", path);
+        if (self.log && !other.foreign_lines().empty()) {
+            self.log(fmt::format(
+                "convops: warning: {} has {} line(s) that this version does not understand", path,
+                other.foreign_lines().size()));
+        }
         const int64_t count = self.db->merge(other);
         if (changed) *changed = count;
     });

@@ -8,6 +8,7 @@
 #include <cerrno>
 #include <cstdlib>
 #include <system_error>
+#include <tuple>
 
 #include "core/error.hpp"
 
@@ -54,7 +55,13 @@ fs::path resolve(fs::path path) {
 void write_whole(const fs::path& path, std::string_view text, const fs::path& like) {
     const Descriptor file(path, O_WRONLY | O_CREAT | O_EXCL);
     if (!file.is_open()) fail_io("create", path);
-    if (struct stat old{}; ::stat(like.c_str(), &old) == 0) ::fchmod(file.fd(), old.st_mode & 0777);
+    if (struct stat old{}; ::stat(like.c_str(), &old) == 0) {
+        // Only root may keep the owner; a member may keep the group that shares the db.
+        if (::fchown(file.fd(), old.st_uid, old.st_gid) != 0) {
+            std::ignore = ::fchown(file.fd(), static_cast<uid_t>(-1), old.st_gid);
+        }
+        ::fchmod(file.fd(), old.st_mode & 0777);
+    }
     while (!text.empty()) {
         const ssize_t written = ::write(file.fd(), text.data(), text.size());
         if (written < 0 && errno != EINTR) fail_io("write", path);
@@ -70,7 +77,8 @@ fs::path default_db_path() {
         const char* value = std::getenv(name);
         return fs::path(value ? value : "");
     };
-    if (fs::path given = variable("CONVOPS_DB"); !given.empty()) return given;
+    const fs::path given = variable("CONVOPS_DB");
+    if (!given.empty()) return given == "/dev/null" ? fs::path() : given;
     fs::path cache = variable("XDG_CACHE_HOME");
     if (!cache.is_absolute()) {
         if (variable("HOME").empty()) return {};
@@ -117,13 +125,21 @@ void edit_db_file(const fs::path& path,
     }
 
     const fs::path lock_path = target.string() + ".lock";
-    const Descriptor lock(lock_path, O_RDWR | O_CREAT);
+    // Another user's lock file can be locked without being writable, except on NFS.
+    const bool is_foreign = ::access(lock_path.c_str(), W_OK) != 0 && errno == EACCES;
+    const Descriptor lock(lock_path, (is_foreign ? O_RDONLY : O_RDWR) | O_CREAT);
     if (!lock.is_open()) fail_io("lock the tuning db with", lock_path);
     while (::flock(lock.fd(), LOCK_EX) != 0) {
         if (errno != EINTR) fail_io("lock the tuning db with", lock_path);
     }
 
-    const std::string text = edit(read_db_file(target).value_or(""));
+    const std::string old = read_db_file(target).value_or("");
+    const std::string text = edit(old);
+    if (text == old) return;
+    if (std::ssize(text) > kMaxFileBytes) {
+        fail(Status::kIoError, "the tuning db {} would pass the limit of {} bytes", target.string(),
+             kMaxFileBytes);
+    }
     const fs::path draft = target.string() + ".new";
     fs::remove(draft, error);  // left by a writer that was killed
     try {

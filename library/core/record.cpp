@@ -25,17 +25,25 @@ Json options_json(const Options& options) {
     return object;
 }
 
+int64_t integer_at(const Json& object, const char* key, int64_t least, int64_t most = INT64_MAX) {
+    const Json& value = object.at(key);
+    require(value.is_number_integer(), "{} is not an integer", key);
+    const int64_t number = value;
+    require(number >= least && number <= most, "{} is out of range", key);
+    return number;
+}
+
 Options options_from_json(const Json& object) {
     Options options;
-    options.threads = object.at("threads");
+    options.threads = integer_at(object, "threads", 1, kMaxThreads);
     options.math =
         static_cast<int64_t>(find_name(object.at("math").get<std::string>(), kMathNames, "math"));
     options.packed_weights =
         find_name(object.at("weights").get<std::string>(), kWeightsNames, "weights") == 1;
-    options.alignment = object.at("alignment");
-    if (object.contains("workspace_limit")) options.workspace_limit = object["workspace_limit"];
-    require(options.threads >= 1 && options.threads <= kMaxThreads && options.alignment >= 1,
-            "an option is out of range");
+    options.alignment = integer_at(object, "alignment", 1, kDefaultAlignment);
+    if (object.contains("workspace_limit")) {
+        options.workspace_limit = integer_at(object, "workspace_limit", 0);
+    }
     // An option from a later release makes this a record of some other request.
     require(object.size() == options_json(options).size(), "an option is unknown");
     return options;
@@ -47,10 +55,15 @@ double octaves(int64_t a, int64_t b) {
 
 }  // namespace
 
+bool is_record_of_any_release(std::string_view line) {
+    return line.find("\"format\"") != std::string_view::npos && Json::accept(line);
+}
+
 RecordPtr parse_record(std::string_view line) {
+    if (!line.starts_with('{')) return nullptr;  // without the cost of an exception
     try {
         const Json object = parse_json(line);
-        if (object.at("format") != kFormat) return nullptr;
+        if (object.at("format") != kFormat || !(object.at("ms").get<double>() >= 0)) return nullptr;
         return std::make_shared<const Record>(Record{
             .line = std::string(line),
             .model = object.at("device"),

@@ -26,6 +26,9 @@ using RecordPtr = std::shared_ptr<const Record>;
 // Null for a line that this release does not understand.
 RecordPtr parse_record(std::string_view line);
 
+// Whether the line is whole, even if it comes from a later release.
+bool is_record_of_any_release(std::string_view line);
+
 RecordPtr make_record(const DeviceInfo& device, const Description& description,
                       const Options& options, const std::string& instance, double seconds);
 

@@ -6,12 +6,14 @@
 #include <limits>
 #include <nlohmann/json.hpp>
 #include <set>
+#include <utility>
 
 #include "core/names.hpp"
 
 namespace convops::core {
 namespace {
 
+constexpr size_t kMaxBytes = 64 << 10;
 constexpr int kMaxNesting = 16;
 constexpr size_t kMaxKeys = 256;
 constexpr float kInfinity = std::numeric_limits<float>::infinity();
@@ -37,11 +39,16 @@ std::string quoted(const Json& value) {
     return excerpt(value.dump(-1, ' ', false, Json::error_handler_t::replace));
 }
 
+// Like `require`, but the value is printed only if it breaks the rule.
+void expect(bool holds, std::string_view key, const Json& value, std::string_view rule) {
+    if (!holds) fail(Status::kInvalid, "{} ({}) must {}", key, quoted(value), rule);
+}
+
 int64_t to_integer(const Json& value, std::string_view key) {
     // Spreadsheets and data frames write 3 as 3.0.
     const double number = value.is_number() ? value.get<double>() : 0.5;
-    require(number == std::floor(number), "{} ({}) must be a whole number", key, quoted(value));
-    require(std::abs(number) < 0x1p63, "{} ({}) does not fit 64 bits", key, quoted(value));
+    expect(number == std::floor(number), key, value, "be a whole number");
+    expect(std::abs(number) < 0x1p63, key, value, "fit 64 bits");
     return value.get<int64_t>();
 }
 
@@ -50,7 +57,7 @@ class Fields {
 public:
     Fields(const Json& object, std::string_view what, std::span<const char* const> keys)
         : object_(object) {
-        require(object.is_object(), "{} must be a JSON object, not {}", what, quoted(object));
+        expect(object.is_object(), what, object, "be a JSON object");
         for (const auto& item : object.items()) {
             if (std::ranges::find(keys, item.key()) != keys.end()) continue;
             fail(Status::kInvalid, R"(unknown key "{}" in {}; did you mean "{}"?)",
@@ -78,22 +85,24 @@ public:
         const Json* value = find(key);
         if (!value) return fallback;
         if (value->is_boolean()) return value->get<bool>();
-        require(*value == 0 || *value == 1, "{} ({}) must be true or false", key, quoted(*value));
+        expect(*value == 0 || *value == 1, key, *value, "be true or false");
         return *value == 1;
     }
 
     float real(const char* key, float fallback) const {
         const Json* value = find(key);
         if (!value) return fallback;
-        require(value->is_number(), "{} ({}) must be a number", key, quoted(*value));
-        return static_cast<float>(value->get<double>());
+        expect(value->is_number(), key, *value, "be a number");
+        const auto number = static_cast<float>(value->get<double>());
+        expect(std::isfinite(number), key, *value, "be a finite f32");
+        return number;
     }
 
     template <class Enum>
     Enum choice(const char* key) const {
         const Json* value = find(key);
         if (!value) return Enum{};
-        require(value->is_string(), "{} ({}) must be a string", key, quoted(*value));
+        expect(value->is_string(), key, *value, "be a string");
         return parse_name<Enum>(value->get_ref<const std::string&>(), key);
     }
 
@@ -101,8 +110,7 @@ public:
         std::vector<int64_t> numbers;
         const Json* value = find(key);
         if (!value) return numbers;
-        require(value->is_array() && !value->empty(), "{} ({}) must be a list of whole numbers",
-                key, quoted(*value));
+        expect(value->is_array() && !value->empty(), key, *value, "be a list of whole numbers");
         for (const Json& item : *value) numbers.push_back(to_integer(item, key));
         return numbers;
     }
@@ -113,9 +121,11 @@ public:
         const Json* value = find(key);
         if (!value) return result;
         const auto numbers = value->is_array() ? list(key) : std::vector{to_integer(*value, key)};
-        require(numbers.size() == 1 || std::ssize(numbers) == rank,
-                "{} ({}) must have one value, or one for each of the {} spatial dimensions", key,
-                quoted(*value), rank);
+        if (numbers.size() != 1 && std::ssize(numbers) != rank) {
+            fail(Status::kInvalid,
+                 "{} ({}) must have one value, or one for each of the {} spatial dimensions", key,
+                 quoted(*value), rank);
+        }
         for (int64_t i = 0; i < rank; ++i) result[i] = numbers[i % numbers.size()];
         return result;
     }
@@ -138,6 +148,12 @@ void read_activation(const Fields& problem, Epilogue& epilogue) {
         const Fields fields(*value, "activation", std::array{"kind", "slope", "min", "max"});
         fields.demand("kind");
         epilogue.activation = fields.choice<Activation>("kind");
+        for (const auto& [key, kind] : {std::pair{"slope", Activation::kLeakyRelu},
+                                        {"min", Activation::kClamp},
+                                        {"max", Activation::kClamp}}) {
+            require(!fields.find(key) || epilogue.activation == kind, "{} does not apply to {}",
+                    key, name_of(epilogue.activation));
+        }
         epilogue.slope = fields.real("slope", 0.01F);
         epilogue.clamp_min = fields.real("min", -kInfinity);
         epilogue.clamp_max = fields.real("max", kInfinity);
@@ -149,9 +165,11 @@ void read_activation(const Fields& problem, Epilogue& epilogue) {
 }
 
 void read_operands(const Json& object, Spec& spec) {
-    require(object.is_object(), "operands ({}) must be an object keyed by role", quoted(object));
+    expect(object.is_object(), "operands", object, "be an object keyed by role");
+    ByRole<bool> seen{};
     for (const auto& item : object.items()) {
         const Role role = parse_name<Role>(item.key(), "a role in operands");
+        require(!std::exchange(seen[role], true), "operand {} is described twice", name_of(role));
         const Fields fields(item.value(), fmt::format("operands.{}", name_of(role)),
                             std::array{"dtype", "layout", "strides"});
         spec.operands[role] = {fields.choice<DType>("dtype"), fields.choice<Layout>("layout"),
@@ -168,9 +186,8 @@ Spec read_spec(const Fields& fields) {
 
     fields.demand("input");
     const std::vector<int64_t> input = fields.list("input");
-    require(input.size() >= 3 && input.size() <= 5,
-            "input ({}) must hold the batch, the channels and 1 to 3 spatial sizes",
-            quoted(*fields.find("input")));
+    expect(input.size() >= 3 && input.size() <= 5, "input", *fields.find("input"),
+           "hold the batch, the channels and 1 to 3 spatial sizes");
     spec.rank = std::ssize(input) - 2;
     spec.batch = input[0];
     spec.in_channels = input[1];
@@ -248,14 +265,20 @@ Json operands_json(const Spec& spec) {
 }  // namespace
 
 Json parse_json(std::string_view text) {
+    require(text.size() <= kMaxBytes, "the JSON has {} bytes, over the limit of {}", text.size(),
+            kMaxBytes);
     std::vector<std::set<std::string>> keys;
     const auto watch = [&](int depth, Json::parse_event_t event, const Json& parsed) {
-        require(depth <= kMaxNesting, "the JSON is nested more than {} deep", kMaxNesting);
-        if (event == Json::parse_event_t::object_start) keys.emplace_back();
+        const bool opens_object = event == Json::parse_event_t::object_start;
+        require(depth < kMaxNesting || (!opens_object && event != Json::parse_event_t::array_start),
+                "the JSON is nested more than {} deep", kMaxNesting);
+        if (opens_object) keys.emplace_back();
         if (event == Json::parse_event_t::object_end) keys.pop_back();
         if (event == Json::parse_event_t::key) {
             const auto& key = parsed.get_ref<const std::string&>();
-            require(keys.back().insert(key).second, "key \"{}\" is given twice", excerpt(key));
+            if (!keys.back().insert(key).second) {
+                fail(Status::kInvalid, "key \"{}\" is given twice", excerpt(key));
+            }
             require(keys.back().size() <= kMaxKeys, "an object has over {} keys", kMaxKeys);
         }
         return true;

@@ -8,16 +8,32 @@
 
 namespace convops::core {
 
-RecordSet::RecordSet(std::string_view text) {
-    if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
+namespace {
+
+// Without the blanks around it, or a byte order mark: files that were joined have several.
+std::string_view trimmed(std::string_view line) {
+    if (line.starts_with("\xEF\xBB\xBF")) line.remove_prefix(3);
+    line.remove_prefix(std::min(line.find_first_not_of(" \t"), line.size()));
+    return line.substr(0, line.find_last_not_of(" \t") + 1);
+}
+
+}  // namespace
+
+RecordSet::RecordSet(std::string_view text, const std::vector<RecordPtr>& known) {
+    std::unordered_map<std::string_view, RecordPtr> by_line;
+    for (const RecordPtr& record : known) by_line.emplace(record->line, record);
     while (!text.empty()) {
-        std::string_view line = text.substr(0, text.find_first_of("\r\n"));
-        text.remove_prefix(std::min(line.size() + 1, text.size()));
-        if (line.find_first_not_of(" \t") == std::string_view::npos) continue;
-        if (const RecordPtr record = parse_record(line)) {
+        const auto is_break = [](char c) { return c == '\n' || c == '\r'; };
+        const std::string_view raw =
+            text.substr(0, std::ranges::find_if(text, is_break) - text.begin());
+        text.remove_prefix(std::min(raw.size() + 1, text.size()));
+        const std::string_view line = trimmed(raw);
+        if (line.empty()) continue;
+        const auto found = by_line.find(line);
+        if (const RecordPtr record = found != by_line.end() ? found->second : parse_record(line)) {
             put(record, false);
         } else {
-            foreign_lines_.emplace_back(line);
+            foreign_lines_.emplace_back(raw);
         }
     }
 }
@@ -53,10 +69,12 @@ std::vector<RecordPtr> RecordSet::records() const {
     return all;
 }
 
-void RecordSet::keep_foreign_lines(const RecordSet& other) {
+void RecordSet::adopt_later_records(const RecordSet& other) {
     std::set<std::string> known(foreign_lines_.begin(), foreign_lines_.end());
     for (const std::string& line : other.foreign_lines_) {
-        if (known.insert(line).second) foreign_lines_.push_back(line);
+        if (is_record_of_any_release(line) && known.insert(line).second) {
+            foreign_lines_.push_back(line);
+        }
     }
 }
 
@@ -108,7 +126,7 @@ void TuningDb::store(const RecordPtr& record) {
 int64_t TuningDb::merge(const RecordSet& other) {
     const std::vector<RecordPtr> records = other.records();
     return apply([&](RecordSet& set) {
-        set.keep_foreign_lines(other);
+        set.adopt_later_records(other);
         int64_t changed = 0;
         for (const RecordPtr& record : records) changed += set.put(record, true) ? 1 : 0;
         return changed;
@@ -127,7 +145,7 @@ int64_t TuningDb::apply(const std::function<int64_t(RecordSet&)>& change) {
     }
     if (path_.empty()) return count;
     edit_db_file(path_, [&](const std::string& text) {
-        RecordSet current(text);
+        RecordSet current(text, records());
         count = change(current);
         return current.text();
     });

@@ -17,8 +17,8 @@ class RecordSet {
 public:
     using Variants = std::map<std::string, RecordPtr>;
 
-    RecordSet() = default;
-    explicit RecordSet(std::string_view text);
+    // The lines of `known` records are not parsed again.
+    explicit RecordSet(std::string_view text, const std::vector<RecordPtr>& known = {});
 
     // Returns whether the set changed.
     bool put(const RecordPtr& record, bool only_if_faster);
@@ -27,8 +27,10 @@ public:
     const Variants* layer(const std::string& key) const;
     std::vector<RecordPtr> records() const;  // in the order of their lines' text
     const std::vector<std::string>& foreign_lines() const { return foreign_lines_; }
-    void keep_foreign_lines(const RecordSet& other);
     std::string text() const;
+
+    // Copies the foreign lines of `other` that a later release may read, and no damaged one.
+    void adopt_later_records(const RecordSet& other);
 
 private:
     std::unordered_map<std::string, Variants> layers_;
