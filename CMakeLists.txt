@@ -20,6 +20,7 @@ add_subdirectory(instances)
 add_subdirectory(api)
 add_subdirectory(profiler)
 include(cmake/install.cmake)
+include(cmake/package.cmake)
 
 if(CONVOPS_BUILD_TESTS)
   enable_testing()

@@ -9,28 +9,64 @@ foreach(path IN LISTS suite_files)
 endforeach()
 file(CONFIGURE OUTPUT suites.inc CONTENT "@suite_rows@" @ONLY)
 
-add_executable(convops-profiler
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS page/style.css)
+file(READ page/style.css style)
+file(CONFIGURE OUTPUT style.inc CONTENT "R\"css(@style@)css\"" @ONLY)
+
+# The readers need neither the library nor the commands.
+add_library(profiler_readers STATIC
+  diagnostics.cpp
+  readers/benchdnn.cpp
+  readers/cells.cpp
+  readers/csv.cpp
+  readers/json.cpp
+  readers/log.cpp
+  readers/miopen.cpp
+  readers/onednn_verbose.cpp
+  readers/reader.cpp
+  readers/text.cpp)
+target_include_directories(profiler_readers PUBLIC .)
+target_link_libraries(profiler_readers PUBLIC convops_settings convops_fmt convops::json)
+target_compile_options(profiler_readers PUBLIC $<$<CONFIG:Release>:-O1>)
+
+# All but the peers.
+add_library(profiler_commands OBJECT
   bench.cpp
   clock.cpp
+  command_line.cpp
   db.cpp
   inspect.cpp
   jobs.cpp
+  journal.cpp
+  loader.cpp
   main.cpp
-  peer.cpp
-  problem_text.cpp
+  page/html.cpp
+  page/page.cpp
+  page/roofline.cpp
   progress.cpp
   report.cpp
   settings.cpp
+  sources.cpp
+  timings.cpp
   tune.cpp
   workload.cpp)
-target_include_directories(convops-profiler PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-target_link_libraries(convops-profiler PRIVATE
-  convops convops_settings convops::cli11 convops_fmt convops::json)
-target_compile_options(convops-profiler PRIVATE $<$<CONFIG:Release>:-O1>)
+target_include_directories(profiler_commands PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(profiler_commands
+  PUBLIC convops profiler_readers Threads::Threads PRIVATE convops::cli11)
+# These run once, or once for each row printed; optimising them would double their build time.
+set_source_files_properties(command_line.cpp db.cpp journal.cpp page/page.cpp timings.cpp tune.cpp
+                            PROPERTIES COMPILE_OPTIONS -O0)
 
+# Packages take the second, which depends on no peer that this machine happens to have.
+add_executable(convops-profiler peer.cpp)
+add_executable(standalone_profiler peer.cpp)
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
-set_target_properties(convops-profiler PROPERTIES
-  INSTALL_RPATH "$ORIGIN/${bin_to_lib}")
+foreach(program convops-profiler standalone_profiler)
+  target_link_libraries(${program} PRIVATE profiler_commands)
+  set_target_properties(${program} PROPERTIES INSTALL_RPATH "$ORIGIN/${bin_to_lib}")
+endforeach()
+set_target_properties(standalone_profiler PROPERTIES
+  OUTPUT_NAME convops-profiler RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/standalone)
 
 if(convops_has_onednn)
   message(STATUS "The profiler can race oneDNN: ${CONVOPS_ONEDNN_LIBRARY}")
@@ -39,7 +75,7 @@ if(convops_has_onednn)
   target_link_libraries(convops-profiler PRIVATE ${CONVOPS_ONEDNN_LIBRARY})
   # By flag, not by path: the loader gives the whole process the one OpenMP runtime beside oneDNN.
   target_link_options(convops-profiler PRIVATE ${OpenMP_CXX_FLAGS})
-  set_property(SOURCE peer.cpp APPEND PROPERTY COMPILE_DEFINITIONS CONVOPS_HAS_ONEDNN)
+  target_compile_definitions(convops-profiler PRIVATE CONVOPS_HAS_ONEDNN)
   # oneDNN may bring a newer C++ runtime than the system's, which the loader finds beside it.
   target_link_options(convops-profiler PRIVATE LINKER:--allow-shlib-undefined)
   cmake_path(GET CONVOPS_ONEDNN_LIBRARY PARENT_PATH onednn_folder)

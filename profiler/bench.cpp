@@ -3,9 +3,10 @@
 #include <fmt/format.h>
 
 #include "commands.hpp"
+#include "page/page.hpp"
 #include "peer.hpp"
 #include "progress.hpp"
-#include "report.hpp"
+#include "timings.hpp"
 
 namespace profiler {
 namespace {
@@ -91,12 +92,11 @@ public:
           context_(settings.open_context()),
           clock_(open_clock(context_)),
           peer_(open_peer(settings, context_)),
-          timings_(context_, settings) {}
+          timings_(context_) {}
 
-    ExitStatus run(const std::vector<Job>& jobs) {
-        std::vector<convops::Plan> plans;
-        plans.reserve(jobs.size());
-        for (const Job& job : jobs) plans.push_back(plan_job(context_, job, settings_));
+    ExitStatus run(std::vector<Job> jobs) {
+        jobs = runnable_jobs(std::move(jobs), context_, settings_);
+        Page page(context_, settings_);
         catch_interrupts();
 
         Report report(settings_.format, columns());
@@ -106,9 +106,10 @@ public:
         if (is_emulated() && settings_.format != Format::kTable) warn(clock_.method);
         for (size_t i = 0; i < jobs.size() && !interrupted(); ++i) {
             show_progress(fmt::format("[{}/{}] {}", i + 1, jobs.size(), jobs[i].name));
-            const Json row = measure(jobs[i], plans[i]);
+            const Json row = measure(jobs[i], {context_, jobs[i].problem, jobs[i].options});
             show_progress("");
             report.add(row);
+            page.add(jobs[i], row);
             if (!ends_source(jobs, i) || jobs.size() == 1) continue;
             Json total = timings_.total(jobs[i].source);
             std::exchange(compared_, {}).describe(total);
@@ -118,6 +119,7 @@ public:
             peer_ ? "ratio: the peer's time over ours, so above 1 is a win; low and high: its "
                     "quartiles over the rounds"
                   : "");
+        page.write(peer_ ? peer_->name : "");
         if (interrupted()) return ExitStatus::kInterrupted;
         return failed_ ? ExitStatus::kFailed : ExitStatus::kOk;
     }
@@ -193,8 +195,8 @@ private:
 }  // namespace
 
 ExitStatus bench(const Settings& settings) {
-    const std::vector<Job> jobs = load_jobs(settings);
-    return Bench(settings).run(jobs);
+    std::vector<Job> jobs = load_jobs(settings);
+    return Bench(settings).run(std::move(jobs));
 }
 
 }  // namespace profiler

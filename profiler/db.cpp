@@ -5,10 +5,24 @@
 #include "report.hpp"
 
 namespace profiler {
+namespace {
+
+convops::Context open_db(const Settings& settings) {
+    convops::Context context = settings.open_context();
+    if (*context.info().db_path == '\0') {
+        throw BadInput("there is no db file: name one with --db or CONVOPS_DB");
+    }
+    return context;
+}
+
+std::string census(const convops::Context& context) {
+    return fmt::format("{} record(s) in {}", context.db_list().size(), context.info().db_path);
+}
+
+}  // namespace
 
 ExitStatus db_show(const Settings& settings) {
-    const convops::Context context = settings.open_context();
-    const std::vector<std::string> lines = context.db_list();
+    const convops::Context context = open_db(settings);
     Report report(settings.format, {{"device", "device"},
                                     {"shape", "problem"},
                                     {"threads", "threads", "{:.0f}"},
@@ -16,20 +30,21 @@ ExitStatus db_show(const Settings& settings) {
                                     {"weights", "weights"},
                                     {"instance", "instance"},
                                     {"ms", "ms", "{:.4f}"}});
-    for (const std::string& line : lines) {
+    for (const std::string& line : context.db_list()) {
         Json row = Json::parse(line);
         if (settings.format != Format::kJson) {
-            row["shape"] = Job{"", "", 1, convops::Problem(row["problem"].dump())}.summary();
+            row["shape"] = summarize(convops::Problem(row["problem"].dump()));
             row.update(Json(row["options"]));
         }
         report.add(row);
     }
-    report.finish(fmt::format("{} record(s) in {}", lines.size(), context.info().db_path));
+    report.finish(census(context));
     return ExitStatus::kOk;
 }
 
 ExitStatus db_merge(const Settings& settings) {
-    const convops::Context context = settings.open_context();
+    if (settings.sources.empty()) throw BadInput("db merge needs the files to take records from");
+    const convops::Context context = open_db(settings);
 
     // A rehearsal in memory finds a bad file before the db is touched.
     auto desc = convops::make<convops_context_desc>();
@@ -45,13 +60,12 @@ ExitStatus db_merge(const Settings& settings) {
     for (const std::string& path : settings.sources) {
         report.add({{"file", path}, {"changed", context.db_merge(path)}});
     }
-    report.finish(
-        fmt::format("{} record(s) in {}", context.db_list().size(), context.info().db_path));
+    report.finish(census(context));
     return ExitStatus::kOk;
 }
 
 ExitStatus db_prune(const Settings& settings) {
-    const convops::Context context = settings.open_context();
+    const convops::Context context = open_db(settings);
     const int64_t removed = context.db_list().empty() ? 0 : context.db_prune();
     Report report(settings.format,
                   {{"db", "db"}, {"removed", "removed", "{:.0f}"}, {"kept", "kept", "{:.0f}"}});

@@ -1,8 +1,8 @@
 // The show and list commands, which run nothing.
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include "commands.hpp"
+#include "readers/text.hpp"
 #include "report.hpp"
 
 namespace profiler {
@@ -52,7 +52,6 @@ private:
 
 void list_for_jobs(const Settings& settings, const std::vector<std::string>& names) {
     const std::vector<Job> jobs = load_jobs(settings);
-    const convops_plan_options options = settings.plan_options();
     Contexts contexts(settings);
     Report report(settings.format,
                   {{"name", "name"}, {"instance", "instance"}, {"verdict", "verdict"}});
@@ -62,9 +61,10 @@ void list_for_jobs(const Settings& settings, const std::vector<std::string>& nam
         for (const std::string& name : names) {
             convops_error error;
             const convops_status status = convops_instance_check(
-                contexts.for_instance(name), name.c_str(), job.problem.get(), &options, &error);
-            if (status != CONVOPS_OK && status != CONVOPS_UNSUPPORTED)
+                contexts.for_instance(name), name.c_str(), job.problem.get(), &job.options, &error);
+            if (status != CONVOPS_OK && status != CONVOPS_UNSUPPORTED) {
                 throw convops::Error(status, error.message);
+            }
             const std::string verdict = status == CONVOPS_OK ? "applies" : error.message;
             const bool is_other_job =
                 verdict.starts_with("computes ") || verdict.starts_with("is for ");
@@ -78,8 +78,9 @@ void list_for_jobs(const Settings& settings, const std::vector<std::string>& nam
                 report.add({{"name", job.name}, {"instance", name}, {"verdict", verdict}});
             }
         }
-        if (settings.format == Format::kJson)
+        if (settings.format == Format::kJson) {
             report.add({{"name", job.name}, {"instances", instances}});
+        }
     }
     report.finish(
         hidden == 0
@@ -113,10 +114,10 @@ ExitStatus show(const Settings& settings) {
         row["count"] = job.count;
         for (const auto& [key, value] : row.items()) {
             if (settings.format == Format::kJson) break;
-            if (value.is_array())
-                value = fmt::format("{}", fmt::join(value.get<std::vector<int64_t>>(), "x"));
-            if (settings.format == Format::kTable && unremarkable.value(key, Json()) == value)
+            if (value.is_array()) value = readers::sizes_text(value);
+            if (settings.format == Format::kTable && unremarkable.value(key, Json()) == value) {
                 value = nullptr;
+            }
         }
         report.add(row);
     }
@@ -129,6 +130,11 @@ ExitStatus list(const Settings& settings) {
     if (!settings.sources.empty() || !settings.shape.empty()) {
         list_for_jobs(settings, names);
         return ExitStatus::kOk;
+    }
+    if (settings.batch || !settings.overrides.empty()) {
+        throw BadInput(
+            "--dtype, --layout, --direction and --batch need problems to change; to "
+            "narrow the catalog, give a pattern such as --instance '*.conv_fwd.f16.*'");
     }
     Report report(settings.format, {{"instance", "instance"}});
     for (const std::string& name : names) report.add({{"instance", name}});

@@ -11,19 +11,21 @@
 namespace profiler {
 namespace {
 
-std::atomic<bool> interrupt_seen = false;
+std::atomic<int> signal_seen = 0;
 
 }  // namespace
 
 void catch_interrupts() {
     struct sigaction action{};
-    action.sa_handler = [](int) { interrupt_seen = true; };
+    action.sa_handler = [](int signal) { signal_seen = signal; };
     action.sa_flags = static_cast<int>(SA_RESETHAND | SA_RESTART);
     sigaction(SIGINT, &action, nullptr);
     sigaction(SIGTERM, &action, nullptr);
 }
 
-bool interrupted() { return interrupt_seen; }
+bool interrupted() { return signal_seen != 0; }
+
+int interrupt_status() { return 128 + signal_seen; }
 
 void show_progress(const std::string& text) {
     winsize size{};

@@ -9,6 +9,9 @@ namespace profiler {
 void catch_interrupts();
 bool interrupted();
 
+// What a shell reports for a program that this signal ended.
+int interrupt_status();
+
 // Rewrites the last line of standard error, if that is a terminal. An empty text clears it.
 void show_progress(const std::string& text);
 

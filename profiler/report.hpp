@@ -32,33 +32,4 @@ private:
     std::vector<std::vector<std::string>> table_;
 };
 
-// The columns that tune and bench share, and the keys that fill them.
-std::vector<Column> timing_columns();
-
-// Builds timing rows, and sums them by source, weighted by count.
-class Timings {
-public:
-    Timings(const convops::Context& context, const Settings& settings);
-
-    Json row(const Job& job, const std::string& instance, const std::string& source,
-             double seconds);
-
-    // The total of the rows since the last one.
-    Json total(const std::string& source);
-
-private:
-    static void add_rates(Json& row, double flops, double seconds, double seconds_at_peak);
-    double peak(int32_t dtype);
-
-    convops::Context context_;
-    int64_t threads_;
-    std::map<int32_t, double> peaks_;
-    double seconds_ = 0;
-    double flops_ = 0;
-    double seconds_at_peak_ = 0;
-};
-
-// Whether jobs[index] is the last from its source.
-bool ends_source(const std::vector<Job>& jobs, size_t index);
-
 }  // namespace profiler

@@ -2,8 +2,10 @@
 #include <fmt/format.h>
 
 #include "commands.hpp"
+#include "journal.hpp"
+#include "page/page.hpp"
 #include "progress.hpp"
-#include "report.hpp"
+#include "timings.hpp"
 
 namespace profiler {
 namespace {
@@ -11,8 +13,8 @@ namespace {
 constexpr std::array kOutcomeNames = {"timed", "verified", "skipped", "wrong", "failed"};
 
 struct Attempt {
-    convops_status status;
-    std::string message;
+    convops_status status = CONVOPS_OK;
+    std::string message{};
     Json candidates = Json::array();
     int64_t faults = 0;
 };
@@ -30,11 +32,10 @@ Attempt rank(const convops::Context& context, const std::vector<Job>& jobs, size
                                   total, instance));
         return interrupted() ? 1 : 0;
     };
-    const convops_plan_options plan_options = settings.plan_options();
     convops_ranking* made = nullptr;
     convops_error error{};
     const convops_status status = convops_tune(context.get(), jobs[index].problem.get(),
-                                               &plan_options, &options, &made, &error);
+                                               &jobs[index].options, &options, &made, &error);
     const std::unique_ptr<convops_ranking, void (*)(convops_ranking*)> ranking(
         made, convops_ranking_destroy);
     show_progress("");
@@ -62,9 +63,40 @@ Attempt rank(const convops::Context& context, const std::vector<Job>& jobs, size
     return attempt;
 }
 
-void check_requests(const convops::Context& context, const std::vector<Job>& jobs,
-                    const Settings& settings) {
-    for (const Job& job : jobs) plan_job(context, job, settings);
+// Whether the db has a record for this very problem, and its instance still applies.
+bool is_tuned(const convops::Context& context, const Job& job) {
+    convops_plan_options options = job.options;
+    options.instance = nullptr;
+    const convops::Plan plan(context, job.problem, options);
+    return std::string_view(plan.info().source) == "db";
+}
+
+void drop_tuned(const convops::Context& context, std::vector<Job>& jobs) {
+    const size_t count =
+        std::erase_if(jobs, [&](const Job& job) { return is_tuned(context, job); });
+    if (count > 0) warn(fmt::format("skipping {} problem(s) that the db already has", count));
+}
+
+Json tuned_row(const Job& job, const Attempt& attempt, const Settings& settings, Timings& timings) {
+    if (attempt.status != CONVOPS_OK && attempt.status != CONVOPS_IO_ERROR) {
+        return {{"name", job.name},
+                {"shape", job.summary()},
+                {"error", attempt.message},
+                {"candidates", attempt.candidates}};
+    }
+    const Json& winner = attempt.candidates.front();
+    Json row = timings.row(job, winner["instance"], settings.instance.empty() ? "db" : "named",
+                           winner["ms"].get<double>() / 1e3);
+    row["candidates"] = attempt.candidates;
+    return row;
+}
+
+void annotate_losers(Report& report, const Json& candidates) {
+    for (size_t k = 1; k < candidates.size(); ++k) {
+        Json row = candidates[k];
+        if (!row.contains("ms")) row["source"] = row.value("outcome", "");
+        report.annotate(row);
+    }
 }
 
 ExitStatus exit_status(int64_t faults) {
@@ -74,62 +106,61 @@ ExitStatus exit_status(int64_t faults) {
 
 }  // namespace
 
-convops::Plan plan_job(const convops::Context& context, const Job& job, const Settings& settings) {
-    try {
-        return {context, job.problem, settings.plan_options()};
-    } catch (const convops::Error& error) {
-        if (error.status() != CONVOPS_INVALID && error.status() != CONVOPS_UNSUPPORTED) throw;
-        throw BadInput(fmt::format("{}: {}", job.name, error.what()));
-    }
-}
-
 ExitStatus tune(const Settings& settings) {
-    const std::vector<Job> jobs = load_jobs(settings);
+    std::vector<Job> jobs = load_jobs(settings);
     const convops::Context context = settings.open_context();
-    check_requests(context, jobs, settings);
+    jobs = runnable_jobs(std::move(jobs), context, settings);
+    const convops_context_info info = context.info();
+    const bool stores = *info.db_path != '\0' && info.emulated == 0;
+    if (!stores) warn("nothing will be stored: the device is emulated, or there is no db file");
+    // Under --skip-tuned the db itself says where a run stopped.
+    if (settings.skip_tuned) drop_tuned(context, jobs);
+    Journal journal(settings.skip_tuned ? std::vector<Job>() : jobs, context, settings);
+    Page page(context, settings);
     catch_interrupts();
 
     Report report(settings.format, timing_columns());
     report.preface("Tuning on " + settings.describe(context));
-    Timings timings(context, settings);
+    Timings timings(context);
     int64_t faults = 0;
-    int64_t stored = 0;
-    for (size_t i = 0; i < jobs.size() && !interrupted(); ++i) {
-        const Attempt attempt = rank(context, jobs, i, settings, false);
-        faults += attempt.faults;
+    size_t stored = 0;
+    size_t resumed = 0;
+    size_t i = 0;
+    for (; i < jobs.size() && !interrupted(); ++i) {
+        const Json* earlier = journal.find(i);
+        const bool resumes = earlier && is_tuned(context, jobs[i]);
+        const Attempt attempt =
+            resumes ? Attempt{.candidates = *earlier} : rank(context, jobs, i, settings, false);
         if (attempt.status == CONVOPS_CANCELLED) break;
-        if (attempt.status != CONVOPS_OK && attempt.status != CONVOPS_IO_ERROR) {
-            report.add(
-                {{"name", jobs[i].name}, {"shape", jobs[i].summary()}, {"error", attempt.message}});
-        } else {
-            const Json& winner = attempt.candidates.front();
-            Json row =
-                timings.row(jobs[i], winner["instance"], settings.instance.empty() ? "db" : "named",
-                            winner["ms"].get<double>() / 1e3);
-            row["candidates"] = attempt.candidates;
-            report.add(row);
-        }
-        for (size_t k = 1; k < attempt.candidates.size() && settings.all_candidates; ++k) {
-            Json row = attempt.candidates[k];
-            if (!row.contains("ms")) row["source"] = row["outcome"];
-            report.annotate(row);
-        }
+        if (!resumes && attempt.faults == 0) journal.add(i, attempt.candidates);
+        faults += attempt.faults;
+        stored += attempt.status == CONVOPS_OK ? 1 : 0;
+        resumed += resumes ? 1 : 0;
+
+        Json row = tuned_row(jobs[i], attempt, settings, timings);
+        if (resumes) row["resumed"] = true;
+        report.add(row);
+        page.add(jobs[i], row);
+        if (settings.all_candidates) annotate_losers(report, attempt.candidates);
         if (ends_source(jobs, i) && jobs.size() > 1) report.annotate(timings.total(jobs[i].source));
         if (attempt.status == CONVOPS_IO_ERROR) break;  // further winners would be lost as well
-        if (attempt.status == CONVOPS_OK) ++stored;
     }
-    const convops_context_info info = context.info();
-    const bool stores = *info.db_path != '\0' && info.emulated == 0;
+    if (i == jobs.size()) journal.discard();
     report.finish(stores ? fmt::format("Stored {} of {} in {}", stored, jobs.size(), info.db_path)
-                         : "Nothing was stored: the device is emulated, or there is no db file");
-    if (interrupted()) warn(fmt::format("interrupted; the {} tuned so far are kept", stored));
+                         : "");
+    if (resumed > 0) warn(fmt::format("{} of these were tuned by an interrupted run", resumed));
+    if (interrupted() && stores) {
+        warn(fmt::format("interrupted; the {} tuned so far are kept, and the same command resumes",
+                         stored));
+    }
+    page.write();
     return exit_status(faults);
 }
 
 ExitStatus verify(const Settings& settings) {
-    const std::vector<Job> jobs = load_jobs(settings);
+    std::vector<Job> jobs = load_jobs(settings);
     const convops::Context context = settings.open_context();
-    check_requests(context, jobs, settings);
+    jobs = runnable_jobs(std::move(jobs), context, settings);
     catch_interrupts();
 
     Report report(settings.format, {{"name", "name"},
@@ -155,7 +186,7 @@ ExitStatus verify(const Settings& settings) {
         if (attempt.status != CONVOPS_OK) row["error"] = attempt.message;
         report.add(row);
     }
-    const bool all_well = faults == 0 && !interrupted();
+    const bool all_well = faults == 0 && !interrupted() && !jobs.empty();
     report.finish(all_well ? "Every instance agrees with the reference" : "");
     return exit_status(faults);
 }

@@ -1,0 +1,29 @@
+# `cpack` in the build folder makes a .deb and a tarball that work on any machine with the same
+# C++ runtime, whatever peers this one has.
+
+set(CPACK_GENERATOR TGZ)
+find_program(CONVOPS_DPKG_SHLIBDEPS dpkg-shlibdeps)
+if(CONVOPS_DPKG_SHLIBDEPS)
+  list(APPEND CPACK_GENERATOR DEB)
+endif()
+
+set(CPACK_PACKAGE_NAME libconvops)
+set(CPACK_PACKAGE_CONTACT "The libconvops project")
+set(CPACK_PACKAGE_DESCRIPTION "The shared library, its headers, and convops-profiler, which tunes it.")
+set(CPACK_PACKAGE_FILE_NAME
+    libconvops-${PROJECT_VERSION}-${CMAKE_SYSTEM_NAME}-${CMAKE_SYSTEM_PROCESSOR})
+set(CPACK_RESOURCE_FILE_LICENSE ${PROJECT_SOURCE_DIR}/LICENSE)
+set(CPACK_STRIP_FILES ON)
+set(CPACK_VERBATIM_VARIABLES ON)
+set(CPACK_INSTALL_CMAKE_PROJECTS
+    ${PROJECT_BINARY_DIR} convops library /
+    ${PROJECT_BINARY_DIR} convops standalone_profiler /)
+
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION libs)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+# This adds the script that runs ldconfig.
+set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
+set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
+
+include(CPack)

@@ -1,0 +1,24 @@
+// How the profiler tells of trouble.
+#pragma once
+
+#include <stdexcept>
+#include <string>
+#include <string_view>
+
+namespace profiler {
+
+// A fault in what the user gave. It ends the program with ExitStatus::kBadInput.
+class BadInput : public std::runtime_error {
+    using std::runtime_error::runtime_error;
+};
+
+// One line on standard error.
+void warn(const std::string& message);
+
+// With the control characters replaced, so that a file's text cannot drive the terminal.
+std::string printable(std::string_view text);
+
+// The start of a user's text, in quotes.
+std::string excerpt(std::string_view text);
+
+}  // namespace profiler

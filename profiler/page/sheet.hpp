@@ -1,0 +1,50 @@
+// What the page shows, and its drawing as HTML with no script and no outside file.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace profiler::page {
+
+// Another way to run a layer. Its time is 0 if it was not measured.
+struct Alternative {
+    std::string kernel;
+    double ms = 0;
+};
+
+struct Layer {
+    std::string name;
+    std::string shape;
+    std::string instance;
+    double count = 1;
+    double ms = 0;
+    double flops = 0;
+    double bytes = 0;
+    double percent_of_peak = 0;
+    Alternative untuned{};
+    Alternative peer{};
+
+    double gflops() const { return flops / ms / 1e6; }
+};
+
+struct Sheet {
+    std::string setting;  // the device and the version
+    std::string caveat;
+    std::string peer_name;
+    double bandwidth = 0;  // bytes per second
+    std::vector<Layer> layers;
+};
+
+std::string render(const Sheet& sheet);
+
+// An SVG element, or nothing if no layer multiplies.
+std::string render_roofline(const Sheet& sheet);
+
+// Text that stays text, in an element or an attribute.
+std::string escaped(std::string_view text);
+
+// With three significant digits, or all of those before the point.
+std::string figure(double value);
+
+}  // namespace profiler::page

@@ -1,0 +1,42 @@
+// From a file's bytes to problems in JSON, whatever its format; docs/problems.md describes each.
+// The readers only translate. The library judges the problems.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <string>
+
+namespace profiler::readers {
+
+// Values by key, as a person types them.
+using Cells = std::map<std::string, std::string>;
+
+struct Entry {
+    int64_t line = 0;
+    std::string json;
+    int64_t repeats = 1;  // in a log
+    Cells plan_flags{};   // those that a CONVOPS_LOG line gives, such as {"--threads", "2"}
+};
+
+// Where a reader's findings go.
+struct Sink {
+    std::function<void(const Entry&)> take;
+    // A line that gives no problem. If this returns, the reader carries on.
+    std::function<void(int64_t line, const std::string& cause)> reject;
+    // Something that was assumed or left out.
+    std::function<void(const std::string&)> note;
+    // Asked by a format that does not name its operation. Empty if the user did not either.
+    std::function<std::string()> op;
+};
+
+// Tells the format by the content. Throws BadInput if the bytes have none of them.
+void read_problems(std::string bytes, const Sink& sink);
+
+// Whether a command's argument is problem text, and not the name of a file that is missing.
+bool is_inline_problem(const std::string& argument);
+
+// One problem from CSV cells or flags: "1x64x56x56" is a list, "TRUE" a boolean.
+std::string problem_json(const Cells& cells);
+
+}  // namespace profiler::readers

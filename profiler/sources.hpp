@@ -1,0 +1,20 @@
+// What an argument in the place of PROBLEMS stands for.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace profiler {
+
+struct Source {
+    std::string label;  // the file or suite, "stdin" or "inline"
+    std::string bytes;
+};
+
+// A file takes precedence over a suite of the same name.
+Source read_source(const std::string& argument);
+
+// "convnext_tiny, dcgan, ..."
+std::string suite_names();
+
+}  // namespace profiler
