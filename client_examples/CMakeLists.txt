@@ -1,0 +1,22 @@
+# The C and C++ examples, as a project of their own that uses the installed package:
+#
+#   cmake -S client_examples -B build/examples -DCMAKE_PREFIX_PATH=PREFIX -DDEVICE=cpu
+#   cmake --build build/examples && ctest --test-dir build/examples
+cmake_minimum_required(VERSION 3.22)
+project(convops_examples LANGUAGES C CXX)
+
+set(DEVICE cpu CACHE STRING "The device that the tests run the examples on")
+find_package(convops REQUIRED)
+enable_testing()
+
+add_executable(first_conv first_conv/main.c)
+target_link_libraries(first_conv PRIVATE convops::convops)
+add_test(NAME first_conv COMMAND first_conv)
+
+foreach(name avg_pool depthwise_transposed grouped_3d tune_and_reuse)
+  add_executable(${name} ${name}/main.cpp)
+  target_compile_features(${name} PRIVATE cxx_std_20)
+  target_link_libraries(${name} PRIVATE convops::convops)
+  add_test(NAME ${name} COMMAND ${name} ${DEVICE})
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT CONVOPS_DB=${PROJECT_BINARY_DIR}/tuning.jsonl)
+endforeach()
