@@ -5,20 +5,16 @@ target_compile_definitions(convops_test_main PUBLIC CONVOPS_SOURCE_DIR="${PROJEC
 # The tests' own code is not worth optimising.
 target_compile_options(convops_test_main PUBLIC -O0)
 
-convops_add_isa(wide REGISTERS 32 PORTABLE_LANES 16)
-target_compile_options(convops_wide PRIVATE -O1)
+# Adds one test for each Catch2 tag of an executable.
+function(convops_add_tags executable)
+  foreach(tag IN LISTS ARGN)
+    add_test(NAME ${tag} COMMAND ${executable} [${tag}])
+  endforeach()
+endfunction()
 
-add_executable(internal_tests
-  internal/catalog_test.cpp
-  internal/problems.cpp
-  internal/walk.cpp)
-target_link_libraries(internal_tests PRIVATE convops_test_main convops_instances convops_wide)
-
-foreach(tag families edge random selection wide)
-  add_test(NAME ${tag} COMMAND internal_tests [${tag}])
-endforeach()
-set_tests_properties(wide PROPERTIES LABELS slow)
-
+add_subdirectory(api)
+add_subdirectory(internal)
+add_subdirectory(package)
 if(NOT CONVOPS_GPU STREQUAL "NONE")
   add_subdirectory(gpu)
 endif()

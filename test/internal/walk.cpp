@@ -1,43 +1,10 @@
 #include "walk.hpp"
 
 #include "core/build.hpp"
-#include "cpu/families.hpp"
 #include "testing.hpp"
-
-CONVOPS_DECLARE_ISA(wide)
 
 namespace convops::test {
 namespace {
-
-// The processor with tiny caches, so that small problems are cut into many blocks.
-class CrampedCpu final : public Device {
-public:
-    explicit CrampedCpu(const char* isa)
-        : Device({.name = "cpu",
-                  .model = "test",
-                  .isa = isa,
-                  .hardware = {.l1_bytes = 2 << 10, .l2_bytes = 16 << 10}}) {}
-
-    bool runs(std::string_view) const override { return true; }
-    int64_t memory_bytes() const override { return cpu_->memory_bytes(); }
-    void* allocate(int64_t bytes) const override { return cpu_->allocate(bytes); }
-    void release(void* memory) const noexcept override { cpu_->release(memory); }
-
-    void copy(void* to, const void* from, int64_t bytes, void* stream) const override {
-        cpu_->copy(to, from, bytes, stream);
-    }
-
-    double time(const std::function<void(void*)>& work, int64_t repeats) const override {
-        return cpu_->time(work, repeats);
-    }
-
-    double measure_peak_flops(DType dtype, int64_t threads, ThreadPool pool) const override {
-        return cpu_->measure_peak_flops(dtype, threads, pool);
-    }
-
-private:
-    std::shared_ptr<const Device> cpu_ = open_device(Backend::kCpu, 0);
-};
 
 // Runs the shares one at a time, last first. That is quick on a busy machine, and leaves nearly all
 // the tasks to a worker that they were not meant for.
@@ -54,17 +21,6 @@ Context make_context(const Catalog& catalog, std::shared_ptr<const Device> devic
 
 const Context& cpu_context() {
     static const Context context = make_context(built_catalog(), open_device(Backend::kCpu, 0));
-    return context;
-}
-
-const Context& wide_context() {
-    static const Catalog catalog = [] {
-        Catalog made;
-        cpu::add_generic_instances(made);
-        cpu::add_tuned_instances(made, cpu::wide::kTables);
-        return made;
-    }();
-    static const Context context = make_context(catalog, std::make_shared<CrampedCpu>("wide"));
     return context;
 }
 
@@ -90,6 +46,24 @@ void Walk::check(const Case& test_case) {
         REQUIRE(std::isfinite(candidate.needs.seconds));
         reached_.insert(candidate.instance);
     }
+}
+
+void Walk::check_file(const std::string& path) {
+    for (const Json& given : read_problems(path)) {
+        const std::string op = given["op"];
+        for (Json problem : variations(given)) {
+            check(make_case(problem));
+            if (op.ends_with("avg_pool")) continue;
+            problem[op.ends_with("max_pool") ? "indices" : "bias"] = true;
+            Case test_case = make_case(problem);
+            if (!given.contains("fill")) test_case.setup.fill = Fill::kIntegers;
+            check(test_case);
+        }
+    }
+}
+
+void Walk::check_random(uint64_t first_seed, int64_t count) {
+    for (int64_t i = 0; i < scaled(count); ++i) check(random_case(first_seed + i));
 }
 
 std::vector<std::string> Walk::unreached() const {

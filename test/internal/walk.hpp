@@ -13,16 +13,18 @@ Context make_context(const Catalog& catalog, std::shared_ptr<const Device> devic
 // The built catalog on this machine's processor.
 const Context& cpu_context();
 
-// The AVX-512 tiles at their true 16 lanes, built from portable vectors so that any machine runs
-// them.
-const Context& wide_context();
-
 class Walk {
 public:
     explicit Walk(const Context& context) : context_(context) {}
 
     // The thread count and the packing vary from one case to the next.
     void check(const Case& test_case);
+
+    // Each problem of a file in every direction, dtype and layout, with and without its optional
+    // operand.
+    void check_file(const std::string& path);
+
+    void check_random(uint64_t first_seed, int64_t count);
 
     // The instances that the device can run, but that no case has reached.
     std::vector<std::string> unreached() const;

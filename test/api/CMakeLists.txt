@@ -1,0 +1,22 @@
+# Tests that see only the public headers and libconvops.so.
+
+add_executable(api_tests host_test.cpp plan_test.cpp problem_test.cpp tuning_test.cpp)
+target_link_libraries(api_tests PRIVATE convops convops_test_main OpenMP::OpenMP_CXX Threads::Threads)
+convops_add_tags(api_tests api host threads)
+
+# Few machines have a locale with a decimal comma ready made.
+add_test(NAME make_locale COMMAND localedef -i de_DE -f UTF-8 ${CMAKE_CURRENT_BINARY_DIR}/de_DE.UTF-8)
+convops_add_tags(api_tests locale)
+set_tests_properties(make_locale PROPERTIES FIXTURES_SETUP comma)
+set_tests_properties(locale PROPERTIES FIXTURES_REQUIRED comma
+                     ENVIRONMENT LOCPATH=${CMAKE_CURRENT_BINARY_DIR})
+
+add_executable(memory_tests memory_test.cpp)
+target_link_libraries(memory_tests PRIVATE convops convops_test_main)
+convops_add_tags(memory_tests memory)
+
+add_executable(reload reload.c)
+target_include_directories(reload PRIVATE ${PROJECT_SOURCE_DIR}/api/include)
+target_link_libraries(reload PRIVATE convops_settings ${CMAKE_DL_LIBS})
+add_dependencies(reload convops)
+add_test(NAME reload COMMAND reload $<TARGET_FILE:convops>)

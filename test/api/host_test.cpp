@@ -1,0 +1,131 @@
+// Life inside other people's processes: their threads, forks, stacks, affinity and locale.
+#include <omp.h>
+#include <pthread.h>
+#include <sched.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <clocale>
+#include <thread>
+
+#include "layer.hpp"
+
+namespace convops::test {
+namespace {
+
+// A pool of the plainest kind, whose ordering ThreadSanitizer can see.
+void thread_each(void*, int64_t count, convops_task_fn task, void* state) {
+    std::vector<std::jthread> threads;
+    threads.reserve(count);
+    for (int64_t i = 0; i < count; ++i) threads.emplace_back(task, state, i);
+}
+
+// Whether `body` returns true in a forked child, which is stopped if it hangs.
+template <class Body>
+bool holds_in_child(Body body) {
+    const pid_t child = fork();
+    if (child == 0) {
+        alarm(600);
+        _exit(body() ? 0 : 1);
+    }
+    int status = -1;
+    waitpid(child, &status, 0);
+    return status == 0;
+}
+
+}  // namespace
+
+TEST_CASE("many threads share one context and one plan", "[threads]") {
+    auto desc = make<convops_context_desc>();
+    desc.db_text = "";
+    desc.parallel_for = thread_each;
+    const Context context(desc);
+    const Layer shared(kConv, with_threads(3), context);
+    std::atomic<int> right = 0;
+    const auto work = [&] {
+        auto briefly = make<convops_tune_options>();
+        briefly.time_budget = 1e-6;
+        const Ranking ranking(context, shared.problem, with_threads(3), briefly);
+        Layer layer(shared.problem.json(), with_threads(3), context);
+        right += layer.runs_right() ? 1 : 0;
+        layer.plan = shared.plan;
+        layer.workspace.resize(shared.workspace.size());
+        for (int i = 0; i < 5; ++i) right += layer.runs_right() ? 1 : 0;
+    };
+    std::vector<std::jthread> threads;
+    threads.reserve(8);
+    for (int i = 0; i < 8; ++i) threads.emplace_back(work);
+    threads.clear();
+    CHECK(right == 8 * 6);
+    CHECK(context.db_list().size() == 1);
+}
+
+TEST_CASE("a run works inside the host's own OpenMP region", "[host]") {
+    int right = 0;
+#pragma omp parallel for num_threads(3) reduction(+ : right)
+    for (int i = 0; i < 6; ++i) right += Layer().runs_right() ? 1 : 0;
+    CHECK(right == 6);
+}
+
+TEST_CASE("both sides of a fork can go on running", "[host]") {
+    Layer layer;
+    REQUIRE(layer.runs_right());
+    CHECK(holds_in_child([&] { return layer.runs_right() && Layer().runs_right(); }));
+    CHECK(layer.runs_right());
+}
+
+TEST_CASE("a thread with a 64 KB stack can plan, tune and run", "[host]") {
+    const auto work = [](void*) -> void* {
+        const Context context = with_db_text("");
+        for (const std::string direction : {"fwd", "bwd_data", "bwd_weight"}) {
+            auto options = with_threads(1);
+            options.math = CONVOPS_MATH_FAST;
+            const Ranking ranking(context,
+                                  Problem(R"({"op":"conv","input":[1,32,9,9],"out_channels":32,
+                "kernel":3,"dtype":"f16","bias":true,"addend":true,"direction":")" +
+                                          direction + "\"}"),
+                                  options);
+        }
+        static int right = 0;
+        return Layer().runs_right() ? &right : nullptr;
+    };
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    // Some architectures allow no stack that small.
+    pthread_attr_setstacksize(&attributes, std::max<size_t>(64 << 10, PTHREAD_STACK_MIN));
+    pthread_t thread{};
+    REQUIRE(pthread_create(&thread, &attributes, work, nullptr) == 0);
+    void* result = nullptr;
+    pthread_join(thread, &result);
+    CHECK(result != nullptr);
+}
+
+TEST_CASE("the default thread count follows the affinity", "[host]") {
+    CHECK(holds_in_child([] {
+        cpu_set_t one;
+        CPU_ZERO(&one);
+        CPU_SET(sched_getcpu(), &one);
+        return sched_setaffinity(0, sizeof one, &one) == 0 && Context().info().threads == 1 &&
+               Layer(kConv, with_threads(4)).runs_right();
+    }));
+}
+
+TEST_CASE("a decimal comma changes no number", "[locale]") {
+    const char* json =
+        R"({"op":"conv","input":[1,1,4000],"out_channels":1,"kernel":1,"alpha":0.25})";
+    const std::string plain = Problem(json).json();
+    REQUIRE(std::setlocale(LC_ALL, "de_DE.UTF-8") != nullptr);
+    const std::locale before = std::locale::global(std::locale("de_DE.UTF-8"));
+
+    CHECK(Problem(json).json() == plain);
+    const Context context = with_db_text("");
+    const Ranking ranking(context, Problem(json), with_threads(1));
+    Layer layer(json, with_threads(1), with_db_text(context.db_list().at(0)));
+    CHECK(layer.plan.info().source == std::string("db"));
+    CHECK(layer.run() == "ok");
+    CHECK(layer.data[CONVOPS_OUTPUT][0] == 0.25F);
+    std::locale::global(before);
+}
+
+}  // namespace convops::test

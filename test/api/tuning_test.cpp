@@ -1,0 +1,88 @@
+// Tuning, and the order in which selection asks a name, the db and the cost model.
+#include "layer.hpp"
+
+namespace convops::test {
+namespace {
+
+std::string replaced(std::string text, const std::string& old_part, const std::string& new_part) {
+    return text.replace(text.find(old_part), old_part.size(), new_part);
+}
+
+std::string source_of(const Context& context, const std::string& json, int64_t threads = 1) {
+    return Plan(context, Problem(json), with_threads(threads)).info().source;
+}
+
+convops_tune_options briefly() {
+    auto options = make<convops_tune_options>();
+    options.time_budget = 1e-6;
+    return options;
+}
+
+}  // namespace
+
+TEST_CASE("tuning ranks every candidate, and plans then get the winner", "[api]") {
+    const Context context = with_db_text("");
+    CHECK(source_of(context, kConv) == "model");
+    const Ranking ranking(context, Problem(kConv), with_threads(1));
+    REQUIRE(ranking.size() > 3);
+    for (int64_t i = 1; i < ranking.size(); ++i) {
+        CHECK(ranking[i].outcome != CONVOPS_CANDIDATE_WRONG);
+        if (ranking[i].outcome != CONVOPS_CANDIDATE_TIMED) continue;
+        CHECK(ranking[i].seconds >= ranking[i - 1].seconds);
+    }
+    const Plan plan(context, Problem(kConv), with_threads(1));
+    CHECK(plan.info().source == std::string("db"));
+    CHECK(plan.info().instance == std::string(ranking[0].instance));
+}
+
+TEST_CASE("selection falls from a name to the db to its neighbours to the model", "[api]") {
+    const Context tuned = with_db_text("");
+    const std::string winner =
+        Ranking(tuned, Problem(kConv), with_threads(1), briefly())[0].instance;
+    const std::string record = tuned.db_list().at(0);
+    const Context context = with_db_text("not a record\n" + record);
+
+    auto named = with_threads(1);
+    named.instance = "generic";
+    CHECK(Plan(context, Problem(kConv), named).info().source == std::string("named"));
+    CHECK(source_of(context, kConv) == "db");
+    // The same computation, said another way.
+    CHECK(source_of(context, replaced(kConv, R"("pad":1)", R"("pad_mode":"same_upper")")) == "db");
+    CHECK(source_of(context, kConv, 2) == "db_nearest");
+    CHECK(source_of(context, replaced(kConv, "[1,32,20,20]", "[2,32,24,20]")) == "db_nearest");
+    CHECK(source_of(context, replaced(kConv, R"("pad":1)", R"("pad":1,"bias":true)")) ==
+          "db_nearest");
+    CHECK(source_of(context, replaced(kConv, "48", "64")) == "model");
+
+    const Context stale = with_db_text(replaced(record, winner, "cpu.gone"));
+    CHECK(source_of(stale, kConv) == "model");
+    CHECK(stale.db_prune() == 1);
+    CHECK(source_of(with_db_text(replaced(record, context.info().model, "other")), kConv) ==
+          "model");
+}
+
+TEST_CASE("cancelled, unstored and verify-only tuning leave the db empty", "[api]") {
+    const Context context = with_db_text("");
+    auto options = briefly();
+    std::string expected = "ok";
+    SECTION("cancelled") {
+        options.progress = [](void*, int64_t done, int64_t, const char*) {
+            return int32_t{done > 0};
+        };
+        expected = "cancelled";
+    }
+    SECTION("unstored") { options.no_store = 1; }
+    SECTION("verify only") { options.verify_only = 1; }
+    CHECK_HOLDS(
+        outcome(convops_tune, context.get(), Problem(kConv).get(), nullptr, &options, nullptr),
+        expected);
+    CHECK(context.db_list().empty());
+}
+
+TEST_CASE("a problem too large for memory is told the bytes that it needs", "[api]") {
+    const Problem huge(R"({"op":"max_pool","input":[1000000,1000,1000],"kernel":1})");
+    CHECK_HOLDS(outcome(convops_tune, Context().get(), huge.get(), nullptr, nullptr, nullptr),
+                "out_of_memory: the operands need 8000000000000 bytes");
+}
+
+}  // namespace convops::test

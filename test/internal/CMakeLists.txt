@@ -1,0 +1,23 @@
+# Tests that link the library's internals.
+
+add_library(convops_walk STATIC problems.cpp walk.cpp)
+target_include_directories(convops_walk PUBLIC .)
+target_link_libraries(convops_walk PUBLIC convops_test_main convops_instances)
+
+add_executable(internal_tests
+  bounds_test.cpp
+  catalog_test.cpp
+  convert_test.cpp
+  property_test.cpp
+  reference_test.cpp)
+target_link_libraries(internal_tests PRIVATE convops_walk)
+convops_add_tags(internal_tests convert edge families fence property random reference selection)
+set_tests_properties(families fence PROPERTIES LABELS slow)
+
+# The AVX-512 tiles on portable vectors, for machines that lack AVX-512.
+convops_add_isa(wide REGISTERS 32 PORTABLE_LANES 16)
+target_compile_options(convops_wide PRIVATE -O1)
+add_executable(wide_tests wide_test.cpp)
+target_link_libraries(wide_tests PRIVATE convops_walk convops_wide)
+convops_add_tags(wide_tests wide)
+set_tests_properties(wide PROPERTIES LABELS slow)

@@ -1,0 +1,97 @@
+// Operands at the edge of mapped memory, and operands past 2^31 elements.
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <deque>
+
+#include "testing.hpp"
+#include "walk.hpp"
+
+namespace convops::test {
+namespace {
+
+// Memory that begins, or ends, at a page which any access faults on.
+class Fenced {
+public:
+    Fenced(Range span, bool at_end)
+        : page_(sysconf(_SC_PAGESIZE)), size_(round_up(span.size(), page_) + 2 * page_) {
+        base_ = static_cast<std::byte*>(
+            mmap(nullptr, size_, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+        REQUIRE(mprotect(base_ + page_, size_ - 2 * page_, PROT_READ | PROT_WRITE) == 0);
+        origin_ = at_end ? base_ + size_ - page_ - span.end : base_ + page_ - span.begin;
+    }
+    Fenced(const Fenced&) = delete;
+    Fenced& operator=(const Fenced&) = delete;
+    ~Fenced() { munmap(base_, size_); }
+
+    std::byte* origin() const { return origin_; }
+
+private:
+    int64_t page_;
+    int64_t size_;
+    std::byte* base_;
+    std::byte* origin_;
+};
+
+void run_fenced(const Json& json, bool at_end) {
+    const auto description = std::make_shared<const Description>(description_from_json(json));
+    const Problem& problem = description->problem;
+    std::deque<Fenced> operands;
+    Buffers buffers;
+    for (const Slot& slot : kSlots) {
+        buffers.*slot.buffer =
+            operands.emplace_back((problem.*slot.tensor).byte_span(), at_end).origin();
+    }
+    fill_operands(problem, buffers, Fill::kIntegers, 0);
+    const Expectation expectation(problem, buffers, Fill::kIntegers, 0);
+    const Options options{.math = 3, .threads = 2};
+    for (const Candidate& candidate : find_candidates(cpu_context(), problem, options)) {
+        if (candidate.instance->id().variant == "generic" && problem.work() > 1e6) continue;
+        INFO(json.dump() << " on " << candidate.instance->name());
+        const Plan plan(cpu_context(), description, options, {candidate, Source::kNamed});
+        const Fenced workspace({0, plan.workspace_bytes()}, at_end);
+        plan.run(buffers, workspace.origin(), plan.workspace_bytes(), nullptr);
+        if (const Fault fault = expectation.judge(buffers, plan.needs().accuracy)) FAIL(*fault);
+    }
+}
+
+}  // namespace
+
+TEST_CASE("no instance reads before or past its operands", "[fence]") {
+    for (const Json& given : read_problems("test/cases/families.jsonl")) {
+        for (const Json& problem : variations(given)) {
+            if (problem["dtype"] != "bf16") run_fenced(problem, true);
+        }
+    }
+    for (int64_t seed = 0; seed < scaled(1000); ++seed) {
+        run_fenced(random_case(4'000'000 + seed).problem, seed % 3 != 0);
+    }
+}
+
+// It needs 10 GB of memory and some minutes, so it runs only when named.
+TEST_CASE("tensors past 2^31 elements work on tuned instances", "[.large]") {
+    const Json json = parse_json(GENERATE(
+        R"({"op":"conv","input":[1,16,11600,11600],"out_channels":16,"kernel":[1,2],
+            "layout":"channels_last"})",
+        R"({"op":"conv","direction":"bwd_data","input":[2,16,8200,8200],"out_channels":16,
+            "kernel":3,"stride":2,"groups":16})",
+        R"({"op":"conv","direction":"bwd_weight","input":[33000,16,64,64],"out_channels":16,
+            "kernel":2,"stride":8,"layout":"channels_last"})",
+        R"({"op":"max_pool","input":[3,64,3400,3400],"kernel":4,"indices":true})",
+        R"({"op":"avg_pool","direction":"bwd_data","input":[1,32,8200,8200],"kernel":4,
+            "layout":"channels_last"})"));
+    Json half = json;
+    half["dtype"] = "f16";
+    INFO(half.dump());
+    const auto description = std::make_shared<const Description>(description_from_json(half));
+    const Problem& problem = description->problem;
+    REQUIRE(problem.x.size() > int64_t{1} << 31);
+
+    const Options options{.threads = 2};
+    const Plan plan(cpu_context(), description, options, select(cpu_context(), problem, options));
+    REQUIRE(plan.instance().id().variant != "generic");
+    const Trial trial(*cpu_context().device, problem, {});
+    CHECK(trial.verify(trial.enter(plan)).value_or("right") == "right");
+}
+
+}  // namespace convops::test

@@ -1,0 +1,115 @@
+// Laws that tie the directions to one another with no reference, on OpenMP's threads.
+#include <cstring>
+
+#include "core/build.hpp"
+#include "core/names.hpp"
+#include "testing.hpp"
+#include "walk.hpp"
+
+namespace convops::test {
+namespace {
+
+const Context& openmp_context() {
+    static const Context context{
+        built_catalog(), open_device(Backend::kCpu, 0), std::make_unique<TuningDb>("", ""), {}, {}};
+    return context;
+}
+
+// A linear operation in f32 with dense operands, and a buffer for each role.
+class Operation {
+public:
+    explicit Operation(uint64_t seed) : json_(random_case(seed).problem) {
+        for (const char* key : {"operands", "bias", "addend", "alpha", "beta", "activation"}) {
+            json_.erase(key);
+        }
+        json_.update({{"dtype", "f32"}, {"direction", "fwd"}});
+        if (json_.contains("indices")) json_["indices"] = true;
+        const Description description = description_from_json(json_);
+        for (int role = 0; role < kRoleCount; ++role) {
+            const Tensor& tensor = description.operands.at(role);
+            data_.at(role).resize(tensor.byte_span().size() / 4);
+            for (float& value : data_.at(role))
+                value = static_cast<float>(mix_bits(++seed) % 7) - 3;
+        }
+    }
+
+    const Json& json() const { return json_; }
+    bool has_weights() const { return !data_[Role::kWeights].empty(); }
+
+    void run(const char* direction) {
+        json_["direction"] = direction;
+        const auto description = std::make_shared<const Description>(description_from_json(json_));
+        const Options options{.threads = 3};
+        const Plan plan(openmp_context(), description, options,
+                        select(openmp_context(), description->problem, options));
+        std::array<void*, kRoleCount> buffers{};
+        std::ranges::transform(data_, buffers.begin(), [](auto& data) { return data.data(); });
+        std::vector<std::byte> workspace(plan.workspace_bytes());
+        plan.run(plan.bind(buffers), workspace.data(), plan.workspace_bytes(), nullptr);
+    }
+
+    struct Product {
+        double value = 0;
+        double magnitude = 0;
+    };
+
+    // The maximum of an empty window is -inf, and takes no part.
+    Product product(Role a, Role b) const {
+        Product sum;
+        for (size_t i = 0; i < data_[a].size(); ++i) {
+            if (data_[a][i] == -INFINITY) continue;
+            sum.value += double{data_[a][i]} * data_[b][i];
+            sum.magnitude += std::abs(double{data_[a][i]} * data_[b][i]);
+        }
+        return sum;
+    }
+
+private:
+    Json json_;
+    ByRole<std::vector<float>> data_;
+};
+
+}  // namespace
+
+TEST_CASE("the gradients are the adjoints of the forward pass", "[property]") {
+    for (int64_t seed = 0; seed < scaled(600); ++seed) {
+        Operation operation(2'000'000 + seed);
+        INFO(operation.json().dump());
+        operation.run("fwd");
+        operation.run("bwd_data");
+        const auto forward = operation.product(Role::kOutput, Role::kGradOutput);
+        const auto backward = operation.product(Role::kInput, Role::kGradInput);
+        // Sums of small integers are exact; only an average rounds.
+        const bool averages = operation.json()["op"].get<std::string>().ends_with("avg_pool");
+        const double rounding = averages ? 0x1p-20 * (forward.magnitude + backward.magnitude) : 0;
+        REQUIRE(std::abs(forward.value - backward.value) <= rounding);
+        if (!operation.has_weights()) continue;
+        operation.run("bwd_weight");
+        REQUIRE(forward.value == operation.product(Role::kWeights, Role::kGradWeights).value);
+    }
+}
+
+TEST_CASE("a plan gives the same bits whoever runs its tasks", "[property]") {
+    for (int64_t seed = 0; seed < scaled(200); ++seed) {
+        const Json json = random_case(3'000'000 + seed).problem;
+        const auto description = std::make_shared<const Description>(description_from_json(json));
+        const Problem& problem = description->problem;
+        const Trial trial(*cpu_context().device, problem, {});
+        const Options options{.math = 3, .threads = 4};
+        for (const Candidate& candidate : find_candidates(cpu_context(), problem, options)) {
+            INFO(json.dump() << " on " << candidate.instance->name());
+            const auto bits_from = [&](const Context& context) {
+                const Plan plan(context, description, options, {candidate, Source::kNamed});
+                trial.run(trial.enter(plan));
+                const auto* result = static_cast<const char*>(trial.host().result(problem));
+                const Range span = problem.result().byte_span();
+                return std::hash<std::string_view>()({result + span.begin, result + span.end});
+            };
+            const size_t first = bits_from(openmp_context());
+            REQUIRE(bits_from(openmp_context()) == first);
+            REQUIRE(bits_from(cpu_context()) == first);
+        }
+    }
+}
+
+}  // namespace convops::test

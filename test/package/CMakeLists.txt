@@ -1,0 +1,20 @@
+# Checks of the built files themselves.
+
+set(wide_archives "")
+foreach(isa avx2 avx512)
+  if(TARGET convops_${isa})
+    list(APPEND wide_archives $<TARGET_FILE:convops_${isa}>)
+  endif()
+endforeach()
+add_test(NAME symbols COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/symbols
+         ${PROJECT_SOURCE_DIR}/api/include/convops/convops.h $<TARGET_FILE:convops> ${wide_archives})
+
+add_test(NAME support_table COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/support_table
+         ${PROJECT_SOURCE_DIR}/docs/support.md $<TARGET_FILE:convops-profiler>)
+
+# The same binary on an emulated processor with nothing past SSE2.
+find_program(CONVOPS_QEMU_X86 qemu-x86_64)
+if(CONVOPS_QEMU_X86 AND TARGET convops_avx2)
+  add_test(NAME baseline_x86 COMMAND ${CONVOPS_QEMU_X86} -cpu qemu64 $<TARGET_FILE:api_tests> [api])
+  set_tests_properties(baseline_x86 PROPERTIES LABELS slow)
+endif()
