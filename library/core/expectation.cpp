@@ -49,8 +49,9 @@ float rounded(double value, DType dtype) {
 // Rounding is monotonic, so a sum within tolerance that is rounded once lies between these ends.
 bool agrees(float got, double expected, double tolerance, DType dtype) {
     if (std::isnan(expected)) return std::isnan(got);
-    if (!std::isfinite(expected) || !std::isfinite(tolerance))
+    if (!std::isfinite(expected) || !std::isfinite(tolerance)) {
         return got == rounded(expected, dtype);
+    }
     return got >= rounded(expected - tolerance, dtype) &&
            got <= rounded(expected + tolerance, dtype);
 }

@@ -21,8 +21,9 @@ std::vector<const Isa*> usable_isas(std::span<const Isa* const> built) {
         cap && *cap != '\0' ? find_name(cap, kCaps, "CONVOPS_MAX_ISA") : kCaps.size();
     std::vector<const Isa*> usable;
     for (const Isa* isa : built) {
-        if (host_has(isa->name) && find_name(isa->name, kCaps, "isa") <= widest)
+        if (host_has(isa->name) && find_name(isa->name, kCaps, "isa") <= widest) {
             usable.push_back(isa);
+        }
     }
     return usable;
 }

@@ -23,8 +23,9 @@ void restride_operands(Json& problem, Restride restride) {
         Json& operand = problem["operands"][name_of(role)];
         operand["layout"] = nullptr;
         operand["strides"] = Json::array();
-        for (const int i : description.spec.visible_dims(role))
+        for (const int i : description.spec.visible_dims(role)) {
             operand["strides"].push_back(strides[i]);
+        }
     }
 }
 
@@ -102,8 +103,9 @@ void roll_epilogue(Dice& dice, Json& p, bool is_conv) {
 }
 
 void roll_strides(Dice& dice, Json& p) {
-    if (dice.one_in(4))
+    if (dice.one_in(4)) {
         p["operands"]["output"]["layout"] = dice.pick({"channels_first", "channels_last"});
+    }
     if (!dice.one_in(4)) return;
     restride_operands(p, [&](const Tensor& tensor, bool written) {
         Coord strides = dice.one_in(2) ? sliced(tensor, written) : tensor.strides;

@@ -47,8 +47,9 @@ inline Verdict check_narrow(const Problem& problem, int64_t lanes, int64_t membe
     if (!std::has_single_bit(static_cast<uint64_t>(size)) || size > lanes) {
         return refuse("needs channels per group ({}) to be a power of two up to {}", size, lanes);
     }
-    if (size < members)
+    if (size < members) {
         return refuse("needs at least {} channels per group, not {}", members, size);
+    }
     return check_tileable(problem);
 }
 

@@ -100,8 +100,9 @@ Box DenseGradient::weights_of(int64_t block) const {
     const Range panels = even_share(panels_, column_blocks_, block % column_blocks_);
     Box box = Box::whole(problem_.w.dims);
     box[kN] = {group * per_group + rows.begin, group * per_group + rows.end};
-    if (!config_.few_inputs)
+    if (!config_.few_inputs) {
         box[kC] = intersect(box[kC], {panels.begin * width_, panels.end * width_});
+    }
     return box;
 }
 

@@ -10,8 +10,9 @@ void GatherConv::pack(const void* weights, void* packed, const Queue& queue) con
     parallel_items(queue.pool, is_small ? 1 : threads_, panels_, [&](int64_t index) {
         float* to = static_cast<float*>(packed) + index * panel_floats();
         const bool by_element = is(Family::kFewOutputs) || is(Family::kNarrow);
-        if (by_element || panel(index).results.size() < width_)
+        if (by_element || panel(index).results.size() < width_) {
             std::fill_n(to, panel_floats(), 0.0F);
+        }
         by_element ? pack_by_element(weights, index, to) : pack_panel(weights, index, to);
     });
 }

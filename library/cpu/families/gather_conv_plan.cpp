@@ -85,8 +85,9 @@ GatherConv::GatherConv(const Request& request, const Config& config)
         staged_ = scratch.reserve<float>(sweep_.source_pixel_bound(tiling_.largest()) *
                                          (block_sources + 2 * kMaxLanes));
     }
-    if (!direct_result_)
+    if (!direct_result_) {
         sums_ = scratch.reserve<float>(pixels * (block_panels * width_ + kMaxLanes));
+    }
     source_offsets_ = scratch.reserve<int64_t>(pixels);
     sum_offsets_ = scratch.reserve<int64_t>(pixels);
     segments_ = scratch.reserve<Segment>(problem_.taps());

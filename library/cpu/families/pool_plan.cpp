@@ -23,8 +23,9 @@ Verdict Pool::check(const Request& request, const Config& config) {
     if (problem.x.plane_size() > std::numeric_limits<int32_t>::max()) {
         return refuse("needs planes of fewer than 2^31 elements");
     }
-    if (config.planar && problem.axes[2].dilation != 1)
+    if (config.planar && problem.axes[2].dilation != 1) {
         return refuse("needs adjacent taps in a row");
+    }
     return check_tileable(problem);
 }
 

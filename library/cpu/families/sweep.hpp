@@ -150,8 +150,9 @@ inline Box windows_of(Box box, const std::array<Axis, 3>& axes) {
 inline void fold_skipped_input(Tensor& x, std::array<Axis, 3>& axes) {
     for (int a = 0; a < 3; ++a) {
         Axis& axis = axes[a];
-        if (axis.kernel != 1 || axis.pad != 0 || axis.pad_end > 0 || x.strides[kD + a] == 1)
+        if (axis.kernel != 1 || axis.pad != 0 || axis.pad_end > 0 || x.strides[kD + a] == 1) {
             continue;
+        }
         x.strides[kD + a] *= axis.stride;
         x.dims[kD + a] = axis.out;
         axis = {.in = axis.out, .out = axis.out};

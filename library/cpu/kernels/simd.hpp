@@ -141,8 +141,9 @@ CONVOPS_INLINE void deposit_tile(Vec (&tile)[kRows][kVectors], int64_t columns, 
         }
     };
     constexpr int64_t kWidth = kVectors * kLanes;
-    if (columns == kWidth)
+    if (columns == kWidth) {
         return accumulate ? deposit_all(kWidth, true) : deposit_all(kWidth, false);
+    }
 
     // A rolled loop keeps the ragged case small.
     Vec spilled[kRows][kVectors];
