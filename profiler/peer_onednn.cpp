@@ -317,7 +317,7 @@ std::vector<Rival> find_rivals(const Job& job, const Workload& workload, bool pa
             } catch (const dnnl::error&) {
                 continue;
             }
-            (program->kernel().starts_with("ref") ? references : tuned)
+            (program->kernel().find("ref") != std::string::npos ? references : tuned)
                 .push_back({fmt::format("{}{}{}", program->kernel(),
                                         variant.own_activations ? ", own layout" : "",
                                         in_f32 ? ", in f32" : ""),

@@ -75,7 +75,7 @@ TEST_CASE("an empty batch has zero weight gradients", "[api]") {
 
 TEST_CASE("one copy of packed weights serves every size of a layer", "[api]") {
     convops_plan_options options{.struct_size = kSize, .packed_weights = 1};
-    options.math = GENERATE(CONVOPS_MATH_STRICT, CONVOPS_MATH_FAST);
+    options.math = GENERATE(as<int64_t>{}, CONVOPS_MATH_STRICT, CONVOPS_MATH_FAST);
     const Layer first(kConv, options);
     const convops_plan_info info = first.plan.info();
     std::vector<float> packed(info.packed_weights_bytes / 4);
