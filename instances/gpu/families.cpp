@@ -1,6 +1,7 @@
 // Which families make up the GPU catalogs.
 #include "gpu/families.hpp"
 
+#include "gpu/direct_families.hpp"
 #include "gpu/families/generic.hpp"
 #include "gpu/rows.hpp"
 #include "gpu/tables.hpp"
@@ -23,6 +24,9 @@ void add_instances(Catalog& catalog) {
         if (!has_backend(backend)) continue;
         Rows rows{backend};
         add_generic(rows);
+        add_grouped(rows);
+        add_pooling(rows);
+        add_relayouts(rows);
         for (auto& instance : rows.instances) catalog.add(bind_to_device(std::move(instance)));
     }
 }

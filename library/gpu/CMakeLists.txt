@@ -1,6 +1,11 @@
 # The host side of the GPU back end. The kernels are compiled by instances/gpu.
 add_library(convops_gpu STATIC
   device.cpp
+  families/grouped.cpp
+  families/grouped_weights.cpp
+  families/layout_copy.cpp
+  families/pool.cpp
+  families/relayout.cpp
   launch.cpp)
 target_link_libraries(convops_gpu PUBLIC convops_core convops_gpu_settings convops_gpu_runtime)
 set_source_files_properties(device.cpp PROPERTIES COMPILE_DEFINITIONS

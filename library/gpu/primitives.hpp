@@ -11,6 +11,7 @@
 //   copy_async<Bytes>(at, pointer, valid)  4, 8 or 16 bytes to shared memory; zeros unless valid
 //   commit_copies(), wait_copies<N>()      until at most N committed groups of the thread remain
 //   widen(x), narrow<T>(x), narrow_pair<T>(low, high)    to and from f32, rounding to nearest even
+//   max_word<T>(a, b)                      the larger of each T in two words; a NaN wins
 //   entry_of<Body>()
 //
 // CONVOPS_DEVICE marks a device function; constexpr functions need no mark. CONVOPS_UNROLL and

@@ -114,4 +114,14 @@ uint32_t narrow_pair(float low, float high) {
     return narrow<T>(low).bits | uint32_t{narrow<T>(high).bits} << 16;
 }
 
+template <class T>
+uint32_t max_word(uint32_t a, uint32_t b) {
+    using Elements = std::array<T, 4 / sizeof(T)>;
+    auto larger = std::bit_cast<Elements>(a);
+    std::ranges::transform(larger, std::bit_cast<Elements>(b), larger.begin(), [](T x, T y) {
+        return to_float(x) < to_float(y) || to_float(y) != to_float(y) ? y : x;
+    });
+    return std::bit_cast<uint32_t>(larger);
+}
+
 }  // namespace convops::gpu

@@ -119,4 +119,17 @@ CONVOPS_DEVICE T narrow(float x) {
     }
 }
 
+template <class T>
+CONVOPS_DEVICE uint32_t max_word(uint32_t a, uint32_t b) {
+    uint32_t larger;
+    if constexpr (std::is_same_v<T, float>) {
+        asm("max.NaN.f32 %0, %1, %2;" : "=r"(larger) : "r"(a), "r"(b));
+    } else if constexpr (std::is_same_v<T, Half>) {
+        asm("max.NaN.f16x2 %0, %1, %2;" : "=r"(larger) : "r"(a), "r"(b));
+    } else {
+        asm("max.NaN.bf16x2 %0, %1, %2;" : "=r"(larger) : "r"(a), "r"(b));
+    }
+    return larger;
+}
+
 }  // namespace convops::gpu

@@ -110,4 +110,16 @@ CONVOPS_DEVICE uint32_t narrow_pair(float low, float high) {
     return narrow<T>(low).bits | uint32_t{narrow<T>(high).bits} << 16;
 }
 
+template <class T>
+CONVOPS_DEVICE uint32_t max_word(uint32_t a, uint32_t b) {
+    auto larger = std::bit_cast<Vector<T, 4 / sizeof(T)>>(a);
+    const auto other = std::bit_cast<decltype(larger)>(b);
+    CONVOPS_UNROLL
+    for (int i = 0; i < int{4 / sizeof(T)}; ++i) {
+        const float value = widen(other[i]);
+        if (value > widen(larger[i]) || value != value) larger[i] = other[i];
+    }
+    return std::bit_cast<uint32_t>(larger);
+}
+
 }  // namespace convops::gpu

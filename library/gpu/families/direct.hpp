@@ -1,0 +1,81 @@
+// What the families that work straight on the tensors share: depthwise, narrow groups and pooling.
+// Their kernels count positions and threads in ints, and address memory in 64 bits.
+#pragma once
+
+#include <cmath>
+
+#include "gpu/access.hpp"
+#include "gpu/cost.hpp"
+#include "gpu/launch.hpp"
+
+namespace convops::gpu {
+
+// The margin leaves room for sums of a few positions, and for tiles that hang over an edge.
+inline Verdict check_positions(const Problem& problem) {
+    constexpr int64_t kMost = int64_t{1} << 28;
+    constexpr double kWidestTile = 64;
+    double most = real(std::max({problem.batch(), problem.x.channels(), problem.y.channels()}));
+    for (const Axis& axis : problem.axes) {
+        most = std::max({most, real(axis.in), real(axis.out) * real(axis.stride),
+                         real(std::abs(axis.pad)), real(std::abs(axis.pad_end)),
+                         real(axis.extent()), kWidestTile * real(axis.stride) * real(axis.dilation),
+                         axis.adaptive ? real(axis.in) * real(axis.out) / 4 : 0});
+    }
+    return most <= kMost ? accept() : refuse("needs sizes and window positions within {}", kMost);
+}
+
+inline Verdict check_blocks(int64_t blocks) {
+    return blocks <= kMaxBlocks
+               ? accept()
+               : refuse("needs {} blocks, over the limit of {}", blocks, kMaxBlocks);
+}
+
+// Whether the tensor's channels can be taken `width` at a time.
+inline Verdict check_vectors(const Tensor& tensor, const char* name, int64_t width,
+                             const Options& options) {
+    if (!tensor.present()) return accept();
+    if (!tensor.is_channels_last()) return refuse("needs a channels-last {}", name);
+    if (channel_vector(tensor, tensor.channels(), options) >= width) return accept();
+    return refuse("needs the {}'s channels, strides and alignment in multiples of {} elements",
+                  name, width);
+}
+
+// The stride from one pixel to the next, if one stride walks a whole plane in order.
+inline std::optional<int64_t> pixel_stride(const Tensor& tensor) {
+    std::optional<int64_t> stride;
+    int64_t pixels = 1;
+    for (int i = 4; i >= 2; pixels *= tensor.dims[i--]) {
+        if (tensor.dims[i] == 1) continue;
+        if (!stride) stride = tensor.strides[i];
+        if (tensor.strides[i] != *stride * pixels) return std::nullopt;
+    }
+    return stride.value_or(1);
+}
+
+// What one launch asks of the device.
+struct Effort {
+    double bytes = 0;  // to and from memory
+    int64_t threads = 0;
+    int64_t registers = 32;   // of each thread
+    double instructions = 0;  // of each thread
+    double round_trips = 1;   // loads for which a thread waits, one after another
+};
+
+// The slowest of memory, instruction issue and latency decides. The other two never hide fully.
+inline double launch_seconds(const GpuHardware& gpu, const Effort& effort) {
+    constexpr int64_t kBlock = 128;
+    constexpr double kExposedShare = 0.2;
+    const int64_t blocks = ceil_div(ceil_div(effort.threads, kBlock), gpu.multiprocessors);
+    const int64_t waves = ceil_div(blocks, resident_blocks(gpu, kBlock, 0, effort.registers));
+    const double memory = memory_seconds(gpu, effort.bytes);
+    const double issue =
+        instruction_seconds(gpu, effort.instructions * real(blocks * kBlock * gpu.multiprocessors));
+    // A thread on its own issues about every other cycle.
+    const double latency = real(waves) *
+                           (effort.round_trips * kLoadLatencyCycles + 2 * effort.instructions) /
+                           gpu.cycles_per_second;
+    const double slowest = std::max({memory, issue, latency});
+    return kLaunchSeconds + slowest + kExposedShare * (memory + issue + latency - slowest);
+}
+
+}  // namespace convops::gpu

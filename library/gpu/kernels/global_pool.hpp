@@ -1,0 +1,108 @@
+// Pooling over whole planes. There are too few outputs to fill a GPU, so several threads share each
+// plane, and meet in shared memory in a fixed order.
+#pragma once
+
+#include <limits>
+
+#include "gpu/families/pool_params.hpp"
+#include "gpu/kernels/epilogue.hpp"
+
+namespace convops::gpu {
+
+// The result over some of a plane's pixels. Two merge to the same maximum in either order.
+template <bool kIsMax>
+struct alignas(8) PlanePart {
+    float value = kIsMax ? -std::numeric_limits<float>::infinity() : 0;
+    int index = INT32_MAX;
+
+    constexpr void merge(const PlanePart& other) {
+        if constexpr (kIsMax) {
+            const bool first_of_largest =
+                other.value > value || (other.value == value && other.index < index);
+            const bool last_nan =
+                other.value != other.value && (value == value || other.index > index);
+            value = first_of_largest || last_nan ? other.value : value;
+            index = first_of_largest || last_nan ? other.index : index;
+        } else {
+            value += other.value;
+        }
+    }
+};
+
+template <class T, GlobalPoolTile kTile>
+class GlobalPool {
+public:
+    using Params = GlobalPoolParams;
+    static constexpr int kThreads = 256;
+
+    CONVOPS_DEVICE static void run(const Params& p) {
+        const auto [outer, inner] = (p.lanes_fastest ? p.lanes : p.parts).split(thread_index());
+        const int lane = p.lanes_fastest ? inner : outer;
+        const int part = p.lanes_fastest ? outer : inner;
+        const int first_lane = block_index() * p.lanes.value();
+        const int lanes = std::min(p.lanes.value(), p.all_lanes - first_lane);
+        if (lane < lanes) {
+            const auto parts = reduce(p, first_lane + lane, part);
+            CONVOPS_UNROLL
+            for (int i = 0; i < kChannels; ++i)
+                store_shared(slot(p, part, lane * kChannels + i), parts[i]);
+        }
+        barrier();
+        CONVOPS_ROLLED
+        for (int plane = thread_index(); plane < lanes * kChannels; plane += kThreads) {
+            Part whole;
+            for (int i = 0; i < p.parts.value(); ++i)
+                whole.merge(load_shared<Part>(slot(p, i, plane)));
+            const auto [image, image_lane] = p.image_lanes.split(first_lane + plane / kChannels);
+            write(p, image, image_lane * kChannels + plane % kChannels, whole);
+        }
+    }
+
+private:
+    static constexpr bool kIsMax = kTile.reduction != Reduction::kAverage;
+    static constexpr int kWidth = kTile.width(sizeof(T));
+    static constexpr int kChannels = kTile.channels(sizeof(T));
+    static constexpr int kPixels = kWidth / kChannels;
+    static constexpr int kLoadsInFlight = 4;
+    using Part = PlanePart<kIsMax>;
+
+    CONVOPS_DEVICE static int slot(const Params& p, int part, int plane) {
+        return (part * p.lanes.value() * kChannels + plane) * int{sizeof(Part)};
+    }
+
+    CONVOPS_DEVICE static std::array<Part, kChannels> reduce(const Params& p, int lane, int part) {
+        const auto [image, image_lane] = p.image_lanes.split(lane);
+        const T* plane = p.source.at<T>(image, image_lane * kChannels, 0, 0, 0);
+        const int step = p.parts.value() * kPixels;
+        std::array<Part, kChannels> parts{};
+        CONVOPS_ROLLED
+        for (int first = part * kPixels; first < p.pixels; first += kLoadsInFlight * step) {
+            std::array<Vector<T, kWidth>, kLoadsInFlight> loaded;
+            CONVOPS_UNROLL
+            for (int k = 0; k < kLoadsInFlight; ++k) {
+                const int pixel = first + k * step < p.pixels ? first + k * step : first;
+                loaded[k] = load_global<Vector<T, kWidth>>(plane + pixel * p.pixel_stride);
+            }
+            CONVOPS_UNROLL
+            for (int k = 0; k < kLoadsInFlight; ++k) {
+                const int pixel = first + k * step;
+                if (pixel >= p.pixels) break;
+                CONVOPS_UNROLL
+                for (int i = 0; i < kWidth; ++i) {
+                    parts[i % kChannels].merge({widen(loaded[k][i]), pixel + i / kChannels});
+                }
+            }
+        }
+        return parts;
+    }
+
+    CONVOPS_DEVICE static void write(const Params& p, int image, int channel, const Part& whole) {
+        if (kIsMax && p.indices.data) *p.indices.at<int64_t>(image, channel, 0, 0, 0) = whole.index;
+        const Fusion fusion{.epilogue = p.epilogue, .addend = p.addend.data};
+        store_global(p.result.at<T>(image, channel, 0, 0, 0),
+                     finish<T, 1>(fusion, {kIsMax ? whole.value : whole.value / p.divisor}, {},
+                                  p.addend.offset(image, channel, 0, 0, 0)));
+    }
+};
+
+}  // namespace convops::gpu

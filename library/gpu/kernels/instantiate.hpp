@@ -1,0 +1,24 @@
+// Turns a table of tiles into kernels.
+#pragma once
+
+#include "gpu/primitives.hpp"
+#include "gpu/tiled_kernel.hpp"
+
+namespace convops::gpu {
+
+template <template <class, auto> class Body, class T, auto... kTiles, class Entry>
+void add_tiles_of(std::vector<Entry>& kernels) {
+    if constexpr (is_built(kDTypeOf<T>)) {
+        (kernels.push_back({kDTypeOf<T>, kTiles, kernel_of<Body<T, kTiles>>()}), ...);
+    }
+}
+
+// Adds Body<T, tile> for each tile, and each element type that the build has.
+template <template <class, auto> class Body, auto... kTiles, class Entry>
+void add_tiles(std::vector<Entry>& kernels) {
+    add_tiles_of<Body, float, kTiles...>(kernels);
+    add_tiles_of<Body, Half, kTiles...>(kernels);
+    add_tiles_of<Body, BFloat16, kTiles...>(kernels);
+}
+
+}  // namespace convops::gpu
