@@ -55,27 +55,30 @@ struct Entrant {
     double best = 0;
 };
 
-// Rivals that fail to run drop out, and so do those that are far behind.
+// A heat on one set of buffers, which is quick to prepare, picks the few that race in earnest.
+// Rivals that fail to run drop out.
 Entrant fastest(const std::vector<Rival>& rivals, const Clock& clock, int64_t sets) {
+    constexpr size_t kFinalists = 4;
     std::vector<Entrant> field;
     std::string failure;
     for (const Rival& rival : rivals) {
         try {
-            const Sampler sample = clock.prepare(rival.run, sets);
-            field.push_back({rival, sample, sample()});
+            field.push_back({rival, {}, clock.prepare(rival.run, 1)()});
         } catch (const NotComparable& reason) {
             failure = reason.what();
         }
     }
     if (field.empty()) throw NotComparable(failure);
-    const auto leader = [&] { return std::ranges::min_element(field, {}, &Entrant::best); };
+    std::ranges::sort(field, {}, &Entrant::best);
+    field.resize(std::min(field.size(), kFinalists));
+    std::erase_if(field, [cut = 3 * field[0].best](const Entrant& e) { return e.best > cut; });
+
+    for (Entrant& entrant : field)
+        entrant = {entrant.rival, clock.prepare(entrant.rival.run, sets), INFINITY};
     for (int round = 0; round < 2; ++round) {
-        for (Entrant& entrant : field) {
-            if (entrant.best > 3 * leader()->best) continue;
-            entrant.best = std::min(entrant.best, entrant.sample());
-        }
+        for (Entrant& entrant : field) entrant.best = std::min(entrant.best, entrant.sample());
     }
-    return *leader();
+    return std::ranges::min(field, {}, &Entrant::best);
 }
 
 // Loose on purpose: it catches a peer that was set up for another problem. `verify` is the tight

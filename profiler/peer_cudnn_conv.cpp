@@ -1,4 +1,4 @@
-// Convolutions by cuDNN's graph API. Every plan that its heuristics suggest becomes a rival, and
+// Convolutions by cuDNN's graph API. The plans that its heuristics suggest become rivals, and
 // the bench keeps the fastest. Winograd, FFT and atomics are all allowed; only lower precision is
 // not.
 #include <fmt/format.h>
@@ -11,11 +11,11 @@ namespace profiler::cudnn {
 namespace {
 
 constexpr int64_t kMaxWorkspaceBytes = int64_t{8} << 30;
-constexpr int64_t kPlansPerHeuristic = 40;
+constexpr int64_t kPlansPerHeuristic = 20;
 // Some engines compile for seconds. Past this many plans and this much time, the rest of the
 // suggestions, which come best first, are left.
 constexpr size_t kEnoughPlans = 12;
-constexpr auto kSearchTime = std::chrono::seconds(1);
+constexpr auto kSearchTime = std::chrono::milliseconds(200);
 
 // Copies share the descriptor. It keeps alive those that it refers to.
 class Descriptor {

@@ -80,7 +80,8 @@ class PoolForward {
 public:
     using Params = PoolParams;
     static constexpr int kThreads = kPoolThreads;
-    static constexpr int kMinBlocks = (kTile.h * kTile.w <= 4 ? 4 : 3) - (kTile.reduction == Reduction::kMaxWithIndices ? 1 : 0);
+    static constexpr int kMinBlocks =
+        (kTile.h * kTile.w <= 4 ? 4 : 3) - (kTile.reduction == Reduction::kMaxWithIndices ? 1 : 0);
 
     CONVOPS_DEVICE static void run(const Params& p) {
         const Thread thread(p);

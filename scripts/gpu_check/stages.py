@@ -1,0 +1,185 @@
+"""The checks of each stage."""
+
+import json
+import os
+import re
+import shutil
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from . import building
+from .machine import EMULATOR, Gpu, SetupError, ask
+from .runner import Check, Runner
+
+DIRECTIONS = ("fwd", "bwd_data", "bwd_weight")
+SANITIZERS = ("memcheck", "racecheck", "synccheck")
+# Checks mostly wait for the host's reference, so several can share a GPU.
+SIDE_BY_SIDE = min(len(os.sched_getaffinity(0)), 12)
+
+
+@dataclass
+class Stages:
+    runner: Runner
+    gpu: Gpu
+    build_folder: Path
+    deps: Path | None
+    suites: list[str]
+    batches: list[int]
+    dtype: str
+    layout: str
+
+    def build(self) -> None:
+        folder = self.build_folder
+        if not building.build(self.runner, self.gpu, folder, self.deps, building.PROGRAMS):
+            raise SetupError(f"the build did not finish; see {self.runner.folder / 'log.txt'}")
+
+    def primitives(self) -> None:
+        parent = self.deps or self.build_folder
+        if not building.models_folder(parent).is_dir() and not self._record_models():
+            return
+        probes = self._program("gpu_probes")
+        names = ask(str(probes), "list").split()
+        if not names:
+            raise SetupError(f"{probes} lists no probes")
+        models = building.models_folder(parent)
+        self.runner.run_all(Check(name, [probes, "check", models, name]) for name in names)
+
+    def verify(self) -> None:
+        checks = [
+            Check(
+                family,
+                [self._program("gpu_tests"), f"[{self.gpu.backend}]"],
+                {"CONVOPS_TEST_INSTANCES": family},
+            )
+            for family in self._families(by_operation=True)
+        ]
+        checks += [
+            Check(
+                f"{family} on edge cases and random problems",
+                [self._program("gpu_internal_tests"), "[edge],[random]"],
+                {"CONVOPS_TEST_INSTANCES": family},
+            )
+            for family in self._families()
+        ]
+        # Races show on problems that fill the device.
+        checks += [
+            Check(name, [*command, "--math", "fast"])
+            for name, command, _ in self._layers("verify", [min(self.batches)])
+        ]
+        self.runner.run_all(checks, SIDE_BY_SIDE)
+
+    def sanitize(self) -> None:
+        tool = shutil.which("compute-sanitizer") or shutil.which(
+            "compute-sanitizer", path="/usr/local/cuda/bin"
+        )
+        if self.gpu.backend != "cuda" or not tool:
+            self.runner.skip("all", "it needs CUDA's compute-sanitizer")
+            return
+        tests = [self._program("gpu_internal_tests"), "[families]"]
+        checks = (
+            Check(
+                f"{family} under {sanitizer}",
+                [tool, "--tool", sanitizer, "--error-exitcode", "1", *tests],
+                {"CONVOPS_TEST_INSTANCES": family},
+            )
+            for sanitizer in SANITIZERS
+            for family in self._families()
+        )
+        self.runner.run_all(checks, SIDE_BY_SIDE)
+
+    def tune(self) -> None:
+        if self.gpu == EMULATOR:
+            self.runner.skip("all", "emulated times never enter a tuning db")
+            return
+        self.runner.run_all(
+            Check(name, [*command, "--time-budget", "0.5"])
+            for name, command, _ in self._layers("tune", [max(self.batches)])
+        )
+
+    def bench(self) -> None:
+        races = self.gpu.build == "CUDA" and building.cached(
+            self.build_folder, "CONVOPS_CUDNN_LIBRARY"
+        )
+        if not races:
+            self.runner.skip("cuDNN", "the profiler was built without it, so ours are timed alone")
+        options = ["--rounds", "5", "--json", *(["--against", "cudnn"] if races else [])]
+        self.runner.run_all(
+            Check(name, [*command, *options], collect=partial(self._keep_rows, labels))
+            for name, command, labels in self._layers("bench", sorted(self.batches, reverse=True))
+        )
+
+    def by_name(self, name: str) -> Callable[[], None]:
+        stage: Callable[[], None] = getattr(self, name)
+        return stage
+
+    def _record_models(self) -> bool:
+        emulated = self.build_folder
+        if self.gpu != EMULATOR:
+            emulated = emulated.with_name(f"{emulated.name}-models")
+            if not building.build(self.runner, EMULATOR, emulated, None, ["gpu_probes"]):
+                return False
+        return building.record_models(self.runner, emulated, self.build_folder)
+
+    def _program(self, name: str) -> Path:
+        path = self.build_folder / "bin" / name
+        if not path.exists():
+            raise SetupError(f"{path} does not exist; run the build stage first")
+        return path
+
+    def _ask_profiler(self, *arguments: str) -> list[dict[str, str]]:
+        lines = ask(str(self._program("convops-profiler")), *arguments, "--json").splitlines()
+        if not lines:
+            raise SetupError(f"convops-profiler {' '.join(arguments)} failed")
+        return [json.loads(line) for line in lines]
+
+    def _families(self, by_operation: bool = False) -> list[str]:
+        """A pattern for each family: the first word of a variant, on one instruction set."""
+        patterns = set()
+        for row in self._ask_profiler("list", "--device", self.gpu.backend):
+            backend, isa, operation, _, _, variant = row["instance"].split(".")
+            word = re.split(r"[_\d]", variant)[0]
+            patterns.add(f"{backend}.{isa}.{operation + '.' if by_operation else ''}*.{word}*")
+        return sorted(patterns)
+
+    def _layers(
+        self, verb: str, batches: list[int]
+    ) -> Iterator[tuple[str, list[object], dict[str, object]]]:
+        """A name, a command and its labels for each batch, direction and suite."""
+        pools = {
+            suite: any(row["op"].endswith("pool") for row in self._ask_profiler("show", suite))
+            for suite in self.suites
+        }
+        for batch in batches:
+            for direction in DIRECTIONS:
+                for suite in self.suites:
+                    if pools[suite] and direction == "bwd_weight":
+                        continue
+                    name = Path(suite).stem
+                    command: list[object] = [
+                        *(self._program("convops-profiler"), verb, suite),
+                        *(
+                            "--device",
+                            self.gpu.backend,
+                            "--db",
+                            self.runner.folder / "tuning.jsonl",
+                        ),
+                        *("--dtype", self.dtype, "--layout", self.layout),
+                        *("--direction", direction, "--batch", batch),
+                    ]
+                    labels = {
+                        "suite": name,
+                        "batch": batch,
+                        "direction": direction,
+                        "dtype": self.dtype,
+                        "layout": self.layout,
+                    }
+                    yield f"{name} {direction} at batch {batch}", command, labels
+
+    def _keep_rows(self, labels: dict[str, object], output: str) -> None:
+        """Keeps the layers that were timed, even if a later one faulted."""
+        with (self.runner.folder / "bench.jsonl").open("a") as file:
+            for line in output.splitlines():
+                if line.startswith("{") and line.endswith("}"):
+                    print(json.dumps(labels | json.loads(line)), file=file)
