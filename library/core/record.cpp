@@ -26,9 +26,7 @@ Json options_json(const Options& options) {
 }
 
 int64_t integer_at(const Json& object, const char* key, int64_t least, int64_t most = INT64_MAX) {
-    const Json& value = object.at(key);
-    require(value.is_number_integer(), "{} is not an integer", key);
-    const int64_t number = value;
+    const int64_t number = to_integer(object.at(key), key);
     require(number >= least && number <= most, "{} is out of range", key);
     return number;
 }

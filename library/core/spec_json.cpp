@@ -44,14 +44,6 @@ void expect(bool holds, std::string_view key, const Json& value, std::string_vie
     if (!holds) fail(Status::kInvalid, "{} ({}) must {}", key, quoted(value), rule);
 }
 
-int64_t to_integer(const Json& value, std::string_view key) {
-    // Spreadsheets and data frames write 3 as 3.0.
-    const double number = value.is_number() ? value.get<double>() : 0.5;
-    expect(number == std::floor(number), key, value, "be a whole number");
-    expect(std::abs(number) < 0x1p63, key, value, "fit 64 bits");
-    return value.get<int64_t>();
-}
-
 // The members of one object, by type. A null value counts as absent.
 class Fields {
 public:
@@ -263,6 +255,14 @@ Json operands_json(const Spec& spec) {
 }
 
 }  // namespace
+
+int64_t to_integer(const Json& value, std::string_view key) {
+    // Spreadsheets and data frames write 3 as 3.0.
+    const double number = value.is_number() ? value.get<double>() : 0.5;
+    expect(number == std::floor(number), key, value, "be a whole number");
+    expect(std::abs(number) < 0x1p63, key, value, "fit 64 bits");
+    return value.get<int64_t>();
+}
 
 Json parse_json(std::string_view text) {
     require(text.size() <= kMaxBytes, "the JSON has {} bytes, over the limit of {}", text.size(),

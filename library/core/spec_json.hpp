@@ -10,8 +10,11 @@ namespace convops::core {
 
 using Json = nlohmann::ordered_json;
 
-// Parses one value. Repeated keys and absurd nesting are invalid.
+// Parses one value. Repeated keys are invalid, as are sizes and nesting past the stated limits.
 Json parse_json(std::string_view text);
+
+// Invalid, under the name `key`, unless the value is a whole number that fits.
+int64_t to_integer(const Json& value, std::string_view key);
 
 Description description_from_json(const Json& object);
 

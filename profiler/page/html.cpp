@@ -46,15 +46,15 @@ std::string tiles(const Sheet& sheet) {
     const auto tile = [&](const std::string& value, const std::string& meaning) {
         html += fmt::format("<div><b>{}</b>{}</div>", value, escaped(meaning));
     };
-    tile(figure(ms) + " ms", fmt::format("{} problem(s), weighted by count", sheet.layers.size()));
+    tile(figure(ms) + " ms", "in all, weighted by count");
     if (flops > 0) {
         tile(figure(flops / ms / 1e6) + " GFLOP/s", fmt::format("{:.0f}% of the peak", percent));
     }
     if (const double gain = total_ratio(sheet, &Layer::untuned); gain > 0) {
-        tile(fmt::format("{:.2f}&times;", gain), "the speed without tuning");
+        tile(fmt::format("{:.2f}&times;", gain), "as fast as without tuning");
     }
     if (const double ratio = total_ratio(sheet, &Layer::peer); ratio > 0) {
-        tile(fmt::format("{:.2f}&times;", ratio), "the speed of " + sheet.peer_name);
+        tile(fmt::format("{:.2f}&times;", ratio), "as fast as " + sheet.peer_name);
     }
     return "<div class=\"tiles\">" + html + "</div>\n";
 }
@@ -156,8 +156,7 @@ std::string tuning_section(const Sheet& sheet) {
                        "<code>convops-profiler tune</code> on them first.");
     }
     return section("Gain from tuning",
-                   "The time of the cost model's own choice over that of the tuned instance. It is "
-                   "exactly 1 where they are the same.",
+                   "The time of the cost model's own choice over that of the tuned instance.",
                    comparison_table(sheet, &Layer::untuned, "Untuned"));
 }
 

@@ -5,11 +5,14 @@
 #include <unistd.h>
 
 #include <chrono>
+#include <deque>
 #include <filesystem>
 #include <fstream>
 #include <future>
 
+#include "clock.hpp"
 #include "progress.hpp"
+#include "workload.hpp"
 
 namespace profiler {
 namespace {
@@ -62,10 +65,22 @@ convops::Context open_without_db(const convops::Context& like) {
     return convops::Context(desc);
 }
 
-double time_instance(const convops::Context& context, const Job& job, const std::string& name) {
-    convops_plan_options options = job.options;
-    options.instance = name.c_str();
-    return convops::Ranking(context, job.problem, options)[0].seconds;
+// The median of the first plan's time over the second's. They take turns, as a machine's speed
+// drifts.
+double time_ratio(const convops::Context& context, const Job& job,
+                  const std::array<convops::Plan, 2>& plans, int rounds) {
+    const Clock clock = open_clock(context);
+    std::deque<Workload> workloads;
+    std::vector<Sampler> samplers;
+    for (const convops::Plan& plan : plans) {
+        const Workload& work = workloads.emplace_back(context, job, plan, clock.rotation_bytes);
+        const auto run = [&work](void* stream, int64_t set) { work.run(stream, set); };
+        samplers.push_back(clock.prepare(run, work.sets()));
+    }
+    std::vector<double> ratios(rounds);
+    for (double& ratio : ratios) ratio = samplers[0]() / samplers[1]();
+    std::ranges::sort(ratios);
+    return ratios[ratios.size() / 2];
 }
 
 }  // namespace
@@ -97,8 +112,8 @@ void Page::compare_with_untuned(const Job& job, page::Layer& layer) const {
     const convops::Plan untuned(without_db_, job.problem, job.options);
     layer.untuned = {untuned.info().instance, layer.ms};
     if (layer.untuned.kernel == layer.instance) return;
-    layer.untuned.ms *= time_instance(without_db_, job, layer.untuned.kernel) /
-                        time_instance(without_db_, job, layer.instance);
+    const convops::Plan tuned(context_, job.problem, job.options);
+    layer.untuned.ms *= time_ratio(context_, job, {untuned, tuned}, settings_.rounds);
 }
 
 void Page::write(const std::string& peer_name) {

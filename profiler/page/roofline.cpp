@@ -91,7 +91,7 @@ std::string roofs(const Scale& x, const Scale& y, double peak, double bandwidth)
     const Box slope{x(start), y(peak), x(peak / bandwidth), y(start * bandwidth)};
     const double degrees =
         std::atan2(slope.top - slope.bottom, slope.right - slope.left) * 180 / std::numbers::pi;
-    const double label_x = (slope.left + slope.right) / 2;
+    const double label_x = (slope.left + slope.right) / 2 - 6;
     const double label_y = (slope.top + slope.bottom) / 2 - 9;
     return fmt::format(R"(<path class="roof" d="M{:.1f} {:.1f}L{:.1f} {:.1f}H{}"/>)", slope.left,
                        slope.bottom, slope.right, slope.top, kRight) +

@@ -26,8 +26,10 @@ std::string string_json(const std::string& key, std::string_view text) {
 // "3", "3x3", "3,3", "3 3", "[3, 3]" or "(3,)"
 std::string list_json(const std::string& key, std::string_view text) {
     std::string_view inner = text;
-    if ((inner.starts_with('[') && inner.ends_with(']')) ||
-        (inner.starts_with('(') && inner.ends_with(')'))) {
+    // With no comma, "(1)" may be a spreadsheet's way to write -1.
+    const bool is_tuple =
+        inner.starts_with('(') && inner.ends_with(')') && inner.find(',') != std::string_view::npos;
+    if (is_tuple || (inner.starts_with('[') && inner.ends_with(']'))) {
         inner = trim(inner.substr(1, inner.size() - 2));
         if (inner.ends_with(',')) inner.remove_suffix(1);
     }

@@ -72,15 +72,20 @@ std::optional<char> find_header(Lines& lines) {
     return std::nullopt;
 }
 
-// Where commas do not separate cells, they may be decimal commas.
-void read_decimal_comma(const std::string& key, std::string& cell) {
-    const size_t comma = cell.find(',');
-    if (comma == std::string::npos || comma != cell.rfind(',')) return;
+// Where commas do not separate cells, they may be decimal commas, and points may mark thousands.
+void read_local_number(const std::string& key, std::string& cell) {
     if (key == "alpha" || key == "beta") {
-        cell[comma] = '.';
-    } else if (cell.ends_with(",0") && (key.starts_with("pad") || key == "output_padding")) {
+        std::ranges::replace(cell, ',', '.');
+        return;
+    }
+    const std::string whole = cell.substr(0, cell.find_first_not_of("-0123456789"));
+    const bool is_padding = key.find("pad") != std::string::npos;
+    if (is_padding && cell == whole + ",0") {
         throw BadInput(fmt::format("{0} ({1}) could be one number or two: write {2} or {2}x0", key,
-                                   excerpt(cell), cell.substr(0, comma)));
+                                   excerpt(cell), whole));
+    }
+    if (key != "name" && cell == whole + ".000") {
+        throw BadInput(fmt::format("{0} ({1}) could be {2} or {2}000", key, excerpt(cell), whole));
     }
 }
 
@@ -97,7 +102,7 @@ Cells pair_up(const Row& keys, Row row, char separator) {
         }
         // This is how --csv keeps a spreadsheet from running a cell as a formula.
         if (cell.starts_with('\'') && cell.find_first_of("=+-@") == 1) cell.erase(0, 1);
-        if (separator != ',') read_decimal_comma(keys[i], cell);
+        if (separator != ',') read_local_number(keys[i], cell);
         if (!cells.emplace(keys[i], cell).second) {
             throw BadInput(fmt::format("column {} is given twice", excerpt(keys[i])));
         }

@@ -39,28 +39,42 @@ constexpr auto kDialects = std::to_array<Dialect>({
     {"miopendriver.exe", parse_miopen_command},
 });
 
+// Without a terminal's colour codes, and with plain spaces for the no-break ones of a web page.
+std::string plain(std::string_view line) {
+    std::string text;
+    text.reserve(line.size());
+    for (size_t i = 0; i < line.size(); ++i) {
+        if (line[i] == '\x1b') {
+            i = std::min(line.find_first_not_of("[0123456789;", i + 1), line.size());
+        } else if (line.substr(i).starts_with(kNoBreakSpace)) {
+            text += ' ';
+            ++i;
+        } else {
+            text += line[i];
+        }
+    }
+    return std::string(trim(text));
+}
+
 // Cuts the line to what follows the mark. A mark within JSON is somebody's name for a problem.
-const Dialect* find_dialect(std::string_view& line) {
-    line = trim(line);
+const Dialect* find_dialect(std::string& line) {
     if (line.starts_with('{') || line.starts_with("[{")) return nullptr;
     const std::string folded = lower(line);
     for (const Dialect& dialect : kDialects) {
         const size_t at = folded.find(dialect.mark);
-        if (at == std::string::npos) continue;
-        if (line.starts_with('"') && line.substr(0, at).find("\":") != std::string::npos) continue;
-        line.remove_prefix(at + dialect.mark.size());
+        if (at == std::string::npos || (line.starts_with('"') && line.find("\":") < at)) continue;
+        line.erase(0, at + dialect.mark.size());
         return &dialect;
     }
     return nullptr;
 }
 
 // The rest of a command that a script continues with backslashes.
-std::string continued(std::string_view start, Lines& lines) {
-    std::string command(start);
+std::string continued(std::string command, Lines& lines) {
     check_length(command.size());
     while (command.ends_with('\\')) {
         command.back() = ' ';
-        if (lines.next()) command += trim(lines.text());
+        if (lines.next()) command += plain(lines.text());
         check_length(command.size());
     }
     return command;
@@ -70,7 +84,7 @@ std::string continued(std::string_view start, Lines& lines) {
 
 bool is_log(std::string_view text) {
     for (Lines lines(text); lines.next_filled();) {
-        if (std::string_view line = lines.text(); find_dialect(line)) return true;
+        if (std::string line = plain(lines.text()); find_dialect(line)) return true;
     }
     return false;
 }
@@ -81,10 +95,10 @@ void read_log(std::string_view text, const Sink& sink) {
     std::map<std::string, int64_t> notes;
     for (Lines lines(text); lines.next_filled();) {
         const int64_t number = lines.number();
-        std::string_view rest = lines.text();
+        std::string rest = plain(lines.text());
         const Dialect* dialect = find_dialect(rest);
         if (!dialect) {
-            if (rest.starts_with('{') && rest.find("\"input\"") != std::string_view::npos) {
+            if (rest.starts_with('{') && rest.find("\"input\"") != std::string::npos) {
                 ++notes["skipped JSON within a log; problems in JSON need a file of their own"];
             }
             continue;

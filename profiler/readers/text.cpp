@@ -26,7 +26,6 @@ bool Lines::next_filled() {
 }
 
 std::string_view trim(std::string_view text) {
-    constexpr std::string_view kNoBreakSpace = "\xC2\xA0";
     constexpr std::string_view kEndOfDosFile = "\x1a";
     for (size_t before = 0; before != text.size();) {
         before = text.size();

@@ -14,6 +14,7 @@ namespace profiler::readers {
 inline constexpr size_t kMaxProblemBytes = 64 << 10;
 
 inline constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+inline constexpr std::string_view kNoBreakSpace = "\xC2\xA0";
 
 // The lines of a text, with any line ending.
 class Lines {

@@ -103,6 +103,8 @@ def test_any_way_of_writing(profiler, expected, text):
         (CSV.replace("alpha", "bias"), ':2: column "bias" is given twice'),
         (CSV.replace("stem", '"stem'), ":2: a quoted cell is not closed"),
         (CSV.replace(",8,", ",8 ch,"), ':2: out_channels ("8 ch") must be a whole number'),
+        (CSV.replace("3x5", "(3)"), ':2: kernel ("(3)") must be whole numbers'),
+        ("input;kernel;out_channels\n1x1x4;3;1.000", '("1.000") could be 1 or 1000'),
         ("input;kernel;pad\n1x1x4x4;3;1,0", ':2: pad ("1,0") could be one number or two'),
         (CSV.encode("cp1252", "ignore"), ':3: name ("gr??e") must be UTF-8'),
         (JSON.encode("utf-16")[:-1], ": the UTF-16 is broken"),

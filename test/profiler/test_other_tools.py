@@ -126,6 +126,12 @@ def test_a_miopen_log_is_folded_and_says_what_it_left_out(profiler):
     assert "gives -k per group" in notes
 
 
+def test_colour_codes_and_no_break_spaces_do_not_hide_a_command(profiler):
+    command = "MIOpenDriver conv -n 7 -F 1"
+    log = f"\x1b[1;32m{command}\x1b[0m\n" + command.replace(" ", "\xa0")
+    assert_has(profiler.read(log), {"input": [7, 3, 32, 32], "count": 2})
+
+
 def test_a_onednn_log_is_folded(profiler):
     unrelated = [
         "onednn_verbose,v1,info,cpu,isa:Intel AVX2",
