@@ -1,7 +1,7 @@
 // Entry points for problems.
-#include <nlohmann/json.hpp>
 
 #include "boundary.hpp"
+#include "core/json.hpp"
 #include "core/names.hpp"
 #include "core/spec_json.hpp"
 

@@ -13,7 +13,7 @@
 // Checks that `text` holds `part`, and shows both if not.
 #define CHECK_HOLDS(text, part)                            \
     do {                                                   \
-        const std::string whole_text = text;               \
+        const std::string& whole_text = text;              \
         INFO(whole_text);                                  \
         CHECK(whole_text.find(part) != std::string::npos); \
     } while (false)

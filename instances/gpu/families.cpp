@@ -3,8 +3,7 @@
 
 #include "gpu/direct_families.hpp"
 #include "gpu/families/generic.hpp"
-#include "gpu/rows.hpp"
-#include "gpu/tables.hpp"
+#include "gpu/gemm_families.hpp"
 
 namespace convops::gpu {
 namespace {
@@ -24,6 +23,7 @@ void add_instances(Catalog& catalog) {
         if (!has_backend(backend)) continue;
         Rows rows{backend};
         add_generic(rows);
+        add_gemms(rows);
         add_grouped(rows);
         add_pooling(rows);
         add_relayouts(rows);
@@ -36,8 +36,8 @@ bool has_backend(Backend backend) { return runtime::serves(backend); }
 int64_t count_gpus(Backend backend) { return runtime::count_devices(backend).devices; }
 
 std::shared_ptr<const Device> open_gpu(Backend backend, int64_t index) {
-    static const std::array peak_kernels = {fma_peak_kernel()};
-    return open_gpu(backend, index, peak_kernels);
+    static const PeakKernels kernels = peak_kernels();
+    return open_gpu(backend, index, kernels);
 }
 
 }  // namespace convops::gpu

@@ -28,6 +28,4 @@ std::vector<GroupedConvKernel> grouped_conv_kernels() {
 
 Kernel<PackGroupedParams> pack_grouped_kernel() { return kernel_of<PackGrouped>(); }
 
-Kernel<SumPartialsParams> sum_partials_kernel() { return kernel_of<SumPartials>(); }
-
 }  // namespace convops::gpu

@@ -1,10 +1,29 @@
-// What the .cu files of the matrix families and the generic kernels offer to the host.
+// What the .cu files of the GEMMs and the generic kernels offer to the host.
 #pragma once
 
+#include <vector>
+
+#include "gpu/families/gemm_params.hpp"
 #include "gpu/peak.hpp"
 
 namespace convops::gpu {
 
+using GemmKernels = std::vector<GemmKernel>;
+using PeakKernels = std::vector<PeakKernel>;
+
+void add_fma_gemms(GemmKernels& kernels);
+void add_large_mma_gemms(GemmKernels& kernels);
+void add_small_mma_gemms(GemmKernels& kernels);
+void add_tf32_gemms(GemmKernels& kernels);
+void add_wgmma_gemms(GemmKernels& kernels);
+void add_tma_gemms(GemmKernels& kernels);
+void add_mfma_gemms(GemmKernels& kernels);
+void add_wmma_gemms(GemmKernels& kernels);
+
 PeakKernel fma_peak_kernel();
+void add_mma_peaks(PeakKernels& kernels);
+void add_wgmma_peaks(PeakKernels& kernels);
+void add_mfma_peaks(PeakKernels& kernels);
+void add_wmma_peaks(PeakKernels& kernels);
 
 }  // namespace convops::gpu

@@ -36,6 +36,8 @@ struct Needs {
     int64_t packed_bytes = 0;
     int64_t packed_format = 0;
     Accuracy accuracy{};
+    // The family has not passed on real hardware, so the cost model alone never chooses it.
+    bool unproven = false;
 };
 
 // A positive id for a format of packed weights, from all that decides where a weight goes.

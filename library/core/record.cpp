@@ -1,7 +1,6 @@
 #include "core/record.hpp"
 
-#include <nlohmann/json.hpp>
-
+#include "core/json.hpp"
 #include "core/names.hpp"
 #include "core/spec_json.hpp"
 

@@ -134,7 +134,15 @@ Choice select(const Context& context, const Problem& problem, const Options& opt
             return chosen(recorded, Source::kDbNearest);
         }
     }
-    return chosen(candidates.front(), Source::kModel);
+    const auto proven = std::ranges::find(
+        candidates, false, [](const Candidate& candidate) { return candidate.needs.unproven; });
+    if (proven != candidates.end()) return chosen(*proven, Source::kModel);
+    if (options.instance.empty()) {
+        fail(Status::kUnsupported,
+             "only {} and its like take this problem, and they must be tuned or named first",
+             candidates.front().instance->name());
+    }
+    return chosen(candidates.front(), Source::kNamed);
 }
 
 }  // namespace convops::core

@@ -4,10 +4,10 @@
 
 #include <charconv>
 #include <limits>
-#include <nlohmann/json.hpp>
 #include <set>
 #include <utility>
 
+#include "core/json.hpp"
 #include "core/names.hpp"
 
 namespace convops::core {

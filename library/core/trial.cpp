@@ -36,7 +36,7 @@ Buffers addresses(const std::vector<GuardedBuffer>& operands,
     return buffers;
 }
 
-const Buffers& filled(const Problem& problem, const Buffers& host, const TrialSetup& setup) {
+Buffers filled(const Problem& problem, const Buffers& host, const TrialSetup& setup) {
     fill_operands(problem, host, setup.fill, setup.seed);
     return host;
 }

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "core/device.hpp"
-#include "gpu/kernel.hpp"
+#include "gpu/tensor_map.hpp"
 
 namespace convops::gpu {
 
@@ -60,6 +60,9 @@ double time(const std::function<void(void*)>& work, int64_t repeats);
 void load(const void* entry, int64_t shared_bytes);
 
 void launch(const void* entry, const Grid& grid, const void* params, void* stream);
+
+// Works on the host alone, and allocates nothing.
+TensorMap encode(const TensorShape& shape);
 
 }  // namespace runtime
 

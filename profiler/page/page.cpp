@@ -47,9 +47,9 @@ double measure_bandwidth(const convops::Context& context, int64_t threads) {
                                   half + (1 - round % 2) * kBytes, share, nullptr);
         };
         const auto start = std::chrono::steady_clock::now();
-        std::vector<std::future<void>> copies;
+        std::vector<std::future<void>> copies(threads);
         for (int64_t part = 0; part < threads; ++part) {
-            copies.push_back(std::async(std::launch::async, copy, part));
+            copies[part] = std::async(std::launch::async, copy, part);
         }
         for (std::future<void>& finished : copies) finished.get();
         const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;

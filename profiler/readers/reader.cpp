@@ -39,11 +39,9 @@ void read_problems(std::string bytes, const Sink& sink) {
     const std::string_view first = trim(lines.text());
 
     // A log may begin with anything, "[INFO]" included.
-    if (!is_json(first) && is_csv(text)) {
-        read_csv(text, sink);
-    } else if (is_benchdnn_descriptor(first)) {
-        read_benchdnn(text, sink);
-    } else if (is_log(text)) {
+    if (!is_json(first) && is_csv(text)) return read_csv(text, sink);
+    if (is_benchdnn_descriptor(first)) return read_benchdnn(text, sink);
+    if (is_log(text)) {
         read_log(text, sink);
     } else if (text.find('\0') != std::string::npos) {
         throw BadInput("this is not UTF-8 text; for an ONNX model, see `python -m convops shapes`");

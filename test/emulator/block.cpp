@@ -55,6 +55,7 @@ const char* Block::run(Entry entry, const void* params, int shared_bytes, bool b
     at_barrier_ = 0;
     fault_ = nullptr;
     shared_.reset(shared_bytes, position.threads, position.warp_size);
+    async_ = {};
     warps_.assign(core::ceil_div(position.threads, position.warp_size), {});
     if (std::ssize(threads_) < position.threads) threads_.resize(position.threads);
     for (position.thread = 0; position.thread < position.threads; ++position.thread) {
@@ -125,6 +126,15 @@ void Block::barrier() {
     warps_[warp_index()].at_barrier |= lane_bit();
     if (++at_barrier_ == alive_) return open_barrier();
     suspend();
+}
+
+void Block::sleep() {
+    warps_[warp_index()].asleep |= lane_bit();
+    suspend();
+}
+
+void Block::wake_sleepers() {
+    for (Warp& warp : warps_) warp.ready |= std::exchange(warp.asleep, 0);
 }
 
 // As on a GPU, a barrier does not wait for threads that have left.

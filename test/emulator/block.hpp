@@ -7,8 +7,8 @@
 #include <deque>
 #include <span>
 
+#include "emulator/async_state.hpp"
 #include "emulator/platform.hpp"
-#include "emulator/shared_memory.hpp"
 
 namespace convops::emulator {
 
@@ -36,6 +36,7 @@ public:
 
     // What follows is for the running thread.
     SharedMemory& shared() { return shared_; }
+    AsyncState& async() { return async_; }
     Thread& thread() { return threads_[position.thread]; }
     int warp_index() const { return position.thread >> warp_shift_; }
 
@@ -44,6 +45,10 @@ public:
 
     void barrier();
 
+    // For a thread that waits on an mbarrier: it looks again whenever one changes.
+    void sleep();
+    void wake_sleepers();
+
     [[noreturn]] void abandon(const char* message);
 
 private:
@@ -51,6 +56,7 @@ private:
         uint64_t lanes = 0;  // one bit for each that exists
         uint64_t ready = 0;
         uint64_t at_barrier = 0;
+        uint64_t asleep = 0;
         uint64_t met = 0;
         Collective instruction = nullptr;
         std::array<void*, 64> operands{};
@@ -73,6 +79,7 @@ private:
     std::vector<Thread> threads_;
     std::vector<Warp> warps_;
     SharedMemory shared_;
+    AsyncState async_;
     int alive_ = 0;
     int at_barrier_ = 0;
     void* host_context_ = nullptr;

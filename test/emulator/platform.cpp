@@ -4,15 +4,14 @@
 
 namespace convops::emulator {
 
-void barrier() { block.barrier(); }
+void barrier() {
+    if (omitted != Omission::kBarrier) block.barrier();
+}
 
 void warp_barrier() {
-    const Collective order = [](std::span<void* const>) {
-        Knowledge warp;
-        block.shared().release(block.warp_index(), warp);
-        block.shared().acquire(block.warp_index(), warp);
-    };
-    block.meet(order, nullptr);
+    if (omitted == Omission::kWarpBarrier) return;
+    block.meet([](std::span<void* const>) { block.shared().order_warp(block.warp_index()); },
+               nullptr);
 }
 
 uint32_t shuffle_xor(uint32_t value, int mask) {
@@ -56,6 +55,7 @@ void commit_copies() { ++block.thread().committed_groups; }
 
 // Copies land as late as they may.
 void wait_copies(int groups_left) {
+    if (omitted == Omission::kWaitCopies) return;
     Thread& thread = block.thread();
     for (; !thread.copies.empty(); thread.copies.pop_front()) {
         const PendingCopy& copy = thread.copies.front();

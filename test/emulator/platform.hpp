@@ -26,6 +26,21 @@ struct Position {
 
 extern Position position;
 
+// A test can have one kind of instruction left out of every kernel, to see that it is missed.
+enum class Omission {
+    kNone,
+    kBarrier,
+    kWarpBarrier,
+    kWaitCopies,
+    kProxyFence,
+    kWgmmaFence,
+    kWgmmaWait,
+    kWaitBarrier,
+    kArrive,
+};
+
+inline Omission omitted = Omission::kNone;
+
 void barrier();
 void warp_barrier();
 uint32_t shuffle_xor(uint32_t value, int mask);

@@ -19,6 +19,9 @@ void SharedMemory::reset(int bytes, int threads, int warp_size) {
     bytes_.assign(bytes, kNanByte);
     shadow_.assign(core::ceil_div(bytes, kGranule), {});
     warp_shift_ = std::countr_zero(static_cast<unsigned>(warp_size));
+    revisions_.assign(core::ceil_div(bytes, kPiece), {});
+    fenced_at_.assign(threads, 0);
+    version_ = 0;
     clock_ = {};
     known_.assign(core::ceil_div(threads, warp_size), {});
 }
@@ -78,6 +81,12 @@ void SharedMemory::stamp_write(int at, int bytes, Stamp stamp) {
         }
         shadow = {stamp, {}, {}};
     }
+    revise(at, bytes, position.thread);
+}
+
+inline void SharedMemory::revise(int at, int bytes, int thread) {
+    ++version_;
+    for (int i = at; i < at + bytes; i += kPiece) revisions_[i / kPiece] = {version_, thread};
 }
 
 std::byte* SharedMemory::write(int at, int bytes) {
@@ -85,14 +94,47 @@ std::byte* SharedMemory::write(int at, int bytes) {
     return &bytes_[at];
 }
 
-void SharedMemory::reserve(int at, int bytes) {
+SharedMemory::Stamp SharedMemory::reserve(int at, int bytes) {
     stamp_write(at, bytes, {now().thread, kInFlight});
     std::fill_n(&bytes_[at], bytes, kNanByte);
+    return now();
 }
 
 std::byte* SharedMemory::land(int at, int bytes) {
     std::fill_n(&shadow_[at / kGranule], bytes / kGranule, Shadow{now(), {}, {}});
+    revise(at, bytes, position.thread);
     return &bytes_[at];
+}
+
+void SharedMemory::fence_async_proxy() { fenced_at_[position.thread] = version_; }
+
+std::byte* SharedMemory::land_async(int at, int bytes, Stamp started) {
+    std::fill_n(&shadow_[at / kGranule], bytes / kGranule, Shadow{started, {}, {}});
+    revise(at, bytes, -1);
+    return &bytes_[at];
+}
+
+const std::byte* SharedMemory::read_async(int at) {
+    const std::byte* piece = read(at, kPiece);
+    const Revision& last = revisions_[at / kPiece];
+    if (last.thread >= 0 && last.version > fenced_at_[last.thread]) {
+        fault("missing fence: wgmma reads shared byte {}, which thread {} wrote and did not fence",
+              at, last.thread);
+    }
+    return piece;
+}
+
+void SharedMemory::finish_async_read(int at, uint32_t version_at_start) {
+    if (revisions_[at / kPiece].version > version_at_start) {
+        fault("missing wait: shared byte {} was written while a wgmma was reading it", at);
+    }
+    read(at, kGranule);
+}
+
+void SharedMemory::order_warp(int warp) {
+    Knowledge own;
+    release(warp, own);
+    acquire(warp, own);
 }
 
 void SharedMemory::release(int warp, Knowledge& to) {

@@ -24,6 +24,13 @@ struct Knowledge {
 
 class SharedMemory {
 public:
+    struct Stamp {
+        uint32_t thread : 11;  // plus one; zero if there was no access
+        uint32_t time : 21;
+
+        bool operator==(const Stamp&) const = default;
+    };
+
     // Starts a block, with NaN in every element.
     void reset(int bytes, int threads, int warp_size);
 
@@ -32,21 +39,23 @@ public:
     std::byte* write(int at, int bytes);
 
     // Starts an asynchronous write. Until it lands, the bytes are NaN and any access is a fault.
-    void reserve(int at, int bytes);
+    Stamp reserve(int at, int bytes);
     std::byte* land(int at, int bytes);
+
+    // The async proxy, through which wgmma and the copy engine work, on pieces of 16 bytes. It sees
+    // a thread's write only after that thread's next fence. A read lasts until it is finished.
+    void fence_async_proxy();
+    std::byte* land_async(int at, int bytes, Stamp started);
+    uint32_t version() const { return version_; }
+    const std::byte* read_async(int at);
+    void finish_async_read(int at, uint32_t version_at_start);
 
     // Adds a warp's accesses so far, and all that it knows of, to `to`.
     void release(int warp, Knowledge& to);
     void acquire(int warp, const Knowledge& from) { known_[warp].merge(from); }
+    void order_warp(int warp);
 
 private:
-    struct Stamp {
-        uint32_t thread : 11;  // plus one; zero if there was no access
-        uint32_t time : 21;
-
-        bool operator==(const Stamp&) const = default;
-    };
-
     struct Shadow {
         Stamp write;
         Stamp read;
@@ -55,6 +64,13 @@ private:
         bool operator==(const Shadow&) const = default;
     };
 
+    // The last write to a piece.
+    struct Revision {
+        uint32_t version = 0;
+        int thread = -1;  // none if the async proxy wrote it
+    };
+
+    static constexpr int kPiece = 16;
     static constexpr int kGranule = 2;
     static constexpr uint32_t kInFlight = (1U << 21) - 1;
 
@@ -62,9 +78,13 @@ private:
     void check_bounds(int at, int bytes) const;
     void check_after(Stamp earlier, const char* access, const char* other_access, int at) const;
     void stamp_write(int at, int bytes, Stamp stamp);
+    void revise(int at, int bytes, int thread);
 
     std::vector<std::byte> bytes_;
     std::vector<Shadow> shadow_;
+    std::vector<Revision> revisions_;
+    std::vector<uint32_t> fenced_at_;  // for each thread, the version at its last fence
+    uint32_t version_ = 0;
     int warp_shift_ = 0;
     std::array<uint32_t, kMaxWarps> clock_{};
     std::vector<Knowledge> known_;

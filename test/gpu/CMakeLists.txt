@@ -8,7 +8,8 @@ target_link_libraries(gpu_tests PRIVATE convops_gpu_cases convops)
 # Without the CPU back end, which keeps the sanitized build short.
 add_executable(gpu_internal_tests
   ../internal/problems.cpp
-  sample_test.cpp)
+  sample_test.cpp
+  selection_test.cpp)
 target_link_libraries(gpu_internal_tests PRIVATE convops_gpu_cases convops_gpu_instances)
 
 function(convops_add_gpu_tests program)
@@ -19,4 +20,19 @@ function(convops_add_gpu_tests program)
 endfunction()
 
 convops_add_gpu_tests(gpu_tests cuda hip)
-convops_add_gpu_tests(gpu_internal_tests families edge random)
+convops_add_gpu_tests(gpu_internal_tests families edge random selection)
+add_subdirectory(probes)
+
+if(CONVOPS_GPU STREQUAL "EMULATED")
+  target_sources(gpu_internal_tests PRIVATE amd_layout_test.cpp cute_layout_test.cpp emulator_test.cpp)
+  convops_add_gpu_tests(gpu_internal_tests amd_layouts cute emulator)
+
+  # CuTe's layouts evaluate on the host, but its headers include CUDA's.
+  find_path(CONVOPS_CUTE_INCLUDE_DIR cute/tensor.hpp HINTS ${PROJECT_SOURCE_DIR}/.deps/cutlass/include)
+  find_path(CONVOPS_CUDA_INCLUDE_DIR cuda_runtime_api.h HINTS /usr/local/cuda/include)
+  if(CONVOPS_CUTE_INCLUDE_DIR AND CONVOPS_CUDA_INCLUDE_DIR AND NOT CONVOPS_SANITIZE)
+    target_include_directories(gpu_internal_tests SYSTEM PRIVATE ${CONVOPS_CUTE_INCLUDE_DIR}
+                               ${CONVOPS_CUDA_INCLUDE_DIR} ${CONVOPS_CUDA_INCLUDE_DIR}/cccl)
+    target_compile_definitions(gpu_internal_tests PRIVATE CONVOPS_HAS_CUTE)
+  endif()
+endif()

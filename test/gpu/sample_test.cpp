@@ -3,29 +3,11 @@
 #include <map>
 
 #include "cases.hpp"
-#include "gpu/families.hpp"
-#include "internal/problems.hpp"
+#include "contexts.hpp"
 #include "testing.hpp"
 
 namespace convops::test {
 namespace {
-
-const std::vector<Context>& gpu_contexts() {
-    static Catalog catalog;
-    static const std::vector<Context> contexts = [] {
-        gpu::add_instances(catalog);
-        std::vector<Context> opened;
-        for (const Backend backend : {Backend::kCuda, Backend::kHip}) {
-            for (int64_t i = 0; gpu::has_backend(backend) && i < gpu::count_gpus(backend); ++i) {
-                opened.push_back(
-                    {catalog, gpu::open_gpu(backend, i), std::make_unique<TuningDb>("", "")});
-            }
-        }
-        return opened;
-    }();
-    if (contexts.empty()) skip_tests("there is no GPU");
-    return contexts;
-}
 
 // The name without its dtype and its numbers.
 std::string family_of(const Instance& instance) {

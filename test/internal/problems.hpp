@@ -1,9 +1,9 @@
 // The problems that tests walk the catalog with.
 #pragma once
 
-#include <nlohmann/json.hpp>
 #include <vector>
 
+#include "core/json.hpp"
 #include "core/spec_json.hpp"
 #include "core/trial.hpp"
 

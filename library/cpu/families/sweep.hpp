@@ -1,39 +1,10 @@
-// Forward and backward-data convolution as one operation: each result gathers taps from a source.
-// Backward, a stride splits the results into phases. Each phase sees its own share of the taps, as
-// a convolution of stride one, so nothing is multiplied by inserted zeros.
+// Walks boxes of results as strips, in either data direction, and finds the source that they read.
 #pragma once
 
-#include <numeric>
-
-#include "core/problem.hpp"
+#include "core/strip.hpp"
 #include "cpu/view.hpp"
 
 namespace convops::cpu {
-
-// Along one axis, result i of `count` lies at result_first + i * result_step. Its tap t of `taps`
-// reads the source at source_first + i * source_step + t * tap_step, and the weights at
-// weight_first + t * weight_step.
-struct Strip {
-    int64_t count;
-    int64_t result_first;
-    int64_t result_step;
-    int64_t source_first;
-    int64_t source_step;
-    int64_t taps;
-    int64_t tap_step;
-    int64_t weight_first;
-    int64_t weight_step;
-
-    Strip part(Range results, Range tap_range) const {
-        Strip strip = *this;
-        strip.count = results.size();
-        strip.taps = tap_range.size();
-        strip.result_first += results.begin * result_step;
-        strip.source_first += results.begin * source_step + tap_range.begin * tap_step;
-        strip.weight_first += tap_range.begin * weight_step;
-        return strip;
-    }
-};
 
 class SweepAxis {
 public:
@@ -64,13 +35,10 @@ public:
     // Visits `results` as one strip for each phase. Some of the taps may lie on padding.
     template <class Visit>
     void for_each_phase(Range results, Visit visit) const {
-        if (!backward_) {
-            return visit(Strip{results.size(), results.begin, 1, axis_.origin(results.begin),
-                               axis_.stride, axis_.kernel, axis_.dilation, 0, 1});
-        }
+        if (!backward_) return visit(forward_strip(axis_, results));
         const int64_t end = std::min(results.end, results.begin + axis_.stride);
         for (int64_t first = results.begin; first < end; ++first) {
-            visit(backward_phase(first, results.end));
+            visit(backward_strip(axis_, {first, results.end}));
         }
     }
 
@@ -110,25 +78,6 @@ private:
     Range reached_by(const Strip& phase, int64_t tap) const {
         return landing_in({0, source_size()}, phase.source_first + tap * phase.tap_step,
                           phase.source_step, {0, phase.count});
-    }
-
-    // The taps are taken last first, so that the source is read forwards.
-    Strip backward_phase(int64_t first, int64_t end) const {
-        const int64_t stride = axis_.stride;
-        const int64_t shared = stride == 1 ? 1 : std::gcd(stride, axis_.dilation);
-        const int64_t period = stride / shared;
-        Strip strip{ceil_div(end - first, stride), first, stride, 0, 1, 0,
-                    axis_.dilation / shared,       0,     -period};
-        for (int64_t tap = axis_.kernel - 1; tap >= std::max<int64_t>(axis_.kernel - period, 0);
-             --tap) {
-            const int64_t position = first + axis_.pad - tap * axis_.dilation;
-            if (position % stride != 0) continue;
-            strip.source_first = position / stride;
-            strip.taps = tap / period + 1;
-            strip.weight_first = tap;
-            break;
-        }
-        return strip;
     }
 
     Axis axis_;

@@ -133,10 +133,7 @@ Verdict GroupedConvFamily::check(const Request& request, const Config& config) {
 }
 
 GroupedConvFamily::GroupedConvFamily(const Request& request, const Config& config)
-    : problem_(request.problem),
-      config_(config),
-      gpu_(request.hardware.gpu),
-      weights_(request, false) {
+    : problem_(request.problem), config_(config), gpu_(request.hardware.gpu), weights_(request) {
     const SlidingTile& tile = config.tile;
     const GroupShape group(problem_);
     const auto axes = sliding_axes(problem_, tile.h, tile.w);
@@ -205,8 +202,8 @@ void GroupedConvFamily::run(const Buffers& buffers, std::byte*, const Queue& que
 Verdict GroupedGradientFamily::check(const Request& request, const Config& config) {
     constexpr int64_t kMostPixels = kMaxIndex / 8;
     const Problem& problem = request.problem;
-    if (problem.batch() * problem.y.plane_size() > kMostPixels) {
-        return refuse("needs at most {} output pixels", kMostPixels);
+    if (problem.batch() * std::max(problem.x.plane_size(), problem.y.plane_size()) > kMostPixels) {
+        return refuse("needs at most {} pixels", kMostPixels);
     }
     return check_tile(request, config.tile, problem.y);
 }
@@ -216,7 +213,8 @@ GroupedGradientFamily::GroupedGradientFamily(const Request& request, const Confi
       config_(config),
       gpu_(request.hardware.gpu),
       params_(plan_gradient(request, config)),
-      partials_(request, splits()) {}
+      partials_(problem_.w, {2, 3, 4, 1, 0}, splits()),
+      bias_(request) {}
 
 Needs GroupedGradientFamily::needs() const {
     const SlidingTile& tile = config_.tile;
@@ -231,7 +229,8 @@ Needs GroupedGradientFamily::needs() const {
         .registers = gradient_registers(tile),
         .instructions = steps * step_instructions + 3 * real(gradient_sums(tile)),
         .round_trips = steps};
-    return partials_.needs(launch_seconds(gpu_, effort));
+    return {.seconds = launch_seconds(gpu_, effort) + partials_.seconds(gpu_) + bias_.seconds(),
+            .workspace_bytes = partials_.bytes() + bias_.workspace_bytes()};
 }
 
 void GroupedGradientFamily::run(const Buffers& buffers, std::byte* workspace,
@@ -244,7 +243,8 @@ void GroupedGradientFamily::run(const Buffers& buffers, std::byte* workspace,
            {.blocks = splits() * params.column_blocks.value(),
             .shared_bytes = config_.kernel.threads * gradient_sums(config_.tile) * kSumBytes},
            params, queue);
-    partials_.finish(buffers, workspace, queue);
+    partials_.finish(workspace, problem_, buffers, queue);
+    bias_.run(buffers, workspace + partials_.bytes(), queue);
 }
 
 }  // namespace convops::gpu

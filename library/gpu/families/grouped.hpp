@@ -1,6 +1,7 @@
 // Depthwise and narrow-group convolution on the FMA units, for any window.
 #pragma once
 
+#include "gpu/families/bias_gradient.hpp"
 #include "gpu/families/grouped_weights.hpp"
 
 namespace convops::gpu {
@@ -47,7 +48,8 @@ private:
     Config config_;
     GpuHardware gpu_;
     GroupedGradientParams params_;
-    PartialGradients partials_;
+    PartialSums partials_;  // [split][tap][in][y channel]
+    BiasGradient bias_;
 };
 
 }  // namespace convops::gpu

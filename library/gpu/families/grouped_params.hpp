@@ -75,7 +75,6 @@ struct GroupedGradientParams {
 // Finds, for an element of [tap][in of the group][result channel], its place in a weight tensor.
 struct WeightMap {
     int size;
-    bool in_fastest;  // the order is [tap][result channel][in of the group] instead
     Divisor channels;
     Divisor in_per_group;
     Divisor out_per_group;
@@ -84,10 +83,8 @@ struct WeightMap {
     bool backward;  // results are the weights' second dimension
 
     constexpr int64_t offset(int index, const Coord& strides) const {
-        const auto [outer, fastest] = (in_fastest ? in_per_group : channels).split(index);
-        const auto [tap, middle] = (in_fastest ? channels : in_per_group).split(outer);
-        const int in = in_fastest ? fastest : middle;
-        const int channel = in_fastest ? middle : fastest;
+        const auto [outer, channel] = channels.split(index);
+        const auto [tap, in] = in_per_group.split(outer);
         const auto [group, out] = out_per_group.split(channel);
         const auto [row, w] = kernel_w.split(tap);
         const auto [d, h] = kernel_h.split(row);
@@ -101,20 +98,7 @@ struct PackGroupedParams {
     WeightMap map;
     View weights;
     DType dtype;
-    void* packed;
-    DType packed_dtype;
-};
-
-inline constexpr int kSumsPerBlock = 16;
-
-struct SumPartialsParams {
-    WeightMap map;
-    const float* partials;
-    int splits;
-    View weights;
-    View addend;
-    DType dtype;
-    Epilogue epilogue;
+    float* packed;
 };
 
 using GroupedConvKernel = TiledKernel<SlidingTile, GroupedConvParams>;
@@ -124,6 +108,5 @@ std::vector<GroupedConvKernel> depthwise_conv_kernels();
 std::vector<GroupedConvKernel> grouped_conv_kernels();
 std::vector<GroupedGradientKernel> grouped_gradient_kernels();
 Kernel<PackGroupedParams> pack_grouped_kernel();
-Kernel<SumPartialsParams> sum_partials_kernel();
 
 }  // namespace convops::gpu

@@ -6,9 +6,7 @@
 // windows share their reads whatever the dilation.
 #pragma once
 
-#include <numeric>
-
-#include "core/problem.hpp"
+#include "core/strip.hpp"
 #include "gpu/divisor.hpp"
 #include "gpu/kernel.hpp"
 
@@ -70,20 +68,13 @@ struct SlidingAxis {
     std::array<Phase, kMaxSlidingPhases> phases{};
 
 private:
-    // The taps are listed last first, so that the source is read in rising order.
     void find_backward_phases(const Axis& axis) {
-        const int64_t common = std::gcd(axis.stride, axis.dilation);
-        const int64_t spacing = axis.stride / common;
-        step = static_cast<int>(axis.dilation / common);
-        tap_step = static_cast<int>(-spacing);
-        phases[0] = {};
-        for (int64_t tap = axis.kernel - 1; tap >= std::max<int64_t>(axis.kernel - spacing, 0);
-             --tap) {
-            const int64_t reach = tap * axis.dilation - axis.pad;
-            const int64_t strides = floor_div(reach, axis.stride);
-            phases[reach - strides * axis.stride] = {static_cast<int>(-strides),
-                                                     static_cast<int>(tap / spacing + 1),
-                                                     static_cast<int>(tap)};
+        for (int phase = 0; phase < axis.stride; ++phase) {
+            const Strip strip = backward_strip(axis, {phase, axis.in});
+            step = static_cast<int>(strip.tap_step);
+            tap_step = static_cast<int>(strip.weight_step);
+            phases[phase] = {static_cast<int>(strip.source_first), static_cast<int>(strip.taps),
+                             static_cast<int>(strip.weight_first)};
         }
     }
 };

@@ -1,0 +1,32 @@
+// Every dtype on CDNA's matrix cores, in 64 KB of shared memory.
+#include "gpu/kernels/gemm/peak.hpp"
+#include "gpu/kernels/gemm/warp_amd.hpp"
+#include "gpu/tables.hpp"
+
+namespace convops::gpu {
+
+void add_mfma_gemms(GemmKernels& kernels) {
+    using enum Unit;
+    // clang-format off
+    add_16_bit_gemms<Gemm, MfmaWarp,
+        GemmTile{.unit = kMfma, .m = 256, .n = 128, .k = 32, .warps_m = 4},
+        GemmTile{.unit = kMfma, .m = 128, .n = 128, .k = 32},
+        GemmTile{.unit = kMfma, .m = 128, .n = 64, .k = 64},
+        GemmTile{.unit = kMfma, .m = 64, .n = 64, .k = 64},
+        GemmTile{.unit = kMfma, .m = 64, .n = 32, .k = 64, .warps_n = 1},
+        GemmTile{.unit = kMfma, .m = 128, .n = 64, .k = 32, .load_bytes = 8}>(kernels);
+    add_gemms<Gemm, MfmaWarp, float,
+        GemmTile{.unit = kMfma, .m = 128, .n = 128, .k = 16},
+        GemmTile{.unit = kMfma, .m = 128, .n = 64, .k = 32},
+        GemmTile{.unit = kMfma, .m = 64, .n = 64, .k = 32}>(kernels);
+    // clang-format on
+}
+
+void add_mfma_peaks(PeakKernels& kernels) {
+    constexpr GemmTile kTile{.unit = Unit::kMfma, .m = 128, .n = 128, .k = 32};
+    kernels.push_back(GemmPeak<MfmaWarp, float, kTile>::describe("cdna"));
+    kernels.push_back(GemmPeak<MfmaWarp, Half, kTile>::describe("cdna"));
+    kernels.push_back(GemmPeak<MfmaWarp, BFloat16, kTile>::describe("cdna"));
+}
+
+}  // namespace convops::gpu

@@ -1,0 +1,27 @@
+// The kernels that come before and after a GEMM.
+#include "gpu/kernels/pad_channels.hpp"
+#include "gpu/kernels/sum.hpp"
+
+namespace convops::gpu {
+namespace {
+
+template <class T>
+SumKernels sum_kernels_of() {
+    return {kernel_of<SumPartials<T>>(), kernel_of<SumPixels<T, 1>>(),
+            kernel_of<SumPixels<T, kVectorBytes / sizeof(T)>>()};
+}
+
+}  // namespace
+
+SumKernels sum_kernels(DType dtype) {
+    if (dtype == DType::kF32) return sum_kernels_of<float>();
+    return dtype == DType::kF16 ? sum_kernels_of<Half>() : sum_kernels_of<BFloat16>();
+}
+
+Kernel<PadChannelsParams> pad_channels_kernel(int64_t element_bytes, int64_t vector) {
+    if (element_bytes == 4) return kernel_of<PadChannels<uint32_t, 4>>();
+    return vector == 4 ? kernel_of<PadChannels<uint16_t, 4>>()
+                       : kernel_of<PadChannels<uint16_t, 8>>();
+}
+
+}  // namespace convops::gpu

@@ -1,0 +1,27 @@
+// f16 and bf16 on RDNA3's matrix cores. Its operands take many registers, so a warp's tile is
+// small.
+#include "gpu/kernels/gemm/peak.hpp"
+#include "gpu/kernels/gemm/warp_amd.hpp"
+#include "gpu/tables.hpp"
+
+namespace convops::gpu {
+
+void add_wmma_gemms(GemmKernels& kernels) {
+    using enum Unit;
+    // clang-format off
+    add_16_bit_gemms<Gemm, WmmaWarp,
+        GemmTile{.unit = kWmma, .m = 128, .n = 128, .k = 32, .warps_m = 4},
+        GemmTile{.unit = kWmma, .m = 128, .n = 64, .k = 32, .warps_m = 4},
+        GemmTile{.unit = kWmma, .m = 64, .n = 64, .k = 32},
+        GemmTile{.unit = kWmma, .m = 64, .n = 32, .k = 32, .warps_m = 4, .warps_n = 1},
+        GemmTile{.unit = kWmma, .m = 64, .n = 64, .k = 32, .load_bytes = 8}>(kernels);
+    // clang-format on
+}
+
+void add_wmma_peaks(PeakKernels& kernels) {
+    constexpr GemmTile kTile{.unit = Unit::kWmma, .m = 128, .n = 128, .k = 32, .warps_m = 4};
+    kernels.push_back(GemmPeak<WmmaWarp, Half, kTile>::describe("rdna3"));
+    kernels.push_back(GemmPeak<WmmaWarp, BFloat16, kTile>::describe("rdna3"));
+}
+
+}  // namespace convops::gpu

@@ -1,0 +1,27 @@
+// Each thread gathers one vector of channels from any strides, and fills it up with zeros.
+#pragma once
+
+#include "gpu/families/pad_params.hpp"
+#include "gpu/primitives.hpp"
+
+namespace convops::gpu {
+
+template <class Bits, int N>
+struct PadChannels {
+    using Params = PadChannelsParams;
+    static constexpr int kThreads = 256;
+
+    CONVOPS_DEVICE static void run(const Params& p) {
+        const int index = block_index() * kThreads + thread_index();
+        if (index >= p.loops.count) return;
+        const Loops::Positions at = p.loops.positions(index);
+        const Bits* source = static_cast<const Bits*>(p.source) + Loops::offset(at, p.source_steps);
+        const int64_t left = p.channels - Loops::offset(at, p.channel_steps);
+        Vector<Bits, N> values;
+        CONVOPS_UNROLL
+        for (int i = 0; i < N; ++i) values[i] = i < left ? source[i * p.channel_stride] : Bits{};
+        store_global(static_cast<Bits*>(p.target) + Loops::offset(at, p.target_steps), values);
+    }
+};
+
+}  // namespace convops::gpu

@@ -1,0 +1,125 @@
+// wgmma. Each warp computes its own 16 rows, so the warps of a group may drift apart.
+#include <limits>
+
+#include "emulator/block.hpp"
+#include "emulator/fault.hpp"
+#include "emulator/layouts.hpp"
+#include "emulator/widening.hpp"
+#include "gpu/hopper_primitives.hpp"
+
+namespace convops::emulator {
+namespace {
+
+constexpr int kRows = 16;
+constexpr int kTerms = 16;
+constexpr int kMostColumns = 256;
+constexpr int kPieceElements = 8;
+
+WarpProducts& own_products() { return block.async().warps[block.warp_index()]; }
+
+// Reads `count` positions from `first` on, into to[term][position - first].
+void read_operand(const Wgmma& instruction, uint64_t bits, int first, int count, float* to,
+                  std::vector<int>& pieces) {
+    const Descriptor descriptor(bits);
+    if (descriptor.mode != 1) fault("a descriptor has swizzle mode {}, not 1", descriptor.mode);
+    const float* table = widening_table(instruction.dtype);
+    const bool transposed = instruction.transposed;
+    for (int term = 0; term < kTerms; term += transposed ? 1 : kPieceElements) {
+        for (int p = 0; p < count; p += transposed ? kPieceElements : 1) {
+            pieces.push_back(descriptor.address({first + p, term}, transposed));
+            std::array<uint16_t, kPieceElements> piece{};
+            std::memcpy(piece.data(), block.shared().read_async(pieces.back()), sizeof piece);
+            for (int i = 0; i < kPieceElements; ++i) {
+                to[term * count + p + i * (transposed ? 1 : count)] = table[piece[i]];
+            }
+        }
+    }
+}
+
+// Swaps the sums between the lanes' registers and their hiding place.
+void exchange(WarpProducts::Accumulators& held) {
+    const int columns = static_cast<int>(held.sums.size()) / kRows;
+    for (int lane = 0; lane < 32; ++lane) {
+        for (int i = 0; i < columns / 2; ++i) {
+            const Cell cell = wgmma_sum(lane, i);
+            std::swap(held.registers[lane][i], held.sums[cell.position * columns + cell.term]);
+        }
+    }
+}
+
+void start_product(std::span<void* const> lanes) {
+    const auto of_lane = [&](size_t lane) { return *static_cast<const Wgmma*>(lanes[lane]); };
+    const Wgmma instruction = of_lane(0);
+    WarpProducts& warp = own_products();
+    if (lanes.size() != 32 || (block.warp_index() | 3) >= position.threads / 32) {
+        fault("wgmma needs four whole warps");
+    }
+    if (!warp.fenced) fault("missing fence: wgmma_fence must come before a group of wgmmas");
+
+    const int columns = instruction.columns;
+    WarpProducts::Accumulators& held = warp.accumulators[instruction.sums];
+    for (size_t lane = 0; lane < lanes.size(); ++lane) {
+        if (of_lane(lane).a != instruction.a || of_lane(lane).b != instruction.b) {
+            fault("the lanes of a warp give wgmma different descriptors");
+        }
+        held.registers[lane] = of_lane(lane).sums;
+    }
+    if (held.products++ == 0) {
+        held.sums.assign(kRows * columns, std::numeric_limits<float>::quiet_NaN());
+        exchange(held);
+    }
+
+    WarpProducts::Product& product = warp.products.emplace_back(WarpProducts::Product{
+        warp.committed_groups, block.shared().version(), {}, instruction.sums});
+    static float a[kTerms * kRows];
+    static float b[kTerms * kMostColumns];
+    read_operand(instruction, instruction.a, block.warp_index() % 4 * kRows, kRows, a,
+                 product.pieces);
+    read_operand(instruction, instruction.b, 0, columns, b, product.pieces);
+    for (int row = 0; row < kRows; ++row) {
+        float* __restrict sums = &held.sums[row * columns];
+        for (int k = 0; k < kTerms; ++k) {
+            for (int c = 0; c < columns; ++c) sums[c] += a[k * kRows + row] * b[k * columns + c];
+        }
+    }
+}
+
+void finish_products(std::span<void* const> lanes) {
+    WarpProducts& warp = own_products();
+    const int end = warp.committed_groups - *static_cast<const int*>(lanes[0]);
+    for (; !warp.products.empty() && warp.products.front().group < end; warp.products.pop_front()) {
+        const WarpProducts::Product& product = warp.products.front();
+        for (const int at : product.pieces) block.shared().finish_async_read(at, product.version);
+        WarpProducts::Accumulators& held = warp.accumulators[product.owner];
+        if (--held.products == 0) exchange(held);
+    }
+    // Whichever lane did the reads, they are now over for the whole warp.
+    block.shared().order_warp(block.warp_index());
+}
+
+}  // namespace
+
+void wgmma(Wgmma instruction) { block.meet(start_product, &instruction); }
+
+void wgmma_fence() {
+    if (omitted == Omission::kWgmmaFence) return;
+    block.meet([](std::span<void* const>) { own_products().fenced = true; }, nullptr);
+}
+
+void wgmma_commit() {
+    const Collective commit = [](std::span<void* const>) {
+        ++own_products().committed_groups;
+        own_products().fenced = false;
+    };
+    block.meet(commit, nullptr);
+}
+
+void wgmma_wait(int groups_left) {
+    if (omitted != Omission::kWgmmaWait) block.meet(finish_products, &groups_left);
+}
+
+void fence_async_proxy() {
+    if (omitted != Omission::kProxyFence) block.shared().fence_async_proxy();
+}
+
+}  // namespace convops::emulator

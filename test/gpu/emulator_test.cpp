@@ -1,0 +1,126 @@
+// The emulator must catch what would go wrong on a GPU.
+#include "contexts.hpp"
+#include "core/error.hpp"
+#include "gpu/launch.hpp"
+#include "gpu/primitives.hpp"
+#include "testing.hpp"
+
+namespace convops::test {
+namespace {
+
+using emulator::Omission;
+
+template <class Work>
+std::string failure_of(Work work) {
+    try {
+        work();
+    } catch (const Failure& failure) {
+        return failure.what();
+    }
+    return "no failure";
+}
+
+// Runs a real instance, with one kind of instruction left out.
+std::string run_without(Omission omission, const char* variant) {
+    const auto description = std::make_shared<const Description>(description_from_json(parse_json(
+        R"({"op":"conv","input":[1,64,9,9],"out_channels":64,"kernel":3,"dtype":"f16",
+            "layout":"channels_last"})")));
+    const Context& context = gpu_contexts().front();
+    const Options options{.instance = std::string("*.") + variant};
+    const Plan plan(context, description, options, select(context, description->problem, options));
+    const Trial trial(*context.device, description->problem, {});
+    emulator::omitted = omission;
+    Fault fault;
+    const std::string failure = failure_of([&] { fault = trial.verify(trial.enter(plan)); });
+    emulator::omitted = Omission::kNone;
+    return fault.value_or(failure);
+}
+
+struct Call {
+    using Params = void (*)();
+    static constexpr int kThreads = 64;
+
+    static void run(const Params& body) { body(); }
+};
+
+std::string launch_failure(const gpu::Grid& grid, Call::Params body = [] {}) {
+    return failure_of([&] { gpu::launch(gpu::kernel_of<Call>(), grid, body, {}); });
+}
+
+}  // namespace
+
+TEST_CASE("a missing barrier or wait is caught in the mma.sync GEMM", "[emulator]") {
+    const char* variant = "mma_64x64x64_s4_v8";
+    CHECK(run_without(Omission::kNone, variant) == "no failure");
+    CHECK_HOLDS(run_without(Omission::kBarrier, variant), "missing");
+    CHECK_HOLDS(run_without(Omission::kWarpBarrier, variant), "missing barrier");
+    CHECK_HOLDS(run_without(Omission::kWaitCopies, variant), "missing wait");
+}
+
+TEST_CASE("a missing fence or wait is caught in the wgmma GEMM", "[emulator]") {
+    const char* variant = "wgmma_64x128x64_s4_v8";
+    CHECK(run_without(Omission::kNone, variant) == "no failure");
+    CHECK_HOLDS(run_without(Omission::kProxyFence, variant), "did not fence");
+    CHECK_HOLDS(run_without(Omission::kWgmmaFence, variant), "wgmma_fence must come");
+    CHECK_HOLDS(run_without(Omission::kWgmmaWait, variant), "is nan");
+}
+
+TEST_CASE("a broken handshake is caught in the persistent GEMM", "[emulator]") {
+    const char* variant = "tma_64x128x64_s4_v8";
+    CHECK(run_without(Omission::kNone, variant) == "no failure");
+    CHECK_HOLDS(run_without(Omission::kWaitBarrier, variant), "thread");
+    CHECK_HOLDS(run_without(Omission::kArrive, variant), "deadlock");
+}
+
+TEST_CASE("races, stray accesses and divergence are caught", "[emulator]") {
+    using namespace gpu;
+    const Grid grid{.shared_bytes = 256};
+    CHECK_HOLDS(launch_failure(grid, [] { store_shared(0, thread_index()); }), "missing barrier");
+    CHECK_HOLDS(launch_failure(grid, [] { load_shared<float>(256); }), "outside");
+    CHECK_HOLDS(launch_failure(grid, [] { load_shared<float>(2); }), "misaligned");
+    CHECK_HOLDS(launch_failure(grid,
+                               [] {
+                                   alignas(16) const float row[8] = {};
+                                   load_global<Vector<float, 4>>(row + 1);
+                               }),
+                "misaligned");
+    CHECK_HOLDS(launch_failure(grid, [] { thread_index() % 2 == 0 ? warp_barrier() : barrier(); }),
+                "divergence");
+}
+
+TEST_CASE("launch limits are enforced", "[emulator]") {
+    CHECK(launch_failure({.shared_bytes = 48 << 10}) == "no failure");
+    CHECK_HOLDS(launch_failure({.threads = 1025}), "the block size");
+    CHECK_HOLDS(launch_failure({.blocks = 0}), "the grid's x");
+    CHECK_HOLDS(launch_failure({.blocks_y = 65536}), "the grid's y");
+    CHECK_HOLDS(launch_failure({.shared_bytes = 49 << 10}), "without an opt-in");
+    CHECK_HOLDS(launch_failure({.shared_bytes = 228 << 10}), "shared memory (");
+}
+
+TEST_CASE("a plan runs on its own device, and leaves the current one as it was", "[emulator]") {
+    const auto description = std::make_shared<const Description>(description_from_json(parse_json(
+        R"({"op":"conv","input":[1,8,5,5],"out_channels":8,"kernel":3,"dtype":"f16"})")));
+    // MFMA faults on the current device, whose warps are too narrow for it.
+    const Context& context = gpu_contexts().at(2);
+    const Options options{.instance = "hip.cdna.*"};
+    const gpu::DeviceScope scope(1);
+    const Plan plan(context, description, options, select(context, description->problem, options));
+    const Trial trial(*context.device, description->problem, {});
+    CHECK(trial.verify(trial.enter(plan)) == std::nullopt);
+    CHECK(gpu::runtime::current_device() == 1);
+}
+
+TEST_CASE("an unproven instance runs when it is named", "[emulator]") {
+    const Problem problem =
+        description_from_json(
+            parse_json(
+                R"({"op":"conv","input":[64,256,14,14],"out_channels":256,"kernel":3,"dtype":"f16",
+            "layout":"channels_last"})"))
+            .problem;
+    const Context& context = gpu_contexts().front();
+    CHECK(find_candidates(context, problem, {}).front().needs.unproven);
+    CHECK(!select(context, problem, {}).candidate.needs.unproven);
+    CHECK(select(context, problem, {.instance = "*.sm90a.*"}).candidate.needs.unproven);
+}
+
+}  // namespace convops::test

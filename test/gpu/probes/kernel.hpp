@@ -1,0 +1,33 @@
+// What the probes' kernels share.
+#pragma once
+
+#include "gpu/primitives.hpp"
+#include "probe.hpp"
+
+namespace convops::gpu {
+
+template <int kBlock>
+struct ProbeKernel {
+    using Params = ProbeParams;
+    static constexpr int kThreads = kBlock;
+
+    // The thread's own V of one of several inputs.
+    template <class V>
+    CONVOPS_DEVICE static V given(const Params& p, int which) {
+        return load_global<V>(p.input + (which * kThreads + thread_index()) * sizeof(V));
+    }
+
+    template <class V>
+    CONVOPS_DEVICE static void answer(const Params& p, const V& value) {
+        store_global(p.output + thread_index() * sizeof(V), value);
+    }
+
+    // Copies the start of the input to shared memory.
+    CONVOPS_DEVICE static void stage(const Params& p, int bytes) {
+        for (int at = 4 * thread_index(); at < bytes; at += 4 * kThreads) {
+            store_shared(at, load_global<uint32_t>(p.input + at));
+        }
+    }
+};
+
+}  // namespace convops::gpu

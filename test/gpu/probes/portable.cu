@@ -1,0 +1,44 @@
+#include "kernel.hpp"
+
+namespace convops::gpu {
+namespace {
+
+struct Shuffle : ProbeKernel<64> {
+    CONVOPS_DEVICE static void run(const Params& p) {
+        answer(p, shuffle_xor(given<float>(p, 0), 21));
+    }
+};
+
+template <class T>
+struct Convert : ProbeKernel<256> {
+    CONVOPS_DEVICE static void run(const Params& p) {
+        // Exact in f32, but not in T; some are ties.
+        const float value = widen(given<T>(p, 0)) * static_cast<float>(2049 + thread_index());
+        answer(p, Vector<uint32_t, 2>{narrow_pair<T>(value, -value),
+                                      max_word<T>(given<uint32_t>(p, 1), given<uint32_t>(p, 2))});
+    }
+};
+
+template <int kBytes>
+struct Copy : ProbeKernel<64> {
+    CONVOPS_DEVICE static void run(const Params& p) {
+        const int own = thread_index() * kBytes;
+        copy_async<kBytes>(own, p.input + own, thread_index() % 3 != 0);
+        commit_copies();
+        wait_copies<0>();
+        barrier();
+        answer(p, load_shared<Vector<uint32_t, kBytes / 4>>((kThreads - 1) * kBytes - own));
+    }
+};
+
+}  // namespace
+
+void add_portable_probes(Probes& probes) {
+    probes.push_back({"shuffle", nullptr, DType::kF32, kernel_of<Shuffle>()});
+    probes.push_back({"convert_f16", nullptr, DType::kF16, kernel_of<Convert<Half>>()});
+    probes.push_back({"convert_bf16", nullptr, DType::kBF16, kernel_of<Convert<BFloat16>>()});
+    probes.push_back({"copy_async_8", nullptr, DType::kF32, kernel_of<Copy<8>>()});
+    probes.push_back({"copy_async_16", nullptr, DType::kF32, kernel_of<Copy<16>>()});
+}
+
+}  // namespace convops::gpu
