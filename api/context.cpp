@@ -53,8 +53,9 @@ std::unique_ptr<TuningDb> open_db(const convops_context_desc& desc, const Log& l
     if (!desc.db_text) path = desc.db_path ? desc.db_path : default_db_path();
     if (!path.empty()) {
         std::error_code no_working_folder;
-        const auto absolute = std::filesystem::absolute(path, no_working_folder);
-        if (!no_working_folder) path = absolute;  // the process may change its folder later
+        const std::string folder = std::filesystem::current_path(no_working_folder).string();
+        // The process may change its folder later.
+        if (path.is_relative() && !no_working_folder) path = folder + "/" + path.string();
         try {
             text = read_db_file(path).value_or("");
         } catch (const Failure& failure) {

@@ -25,3 +25,18 @@ test_preset() {
     shift
     ctest --test-dir "build/$preset" --parallel "$(nproc)" --output-on-failure --no-tests=error "$@"
 }
+
+# Installs a preset's build into build/PRESET-installed, and builds the examples for a device
+# against that copy.
+build_examples() {
+    local prefix=$PWD/build/$1-installed
+    cmake --install "build/$1" --prefix "$prefix" >/dev/null
+    cmake -S client_examples -B "build/$1-examples" -G Ninja --log-level=WARNING \
+        -DCMAKE_PREFIX_PATH="$prefix" -DDEVICE="$2" >/dev/null
+    cmake --build "build/$1-examples"
+}
+
+test_examples() {
+    build_examples "$@"
+    test_preset "$1-examples"
+}

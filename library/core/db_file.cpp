@@ -72,19 +72,20 @@ void write_whole(const fs::path& path, std::string_view text, const fs::path& li
 
 }  // namespace
 
+// Joined as strings: libstdc++ 12 frees memory twice if it runs out while joining a path.
 fs::path default_db_path() {
     const auto variable = [](const char* name) {
         const char* value = std::getenv(name);
-        return fs::path(value ? value : "");
+        return std::string(value ? value : "");
     };
-    const fs::path given = variable("CONVOPS_DB");
-    if (!given.empty()) return given == "/dev/null" ? fs::path() : given;
-    fs::path cache = variable("XDG_CACHE_HOME");
-    if (!cache.is_absolute()) {
+    const std::string given = variable("CONVOPS_DB");
+    if (!given.empty()) return given == "/dev/null" ? "" : given;
+    std::string cache = variable("XDG_CACHE_HOME");
+    if (!cache.starts_with('/')) {
         if (variable("HOME").empty()) return {};
-        cache = variable("HOME") / ".cache";
+        cache = variable("HOME") + "/.cache";
     }
-    return cache / "convops" / "tuning.jsonl";
+    return cache + "/convops/tuning.jsonl";
 }
 
 std::optional<std::string> read_db_file(const fs::path& path) {

@@ -30,7 +30,6 @@ struct GpuHardware {
 
 // The figures that checks and cost models use. The defaults describe a typical device.
 struct Hardware {
-    int64_t l1_bytes = 32 << 10;   // of one CPU core
     int64_t l2_bytes = 512 << 10;  // of one CPU core
     GpuHardware gpu{};
 };

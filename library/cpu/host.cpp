@@ -4,7 +4,6 @@
 #include <omp.h>
 #include <unistd.h>
 
-#include <filesystem>
 #include <fstream>
 #include <map>
 #include <vector>
@@ -14,7 +13,7 @@
 namespace convops::cpu {
 namespace {
 
-namespace fs = std::filesystem;
+// Paths are strings here: libstdc++ 12 frees memory twice if it runs out while joining a path.
 
 // The fields of the first processor in /proc/cpuinfo.
 std::map<std::string, std::string> read_cpuinfo() {
@@ -30,7 +29,7 @@ std::map<std::string, std::string> read_cpuinfo() {
 }
 
 // The numbers that a file begins with.
-std::vector<int64_t> read_numbers(const fs::path& path) {
+std::vector<int64_t> read_numbers(const std::string& path) {
     std::vector<int64_t> numbers;
     std::ifstream file(path);
     file.imbue(std::locale::classic());
@@ -39,8 +38,8 @@ std::vector<int64_t> read_numbers(const fs::path& path) {
 }
 
 // This process's cgroup and its ancestors, whose limits all apply, under versions 1 and 2.
-std::vector<fs::path> cgroup_folders(const std::string& controller) {
-    std::vector<fs::path> folders;
+std::vector<std::string> cgroup_folders(const std::string& controller) {
+    std::vector<std::string> folders;
     std::ifstream file("/proc/self/cgroup");
     for (std::string line; std::getline(file, line);) {
         const size_t first = line.find(':');
@@ -51,9 +50,10 @@ std::vector<fs::path> cgroup_folders(const std::string& controller) {
             ("," + names + ",").find("," + controller + ",") == std::string::npos) {
             continue;
         }
-        folders.push_back(fs::path("/sys/fs/cgroup") / names);
-        for (const fs::path& part : fs::path(line.substr(second + 1)).relative_path()) {
-            folders.push_back(folders.back() / part);
+        folders.push_back("/sys/fs/cgroup/" + names);
+        const std::string own = folders.back() + line.substr(second + 1);
+        while (folders.back().size() + 1 < own.size()) {
+            folders.push_back(own.substr(0, own.find('/', folders.back().size() + 1)));
         }
     }
     return folders;
@@ -92,13 +92,12 @@ std::string host_model() {
 core::Hardware host_caches() {
     core::Hardware hardware;
     for (int index = 0; index < 4; ++index) {
-        const fs::path folder = fmt::format("/sys/devices/system/cpu/cpu0/cache/index{}", index);
-        const std::vector<int64_t> level = read_numbers(folder / "level");
-        const std::vector<int64_t> kibibytes = read_numbers(folder / "size");
+        const std::string folder = fmt::format("/sys/devices/system/cpu/cpu0/cache/index{}", index);
+        const std::vector<int64_t> level = read_numbers(folder + "/level");
+        const std::vector<int64_t> kibibytes = read_numbers(folder + "/size");
         if (level.empty() || kibibytes.empty()) continue;
         // Some processors report an L2 that a whole cluster shares.
         const int64_t bytes = std::clamp<int64_t>(kibibytes[0], 16, 2048) << 10;
-        if (index == 0) hardware.l1_bytes = bytes;
         if (level[0] == 2) hardware.l2_bytes = bytes;
     }
     return hardware;
@@ -106,10 +105,10 @@ core::Hardware host_caches() {
 
 int64_t host_threads() {
     int64_t threads = std::min(omp_get_num_procs(), omp_get_max_threads());
-    for (const fs::path& folder : cgroup_folders("cpu")) {
-        std::vector<int64_t> quota = read_numbers(folder / "cpu.max");
+    for (const std::string& folder : cgroup_folders("cpu")) {
+        std::vector<int64_t> quota = read_numbers(folder + "/cpu.max");
         for (const char* name : {"cpu.cfs_quota_us", "cpu.cfs_period_us"}) {
-            for (const int64_t number : read_numbers(folder / name)) quota.push_back(number);
+            for (const int64_t number : read_numbers(folder + "/" + name)) quota.push_back(number);
         }
         if (quota.size() == 2 && quota[0] > 0 && quota[1] > 0) {
             threads = std::min(threads, core::ceil_div(quota[0], quota[1]));
@@ -120,9 +119,9 @@ int64_t host_threads() {
 
 int64_t host_memory_bytes() {
     int64_t bytes = int64_t{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE);
-    for (const fs::path& folder : cgroup_folders("memory")) {
+    for (const std::string& folder : cgroup_folders("memory")) {
         for (const char* name : {"memory.max", "memory.limit_in_bytes"}) {
-            for (const int64_t limit : read_numbers(folder / name)) bytes = std::min(bytes, limit);
+            for (const int64_t limit : read_numbers(folder + "/" + name)) bytes = std::min(bytes, limit);
         }
     }
     return bytes;

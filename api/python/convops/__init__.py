@@ -1,0 +1,59 @@
+"""Convolution and pooling on NumPy arrays and DLPack tensors.
+
+Operands are used where they lie, in whatever strides they have. Dimensions are in logical order:
+(N, C, spatial), and weights as in PyTorch. `convops.torch` has the same operations with autograd.
+"""
+
+from convops._conv import (
+    conv,
+    conv_grad_input,
+    conv_grad_weights,
+    conv_transpose,
+    conv_transpose_grad_input,
+    conv_transpose_grad_weights,
+)
+from convops._dlpack import Tensor
+from convops._errors import Error, InvalidError, NoDeviceError, UnsupportedError
+from convops._library import devices, library_version
+from convops._plan import cache_info, clear_cache
+from convops._pool import (
+    adaptive_avg_pool,
+    adaptive_avg_pool_grad,
+    adaptive_max_pool,
+    adaptive_max_pool_grad,
+    avg_pool,
+    avg_pool_grad,
+    max_pool,
+    max_pool_grad,
+)
+from convops._tuning import Candidate, Ranking, tune
+
+__version__ = library_version()
+
+__all__ = [
+    "Candidate",
+    "Error",
+    "InvalidError",
+    "NoDeviceError",
+    "Ranking",
+    "Tensor",
+    "UnsupportedError",
+    "adaptive_avg_pool",
+    "adaptive_avg_pool_grad",
+    "adaptive_max_pool",
+    "adaptive_max_pool_grad",
+    "avg_pool",
+    "avg_pool_grad",
+    "cache_info",
+    "clear_cache",
+    "conv",
+    "conv_grad_input",
+    "conv_grad_weights",
+    "conv_transpose",
+    "conv_transpose_grad_input",
+    "conv_transpose_grad_weights",
+    "devices",
+    "max_pool",
+    "max_pool_grad",
+    "tune",
+]

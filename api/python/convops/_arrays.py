@@ -1,0 +1,130 @@
+"""Runs an operation on the caller's arrays, and returns results of the same kind."""
+
+import math
+import sys
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from convops import _library as c
+from convops._dlpack import Tensor, View, view_dlpack
+from convops._errors import InvalidError, UnsupportedError
+from convops._memory import Block, workspace
+from convops._options import Array, split_options
+from convops._plan import Options, common_alignment, plan_for
+from convops._problem import Operand, is_channels_last, layout_name
+
+_DTYPES = {"float32": "f32", "float16": "f16", "bfloat16": "bf16", "int64": "i64"}
+_NUMPY_NAMES = {short: name for name, short in _DTYPES.items()}
+_RESULT_ROLES = {"fwd": c.OUTPUT, "bwd_data": c.GRAD_INPUT, "bwd_weight": c.GRAD_WEIGHTS}
+
+
+def _view_numpy(array: NDArray[Any], name: str) -> View:
+    size = array.itemsize
+    if not array.dtype.isnative:
+        raise UnsupportedError(f"the byte order of {name} ({array.dtype.str}) must be the host's")
+    if size and not array.flags.aligned:
+        raise InvalidError(f"the address and strides of {name} must be multiples of {size} bytes")
+    strides = tuple(stride // (size or 1) for stride in array.strides)
+    dtype = array.dtype.type.__name__.replace("longlong", "int64")
+    return View(array, array.ctypes.data, "cpu", dtype, array.shape, strides, array.flags.writeable)
+
+
+def _view(array: Array, name: str) -> View:
+    if isinstance(array, np.ndarray):
+        view = _view_numpy(array, name)
+    elif hasattr(array, "__dlpack__"):
+        view = view_dlpack(array, name)
+    else:
+        raise TypeError(
+            f"{name} must be a NumPy array or have __dlpack__, but is a {type(array).__name__}"
+        )
+    wanted = ("int64",) if name == "indices" else ("float32", "float16", "bfloat16")
+    if view.dtype not in wanted:
+        raise UnsupportedError(f"the dtype of {name} ({view.dtype}) must be {' or '.join(wanted)}")
+    return view
+
+
+def _library_of(array: Array) -> Any:
+    """The module that can make more of this kind of array from DLPack, or None."""
+    if hasattr(array, "__array_namespace__"):
+        return array.__array_namespace__()
+    for kind in type(array).__mro__:
+        module = sys.modules.get(kind.__module__.partition(".")[0])
+        if hasattr(module, "from_dlpack"):
+            return module
+    return None
+
+
+def _allocate(result: Operand, device: str, like: Array) -> tuple[Array, int]:
+    """A new array of the same library as `like`, and its address."""
+    _, short, shape, strides = result
+    name = _NUMPY_NAMES[short]
+    is_numpy = isinstance(like, np.ndarray)
+    if name == "bfloat16":
+        dtype = like.dtype if is_numpy else np.dtype(np.uint16)
+    else:
+        dtype = np.dtype(name)
+    block = Block(device, math.prod(shape) * dtype.itemsize)
+    byte_strides = [stride * dtype.itemsize for stride in strides]
+    array = np.ndarray(shape, dtype, np.asarray(block), strides=byte_strides)
+    if is_numpy:
+        return array, block.address
+    tensor = Tensor(array, name, device)
+    if library := _library_of(like):
+        return library.from_dlpack(tensor), block.address
+    return (array if device == "cpu" and name != "bfloat16" else tensor), block.address
+
+
+def _pose(keys: tuple[tuple[str, Any], ...], operands: Sequence[Operand]) -> dict[str, Any]:
+    _, _, shape, strides = operands[0]
+    return {"layout": layout_name(is_channels_last(shape, strides)), **dict(keys)}
+
+
+def execute(
+    keys: Mapping[str, Any], arrays: Mapping[int, Array], options: Mapping[str, Any], kind: type
+) -> Any:
+    """Returns the one result, or a tuple of two. They take after the first of `arrays`.
+
+    `options` are the caller's keywords, of the TypedDict `kind`.
+    """
+    problem_keys, plan_options = split_options(keys, options, kind)
+    result_role = _RESULT_ROLES[keys["direction"]]
+    out = options.get("out")
+    operands = {**arrays, c.ADDEND: options.get("addend"), result_role: out}
+    views = {
+        role: _view(array, "out" if role == result_role else c.ROLE_NAMES[role])
+        for role, array in operands.items()
+        if array is not None or role not in (c.BIAS, c.ADDEND, result_role)
+    }
+    like, first = next(iter(arrays.values())), next(iter(views.values()))
+    for role, view in views.items():
+        if view.device != first.device:
+            raise InvalidError(
+                f"{c.ROLE_NAMES[role]} is on {view.device}, but must be on {first.device}"
+            )
+    if out is not None and not views[result_role].writable:
+        raise InvalidError("out is read-only")
+
+    on_gpu = first.device != "cpu"
+    addresses = [view.address for view in views.values()]
+    plan = plan_for(
+        _pose,
+        tuple(problem_keys.items()),
+        tuple((role, _DTYPES[v.dtype], v.shape, v.strides) for role, v in views.items()),
+        Options(first.device, alignment=common_alignment(addresses) * on_gpu, **plan_options),
+    )
+
+    results = [] if out is None else [out]
+    for result in plan.results:
+        array, address = _allocate(result, first.device, like)
+        results.append(array)
+        addresses.append(address)
+    scratch = workspace(first.device, plan.workspace_bytes)
+    plan.run(addresses, scratch.address, 0)
+    if on_gpu:
+        # DLPack cannot tell an owner that its memory is still in use.
+        scratch.wait()
+    return results[0] if len(results) == 1 else tuple(results)

@@ -1,0 +1,60 @@
+"""The convolutions and pooling of torch.nn.functional, computed by libconvops.
+
+They are operators of torch.library, so autograd, autocast and torch.compile work. What is not
+supported raises: nothing falls back to PyTorch's kernels.
+"""
+
+from convops.torch import nn
+from convops.torch._conv import (
+    conv1d,
+    conv2d,
+    conv3d,
+    conv_transpose1d,
+    conv_transpose2d,
+    conv_transpose3d,
+)
+from convops.torch._convert import convert
+from convops.torch._launch import set_math
+from convops.torch._packing import constant_weights
+from convops.torch._pool import (
+    adaptive_avg_pool1d,
+    adaptive_avg_pool2d,
+    adaptive_avg_pool3d,
+    adaptive_max_pool1d,
+    adaptive_max_pool2d,
+    adaptive_max_pool3d,
+    avg_pool1d,
+    avg_pool2d,
+    avg_pool3d,
+    max_pool1d,
+    max_pool2d,
+    max_pool3d,
+)
+from convops.torch._shapes import problems, write_problems
+
+__all__ = [
+    "adaptive_avg_pool1d",
+    "adaptive_avg_pool2d",
+    "adaptive_avg_pool3d",
+    "adaptive_max_pool1d",
+    "adaptive_max_pool2d",
+    "adaptive_max_pool3d",
+    "avg_pool1d",
+    "avg_pool2d",
+    "avg_pool3d",
+    "constant_weights",
+    "conv1d",
+    "conv2d",
+    "conv3d",
+    "conv_transpose1d",
+    "conv_transpose2d",
+    "conv_transpose3d",
+    "convert",
+    "max_pool1d",
+    "max_pool2d",
+    "max_pool3d",
+    "nn",
+    "problems",
+    "set_math",
+    "write_problems",
+]

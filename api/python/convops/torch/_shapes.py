@@ -1,0 +1,108 @@
+"""The convolution and pooling layers of a PyTorch module, as problems."""
+
+import contextlib
+import functools
+import os
+from collections.abc import Callable, Sequence
+from typing import Any, TextIO
+
+import torch
+from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
+
+from convops._errors import Error
+from convops._library import BIAS, INPUT, WEIGHTS
+from convops._problem import Pose, Problem, describe
+from convops._problem_file import fold, write
+from convops.torch import _conv, _pool
+from convops.torch._conv_operators import pose_conv
+from convops.torch._launch import operand
+from convops.torch._pool_operators import pose_pool, pose_pool_with_indices
+
+# For each forward operator, its problem and the roles of the tensors that its arguments begin with.
+_OPERATORS: dict[Any, tuple[Pose, tuple[int, ...]]] = {
+    torch.ops.convops.conv.default: (pose_conv, (INPUT, WEIGHTS, BIAS)),
+    torch.ops.convops.pool.default: (pose_pool, (INPUT,)),
+    torch.ops.convops.pool_with_indices.default: (pose_pool_with_indices, (INPUT,)),
+}
+
+
+def _counterpart(function: Any) -> Callable[..., Any] | None:
+    """The function of convops.torch that does what one of PyTorch does."""
+    name = getattr(function, "__name__", "")
+    stem = name.removesuffix("_with_indices")
+    ours = getattr(_conv, stem, None) or getattr(_pool, stem, None)
+    if ours is None or stem[-2:] not in ("1d", "2d", "3d"):
+        return None
+    return functools.partial(ours, return_indices=True) if stem != name else ours
+
+
+class _Recorder(TorchFunctionMode):
+    """Notes calls to convops' operators. A call to PyTorch's is replayed as one, without data."""
+
+    def __init__(self) -> None:
+        super().__init__()  # type: ignore[no-untyped-call]
+        self.callers: list[str] = []
+        self.layers: list[tuple[str, Problem]] = []
+
+    def enter(self, name: str, *_: object) -> None:
+        self.callers.append(name)
+
+    def leave(self, *_: object) -> None:
+        self.callers.pop()
+
+    def __torch_function__(
+        self, function: Any, types: Any, args: Sequence[Any] = (), kwargs: Any = None
+    ) -> Any:
+        kwargs = kwargs or {}
+        result = function(*args, **kwargs)
+        if function in _OPERATORS:
+            self._record(*_OPERATORS[function], tuple(args))
+        elif ours := _counterpart(function):
+            dtype = (result[0] if isinstance(result, tuple) else result).dtype  # after autocast
+
+            def hollow(value: Any) -> Any:
+                if not isinstance(value, Tensor) or value.dim() == 0:
+                    return value
+                return torch.empty_strided(value.shape, value.stride(), dtype=dtype, device="meta")
+
+            with self:
+                ours(*map(hollow, args), **{key: hollow(value) for key, value in kwargs.items()})
+        return result
+
+    def _record(self, pose: Pose, roles: Sequence[int], args: tuple[Any, ...]) -> None:
+        name = self.callers[-1]
+        try:
+            pairs = zip(roles, args, strict=False)
+            operands = [operand(role, tensor) for role, tensor in pairs if tensor is not None]
+            full = describe(pose(args[len(roles) :], operands), operands).keys()
+        except Error as error:
+            raise type(error)(f"layer {name}: {error}") from None
+        del full["operands"]  # the layout says enough, and still holds at another batch size
+        self.layers.append((name, Problem(full)))
+
+
+def problems(model: nn.Module, /, *args: Any, **kwargs: Any) -> list[dict[str, Any]]:
+    """The convolutions and pooling of `model(*args, **kwargs)` as the objects of a problem file.
+
+    The model, converted or not, is run once, and keeps its batch-norm statistics. Calls to
+    torch.nn.functional count too, under the name of the module that makes them. Repeats are folded
+    into `count`.
+    """
+    recorder = _Recorder()
+    buffers = {name: buffer.clone() for name, buffer in model.named_buffers()}
+    with contextlib.ExitStack() as stack:
+        for name, module in model.named_modules():
+            enter = functools.partial(recorder.enter, name or type(model).__name__)
+            stack.enter_context(module.register_forward_pre_hook(enter, prepend=True))
+            stack.enter_context(module.register_forward_hook(recorder.leave))
+        with torch.no_grad(), recorder:
+            torch.func.functional_call(model, buffers, args, kwargs)
+    return fold(recorder.layers)
+
+
+def write_problems(
+    file: str | os.PathLike[str] | TextIO, model: nn.Module, /, *args: Any, **kwargs: Any
+) -> None:
+    """Writes `problems(model, *args, **kwargs)` as a file for convops-profiler."""
+    write(problems(model, *args, **kwargs), file)

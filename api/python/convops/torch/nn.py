@@ -1,0 +1,136 @@
+"""The layers of torch.nn, computed by libconvops.
+
+Each is a subclass that adds no state, so `convert` only has to change a layer's class.
+"""
+
+from typing import Any, ClassVar
+
+from torch import Tensor, nn
+
+from convops.torch import _conv, _pool
+
+
+class Layer:
+    """The base of every layer here."""
+
+    _rank: ClassVar[int]
+
+    def _get_name(self) -> str:
+        return f"convops.{type(self).__name__}"
+
+
+class _Conv(Layer):
+    def _conv_forward(self: Any, input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        padding = self.padding
+        if self.padding_mode != "zeros":
+            sides = self._reversed_padding_repeated_twice
+            input, padding = nn.functional.pad(input, sides, mode=self.padding_mode), 0
+        return _conv.conv(
+            self._rank, input, weight, bias, self.stride, padding, self.dilation, self.groups
+        )
+
+
+class _ConvTranspose(Layer):
+    def forward(self: Any, input: Tensor, output_size: list[int] | None = None) -> Tensor:
+        rank, stride, padding = self._rank, self.stride, self.padding
+        extra = self._output_padding(
+            input, output_size, stride, padding, self.kernel_size, rank, self.dilation
+        )
+        return _conv.conv_transpose(
+            rank, input, self.weight, self.bias, stride, padding, extra, self.groups, self.dilation
+        )
+
+
+class _MaxPool(Layer):
+    def forward(self: Any, input: Tensor) -> Any:
+        window = self.kernel_size, self.stride, self.padding, self.dilation, self.ceil_mode
+        return _pool.max_pool(self._rank, input, *window, self.return_indices)
+
+
+class _AvgPool(Layer):
+    def forward(self: Any, input: Tensor) -> Tensor:
+        window = self.kernel_size, self.stride, self.padding, self.ceil_mode
+        divisor = getattr(self, "divisor_override", None)
+        return _pool.avg_pool(self._rank, input, *window, self.count_include_pad, divisor)
+
+
+class _AdaptiveMaxPool(Layer):
+    def forward(self: Any, input: Tensor) -> Any:
+        return _pool.adaptive_max_pool(self._rank, input, self.output_size, self.return_indices)
+
+
+class _AdaptiveAvgPool(Layer):
+    def forward(self: Any, input: Tensor) -> Tensor:
+        return _pool.adaptive_avg_pool(self._rank, input, self.output_size)
+
+
+class Conv1d(_Conv, nn.Conv1d):
+    _rank = 1
+
+
+class Conv2d(_Conv, nn.Conv2d):
+    _rank = 2
+
+
+class Conv3d(_Conv, nn.Conv3d):
+    _rank = 3
+
+
+class ConvTranspose1d(_ConvTranspose, nn.ConvTranspose1d):
+    _rank = 1
+
+
+class ConvTranspose2d(_ConvTranspose, nn.ConvTranspose2d):
+    _rank = 2
+
+
+class ConvTranspose3d(_ConvTranspose, nn.ConvTranspose3d):
+    _rank = 3
+
+
+class MaxPool1d(_MaxPool, nn.MaxPool1d):
+    _rank = 1
+
+
+class MaxPool2d(_MaxPool, nn.MaxPool2d):
+    _rank = 2
+
+
+class MaxPool3d(_MaxPool, nn.MaxPool3d):
+    _rank = 3
+
+
+class AvgPool1d(_AvgPool, nn.AvgPool1d):
+    _rank = 1
+
+
+class AvgPool2d(_AvgPool, nn.AvgPool2d):
+    _rank = 2
+
+
+class AvgPool3d(_AvgPool, nn.AvgPool3d):
+    _rank = 3
+
+
+class AdaptiveMaxPool1d(_AdaptiveMaxPool, nn.AdaptiveMaxPool1d):
+    _rank = 1
+
+
+class AdaptiveMaxPool2d(_AdaptiveMaxPool, nn.AdaptiveMaxPool2d):
+    _rank = 2
+
+
+class AdaptiveMaxPool3d(_AdaptiveMaxPool, nn.AdaptiveMaxPool3d):
+    _rank = 3
+
+
+class AdaptiveAvgPool1d(_AdaptiveAvgPool, nn.AdaptiveAvgPool1d):
+    _rank = 1
+
+
+class AdaptiveAvgPool2d(_AdaptiveAvgPool, nn.AdaptiveAvgPool2d):
+    _rank = 2
+
+
+class AdaptiveAvgPool3d(_AdaptiveAvgPool, nn.AdaptiveAvgPool3d):
+    _rank = 3
