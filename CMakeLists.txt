@@ -5,6 +5,8 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS VERSION)
 project(convops VERSION ${convops_version} LANGUAGES C CXX
         DESCRIPTION "Convolution and pooling kernels behind a stable C API")
 
+set(CONVOPS_CPU_ISAS "avx2;avx512;neon" CACHE STRING
+    "The instruction sets to build beside the baseline, where the processor family has them")
 set(CONVOPS_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 option(CONVOPS_BUILD_TESTS "Build the tests" OFF)
 option(CONVOPS_PEERS "Let the profiler race the peer libraries that are found" ON)

@@ -5,6 +5,10 @@ target_link_libraries(convops_api PUBLIC convops_instances)
 set_source_files_properties(context.cpp PROPERTIES
                             COMPILE_DEFINITIONS CONVOPS_VERSION="${PROJECT_VERSION}")
 
+if(CONVOPS_BUILD_TESTS)
+  target_compile_options(convops_api PRIVATE -g)  # abidiff reads the types from it
+endif()
+
 add_library(convops SHARED)
 add_library(convops::convops ALIAS convops)
 target_link_libraries(convops PRIVATE convops_api)

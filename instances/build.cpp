@@ -17,10 +17,13 @@ namespace {
 // From the narrowest up.
 constexpr std::array kCpuTables = {
     &cpu::baseline::kTables,
-#ifdef __x86_64__
+#ifdef CONVOPS_HAS_AVX2
     &cpu::avx2::kTables,
+#endif
+#ifdef CONVOPS_HAS_AVX512
     &cpu::avx512::kTables,
-#elif defined(__aarch64__)
+#endif
+#ifdef CONVOPS_HAS_NEON
     &cpu::neon::kTables,
 #endif
 };

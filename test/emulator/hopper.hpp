@@ -43,6 +43,16 @@ void wgmma_wait() {
 template <int N>
 void pin_registers(Vector<float, N>&) {}
 
+template <int N>
+void take_registers() {
+    warp_barrier();
+}
+
+template <int N>
+void yield_registers() {
+    warp_barrier();
+}
+
 inline void arrive(int at) { emulator::arrive_expecting(at, 0); }
 
 using emulator::arrive_expecting;

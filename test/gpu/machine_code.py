@@ -18,8 +18,8 @@ WANTED = {
         "Gemm.*7MmaWarp": ["HMMA"],
         "4Gemm.*7MmaWarp": ["LDGSTS"],
         "4Gemm.*Lb0EEE.*7MmaWarp": ["LDSM"],
-        "Gemm.*9WgmmaWarp": ["HGMMA"],
-        "PersistentGemm": ["UTMALDG.3D", "IM2COL", "SYNCS"],
+        "Gemm.*9WgmmaWarp": ["HGMMA", "WARPGROUP.DEPBAR.LE gsb0, 0x1"],
+        "PersistentGemm": ["UTMALDG.3D", "IM2COL", "SYNCS", "USETMAXREG"],
         "FmaInstruction": ["FFMA"],
     },
     "hip": {

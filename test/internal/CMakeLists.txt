@@ -11,8 +11,8 @@ add_executable(internal_tests
   property_test.cpp
   reference_test.cpp)
 target_link_libraries(internal_tests PRIVATE convops_walk)
-convops_add_tags(internal_tests convert edge families fence property random reference selection)
-set_tests_properties(families fence PROPERTIES LABELS slow)
+convops_add_tags(internal_tests convert edge families fence one_per_family property random reference selection)
+set_tests_properties(edge families fence PROPERTIES LABELS slow)
 
 # The AVX-512 tiles on portable vectors, for machines that lack AVX-512.
 convops_add_isa(wide REGISTERS 32 PORTABLE_LANES 16)

@@ -14,6 +14,10 @@ TEST_CASE("every instance is reached, and right", "[families]") {
     CHECK(walk.unreached() == std::vector<std::string>{});
 }
 
+TEST_CASE("an instance of each family is right", "[one_per_family]") {
+    Walk(cpu_context()).check_sample("test/cases/families.jsonl");
+}
+
 TEST_CASE("the edge cases pass on every instance", "[edge]") {
     Walk(cpu_context()).check_file("test/cases/edge_cases.jsonl");
 }

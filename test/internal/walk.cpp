@@ -38,8 +38,13 @@ void Walk::check(const Case& test_case) {
                                   << test_case.setup.seed);
 
     const Trial trial(*context_.device, problem, test_case.setup);
+    std::set<std::string> families;
     for (const Candidate& candidate : find_candidates(context_, problem, options)) {
-        INFO(candidate.instance->name());
+        const std::string& name = candidate.instance->name();
+        if (sampling_ &&
+            !families.insert(name.substr(0, name.find_last_not_of("0123456789x"))).second)
+            continue;
+        INFO(name);
         const Plan plan(context_, description, options, {candidate, Source::kNamed});
         if (const Fault fault = trial.verify(trial.enter(plan))) FAIL(*fault);
         REQUIRE(candidate.needs.seconds > 0);
@@ -60,6 +65,18 @@ void Walk::check_file(const std::string& path) {
             check(test_case);
         }
     }
+}
+
+void Walk::check_sample(const std::string& path) {
+    constexpr size_t kPerDirection = 6;
+    sampling_ = true;
+    for (const Json& given : read_problems(path)) {
+        const std::vector<Json> all = variations(given);
+        for (size_t first = 0; first < all.size(); first += kPerDirection) {
+            check(make_case(all[first + mix_bits(cases_) % kPerDirection]));
+        }
+    }
+    sampling_ = false;
 }
 
 void Walk::check_random(uint64_t first_seed, int64_t count) {

@@ -20,6 +20,9 @@ public:
     // The thread count and the packing vary from one case to the next.
     void check(const Case& test_case);
 
+    // One instance of each family, in one dtype and layout of each line and direction.
+    void check_sample(const std::string& path);
+
     // Each problem of a file in every direction, dtype and layout, with and without its optional
     // operand.
     void check_file(const std::string& path);
@@ -33,6 +36,7 @@ private:
     const Context& context_;
     std::set<const Instance*> reached_;
     int64_t cases_ = 0;
+    bool sampling_ = false;
 };
 
 // CONVOPS_TEST_PERCENT scales how many random cases a test draws.

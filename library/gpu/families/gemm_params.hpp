@@ -21,7 +21,7 @@ enum class Unit {
     kMfma,   // CDNA's matrix cores; staged through registers
     kWmma,   // RDNA3's; staged through registers
     kWgmma,  // Hopper's warpgroups; cp.async
-    kTma,    // the same; a persistent kernel, in which one more warp drives the copy engine
+    kTma,    // the same; a persistent kernel, in which one more warpgroup drives the copy engine
 };
 
 // A warp finishes its sums a band at a time, through shared memory of its own.
@@ -41,7 +41,7 @@ struct GemmTile {
 
     constexpr int lanes() const { return unit == Unit::kMfma ? 64 : 32; }
     constexpr int warps() const { return warps_m * warps_n; }
-    constexpr int threads() const { return (warps() + (unit == Unit::kTma ? 1 : 0)) * lanes(); }
+    constexpr int threads() const { return (warps() + (unit == Unit::kTma ? 4 : 0)) * lanes(); }
     constexpr int band_columns() const { return std::min(n / warps_n, int{kMostBandColumns}); }
     constexpr int band_bytes() const { return kBandRows * band_columns() * int{sizeof(float)}; }
     constexpr int stage_bytes(int element_bytes) const { return (m + n) * k * element_bytes; }

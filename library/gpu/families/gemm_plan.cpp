@@ -159,11 +159,12 @@ int64_t GemmFamily::tiles_per_phase() const {
 }
 
 int64_t GemmFamily::resident_blocks() const {
+    constexpr int64_t kPersistentRegisters = 128;  // on average, which allows two small blocks
     const int64_t sums = tile().m * tile().n / (tile().warps() * tile().lanes());
     const int64_t registers =
         std::min<int64_t>(64 + sums + (is_hopper(tile()) ? 0 : sums / 2), 255);
     return gpu::resident_blocks(gpu_, tile().threads(), tile().shared_bytes(element_bytes()),
-                                registers);
+                                tile().unit == Unit::kTma ? kPersistentRegisters : registers);
 }
 
 // As many as fill one wave, while each is long enough to pay for its partial sums.

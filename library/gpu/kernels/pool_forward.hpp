@@ -80,8 +80,9 @@ class PoolForward {
 public:
     using Params = PoolParams;
     static constexpr int kThreads = kPoolThreads;
-    static constexpr int kMinBlocks =
-        (kTile.h * kTile.w <= 4 ? 4 : 3) - (kTile.reduction == Reduction::kMaxWithIndices ? 1 : 0);
+    static constexpr int kMinBlocks = kTile.h * kTile.w > 4
+                                          ? 2
+                                          : (kTile.reduction == Reduction::kMaxWithIndices ? 3 : 4);
 
     CONVOPS_DEVICE static void run(const Params& p) {
         const Thread thread(p);

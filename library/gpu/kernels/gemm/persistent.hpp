@@ -1,5 +1,5 @@
 // The implicit GEMM fed by Hopper's copy engine. A block stays for many tiles. One thread of its
-// last warp starts every copy, and runs on into the next tile while the others store theirs.
+// last warpgroup starts every copy, and runs on into the next tile while the others store theirs.
 //
 // Each stage has two barriers: `full` completes when its bytes have landed, and `empty` when every
 // multiplying warp is done with it.
@@ -12,7 +12,11 @@ namespace convops::gpu {
 template <class Shape, class Warp>
 struct PersistentGemm {
     using Params = TmaGemmParams;
-    static constexpr int kThreads = (Shape::kWarps + 1) * Shape::kLanes;
+    static constexpr int kThreads = (Shape::kWarps + 4) * Shape::kLanes;
+    static constexpr int kMinBlocks = Shape::kWarps == 4 ? 2 : 1;
+    // Threads start with 128 or 168 registers. The producers hand most of theirs to the consumers.
+    static constexpr int kProducerRegisters = 40;
+    static constexpr int kConsumerRegisters = Shape::kWarps == 4 ? 216 : 232;
     static_assert(Shape::kK == kTensorCopyChannels, "a step is one line, or one square, of copies");
 
     CONVOPS_DEVICE static void run(const Params& p) {
@@ -25,9 +29,11 @@ struct PersistentGemm {
         }
         barrier();
         if (Shape::warp() < Shape::kWarps) {
+            take_registers<kConsumerRegisters>();
             consume(p);
-        } else if (Shape::lane() == 0) {
-            produce(p);
+        } else {
+            yield_registers<kProducerRegisters>();
+            if (thread_index() == Shape::kWarps * Shape::kLanes) produce(p);
         }
     }
 

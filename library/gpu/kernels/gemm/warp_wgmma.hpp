@@ -27,6 +27,9 @@ public:
     static constexpr Feed kFeed = Feed::kAsyncReads;
     static constexpr int kBands = kBlocks * kBandsAcross;
 
+    // Zeros that were written any later would make the assembler wait for each wgmma in turn.
+    CONVOPS_DEVICE WgmmaWarp() { pin(); }
+
     CONVOPS_DEVICE static int row(int band, int r) {
         return block_row(band / kBandsAcross) + Shape::warp() % 4 * 16 + r;
     }
