@@ -19,7 +19,7 @@ public:
         const Readers columns = p.axes[2].spanning(thread.w);
         CONVOPS_ROLLED
         for (int row = thread.first_row; row < thread.end_row; ++row) {
-            const std::array<Range, 3> readers = {planes, p.axes[1].spanning(row), columns};
+            const std::array<Readers, 3> readers = {planes, p.axes[1].spanning(row), columns};
             const bool is_uneven = kIsAverage && (p.scale == 0 || p.dilated);
             thread.finish(row, is_uneven ? gather<kIsAverage>(p, thread, row, readers)
                                          : gather<false>(p, thread, row, readers));
