@@ -33,6 +33,9 @@ add_library(convops_cpu STATIC
   cpu/families/grouped_gradient.cpp
   cpu/families/pool_plan.cpp
   cpu/families/pool_run.cpp
+  cpu/families/window_pool.cpp
+  cpu/families/winograd_conv_plan.cpp
+  cpu/families/winograd_conv_run.cpp
   cpu/host.cpp
   cpu/staging.cpp
   cpu/threads.cpp)

@@ -2,6 +2,7 @@
 #include "cpu/kernels/depthwise.hpp"
 #include "cpu/kernels/gather.hpp"
 #include "cpu/kernels/weight_gradient.hpp"
+#include "cpu/kernels/winograd.hpp"
 
 namespace convops::cpu::CONVOPS_ISA {
 
@@ -20,6 +21,10 @@ extern constinit const ConvKernels kConvKernels = {
     .butterfly = tiles<Butterfly,
         Tile{.rows = 6, .vectors = 2},
         Tile{.rows = 3, .vectors = 4}>,
+    // The side of a square of results.
+    .winograd = tiles<Winograd,
+        Tile{.rows = 2},
+        Tile{.rows = 4}>,
     // Pixels of a row.
     .depthwise = tiles<Depthwise,
         Tile{.rows = 7},

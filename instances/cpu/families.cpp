@@ -9,6 +9,8 @@
 #include "cpu/families/global_pool.hpp"
 #include "cpu/families/grouped_gradient.hpp"
 #include "cpu/families/pool.hpp"
+#include "cpu/families/window_pool.hpp"
+#include "cpu/families/winograd_conv.hpp"
 
 namespace convops::cpu {
 namespace {
@@ -50,6 +52,11 @@ void add_conv_gather(const Rows& rows, const ConvKernels& kernels) {
         rows.add<GatherConv>(rows.name("by_tap", kernel), {kByTap, kernel});
         rows.add<GatherConv>(rows.name("pointwise", kernel), {kPointwise, kernel});
         rows.add<GatherConv>(rows.name("few_inputs", kernel), {kFewInputs, kernel});
+        for (const auto& transforms : kernels.winograd) {
+            if (kernel.tile.vectors == 1) continue;
+            const std::string family = fmt::format("winograd{}", transforms.tile.rows);
+            rows.add<WinogradConv>(rows.name(family.c_str(), kernel), {transforms, kernel});
+        }
     }
     for (const auto& kernel : kernels.dot) {
         rows.add<GatherConv>(Rows::name("few_outputs", kernel.tile.rows, kernel.tile.vectors),
@@ -87,6 +94,13 @@ void add_pool(const Rows& rows, const PoolKernels& kernels) {
     }
     if (rows.kind == Kind::kMaxPoolFwd || rows.kind == Kind::kAvgPoolFwd) {
         rows.add<GlobalPool>("global", &rows.isa);
+        for (const auto& kernel : kernels.window) {
+            const int side = kernel.tile.rows;
+            rows.add<WindowPool>(Rows::name("window", side, side), {false, kernel},
+                                 Layout::kChannelsLast);
+            rows.add<WindowPool>(Rows::name("window", side, side), {true, kernel},
+                                 Layout::kChannelsFirst);
+        }
     }
 }
 

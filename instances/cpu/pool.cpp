@@ -1,5 +1,6 @@
 // Pooling tiles, for every instruction set.
 #include "cpu/kernels/pool.hpp"
+#include "cpu/kernels/window_pool.hpp"
 
 namespace convops::cpu::CONVOPS_ISA {
 
@@ -13,6 +14,10 @@ extern constinit const PoolKernels kPoolKernels = {
     .planar = tiles<Planar,
         Tile{.rows = 4},
         Tile{.rows = 8}>,
+    // The side of a window.
+    .window = tiles<WindowPool,
+        Tile{.rows = 2},
+        Tile{.rows = 3}>,
 };
 // clang-format on
 

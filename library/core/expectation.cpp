@@ -64,9 +64,13 @@ Expectation::Expectation(const Problem& problem, const Buffers& host, Fill fill,
     : problem_(problem), fill_(fill) {
     const Tensor& result = problem.result();
     const double cost_each = problem.work() / std::max(static_cast<double>(result.size()), 1.0);
+    double total_magnitude = 0;
     for (const Coord& at : choose_points(result, cost_each, budget)) {
         results_.push_back({at, reference_result(problem, host, at)});
+        const double magnitude = results_.back().expected.magnitude;
+        if (std::isfinite(magnitude)) total_magnitude += magnitude;
     }
+    mean_magnitude_ = total_magnitude / static_cast<double>(std::max<size_t>(results_.size(), 1));
     if (problem.bias.present() && !problem.adds_bias()) {
         const Tensor& summed = problem.bias_sums_x ? problem.x : problem.y;
         const auto terms = static_cast<double>(summed.dims[0] * summed.plane_size());
@@ -84,7 +88,9 @@ double Expectation::tolerance(const ReferenceValue& expected, const Accuracy& ac
                                epilogue.alpha == std::floor(epilogue.alpha) &&
                                epilogue.beta == std::floor(epilogue.beta);
     const bool exact = whole_numbers && accuracy.direct && expected.magnitude < 1 / kUnitRoundoff;
-    const double sum_error = exact ? 0 : accuracy.error_factor * kUnitRoundoff * expected.magnitude;
+    // Sums that are not direct share their rounding errors with their neighbours.
+    const double magnitude = std::max(expected.magnitude, accuracy.direct ? 0 : mean_magnitude_);
+    const double sum_error = exact ? 0 : accuracy.error_factor * kUnitRoundoff * magnitude;
     if (!is_smooth(epilogue.activation)) return sum_error;
 
     // Hardswish, the steepest of the fixed functions, has slope 1.5. Evaluation in f32 adds a few

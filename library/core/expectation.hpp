@@ -32,6 +32,7 @@ private:
 
     const Problem& problem_;
     Fill fill_;
+    double mean_magnitude_ = 0;
     std::vector<Point> results_;
     std::vector<Point> bias_gradients_;
 };

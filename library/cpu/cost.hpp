@@ -38,6 +38,22 @@ inline double staging_cycles(const Isa& isa, const Tensor& tensor, Dim dim) {
     return transposes ? 6 / real(isa.lanes) : 1.5;
 }
 
+// The share of an axis's taps that is off the padding, roughly.
+inline double share_off_padding(const Axis& axis) {
+    const auto lost = [&](int64_t pad) {
+        const double padding = real(std::clamp<int64_t>(pad, 0, axis.extent()));
+        return padding * (padding / real(axis.dilation) + 1) / (2 * real(axis.stride));
+    };
+    const double all = real(axis.out) * real(axis.kernel);
+    return std::max(1 - (lost(axis.pad) + lost(axis.pad_end)) / all, 1 / real(axis.kernel));
+}
+
+// Weights that are too many for the shared cache come from memory.
+inline double weight_bytes_per_cycle(int64_t bytes) {
+    constexpr int64_t kSharedCacheBytes = 16 << 20;
+    return bytes > kSharedCacheBytes ? kSharedCacheBytesPerCycle / 4 : kSharedCacheBytesPerCycle;
+}
+
 inline double streaming_cycles(const Tensor& tensor) {
     return real(tensor.size() * size_of(tensor.dtype)) / kSharedCacheBytesPerCycle;
 }

@@ -4,19 +4,6 @@
 #include "cpu/staging.hpp"
 
 namespace convops::cpu {
-namespace {
-
-// The share of an axis's taps that is off the padding, roughly.
-double share_off_padding(const Axis& axis) {
-    const auto lost = [&](int64_t pad) {
-        const double padding = real(std::clamp<int64_t>(pad, 0, axis.extent()));
-        return padding * (padding / real(axis.dilation) + 1) / (2 * real(axis.stride));
-    };
-    const double all = real(axis.out) * real(axis.kernel);
-    return std::max(1 - (lost(axis.pad) + lost(axis.pad_end)) / all, 1 / real(axis.kernel));
-}
-
-}  // namespace
 
 int64_t GatherConv::Config::width() const {
     if (family == Family::kFewOutputs) return kernel.tile.vectors;

@@ -86,6 +86,22 @@ struct GatherCall {
     const float* next_b;  // the weights that come next, to prefetch
 };
 
+enum class WinogradOperand { kSource, kWeights, kSums };
+
+// Transforms one square between pixels and points, for a range of channels. Only the pixels in
+// `rows` and `columns` are there; the rest read as zero. Whole vectors of points can be accessed.
+struct WinogradCall {
+    WinogradOperand operand;
+    float* pixels;
+    int64_t row_step;
+    int64_t column_step;
+    Range rows;
+    Range columns;
+    int64_t channels;
+    float* points;
+    int64_t point_step;
+};
+
 // One row of a depthwise convolution. Pixel p takes tap t from source column
 // first_column + p * stride + t * dilation of each row, if that column is in `valid`.
 struct DepthwiseCall {
@@ -190,6 +206,37 @@ struct PoolCall {
     int64_t count;              // of columns or vectors
 };
 
+// Result i of `count` has its taps from first + i * stride on. Only those in `valid` are there.
+struct WindowAxis {
+    int64_t count;
+    int64_t first;
+    int64_t stride;
+    int64_t taps;
+    Range valid;
+    int64_t source_step;
+    int64_t result_step;
+    const float* divisors;  // each result's share
+};
+
+// A band of rows, by windows of up to 3x3.
+struct WindowCall {
+    bool is_max;
+    const float* source;  // row and column zero
+    float* result;
+    WindowAxis height;
+    WindowAxis width;
+    int64_t channels;
+    const float* nothing;  // a row, or a pixel, of what a missing tap counts as
+
+    // For planes, whose rows follow each other with no gaps up to the two ends.
+    float* lines;  // room for one of each row of results; null with channels in the lanes
+    int64_t line_pitch;
+    int64_t source_plane_step;
+    int64_t result_plane_step;
+    const float* source_end;
+    const float* result_end;
+};
+
 // ---- Tables
 
 template <class Call>
@@ -206,6 +253,7 @@ struct ConvKernels {
     Kernels<GatherCall> broadcast;
     Kernels<GatherCall> dot;
     Kernels<GatherCall> butterfly;
+    Kernels<WinogradCall> winograd;
     Kernels<DepthwiseCall> depthwise;
     Kernels<OuterCall> outer;
     Kernels<CorrelateCall> correlate;
@@ -214,6 +262,7 @@ struct ConvKernels {
 struct PoolKernels {
     Kernels<PoolCall> interleaved;
     Kernels<PoolCall> planar;
+    Kernels<WindowCall> window;
 };
 
 }  // namespace convops::cpu

@@ -158,6 +158,15 @@ CONVOPS_INLINE void deposit_tile(Vec (&tile)[kRows][kVectors], int64_t columns, 
     }
 }
 
+// Compilers do not find x86's one instruction for this.
+CONVOPS_INLINE Ints either_is_nan(Vec a, Vec b) {
+#if defined(__AVX__) && !defined(CONVOPS_PORTABLE_LANES) && !defined(__AVX512F__)
+    return as<Ints>(_mm256_cmp_ps(a, b, _CMP_UNORD_Q));
+#else
+    return is_nan(a) | is_nan(b);
+#endif
+}
+
 // The greater of the two. NaN wins, and a tie keeps the first.
 CONVOPS_INLINE Vec max_with_nan(Vec first, Vec second) {
     const Vec greater = second > first ? second : first;

@@ -1,0 +1,145 @@
+// Forward pooling with windows of up to 3x3, in straight-line code. A tap that is not there reads a
+// row of `nothing`: -inf for a maximum, and zero for a sum.
+#pragma once
+
+#include "cpu/kernels/simd.hpp"
+
+namespace convops::cpu::CONVOPS_ISA {
+
+template <bool kIsMax, int kSide>
+struct WindowPoolOf {
+    // A comparison keeps a NaN in the earlier tap. One test finds a NaN in either later one.
+    CONVOPS_INLINE static Vec combine(Vec first, Vec second, Vec third) {
+        if constexpr (!kIsMax) return kSide == 2 ? first + second : first + second + third;
+        if constexpr (kSide == 2) third = second;
+        Vec most = second > first ? second : first;
+        if constexpr (kSide == 3) most = third > most ? third : most;
+        return as<Vec>(as<Ints>(most) | either_is_nan(second, third));
+    }
+
+    template <class Tap>
+    CONVOPS_INLINE static Vec reduce(Tap tap) {
+        return combine(tap(0), tap(1), kSide == 2 ? Vec{} : tap(2));
+    }
+
+    CONVOPS_INLINE static bool holds(Range range, int64_t i) {
+        return i >= range.begin && i < range.end;
+    }
+
+    // With channels in the lanes. The plane is one image.
+    static void interleaved(const WindowCall& given) {
+        const WindowCall call = given;  // a copy, which the stores cannot alias
+        for (int64_t j = 0; j < call.height.count; ++j) {
+            const int64_t top = call.height.first + j * call.height.stride;
+            for (int64_t i = 0; i < call.width.count; ++i) {
+                const int64_t left = call.width.first + i * call.width.stride;
+                const float* taps[kSide][kSide];
+                CONVOPS_UNROLL
+                for (int t = 0; t < kSide * kSide; ++t) {
+                    const int row = t / kSide;
+                    const int column = t % kSide;
+                    const bool is_there = row < call.height.taps && column < call.width.taps &&
+                                          holds(call.height.valid, top + row) &&
+                                          holds(call.width.valid, left + column);
+                    taps[row][column] = is_there
+                                            ? call.source + (top + row) * call.height.source_step +
+                                                  (left + column) * call.width.source_step
+                                            : call.nothing;
+                }
+                float* result =
+                    call.result + j * call.height.result_step + i * call.width.result_step;
+                const float scale = kIsMax ? 1 : call.height.divisors[j] * call.width.divisors[i];
+                const auto pool = [&](int64_t c, int64_t count) __attribute__((always_inline)) {
+                    const Vec value = reduce([&](int row) __attribute__((always_inline)) {
+                        return reduce([&](int column) __attribute__((always_inline)) {
+                            const float* from = taps[row][column] + c;
+                            return count == kLanes ? load(from) : load_n(from, count);
+                        });
+                    });
+                    deposit(kIsMax ? value : value / scale, result + c, count, false);
+                };
+                int64_t c = 0;
+                for (; c + kLanes <= call.channels; c += kLanes) pool(c, kLanes);
+                if (c < call.channels) pool(c, call.channels - c);
+            }
+        }
+    }
+
+    // With pixels in the lanes, first down the windows' columns into padded lines, then along
+    // those. Vectors run on past the ends of rows, into what is written later anyway.
+    static void down(const WindowCall& given) {
+        const WindowCall call = given;
+        const int64_t size = call.width.valid.end - call.width.valid.begin;
+        const int64_t lead = call.width.valid.begin - call.width.first;
+        const Vec nothing = load(call.nothing);
+        float* line = call.lines + lead;
+        for (int64_t plane = 0; plane < call.channels; ++plane) {
+            const float* source =
+                call.source + plane * call.source_plane_step + call.width.valid.begin;
+            for (int64_t j = 0, top = call.height.first; j < call.height.count;
+                 ++j, top += call.height.stride, line += call.line_pitch) {
+                const float* rows[kSide];
+                CONVOPS_UNROLL
+                for (int t = 0; t < kSide; ++t) {
+                    const bool is_there = t < call.height.taps && holds(call.height.valid, top + t);
+                    rows[t] =
+                        is_there ? source + (top + t) * call.height.source_step : call.nothing;
+                }
+                const bool may_overrun =
+                    source + (top + kSide - 1) * call.height.source_step + size + kLanes <=
+                    call.source_end;
+                const int64_t whole = may_overrun ? size : size - kLanes + 1;
+                store(nothing, line - lead);
+                int64_t i = 0;
+                for (; i < whole; i += kLanes)
+                    store(reduce([&](int t) { return load(rows[t] + i); }), line + i);
+                if (i < size)
+                    store(reduce([&](int t) { return load_n(rows[t] + i, size - i); }), line + i);
+                store(nothing, line + size);
+            }
+        }
+    }
+
+    template <int kStride>
+    static void along(const WindowCall& given) {
+        const WindowCall call = given;
+        const int64_t count = call.width.count;
+        const float* line = call.lines;
+        for (int64_t plane = 0; plane < call.channels; ++plane) {
+            float* result = call.result + plane * call.result_plane_step;
+            for (int64_t j = 0; j < call.height.count;
+                 ++j, result += count, line += call.line_pitch) {
+                for (int64_t i = 0; i < count; i += kLanes) {
+                    const Vec value = reduce([&](int t) __attribute__((always_inline)) {
+                        const float* from = line + i * kStride + (kStride == 1 ? t : t / 2 * 2);
+                        if (kStride == 1) return load(from);
+                        return t == 1 ? odd_lanes(load(from), load(from + kLanes))
+                                      : even_lanes(load(from), load(from + kLanes));
+                    });
+                    const Vec done =
+                        kIsMax ? value
+                               : value / (load(call.width.divisors + i) * call.height.divisors[j]);
+                    deposit(done, result + i, call.result_end - (result + i), false);
+                }
+            }
+        }
+    }
+
+    static void run(const WindowCall& call) {
+        if (!call.lines) return interleaved(call);
+        down(call);
+        call.width.stride == 1 ? along<1>(call) : along<2>(call);
+    }
+};
+
+template <Tile kTile>
+struct WindowPool {
+    using Call = WindowCall;
+
+    static void run(const Call& call) {
+        call.is_max ? WindowPoolOf<true, kTile.rows>::run(call)
+                    : WindowPoolOf<false, kTile.rows>::run(call);
+    }
+};
+
+}  // namespace convops::cpu::CONVOPS_ISA
