@@ -28,13 +28,16 @@ function(convops_offer_isa name processors)
     convops_add_isa(${name} ${ARGN})
     target_link_libraries(convops_instances PUBLIC convops_${name})
     string(TOUPPER ${name} upper)
-    set_property(SOURCE build.cpp APPEND PROPERTY COMPILE_DEFINITIONS CONVOPS_HAS_${upper})
+    set(convops_isa_definitions ${convops_isa_definitions} CONVOPS_HAS_${upper} PARENT_SCOPE)
   endif()
 endfunction()
 
 convops_offer_isa(avx2 "x86_64|AMD64" REGISTERS 16 FLAGS -march=haswell)
 convops_offer_isa(avx512 "x86_64|AMD64" REGISTERS 32 FLAGS -march=skylake-avx512)
-convops_offer_isa(neon "aarch64|arm64" REGISTERS 32 FLAGS -march=armv8-a)
+# Highway 1.0 asks for the crypto extension, though nothing here uses its instructions.
+convops_offer_isa(neon "aarch64|arm64" REGISTERS 32 FLAGS -march=armv8-a+crypto)
+set_source_files_properties(build.cpp PROPERTIES COMPILE_DEFINITIONS "${convops_isa_definitions}")
+set(convops_isa_definitions ${convops_isa_definitions} PARENT_SCOPE)
 
 if(CONVOPS_GPU STREQUAL "NONE")
   target_sources(convops_instances PRIVATE gpu/none.cpp)

@@ -27,10 +27,13 @@ add_library(convops_cpu STATIC
   cpu/device.cpp
   cpu/families/dense_gradient.cpp
   cpu/families/depthwise_conv.cpp
+  cpu/families/depthwise_gradient.cpp
+  cpu/families/few_inputs_gradient.cpp
   cpu/families/gather_conv_pack.cpp
   cpu/families/gather_conv_plan.cpp
   cpu/families/gather_conv_run.cpp
-  cpu/families/grouped_gradient.cpp
+  cpu/families/narrow_gradient.cpp
+  cpu/families/planar_conv.cpp
   cpu/families/pool_plan.cpp
   cpu/families/pool_run.cpp
   cpu/families/window_pool.cpp

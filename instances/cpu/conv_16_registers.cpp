@@ -29,6 +29,8 @@ extern constinit const ConvKernels kConvKernels = {
     .depthwise = tiles<Depthwise,
         Tile{.rows = 7},
         Tile{.rows = 8}>,
+    .depthwise_gradient = tiles<DepthwiseGradient,
+        Tile{.rows = 7}>,
     // Channels of y by vectors of channels of x.
     .outer = tiles<Outer,
         Tile{.rows = 6, .vectors = 2},
@@ -36,7 +38,6 @@ extern constinit const ConvKernels kConvKernels = {
         Tile{.rows = 12, .vectors = 1}>,
     // Taps by members of a group.
     .correlate = tiles<Correlate,
-        Tile{.rows = 10, .vectors = 1},
         Tile{.rows = 5, .vectors = 2}>,
 };
 // clang-format on

@@ -34,6 +34,9 @@ extern constinit const ConvKernels kConvKernels = {
         Tile{.rows = 7},
         Tile{.rows = 8},
         Tile{.rows = 14}>,
+    .depthwise_gradient = tiles<DepthwiseGradient,
+        Tile{.rows = 7},
+        Tile{.rows = 14}>,
     // Channels of y by vectors of channels of x.
     .outer = tiles<Outer,
         Tile{.rows = 6, .vectors = 4},
@@ -42,7 +45,6 @@ extern constinit const ConvKernels kConvKernels = {
         Tile{.rows = 16, .vectors = 1}>,
     // Taps by members of a group.
     .correlate = tiles<Correlate,
-        Tile{.rows = 10, .vectors = 1},
         Tile{.rows = 9, .vectors = 2},
         Tile{.rows = 5, .vectors = 4}>,
 };

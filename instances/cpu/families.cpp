@@ -4,10 +4,13 @@
 
 #include "cpu/families/dense_gradient.hpp"
 #include "cpu/families/depthwise_conv.hpp"
+#include "cpu/families/depthwise_gradient.hpp"
+#include "cpu/families/few_inputs_gradient.hpp"
 #include "cpu/families/gather_conv.hpp"
 #include "cpu/families/generic.hpp"
 #include "cpu/families/global_pool.hpp"
-#include "cpu/families/grouped_gradient.hpp"
+#include "cpu/families/narrow_gradient.hpp"
+#include "cpu/families/planar_conv.hpp"
 #include "cpu/families/pool.hpp"
 #include "cpu/families/window_pool.hpp"
 #include "cpu/families/winograd_conv.hpp"
@@ -58,6 +61,10 @@ void add_conv_gather(const Rows& rows, const ConvKernels& kernels) {
             rows.add<WinogradConv>(rows.name(family.c_str(), kernel), {transforms, kernel});
         }
     }
+    for (const auto& kernel : kernels.outer) {
+        if (kernel.tile.vectors == 1) continue;
+        rows.add<PlanarConv>(rows.name("planar", kernel), kernel, Layout::kChannelsFirst);
+    }
     for (const auto& kernel : kernels.dot) {
         rows.add<GatherConv>(Rows::name("few_outputs", kernel.tile.rows, kernel.tile.vectors),
                              {kFewOutputs, kernel});
@@ -73,15 +80,15 @@ void add_conv_gather(const Rows& rows, const ConvKernels& kernels) {
 
 void add_conv_bwd_weight(const Rows& rows, const ConvKernels& kernels) {
     for (const auto& kernel : kernels.outer) {
-        rows.add<WeightGradient<DenseGradient>>(rows.name("dense", kernel), {false, kernel});
-        rows.add<WeightGradient<DenseGradient>>(rows.name("few_inputs", kernel), {true, kernel});
+        rows.add<WeightGradient<DenseGradient>>(rows.name("dense", kernel), kernel);
+        rows.add<WeightGradient<FewInputsGradient>>(rows.name("few_inputs", kernel), kernel);
     }
     for (const auto& kernel : kernels.correlate) {
-        const GroupedGradient::Config config{kernel};
-        rows.add<WeightGradient<GroupedGradient>>(
-            config.is_narrow() ? Rows::name("narrow", kernel.tile.rows, kernel.tile.vectors)
-                               : rows.name("depthwise", kernel),
-            config);
+        rows.add<WeightGradient<NarrowGradient>>(
+            Rows::name("narrow", kernel.tile.rows, kernel.tile.vectors), kernel);
+    }
+    for (const auto& kernel : kernels.depthwise_gradient) {
+        rows.add<WeightGradient<DepthwiseGradient>>(rows.name("depthwise", kernel), kernel);
     }
 }
 

@@ -168,6 +168,35 @@ void stage_padded(const Isa& isa, const View& operand, const Coord& dims, const 
     stage(isa, operand, local, inside);
 }
 
+void stage_panels(const Isa& isa, const View& operand, const PanelBuffer& to) {
+    const Range channels = to.box[kC];
+    if (operand.strides[kC] != 1) {
+        for (int64_t i = 0, c = channels.begin; c < channels.end; ++i, c += to.width) {
+            stage(isa, operand, to.panel(i),
+                  to.box.with(kC, intersect(channels, {c, c + to.width})));
+        }
+        return;
+    }
+    // Rows that follow each other in the operand make one matrix.
+    Box rest = to.box;
+    int64_t pixels = 1;
+    int64_t pitch = 0;
+    for (const Dim dim : {kW, kH, kD, kN}) {
+        if (pixels == 1) pitch = operand.strides[dim];
+        if (rest[dim].size() > 1 && operand.strides[dim] != pixels * pitch) break;
+        pixels *= rest[dim].size();
+        rest[dim].end = rest[dim].begin + 1;
+    }
+    float* next = to.data;
+    for_each_row(rest, [&](const Coord& at) {
+        auto* first =
+            static_cast<std::byte*>(operand.data) + operand.offset(at) * size_of(operand.dtype);
+        isa.load_panels({first, operand.dtype, pitch, 1},
+                        {next, to.width, to.step, pixels, channels.size()});
+        next += pixels * to.width;
+    });
+}
+
 void unstage(const Isa& isa, const View& local, const View& operand, const Box& box) {
     Matrices<2>({&local, &operand}, box).for_each([&](const Block& block, const auto& matrices) {
         isa.store(block, matrices[1]);

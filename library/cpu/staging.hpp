@@ -14,6 +14,26 @@ void stage(const Isa& isa, const View& operand, const View& local, const Box& bo
 void stage_padded(const Isa& isa, const View& operand, const Coord& dims, const View& local,
                   const Box& box);
 
+// Panels of `width` channels, each an interleaved view of `box` with that pitch.
+struct PanelBuffer {
+    static int64_t step_for(int64_t pixels, int64_t width) {
+        return spread_step(pixels * width + kMaxLanes);
+    }
+
+    View panel(int64_t index) const {
+        const int64_t first = box[kC].begin + index * width;
+        return View::interleaved(data + index * step, box.with(kC, {first, first + width}), width);
+    }
+
+    float* data;
+    Box box;
+    int64_t width;
+    int64_t step;
+};
+
+// Fills the panels from an operand. Past its last channel they hold anything.
+void stage_panels(const Isa& isa, const View& operand, const PanelBuffer& to);
+
 // The reverse of stage, rounding to the operand's type.
 void unstage(const Isa& isa, const View& local, const View& operand, const Box& box);
 

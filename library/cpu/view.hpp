@@ -109,4 +109,9 @@ constexpr int64_t friendly_pitch(int64_t channels) {
     return channels % 128 == 0 ? channels + kMaxLanes : channels;
 }
 
+// Room for `floats` in an odd number of cache lines, so that such arrays start in different sets.
+constexpr int64_t spread_step(int64_t floats) {
+    return (ceil_div(floats, kMaxLanes) | 1) * kMaxLanes;
+}
+
 }  // namespace convops::cpu

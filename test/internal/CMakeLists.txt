@@ -11,6 +11,7 @@ add_executable(internal_tests
   property_test.cpp
   reference_test.cpp)
 target_link_libraries(internal_tests PRIVATE convops_walk)
+set_source_files_properties(convert_test.cpp PROPERTIES COMPILE_DEFINITIONS "${convops_isa_definitions}")
 convops_add_tags(internal_tests convert edge families fence one_per_family property random reference selection)
 set_tests_properties(edge families fence PROPERTIES LABELS slow)
 

@@ -16,9 +16,13 @@ namespace {
 
 std::vector<const cpu::Isa*> runnable_isas() {
     std::vector<const cpu::Isa*> isas = {&cpu::baseline::kIsa};
-#ifdef __x86_64__
-    isas.insert(isas.end(), {&cpu::avx2::kIsa, &cpu::avx512::kIsa});
-#elif defined(__aarch64__)
+#ifdef CONVOPS_HAS_AVX2
+    isas.push_back(&cpu::avx2::kIsa);
+#endif
+#ifdef CONVOPS_HAS_AVX512
+    isas.push_back(&cpu::avx512::kIsa);
+#endif
+#ifdef CONVOPS_HAS_NEON
     isas.push_back(&cpu::neon::kIsa);
 #endif
     std::erase_if(isas, [](const cpu::Isa* isa) { return !cpu_context().device->runs(isa->name); });

@@ -1,70 +1,71 @@
 #include "cpu/families/dense_gradient.hpp"
 
 #include "cpu/families/checks.hpp"
+#include "cpu/families/tap_segments.hpp"
 
 namespace convops::cpu {
 
-Verdict DenseGradient::check(const Request& request, const Config& config) {
-    const Problem& problem = request.problem;
-    int64_t columns = problem.x_channels_per_group();
-    if (config.few_inputs) {
-        const Axis& width = problem.axes[2];
-        if (columns >= kFewChannels) {
-            return refuse("needs fewer than {} inputs per group, not {}", kFewChannels, columns);
-        }
-        if (width.kernel == 1 || width.dilation != 1) return refuse("needs adjacent taps in a row");
-        if (width.stride > 4 * width.kernel) return refuse("needs windows that are not far apart");
-        columns *= width.kernel;
-    }
-    if (const Verdict verdict = check_tileable(problem); !verdict) return verdict;
-    return check_fills_tile(columns, config.kernel.tile, config.kernel.isa->lanes);
+Verdict DenseGradient::check(const Request& request, const Config& kernel) {
+    if (const Verdict verdict = check_tileable(request.problem); !verdict) return verdict;
+    return check_fills_tile(request.problem.x_channels_per_group(), kernel.tile, kernel.isa->lanes);
 }
 
-DenseGradient::DenseGradient(const Request& request, const Config& config, int64_t workers,
+DenseGradient::DenseGradient(const Request& request, const Config& kernel, int64_t workers,
                              Scratch& scratch)
     : problem_(request.problem),
-      config_(config),
+      kernel_(kernel),
       x_(problem_.x),
       axes_(problem_.axes),
-      width_(config.kernel.tile.vectors * isa().lanes),
-      panels_(config.few_inputs ? 1 : ceil_div(problem_.x_channels_per_group(), width_)) {
+      width_(kernel.tile.vectors * isa().lanes),
+      panels_(ceil_div(problem_.x_channels_per_group(), width_)),
+      row_tiles_(ceil_div(problem_.y_channels_per_group(), kernel.tile.rows)) {
     fold_skipped_input(x_, axes_);
+    choose_blocking(request.hardware, workers);
 
-    // A block's sums stay in L2. A square one stages the least for its work.
+    const Coord& chunk = chunks_.largest();
+    int64_t x_pixels = chunk[kN];
+    for (int a = 0; a < 3; ++a) x_pixels *= SweepAxis(axes_[a], false).source_bound(chunk[kD + a]);
+    x_step_ = PanelBuffer::step_for(x_pixels, width_);
+    y_step_ = PanelBuffer::step_for(pixel_count(chunk), kernel.tile.rows);
+    staged_x_ = scratch.reserve<float>(block_columns() / width_ * x_step_);
+
+    // y's panels pay only if they are read often, which is sooner where its rows conflict in cache.
+    // They are too narrow to be transposed into.
+    const int64_t pitch = problem_.y.channels();
+    packs_y_ =
+        block_columns() / width_ * problem_.taps() >= (friendly_pitch(pitch) == pitch ? 32 : 6);
+    stages_y_ = packs_y_ ? problem_.y.strides[kC] != 1 : !is_direct(problem_.y, kC);
+    if (packs_y_) y_panels_ = scratch.reserve<float>(band_rows_ / kernel.tile.rows * y_step_);
+    if (stages_y_)
+        staged_y_ = scratch.reserve<float>(pixel_count(chunk) * friendly_pitch(band_rows_));
+    segments_ = scratch.reserve<Segment>(chunk[kN] * chunk[kD] * chunk[kH]);
+}
+
+void DenseGradient::choose_blocking(const Hardware& hardware, int64_t workers) {
+    // A square block stages the least for its work.
     const int64_t rows = problem_.y_channels_per_group();
-    const int64_t area = KNOB("WA", request.hardware.l2_bytes / 12) / problem_.taps();
+    const int64_t area = KNOB("WA", hardware.l2_bytes / 2) / problem_.taps();
     const auto side = static_cast<int64_t>(std::sqrt(real(area)));
     column_blocks_ = ceil_div(panels_, std::max<int64_t>(std::max(side, area / rows) / width_, 1));
     row_blocks_ =
-        ceil_div(rows, std::max<int64_t>(area / block_columns(), 2 * config.kernel.tile.rows));
+        ceil_div(row_tiles_, std::max<int64_t>(area / block_columns() / kernel_.tile.rows, 2));
 
-    // Splitting the pixels costs a pass over the sums for each split, and finer blocks cost
-    // staging.
+    // Threads that split the pixels must add up their sums. Those that split the channels of one
+    // operand each stage all of the other.
     const int64_t pixels = pixel_count(problem_.y.dims);
-    if (blocks() < 8 * workers &&
-        pixels < KNOB("WP", 1) * workers * problem_.taps() * block_rows()) {
-        const int64_t multiple = workers / std::gcd(workers, problem_.groups * column_blocks_);
-        row_blocks_ =
-            std::min(round_up(row_blocks_, multiple), ceil_div(rows, config.kernel.tile.rows));
+    const int64_t longer = std::max(block_rows(), block_columns());
+    if (blocks() < 8 * workers && pixels < KNOB("WP", 2) * workers * problem_.taps() * longer) {
+        const bool by_rows = block_rows() > block_columns();
+        int64_t& parts = by_rows ? row_blocks_ : column_blocks_;
+        const int64_t multiple = workers / std::gcd(workers, blocks() / parts);
+        parts = std::min(round_up(parts, multiple), by_rows ? row_tiles_ : panels_);
     }
     chunks_ = Tiling(problem_.y.dims, KNOB("WC", 256));
     if (blocks() % workers != 0 && blocks() < 4 * workers) chunks_.balance(workers, blocks());
 
-    const Coord& chunk = chunks_.largest();
-    staged_pixels_ = chunk[kN];
-    for (int a = 0; a < 3; ++a) {
-        const int64_t reach = (chunk[kD + a] - 1) * axes_[a].stride + axes_[a].extent();
-        staged_pixels_ *= config.few_inputs && a == 2 ? reach : std::min(reach, axes_[a].in);
-    }
-    const int64_t pitch = config.few_inputs ? block_columns() : width_;
-    staged_x_ = scratch.reserve<float>(staged_pixels_ * pitch + width_);
-    staged_y_ = scratch.reserve<float>(pixel_count(chunk) * (block_rows() + kMaxLanes));
-    segments_ = scratch.reserve<Segment>(chunk[kN] * chunk[kD] * chunk[kH]);
-}
-
-int64_t DenseGradient::block_columns() const {
-    if (config_.few_inputs) return problem_.x_channels_per_group();
-    return std::min(problem_.x_channels_per_group(), ceil_div(panels_, column_blocks_) * width_);
+    const int64_t fitting = KNOB("WB", hardware.l2_bytes / 12) / pixel_count(chunks_.largest());
+    const int64_t bands = ceil_div(block_rows(), std::max<int64_t>(fitting, kernel_.tile.rows));
+    band_rows_ = round_up(ceil_div(block_rows(), bands), kernel_.tile.rows);
 }
 
 int64_t DenseGradient::block_floats() const {
@@ -72,41 +73,40 @@ int64_t DenseGradient::block_floats() const {
 }
 
 double DenseGradient::cycles() const {
-    const Tile tile = config_.kernel.tile;
-    const int64_t row_taps = config_.few_inputs ? axes_[2].kernel : 1;
-    const double row_tiles = real(ceil_div(block_rows(), tile.rows));
-    const double rows = real(block_rows()) / row_tiles;
-    const double tiles = real(problem_.groups * row_blocks_) * row_tiles *
-                         real(problem_.taps() / row_taps) *
-                         real(ceil_div(problem_.x_channels_per_group() * row_taps, width_));
-    const double chains = rows * tile.vectors;
-    const double pixels = real(pixel_count(problem_.y.dims));
+    const Tile tile = kernel_.tile;
+    const auto step = [&](int64_t rows) {
+        const double chains = real(rows * tile.vectors);
+        return rows == 0 ? 0 : tile_cycles(chains, real(rows + tile.vectors), chains);
+    };
+    const int64_t rows = problem_.y_channels_per_group();
+    const double column_step = real(rows / tile.rows) * step(tile.rows) + step(rows % tile.rows);
+    const double calls = real(problem_.groups * panels_ * problem_.taps());
     const double chunks = real(chunks_.count());
-    const double step =
-        std::max(tile_cycles(chains, rows + tile.vectors, chains), real(width_ + 16) / 10);
-    return tiles * (pixels * step + chunks * (chains + 20)) +
-           real(problem_.y.size() * column_blocks_) * staging_cycles(isa(), problem_.y, kC) +
-           chunks * real(staged_pixels_ * row_blocks_) * real(x_.channels()) *
-               staging_cycles(isa(), x_, kC) +
-           chunks * real(problem_.groups * row_blocks_ * panels_) *
-               (300 + 50 * real(problem_.taps())) +
+    double pixels = real(pixel_count(problem_.y.dims));
+    for (const Axis& axis : axes_) pixels *= share_off_padding(axis);
+    const double bands = real(row_blocks_ * ceil_div(block_rows(), band_rows_));
+    return calls * (pixels * column_step +
+                    chunks * (real(row_tiles_) * (tile.rows * tile.vectors + 30) + 150 * bands)) +
+           real(problem_.y.size() * column_blocks_) *
+               (staging_cycles(isa(), problem_.y, kC) + (packs_y_ ? 1.0 / tile.rows : 0)) +
+           chunks * real(problem_.groups * row_blocks_) *
+               (real(panels_ * x_step_) * staging_cycles(isa(), x_, kC) + 400) +
            streaming_cycles(problem_.w);
 }
 
 Box DenseGradient::weights_of(int64_t block) const {
     const int64_t per_group = problem_.y_channels_per_group();
-    const int64_t group = block / (row_blocks_ * column_blocks_);
-    const Range rows = even_share(per_group, row_blocks_, block / column_blocks_ % row_blocks_);
+    const int64_t base = block / (row_blocks_ * column_blocks_) * per_group;
+    const Range tiles = even_share(row_tiles_, row_blocks_, block / column_blocks_ % row_blocks_);
     const Range panels = even_share(panels_, column_blocks_, block % column_blocks_);
     Box box = Box::whole(problem_.w.dims);
-    box[kN] = {group * per_group + rows.begin, group * per_group + rows.end};
-    if (!config_.few_inputs) {
-        box[kC] = intersect(box[kC], {panels.begin * width_, panels.end * width_});
-    }
+    box[kN] = {base + tiles.begin * kernel_.tile.rows,
+               base + std::min(tiles.end * kernel_.tile.rows, per_group)};
+    box[kC] = intersect(box[kC], {panels.begin * width_, panels.end * width_});
     return box;
 }
 
-View DenseGradient::local_sums(const Box& weights, float* sums) const {
+View DenseGradient::local_sums(const Box& weights, float* sums) {
     Coord strides = dense_strides(weights.sizes(), Layout::kChannelsLast);
     strides[kN] = friendly_pitch(strides[kN]);
     return View::local(sums, weights, strides);
@@ -115,12 +115,22 @@ View DenseGradient::local_sums(const Box& weights, float* sums) const {
 void DenseGradient::sum(int64_t block, Range chunks, const Buffers& buffers, float* sums,
                         const Destination* destination, std::byte* scratch) const {
     const Box weights = weights_of(block);
-    // Sums that are written once can go straight to the result, however its rows conflict in cache.
-    const bool direct = destination && chunks.size() == 1 && !config_.few_inputs &&
-                        Destination::takes_sums(problem_, kC);
+    const bool direct = destination && Destination::takes_sums(problem_, kC);
     const View view = direct ? destination->result() : local_sums(weights, sums);
+    const int64_t base =
+        weights[kN].begin / problem_.y_channels_per_group() * problem_.x_channels_per_group();
+    const Range channels{base + weights[kC].begin, base + weights[kC].end};
     for (int64_t chunk = chunks.begin; chunk < chunks.end; ++chunk) {
-        sum_chunk(weights, chunks_.box(chunk), buffers, view, chunk > chunks.begin, scratch);
+        const Box pixels = chunks_.box(chunk);
+        const PanelBuffer x{staged_x_.in(scratch),
+                            windows_of(pixels, axes_).with(kC, channels).within(x_.dims), width_,
+                            x_step_};
+        if (pixel_count(x.box.sizes()) > 0) stage_panels(isa(), View::of(x_, buffers.x), x);
+        for (int64_t row = weights[kN].begin; row < weights[kN].end; row += band_rows_) {
+            const Box band = pixels.with(kC, intersect(weights[kN], {row, row + band_rows_}));
+            multiply(fetch_y(buffers, band, scratch), x, view, weights[kC].begin,
+                     chunk > chunks.begin, scratch);
+        }
     }
     if (destination) destination->finish(view, weights);
 }
@@ -130,86 +140,44 @@ void DenseGradient::finish(int64_t block, float* sums, const Destination& destin
     destination.finish(local_sums(weights, sums), weights);
 }
 
-// Stages one panel of channels. For few inputs, each row has its padding written out as zeros.
-View DenseGradient::stage_x(const Buffers& buffers, const Box& pixels, Range channels,
-                            std::byte* scratch) const {
-    const Box reach = windows_of(pixels, axes_).with(kC, channels);
-    const Box inside = reach.within(x_.dims);
-    const Box held = config_.few_inputs ? inside.with(kW, reach[kW]) : inside;
-    const int64_t pitch = config_.few_inputs ? channels.size() : width_;
-    const View view = View::interleaved(staged_x_.in(scratch), held, pitch);
-    stage_padded(isa(), View::of(x_, buffers.x), x_.dims, view, held);
-    return view;
+DenseGradient::Band DenseGradient::fetch_y(const Buffers& buffers, const Box& pixels,
+                                           std::byte* scratch) const {
+    View y = View::of(problem_.y, buffers.y);
+    if (stages_y_) {
+        const View rows =
+            View::interleaved(staged_y_.in(scratch), pixels, friendly_pitch(band_rows_));
+        stage(isa(), y, rows, pixels);
+        y = rows;
+    }
+    if (!packs_y_) return {y, pixels};
+    const PanelBuffer panels{y_panels_.in(scratch), pixels, kernel_.tile.rows, y_step_};
+    stage_panels(isa(), y, panels);
+    return {panels.panel(0), pixels};
 }
 
-void DenseGradient::sum_chunk(const Box& weights, Box pixels, const Buffers& buffers,
-                              const View& sums, bool accumulate, std::byte* scratch) const {
-    pixels[kC] = weights[kN];
-    const View y =
-        View::interleaved(staged_y_.in(scratch), pixels, friendly_pitch(pixels[kC].size()));
-    stage(isa(), View::of(problem_.y, buffers.y), y, pixels);
-
-    const int64_t group = weights[kN].begin / problem_.y_channels_per_group();
-    const int64_t base = group * problem_.x_channels_per_group();
-    const int64_t row_taps = config_.few_inputs ? axes_[2].kernel : 1;
-    const int64_t panel_channels = config_.few_inputs ? weights[kC].size() : width_;
-    OuterCall call{};
-    call.a = staged_y_.in(scratch);
-    call.a_step = y.strides[kW];
-    call.segments = segments_.in(scratch);
-    call.accumulate = accumulate;
-    for (int64_t c = weights[kC].begin; c < weights[kC].end; c += panel_channels) {
-        const Range channels{base + c, base + std::min(c + panel_channels, weights[kC].end)};
-        const View x = stage_x(buffers, pixels, channels, scratch);
-        call.b_step = axes_[2].stride * x.strides[kW];
-        const int64_t columns = channels.size() * row_taps;
-        const Tensor taps{
-            .dims = {1, 1, axes_[0].kernel, axes_[1].kernel, axes_[2].kernel / row_taps}};
-        for (int64_t t = 0; t < taps.size(); ++t) {
-            Coord tap = taps.coord(t);
-            tap[kN] = weights[kN].begin;
-            tap[kC] = c;
+void DenseGradient::multiply(const Band& y, const PanelBuffer& x, const View& sums,
+                             int64_t first_column, bool accumulate, std::byte* scratch) const {
+    OuterCall call{.a = static_cast<const float*>(y.view.data),
+                   .a_step = y.view.strides[kW],
+                   .a_panel_step = packs_y_ ? y_step_ : 0,
+                   .b_step = axes_[2].stride * x.width,
+                   .segments = segments_.in(scratch),
+                   .accumulate = accumulate};
+    const View first_x = x.panel(0);
+    const Box taps = Box::whole(problem_.w.dims).with(kN, {y.box[kC].begin, y.box[kC].begin + 1});
+    for_each_row(taps, [&](Coord tap) {
+        for (tap[kC] = first_column; tap[kW] < axes_[2].kernel; ++tap[kW]) {
             call.segment_count =
-                list_segments(pixels, tap, x, y, channels.begin, segments_.in(scratch));
+                list_tap_segments(axes_, tap, y.view, y.box, first_x, x.box, segments_.in(scratch));
             if (call.segment_count == 0 && accumulate) continue;
-            for (int64_t column = 0; column < columns; column += width_) {
-                call.b = staged_x_.in(scratch) + column;
-                call.c = {sums.floats(tap) + column, sums.strides[kN], weights[kN].size(),
-                          std::min(width_, columns - column)};
-                config_.kernel.run(call);
+            call.b = x.data;
+            for (int64_t c = 0; c < x.box[kC].size(); c += width_, call.b += x.step) {
+                call.c = {sums.floats(tap) + c, sums.strides[kN], y.box[kC].size(),
+                          std::min(width_, x.box[kC].size() - c)};
+                kernel_.run(call);
             }
         }
-    }
-}
-
-// Lists the rows of the pixels for which a tap is off the padding, joining those that follow on.
-int64_t DenseGradient::list_segments(const Box& pixels, const Coord& tap, const View& x,
-                                     const View& y, int64_t x_channel, Segment* segments) const {
-    Box reached = pixels;
-    Coord shift{};
-    for (int a = 0; a < 3; ++a) {
-        shift[kD + a] = tap[kD + a] * axes_[a].dilation - axes_[a].pad;
-        if (config_.few_inputs && a == 2) continue;
-        reached[kD + a] =
-            landing_in({0, axes_[a].in}, shift[kD + a], axes_[a].stride, pixels[kD + a]);
-    }
-    if (reached[kW].empty()) return 0;
-
-    const int64_t b_step = axes_[2].stride * x.strides[kW];
-    int64_t count = 0;
-    for_each_row(reached, [&](const Coord& at) {
-        Coord in_x{at[kN], x_channel};
-        for (int a = 0; a < 3; ++a) in_x[kD + a] = at[kD + a] * axes_[a].stride + shift[kD + a];
-        const Segment next{y.offset(at), x.offset(in_x), reached[kW].size()};
-        Segment* last = count > 0 ? &segments[count - 1] : nullptr;
-        if (last && next.a_offset == last->a_offset + last->depth * y.strides[kW] &&
-            next.b_offset == last->b_offset + last->depth * b_step) {
-            last->depth += next.depth;
-        } else {
-            segments[count++] = next;
-        }
     });
-    return count;
 }
 
 }  // namespace convops::cpu

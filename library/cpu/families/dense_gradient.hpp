@@ -1,5 +1,8 @@
 // The weight gradient of wide groups: for each tap, a matrix product over the pixels. A block is
 // some channels of y by some of x, with all their taps.
+//
+// Both operands of a chunk are staged as panels. One panel of x stays in L1 while a band of y's
+// panels passes over it from L2. The sums may lie further off: each is fetched once for a chunk.
 #pragma once
 
 #include "cpu/families/sweep.hpp"
@@ -9,15 +12,11 @@ namespace convops::cpu {
 
 class DenseGradient {
 public:
-    struct Config {
-        // For few input channels: a whole row of taps lies across the lanes, as it does in x.
-        bool few_inputs;
-        Kernel<OuterCall> kernel;
-    };
+    using Config = Kernel<OuterCall>;
 
-    static Verdict check(const Request& request, const Config& config);
+    static Verdict check(const Request& request, const Config& kernel);
 
-    DenseGradient(const Request& request, const Config& config, int64_t workers, Scratch& scratch);
+    DenseGradient(const Request& request, const Config& kernel, int64_t workers, Scratch& scratch);
 
     int64_t blocks() const { return problem_.groups * row_blocks_ * column_blocks_; }
     int64_t block_floats() const;
@@ -29,30 +28,40 @@ public:
     void finish(int64_t block, float* sums, const Destination& destination) const;
 
 private:
-    const Isa& isa() const { return *config_.kernel.isa; }
-    int64_t block_rows() const { return ceil_div(problem_.y_channels_per_group(), row_blocks_); }
-    int64_t block_columns() const;
+    // Some channels of a chunk of y. If it is in panels, the view is of the first.
+    struct Band {
+        View view;
+        Box box;
+    };
+
+    const Isa& isa() const { return *kernel_.isa; }
+    int64_t block_rows() const { return ceil_div(row_tiles_, row_blocks_) * kernel_.tile.rows; }
+    int64_t block_columns() const { return ceil_div(panels_, column_blocks_) * width_; }
+    void choose_blocking(const Hardware& hardware, int64_t workers);
     Box weights_of(int64_t block) const;
-    View local_sums(const Box& weights, float* sums) const;
-    View stage_x(const Buffers& buffers, const Box& pixels, Range channels,
-                 std::byte* scratch) const;
-    void sum_chunk(const Box& weights, Box pixels, const Buffers& buffers, const View& sums,
-                   bool accumulate, std::byte* scratch) const;
-    int64_t list_segments(const Box& pixels, const Coord& tap, const View& x, const View& y,
-                          int64_t x_channel, Segment* segments) const;
+    static View local_sums(const Box& weights, float* sums);
+    Band fetch_y(const Buffers& buffers, const Box& pixels, std::byte* scratch) const;
+    void multiply(const Band& y, const PanelBuffer& x, const View& sums, int64_t first_column,
+                  bool accumulate, std::byte* scratch) const;
 
     const Problem& problem_;
-    Config config_;
+    Config kernel_;
     Tensor x_;
     std::array<Axis, 3> axes_;
     int64_t width_;
-    int64_t panels_;  // of a group's x channels; for few inputs, one
-    int64_t row_blocks_;
-    int64_t column_blocks_;
+    int64_t panels_;     // of a group's x channels
+    int64_t row_tiles_;  // of a group's y channels
+    int64_t row_blocks_ = 1;
+    int64_t column_blocks_ = 1;
+    int64_t band_rows_ = 0;
+    bool stages_y_ = false;
+    bool packs_y_ = false;
     Tiling chunks_;
-    int64_t staged_pixels_ = 0;
+    int64_t x_step_ = 0;
+    int64_t y_step_ = 0;
     Scratch::Array<float> staged_x_;
     Scratch::Array<float> staged_y_;
+    Scratch::Array<float> y_panels_;
     Scratch::Array<Segment> segments_;
 };
 

@@ -95,7 +95,7 @@ public:
         : conv_(conv),
           sweep_(conv.sweep_),
           operand_(View::of(sweep_.source, buffers.source(conv.problem_))),
-          weights_(static_cast<const float*>(buffers.w)),
+          weights_(static_cast<float*>(buffers.w)),
           destination_(conv.isa(), conv.problem_, buffers),
           scratch_(scratch) {}
 
@@ -128,7 +128,7 @@ public:
     }
 
 private:
-    void convolve(const float* weights, bool accumulate) const {
+    void convolve(float* weights, bool accumulate) const {
         DepthwiseCall call{};
         call.source_step = source_.strides[kW];
         call.valid = source_box_[kW];
@@ -170,7 +170,7 @@ private:
         return d.taps * h.taps;
     }
 
-    void convolve_row(DepthwiseCall& call, const float* weights, const Coord& source,
+    void convolve_row(DepthwiseCall& call, float* weights, const Coord& source,
                       Coord result) const {
         call.source = source_.floats(source);
         sweep_.axes[2].for_each_phase(box_[kW], [&](const Strip& w) {
@@ -191,7 +191,7 @@ private:
     const DepthwiseConv& conv_;
     const Sweep& sweep_;
     View operand_;
-    const float* weights_;
+    float* weights_;
     Destination destination_;
     std::byte* scratch_;
 

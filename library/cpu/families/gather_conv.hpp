@@ -75,7 +75,8 @@ private:
 
     Tiling tiling_;
     int64_t panel_blocks_ = 1;
-    int64_t depth_step_ = 0;  // source channels for each kernel call
+    int64_t depth_step_ = 0;    // source channels for each kernel call
+    int64_t round_panels_ = 0;  // that stay in L2 through all the passes
     Scratch::Array<float> staged_;
     Scratch::Array<float> sums_;
     Scratch::Array<int64_t> source_offsets_;

@@ -91,6 +91,11 @@ void GatherConv::choose_blocking(const Hardware& hardware, int64_t workers) {
     const int64_t call_taps = is(Family::kByTap) ? 1 : problem_.taps();
     const int64_t deepest = std::max<int64_t>(KNOB("KC", l2_floats / 8) / (call_taps * width_), 64);
     depth_step_ = round_up(ceil_div(depth, ceil_div(depth, deepest)), kMaxLanes);
+    round_panels_ = call_taps == 1
+                        ? panels_
+                        : std::max<int64_t>(KNOB("RP", l2_floats / 4) /
+                                                (call_taps * std::min(depth_step_, depth) * width_),
+                                            1);
 
     // A box's source stays in L2 while all the weights pass over it. The more weights there are,
     // the more pixels it takes to pay for that.

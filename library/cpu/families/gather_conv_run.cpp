@@ -23,11 +23,14 @@ public:
         sums_ = conv_.direct_result_ ? destination_.result()
                                      : View::interleaved(conv_.sums_.in(scratch_), box_,
                                                          friendly_pitch(box_[kC].size()));
-        if (conv_.is(Family::kByTap)) {
-            clear_sums();
-            run_passes<true>();
-        } else {
-            run_passes<false>();
+        if (conv_.is(Family::kByTap)) clear_sums();
+        const int64_t depth = sweep_.source_per_group;
+        for (int64_t k = 0; k < depth; k += conv_.depth_step_) {
+            depth_ = {k, std::min(k + conv_.depth_step_, depth)};
+            for (int64_t i = panels_.begin; i < panels_.end; i += conv_.round_panels_) {
+                round_ = {i, std::min(i + conv_.round_panels_, panels_.end)};
+                conv_.is(Family::kByTap) ? run_passes<true>() : run_passes<false>();
+            }
         }
         destination_.finish(sums_, box_);
     }
@@ -55,6 +58,7 @@ private:
             all[a].result_first = box_[kD + a].begin;
             all[a].result_step = 1;
         }
+        round_ = panels_;
         run_pass(all, false);
     }
 
@@ -66,7 +70,8 @@ private:
         };
         for_each(0, [&](const Strip& d) {
             for_each(1, [&](const Strip& h) {
-                for_each(2, [&](const Strip& w) { run_pass({d, h, w}, kByTap); });
+                for_each(2,
+                         [&](const Strip& w) { run_pass({d, h, w}, kByTap || depth_.begin > 0); });
             });
         });
     }
@@ -135,22 +140,31 @@ private:
         call.a_offsets = conv_.source_offsets_.in(scratch_);
         call.c_offsets = conv_.sum_offsets_.in(scratch_);
         call.segments = conv_.segments_.in(scratch_);
+        call.segment_count = list_segments(strips, depth_);
+        if (call.segment_count == 0 && accumulate) return;
         call.pixels = list_pixels(strips);
-        const int64_t depth = sweep_.source_per_group;
-        for (int64_t k = 0; k < depth; k += conv_.depth_step_) {
-            call.segment_count = list_segments(strips, {k, std::min(k + conv_.depth_step_, depth)});
-            call.accumulate = accumulate || k > 0;
-            for (int64_t index = panels_.begin; index < panels_.end; ++index) {
-                const Panel panel = conv_.panel(index);
-                call.a = static_cast<float*>(source_.data) +
-                         (panel.sources.begin - source_box_[kC].begin);
-                call.c = static_cast<float*>(sums_.data) + (panel.results.begin - box_[kC].begin);
-                call.b = weights_ + index * conv_.panel_floats();
-                call.columns = panel.results.size();
-                conv_.config_.kernel.run(call);
-            }
-            if (call.segment_count == 0) break;
+        call.accumulate = accumulate;
+        for (int64_t index = round_.begin; index < round_.end; ++index) {
+            const Panel panel = conv_.panel(index);
+            call.a =
+                static_cast<float*>(source_.data) + (panel.sources.begin - source_box_[kC].begin);
+            call.c = static_cast<float*>(sums_.data) + (panel.results.begin - box_[kC].begin);
+            call.b = weights_ + index * conv_.panel_floats();
+            call.b_ahead = distance_to_next(index);
+            call.columns = panel.results.size();
+            conv_.config_.kernel.run(call);
         }
+    }
+
+    // From a panel's weights to those that take their place: in the next round, or with only one
+    // round, the next panel's. After the last come the next source channels, or the next tap.
+    int64_t distance_to_next(int64_t index) const {
+        const int64_t ahead = round_ == panels_ ? 1 : conv_.round_panels_;
+        if (index + ahead < panels_.end) return ahead * conv_.panel_floats();
+        const int64_t onwards = conv_.is(Family::kByTap)
+                                    ? (sweep_.backward ? -1 : 1) * conv_.tap_floats_
+                                    : depth_.size() * conv_.width_;
+        return onwards - (index - panels_.begin) / ahead * ahead * conv_.panel_floats();
     }
 
     const GatherConv& conv_;
@@ -161,6 +175,8 @@ private:
     std::byte* scratch_;
 
     Range panels_;
+    Range round_;  // the panels that the passes now run on
+    Range depth_;  // and the source channels
     Box box_{};
     Box source_box_{};
     View source_;

@@ -28,15 +28,12 @@ public:
 
     WeightGradient(const Request& request, const Config& config)
         : problem_(request.problem),
-          isa_(*config.kernel.isa),
+          isa_(*config.isa),
           workers_(workers_for(problem_.work() / real(isa_.lanes) + streaming_cycles(problem_.x),
                                request.options)),
           core_(request, config, workers_, scratch_),
           block_floats_(round_up(core_.block_floats(), kMaxLanes)) {
-        if (core_.blocks() < 4 * workers_) {
-            splits_ =
-                std::min(workers_ / std::gcd(workers_, core_.blocks()), core_.chunks().count());
-        }
+        splits_ = choose_splits();
         if (splits_ == 1) sums_ = scratch_.reserve<float>(block_floats_);
         crew_ = Crew(workers_, core_.blocks() * splits_, scratch_);
         if (problem_.bias.present()) {
@@ -70,6 +67,19 @@ public:
     }
 
 private:
+    // Enough to give the threads equal shares, and where the sums are few enough to make that
+    // cheap, several tasks each, so that one that falls behind is helped.
+    int64_t choose_splits() const {
+        constexpr int64_t kTasksPerWorker = 4;
+        constexpr int64_t kFewSums = 1 << 16;
+        if (workers_ == 1 || core_.blocks() >= kTasksPerWorker * workers_) return 1;
+        const int64_t even = workers_ / std::gcd(workers_, core_.blocks());
+        const int64_t chunks = core_.chunks().count();
+        const int64_t many =
+            round_up(KNOB("WT", kTasksPerWorker) * workers_ / core_.blocks(), even);
+        return split_floats() <= kFewSums && chunks >= many ? many : std::min(even, chunks);
+    }
+
     int64_t split_floats() const { return core_.blocks() * block_floats_; }
 
     void add_splits(float* partials, const Destination& destination, const Queue& queue) const {

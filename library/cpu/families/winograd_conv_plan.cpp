@@ -4,12 +4,6 @@
 #include "cpu/staging.hpp"
 
 namespace convops::cpu {
-namespace {
-
-// An odd number of cache lines, so that a square's points fall in different sets.
-int64_t spread_step(int64_t floats) { return (ceil_div(floats, kMaxLanes) | 1) * kMaxLanes; }
-
-}  // namespace
 
 Verdict WinogradConv::check(const Request& request, const Config& config) {
     const Problem& problem = request.problem;

@@ -145,8 +145,10 @@ private:
             for (int64_t panel = panels.begin; panel < panels.end;
                  ++panel, call.c += conv_.width_) {
                 call.b = weights_of(point, panel);
-                call.next_b = panel + 1 < panels.end ? weights_of(point, panel + 1)
-                                                     : weights_of(point + 1, panels.begin);
+                const bool is_last = panel + 1 == panels.end;
+                call.b_ahead =
+                    (is_last ? weights_of(point + 1, panels.begin) : weights_of(point, panel + 1)) -
+                    call.b;
                 conv_.config_.kernel.run(call);
             }
         }

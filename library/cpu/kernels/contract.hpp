@@ -37,6 +37,15 @@ struct Block {
     int64_t columns;
 };
 
+// A matrix cut into panels of `width` columns, each of which has its rows one after another.
+struct Panels {
+    float* data;
+    int64_t width;
+    int64_t step;  // from panel to panel
+    int64_t rows;
+    int64_t columns;
+};
+
 struct EpilogueCall {
     Block block;
     const Epilogue* epilogue;
@@ -53,6 +62,8 @@ struct Isa {
     int64_t lanes;
     void (*load)(const Matrix& from, const Block& to);
     void (*store)(const Block& from, const Matrix& to);
+    // The columns must be adjacent. Each panel is followed by room for a vector.
+    void (*load_panels)(const Matrix& from, const Panels& to);
     void (*apply_epilogue)(const EpilogueCall& call);
     // Combines each column into totals[column], or each row into totals[row].
     void (*reduce_columns)(const Block& block, Reduction reduction, float* totals);
@@ -83,7 +94,7 @@ struct GatherCall {
     int64_t segment_count;
     int64_t columns;
     bool accumulate;
-    const float* next_b;  // the weights that come next, to prefetch
+    int64_t b_ahead;  // how much further on the weights that come next are, to prefetch them
 };
 
 enum class WinogradOperand { kSource, kWeights, kSums };
@@ -104,6 +115,7 @@ struct WinogradCall {
 
 // One row of a depthwise convolution. Pixel p takes tap t from source column
 // first_column + p * stride + t * dilation of each row, if that column is in `valid`.
+// The kernels of the weight gradient read `result`, in whole vectors, and add to `weights`.
 struct DepthwiseCall {
     const float* source;  // column valid.begin; whole vectors of channels can be read
     int64_t source_step;
@@ -113,7 +125,7 @@ struct DepthwiseCall {
     int64_t dilation;
     const Segment* rows;  // offsets of each source row and its first weight
     int64_t row_count;
-    const float* weights;  // [vector of channels][tap][lane]
+    float* weights;  // [vector of channels][tap][lane]
     int64_t taps;
     int64_t tap_step;
     int64_t vector_step;
@@ -129,6 +141,7 @@ struct DepthwiseCall {
 struct OuterCall {
     const float* a;
     int64_t a_step;
+    int64_t a_panel_step;  // unless zero, each tile of rows has a panel of its own
     const float* b;
     int64_t b_step;
     const Segment* segments;
@@ -255,6 +268,7 @@ struct ConvKernels {
     Kernels<GatherCall> butterfly;
     Kernels<WinogradCall> winograd;
     Kernels<DepthwiseCall> depthwise;
+    Kernels<DepthwiseCall> depthwise_gradient;
     Kernels<OuterCall> outer;
     Kernels<CorrelateCall> correlate;
 };

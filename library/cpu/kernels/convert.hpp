@@ -70,18 +70,38 @@ struct Codec<DType::kI64> {
     }
 };
 
+// Lane i of the result is lane pick(i) of `low` followed by `high`.
+template <auto kPick, int... kLane>
+CONVOPS_INLINE Vec shuffle(Vec low, Vec high, std::integer_sequence<int, kLane...>) {
+    return __builtin_shufflevector(low, high, kPick(kLane)...);
+}
+
+// Within each four lanes: every other lane of `low` from kFirst, then the same of `high`.
+template <int kFirst>
+constexpr int alternate_in_fours(int i) {
+    return i / 4 * 4 + i % 2 * 2 + kFirst + (i & 2) / 2 * kLanes;
+}
+
+// Runs of kRun lanes, from `low` and `high` by turns: their even runs, or their odd ones.
+template <int kRun, int kFirst>
+constexpr int alternate_runs(int i) {
+    return (i & ~kRun) + kFirst * kRun + (i & kRun) / kRun * kLanes;
+}
+
+// First each 4x4 square, whose shuffles stay within 128 bits and are cheap. Then whole squares.
+template <int kRun = 1>
 CONVOPS_INLINE void transpose(Vec (&square)[kLanes]) {
+    constexpr std::make_integer_sequence<int, kLanes> kAll;
+    constexpr auto kEven = kRun < 4 ? alternate_in_fours<0> : alternate_runs<kRun, 0>;
+    constexpr auto kOdd = kRun < 4 ? alternate_in_fours<1> : alternate_runs<kRun, 1>;
     CONVOPS_UNROLL
-    for (int width = 1; width < kLanes; width *= 2) {
-        Vec next[kLanes];
-        CONVOPS_UNROLL
-        for (int i = 0; i < kLanes / 2; ++i) {
-            next[i] = even_lanes(square[2 * i], square[2 * i + 1]);
-            next[kLanes / 2 + i] = odd_lanes(square[2 * i], square[2 * i + 1]);
-        }
-        CONVOPS_UNROLL
-        for (int i = 0; i < kLanes; ++i) square[i] = next[i];
+    for (int i = 0; i < kLanes; ++i) {
+        if ((i & kRun) != 0) continue;
+        const Vec low = square[i];
+        square[i] = shuffle<kEven>(low, square[i + kRun], kAll);
+        square[i + kRun] = shuffle<kOdd>(low, square[i + kRun], kAll);
     }
+    if constexpr (2 * kRun < kLanes) transpose<2 * kRun>(square);
 }
 
 template <DType kFrom, DType kTo>
@@ -147,6 +167,14 @@ void load_as(const Matrix& from, const Block& to) {
     if (from.column_stride == 1 || (to.columns == 1 && from.row_stride != 1)) {
         return Load::rows(data, from.row_stride, to.data, to.pitch, to.rows, to.columns);
     }
+    if (from.column_stride == 0) {  // a bias, beside planes
+        for (int64_t r = 0; r < to.rows; ++r) {
+            const Vec value = permute(Codec<kDtype>::read(data + r * from.row_stride, 1), Ints{});
+            for (int64_t c = 0; c < to.columns; c += kLanes)
+                deposit(value, to.data + r * to.pitch + c, to.columns - c, false);
+        }
+        return;
+    }
     if (from.row_stride == 1 && to.rows > 1) {
         return Load::transposed(data, from.column_stride, to.data, to.pitch, to.columns, to.rows,
                                 true);
@@ -186,6 +214,53 @@ void store_as(const Block& from, const Matrix& to) {
             for (int64_t i = 0; i < count; ++i) line[i * to.column_stride] = converted[i];
         }
     }
+}
+
+// Copies one vector of each of `rows` rows into each of `panels` panels.
+template <DType kDtype, int kRows>
+[[gnu::noinline]] void load_strip(const typename Codec<kDtype>::Element* from, int64_t pitch,
+                                  float* to, int64_t width, int64_t step, int64_t panels) {
+    for (; panels > 0; --panels, from += width, to += step) {
+        __builtin_prefetch(from + 2 * kRows * pitch);
+        CONVOPS_UNROLL
+        for (int r = 0; r < kRows; ++r)
+            store(Codec<kDtype>::read(from + r * pitch, kLanes), to + r * width);
+    }
+}
+
+// A few rows at a time, so that both sides move through whole cache lines. A row's last vector runs
+// on into the next row's place, so it is written before the others.
+template <DType kDtype>
+void load_panels_as(const Matrix& from, const Panels& to) {
+    constexpr int kRows = 4;
+    const int64_t pitch = from.row_stride;
+    const int64_t last = (to.width - 1) / kLanes * kLanes;
+    const int64_t whole =
+        to.columns < last + kLanes ? 0 : (to.columns - last - kLanes) / to.width + 1;
+    for (int64_t r = 0; r < to.rows; r += kRows) {
+        const auto* source =
+            static_cast<const typename Codec<kDtype>::Element*>(from.data) + r * pitch;
+        float* target = to.data + r * to.width;
+        const int64_t rows = std::min<int64_t>(to.rows - r, kRows);
+        const int64_t done = rows == kRows ? whole : 0;
+        for (int64_t c = last; c >= 0; c -= kLanes) {
+            load_strip<kDtype, kRows>(source + c, pitch, target + c, to.width, to.step, done);
+            for (int64_t i = done, first = i * to.width + c; first < to.columns;
+                 ++i, first += to.width) {
+                for (int64_t row = 0; row < rows; ++row) {
+                    store(Codec<kDtype>::read(source + row * pitch + first,
+                                              lanes_left(to.columns - first)),
+                          target + i * to.step + row * to.width + c);
+                }
+            }
+        }
+    }
+}
+
+inline void load_panels(const Matrix& from, const Panels& to) {
+    if (from.dtype == DType::kF32) return load_panels_as<DType::kF32>(from, to);
+    if (from.dtype == DType::kF16) return load_panels_as<DType::kF16>(from, to);
+    load_panels_as<DType::kBF16>(from, to);
 }
 
 inline void load_block(const Matrix& from, const Block& to) {

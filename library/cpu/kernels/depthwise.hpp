@@ -7,10 +7,10 @@
 
 namespace convops::cpu::CONVOPS_ISA {
 
-template <Tile kTile>
-struct Depthwise {
+template <int kPixelCount>
+struct DepthwiseTiles {
     using Call = DepthwiseCall;
-    static constexpr int kPixels = kTile.rows;
+    static constexpr int kPixels = kPixelCount;
 
     // `source` is the tile's first column, and `valid` counts from it.
     template <int kTaps, int kStride, bool kChecked>
@@ -84,6 +84,93 @@ struct Depthwise {
             }
         }
     }
+};
+
+// The same tiles for the weight gradient. Now the pixels of y stay in registers, and each row's
+// taps are summed over them and added to memory.
+template <int kPixelCount>
+struct DepthwiseGradientTiles {
+    using Call = DepthwiseCall;
+    static constexpr int kPixels = kPixelCount;
+
+    template <int kTaps, int kStride, bool kChecked>
+    CONVOPS_INLINE static void slide(const float* column, int64_t step, Range valid,
+                                     const Vec (&y)[kPixels], float* sums) {
+        Vec taps[kTaps];
+        CONVOPS_UNROLL
+        for (int t = 0; t < kTaps; ++t) taps[t] = load(sums + t * kLanes);
+        CONVOPS_UNROLL
+        for (int i = 0; i < (kPixels - 1) * kStride + kTaps; ++i, column += step) {
+            if (kChecked && (i < valid.begin || i >= valid.end)) continue;
+            const Vec value = load(column);
+            CONVOPS_UNROLL
+            for (int t = i % kStride; t < kTaps; t += kStride) {
+                const int p = (i - t) / kStride;
+                if (i >= t && p < kPixels) taps[t] = fma(value, y[p], taps[t]);
+            }
+        }
+        CONVOPS_UNROLL
+        for (int t = 0; t < kTaps; ++t) store(taps[t], sums + t * kLanes);
+    }
+
+    CONVOPS_INLINE static void any_window(const Call& call, const float* source, Range valid,
+                                          int64_t pixels, const Vec (&y)[kPixels], float* sums) {
+        for (int64_t t = 0; t < call.taps; ++t) {
+            Vec sum{};
+            CONVOPS_UNROLL
+            for (int p = 0; p < kPixels; ++p) {
+                const int64_t i = t * call.dilation + p * call.stride;
+                if (p >= pixels || i < valid.begin || i >= valid.end) continue;
+                sum = fma(load(source + i * call.source_step), y[p], sum);
+            }
+            deposit(sum, sums + t * kLanes, kLanes, true);
+        }
+    }
+
+    template <int kTaps, int kStride, bool kChecked>
+    [[gnu::noinline]] static void tile(const Call& given, int64_t first, Range valid) {
+        const Call call = given;  // a copy, which the stores cannot alias
+        const int64_t pixels = kChecked ? call.pixels - first : kPixels;
+        if constexpr (kChecked && kTaps != 0 && kPixels > 1) {
+            // A pixel that is not there must not multiply a NaN, even by zero.
+            if (pixels < kPixels) return tile_of_fewer<kTaps, kStride>(call, first, valid);
+        }
+        const float* source = call.source - valid.begin * call.source_step;
+        float* weights = call.weights;
+        for (int64_t c = 0; c < call.channels; c += kLanes, weights += call.vector_step) {
+            Vec y[kPixels];
+            const float* result = call.result + first * call.result_step + c;
+            CONVOPS_UNROLL
+            for (int p = 0; p < kPixels; ++p, result += call.result_step)
+                y[p] = p < pixels ? load(result) : Vec{};
+            for (int64_t row = 0; row < call.row_count; ++row) {
+                const float* column = source + call.rows[row].a_offset + c;
+                float* sums = weights + call.rows[row].b_offset;
+                if constexpr (kTaps == 0) {
+                    any_window(call, column, valid, pixels, y, sums);
+                } else {
+                    slide<kTaps, kStride, kChecked>(column, call.source_step, valid, y, sums);
+                }
+            }
+        }
+    }
+
+    template <int kTaps, int kStride>
+    static void tile_of_fewer(const Call& call, int64_t first, Range valid) {
+        using Half = DepthwiseGradientTiles<(kPixels + 1) / 2>;
+        for (int64_t p = first; p < call.pixels; p += Half::kPixels) {
+            const int64_t shift = (p - first) * kStride;
+            Half::template tile<kTaps, kStride, true>(call, p,
+                                                      {valid.begin - shift, valid.end - shift});
+        }
+    }
+};
+
+// Cuts a row into tiles, and picks their code by the window.
+template <class Tiles>
+struct DepthwiseRow {
+    using Call = DepthwiseCall;
+    static constexpr int kPixels = Tiles::kPixels;
 
     template <int kTaps, int kStride>
     static void row(const Call& call) {
@@ -92,9 +179,9 @@ struct Depthwise {
             const int64_t column = call.first_column + p * call.stride;
             const Range valid{call.valid.begin - column, call.valid.end - column};
             if (valid.begin <= 0 && valid.end >= reach && p + kPixels <= call.pixels) {
-                tile<kTaps, kStride, false>(call, p, valid);
+                Tiles::template tile<kTaps, kStride, false>(call, p, valid);
             } else {
-                tile<kTaps, kStride, true>(call, p, valid);
+                Tiles::template tile<kTaps, kStride, true>(call, p, valid);
             }
         }
     }
@@ -112,5 +199,11 @@ struct Depthwise {
         row<0, 0>(call);
     }
 };
+
+template <Tile kTile>
+struct Depthwise : DepthwiseRow<DepthwiseTiles<kTile.rows>> {};
+
+template <Tile kTile>
+struct DepthwiseGradient : DepthwiseRow<DepthwiseGradientTiles<kTile.rows>> {};
 
 }  // namespace convops::cpu::CONVOPS_ISA

@@ -17,35 +17,47 @@ CONVOPS_INLINE void point_at_pixels(const GatherCall& call, int64_t first,
 template <int kVectors>
 struct BroadcastTiles {
     static constexpr int kWidth = kVectors * kLanes;
+    static constexpr int kSteps = kVectors * kLanes >= 64 ? 2 : 4;  // to a turn of the loop
+
+    template <int kRows>
+    CONVOPS_INLINE static void step(const float* (&a)[kRows], int64_t k, const float* b,
+                                    Vec (&sums)[kRows][kVectors]) {
+        Vec weights[kVectors];
+        CONVOPS_UNROLL
+        for (int v = 0; v < kVectors; ++v) weights[v] = load(b + v * kLanes);
+        CONVOPS_UNROLL
+        for (int r = 0; r < kRows; ++r) {
+            const Vec value = splat(a[r][k]);
+            CONVOPS_UNROLL
+            for (int v = 0; v < kVectors; ++v) add_product(sums[r][v], value, weights[v]);
+        }
+    }
 
     template <int kRows>
     [[gnu::noinline]] static void run(const GatherCall& call, int64_t first, int64_t repeats) {
         for (; repeats > 0; --repeats, first += kRows) {
             const float* a[kRows];
             point_at_pixels(call, first, a);
+            const auto row_start = [&](int r) { return call.c + call.c_offsets[first + r]; };
+            prefetch_tile<kRows, kVectors>(row_start);
+            // Successive tiles take turns at the cache lines that one turn of the loop reads.
+            constexpr uint32_t kLines = (kSteps * kWidth + kMaxLanes - 1) / kMaxLanes;
+            const int64_t ahead =
+                call.b_ahead + static_cast<uint32_t>(first / kRows) % kLines * kMaxLanes;
             Vec sums[kRows][kVectors] = {};
             for (int64_t s = 0; s < call.segment_count; ++s) {
                 const Segment segment = call.segments[s];
                 const float* b = call.b + segment.b_offset;
                 const int64_t end = segment.a_offset + segment.depth;
                 int64_t k = segment.a_offset;
-                do {
-                    Vec weights[kVectors];
+                for (; k + kSteps <= end; k += kSteps, b += kSteps * kWidth) {
+                    __builtin_prefetch(b + ahead, 0, 2);
                     CONVOPS_UNROLL
-                    for (int v = 0; v < kVectors; ++v) weights[v] = load(b + v * kLanes);
-                    CONVOPS_UNROLL
-                    for (int r = 0; r < kRows; ++r) {
-                        const Vec value = splat(a[r][k]);
-                        CONVOPS_UNROLL
-                        for (int v = 0; v < kVectors; ++v) {
-                            sums[r][v] = fma(value, weights[v], sums[r][v]);
-                        }
-                    }
-                    b += kWidth;
-                } while (++k != end);
+                    for (int i = 0; i < kSteps; ++i) step(a, k + i, b + i * kWidth, sums);
+                }
+                _Pragma("GCC unroll 1") for (; k < end; ++k, b += kWidth) step(a, k, b, sums);
             }
-            deposit_tile(sums, call.columns, call.accumulate,
-                         [&](int r) { return call.c + call.c_offsets[first + r]; });
+            deposit_tile(sums, call.columns, call.accumulate, row_start);
         }
     }
 };

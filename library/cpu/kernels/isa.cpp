@@ -35,6 +35,7 @@ constinit const Isa kIsa = {
     .lanes = kLanes,
     .load = load_block,
     .store = store_block,
+    .load_panels = load_panels,
     .apply_epilogue = apply_epilogue,
     .reduce_columns = reduce_columns,
     .reduce_rows = reduce_rows,

@@ -89,22 +89,34 @@ template <template <Tile> class Template, Tile... kTiles>
 inline constexpr Kernel<typename Template<Tile{}>::Call> tiles[] = {
     {&kIsa, kTiles, &Template<kTiles>::run}...};
 
+// Calls Body::run<rows>(call, first, repeats), for `rows` from 1 to kRows.
+template <int kRows, class Body, class Call>
+CONVOPS_INLINE void run_tiles(const Call& call, int64_t rows, int64_t first, int64_t repeats) {
+    if (rows == kRows && repeats > 0) return Body::template run<kRows>(call, first, repeats);
+    if constexpr (kRows > 1) run_tiles<kRows - 1, Body>(call, rows, first, repeats);
+}
+
 // Deals `count` rows into the fewest tiles of at most kRows, as evenly as can be, so that no tile
-// is left with too few accumulators to hide latency. Calls Body::run<rows>(call, first row, tiles).
+// is left with too few accumulators to hide latency.
 template <int kRows, class Body, class Call>
 CONVOPS_INLINE void for_even_tiles(const Call& call, int64_t count) {
-    const auto run = [&]<int... kLess>(int64_t rows, int64_t first, int64_t repeats,
-                                       std::integer_sequence<int, kLess...>) {
-        ((rows == kLess + 1 && repeats > 0 ? Body::template run<kLess + 1>(call, first, repeats)
-                                           : void()),
-         ...);
-    };
     const int64_t tile_count = (count + kRows - 1) / kRows;
     if (tile_count == 0) return;
     const int64_t rows = count / tile_count;
     const int64_t taller = count % tile_count;
-    run(rows + 1, 0, taller, std::make_integer_sequence<int, kRows>{});
-    run(rows, taller * (rows + 1), tile_count - taller, std::make_integer_sequence<int, kRows>{});
+    run_tiles<kRows, Body>(call, rows + 1, 0, taller);
+    run_tiles<kRows, Body>(call, rows, taller * (rows + 1), tile_count - taller);
+}
+
+// Fetches a tile of results while its sums are being made.
+template <int kRows, int kVectors, class RowStart>
+CONVOPS_INLINE void prefetch_tile(RowStart row_start) {
+    CONVOPS_UNROLL
+    for (int r = 0; r < kRows; ++r) {
+        CONVOPS_UNROLL
+        for (int c = 0; c < kVectors * kLanes; c += kMaxLanes)
+            __builtin_prefetch(row_start(r) + c, 1);
+    }
 }
 
 }  // namespace convops::cpu::CONVOPS_ISA

@@ -19,6 +19,16 @@ CONVOPS_INLINE Vec fma(Vec a, Vec b, Vec c) {
     return as<Vec>(hn::MulAdd(native(a), native(b), native(c)));
 }
 
+// sum += a * b, in the register that it is in. Left to itself, GCC moves the accumulators of an
+// unrolled loop about, and spills them.
+CONVOPS_INLINE void add_product(Vec& sum, Vec a, Vec b) {
+#if HWY_ARCH_X86
+    asm volatile("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+#else
+    sum = fma(a, b, sum);
+#endif
+}
+
 CONVOPS_INLINE Vec load_n(const float* from, int64_t count) {
     if constexpr (!kMasksFloats) return count == kLanes ? load(from) : load_lanes<Vec>(from, count);
     return as<Vec>(hn::MaskedLoad(hn::FirstN(FloatTag{}, count), FloatTag{}, from));
@@ -26,6 +36,22 @@ CONVOPS_INLINE Vec load_n(const float* from, int64_t count) {
 
 CONVOPS_INLINE void store_n(Vec value, float* to, int64_t count) {
     if constexpr (!kMasksFloats) return store_lanes(value, to, count);
+    if constexpr (kLanes == 8) {  // AVX2's masked store takes some 15 cycles on AMD's processors
+        if (count == kLanes) return store(value, to);
+        auto rest = __builtin_shufflevector(value, value, 0, 1, 2, 3);
+        if ((count & 4) != 0) {
+            std::memcpy(to, &rest, 4 * sizeof(float));
+            rest = __builtin_shufflevector(value, value, 4 % kLanes, 5 % kLanes, 6 % kLanes,
+                                           7 % kLanes);
+            to += 4;
+        }
+        if ((count & 2) != 0) {
+            to[0] = rest[0];
+            to[1] = rest[1];
+        }
+        if ((count & 1) != 0) to[count & 2] = (count & 2) != 0 ? rest[2] : rest[0];
+        return;
+    }
     hn::BlendedStore(native(value), hn::FirstN(FloatTag{}, count), FloatTag{}, to);
 }
 

@@ -7,6 +7,8 @@ namespace convops::cpu::CONVOPS_ISA {
 
 CONVOPS_INLINE Vec fma(Vec a, Vec b, Vec c) { return a * b + c; }
 
+CONVOPS_INLINE void add_product(Vec& sum, Vec a, Vec b) { sum += a * b; }
+
 inline Vec load_n(const float* from, int64_t count) {
     return count == kLanes ? load(from) : load_lanes<Vec>(from, count);
 }

@@ -1,14 +1,12 @@
-#include "cpu/families/grouped_gradient.hpp"
+#include "cpu/families/narrow_gradient.hpp"
 
 #include "cpu/families/checks.hpp"
 
 namespace convops::cpu {
 
-Verdict GroupedGradient::check(const Request& request, const Config& config) {
+Verdict NarrowGradient::check(const Request& request, const Config& kernel) {
     const Problem& problem = request.problem;
-    const Verdict verdict = config.is_narrow() ? check_narrow(problem, config.kernel.isa->lanes,
-                                                              config.kernel.tile.vectors)
-                                               : check_depthwise(problem);
+    const Verdict verdict = check_narrow(problem, kernel.isa->lanes, kernel.tile.vectors);
     if (!verdict) return verdict;
 
     // Padding is staged as zeros, so it must not dwarf the input.
@@ -22,17 +20,11 @@ Verdict GroupedGradient::check(const Request& request, const Config& config) {
     return accept();
 }
 
-GroupedGradient::GroupedGradient(const Request& request, const Config& config, int64_t workers,
-                                 Scratch& scratch)
-    : problem_(request.problem),
-      config_(config),
-      group_size_(config.is_narrow() ? problem_.x_channels_per_group() : 1),
-      x_members_(problem_.x_channels_per_group() / group_size_),
-      y_members_(problem_.y_channels_per_group() / group_size_),
-      pairs_(x_members_ * y_members_),
-      channels_(problem_.groups * group_size_) {
+NarrowGradient::NarrowGradient(const Request& request, const Config& kernel, int64_t workers,
+                               Scratch& scratch)
+    : problem_(request.problem), kernel_(kernel), group_size_(problem_.x_channels_per_group()) {
     // Adjacent channels are best fetched a few cache lines at a time.
-    const int64_t vectors = ceil_div(channels_, isa().lanes);
+    const int64_t vectors = ceil_div(problem_.x.channels(), isa().lanes);
     const int64_t widest = problem_.x.is_channels_last() ? KNOB("GW", 64) / isa().lanes : 1;
     width_ = ceil_div(vectors, ceil_div(vectors, widest)) * isa().lanes;
 
@@ -50,39 +42,32 @@ GroupedGradient::GroupedGradient(const Request& request, const Config& config, i
     tap_offsets_ = scratch.reserve<int64_t>(problem_.taps());
 }
 
-double GroupedGradient::cycles() const {
-    const Tile tile = config_.kernel.tile;
+double NarrowGradient::cycles() const {
+    const Tile tile = kernel_.tile;
     const double tiles = real(ceil_div(problem_.taps(), tile.rows));
     const double taps = real(problem_.taps()) / tiles;
     const double chains = taps * tile.vectors;
-    const double shuffles = config_.is_narrow() ? tile.vectors / 4.0 : 0;
+    const double shuffles = tile.vectors / 4.0;
     const double step = tile_cycles(chains, taps + 1, chains) + shuffles;
-    const double vectors = real(pairs_ * ceil_div(channels_, isa().lanes));
+    const double vectors = real(ceil_div(problem_.x.channels(), isa().lanes));
     const double pixels = real(pixel_count(problem_.y.dims));
     const double staged = real(staged_pixels_ * chunks_.count()) + pixels;
-    const double staging = pairs_ > 1 ? 1.5 : staging_cycles(isa(), problem_.x, kC);
+    const double staging = staging_cycles(isa(), problem_.x, kC);
     return vectors * pixels * tiles * step * real(group_size_) / tile.vectors +
-           staged * real(pairs_ * channels_) * staging + streaming_cycles(problem_.x) / 2 +
+           staged * real(problem_.x.channels()) * staging + streaming_cycles(problem_.x) / 2 +
            real(problem_.w.size());
 }
 
-GroupedGradient::Part GroupedGradient::part_of(int64_t block) const {
-    const int64_t first = block / pairs_ * width_;
-    return {{first, std::min(first + width_, channels_)},
-            block % x_members_,
-            block % pairs_ / x_members_};
-}
-
-void GroupedGradient::sum(int64_t block, Range chunks, const Buffers& buffers, float* sums,
-                          const Destination* destination, std::byte* scratch) const {
-    const Part part = part_of(block);
+void NarrowGradient::sum(int64_t block, Range chunks, const Buffers& buffers, float* sums,
+                         const Destination* destination, std::byte* scratch) const {
+    const Range channels = channels_of(block);
     const std::array<Axis, 3>& axes = problem_.axes;
-    const View all_x = View::of(problem_.x, buffers.x).member(kC, part.x_member, x_members_);
-    const View all_y = View::of(problem_.y, buffers.y).member(kC, part.y_member, y_members_);
+    const View all_x = View::of(problem_.x, buffers.x);
+    const View all_y = View::of(problem_.y, buffers.y);
     std::fill_n(sums, block_floats(), 0.0F);
 
     for (int64_t chunk = chunks.begin; chunk < chunks.end; ++chunk) {
-        const Box pixels = chunks_.box(chunk).with(kC, part.channels);
+        const Box pixels = chunks_.box(chunk).with(kC, channels);
         const View y = View::interleaved(staged_y_.in(scratch), pixels, width_);
         stage(isa(), all_y, y, pixels);
         const Box reach = windows_of(pixels, axes);
@@ -104,18 +89,18 @@ void GroupedGradient::sum(int64_t block, Range chunks, const Buffers& buffers, f
                              axes[2].origin(at[kW])};
             segments[count++] = {y.offset(at), x.offset(in_x), pixels[kW].size()};
         });
-        for (int64_t c = 0; c < part.channels.size(); c += isa().lanes) {
-            config_.kernel.run({.a = staged_y_.in(scratch) + c,
-                                .a_step = width_,
-                                .b = staged_x_.in(scratch) + c,
-                                .b_step = axes[2].stride * width_,
-                                .segments = segments,
-                                .segment_count = count,
-                                .tap_offsets = tap_offsets_.in(scratch),
-                                .taps = problem_.taps(),
-                                .group_size = group_size_,
-                                .c = sums + c,
-                                .tap_pitch = width_});
+        for (int64_t c = 0; c < channels.size(); c += isa().lanes) {
+            kernel_.run({.a = staged_y_.in(scratch) + c,
+                         .a_step = width_,
+                         .b = staged_x_.in(scratch) + c,
+                         .b_step = axes[2].stride * width_,
+                         .segments = segments,
+                         .segment_count = count,
+                         .tap_offsets = tap_offsets_.in(scratch),
+                         .taps = problem_.taps(),
+                         .group_size = group_size_,
+                         .c = sums + c,
+                         .tap_pitch = width_});
         }
     }
     if (destination) finish(block, sums, *destination);
@@ -123,17 +108,15 @@ void GroupedGradient::sum(int64_t block, Range chunks, const Buffers& buffers, f
 
 // The sums are [y member][tap][lane]. Each y member is finished as weights of shape (groups, x
 // members of a narrow group, taps).
-void GroupedGradient::finish(int64_t block, float* sums, const Destination& destination) const {
-    const Part part = part_of(block);
+void NarrowGradient::finish(int64_t block, float* sums, const Destination& destination) const {
+    const Range channels = channels_of(block);
     const Coord& dims = problem_.w.dims;
     const Box box =
-        Box::whole(dims)
-            .with(kN, {part.channels.begin / group_size_, part.channels.end / group_size_})
-            .with(kC, {part.x_member, part.x_member + group_size_});
+        Box::whole(dims).with(kN, {channels.begin / group_size_, channels.end / group_size_});
     const Coord strides = {group_size_, 1, dims[kH] * dims[kW] * width_, dims[kW] * width_, width_};
     for (int64_t member = 0; member < group_size_; ++member) {
         const auto of_member = [&](const View& view) {
-            return view.member(kN, part.y_member + member, problem_.y_channels_per_group());
+            return view.member(kN, member, problem_.y_channels_per_group());
         };
         float* first = sums + member * problem_.taps() * width_;
         destination.reindexed(of_member).finish(View::local(first, box, strides), box);

@@ -1,0 +1,55 @@
+// A channels-first 1x1 convolution as the matrix product that it already is: the weights times the
+// planes of an image. Pixels are in the lanes, so nothing is transposed. A task is a run of pixels
+// by a band of result channels.
+#pragma once
+
+#include "core/instance.hpp"
+#include "cpu/families/sweep.hpp"
+#include "cpu/staging.hpp"
+#include "cpu/threads.hpp"
+
+namespace convops::cpu {
+
+class PlanarConv {
+public:
+    using Config = Kernel<OuterCall>;
+
+    static Verdict check(const Request& request, const Config& kernel);
+
+    PlanarConv(const Request& request, const Config& kernel);
+
+    Needs needs() const;
+    void pack(const void* weights, void* packed, const Queue& queue) const;
+    void run(const Buffers& buffers, std::byte* workspace, const Queue& queue) const;
+
+private:
+    const Isa& isa() const { return *kernel_.isa; }
+    int64_t images() const { return problem_.batch() * problem_.groups; }
+    int64_t run_panels() const { return ceil_div(panels_, runs_); }
+
+    // Packed weights are f32: [group][tile][source channel][row].
+    int64_t tile_floats() const {
+        return PanelBuffer::step_for(sweep_.source_per_group, kernel_.tile.rows);
+    }
+    void run_task(int64_t task, const Buffers& buffers, const Destination& destination,
+                  std::byte* scratch) const;
+
+    const Problem& problem_;
+    Config kernel_;
+    Sweep sweep_;
+    bool packs_on_each_run_;
+    int64_t threads_;
+    bool direct_result_;
+    int64_t width_;
+    int64_t panels_;  // of an image's pixels
+    int64_t tiles_;   // of a group's result channels
+    int64_t runs_ = 1;
+    int64_t bands_ = 1;
+    int64_t depth_step_ = 0;
+    int64_t round_tiles_ = 0;  // whose weights stay in L2 while the panels pass over them
+    Scratch::Array<float> staged_;
+    Scratch::Array<float> sums_;
+    Crew crew_;
+};
+
+}  // namespace convops::cpu
