@@ -52,11 +52,11 @@ void add_conv_gather(const Rows& rows, const ConvKernels& kernels) {
     using enum GatherConv::Family;
     for (const auto& kernel : kernels.broadcast) {
         rows.add<GatherConv>(rows.name("dense", kernel), {kDense, kernel});
-        rows.add<GatherConv>(rows.name("by_tap", kernel), {kByTap, kernel});
         rows.add<GatherConv>(rows.name("pointwise", kernel), {kPointwise, kernel});
         rows.add<GatherConv>(rows.name("few_inputs", kernel), {kFewInputs, kernel});
+        if (kernel.tile.vectors == 1) continue;  // the rest are for layers with many weights
+        rows.add<GatherConv>(rows.name("by_tap", kernel), {kByTap, kernel});
         for (const auto& transforms : kernels.winograd) {
-            if (kernel.tile.vectors == 1) continue;
             const std::string family = fmt::format("winograd{}", transforms.tile.rows);
             rows.add<WinogradConv>(rows.name(family.c_str(), kernel), {transforms, kernel});
         }

@@ -8,11 +8,9 @@ namespace convops::cpu::CONVOPS_ISA {
 extern constinit const PoolKernels kPoolKernels = {
     // Vectors of channels of one pixel.
     .interleaved = tiles<Interleaved,
-        Tile{.vectors = 4},
         Tile{.vectors = 8}>,
     // Planes, each with one vector of pixels.
     .planar = tiles<Planar,
-        Tile{.rows = 4},
         Tile{.rows = 8}>,
     // The side of a window.
     .window = tiles<WindowPool,

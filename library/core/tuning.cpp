@@ -49,7 +49,6 @@ public:
                 if (is_timed && (!best || result.seconds < best->seconds)) best = &result;
             }
         }
-        sort();
         if (best && !context_.device->info().emulated) hold_final(trial);
         sort();
         return std::move(ranking_);
@@ -118,22 +117,28 @@ private:
     // The leaders take turns, so that a slow spell of the machine falls on all of them. Noise only
     // ever adds time, so each keeps its least.
     void hold_final(const Trial& trial) {
+        // The model's favourite ran first, on a machine that was still waking up.
+        const Instance* favourite = ranking_.front().candidate.instance;
+        sort();
         std::deque<Plan> plans;
         std::vector<Trial::Entry> entries;
-        for (const Result& result : ranking_) {
-            if (std::ssize(entries) == kMaxFinalists || result.outcome != Outcome::kTimed ||
-                result.seconds > kFinalistMargin * ranking_.front().seconds) {
-                break;
-            }
+        std::vector<Result*> finalists;
+        for (Result& result : ranking_) {
+            const bool leads = std::ssize(entries) < kMaxFinalists &&
+                               result.seconds <= kFinalistMargin * ranking_.front().seconds;
+            if (result.outcome != Outcome::kTimed ||
+                !(leads || result.candidate.instance == favourite))
+                continue;
             plans.emplace_back(context_, description_, options_,
                                Choice{result.candidate, Source::kNamed});
             entries.push_back(trial.enter(plans.back()));
+            finalists.push_back(&result);
         }
         const Clock::time_point start = Clock::now();
         for (int round = 0; round < kMaxRounds && !out_of_time(); ++round) {
             if (round >= kMinRounds && seconds_since(start) > kFinalSeconds) break;
             for (size_t i = 0; i < entries.size(); ++i) {
-                double& seconds = ranking_[i].seconds;
+                double& seconds = finalists[i]->seconds;
                 for (int turn = 0; turn < 2; ++turn) {  // the first warms the caches
                     seconds = std::min(seconds, trial.time(entries[i], repeats_for(seconds)));
                 }

@@ -59,6 +59,3 @@ inline double streaming_cycles(const Tensor& tensor) {
 }
 
 }  // namespace convops::cpu
-#include <cstdlib>
-#define KNOB(name, value) \
-    (std::getenv(name) ? int64_t{std::strtol(std::getenv(name), nullptr, 10)} : int64_t{value})

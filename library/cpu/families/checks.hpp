@@ -37,6 +37,16 @@ inline Verdict check_depthwise(const Problem& problem) {
     return check_tileable(problem);
 }
 
+// Whether a depthwise kernel reads x or y where it lies. The many pixels of a large window would
+// evict each other if their pitch mapped them to a few cache sets.
+inline bool is_direct_depthwise(const Problem& problem, const Tensor& tensor, int64_t lanes) {
+    constexpr int64_t kLargeWindow = 25;
+    const int64_t pitch = tensor.strides[kW];
+    return is_direct(tensor, kC) && tensor.channels() == problem.groups &&
+           problem.groups % lanes == 0 &&
+           (problem.taps() < kLargeWindow || pitch == 0 || friendly_pitch(pitch) == pitch);
+}
+
 // For kernels with several whole groups in a vector, which take `members` of a group at a time.
 inline Verdict check_narrow(const Problem& problem, int64_t lanes, int64_t members) {
     const int64_t size = problem.x_channels_per_group();

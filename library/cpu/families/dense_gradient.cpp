@@ -44,7 +44,7 @@ DenseGradient::DenseGradient(const Request& request, const Config& kernel, int64
 void DenseGradient::choose_blocking(const Hardware& hardware, int64_t workers) {
     // A square block stages the least for its work.
     const int64_t rows = problem_.y_channels_per_group();
-    const int64_t area = KNOB("WA", hardware.l2_bytes / 2) / problem_.taps();
+    const int64_t area = hardware.l2_bytes / 2 / problem_.taps();
     const auto side = static_cast<int64_t>(std::sqrt(real(area)));
     column_blocks_ = ceil_div(panels_, std::max<int64_t>(std::max(side, area / rows) / width_, 1));
     row_blocks_ =
@@ -54,16 +54,17 @@ void DenseGradient::choose_blocking(const Hardware& hardware, int64_t workers) {
     // operand each stage all of the other.
     const int64_t pixels = pixel_count(problem_.y.dims);
     const int64_t longer = std::max(block_rows(), block_columns());
-    if (blocks() < 8 * workers && pixels < KNOB("WP", 2) * workers * problem_.taps() * longer) {
+    if (blocks() < 8 * workers && pixels < 2 * workers * problem_.taps() * longer) {
         const bool by_rows = block_rows() > block_columns();
         int64_t& parts = by_rows ? row_blocks_ : column_blocks_;
         const int64_t multiple = workers / std::gcd(workers, blocks() / parts);
         parts = std::min(round_up(parts, multiple), by_rows ? row_tiles_ : panels_);
     }
-    chunks_ = Tiling(problem_.y.dims, KNOB("WC", 256));
+    constexpr int64_t kChunkPixels = 384;  // of x, along rows; a panel of them fits L1
+    chunks_ = Tiling(problem_.y.dims, kChunkPixels / std::min<int64_t>(axes_[2].stride, 2));
     if (blocks() % workers != 0 && blocks() < 4 * workers) chunks_.balance(workers, blocks());
 
-    const int64_t fitting = KNOB("WB", hardware.l2_bytes / 12) / pixel_count(chunks_.largest());
+    const int64_t fitting = hardware.l2_bytes / 8 / pixel_count(chunks_.largest());
     const int64_t bands = ceil_div(block_rows(), std::max<int64_t>(fitting, kernel_.tile.rows));
     band_rows_ = round_up(ceil_div(block_rows(), bands), kernel_.tile.rows);
 }

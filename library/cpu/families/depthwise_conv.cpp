@@ -14,20 +14,20 @@ DepthwiseConv::DepthwiseConv(const Request& request, const Config& kernel)
       kernel_(kernel),
       sweep_(problem_),
       vectors_(ceil_div(problem_.groups, isa().lanes)),
-      direct_source_(is_direct(sweep_.source, kC) && sweep_.source_per_group == 1 &&
-                     problem_.groups % isa().lanes == 0),
+      direct_source_(is_direct_depthwise(problem_, sweep_.source, isa().lanes)),
       direct_result_(Destination::takes_sums(problem_, kC) && sweep_.result_per_group == 1) {
     // Contiguous channels are best taken together, and planes a vector at a time. Either way a box
     // should be tall, since its borders are read twice.
-    const bool interleaved = sweep_.source.is_channels_last();
+    const int64_t widest =
+        direct_source_ ? 1024 : 64;  // channels; what is staged should stay in L1
     const int64_t block_vectors =
-        interleaved ? std::min(vectors_, KNOB("DV", 256) / isa().lanes) : 1;
+        sweep_.source.is_channels_last() ? std::min(vectors_, widest / isa().lanes) : 1;
     const int64_t spread =
         std::max<int64_t>(sweep_.source.plane_size() / problem_.result().plane_size(), 1);
     const int64_t pixel_floats = block_vectors * isa().lanes * (spread + 1);
     Coord dims = problem_.result().dims;
     dims[kC] = vectors_;
-    tiling_ = Tiling(dims, KNOB("DF", request.hardware.l2_bytes / 16) / pixel_floats);
+    tiling_ = Tiling(dims, request.hardware.l2_bytes / (direct_source_ ? 4 : 12) / pixel_floats);
     tiling_.split(kC, ceil_div(vectors_, block_vectors));
 
     const double cycles = problem_.work() / real(isa().lanes) + streaming_cycles(problem_.x);

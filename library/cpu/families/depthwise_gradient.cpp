@@ -10,33 +10,28 @@ Verdict DepthwiseGradient::check(const Request& request, const Config&) {
 
 DepthwiseGradient::DepthwiseGradient(const Request& request, const Config& kernel, int64_t workers,
                                      Scratch& scratch)
-    : problem_(request.problem), kernel_(kernel) {
+    : problem_(request.problem),
+      kernel_(kernel),
+      direct_x_(is_direct_depthwise(problem_, problem_.x, isa().lanes)),
+      direct_y_(is_direct_depthwise(problem_, problem_.y, isa().lanes)) {
     // Contiguous channels are best taken together, as long as their sums stay in L1.
     constexpr int64_t kMostSums = 3200;
     const int64_t vectors = ceil_div(problem_.groups, isa().lanes);
     const int64_t widest =
-        problem_.x.is_channels_last() ? KNOB("GW", kMostSums) / (problem_.taps() * isa().lanes) : 1;
+        problem_.x.is_channels_last() ? kMostSums / (problem_.taps() * isa().lanes) : 1;
     width_ = ceil_div(vectors, ceil_div(vectors, std::max<int64_t>(widest, 1))) * isa().lanes;
 
     const int64_t spread = std::max<int64_t>(problem_.x.plane_size() / problem_.y.plane_size(), 1);
-    chunks_ = Tiling(problem_.y.dims,
-                     KNOB("GF", request.hardware.l2_bytes / 16) / (width_ * (spread + 1)));
+    chunks_ = Tiling(problem_.y.dims, request.hardware.l2_bytes / 16 / (width_ * (spread + 1)));
     if (blocks() < 4 * workers) chunks_.balance(workers, blocks());
 
     const Coord& chunk = chunks_.largest();
     int64_t x_pixels = chunk[kN];
     for (int a = 0; a < 3; ++a)
         x_pixels *= SweepAxis(problem_.axes[a], false).source_bound(chunk[kD + a]);
-    if (!is_usable(problem_.x))
-        staged_x_ = scratch.reserve<float>(x_pixels * friendly_pitch(width_));
-    if (!is_usable(problem_.y))
-        staged_y_ = scratch.reserve<float>(pixel_count(chunk) * friendly_pitch(width_));
+    if (!direct_x_) staged_x_ = scratch.reserve<float>(x_pixels * friendly_pitch(width_));
+    if (!direct_y_) staged_y_ = scratch.reserve<float>(pixel_count(chunk) * friendly_pitch(width_));
     rows_ = scratch.reserve<Segment>(problem_.axes[0].kernel * problem_.axes[1].kernel);
-}
-
-bool DepthwiseGradient::is_usable(const Tensor& tensor) const {
-    return is_direct(tensor, kC) && tensor.channels() == problem_.groups &&
-           problem_.groups % isa().lanes == 0;
 }
 
 double DepthwiseGradient::cycles() const {

@@ -36,7 +36,9 @@ private:
     int64_t pairs() const {
         return problem_.x_channels_per_group() * problem_.y_channels_per_group();
     }
-    bool is_usable(const Tensor& tensor) const;
+    bool is_usable(const Tensor& tensor) const {
+        return &tensor == &problem_.x ? direct_x_ : direct_y_;
+    }
     Part part_of(int64_t block) const;
     View fetch(const Tensor& tensor, const void* data, int64_t member, const Box& box,
                float* room) const;
@@ -45,6 +47,8 @@ private:
 
     const Problem& problem_;
     Config kernel_;
+    bool direct_x_;
+    bool direct_y_;
     int64_t width_;
     Tiling chunks_;
     Scratch::Array<float> staged_x_;

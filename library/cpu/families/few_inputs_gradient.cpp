@@ -23,7 +23,7 @@ FewInputsGradient::FewInputsGradient(const Request& request, const Config& kerne
     : problem_(request.problem),
       kernel_(kernel),
       width_(kernel.tile.vectors * isa().lanes),
-      chunks_(problem_.y.dims, KNOB("FC", 256)) {
+      chunks_(problem_.y.dims, 256) {
     constexpr int64_t kMostChannels = 128;
     const int64_t panels = ceil_div(problem_.y_channels_per_group(), width_);
     block_width_ = ceil_div(panels, ceil_div(panels * width_, kMostChannels)) * width_;

@@ -89,31 +89,31 @@ void GatherConv::choose_blocking(const Hardware& hardware, int64_t workers) {
 
     // One call's weights are reused by all of its tiles.
     const int64_t call_taps = is(Family::kByTap) ? 1 : problem_.taps();
-    const int64_t deepest = std::max<int64_t>(KNOB("KC", l2_floats / 8) / (call_taps * width_), 64);
+    const int64_t deepest = std::max<int64_t>(l2_floats / 8 / (call_taps * width_), 64);
     depth_step_ = round_up(ceil_div(depth, ceil_div(depth, deepest)), kMaxLanes);
-    round_panels_ = call_taps == 1
-                        ? panels_
-                        : std::max<int64_t>(KNOB("RP", l2_floats / 4) /
-                                                (call_taps * std::min(depth_step_, depth) * width_),
-                                            1);
+    round_panels_ =
+        call_taps == 1
+            ? panels_
+            : std::max<int64_t>(l2_floats / 4 / (call_taps * std::min(depth_step_, depth) * width_),
+                                1);
 
     // A box's source stays in L2 while all the weights pass over it. The more weights there are,
     // the more pixels it takes to pay for that.
     const int64_t weight_floats = panels_ * panel_floats();
-    const bool weights_stay = weight_floats <= KNOB("WS", l2_floats / 4);
+    const bool weights_stay = weight_floats <= l2_floats / 4;
     int64_t phases = 1;
     for (const SweepAxis& axis : sweep_.axes) phases *= std::min<int64_t>(axis.phase_count(), 4);
     const int64_t source_floats = std::max<int64_t>(
         depth * sweep_.source.plane_size() / result.plane_size(), 1);  // for each result pixel
-    const int64_t wanted = phases * (weights_stay ? KNOB("PS", 256) : KNOB("PL", 512));
-    const int64_t fitting = std::max(KNOB("AF", l2_floats / 3) / source_floats, 8 * rows);
+    const int64_t wanted = phases * (weights_stay ? 256 : 512);
+    const int64_t fitting = std::max(l2_floats / 3 / source_floats, 8 * rows);
     tiling_ = Tiling(result.dims, std::min(wanted, fitting));
 
     // The sums of a task stay in L2 too, and so does what is staged for several groups.
     const int64_t pixels = pixel_count(tiling_.largest());
     int64_t panel_load = pixels * width_;
     if (problem_.groups > 1) panel_load += panel_load * source_floats / sweep_.result_per_group;
-    panel_blocks_ = ceil_div(panels_, std::max<int64_t>(KNOB("CF", l2_floats / 4) / panel_load, 1));
+    panel_blocks_ = ceil_div(panels_, std::max<int64_t>(l2_floats / 4 / panel_load, 1));
 
     // Threads that split the panels each read all the source, and else all the weights.
     if (workers == 1 || tiling_.count() * panel_blocks_ >= 8 * workers) return;
@@ -185,7 +185,10 @@ double GatherConv::multiply_cycles() const {
     const double calls = real(ceil_div(sweep_.source_per_group, depth_step_));
     const double segment = is(Family::kFewInputs) || is(Family::kNarrow) ? 1 : 3;
     const double tile_total = taps * (steps * step + calls * segment) + calls * finish;
-    return real(panels_) * (tiles * tile_total + passes * calls * 60) +
+    // Passes at a border have too few pixels to hide latency, or to pay for fetching the weights.
+    const double starved =
+        is(Family::kByTap) ? 0 : (passes - real(tiling_.count())) * taps * steps * 2;
+    return real(panels_) * (tiles * tile_total + starved + passes * calls * 60) +
            real(panel_blocks_) * (passes * 150 + pixel_visits * 2);
 }
 

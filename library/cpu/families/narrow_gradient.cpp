@@ -25,13 +25,12 @@ NarrowGradient::NarrowGradient(const Request& request, const Config& kernel, int
     : problem_(request.problem), kernel_(kernel), group_size_(problem_.x_channels_per_group()) {
     // Adjacent channels are best fetched a few cache lines at a time.
     const int64_t vectors = ceil_div(problem_.x.channels(), isa().lanes);
-    const int64_t widest = problem_.x.is_channels_last() ? KNOB("GW", 64) / isa().lanes : 1;
+    const int64_t widest = problem_.x.is_channels_last() ? 64 / isa().lanes : 1;
     width_ = ceil_div(vectors, ceil_div(vectors, widest)) * isa().lanes;
 
     int64_t spread = 1;
     for (const Axis& axis : problem_.axes) spread *= axis.stride;
-    chunks_ = Tiling(problem_.y.dims,
-                     KNOB("GF", request.hardware.l2_bytes / 16) / (width_ * (spread + 1)));
+    chunks_ = Tiling(problem_.y.dims, request.hardware.l2_bytes / 16 / (width_ * (spread + 1)));
     if (blocks() < 4 * workers) chunks_.balance(workers, blocks());
 
     staged_pixels_ = pixel_count(windows_of(Box::whole(chunks_.largest()), problem_.axes).sizes());

@@ -39,15 +39,13 @@ PlanarConv::PlanarConv(const Request& request, const Config& kernel)
       tiles_(ceil_div(sweep_.result_per_group, kernel.tile.rows)) {
     // One panel stays in L1, and a run's panels in L2.
     constexpr int64_t kPanelFloats = 4096;
+    constexpr int64_t kRunPixels = 384;
     const int64_t l2_floats = request.hardware.l2_bytes / 4;
     const int64_t depth = sweep_.source_per_group;
-    depth_step_ = ceil_div(depth, ceil_div(depth * width_, KNOB("QK", kPanelFloats)));
+    depth_step_ = ceil_div(depth, ceil_div(depth * width_, kPanelFloats));
     runs_ = ceil_div(
-        panels_,
-        std::max<int64_t>(
-            std::min(KNOB("QA", l2_floats / 3) / depth_step_, KNOB("QP", 384)) / width_, 1));
-    round_tiles_ =
-        std::max<int64_t>(KNOB("QR", l2_floats / 4) / (depth_step_ * kernel.tile.rows), 1);
+        panels_, std::max<int64_t>(std::min(l2_floats / 3 / depth_step_, kRunPixels) / width_, 1));
+    round_tiles_ = std::max<int64_t>(l2_floats / 4 / (depth_step_ * kernel.tile.rows), 1);
     if (!direct_result_)
         bands_ = ceil_div(
             tiles_,

@@ -73,7 +73,7 @@ int64_t Pool::pixels_per_vector() const {
 
 void Pool::choose_tiling(const Hardware& hardware, int64_t workers) {
     const Tensor& result = problem_.result();
-    const int64_t floats = KNOB("PF", hardware.l2_bytes / 32);
+    const int64_t floats = hardware.l2_bytes / 32;
     const int64_t spread = problem_.source().plane_size() / result.plane_size() + 2;
     Coord dims = result.dims;
     dims[kC] = ceil_div(dims[kC], channel_unit_);
@@ -111,7 +111,7 @@ Needs Pool::needs() const {
     if (config_.planar) {
         vectors = rows * real(channels * ceil_div(width, pixels_per_vector()));
         per_tap =
-            (axes_[2].advance() > 1 ? 2 : 1.5) + 3.0 / real(std::min<int64_t>(tile.rows, channels));
+            (axes_[2].advance() > 1 ? 3 : 2) + 6.0 / real(std::min<int64_t>(tile.rows, channels));
     }
     double cycles = vectors * (taps * per_tap + 2) + streaming_cycles(problem_.x) / 2;
     if (!direct_source_) {

@@ -75,8 +75,7 @@ private:
         if (workers_ == 1 || core_.blocks() >= kTasksPerWorker * workers_) return 1;
         const int64_t even = workers_ / std::gcd(workers_, core_.blocks());
         const int64_t chunks = core_.chunks().count();
-        const int64_t many =
-            round_up(KNOB("WT", kTasksPerWorker) * workers_ / core_.blocks(), even);
+        const int64_t many = round_up(kTasksPerWorker * workers_ / core_.blocks(), even);
         return split_floats() <= kFewSums && chunks >= many ? many : std::min(even, chunks);
     }
 

@@ -53,10 +53,8 @@ WindowPool::WindowPool(const Request& request, const Config& config)
     constexpr int64_t kLineFloats = 4096;
     const Coord& dims = problem_.y.dims;
     const int64_t row_floats = problem_.x.dims[kW] * dims[kC] * problem_.axes[1].stride;
-    const int64_t rows =
-        std::max<int64_t>(config.planar ? KNOB("LF", kLineFloats) / line_pitch_
-                                        : request.hardware.l2_bytes / 16 / row_floats,
-                          1);
+    const int64_t rows = std::max<int64_t>(
+        config.planar ? kLineFloats / line_pitch_ : request.hardware.l2_bytes / 16 / row_floats, 1);
     tiling_ = Tiling(dims, std::min(rows, dims[kH]) * dims[kW]);
     if (config.planar) tiling_.split(kC, ceil_div(dims[kC], std::max<int64_t>(rows / dims[kH], 1)));
     const int64_t workers = workers_for(

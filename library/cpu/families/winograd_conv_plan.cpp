@@ -56,6 +56,9 @@ WinogradConv::WinogradConv(const Request& request, const Config& config)
 }
 
 void WinogradConv::choose_blocking(const Hardware& hardware, int64_t workers) {
+    constexpr int64_t kFewSquares = 42;
+    constexpr int64_t kManySquares = 72;
+    constexpr int64_t kRoundChannels = 32;
     Coord dims = problem_.result().dims;
     dims[kH] = ceil_div(dims[kH], side());
     dims[kW] = ceil_div(dims[kW], side());
@@ -63,9 +66,9 @@ void WinogradConv::choose_blocking(const Hardware& hardware, int64_t workers) {
     // All the weights pass over each box. The more they are, the further off they come from, and
     // the more squares it takes to pay for that.
     const int64_t rows = config_.kernel.tile.rows;
-    const bool weights_are_far = packed_floats() * 4 > KNOB("NW", 16) * hardware.l2_bytes;
-    squares_ = Tiling(dims, weights_are_far ? KNOB("NL", 72) : KNOB("NS", 30));
-    round_panels_ = std::min(panels_, std::max<int64_t>(KNOB("NR", 64) / width_, 1));
+    const bool weights_are_far = packed_floats() * 4 > 16 * hardware.l2_bytes;
+    squares_ = Tiling(dims, weights_are_far ? kManySquares : kFewSquares);
+    round_panels_ = std::min(panels_, std::max<int64_t>(kRoundChannels / width_, 1));
 
     // Threads that split the panels each transform all the source.
     const int64_t boxes = squares_.count() * problem_.groups;

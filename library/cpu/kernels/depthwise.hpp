@@ -7,6 +7,14 @@
 
 namespace convops::cpu::CONVOPS_ISA {
 
+// Whether column i of a tile's kColumns is on padding. Unless all are checked, only the first and
+// last few can be, which covers the padding that keeps an image's size.
+template <int kTaps, int kColumns, bool kChecked>
+CONVOPS_INLINE bool is_padding(int i, Range valid) {
+    return ((kChecked || i < kTaps / 2) && i < valid.begin) ||
+           ((kChecked || i >= kColumns - kTaps / 2) && i >= valid.end);
+}
+
 template <int kPixelCount>
 struct DepthwiseTiles {
     using Call = DepthwiseCall;
@@ -16,6 +24,7 @@ struct DepthwiseTiles {
     template <int kTaps, int kStride, bool kChecked>
     CONVOPS_INLINE static void slide(const Call& call, const float* source, Range valid,
                                      const float* weights, Vec (&sums)[kPixels]) {
+        constexpr int kColumns = (kPixels - 1) * kStride + kTaps;
         const int64_t step = call.source_step;
         for (int64_t row = 0; row < call.row_count; ++row) {
             const float* column = source + call.rows[row].a_offset;
@@ -25,13 +34,13 @@ struct DepthwiseTiles {
                 taps[t] = load(weights + call.rows[row].b_offset + t * call.tap_step);
             }
             CONVOPS_UNROLL
-            for (int i = 0; i < (kPixels - 1) * kStride + kTaps; ++i, column += step) {
-                if (kChecked && (i < valid.begin || i >= valid.end)) continue;
+            for (int i = 0; i < kColumns; ++i, column += step) {
+                if (is_padding<kTaps, kColumns, kChecked>(i, valid)) continue;
                 const Vec value = load(column);
                 CONVOPS_UNROLL
                 for (int t = i % kStride; t < kTaps; t += kStride) {
                     const int p = (i - t) / kStride;
-                    if (i >= t && p < kPixels) sums[p] = fma(value, taps[t], sums[p]);
+                    if (i >= t && p < kPixels) add_product(sums[p], value, taps[t]);
                 }
             }
         }
@@ -96,17 +105,18 @@ struct DepthwiseGradientTiles {
     template <int kTaps, int kStride, bool kChecked>
     CONVOPS_INLINE static void slide(const float* column, int64_t step, Range valid,
                                      const Vec (&y)[kPixels], float* sums) {
+        constexpr int kColumns = (kPixels - 1) * kStride + kTaps;
         Vec taps[kTaps];
         CONVOPS_UNROLL
         for (int t = 0; t < kTaps; ++t) taps[t] = load(sums + t * kLanes);
         CONVOPS_UNROLL
-        for (int i = 0; i < (kPixels - 1) * kStride + kTaps; ++i, column += step) {
-            if (kChecked && (i < valid.begin || i >= valid.end)) continue;
+        for (int i = 0; i < kColumns; ++i, column += step) {
+            if (is_padding<kTaps, kColumns, kChecked>(i, valid)) continue;
             const Vec value = load(column);
             CONVOPS_UNROLL
             for (int t = i % kStride; t < kTaps; t += kStride) {
                 const int p = (i - t) / kStride;
-                if (i >= t && p < kPixels) taps[t] = fma(value, y[p], taps[t]);
+                if (i >= t && p < kPixels) add_product(taps[t], value, y[p]);
             }
         }
         CONVOPS_UNROLL
@@ -178,7 +188,8 @@ struct DepthwiseRow {
         for (int64_t p = 0; p < call.pixels; p += kPixels) {
             const int64_t column = call.first_column + p * call.stride;
             const Range valid{call.valid.begin - column, call.valid.end - column};
-            if (valid.begin <= 0 && valid.end >= reach && p + kPixels <= call.pixels) {
+            if (valid.begin <= kTaps / 2 && valid.end >= reach - kTaps / 2 &&
+                p + kPixels <= call.pixels) {
                 Tiles::template tile<kTaps, kStride, false>(call, p, valid);
             } else {
                 Tiles::template tile<kTaps, kStride, true>(call, p, valid);

@@ -47,6 +47,10 @@ def _needs_dispatcher(tensors: Sequence[Any]) -> bool:
     )
 
 
+def _with_tuples(arguments: Sequence[Any]) -> list[Any]:
+    return [tuple(value) if isinstance(value, list) else value for value in arguments]
+
+
 def define(
     schema: str,
     kernel: Callable[..., Any],
@@ -63,14 +67,17 @@ def define(
     tensor_count = schema.partition("->")[0].count("Tensor")
 
     def dispatched(*arguments: Any) -> Any:
-        return kernel(*[tuple(value) if type(value) is list else value for value in arguments])
+        return kernel(*_with_tuples(arguments))
+
+    def set_up(ctx: Any, inputs: Sequence[Any], output: Any) -> None:
+        save(ctx, _with_tuples(inputs), output)
 
     # A result's format depends on its operands' strides, so a compiler must leave those alone.
     tags = (torch.Tag.needs_exact_strides, torch.Tag.pt2_compliant_tag)
     torch.library.define(qualified, schema[len(name) :], lib=_library, tags=tags)
     torch.library.impl(qualified, ("cpu", "cuda"), dispatched, lib=_library)
     torch.library.register_fake(qualified, fake, lib=_library)
-    torch.library.register_autograd(qualified, backward, setup_context=save, lib=_library)
+    torch.library.register_autograd(qualified, backward, setup_context=set_up, lib=_library)
     operator = getattr(torch.ops.convops, name).default
 
     def forward(ctx: Any, *arguments: Any) -> Any:
