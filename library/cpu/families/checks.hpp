@@ -10,6 +10,8 @@ namespace convops::cpu {
 // Below this, channels fill too little of a vector or make too short a reduction.
 inline constexpr int64_t kFewChannels = 16;
 
+inline constexpr int64_t kLargeWindow = 25;  // taps of a depthwise layer
+
 // What every family but the generic one needs. The limits keep the products of blocking arithmetic
 // within 64 bits and the tables of taps small.
 inline Verdict check_tileable(const Problem& problem) {
@@ -40,7 +42,6 @@ inline Verdict check_depthwise(const Problem& problem) {
 // Whether a depthwise kernel reads x or y where it lies. The many pixels of a large window would
 // evict each other if their pitch mapped them to a few cache sets.
 inline bool is_direct_depthwise(const Problem& problem, const Tensor& tensor, int64_t lanes) {
-    constexpr int64_t kLargeWindow = 25;
     const int64_t pitch = tensor.strides[kW];
     return is_direct(tensor, kC) && tensor.channels() == problem.groups &&
            problem.groups % lanes == 0 &&

@@ -16,12 +16,8 @@ DepthwiseConv::DepthwiseConv(const Request& request, const Config& kernel)
       vectors_(ceil_div(problem_.groups, isa().lanes)),
       direct_source_(is_direct_depthwise(problem_, sweep_.source, isa().lanes)),
       direct_result_(Destination::takes_sums(problem_, kC) && sweep_.result_per_group == 1) {
-    // Contiguous channels are best taken together, and planes a vector at a time. Either way a box
-    // should be tall, since its borders are read twice.
-    const int64_t widest =
-        direct_source_ ? 1024 : 64;  // channels; what is staged should stay in L1
-    const int64_t block_vectors =
-        sweep_.source.is_channels_last() ? std::min(vectors_, widest / isa().lanes) : 1;
+    // A box should be tall, since its borders are read twice.
+    const int64_t block_vectors = std::min(vectors_, ceil_div(block_channels(), isa().lanes));
     const int64_t spread =
         std::max<int64_t>(sweep_.source.plane_size() / problem_.result().plane_size(), 1);
     const int64_t pixel_floats = block_vectors * isa().lanes * (spread + 1);
@@ -42,6 +38,17 @@ DepthwiseConv::DepthwiseConv(const Request& request, const Config& kernel)
     if (!direct_result_) sums_ = scratch.reserve<float>(pixel_count(tiling_.largest()) * pitch);
     rows_ = scratch.reserve<Segment>(problem_.axes[0].kernel * problem_.axes[1].kernel);
     crew_ = Crew(workers, tiling_.count(), scratch);
+}
+
+// Contiguous channels are best taken together, though what a large window reads of a staged source
+// should stay in L1. Planes go a vector at a time, unless they are small.
+int64_t DepthwiseConv::block_channels() const {
+    constexpr int64_t kPlanarFloats = 6400;
+    if (!sweep_.source.is_channels_last()) {
+        return std::clamp<int64_t>(kPlanarFloats / sweep_.source.plane_size(), 1, 96);
+    }
+    if (direct_source_) return 1024;
+    return problem_.taps() >= kLargeWindow ? 64 : 192;
 }
 
 Needs DepthwiseConv::needs() const {

@@ -17,8 +17,9 @@ DepthwiseGradient::DepthwiseGradient(const Request& request, const Config& kerne
     // Contiguous channels are best taken together, as long as their sums stay in L1.
     constexpr int64_t kMostSums = 3200;
     const int64_t vectors = ceil_div(problem_.groups, isa().lanes);
-    const int64_t widest =
-        problem_.x.is_channels_last() ? kMostSums / (problem_.taps() * isa().lanes) : 1;
+    const int64_t widest = problem_.x.is_channels_last()
+                               ? kMostSums / (problem_.taps() * isa().lanes)
+                               : kMostSums / (problem_.x.plane_size() * isa().lanes);
     width_ = ceil_div(vectors, ceil_div(vectors, std::max<int64_t>(widest, 1))) * isa().lanes;
 
     const int64_t spread = std::max<int64_t>(problem_.x.plane_size() / problem_.y.plane_size(), 1);

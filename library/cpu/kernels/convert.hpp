@@ -115,7 +115,7 @@ struct Copy {
                      int64_t columns) {
         for (int64_t r = 0; r < rows; ++r, from += from_pitch, to += to_pitch) {
             int64_t c = 0;
-            for (; c + kLanes <= columns; c += kLanes) {
+            _Pragma("GCC unroll 4") for (; c + kLanes <= columns; c += kLanes) {
                 To::write(From::read(from + c, kLanes), to + c, kLanes);
             }
             if (c < columns) To::write(From::read(from + c, columns - c), to + c, columns - c);
