@@ -1,4 +1,5 @@
-// The JSON library. Include it through this header alone.
+// The JSON library. Include it through this header alone, and build objects key by key: a list of
+// pairs in braces leaks if memory runs out.
 #pragma once
 
 #include <nlohmann/json.hpp>

@@ -16,10 +16,11 @@ void append(std::string& key, const Values&... values) {
 }
 
 Json options_json(const Options& options) {
-    Json object = {{"threads", options.threads},
-                   {"math", kMathNames[options.math]},
-                   {"weights", kWeightsNames[options.packed_weights ? 1 : 0]},
-                   {"alignment", options.alignment}};
+    Json object;
+    object["threads"] = options.threads;
+    object["math"] = kMathNames[options.math];
+    object["weights"] = kWeightsNames[options.packed_weights ? 1 : 0];
+    object["alignment"] = options.alignment;
     if (options.workspace_limit) object["workspace_limit"] = *options.workspace_limit;
     return object;
 }
@@ -79,13 +80,14 @@ RecordPtr parse_record(std::string_view line) {
 
 RecordPtr make_record(const DeviceInfo& device, const Description& description,
                       const Options& options, const std::string& instance, double seconds) {
-    const Json object = {{"format", kFormat},
-                         {"device", device.model},
-                         {"isa", device.isa},
-                         {"problem", to_json(description)},
-                         {"options", options_json(options)},
-                         {"instance", instance},
-                         {"ms", std::round(seconds * 1e9) / 1e6}};
+    Json object;
+    object["format"] = kFormat;
+    object["device"] = device.model;
+    object["isa"] = device.isa;
+    object["problem"] = to_json(description);
+    object["options"] = options_json(options);
+    object["instance"] = instance;
+    object["ms"] = std::round(seconds * 1e9) / 1e6;
     RecordPtr record = parse_record(object.dump());
     if (!record) fail(Status::kInternalError, "a new record does not parse: {}", object.dump());
     return record;

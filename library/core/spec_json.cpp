@@ -228,7 +228,8 @@ double shortest(float value) {
 }
 
 Json activation_json(const Epilogue& epilogue) {
-    Json object = {{"kind", name_of(epilogue.activation)}};
+    Json object;
+    object["kind"] = name_of(epilogue.activation);
     if (epilogue.activation == Activation::kLeakyRelu) {
         object["slope"] = shortest(epilogue.slope);
     } else if (epilogue.activation == Activation::kClamp) {

@@ -44,7 +44,9 @@ def cuda_kernels(build):
     library = build / "lib/libconvops.so"
     stacks = {
         (architecture, name): int(stack)
-        for architecture, part in sections(output("cuobjdump", "-res-usage", library), r"arch = (\w+)")
+        for architecture, part in sections(
+            output("cuobjdump", "-res-usage", library), r"arch = (\w+)"
+        )
         for name, stack in re.findall(r"Function (\w+):\s+REG:\d+ STACK:(\d+)", part)
     }
     for architecture, part in sections(output("cuobjdump", "-sass", library), r"arch = (\w+)"):
@@ -66,8 +68,12 @@ def hip_kernels(build):
             for target in re.findall(r"\S+--gfx\w+", output(*bundler, "--list")):
                 output(*bundler, "--unbundle", f"--targets={target}", f"--output={image}")
                 notes = output(llvm("llvm-readelf"), "--notes", image)
-                stacks = dict(re.findall(r"\.name: +(\w+)\s+\.private_segment_fixed_size: (\d+)", notes))
-                for name, code in sections(output(llvm("llvm-objdump"), "-d", image), r"\w+ <(\w+)>:"):
+                stacks = dict(
+                    re.findall(r"\.name: +(\w+)\s+\.private_segment_fixed_size: (\d+)", notes)
+                )
+                for name, code in sections(
+                    output(llvm("llvm-objdump"), "-d", image), r"\w+ <(\w+)>:"
+                ):
                     if name in stacks:
                         yield target.split("-")[-1], name, int(stacks[name]), code
 
@@ -76,14 +82,18 @@ def main(build, backend):
     faults = []
     kernels = Counter()
     matched = set()
-    for architecture, name, stack, code in (cuda_kernels if backend == "cuda" else hip_kernels)(build):
+    for architecture, name, stack, code in (cuda_kernels if backend == "cuda" else hip_kernels)(
+        build
+    ):
         kernels[architecture] += 1
         if stack and "Generic" not in name:
             faults.append(f"{architecture}: {stack} bytes of stack in {name}")
         for pattern, instructions in WANTED[backend].items():
             if re.search(pattern, name):
                 matched.add(pattern)
-                faults += [f"{architecture}: no {i} in {name}" for i in instructions if i not in code]
+                faults += [
+                    f"{architecture}: no {i} in {name}" for i in instructions if i not in code
+                ]
     if {"sm_90a", "gfx1100"} & set(kernels):
         faults += [f"no kernel matches {pattern}" for pattern in set(WANTED[backend]) - matched]
     size = (build / "lib/libconvops.so").stat().st_size

@@ -48,7 +48,9 @@ def test_convolutions_and_gradients_in_any_strides(name, view):
 
     assert_same(getattr(convops, name)(x, w, bias, **options), y)
     assert_same(getattr(convops, f"{name}_grad_input")(grad, w, x.shape, **options), exact[0].grad)
-    by_weights, by_bias = getattr(convops, f"{name}_grad_weights")(grad, x, w.shape, bias=True, **options)
+    by_weights, by_bias = getattr(convops, f"{name}_grad_weights")(
+        grad, x, w.shape, bias=True, **options
+    )
     assert_same(by_weights, exact[1].grad)
     assert_same(by_bias, exact[2].grad)
 

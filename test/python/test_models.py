@@ -43,7 +43,9 @@ def test_resnet18_gives_the_logits_and_gradients_of_pytorch(memory_format):
 
     used = {event.name for event in profile.events()}
     assert "convops::conv_grad_weight" in used
-    assert not [name for name in used if name.startswith("aten") and ("conv" in name or "pool" in name)]
+    assert not [
+        name for name in used if name.startswith("aten") and ("conv" in name or "pool" in name)
+    ]
     assert distance(ours[0], exact[0]) < 1e-5
     assert distance(ours[1], exact[1]) < 1e-4
 
@@ -62,7 +64,9 @@ def test_a_layer_with_its_own_forward_is_refused_and_nothing_changes():
 
 def test_every_kind_of_layer_converts_and_can_be_copied():
     model = nn.Sequential(
-        nn.utils.parametrizations.weight_norm(nn.Conv1d(2, 4, 3, padding=1, padding_mode="reflect")),
+        nn.utils.parametrizations.weight_norm(
+            nn.Conv1d(2, 4, 3, padding=1, padding_mode="reflect")
+        ),
         nn.ConvTranspose1d(4, 4, 3, stride=2, output_padding=1),
         nn.MaxPool1d(2),
         nn.AvgPool1d(2, ceil_mode=True),

@@ -19,7 +19,9 @@ OPS = {"Conv", "ConvTranspose", "MaxPool", "AveragePool", "GlobalMaxPool", "Glob
 def node_cases():
     for path in sorted(Path(onnx.__file__).parent.glob("backend/test/data/node/*/model.onnx")):
         graph = onnx.load(path).graph
-        is_float = graph.input and graph.input[0].type.tensor_type.elem_type == onnx.TensorProto.FLOAT
+        is_float = (
+            graph.input and graph.input[0].type.tensor_type.elem_type == onnx.TensorProto.FLOAT
+        )
         if len(graph.node) == 1 and graph.node[0].op_type in OPS and is_float:
             yield pytest.param(graph.node[0], path.parent, id=path.parent.name)
 
@@ -66,7 +68,9 @@ def model(tmp_path):
     ]
     x = helper.make_tensor_value_info("x", onnx.TensorProto.FLOAT, ["n", 8, 9, 9])
     y = helper.make_tensor_value_info("y", onnx.TensorProto.FLOAT, None)
-    onnx.save(helper.make_model(helper.make_graph(nodes, "g", [x], [y], [weights])), tmp_path / "m.onnx")
+    onnx.save(
+        helper.make_model(helper.make_graph(nodes, "g", [x], [y], [weights])), tmp_path / "m.onnx"
+    )
     return tmp_path / "m.onnx"
 
 
@@ -77,7 +81,12 @@ def shapes(*arguments):
 
 def test_shapes_folds_repeated_layers(model):
     conv, pool = map(json.loads, shapes(model, "--batch", "4").stdout.splitlines())
-    assert (conv["name"], conv["count"], conv["input"], conv["pad"]) == ("first", 2, [4, 8, 9, 9], [1, 1])
+    assert (conv["name"], conv["count"], conv["input"], conv["pad"]) == (
+        "first",
+        2,
+        [4, 8, 9, 9],
+        [1, 1],
+    )
     assert (pool["op"], pool["stride"]) == ("max_pool", [1, 1])
 
 

@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable
 from ctypes import POINTER, c_char_p, c_double, c_int32, c_int64, c_void_p
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from convops._errors import BY_STATUS, Error
 
@@ -35,7 +35,7 @@ LineFunction = ctypes.CFUNCTYPE(None, c_void_p, c_char_p)
 class Struct(ctypes.Structure):
     """Every struct of the C API begins with its size."""
 
-    _fields_ = (("struct_size", c_int64),)
+    _fields_: ClassVar[Any] = (("struct_size", c_int64),)
 
     def __init__(self, **fields: Any) -> None:
         super().__init__(struct_size=ctypes.sizeof(self), **fields)

@@ -84,7 +84,7 @@ def split_options(
 ) -> tuple[dict[str, Any], dict[str, Any]]:
     """The keys of the problem and the options of the plan, with values that can be hashed."""
     problem = {name: _hashable(value) for name, value in keys.items()}
-    plan = {}
+    plan: dict[str, Any] = {}
     for name, value in options.items():
         if name not in _names(kind):
             nearest = difflib.get_close_matches(name, _names(kind), n=1, cutoff=0.5)

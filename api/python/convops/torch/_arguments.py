@@ -12,7 +12,7 @@ from convops._errors import InvalidError
 Sizes = int | Sequence[int]
 
 
-def per_dimension(value: Any, rank: int, name: str) -> tuple[int, ...]:
+def per_dimension(value: Any, rank: int, name: str) -> tuple[Any, ...]:
     if not isinstance(value, (tuple, list)):
         return (value if isinstance(value, (int, torch.SymInt)) else operator.index(value),) * rank
     if len(value) == rank:

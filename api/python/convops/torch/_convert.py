@@ -68,7 +68,7 @@ def _obstacle(module: nn.Module) -> str | None:
 
 
 def _converted_class(module: nn.Module) -> type:
-    kind = type(module)
+    kind: type = type(module)
     if parametrize.is_parametrized(module):
         # PyTorch makes a class for each such layer, and expects the layer's own as its one base.
         return type(kind.__name__, (_replacement(kind.__bases__[0]),), dict(vars(kind)))
@@ -82,7 +82,7 @@ def _replacement(kind: type) -> type:
 
     # A class that is made here has no name that pickle could look up.
     def reduce(self: nn.Module, protocol: int) -> tuple[Any, ...]:
-        return _new_layer, (kind,), self.__getstate__()  # type: ignore[no-untyped-call]
+        return _new_layer, (kind,), self.__getstate__()
 
     bases = kind, _REPLACEMENTS[_stock_class(kind) or kind]
     return type(kind.__name__, bases, {"__reduce_ex__": reduce})

@@ -14,7 +14,7 @@ from torch.autograd import forward_ad
 
 from convops._errors import UnsupportedError
 
-_library = torch.library.Library("convops", "DEF")  # type: ignore[no-untyped-call]
+_library = torch.library.Library("convops", "DEF")
 
 _PLAIN_TYPES = (Tensor, torch.nn.Parameter)
 # Dispatch modes, torch.func, vmap and the JIT's tracer each add a key of their own to these.
@@ -43,7 +43,7 @@ def _needs_dispatcher(tensors: Sequence[Any]) -> bool:
         not (tensors[0].is_cpu or tensors[0].is_cuda)
         or _thread_keys().raw_repr() & ~_ORDINARY_KEYS
         or torch.overrides.has_torch_function_unary(tensors[0])
-        or torch.autograd._profiler_enabled()
+        or torch._C._autograd._profiler_enabled()
     )
 
 

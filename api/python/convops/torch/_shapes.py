@@ -41,7 +41,7 @@ class _Recorder(TorchFunctionMode):
     """Notes calls to convops' operators. A call to PyTorch's is replayed as one, without data."""
 
     def __init__(self) -> None:
-        super().__init__()  # type: ignore[no-untyped-call]
+        super().__init__()
         self.callers: list[str] = []
         self.layers: list[tuple[str, Problem]] = []
 
