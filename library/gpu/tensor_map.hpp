@@ -32,7 +32,7 @@ inline constexpr int kMaxIm2colStep = 8;
 constexpr int im2col_bits(int rank) { return 16 / (rank - 2); }
 
 // The driver's encoding of a TensorShape.
-struct alignas(64) TensorMap {
+struct alignas(128) TensorMap {
     std::array<uint64_t, 16> words;
 };
 

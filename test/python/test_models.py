@@ -2,6 +2,7 @@
 
 import copy
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -91,6 +92,19 @@ def test_the_layers_of_a_module_make_a_problem_file(tmp_path):
         return sorted([row[key] for key in keys] for row in rows if row["op"] == "conv")
 
     assert work(path) == work("resnet50")
+
+
+def test_the_profiler_reads_a_real_onednn_log():
+    code = """import torch
+for _ in range(3):
+    torch.conv2d(torch.ones(2, 16, 20, 24), torch.ones(32, 16, 3, 5), stride=2, padding=1)"""
+    log = subprocess.check_output(
+        [sys.executable, "-c", code], env=os.environ | {"ONEDNN_VERBOSE": "1"}
+    )
+    command = [Path(sys.executable).with_name("convops-profiler"), "show", "-", "--json"]
+    row = json.loads(subprocess.check_output(command, input=log))
+    assert (row["input"], row["kernel"], row["count"]) == ([2, 16, 20, 24], [3, 5], 3)
+    assert row["output"] == [2, 32, 10, 11]
 
 
 def small_model():
