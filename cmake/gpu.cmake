@@ -84,10 +84,7 @@ else()
   endforeach()
   set(convops_kernel_language CXX)
   # Kernels spend their time inside the emulator, so optimising them more only slows the build.
-  set(convops_kernel_flags -O1)
-  if(CONVOPS_SANITIZE)  # which is here to find stray accesses, and doubles the build time with both
-    list(APPEND convops_kernel_flags -fno-sanitize=undefined -fno-sanitize-address-use-after-scope)
-  endif()
+  set(convops_kernel_flags -O1 ${convops_lean_sanitizing})
   target_include_directories(convops_gpu_settings INTERFACE ${PROJECT_SOURCE_DIR}/test)
 endif()
 list(JOIN architectures ", " convops_gpu_architecture_names)

@@ -36,3 +36,13 @@ endif()
 # Linked privately by the project's own targets, and so kept away from fetched dependencies.
 add_library(convops_settings INTERFACE)
 target_compile_options(convops_settings INTERFACE "$<$<COMPILE_LANGUAGE:C,CXX>:${convops_flags}>")
+
+# Kernels are sanitized for their accesses alone, and the fuzzers run none. Checks of each index and
+# each local variable would keep their tiles out of registers, and make the build many times longer.
+if(CONVOPS_SANITIZE MATCHES fuzzer)
+  set(convops_lean_sanitizing -fno-sanitize=all)
+elseif(CONVOPS_SANITIZE MATCHES address)
+  set(convops_lean_sanitizing -fno-sanitize=undefined -fno-sanitize-address-use-after-scope)
+endif()
+add_library(convops_lean_settings INTERFACE)
+target_compile_options(convops_lean_settings INTERFACE ${convops_lean_sanitizing})

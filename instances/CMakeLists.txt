@@ -14,6 +14,7 @@ function(convops_add_isa name)
   # Optimised in every build type: inlining keeps the tiles in registers, and keeps library
   # functions from being emitted with these flags.
   target_compile_options(convops_${name} PRIVATE -O2 -Wno-psabi ${arg_FLAGS})
+  target_link_libraries(convops_${name} PRIVATE convops_lean_settings)
 endfunction()
 
 add_library(convops_instances STATIC build.cpp cpu/families.cpp)

@@ -4,6 +4,7 @@ target_include_directories(convops_test_main PUBLIC .)
 target_compile_definitions(convops_test_main PUBLIC CONVOPS_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 # The tests' own code is not worth optimising.
 target_compile_options(convops_test_main PUBLIC -O0)
+set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=all)
 
 # Adds one test for each Catch2 tag of an executable.
 function(convops_add_tags executable)
