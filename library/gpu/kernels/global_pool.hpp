@@ -20,6 +20,7 @@ struct alignas(8) PlanePart {
             const bool first_of_largest =
                 other.value > value || (other.value == value && other.index < index);
             const bool last_nan =
+                // NOLINTNEXTLINE(misc-redundant-expression): the test for NaN
                 other.value != other.value && (value == value || other.index > index);
             value = first_of_largest || last_nan ? other.value : value;
             index = first_of_largest || last_nan ? other.index : index;
