@@ -77,4 +77,7 @@ def prepare(runner: Runner, emulated_build: Path, deps: Path) -> bool:
         raise SetupError("--prepare needs Catch2 version 2, which is a header alone")
     for part in (config.relative_to(prefixes[0]), Path("include/catch2")):
         shutil.copytree(prefixes[0] / part, deps / part, dirs_exist_ok=True)
+    # The tests do not link it, but Catch2's CMake package fails without it.
+    for archive in config.parents[1].glob("libCatch2*.a"):
+        shutil.copy(archive, deps / archive.relative_to(prefixes[0]))
     return record_models(runner, emulated_build, deps)
