@@ -53,8 +53,9 @@ std::shared_ptr<const Device> open_device(Backend backend, int64_t index) {
         fail(Status::kNoDevice, "this build of libconvops has no {} back end",
              kBackendNames[static_cast<size_t>(backend)]);
     }
-    if (index != 0)
+    if (index != 0) {
         fail(Status::kNoDevice, "device cpu:{} does not exist: there is one CPU device", index);
+    }
     std::array<const cpu::Isa*, kCpuTables.size()> isas{};
     std::ranges::transform(kCpuTables, isas.begin(), [](const cpu::Tables* t) { return &t->isa; });
     return cpu::open_cpu(isas);

@@ -73,8 +73,9 @@ Entrant fastest(const std::vector<Rival>& rivals, const Clock& clock, int64_t se
     field.resize(std::min(field.size(), kFinalists));
     std::erase_if(field, [cut = 3 * field[0].best](const Entrant& e) { return e.best > cut; });
 
-    for (Entrant& entrant : field)
+    for (Entrant& entrant : field) {
         entrant = {entrant.rival, clock.prepare(entrant.rival.run, sets), INFINITY};
+    }
     for (int round = 0; round < 2; ++round) {
         for (Entrant& entrant : field) entrant.best = std::min(entrant.best, entrant.sample());
     }

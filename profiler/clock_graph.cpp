@@ -70,8 +70,9 @@ public:
             queue();
         } catch (...) {
             // The stream must leave capture mode, whatever became of the graph.
-            if (GPU(StreamEndCapture)(get(), &graph) == GPU(Success))
+            if (GPU(StreamEndCapture)(get(), &graph) == GPU(Success)) {
                 owned(graph, GPU(GraphDestroy));
+            }
             throw;
         }
         check(GPU(StreamEndCapture)(get(), &graph));

@@ -40,8 +40,9 @@ int64_t read_count(const Json& given) {
 class Loader {
 public:
     explicit Loader(const Settings& settings) : settings_(settings) {
-        for (const auto& [key, text] : settings.overrides)
+        for (const auto& [key, text] : settings.overrides) {
             overrides_[key] = checked_name(key, text);
+        }
     }
 
     std::vector<Job> load() {

@@ -111,8 +111,9 @@ private:
     // What oneDNN is asked for: the user's layout, or a free choice.
     memory::desc wanted(int64_t role, bool may_choose = true) const {
         memory::desc desc = user_desc(role, variant_.in_f32);
-        if (!may_choose || !(is_weights(role) ? variant_.own_weights : variant_.own_activations))
+        if (!may_choose || !(is_weights(role) ? variant_.own_weights : variant_.own_activations)) {
             return desc;
+        }
         return {desc.get_dims(), desc.get_data_type(), memory::format_tag::any};
     }
 
@@ -235,8 +236,9 @@ private:
                 {DNNL_ARG_SRC, input(CONVOPS_INPUT, desc.src_desc())},
                 {DNNL_ARG_DIFF_DST, input(CONVOPS_GRAD_OUTPUT, desc.diff_dst_desc())},
                 {DNNL_ARG_DIFF_WEIGHTS, output(CONVOPS_GRAD_WEIGHTS, desc.diff_weights_desc())}};
-            if (has_bias)
+            if (has_bias) {
                 arguments[DNNL_ARG_DIFF_BIAS] = output(CONVOPS_GRAD_BIAS, desc.diff_bias_desc());
+            }
             add_primitive(desc, arguments);
         }
     }

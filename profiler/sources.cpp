@@ -53,8 +53,9 @@ Source read_source(const std::string& argument) {
     std::error_code error;
     const bool is_folder = fs::is_directory(argument, error);
     if (!is_folder && (fs::exists(argument, error) || error == std::errc::permission_denied)) {
-        if (const size_t bytes = fs::file_size(argument, error); !error)
+        if (const size_t bytes = fs::file_size(argument, error); !error) {
             check_size(bytes, argument);
+        }
         const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(
             std::fopen(argument.c_str(), "rb"), std::fclose);
         if (!file) fail_to_read(argument);

@@ -127,8 +127,9 @@ private:
             const bool leads = std::ssize(entries) < kMaxFinalists &&
                                result.seconds <= kFinalistMargin * ranking_.front().seconds;
             if (result.outcome != Outcome::kTimed ||
-                !(leads || result.candidate.instance == favourite))
+                !(leads || result.candidate.instance == favourite)) {
                 continue;
+            }
             plans.emplace_back(context_, description_, options_,
                                Choice{result.candidate, Source::kNamed});
             entries.push_back(trial.enter(plans.back()));

@@ -121,8 +121,9 @@ int64_t host_memory_bytes() {
     int64_t bytes = int64_t{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE);
     for (const std::string& folder : cgroup_folders("memory")) {
         for (const char* name : {"memory.max", "memory.limit_in_bytes"}) {
-            for (const int64_t limit : read_numbers(folder + "/" + name))
+            for (const int64_t limit : read_numbers(folder + "/" + name)) {
                 bytes = std::min(bytes, limit);
+            }
         }
     }
     return bytes;

@@ -15,8 +15,9 @@ public:
         if (request.problem.result().size() == 0 && !request.options.packed_weights) return;
         const DeviceScope scope(ordinal_);
         const Queue rehearsal{.stream = &stand_in};
-        if (instance.needs(request).packed_bytes > 0)
+        if (instance.needs(request).packed_bytes > 0) {
             launch_->pack(&stand_in, &stand_in, rehearsal);
+        }
         if (request.problem.result().size() == 0) return;
         Buffers buffers;
         for (const Slot& slot : kSlots) {

@@ -131,8 +131,9 @@ void Page::write(const std::string& peer_name) {
     std::ofstream file(settings_.report, std::ios::binary);
     file << page::render(sheet_);
     file.close();
-    if (!file)
+    if (!file) {
         throw std::system_error(errno, std::generic_category(), "cannot write " + settings_.report);
+    }
 }
 
 }  // namespace profiler

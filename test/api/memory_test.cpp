@@ -38,8 +38,9 @@ convops_status make_a_plan(const convops_context_desc& desc) {
     convops_plan* plan = nullptr;
     convops_status status = convops_context_create(&desc, &context, nullptr);
     if (status == CONVOPS_OK) status = convops_problem_from_json(kConv, &problem, nullptr);
-    if (status == CONVOPS_OK)
+    if (status == CONVOPS_OK) {
         status = convops_plan_create(context, problem, nullptr, &plan, nullptr);
+    }
     convops_context_destroy(context);
     convops_problem_destroy(problem);
     convops_plan_destroy(plan);

@@ -23,8 +23,9 @@ std::byte* stack_of(int thread) {
     static void* const stacks =
         mmap(nullptr, gpu::kMaxBlockThreads * kStackBytes, PROT_READ | PROT_WRITE,
              MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (stacks == MAP_FAILED)
+    if (stacks == MAP_FAILED) {
         core::fail(core::Status::kOutOfMemory, "no room for the emulator's stacks");
+    }
     return static_cast<std::byte*>(stacks) + thread * kStackBytes;
 }
 

@@ -24,8 +24,9 @@ uint32_t shuffle_xor(uint32_t value, int mask) {
         for (size_t i = 0; i < lanes.size(); ++i) {
             Lane& lane = *static_cast<Lane*>(lanes[i]);
             const size_t source = i ^ lane.mask;
-            if (source >= lanes.size())
+            if (source >= lanes.size()) {
                 fault("a shuffle reads lane {}, which does not exist", source);
+            }
             lane.taken = static_cast<const Lane*>(lanes[source])->given;
         }
     };

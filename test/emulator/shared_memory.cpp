@@ -11,8 +11,9 @@ constexpr std::byte kNanByte{0xff};  // in every floating-point type
 }  // namespace
 
 void Knowledge::merge(const Knowledge& other) {
-    for (int warp = 0; warp < kMaxWarps; ++warp)
+    for (int warp = 0; warp < kMaxWarps; ++warp) {
         before[warp] = std::max(before[warp], other.before[warp]);
+    }
 }
 
 void SharedMemory::reset(int bytes, int threads, int warp_size) {

@@ -105,8 +105,9 @@ TEST_CASE("f32 narrows to the nearest 16-bit value, and ties to even", "[convert
                   std::ssize(narrow));
         };
         std::vector<uint16_t> narrow(wide.size());
-        for (size_t i = 0; i < wide.size(); ++i)
+        for (size_t i = 0; i < wide.size(); ++i) {
             store_element(narrow.data(), format.dtype, i, wide[i]);
+        }
         check(narrow);
         for (const cpu::Isa* isa : runnable_isas()) {
             INFO(isa->name << " " << name_of(format.dtype));

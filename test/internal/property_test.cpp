@@ -28,8 +28,9 @@ public:
         for (int role = 0; role < kRoleCount; ++role) {
             const Tensor& tensor = description.operands.at(role);
             data_.at(role).resize(tensor.byte_span().size() / 4);
-            for (float& value : data_.at(role))
+            for (float& value : data_.at(role)) {
                 value = static_cast<float>(mix_bits(++seed) % 7) - 3;
+            }
         }
     }
 

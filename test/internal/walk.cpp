@@ -42,8 +42,9 @@ void Walk::check(const Case& test_case) {
     for (const Candidate& candidate : find_candidates(context_, problem, options)) {
         const std::string& name = candidate.instance->name();
         if (sampling_ &&
-            !families.insert(name.substr(0, name.find_last_not_of("0123456789x"))).second)
+            !families.insert(name.substr(0, name.find_last_not_of("0123456789x"))).second) {
             continue;
+        }
         INFO(name);
         const Plan plan(context_, description, options, {candidate, Source::kNamed});
         if (const Fault fault = trial.verify(trial.enter(plan))) FAIL(*fault);

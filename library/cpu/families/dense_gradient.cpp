@@ -36,8 +36,9 @@ DenseGradient::DenseGradient(const Request& request, const Config& kernel, int64
         block_columns() / width_ * problem_.taps() >= (friendly_pitch(pitch) == pitch ? 32 : 6);
     stages_y_ = packs_y_ ? problem_.y.strides[kC] != 1 : !is_direct(problem_.y, kC);
     if (packs_y_) y_panels_ = scratch.reserve<float>(band_rows_ / kernel.tile.rows * y_step_);
-    if (stages_y_)
+    if (stages_y_) {
         staged_y_ = scratch.reserve<float>(pixel_count(chunk) * friendly_pitch(band_rows_));
+    }
     segments_ = scratch.reserve<Segment>(chunk[kN] * chunk[kD] * chunk[kH]);
 }
 

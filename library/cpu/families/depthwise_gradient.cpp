@@ -28,8 +28,9 @@ DepthwiseGradient::DepthwiseGradient(const Request& request, const Config& kerne
 
     const Coord& chunk = chunks_.largest();
     int64_t x_pixels = chunk[kN];
-    for (int a = 0; a < 3; ++a)
+    for (int a = 0; a < 3; ++a) {
         x_pixels *= SweepAxis(problem_.axes[a], false).source_bound(chunk[kD + a]);
+    }
     if (!direct_x_) staged_x_ = scratch.reserve<float>(x_pixels * friendly_pitch(width_));
     if (!direct_y_) staged_y_ = scratch.reserve<float>(pixel_count(chunk) * friendly_pitch(width_));
     rows_ = scratch.reserve<Segment>(problem_.axes[0].kernel * problem_.axes[1].kernel);

@@ -31,8 +31,9 @@ FewInputsGradient::FewInputsGradient(const Request& request, const Config& kerne
 
     const Coord& chunk = chunks_.largest();
     x_pixels_ = chunk[kN] * windows_of(Box::whole(chunk), problem_.axes)[kW].size();
-    for (int a = 0; a < 2; ++a)
+    for (int a = 0; a < 2; ++a) {
         x_pixels_ *= SweepAxis(problem_.axes[a], false).source_bound(chunk[kD + a]);
+    }
     y_step_ = PanelBuffer::step_for(pixel_count(chunk), width_);
     staged_x_ = scratch.reserve<float>(x_pixels_ * problem_.x_channels_per_group());
     staged_y_ = scratch.reserve<float>(block_width_ / width_ * y_step_);
@@ -98,8 +99,9 @@ void FewInputsGradient::sum(int64_t block, Range chunks, const Buffers& buffers,
             weights.with(kN, {weights[kN].begin, weights[kN].begin + 1}), [&](const Coord& tap) {
                 call.segment_count =
                     list_tap_segments(problem_.axes, tap, y.panel(0), y.box, x, held, segments);
-                for (int64_t i = 0; i < call.segment_count; ++i)
+                for (int64_t i = 0; i < call.segment_count; ++i) {
                     std::swap(segments[i].a_offset, segments[i].b_offset);
+                }
                 call.b = y.data;
                 for (int64_t c = 0; c < weights[kN].size(); c += width_, call.b += y.step) {
                     call.c = {view.floats(tap) + c, block_width_, row_size(), width_};

@@ -17,8 +17,9 @@ bool has_dense_planes(const Tensor& tensor) {
 Verdict PlanarConv::check(const Request& request, const Config&) {
     const Problem& problem = request.problem;
     for (const Axis& axis : problem.axes) {
-        if (axis != Axis{.in = axis.in, .out = axis.in})
+        if (axis != Axis{.in = axis.in, .out = axis.in}) {
             return refuse("needs one tap, with no stride or padding");
+        }
     }
     if (!has_dense_planes(problem.x) || !has_dense_planes(problem.y) ||
         !has_dense_planes(problem.addend)) {
@@ -46,10 +47,11 @@ PlanarConv::PlanarConv(const Request& request, const Config& kernel)
     runs_ = ceil_div(
         panels_, std::max<int64_t>(std::min(l2_floats / 3 / depth_step_, kRunPixels) / width_, 1));
     round_tiles_ = std::max<int64_t>(l2_floats / 4 / (depth_step_ * kernel.tile.rows), 1);
-    if (!direct_result_)
+    if (!direct_result_) {
         bands_ = ceil_div(
             tiles_,
             std::max<int64_t>(l2_floats / 3 / (run_panels() * width_ * kernel.tile.rows), 1));
+    }
 
     const int64_t workers = workers_for(
         problem_.work() / real(2 * isa().lanes) + streaming_cycles(problem_.y), request.options);
@@ -61,9 +63,10 @@ PlanarConv::PlanarConv(const Request& request, const Config& kernel)
     }
     Scratch scratch;
     staged_ = scratch.reserve<float>(run_panels() * PanelBuffer::step_for(depth_step_, width_));
-    if (!direct_result_)
+    if (!direct_result_) {
         sums_ = scratch.reserve<float>(ceil_div(tiles_, bands_) * kernel.tile.rows * run_panels() *
                                        width_);
+    }
     crew_ = Crew(workers, images() * runs_ * bands_, scratch);
 }
 

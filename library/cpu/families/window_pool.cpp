@@ -118,8 +118,9 @@ public:
         if (!pool_.direct_source_) stage(pool_.isa(), operand_, source, source_box);
         const View result =
             pool_.direct_result_ ? destination_.result() : local(pool_.results_, box);
-        if (box[kH] != listed_rows_)
+        if (box[kH] != listed_rows_) {
             list_divisors(pool_.height_, listed_rows_ = box[kH], pool_.row_divisors_);
+        }
 
         const auto axis = [&](Dim dim, Scratch::Array<float> divisors) {
             const Axis& own = problem_.axes[dim - kD];
@@ -165,8 +166,9 @@ private:
         if (problem_.is_max_pool()) return;
         // A fixed divisor is the depth's share, which the rows carry here.
         const float share = &axis == &pool_.height_ ? PoolAxis(problem_, 0).divisor(0) : 1;
-        for (int64_t i = 0; i < results.size(); ++i)
+        for (int64_t i = 0; i < results.size(); ++i) {
             to.in(scratch_)[i] = share * axis.divisor(results.begin + i);
+        }
     }
 
     const WindowPool& pool_;

@@ -44,8 +44,9 @@ WinogradConv::WinogradConv(const Request& request, const Config& config)
     box[kW] *= side();
 
     Scratch scratch;
-    if (!direct_source_)
+    if (!direct_source_) {
         staged_ = scratch.reserve<float>(sweep_.source_pixel_bound(box) * source_pitch_);
+    }
     if (!direct_result_) sums_ = scratch.reserve<float>(pixel_count(box) * round_panels_ * width_);
     source_points_ = scratch.reserve<float>(points() * source_point_step_);
     sum_points_ = scratch.reserve<float>(points() * sum_point_step_);

@@ -170,8 +170,9 @@ void load_as(const Matrix& from, const Block& to) {
     if (from.column_stride == 0) {  // a bias, beside planes
         for (int64_t r = 0; r < to.rows; ++r) {
             const Vec value = permute(Codec<kDtype>::read(data + r * from.row_stride, 1), Ints{});
-            for (int64_t c = 0; c < to.columns; c += kLanes)
+            for (int64_t c = 0; c < to.columns; c += kLanes) {
                 deposit(value, to.data + r * to.pitch + c, to.columns - c, false);
+            }
         }
         return;
     }
@@ -223,8 +224,9 @@ template <DType kDtype, int kRows>
     for (; panels > 0; --panels, from += width, to += step) {
         __builtin_prefetch(from + 2 * kRows * pitch);
         CONVOPS_UNROLL
-        for (int r = 0; r < kRows; ++r)
+        for (int r = 0; r < kRows; ++r) {
             store(Codec<kDtype>::read(from + r * pitch, kLanes), to + r * width);
+        }
     }
 }
 

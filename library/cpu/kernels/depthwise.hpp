@@ -151,8 +151,9 @@ struct DepthwiseGradientTiles {
             Vec y[kPixels];
             const float* result = call.result + first * call.result_step + c;
             CONVOPS_UNROLL
-            for (int p = 0; p < kPixels; ++p, result += call.result_step)
+            for (int p = 0; p < kPixels; ++p, result += call.result_step) {
                 y[p] = p < pixels ? load(result) : Vec{};
+            }
             for (int64_t row = 0; row < call.row_count; ++row) {
                 const float* column = source + call.rows[row].a_offset + c;
                 float* sums = weights + call.rows[row].b_offset;

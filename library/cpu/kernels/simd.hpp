@@ -114,8 +114,9 @@ CONVOPS_INLINE void prefetch_tile(RowStart row_start) {
     CONVOPS_UNROLL
     for (int r = 0; r < kRows; ++r) {
         CONVOPS_UNROLL
-        for (int c = 0; c < kVectors * kLanes; c += kMaxLanes)
+        for (int c = 0; c < kVectors * kLanes; c += kMaxLanes) {
             __builtin_prefetch(row_start(r) + c, 1);
+        }
     }
 }
 

@@ -91,10 +91,12 @@ struct WindowPoolOf {
                 const int64_t whole = may_overrun ? size : size - kLanes + 1;
                 store(nothing, line - lead);
                 int64_t i = 0;
-                for (; i < whole; i += kLanes)
+                for (; i < whole; i += kLanes) {
                     store(reduce([&](int t) { return load(rows[t] + i); }), line + i);
-                if (i < size)
+                }
+                if (i < size) {
                     store(reduce([&](int t) { return load_n(rows[t] + i, size - i); }), line + i);
+                }
                 store(nothing, line + size);
             }
         }

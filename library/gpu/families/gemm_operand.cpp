@@ -9,8 +9,9 @@ constexpr int64_t kCopyThreads = 256;
 
 // Zero if no one pitch leads through all the pixels.
 int64_t pitch_of(const Tensor& tensor) {
-    if (tensor.plane_size() == 1)
+    if (tensor.plane_size() == 1) {
         return tensor.dims[0] == 1 ? tensor.channels() : tensor.strides[0];
+    }
     const int64_t pitch = pixel_stride(tensor).value_or(0);
     return tensor.dims[0] == 1 || tensor.strides[0] == pitch * tensor.plane_size() ? pitch : 0;
 }

@@ -64,8 +64,9 @@ std::string variant_of(const GemmKernel& kernel) {
 Verdict GemmFamily::check(const Request& request, const Config& config) {
     const Problem& problem = request.problem;
     const GemmKernel& kernel = config.kernel;
-    if (is_tf32(kernel) && !request.options.allows_tf32())
+    if (is_tf32(kernel) && !request.options.allows_tf32()) {
         return refuse("needs the TF32 permission");
+    }
     if (problem.batch() == 0) return refuse("needs a batch that is not empty");
     const int64_t shared_bytes = kernel.tile.shared_bytes(size_of(kernel.dtype));
     if (shared_bytes > request.hardware.gpu.shared_bytes_per_block) {

@@ -124,9 +124,10 @@ std::string variant_of(const SlidingTile& tile) {
 Verdict GroupedConvFamily::check(const Request& request, const Config& config) {
     const Problem& problem = request.problem;
     Verdict verdict = check_tile(request, config.tile, problem.result());
-    if (verdict)
+    if (verdict) {
         verdict =
             check_vectors(problem.addend, "addend", config.tile.result_vector(), request.options);
+    }
     if (!verdict) return verdict;
     return check_blocks(
         ceil_div(GroupedConvFamily(request, config).threads_, config.kernel.threads));

@@ -53,8 +53,10 @@ LayoutCopy::LayoutCopy(const Tensor& given, Way way, const Options& options)
         const int64_t row_tiles = ceil_div(params_.rows, tile.rows);
         const int64_t column_tiles = ceil_div(params_.columns, tile.columns);
         // A thin tile's accesses are short, which pays only where it spans a whole side.
-        if (tile.rows != tile.columns && (tile.rows < tile.columns ? row_tiles : column_tiles) > 1)
+        if (tile.rows != tile.columns &&
+            (tile.rows < tile.columns ? row_tiles : column_tiles) > 1) {
             continue;
+        }
         const int64_t blocks = given.dims[0] * row_tiles * column_tiles;
         if (transpose_ && blocks >= blocks_) continue;
         transpose_ = &candidate;

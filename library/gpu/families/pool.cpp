@@ -72,9 +72,10 @@ Verdict PoolFamily::check(const Request& request, const Config& config) {
         if (verdict) verdict = check_vectors(problem.source(), "input", width, options);
         if (verdict) verdict = check_vectors(problem.result(), "output", width, options);
         if (verdict) verdict = check_vectors(problem.addend, "addend", width, options);
-        if (verdict)
+        if (verdict) {
             verdict = check_vectors(problem.indices, "index tensor",
                                     kVectorBytes / size_of(DType::kI64), options);
+        }
     }
     if (!verdict) return verdict;
     return check_blocks(ceil_div(PoolFamily(request, config).threads_, config.kernel.threads));

@@ -54,8 +54,9 @@ struct PoolAxis {
 
     // The outputs whose windows span input i. With dilation, some step over it.
     constexpr Readers spanning(int i) const {
-        if (adaptive)
+        if (adaptive) {
             return {in.divide(i * out.value()), steps_to_reach((i + 1) * out.value(), in)};
+        }
         if (i >= end) return {};
         return {steps_to_reach(i + pad - (kernel - 1) * dilation.value(), stride),
                 std::min(steps_to_reach(i + pad + 1, stride), out.value())};

@@ -16,8 +16,9 @@ bool is_staged(const Problem& problem, const Slot& slot) {
 Problem staged_problem(const Problem& problem) {
     Problem staged = problem;
     for (const Slot& slot : kSlots) {
-        if (is_staged(problem, slot))
+        if (is_staged(problem, slot)) {
             staged.*slot.tensor = LayoutCopy::channels_last(problem.*slot.tensor);
+        }
     }
     return staged;
 }
@@ -96,8 +97,9 @@ public:
         bool stages_any = false;
         for (const Slot& slot : kSlots) {
             if (!is_staged(request.problem, slot)) continue;
-            if (!LayoutCopy::can_copy(request.problem.*slot.tensor))
+            if (!LayoutCopy::can_copy(request.problem.*slot.tensor)) {
                 return refuse("needs indices in dense planes");
+            }
             stages_any = true;
         }
         if (!stages_any) return refuse("needs an operand that is not channels-last");

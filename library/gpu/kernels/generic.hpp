@@ -14,8 +14,9 @@ struct GenericEvaluate {
 
     CONVOPS_DEVICE static void run(const Params& params) {
         const ElementEvaluator<T> evaluator(params.problem, params.buffers);
-        for (int64_t i = grid_thread_index(); i < params.count; i += grid_size())
+        for (int64_t i = grid_thread_index(); i < params.count; i += grid_size()) {
             evaluator.write(i);
+        }
     }
 };
 

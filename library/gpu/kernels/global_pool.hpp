@@ -45,15 +45,17 @@ public:
         if (lane < lanes) {
             const auto parts = reduce(p, first_lane + lane, part);
             CONVOPS_UNROLL
-            for (int i = 0; i < kChannels; ++i)
+            for (int i = 0; i < kChannels; ++i) {
                 store_shared(slot(p, part, lane * kChannels + i), parts[i]);
+            }
         }
         barrier();
         CONVOPS_ROLLED
         for (int plane = thread_index(); plane < lanes * kChannels; plane += kThreads) {
             Part whole;
-            for (int i = 0; i < p.parts.value(); ++i)
+            for (int i = 0; i < p.parts.value(); ++i) {
                 whole.merge(load_shared<Part>(slot(p, i, plane)));
+            }
             const auto [image, image_lane] = p.image_lanes.split(first_lane + plane / kChannels);
             write(p, image, image_lane * kChannels + plane % kChannels, whole);
         }

@@ -146,8 +146,9 @@ private:
             T* pixel = row;
             CONVOPS_UNROLL
             for (int j = 0; j < kTile.w; ++j) {
-                if (j * p.axes[2].result_step() < columns_left)
+                if (j * p.axes[2].result_step() < columns_left) {
                     store_global(pixel, narrow<T>(sums[i][j]));
+                }
                 pixel = advance(pixel, p.result_steps.column_bytes);
             }
             row = advance(row, p.result_steps.row_bytes);

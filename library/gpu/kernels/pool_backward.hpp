@@ -77,8 +77,9 @@ private:
                                        const Vector<int64_t, Thread::kChannels>& winners,
                                        int position, Sums& sums) {
         CONVOPS_UNROLL
-        for (int i = 0; i < Thread::kChannels; ++i)
+        for (int i = 0; i < Thread::kChannels; ++i) {
             sums[i] += winners[i] == position ? gradient[i] : 0;
+        }
     }
 };
 

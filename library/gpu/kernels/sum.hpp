@@ -17,8 +17,9 @@ CONVOPS_DEVICE void add_rows(Vector<float, N>& sums, int width) {
     if (thread_index() >= width) return;
     for (int other = thread_index() + width; other < kSumThreads; other += width) {
         CONVOPS_UNROLL
-        for (int i = 0; i < N; ++i)
+        for (int i = 0; i < N; ++i) {
             sums[i] += load_shared<float>((i * kSumThreads + other) * kFloat);
+        }
     }
 }
 

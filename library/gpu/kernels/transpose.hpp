@@ -59,15 +59,17 @@ private:
         CONVOPS_UNROLL
         for (int k = 0; k < kPieces; ++k) {
             const auto [row, column] = spot<kTile.columns>(k);
-            if (row < rows && column < columns)
+            if (row < rows && column < columns) {
                 pieces[k] = load_global<Piece>(source + row * pitch + column);
+            }
         }
         CONVOPS_UNROLL
         for (int k = 0; k < kPieces; ++k) {
             const auto [row, column] = spot<kTile.columns>(k);
             CONVOPS_UNROLL
-            for (int i = 0; i < kTile.vector; ++i)
+            for (int i = 0; i < kTile.vector; ++i) {
                 store_shared(slot(row, column + i), pieces[k][i]);
+            }
         }
     }
 
@@ -77,8 +79,9 @@ private:
             const auto [column, row] = spot<kTile.rows>(k);
             Piece piece;
             CONVOPS_UNROLL
-            for (int i = 0; i < kTile.vector; ++i)
+            for (int i = 0; i < kTile.vector; ++i) {
                 piece[i] = load_shared<Bits>(slot(row + i, column));
+            }
             if (row < rows && column < columns) store_global(target + column * pitch + row, piece);
         }
     }

@@ -69,8 +69,9 @@ struct TensorCopy : ProbeKernel<128> {
 template <int kRank>
 Probe tensor_copy(const char* name, std::array<int, 5> dims) {
     TensorShape shape{.dims = dims, .rank = std::max(kRank, 3), .lines = kLines};
-    for (int64_t i = 0, stride = 2; i + 1 < shape.rank; ++i)
+    for (int64_t i = 0, stride = 2; i + 1 < shape.rank; ++i) {
         shape.byte_strides[i] = stride *= dims[i];
+    }
     shape.im2col = kRank != 0;
     for (int i = 0; i < kRank - 2; ++i) {
         shape.lower[i] = -1;

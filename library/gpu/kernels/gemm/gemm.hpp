@@ -101,8 +101,9 @@ private:
             if (step + 1 == steps) break;
             stage = next_stage(stage);
             CONVOPS_UNROLL
-            for (int i = 0; i < Loader::kPieces; ++i)
+            for (int i = 0; i < Loader::kPieces; ++i) {
                 store_shared(stage + Loader::place(i), held[i]);
+            }
             barrier();
         }
     }
@@ -120,8 +121,9 @@ GemmKernel gemm_kernel() {
 template <template <class, class> class Body, template <class> class Warp, class T,
           GemmTile... kTiles>
 void add_gemms(std::vector<GemmKernel>& kernels) {
-    if constexpr (is_built(kDTypeOf<T>))
+    if constexpr (is_built(kDTypeOf<T>)) {
         (kernels.push_back(gemm_kernel<Body, Warp, T, kTiles>()), ...);
+    }
 }
 
 // The same for both 16-bit types.

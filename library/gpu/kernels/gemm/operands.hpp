@@ -136,8 +136,9 @@ private:
 
     CONVOPS_DEVICE void seek_lines(int first) {
         CONVOPS_UNROLL
-        for (int i = 0; i < kLines; ++i)
+        for (int i = 0; i < kLines; ++i) {
             lines_[i] = source_.line(first + own_line() + i * kLineStep);
+        }
     }
 
     CONVOPS_DEVICE void seek_columns(int first) {

@@ -25,8 +25,9 @@ struct GemmPeak {
         if constexpr (Warp::kFeed == Feed::kAsyncReads) warp.drain();
         if (params.sink == nullptr) return;
         CONVOPS_UNROLL
-        for (int band = 0; band < Warp::kBands; ++band)
+        for (int band = 0; band < Warp::kBands; ++band) {
             warp.stash(band, {band * Shape::kBandBytes});
+        }
     }
 
     static PeakKernel describe(const char* isa) {
