@@ -30,15 +30,14 @@ struct convops_ranking {
 
 namespace convops::core {
 
+// Always terminated UTF-8, however long the message is and whatever it quotes.
+void write_message(std::string_view message, convops_error& error) noexcept;
+
 // Runs `body`, and turns whatever it throws into a status and a message.
 template <class Body>
 convops_status guarded(convops_error* error, Body body) noexcept {
     const auto report = [&](Status status, const char* message) {
-        if (error) {
-            const size_t length = std::min(std::strlen(message), sizeof error->message - 1);
-            std::memcpy(error->message, message, length);
-            error->message[length] = '\0';
-        }
+        if (error) write_message(message, *error);
         return static_cast<convops_status>(status);
     };
     try {
@@ -69,7 +68,8 @@ T*& cleared(T** handle, const char* name) {
 
 inline int64_t checked_struct_size(int64_t size, const char* name) {
     constexpr int64_t kLargest = 4096;
-    require(size >= 8 && size <= kLargest && size % 4 == 0,
+    // Every struct is aligned to 8 bytes, so any other size could end inside a pointer.
+    require(size >= 8 && size <= kLargest && size % 8 == 0,
             "{}.struct_size ({}) must be set to the size of the struct", name, size);
     return size;
 }

@@ -113,6 +113,9 @@ TEST_CASE("structs from older and newer releases are accepted", "[api]") {
               d.struct_size = offsetof(convops_problem_desc, ceil_mode), d.ceil_mode = 1;
           }) == "ok");
     CHECK_HOLDS(changed([](auto& d) { d.struct_size = 0; }), "invalid: desc.struct_size (0)");
+    CHECK_HOLDS(
+        changed([](auto& d) { d.struct_size = offsetof(convops_problem_desc, operands) + 4; }),
+        "invalid: desc.struct_size");
     CHECK_HOLDS(changed([](auto& d) { d.struct_size = 1 << 20; }), "invalid: desc.struct_size");
 
     // Nor is it written.

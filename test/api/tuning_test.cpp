@@ -79,6 +79,23 @@ TEST_CASE("cancelled, unstored and verify-only tuning leave the db empty", "[api
     CHECK(context.db_list().empty());
 }
 
+TEST_CASE("a message stays UTF-8 and keeps its cause, whatever it quotes", "[api]") {
+    const auto merging = [](const std::string& path) {
+        return outcome(convops_db_merge, with_db_text("").get(), path.c_str(), nullptr);
+    };
+    // Valid sequences of each length, then a stray byte, an overlong, a surrogate and a cut one.
+    CHECK(merging("/no/aé€😀 \xff \xc0\xaf \xed\xa0\x80 \xe2\x82") ==
+          "io_error: the tuning db /no/aé€😀 ? ?? ??? ?? does not exist");
+
+    std::string path = GENERATE("/no", "/no1", "/no12", "/no123", "/no1234");
+    for (int i = 0; i < 400; ++i) path += "/😀";
+    const std::string message = merging(path + path.substr(0, path.find('/', 1)));
+    CHECK_HOLDS(message, "io_error: the tuning db /no");
+    CHECK_HOLDS(message, " ... ");
+    CHECK(message.ends_with(" does not exist"));
+    CHECK(message.find('?') == std::string::npos);
+}
+
 TEST_CASE("a problem too large for memory is told the bytes that it needs", "[api]") {
     const Problem huge(R"({"op":"max_pool","input":[1000000,1000,1000],"kernel":1})");
     CHECK_HOLDS(outcome(convops_tune, Context().get(), huge.get(), nullptr, nullptr, nullptr),
