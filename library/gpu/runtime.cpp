@@ -182,8 +182,13 @@ void copy(void* destination, const void* source, int64_t bytes, void* stream) {
 
 // The runs are replayed from a graph, since a small kernel ends sooner than the next is launched.
 double time(const std::function<void(void*)>& work, int64_t repeats) {
-    // A blocking stream, so that it follows what was queued on the default one.
-    const auto stream = own(VENDOR(StreamCreate), VENDOR(StreamDestroy), "creating a stream");
+    // While a blocking stream is captured, the host's other threads cannot use the default one. So
+    // this one is not blocking, and the work that prepares its operands is waited for.
+    check(VENDOR(StreamSynchronize)(nullptr), "the work on the default stream");
+    const auto create_stream = [](Stream* made) {
+        return VENDOR(StreamCreateWithFlags)(made, VENDOR(StreamNonBlocking));
+    };
+    const auto stream = own(create_stream, VENDOR(StreamDestroy), "creating a stream");
     work(stream.get());  // whatever is set up on first use must not be captured
     const auto capture = [&](VENDOR(Graph_t) * graph) {
         check(VENDOR(StreamBeginCapture)(stream.get(), VENDOR(StreamCaptureModeThreadLocal)),
