@@ -38,6 +38,17 @@ Coord dense_strides(const Coord& dims, Layout layout) {
     return strides;
 }
 
+std::optional<int64_t> pixel_stride(const Tensor& tensor) {
+    std::optional<int64_t> stride;
+    int64_t pixels = 1;
+    for (int i = 4; i >= 2; pixels *= tensor.dims[i--]) {
+        if (tensor.dims[i] <= 1) continue;
+        if (!stride) stride = tensor.strides[i];
+        if (tensor.strides[i] != *stride * pixels) return std::nullopt;
+    }
+    return stride.value_or(1);
+}
+
 bool overlaps_itself(const Tensor& tensor) {
     if (tensor.size() == 0) return false;
     std::array<std::pair<int64_t, int64_t>, 5> by_stride;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <optional>
 
 #include "core/dtype.hpp"
 
@@ -51,6 +52,9 @@ struct Tensor {
 };
 
 Coord dense_strides(const Coord& dims, Layout layout);
+
+// The stride from one pixel to the next, if one stride walks a whole plane in order.
+std::optional<int64_t> pixel_stride(const Tensor& tensor);
 
 // Whether two elements may share an address.
 bool overlaps_itself(const Tensor& tensor);

@@ -7,6 +7,11 @@
 
 namespace convops::cpu {
 
+// The fewest parts, from `parts` up, with which `threads` take equal shares of `copies` of each.
+constexpr int64_t balanced_parts(int64_t parts, int64_t copies, int64_t threads) {
+    return round_up(parts, threads / std::gcd(threads, copies));
+}
+
 // A space cut into boxes of nearly equal sizes.
 class Tiling {
 public:
@@ -32,7 +37,7 @@ public:
             if (count() * copies >= kManyTasks * threads) return;
             if (largest_[dim] == 1) continue;
             const int64_t others = count() / parts_[dim] * copies;
-            split(dim, round_up(parts_[dim], threads / std::gcd(threads, others)));
+            split(dim, balanced_parts(parts_[dim], others, threads));
             if (count() * copies % threads == 0) return;
         }
     }

@@ -58,8 +58,8 @@ void DenseGradient::choose_blocking(const Hardware& hardware, int64_t workers) {
     if (blocks() < 8 * workers && pixels < 2 * workers * problem_.taps() * longer) {
         const bool by_rows = block_rows() > block_columns();
         int64_t& parts = by_rows ? row_blocks_ : column_blocks_;
-        const int64_t multiple = workers / std::gcd(workers, blocks() / parts);
-        parts = std::min(round_up(parts, multiple), by_rows ? row_tiles_ : panels_);
+        parts = std::min(balanced_parts(parts, blocks() / parts, workers),
+                         by_rows ? row_tiles_ : panels_);
     }
     constexpr int64_t kChunkPixels = 384;  // of x, along rows; a panel of them fits L1
     chunks_ = Tiling(problem_.y.dims, kChunkPixels / std::min<int64_t>(axes_[2].stride, 2));

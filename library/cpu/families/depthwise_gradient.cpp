@@ -44,14 +44,14 @@ double DepthwiseGradient::cycles() const {
         real(pixel_count(problem_.y.dims)) / real(width) *
         real(ceil_div(width, kernel_.tile.rows) * pairs() * ceil_div(problem_.groups, isa().lanes));
     const double row = tile_cycles(pixels * taps, 2 * (pixels + 2 * taps), 8) + 3;
-    double cycles = tiles * (real(problem_.taps()) / taps * row + pixels) + real(problem_.w.size());
-    for (const Tensor* tensor : {&problem_.x, &problem_.y}) {
-        cycles += streaming_cycles(*tensor) / 2;
-        if (is_usable(*tensor)) continue;
-        cycles += real(pixel_count(tensor->dims) * problem_.groups * pairs()) *
-                  (tensor->channels() > problem_.groups ? 1.5 : staging_cycles(isa(), *tensor, kC));
-    }
-    return cycles;
+    const auto reading = [&](const Tensor& tensor, bool is_direct) {
+        const double staging =
+            tensor.channels() > problem_.groups ? 1.5 : staging_cycles(isa(), tensor, kC);
+        const double elements = real(pixel_count(tensor.dims) * problem_.groups * pairs());
+        return streaming_cycles(tensor) / 2 + (is_direct ? 0 : elements * staging);
+    };
+    return tiles * (real(problem_.taps()) / taps * row + pixels) + real(problem_.w.size()) +
+           reading(problem_.x, direct_x_) + reading(problem_.y, direct_y_);
 }
 
 DepthwiseGradient::Part DepthwiseGradient::part_of(int64_t block) const {
@@ -61,11 +61,11 @@ DepthwiseGradient::Part DepthwiseGradient::part_of(int64_t block) const {
             block % pairs() / problem_.x_channels_per_group()};
 }
 
-View DepthwiseGradient::fetch(const Tensor& tensor, const void* data, int64_t member,
-                              const Box& box, float* room) const {
+View DepthwiseGradient::fetch(const Tensor& tensor, bool is_direct, const void* data,
+                              int64_t member, const Box& box, float* room) const {
     const View operand =
         View::of(tensor, data).member(kC, member, tensor.channels() / problem_.groups);
-    if (is_usable(tensor)) return operand;
+    if (is_direct) return operand;
     const View staged = View::interleaved(room, box, friendly_pitch(width_));
     stage(isa(), operand, staged, box);
     return staged;
@@ -78,9 +78,11 @@ void DepthwiseGradient::sum(int64_t block, Range chunks, const Buffers& buffers,
     for (int64_t chunk = chunks.begin; chunk < chunks.end; ++chunk) {
         const Box pixels = chunks_.box(chunk).with(kC, part.groups);
         const Box reach = windows_of(pixels, problem_.axes).within(problem_.x.dims);
-        sum_chunk(fetch(problem_.x, buffers.x, part.x_member, reach, staged_x_.in(scratch)), reach,
-                  fetch(problem_.y, buffers.y, part.y_member, pixels, staged_y_.in(scratch)),
-                  pixels, sums, rows_.in(scratch));
+        sum_chunk(
+            fetch(problem_.x, direct_x_, buffers.x, part.x_member, reach, staged_x_.in(scratch)),
+            reach,
+            fetch(problem_.y, direct_y_, buffers.y, part.y_member, pixels, staged_y_.in(scratch)),
+            pixels, sums, rows_.in(scratch));
     }
     if (destination) finish(block, sums, *destination);
 }

@@ -36,12 +36,9 @@ private:
     int64_t pairs() const {
         return problem_.x_channels_per_group() * problem_.y_channels_per_group();
     }
-    bool is_usable(const Tensor& tensor) const {
-        return &tensor == &problem_.x ? direct_x_ : direct_y_;
-    }
     Part part_of(int64_t block) const;
-    View fetch(const Tensor& tensor, const void* data, int64_t member, const Box& box,
-               float* room) const;
+    View fetch(const Tensor& tensor, bool is_direct, const void* data, int64_t member,
+               const Box& box, float* room) const;
     void sum_chunk(const View& x, const Box& reach, const View& y, const Box& pixels, float* sums,
                    Segment* rows) const;
 

@@ -118,8 +118,7 @@ void GatherConv::choose_blocking(const Hardware& hardware, int64_t workers) {
     // Threads that split the panels each read all the source, and else all the weights.
     if (workers == 1 || tiling_.count() * panel_blocks_ >= 8 * workers) return;
     if (weight_floats > sweep_.source.size() || problem_.groups > 1) {
-        const int64_t multiple = workers / std::gcd(workers, tiling_.count());
-        panel_blocks_ = std::min(panels_, round_up(panel_blocks_, multiple));
+        panel_blocks_ = std::min(panels_, balanced_parts(panel_blocks_, tiling_.count(), workers));
         if (panels_ % panel_blocks_ != 0 && panels_ < 4 * panel_blocks_) panel_blocks_ = panels_;
     }
     tiling_.balance(workers, panel_blocks_);

@@ -1,18 +1,9 @@
 #include "cpu/families/planar_conv.hpp"
 
 #include "cpu/families/checks.hpp"
+#include "cpu/tiling.hpp"
 
 namespace convops::cpu {
-namespace {
-
-bool has_dense_planes(const Tensor& tensor) {
-    const Coord dense = dense_strides(tensor.dims, Layout::kChannelsFirst);
-    return std::ranges::all_of(std::array{kD, kH, kW}, [&](Dim dim) {
-        return tensor.dims[dim] <= 1 || tensor.strides[dim] == dense[dim];
-    });
-}
-
-}  // namespace
 
 Verdict PlanarConv::check(const Request& request, const Config&) {
     const Problem& problem = request.problem;
@@ -21,8 +12,8 @@ Verdict PlanarConv::check(const Request& request, const Config&) {
             return refuse("needs one tap, with no stride or padding");
         }
     }
-    if (!has_dense_planes(problem.x) || !has_dense_planes(problem.y) ||
-        !has_dense_planes(problem.addend)) {
+    if (pixel_stride(problem.x) != 1 || pixel_stride(problem.y) != 1 ||
+        pixel_stride(problem.addend) != 1) {
         return refuse("needs dense planes in the input, the result and any addend");
     }
     return check_tileable(problem);
@@ -58,8 +49,8 @@ PlanarConv::PlanarConv(const Request& request, const Config& kernel)
     if (images() * runs_ * bands_ < 8 * workers) {
         const bool by_bands = sweep_.result_per_group > problem_.x.plane_size();
         int64_t& parts = by_bands ? bands_ : runs_;
-        const int64_t multiple = workers / std::gcd(workers, images() * runs_ * bands_ / parts);
-        parts = std::min(round_up(parts, multiple), by_bands ? tiles_ : panels_);
+        const int64_t others = images() * runs_ * bands_ / parts;
+        parts = std::min(balanced_parts(parts, others, workers), by_bands ? tiles_ : panels_);
     }
     Scratch scratch;
     staged_ = scratch.reserve<float>(run_panels() * PanelBuffer::step_for(depth_step_, width_));

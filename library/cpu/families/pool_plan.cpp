@@ -92,7 +92,7 @@ void Pool::choose_tiling(const Hardware& hardware, int64_t workers) {
     if (problem_.source().strides[kC] == 1) tiling_.balance(workers);
     const int64_t others = tiling_.count() / tiling_.parts(kC);
     if (tiling_.count() < 4 * workers && tiling_.count() % workers != 0) {
-        tiling_.split(kC, round_up(tiling_.parts(kC), workers / std::gcd(workers, others)));
+        tiling_.split(kC, balanced_parts(tiling_.parts(kC), others, workers));
     }
     tiling_.balance(workers);
 }

@@ -14,6 +14,7 @@
 #include <optional>
 
 #include "cpu/families/plane_reducer.hpp"
+#include "cpu/tiling.hpp"
 
 namespace convops::cpu {
 
@@ -73,7 +74,7 @@ private:
         constexpr int64_t kTasksPerWorker = 4;
         constexpr int64_t kFewSums = 1 << 16;
         if (workers_ == 1 || core_.blocks() >= kTasksPerWorker * workers_) return 1;
-        const int64_t even = workers_ / std::gcd(workers_, core_.blocks());
+        const int64_t even = balanced_parts(1, core_.blocks(), workers_);
         const int64_t chunks = core_.chunks().count();
         const int64_t many = round_up(kTasksPerWorker * workers_ / core_.blocks(), even);
         return split_floats() <= kFewSums && chunks >= many ? many : std::min(even, chunks);

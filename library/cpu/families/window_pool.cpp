@@ -34,10 +34,8 @@ Verdict WindowPool::check(const Request& request, const Config& config) {
 // The planar kernel's vectors run from one row into the next, so it needs images with no gaps.
 bool WindowPool::is_usable(const Tensor& tensor) const {
     if (!config_.planar) return is_direct(tensor, kC);
-    const Coord dense = dense_strides(tensor.dims, Layout::kChannelsFirst);
-    return tensor.dtype == DType::kF32 && std::ranges::all_of(std::array{kC, kH, kW}, [&](Dim dim) {
-               return tensor.dims[dim] == 1 || tensor.strides[dim] == dense[dim];
-           });
+    return tensor.dtype == DType::kF32 && pixel_stride(tensor) == 1 &&
+           (tensor.channels() == 1 || tensor.strides[kC] == tensor.plane_size());
 }
 
 WindowPool::WindowPool(const Request& request, const Config& config)

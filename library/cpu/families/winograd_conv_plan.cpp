@@ -75,7 +75,7 @@ void WinogradConv::choose_blocking(const Hardware& hardware, int64_t workers) {
     const int64_t boxes = squares_.count() * problem_.groups;
     if (workers == 1 || boxes >= 8 * workers) return;
     if (weights_are_far || pixel_count(dims) < 2 * rows * workers) {
-        panel_blocks_ = std::min(panels_, workers / std::gcd(workers, boxes));
+        panel_blocks_ = std::min(panels_, balanced_parts(1, boxes, workers));
     }
     squares_.balance(workers, problem_.groups * panel_blocks_);
 }

@@ -40,18 +40,6 @@ inline Verdict check_vectors(const Tensor& tensor, const char* name, int64_t wid
                   name, width);
 }
 
-// The stride from one pixel to the next, if one stride walks a whole plane in order.
-inline std::optional<int64_t> pixel_stride(const Tensor& tensor) {
-    std::optional<int64_t> stride;
-    int64_t pixels = 1;
-    for (int i = 4; i >= 2; pixels *= tensor.dims[i--]) {
-        if (tensor.dims[i] == 1) continue;
-        if (!stride) stride = tensor.strides[i];
-        if (tensor.strides[i] != *stride * pixels) return std::nullopt;
-    }
-    return stride.value_or(1);
-}
-
 // What one launch asks of the device.
 struct Effort {
     double bytes = 0;  // to and from memory
