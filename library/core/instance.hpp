@@ -80,12 +80,11 @@ public:
     const InstanceId& id() const { return id_; }
     const std::string& name() const { return name_; }
 
-    // Asked only of problems of the instance's kind, dtype and layout.
-    virtual Verdict check(const Request& request) const = 0;
+    // Asked only of problems of the instance's kind, dtype and layout. Sets `needs` if it accepts.
+    virtual Verdict check(const Request& request, Needs& needs) const = 0;
 
-    // These two are asked only after check has accepted. The launch may refer to the request's
-    // problem, which outlives it.
-    virtual Needs needs(const Request& request) const = 0;
+    // Asked only after check has accepted. The launch may refer to the request's problem, which
+    // outlives it.
     virtual std::unique_ptr<Launch> prepare(const Request& request) const = 0;
 
 private:
@@ -97,6 +96,7 @@ private:
 // class with
 //     static Verdict check(const Request&, const Config&);
 //     Family(const Request&, const Config&);    // chooses its blocking, cheaply
+//     Verdict check_blocking() const;    // if some of its limits depend on that
 //     Needs needs() const;
 //     void run(const Buffers&, std::byte* workspace, const Queue&) const;
 //     void pack(const void* weights, void* packed, const Queue&) const;    // if it packs
@@ -105,9 +105,15 @@ class InstanceOf final : public Instance {
 public:
     InstanceOf(InstanceId id, const Config& config) : Instance(std::move(id)), config_(config) {}
 
-    Verdict check(const Request& request) const override { return Family::check(request, config_); }
-
-    Needs needs(const Request& request) const override { return Family(request, config_).needs(); }
+    Verdict check(const Request& request, Needs& needs) const override {
+        if (const Verdict verdict = Family::check(request, config_); !verdict) return verdict;
+        const Family family(request, config_);
+        if constexpr (requires { family.check_blocking(); }) {
+            if (const Verdict verdict = family.check_blocking(); !verdict) return verdict;
+        }
+        needs = family.needs();
+        return accept();
+    }
 
     std::unique_ptr<Launch> prepare(const Request& request) const override {
         return std::make_unique<Bound>(request, config_);

@@ -98,9 +98,8 @@ Verdict examine(const Instance& instance, const Problem& problem, const Options&
     static constexpr Hardware kTypical;
     const Request request{problem, options, device ? device->info().hardware : kTypical};
     if (const Verdict verdict = check_id(instance.id(), problem, device); !verdict) return verdict;
-    if (const Verdict verdict = instance.check(request); !verdict) return verdict;
+    if (const Verdict verdict = instance.check(request, needs); !verdict) return verdict;
 
-    needs = instance.needs(request);
     const int64_t bytes = Candidate{&instance, needs}.workspace_bytes(options);
     if (options.workspace_limit && bytes > *options.workspace_limit) {
         return refuse("needs {} bytes of workspace, over the limit of {}", bytes,

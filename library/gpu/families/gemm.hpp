@@ -27,6 +27,7 @@ public:
 
     GemmFamily(const Request& request, const Config& config);
 
+    Verdict check_blocking() const;
     Needs needs() const;
     void run(const Buffers& buffers, std::byte* workspace, const Queue& queue) const;
 
@@ -56,7 +57,6 @@ private:
         return {problem_.result(), PartialSums::kChannelsLast, splits_};
     }
 
-    Verdict check_size() const;
     Verdict check_copy_engine() const;
     double kernel_seconds() const;
     Accuracy accuracy() const;
@@ -71,6 +71,7 @@ private:
     const Problem& problem_;
     GemmKernel kernel_;
     GpuHardware gpu_;
+    bool must_split_;
     bool packs_each_run_;
     bool result_has_vectors_;
     GemmOperand source_;

@@ -87,17 +87,14 @@ Verdict GemmFamily::check(const Request& request, const Config& config) {
                                   real(problem.taps()) * real(channels + kTensorCopyChannels),
                                   real(problem.w.size())});
     if (most > kMostExtent) return refuse("needs at most {} pixels, and weights", kMostExtent);
-
-    const GemmFamily family(request, config);
-    if (config.splits && family.splits_ == 1) return refuse("is for long sums with few tiles");
-    const Verdict verdict = family.check_size();
-    return verdict && kernel.tile.unit == Unit::kTma ? family.check_copy_engine() : verdict;
+    return accept();
 }
 
 GemmFamily::GemmFamily(const Request& request, const Config& config)
     : problem_(request.problem),
       kernel_(config.kernel),
       gpu_(request.hardware.gpu),
+      must_split_(config.splits),
       packs_each_run_(!request.options.packed_weights),
       source_(GemmOperand::activations(request, problem_.source(), load_width(kernel_),
                                        tile().unit == Unit::kTma)),
@@ -106,7 +103,7 @@ GemmFamily::GemmFamily(const Request& request, const Config& config)
                   : GemmOperand::weights(request, load_width(kernel_))),
       bias_(request),
       extents_(extents()) {
-    if (config.splits || is_gradient()) splits_ = choose_splits();
+    if (must_split_ || is_gradient()) splits_ = choose_splits();
     const Tensor& result = problem_.result();
     const int64_t channels = result.channels() / (is_gradient() ? 1 : problem_.groups);
     const int64_t vector = kVectorBytes / element_bytes();
@@ -176,12 +173,14 @@ int64_t GemmFamily::choose_splits() const {
         std::min(wave / tiles_per_phase() / phase_count(), extents_.depth / kLeastDepth), 1);
 }
 
-Verdict GemmFamily::check_size() const {
+Verdict GemmFamily::check_blocking() const {
+    if (must_split_ && splits_ == 1) return refuse("is for long sums with few tiles");
     if (phase_count() > kMostPhases) {
         return refuse("needs strides whose product is at most {}", kMostPhases);
     }
-    return check_blocks(
+    const Verdict verdict = check_blocks(
         std::max({tiles_per_phase() * splits_, source_.copy_blocks(), matrix_.copy_blocks()}));
+    return verdict && tile().unit == Unit::kTma ? check_copy_engine() : verdict;
 }
 
 double GemmFamily::kernel_seconds() const {

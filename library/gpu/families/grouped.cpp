@@ -128,9 +128,11 @@ Verdict GroupedConvFamily::check(const Request& request, const Config& config) {
         verdict =
             check_vectors(problem.addend, "addend", config.tile.result_vector(), request.options);
     }
-    if (!verdict) return verdict;
-    return check_blocks(
-        ceil_div(GroupedConvFamily(request, config).threads_, config.kernel.threads));
+    return verdict;
+}
+
+Verdict GroupedConvFamily::check_blocking() const {
+    return check_blocks(ceil_div(threads_, config_.kernel.threads));
 }
 
 GroupedConvFamily::GroupedConvFamily(const Request& request, const Config& config)

@@ -16,6 +16,7 @@ public:
 
     static Verdict check(const Request& request, const Config& config);
     GroupedConvFamily(const Request& request, const Config& config);
+    Verdict check_blocking() const;
     Needs needs() const;
     void run(const Buffers& buffers, std::byte* workspace, const Queue& queue) const;
 

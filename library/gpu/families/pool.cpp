@@ -77,8 +77,11 @@ Verdict PoolFamily::check(const Request& request, const Config& config) {
                                     kVectorBytes / size_of(DType::kI64), options);
         }
     }
-    if (!verdict) return verdict;
-    return check_blocks(ceil_div(PoolFamily(request, config).threads_, config.kernel.threads));
+    return verdict;
+}
+
+Verdict PoolFamily::check_blocking() const {
+    return check_blocks(ceil_div(threads_, config_.kernel.threads));
 }
 
 PoolFamily::PoolFamily(const Request& request, const Config& config)
@@ -156,8 +159,10 @@ Verdict GlobalPoolFamily::check(const Request& request, const Config& config) {
             return refuse("needs dense, aligned planes of a multiple of {} pixels", width);
         }
     }
-    return verdict ? check_blocks(GlobalPoolFamily(request, config).blocks_) : verdict;
+    return verdict;
 }
+
+Verdict GlobalPoolFamily::check_blocking() const { return check_blocks(blocks_); }
 
 GlobalPoolFamily::GlobalPoolFamily(const Request& request, const Config& config)
     : problem_(request.problem), config_(config), gpu_(request.hardware.gpu) {

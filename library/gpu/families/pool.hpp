@@ -13,6 +13,7 @@ public:
 
     static Verdict check(const Request& request, const Config& config);
     PoolFamily(const Request& request, const Config& config);
+    Verdict check_blocking() const;
     Needs needs() const;
     void run(const Buffers& buffers, std::byte* workspace, const Queue& queue) const;
 
@@ -31,6 +32,7 @@ public:
 
     static Verdict check(const Request& request, const Config& config);
     GlobalPoolFamily(const Request& request, const Config& config);
+    Verdict check_blocking() const;
     Needs needs() const;
     void run(const Buffers& buffers, std::byte* workspace, const Queue& queue) const;
 

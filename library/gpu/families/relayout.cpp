@@ -93,7 +93,7 @@ class Relayout final : public Instance {
 public:
     explicit Relayout(const Instance& inner) : Instance(relayout_id(inner.id())), inner_(inner) {}
 
-    Verdict check(const Request& request) const override {
+    Verdict check(const Request& request, Needs& needs) const override {
         bool stages_any = false;
         for (const Slot& slot : kSlots) {
             if (!is_staged(request.problem, slot)) continue;
@@ -103,18 +103,16 @@ public:
             stages_any = true;
         }
         if (!stages_any) return refuse("needs an operand that is not channels-last");
-        return inner_.check({staged_problem(request.problem), request.options, request.hardware});
-    }
+        const Problem staged = staged_problem(request.problem);
+        const Verdict verdict = inner_.check({staged, request.options, request.hardware}, needs);
+        if (!verdict) return verdict;
 
-    Needs needs(const Request& request) const override {
-        Needs needs =
-            inner_.needs({staged_problem(request.problem), request.options, request.hardware});
         const Staging staging(request);
         needs.workspace_bytes += staging.bytes;
         for (const Staging::Operand& operand : staging.operands) {
             needs.seconds += operand.copy.seconds(request.hardware.gpu);
         }
-        return needs;
+        return accept();
     }
 
     std::unique_ptr<Launch> prepare(const Request& request) const override {
