@@ -79,16 +79,12 @@ Workload::Workload(const convops::Context& context, const Job& job, convops::Pla
     for (const Slab& slab : slabs_) repeat_start(slab.memory, slab.set_bytes, slab.memory.bytes());
 }
 
-void Workload::copy(void* to, const void* from, int64_t bytes) const {
-    convops::detail::call(convops_memory_copy, context_.get(), to, from, bytes, nullptr);
-}
-
 // Fills `bytes` by doubling, so that the data is made on the device.
 void Workload::repeat_start(const convops::Memory& memory, int64_t start_bytes,
                             int64_t bytes) const {
     auto* start = static_cast<char*>(memory.data());
     for (int64_t done = start_bytes; done < bytes; done *= 2) {
-        copy(start + done, start, std::min(done, bytes - done));
+        context_.copy(start + done, start, std::min(done, bytes - done));
     }
 }
 
@@ -107,7 +103,7 @@ void Workload::add_operand(int64_t role, bool random) {
     const Slab& slab = add_slab(role, info.bytes, info.offset);
     if (!random) return;
     const int64_t bytes = std::min(info.bytes, kRandomBytes);
-    copy(slab.memory.data(), random_words(info.dtype, bytes, role).data(), bytes);
+    context_.copy(slab.memory.data(), random_words(info.dtype, bytes, role).data(), bytes);
     repeat_start(slab.memory, bytes, info.bytes);
 }
 
@@ -126,8 +122,8 @@ void Workload::find_indices(const Job& job) {
 }
 
 void Workload::run(void* stream, int64_t set) const {
-    convops::detail::call(convops_plan_run, plan_.get(), sets_[set].data(), std::ssize(sets_[set]),
-                          workspace_.data(), workspace_.bytes(), stream);
+    plan_.run(sets_[set].data(), std::ssize(sets_[set]), workspace_.data(), workspace_.bytes(),
+              stream);
 }
 
 std::vector<float> Workload::take_result_sample() const {
@@ -140,10 +136,10 @@ std::vector<float> Workload::take_result_sample() const {
         for (int64_t at = 0; at < info.bytes; at += spacing) {
             const int64_t bytes = std::min(kStretchBytes, info.bytes - at);
             std::vector<uint16_t> words(bytes / 2);
-            copy(words.data(), lowest + at, bytes);
+            context_.copy(words.data(), lowest + at, bytes);
             append_floats(words, info.dtype, values);
             std::ranges::fill(words, 0xffff);
-            copy(lowest + at, words.data(), bytes);
+            context_.copy(lowest + at, words.data(), bytes);
         }
     }
     return values;

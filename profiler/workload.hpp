@@ -33,7 +33,6 @@ private:
         int64_t set_bytes;
     };
 
-    void copy(void* to, const void* from, int64_t bytes) const;
     void repeat_start(const convops::Memory& memory, int64_t start_bytes, int64_t bytes) const;
     const Slab& add_slab(int64_t role, int64_t bytes, int64_t offset);
     void add_operand(int64_t role, bool random);

@@ -43,8 +43,7 @@ double measure_bandwidth(const convops::Context& context, int64_t threads) {
     for (int round = 0; round < kRounds; ++round) {
         const auto copy = [&](int64_t part) {
             char* half = static_cast<char*>(memory.data()) + part * share;
-            convops::detail::call(convops_memory_copy, context.get(), half + round % 2 * kBytes,
-                                  half + (1 - round % 2) * kBytes, share, nullptr);
+            context.copy(half + round % 2 * kBytes, half + (1 - round % 2) * kBytes, share);
         };
         const auto start = std::chrono::steady_clock::now();
         std::vector<std::future<void>> copies(threads);

@@ -108,6 +108,10 @@ public:
         return flops;
     }
 
+    void copy(void* destination, const void* source, int64_t bytes, void* stream = nullptr) const {
+        detail::call(convops_memory_copy, get(), destination, source, bytes, stream);
+    }
+
     std::vector<std::string> db_list() const { return detail::collect(convops_db_list, get()); }
 
     int64_t db_merge(const std::string& path) const {
@@ -136,7 +140,7 @@ public:
     template <class T>
     Memory(const Context& context, const std::vector<T>& values)
         : Memory(context, static_cast<int64_t>(values.size() * sizeof(T))) {
-        detail::call(convops_memory_copy, context.get(), data(), values.data(), bytes_, nullptr);
+        context.copy(data(), values.data(), bytes_);
     }
 
     void* data() const noexcept { return memory_.get(); }
@@ -146,8 +150,8 @@ public:
     template <class T>
     std::vector<T> to_host(void* stream = nullptr) const {
         std::vector<T> values(static_cast<size_t>(bytes_) / sizeof(T));
-        detail::call(convops_memory_copy, context_.get(), values.data(), data(),
-                     static_cast<int64_t>(values.size() * sizeof(T)), stream);
+        context_.copy(values.data(), data(), static_cast<int64_t>(values.size() * sizeof(T)),
+                      stream);
         return values;
     }
 
@@ -195,6 +199,12 @@ public:
         detail::call(convops_plan_pack_weights, get(), weights, packed, packed_bytes, stream);
     }
 
+    void run(void* const* buffers, int64_t buffer_count, void* workspace, int64_t workspace_bytes,
+             void* stream = nullptr) const {
+        detail::call(convops_plan_run, get(), buffers, buffer_count, workspace, workspace_bytes,
+                     stream);
+    }
+
     void run(std::initializer_list<Buffer> buffers, void* workspace, int64_t workspace_bytes,
              void* stream = nullptr) const {
         constexpr int64_t kRoles = CONVOPS_GRAD_BIAS + 1;
@@ -205,8 +215,7 @@ public:
             }
             by_role[buffer.role] = const_cast<void*>(buffer.data);
         }
-        detail::call(convops_plan_run, get(), &by_role[0], kRoles, workspace, workspace_bytes,
-                     stream);
+        run(&by_role[0], kRoles, workspace, workspace_bytes, stream);
     }
 
     void run(std::initializer_list<Buffer> buffers, const Memory& workspace,
