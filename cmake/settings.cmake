@@ -44,5 +44,6 @@ if(CONVOPS_SANITIZE MATCHES fuzzer)
 elseif(CONVOPS_SANITIZE MATCHES address)
   set(convops_lean_sanitizing -fno-sanitize=undefined -fno-sanitize-address-use-after-scope)
 endif()
+# A target, because a target's own options come before those of convops_settings and would lose.
 add_library(convops_lean_settings INTERFACE)
 target_compile_options(convops_lean_settings INTERFACE ${convops_lean_sanitizing})

@@ -20,3 +20,7 @@ target_include_directories(reload PRIVATE ${PROJECT_SOURCE_DIR}/api/include)
 target_link_libraries(reload PRIVATE convops_settings ${CMAKE_DL_LIBS})
 add_dependencies(reload convops)
 add_test(NAME reload COMMAND reload $<TARGET_FILE:convops>)
+
+# A benchmark, not a test.
+add_executable(call_costs call_costs.cpp)
+target_link_libraries(call_costs PRIVATE convops convops_settings)
