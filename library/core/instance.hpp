@@ -40,9 +40,12 @@ struct Needs {
     bool unproven = false;
 };
 
-// A positive id for a format of packed weights, from all that decides where a weight goes.
-inline int64_t packed_format_id(const Problem& problem, std::initializer_list<int64_t> layout) {
+// A positive id for a format of packed weights, from all that decides where a weight goes. The
+// family keeps apart arrangements that happen to have the same numbers.
+inline int64_t packed_format_id(const Problem& problem, std::string_view family,
+                                std::initializer_list<int64_t> layout = {}) {
     uint64_t id = mix_bits(static_cast<uint64_t>(problem.kind));
+    for (const char letter : family) id = mix_bits(id ^ letter);
     for (const int64_t value : layout) id = mix_bits(id ^ value);
     for (const int64_t dim : problem.w.dims) id = mix_bits(id ^ dim);
     id = mix_bits(mix_bits(id ^ problem.groups) ^ static_cast<uint64_t>(problem.dtype()));

@@ -1,5 +1,7 @@
 #include "walk.hpp"
 
+#include <map>
+
 #include "core/build.hpp"
 #include "testing.hpp"
 
@@ -39,6 +41,7 @@ void Walk::check(const Case& test_case) {
 
     const Trial trial(*context_.device, problem, test_case.setup);
     std::set<std::string> families;
+    std::map<int64_t, std::string> formats;
     for (const Candidate& candidate : find_candidates(context_, problem, options)) {
         const std::string& name = candidate.instance->name();
         if (sampling_ &&
@@ -47,7 +50,14 @@ void Walk::check(const Case& test_case) {
         }
         INFO(name);
         const Plan plan(context_, description, options, {candidate, Source::kNamed});
-        if (const Fault fault = trial.verify(trial.enter(plan))) FAIL(*fault);
+        const Trial::Entry entry = trial.enter(plan);
+        if (const Fault fault = trial.verify(entry)) FAIL(*fault);
+        if (options.packed_weights) {  // plans that report one format must be able to swap weights
+            const std::string packed(reinterpret_cast<const char*>(entry.packed.host()),
+                                     plan.packed_bytes());
+            REQUIRE((formats.try_emplace(candidate.needs.packed_format, packed).first->second ==
+                     packed));
+        }
         REQUIRE(candidate.needs.seconds > 0);
         REQUIRE(std::isfinite(candidate.needs.seconds));
         reached_.insert(candidate.instance);

@@ -72,7 +72,7 @@ Needs DepthwiseConv::needs() const {
     return {.seconds = seconds_for(cycles, crew_),
             .workspace_bytes = crew_.workspace_bytes(),
             .packed_bytes = pairs() * vectors_ * vector_floats() * size_of(DType::kF32),
-            .packed_format = packed_format_id(problem_, {isa().lanes})};
+            .packed_format = packed_format_id(problem_, "depthwise", {isa().lanes})};
 }
 
 void DepthwiseConv::pack(const void* weights, void* packed, const Queue&) const {

@@ -213,7 +213,7 @@ Needs GatherConv::needs() const {
     return {.seconds = seconds_for(cycles, crew_),
             .workspace_bytes = crew_.workspace_bytes(),
             .packed_bytes = panels_ * panel_floats() * size_of(DType::kF32),
-            .packed_format = packed_format_id(problem_, {width_, arrangement})};
+            .packed_format = packed_format_id(problem_, "gather", {width_, arrangement})};
 }
 
 }  // namespace convops::cpu

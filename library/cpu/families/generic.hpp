@@ -24,7 +24,7 @@ public:
         // The surcharge keeps tiny problems, where no estimate means much, on the tuned families.
         return {.seconds = (cycles_ / real(workers_) + 10 * kForkJoinCycles) / kCyclesPerSecond,
                 .packed_bytes = packs_ ? problem_.w.byte_span().size() : 0,
-                .packed_format = packed_format_id(problem_, {})};
+                .packed_format = packed_format_id(problem_, "generic")};
     }
 
     void pack(const void* weights, void* packed, const Queue&) const {

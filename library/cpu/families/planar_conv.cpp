@@ -76,7 +76,7 @@ Needs PlanarConv::needs() const {
     return {.seconds = seconds_for(cycles, crew_),
             .workspace_bytes = crew_.workspace_bytes(),
             .packed_bytes = problem_.groups * tiles_ * tile_floats() * size_of(DType::kF32),
-            .packed_format = packed_format_id(problem_, {tile.rows})};
+            .packed_format = packed_format_id(problem_, "planar", {tile.rows})};
 }
 
 void PlanarConv::pack(const void* weights, void* packed, const Queue& queue) const {

@@ -116,7 +116,7 @@ Needs WinogradConv::needs() const {
     return {.seconds = seconds_for(cycles, crew_),
             .workspace_bytes = crew_.workspace_bytes(),
             .packed_bytes = packed_floats() * size_of(DType::kF32),
-            .packed_format = packed_format_id(problem_, {width_, points(), side()}),
+            .packed_format = packed_format_id(problem_, "winograd", {width_, points(), side()}),
             .accuracy = {.error_factor = side() == 2 ? 32.0 : 64.0, .direct = false}};
 }
 

@@ -216,7 +216,6 @@ Accuracy GemmFamily::accuracy() const {
 }
 
 Needs GemmFamily::needs() const {
-    constexpr int64_t kFormat = 0x67656d6d;  // tells these formats from other families'
     Needs needs{.seconds = kernel_seconds() + source_.copy_seconds(gpu_) + bias_.seconds(),
                 .workspace_bytes =
                     round_up(source_.copy_bytes(), kWorkspaceAlignment) + bias_.workspace_bytes(),
@@ -227,7 +226,7 @@ Needs GemmFamily::needs() const {
         needs.workspace_bytes += round_up(matrix_.copy_bytes(), kWorkspaceAlignment);
     } else {
         needs.packed_bytes = matrix_.copy_bytes();
-        needs.packed_format = packed_format_id(problem_, {kFormat, matrix_.channels()});
+        needs.packed_format = packed_format_id(problem_, "gemm", {matrix_.channels()});
     }
     if (splits_ > 1) {
         needs.seconds += partials().seconds(gpu_);

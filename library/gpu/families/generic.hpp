@@ -31,7 +31,7 @@ public:
         return {.seconds = 40 * kLaunchSeconds + chain + instruction_seconds(gpu_, instructions) +
                            memory_seconds(gpu_, 8 * operand_bytes(problem_)),
                 .packed_bytes = packs_ ? problem_.w.byte_span().size() : 0,
-                .packed_format = packed_format_id(problem_, {})};
+                .packed_format = packed_format_id(problem_, "generic")};
     }
 
     void pack(const void* weights, void* packed, const Queue& queue) const {

@@ -36,10 +36,9 @@ Verdict check_grouped(const Problem& problem) {
 }
 
 Needs PackedGroups::needs(double seconds) const {
-    constexpr int64_t kFormat = 0x67726f7570;  // tells these formats from other families'
     return {.seconds = seconds + (packs_each_run_ ? kLaunchSeconds : 0),
             .packed_bytes = problem_.w.size() * size_of(DType::kF32),
-            .packed_format = packed_format_id(problem_, {kFormat})};
+            .packed_format = packed_format_id(problem_, "grouped")};
 }
 
 void PackedGroups::pack(const void* weights, void* packed, const Queue& queue) const {
