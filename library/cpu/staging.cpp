@@ -189,9 +189,7 @@ void stage_panels(const Isa& isa, const View& operand, const PanelBuffer& to) {
     }
     float* next = to.data;
     for_each_row(rest, [&](const Coord& at) {
-        auto* first =
-            static_cast<std::byte*>(operand.data) + operand.offset(at) * size_of(operand.dtype);
-        isa.load_panels({first, operand.dtype, pitch, 1},
+        isa.load_panels({operand.address(at), operand.dtype, pitch, 1},
                         {next, to.width, to.step, pixels, channels.size()});
         next += pixels * to.width;
     });

@@ -90,6 +90,10 @@ struct View {
 
     float* floats(const Coord& at) const { return static_cast<float*>(data) + offset(at); }
 
+    void* address(const Coord& at) const {
+        return static_cast<std::byte*>(data) + offset(at) * size_of(dtype);
+    }
+
     // Channel g of the result is channel g * group_size + member of this view.
     View member(Dim dim, int64_t member, int64_t group_size) const {
         View view = *this;

@@ -14,8 +14,9 @@ DepthwiseConv::DepthwiseConv(const Request& request, const Config& kernel)
       kernel_(kernel),
       sweep_(problem_),
       vectors_(ceil_div(problem_.groups, isa().lanes)),
-      direct_source_(is_direct_depthwise(problem_, sweep_.source, isa().lanes)),
-      direct_result_(Destination::takes_sums(problem_, kC) && sweep_.result_per_group == 1) {
+      direct_source_(is_direct_depthwise(problem_, sweep_.source, isa().lanes) || reads_narrow()),
+      direct_result_(sweep_.result_per_group == 1 &&
+                     (Destination::takes_sums(problem_, kC) || writes_narrow())) {
     // A box should be tall, since its borders are read twice.
     const int64_t block_vectors = std::min(vectors_, ceil_div(block_channels(), isa().lanes));
     const int64_t spread =
@@ -38,6 +39,19 @@ DepthwiseConv::DepthwiseConv(const Request& request, const Config& kernel)
     if (!direct_result_) sums_ = scratch.reserve<float>(pixel_count(tiling_.largest()) * pitch);
     rows_ = scratch.reserve<Segment>(problem_.axes[0].kernel * problem_.axes[1].kernel);
     crew_ = Crew(workers, tiling_.count(), scratch);
+}
+
+bool DepthwiseConv::reads_narrow() const {
+    const Axis& width = problem_.axes[2];
+    return problem_.dtype() != DType::kF32 && sweep_.source.strides[kC] == 1 &&
+           sweep_.source_per_group == 1 && problem_.groups % isa().lanes == 0 &&
+           problem_.taps() < kLargeWindow && !(sweep_.backward && width.stride > 1) &&
+           DepthwiseCall::takes_narrow(width.kernel, width.stride, width.dilation);
+}
+
+// An epilogue needs the sums before they are rounded.
+bool DepthwiseConv::writes_narrow() const {
+    return reads_narrow() && problem_.result().strides[kC] == 1 && !problem_.has_epilogue();
 }
 
 // Contiguous channels are best taken together, though what a large window reads of a staged source
@@ -136,7 +150,7 @@ public:
 
 private:
     void convolve(float* weights, bool accumulate) const {
-        DepthwiseCall call{};
+        DepthwiseCall call{.dtype = source_.dtype, .narrow_result = sums_.dtype != DType::kF32};
         call.source_step = source_.strides[kW];
         call.valid = source_box_[kW];
         call.rows = conv_.rows_.in(scratch_);
@@ -179,7 +193,7 @@ private:
 
     void convolve_row(DepthwiseCall& call, float* weights, const Coord& source,
                       Coord result) const {
-        call.source = source_.floats(source);
+        call.source = source_.address(source);
         sweep_.axes[2].for_each_phase(box_[kW], [&](const Strip& w) {
             result[kW] = w.result_first;
             call.first_column = w.source_first;
@@ -188,7 +202,7 @@ private:
             call.weights = weights + w.weight_first * conv_.isa().lanes;
             call.taps = w.taps;
             call.tap_step = w.weight_step * conv_.isa().lanes;
-            call.result = sums_.floats(result);
+            call.result = sums_.address(result);
             call.result_step = w.result_step * sums_.strides[kW];
             call.pixels = w.count;
             conv_.kernel_.run(call);

@@ -26,6 +26,8 @@ private:
 
     const Isa& isa() const { return *kernel_.isa; }
     int64_t pairs() const { return sweep_.source_per_group * sweep_.result_per_group; }
+    bool reads_narrow() const;
+    bool writes_narrow() const;
     int64_t block_channels() const;
     int64_t vector_floats() const { return problem_.taps() * isa().lanes; }
 

@@ -1,6 +1,6 @@
 // The contract between the CPU families, which know no instruction set, and the kernels, which are
 // compiled once for each. Kernels compute in f32 on memory whose innermost stride is one; the
-// families convert whatever is not like that, block by block. Offsets and steps count floats.
+// families convert whatever is not like that, block by block. Offsets and steps count elements.
 #pragma once
 
 #include <span>
@@ -117,7 +117,11 @@ struct WinogradCall {
 // first_column + p * stride + t * dilation of each row, if that column is in `valid`.
 // The kernels of the weight gradient read `result`, in whole vectors, and add to `weights`.
 struct DepthwiseCall {
-    const float* source;  // column valid.begin; whole vectors of channels can be read
+    // The source's, and with narrow_result the result's too. Any but f32 needs whole vectors of
+    // channels and a row that takes_narrow, and is not for the weight gradient.
+    DType dtype = DType::kF32;
+    bool narrow_result;
+    const void* source;  // column valid.begin; whole vectors of channels can be read
     int64_t source_step;
     Range valid;
     int64_t first_column;
@@ -129,11 +133,16 @@ struct DepthwiseCall {
     int64_t taps;
     int64_t tap_step;
     int64_t vector_step;
-    float* result;
+    void* result;
     int64_t result_step;
     int64_t pixels;
     int64_t channels;
-    bool accumulate;
+    bool accumulate;  // needs a result in f32
+
+    // So small a window does too little with each element to pay for staging it.
+    static constexpr bool takes_narrow(int64_t taps, int64_t stride, int64_t dilation) {
+        return taps == 3 && stride <= 2 && dilation == 1;
+    }
 };
 
 // c[row * c_pitch + column] (+)= the sum over the segments' steps i of

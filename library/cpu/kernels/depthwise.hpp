@@ -3,7 +3,7 @@
 // feeds every pixel that it reaches. Columns on padding are skipped.
 #pragma once
 
-#include "cpu/kernels/simd.hpp"
+#include "cpu/kernels/codec.hpp"
 
 namespace convops::cpu::CONVOPS_ISA {
 
@@ -15,19 +15,20 @@ CONVOPS_INLINE bool is_padding(int i, Range valid) {
            ((kChecked || i >= kColumns - kTaps / 2) && i >= valid.end);
 }
 
-template <int kPixelCount>
+template <int kPixelCount, DType kDtype>
 struct DepthwiseTiles {
     using Call = DepthwiseCall;
+    using Element = typename Codec<kDtype>::Element;
     static constexpr int kPixels = kPixelCount;
 
     // `source` is the tile's first column, and `valid` counts from it.
     template <int kTaps, int kStride, bool kChecked>
-    CONVOPS_INLINE static void slide(const Call& call, const float* source, Range valid,
+    CONVOPS_INLINE static void slide(const Call& call, const Element* source, Range valid,
                                      const float* weights, Vec (&sums)[kPixels]) {
         constexpr int kColumns = (kPixels - 1) * kStride + kTaps;
         const int64_t step = call.source_step;
         for (int64_t row = 0; row < call.row_count; ++row) {
-            const float* column = source + call.rows[row].a_offset;
+            const Element* column = source + call.rows[row].a_offset;
             Vec taps[kTaps];
             CONVOPS_UNROLL
             for (int t = 0; t < kTaps; ++t) {
@@ -36,7 +37,7 @@ struct DepthwiseTiles {
             CONVOPS_UNROLL
             for (int i = 0; i < kColumns; ++i, column += step) {
                 if (is_padding<kTaps, kColumns, kChecked>(i, valid)) continue;
-                const Vec value = load(column);
+                const Vec value = Codec<kDtype>::read(column, kLanes);
                 CONVOPS_UNROLL
                 for (int t = i % kStride; t < kTaps; t += kStride) {
                     const int p = (i - t) / kStride;
@@ -47,7 +48,7 @@ struct DepthwiseTiles {
     }
 
     template <bool kChecked>
-    CONVOPS_INLINE static void any_window(const Call& call, const float* source, Range valid,
+    CONVOPS_INLINE static void any_window(const Call& call, const Element* source, Range valid,
                                           const float* weights, Vec (&sums)[kPixels]) {
         const int64_t stride = call.stride;
         const int64_t step = stride * call.source_step;
@@ -55,11 +56,11 @@ struct DepthwiseTiles {
             for (int64_t t = 0; t < call.taps; ++t) {
                 const Vec tap = load(weights + call.rows[row].b_offset + t * call.tap_step);
                 int64_t i = t * call.dilation;
-                const float* column = source + call.rows[row].a_offset + i * call.source_step;
+                const Element* column = source + call.rows[row].a_offset + i * call.source_step;
                 CONVOPS_UNROLL
                 for (int p = 0; p < kPixels; ++p, i += stride, column += step) {
                     if (kChecked && (i < valid.begin || i >= valid.end)) continue;
-                    sums[p] = fma(load(column), tap, sums[p]);
+                    sums[p] = fma(Codec<kDtype>::read(column, kLanes), tap, sums[p]);
                 }
             }
         }
@@ -69,7 +70,8 @@ struct DepthwiseTiles {
     template <int kTaps, int kStride, bool kChecked>
     [[gnu::noinline]] static void tile(const Call& given, int64_t first, Range valid) {
         const Call call = given;  // a copy, which the stores cannot alias
-        const float* source = call.source - valid.begin * call.source_step;
+        const Element* source =
+            static_cast<const Element*>(call.source) - valid.begin * call.source_step;
         const float* weights = call.weights;
         const int64_t pixels = kChecked ? call.pixels - first : kPixels;
         for (int64_t c = 0; c < call.channels; c += kLanes, weights += call.vector_step) {
@@ -79,7 +81,16 @@ struct DepthwiseTiles {
             } else {
                 slide<kTaps, kStride, kChecked>(call, source + c, valid, weights, sums);
             }
-            float* result = call.result + first * call.result_step + c;
+            const int64_t at = first * call.result_step + c;
+            if (kDtype != DType::kF32 && call.narrow_result) {
+                Element* narrow = static_cast<Element*>(call.result) + at;
+                CONVOPS_UNROLL
+                for (int p = 0; p < kPixels; ++p, narrow += call.result_step) {
+                    if (p < pixels) Codec<kDtype>::write(sums[p], narrow, kLanes);
+                }
+                continue;
+            }
+            float* result = static_cast<float*>(call.result) + at;
             const auto deposit_all = [&](int64_t count, bool add) __attribute__((always_inline)) {
                 CONVOPS_UNROLL
                 for (int p = 0; p < kPixels; ++p, result += call.result_step) {
@@ -145,11 +156,13 @@ struct DepthwiseGradientTiles {
             // A pixel that is not there must not multiply a NaN, even by zero.
             if (pixels < kPixels) return tile_of_fewer<kTaps, kStride>(call, first, valid);
         }
-        const float* source = call.source - valid.begin * call.source_step;
+        const float* source =
+            static_cast<const float*>(call.source) - valid.begin * call.source_step;
         float* weights = call.weights;
         for (int64_t c = 0; c < call.channels; c += kLanes, weights += call.vector_step) {
             Vec y[kPixels];
-            const float* result = call.result + first * call.result_step + c;
+            const float* result =
+                static_cast<const float*>(call.result) + first * call.result_step + c;
             CONVOPS_UNROLL
             for (int p = 0; p < kPixels; ++p, result += call.result_step) {
                 y[p] = p < pixels ? load(result) : Vec{};
@@ -213,7 +226,23 @@ struct DepthwiseRow {
 };
 
 template <Tile kTile>
-struct Depthwise : DepthwiseRow<DepthwiseTiles<kTile.rows>> {};
+struct Depthwise {
+    using Call = DepthwiseCall;
+
+    template <DType kDtype>
+    using Row = DepthwiseRow<DepthwiseTiles<kTile.rows, kDtype>>;
+
+    template <DType kDtype>
+    static void run_narrow(const Call& call) {
+        call.stride == 1 ? Row<kDtype>::template row<3, 1>(call)
+                         : Row<kDtype>::template row<3, 2>(call);
+    }
+
+    static void run(const Call& call) {
+        if (call.dtype == DType::kF32) return Row<DType::kF32>::run(call);
+        call.dtype == DType::kF16 ? run_narrow<DType::kF16>(call) : run_narrow<DType::kBF16>(call);
+    }
+};
 
 template <Tile kTile>
 struct DepthwiseGradient : DepthwiseRow<DepthwiseGradientTiles<kTile.rows>> {};
