@@ -55,10 +55,12 @@ private:
     Panel panel(int64_t index) const;
     int64_t panel_floats() const { return problem_.taps() * tap_floats_; }
     int64_t source_pitch(int64_t channels) const;
+    bool should_pack_in_tasks(const Hardware& hardware) const;
     void choose_blocking(const Hardware& hardware, int64_t workers);
     double multiply_cycles() const;
     double packing_cycles() const;
     void pack_panel(const void* weights, int64_t index, float* to) const;
+    void pack_by_transposing(const void* weights, int64_t index, float* to) const;
     void pack_by_element(const void* weights, int64_t index, float* to) const;
 
     const Problem& problem_;
@@ -73,11 +75,13 @@ private:
     bool direct_source_;
     bool direct_result_;
 
+    bool packs_in_tasks_ = false;
     Tiling tiling_;
     int64_t panel_blocks_ = 1;
     int64_t depth_step_ = 0;    // source channels for each kernel call
     int64_t round_panels_ = 0;  // that stay in L2 through all the passes
     Scratch::Array<float> staged_;
+    Scratch::Array<float> packed_;
     Scratch::Array<float> sums_;
     Scratch::Array<int64_t> source_offsets_;
     Scratch::Array<int64_t> sum_offsets_;

@@ -8,16 +8,17 @@ namespace convops::cpu {
 void GatherConv::pack(const void* weights, void* packed, const Queue& queue) const {
     const bool is_small = packing_cycles() < 3 * kForkJoinCycles;
     parallel_items(queue.pool, is_small ? 1 : threads_, panels_, [&](int64_t index) {
-        float* to = static_cast<float*>(packed) + index * panel_floats();
-        const bool by_element = is(Family::kFewOutputs) || is(Family::kNarrow);
-        if (by_element || panel(index).results.size() < width_) {
-            std::fill_n(to, panel_floats(), 0.0F);
-        }
-        by_element ? pack_by_element(weights, index, to) : pack_panel(weights, index, to);
+        pack_panel(weights, index, static_cast<float*>(packed) + index * panel_floats());
     });
 }
 
 void GatherConv::pack_panel(const void* weights, int64_t index, float* to) const {
+    const bool by_element = is(Family::kFewOutputs) || is(Family::kNarrow);
+    if (by_element || panel(index).results.size() < width_) std::fill_n(to, panel_floats(), 0.0F);
+    by_element ? pack_by_element(weights, index, to) : pack_by_transposing(weights, index, to);
+}
+
+void GatherConv::pack_by_transposing(const void* weights, int64_t index, float* to) const {
     const int64_t group = index / panels_per_group_;
     const int64_t first = index % panels_per_group_ * width_;
     const Box box = Box::whole(problem_.w.dims)

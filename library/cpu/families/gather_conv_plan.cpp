@@ -58,6 +58,7 @@ GatherConv::GatherConv(const Request& request, const Config& config)
       direct_result_(Destination::takes_sums(problem_, kC)) {
     const double cycles = problem_.work() / real(2 * isa().lanes) + streaming_cycles(problem_.y);
     const int64_t workers = workers_for(cycles, request.options);
+    packs_in_tasks_ = should_pack_in_tasks(request.hardware);
     choose_blocking(request.hardware, workers);
 
     const int64_t pixels = pixel_count(tiling_.largest());
@@ -72,6 +73,7 @@ GatherConv::GatherConv(const Request& request, const Config& config)
         staged_ = scratch.reserve<float>(sweep_.source_pixel_bound(tiling_.largest()) *
                                          (block_sources + 2 * kMaxLanes));
     }
+    if (packs_in_tasks_) packed_ = scratch.reserve<float>(block_panels * panel_floats());
     if (!direct_result_) {
         sums_ = scratch.reserve<float>(pixels * (block_panels * width_ + kMaxLanes));
     }
@@ -79,6 +81,14 @@ GatherConv::GatherConv(const Request& request, const Config& config)
     sum_offsets_ = scratch.reserve<int64_t>(pixels);
     segments_ = scratch.reserve<Segment>(problem_.taps());
     crew_ = Crew(workers, tiling_.count() * panel_blocks_, scratch);
+}
+
+// With few pixels for each weight, packing is much of the work. Then one box takes them all, and a
+// task packs its own few panels, which so never leave its cache.
+bool GatherConv::should_pack_in_tasks(const Hardware& hardware) const {
+    constexpr int64_t kFewPixels = 256;
+    return packs_on_each_run_ && pixel_count(problem_.y.dims) <= kFewPixels &&
+           panels_ * panel_floats() * size_of(DType::kF32) > hardware.l2_bytes / 2;
 }
 
 void GatherConv::choose_blocking(const Hardware& hardware, int64_t workers) {
@@ -107,17 +117,19 @@ void GatherConv::choose_blocking(const Hardware& hardware, int64_t workers) {
         depth * sweep_.source.plane_size() / result.plane_size(), 1);  // for each result pixel
     const int64_t wanted = phases * (weights_stay ? 256 : 512);
     const int64_t fitting = std::max(l2_floats / 3 / source_floats, 8 * rows);
-    tiling_ = Tiling(result.dims, std::min(wanted, fitting));
+    tiling_ =
+        Tiling(result.dims, packs_in_tasks_ ? pixel_count(result.dims) : std::min(wanted, fitting));
 
     // The sums of a task stay in L2 too, and so does what is staged for several groups.
     const int64_t pixels = pixel_count(tiling_.largest());
     int64_t panel_load = pixels * width_;
     if (problem_.groups > 1) panel_load += panel_load * source_floats / sweep_.result_per_group;
+    if (packs_in_tasks_) panel_load += panel_floats();
     panel_blocks_ = ceil_div(panels_, std::max<int64_t>(l2_floats / 4 / panel_load, 1));
 
     // Threads that split the panels each read all the source, and else all the weights.
     if (workers == 1 || tiling_.count() * panel_blocks_ >= 8 * workers) return;
-    if (weight_floats > sweep_.source.size() || problem_.groups > 1) {
+    if (packs_in_tasks_ || weight_floats > sweep_.source.size() || problem_.groups > 1) {
         panel_blocks_ = std::min(panels_, balanced_parts(panel_blocks_, tiling_.count(), workers));
         if (panels_ % panel_blocks_ != 0 && panels_ < 4 * panel_blocks_) panel_blocks_ = panels_;
     }
@@ -212,7 +224,7 @@ Needs GatherConv::needs() const {
         is(Family::kFewOutputs) ? isa().lanes : (is(Family::kNarrow) ? -1 : 0);
     return {.seconds = seconds_for(cycles, crew_),
             .workspace_bytes = crew_.workspace_bytes(),
-            .packed_bytes = panels_ * panel_floats() * size_of(DType::kF32),
+            .packed_bytes = packs_in_tasks_ ? 0 : panels_ * panel_floats() * size_of(DType::kF32),
             .packed_format = packed_format_id(problem_, "gather", {width_, arrangement})};
 }
 

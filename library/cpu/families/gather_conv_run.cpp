@@ -9,7 +9,7 @@ public:
         : conv_(conv),
           sweep_(conv.sweep_),
           operand_(View::of(sweep_.source, buffers.source(conv.problem_))),
-          weights_(static_cast<const float*>(buffers.w)),
+          weights_(buffers.w),
           destination_(conv.isa(), conv.problem_, buffers),
           scratch_(scratch) {}
 
@@ -20,6 +20,7 @@ public:
         box_ = conv_.tiling_.box(task / conv_.panel_blocks_);
         box_[kC] = {first.results.begin, last.results.end};
         fetch_source(sweep_.source_of(box_, {first.sources.begin, last.sources.end}));
+        fetch_panels();
         sums_ = conv_.direct_result_ ? destination_.result()
                                      : View::interleaved(conv_.sums_.in(scratch_), box_,
                                                          friendly_pitch(box_[kC].size()));
@@ -48,6 +49,18 @@ private:
             stage(conv_.isa(), operand_, source_, box);
         }
         source_box_ = box;
+    }
+
+    void fetch_panels() {
+        if (!conv_.packs_in_tasks_) {
+            packed_ = static_cast<const float*>(weights_) + panels_.begin * conv_.panel_floats();
+            return;
+        }
+        float* to = conv_.packed_.in(scratch_);
+        packed_ = to;
+        for (int64_t i = panels_.begin; i < panels_.end; ++i, to += conv_.panel_floats()) {
+            conv_.pack_panel(weights_, i, to);
+        }
     }
 
     // A pass with no taps writes zeros.
@@ -149,8 +162,8 @@ private:
             call.a =
                 static_cast<float*>(source_.data) + (panel.sources.begin - source_box_[kC].begin);
             call.c = static_cast<float*>(sums_.data) + (panel.results.begin - box_[kC].begin);
-            call.b = weights_ + index * conv_.panel_floats();
-            call.b_ahead = distance_to_next(index);
+            call.b = packed_ + (index - panels_.begin) * conv_.panel_floats();
+            call.b_ahead = conv_.packs_in_tasks_ ? distance_to_plain() : distance_to_next(index);
             call.columns = panel.results.size();
             conv_.config_.kernel.run(call);
         }
@@ -167,16 +180,27 @@ private:
         return onwards - (index - panels_.begin) / ahead * ahead * conv_.panel_floats();
     }
 
+    // From this task's panels to the plain weights of the next. Going forward, dense ones are one
+    // stretch of memory, so the kernel fetches them all as it passes over the panels.
+    int64_t distance_to_plain() const {
+        if (sweep_.backward || panels_.end == conv_.panels_) return 0;
+        const View plain = View::of(conv_.problem_.w, weights_);
+        const void* next = plain.address({conv_.panel(panels_.end).results.begin});
+        const auto bytes = std::bit_cast<intptr_t>(next) - std::bit_cast<intptr_t>(packed_);
+        return bytes / size_of(DType::kF32);
+    }
+
     const GatherConv& conv_;
     const Sweep& sweep_;
     View operand_;
-    const float* weights_;
+    const void* weights_;
     Destination destination_;
     std::byte* scratch_;
 
     Range panels_;
-    Range round_;  // the panels that the passes now run on
-    Range depth_;  // and the source channels
+    const float* packed_ = nullptr;  // the first of them
+    Range round_;                    // the panels that the passes now run on
+    Range depth_;                    // and the source channels
     Box box_{};
     Box source_box_{};
     View source_;
