@@ -55,15 +55,12 @@ void add_conv_gather(const Rows& rows, const ConvKernels& kernels) {
         rows.add<GatherConv>(rows.name("pointwise", kernel), {kPointwise, kernel});
         rows.add<GatherConv>(rows.name("few_inputs", kernel), {kFewInputs, kernel});
         if (kernel.tile.vectors == 1) continue;  // the rest are for layers with many weights
+        rows.add<PlanarConv>(rows.name("planar", kernel), kernel, Layout::kChannelsFirst);
         rows.add<GatherConv>(rows.name("by_tap", kernel), {kByTap, kernel});
         for (const auto& transforms : kernels.winograd) {
             const std::string family = fmt::format("winograd{}", transforms.tile.rows);
             rows.add<WinogradConv>(rows.name(family.c_str(), kernel), {transforms, kernel});
         }
-    }
-    for (const auto& kernel : kernels.outer) {
-        if (kernel.tile.vectors == 1) continue;
-        rows.add<PlanarConv>(rows.name("planar", kernel), kernel, Layout::kChannelsFirst);
     }
     for (const auto& kernel : kernels.dot) {
         rows.add<GatherConv>(Rows::name("few_outputs", kernel.tile.rows, kernel.tile.vectors),

@@ -25,6 +25,7 @@ PlanarConv::PlanarConv(const Request& request, const Config& kernel)
       sweep_(problem_),
       packs_on_each_run_(!request.options.packed_weights),
       threads_(request.options.threads),
+      direct_weights_(packs_on_each_run_ && is_direct(problem_.w, sweep_.backward ? kN : kC)),
       direct_result_(problem_.dtype() == DType::kF32 && !problem_.addend.present()),
       width_(kernel.tile.vectors * isa().lanes),
       panels_(ceil_div(problem_.x.plane_size(), width_)),
@@ -37,7 +38,7 @@ PlanarConv::PlanarConv(const Request& request, const Config& kernel)
     depth_step_ = ceil_div(depth, ceil_div(depth * width_, kPanelFloats));
     runs_ = ceil_div(
         panels_, std::max<int64_t>(std::min(l2_floats / 3 / depth_step_, kRunPixels) / width_, 1));
-    round_tiles_ = std::max<int64_t>(l2_floats / 4 / (depth_step_ * kernel.tile.rows), 1);
+    round_tiles_ = std::clamp<int64_t>(l2_floats / 4 / (depth_step_ * kernel.tile.rows), 1, tiles_);
     if (!direct_result_) {
         bands_ = ceil_div(
             tiles_,
@@ -58,6 +59,8 @@ PlanarConv::PlanarConv(const Request& request, const Config& kernel)
         sums_ = scratch.reserve<float>(ceil_div(tiles_, bands_) * kernel.tile.rows * run_panels() *
                                        width_);
     }
+    weight_offsets_ = scratch.reserve<int64_t>(round_tiles_ * kernel.tile.rows);
+    sum_offsets_ = scratch.reserve<int64_t>(round_tiles_ * kernel.tile.rows);
     crew_ = Crew(workers, images() * runs_ * bands_, scratch);
 }
 
@@ -72,27 +75,35 @@ Needs PlanarConv::needs() const {
     double cycles = real(images() * panels_ * tiles_) * each + streaming_cycles(result) / 2 +
                     real(sweep_.source.size() * bands_) * 2 / real(isa().lanes);
     if (!direct_result_) cycles += real(result.size()) * 1.5 / real(isa().lanes);
-    if (packs_on_each_run_) cycles += real(problem_.w.size()) * 8 / real(isa().lanes);
+    if (packs_on_each_run_ && !direct_weights_) {
+        cycles += real(problem_.w.size()) * 8 / real(isa().lanes);
+    }
+    const int64_t packed_bytes = result.channels() * packed_pitch() * size_of(DType::kF32);
     return {.seconds = seconds_for(cycles, crew_),
             .workspace_bytes = crew_.workspace_bytes(),
-            .packed_bytes = problem_.groups * tiles_ * tile_floats() * size_of(DType::kF32),
-            .packed_format = packed_format_id(problem_, "planar", {tile.rows})};
+            .packed_bytes = direct_weights_ ? 0 : packed_bytes,
+            .packed_format = packed_format_id(problem_, "planar")};
+}
+
+// With dimensions (source channel, result channel), as the kernel reads them.
+View PlanarConv::weights_of(int64_t group, const void* data) const {
+    if (direct_weights_) return sweep_.group_weights(problem_.w, data, group);
+    return {const_cast<void*>(data),
+            DType::kF32,
+            {1, packed_pitch()},
+            group * sweep_.result_per_group * packed_pitch()};
 }
 
 void PlanarConv::pack(const void* weights, void* packed, const Queue& queue) const {
-    constexpr int64_t kTogether = 8;  // tiles, so that their rows span whole cache lines
-    const int64_t parts = ceil_div(tiles_, kTogether);
-    const int64_t rows = kernel_.tile.rows;
+    constexpr int64_t kTogether = 32;  // result channels, so that they span whole cache lines
+    const int64_t parts = ceil_div(sweep_.result_per_group, kTogether);
     const int64_t workers = real(problem_.w.size()) < 3 * kForkJoinCycles ? 1 : threads_;
     parallel_items(queue.pool, workers, problem_.groups * parts, [&](int64_t index) {
         const int64_t group = index / parts;
         const int64_t first = index % parts * kTogether;
-        const Range results{first * rows,
-                            std::min((first + kTogether) * rows, sweep_.result_per_group)};
-        stage_panels(isa(), sweep_.group_weights(problem_.w, weights, group),
-                     {static_cast<float*>(packed) + (group * tiles_ + first) * tile_floats(),
-                      Box::whole({sweep_.source_per_group, 1, 1, 1, 1}).with(kC, results), rows,
-                      tile_floats()});
+        const Range results{first, std::min(first + kTogether, sweep_.result_per_group)};
+        stage(isa(), sweep_.group_weights(problem_.w, weights, group), weights_of(group, packed),
+              Box::whole({sweep_.source_per_group, 1, 1, 1, 1}).with(kC, results));
     });
 }
 
@@ -115,30 +126,36 @@ void PlanarConv::run_task(int64_t task, const Buffers& buffers, const Destinatio
           pixels}}};
     const View sums = direct_result_ ? destination.result() : View::planar(sums_.in(scratch), box);
 
+    const View weights = weights_of(group, buffers.w);
+    const int64_t round = round_tiles_ * rows;
+    for (int64_t i = 0; i < round; ++i) {
+        weight_offsets_.in(scratch)[i] = i * weights.strides[kC];
+        sum_offsets_.in(scratch)[i] = i * sums.strides[kC];
+    }
+
     const Tensor& source = sweep_.source;
     const int64_t step = PanelBuffer::step_for(depth_step_, width_);
     for (int64_t k = 0; k < sweep_.source_per_group; k += depth_step_) {
-        const Segment segment{k * rows, 0, std::min(depth_step_, sweep_.source_per_group - k)};
+        const Segment segment{k, 0, std::min(depth_step_, sweep_.source_per_group - k)};
         const int64_t offset =
             source.offset({n, group * sweep_.source_per_group + k}) + pixels.begin;
         isa().load_panels(
             {static_cast<std::byte*>(buffers.source(problem_)) + offset * size_of(source.dtype),
              source.dtype, source.strides[kC], 1},
             {staged_.in(scratch), width_, step, segment.depth, pixels.size()});
-        OuterCall call{.a_step = rows,
-                       .a_panel_step = tile_floats(),
-                       .b_step = width_,
-                       .segments = &segment,
-                       .segment_count = 1,
-                       .accumulate = k > 0};
-        for (int64_t tile = tiles.begin; tile < tiles.end; tile += round_tiles_) {
-            const int64_t channel = base + tile * rows;
-            call.a = static_cast<const float*>(buffers.w) + (group * tiles_ + tile) * tile_floats();
+        GatherCall call{.a_offsets = weight_offsets_.in(scratch),
+                        .c_offsets = sum_offsets_.in(scratch),
+                        .segments = &segment,
+                        .segment_count = 1,
+                        .accumulate = k > 0,
+                        .b_ahead = step};
+        for (int64_t channel = box[kC].begin; channel < box[kC].end; channel += round) {
+            call.a = weights.floats({0, channel - base});
+            call.pixels = std::min(round, box[kC].end - channel);
             call.b = staged_.in(scratch);
             for (int64_t p = pixels.begin; p < pixels.end; p += width_, call.b += step) {
-                call.c = {sums.floats({n, channel, 0, 0, p}), sums.strides[kC],
-                          std::min(round_tiles_ * rows, box[kC].end - channel),
-                          std::min(width_, pixels.end - p)};
+                call.c = sums.floats({n, channel, 0, 0, p});
+                call.columns = std::min(width_, pixels.end - p);
                 kernel_.run(call);
             }
         }

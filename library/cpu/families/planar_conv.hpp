@@ -1,6 +1,10 @@
 // A channels-first 1x1 convolution as the matrix product that it already is: the weights times the
 // planes of an image. Pixels are in the lanes, so nothing is transposed. A task is a run of pixels
 // by a band of result channels.
+//
+// It runs the broadcast kernel with the roles swapped: the kernel's pixels are result channels,
+// each with its row of weights, and the kernel's panel is of pixels. So plain weights often serve
+// as they are.
 #pragma once
 
 #include "core/instance.hpp"
@@ -12,7 +16,7 @@ namespace convops::cpu {
 
 class PlanarConv {
 public:
-    using Config = Kernel<OuterCall>;
+    using Config = Kernel<GatherCall>;
 
     static Verdict check(const Request& request, const Config& kernel);
 
@@ -27,10 +31,10 @@ private:
     int64_t images() const { return problem_.batch() * problem_.groups; }
     int64_t run_panels() const { return ceil_div(panels_, runs_); }
 
-    // Packed weights are f32: [group][tile][source channel][row].
-    int64_t tile_floats() const {
-        return PanelBuffer::step_for(sweep_.source_per_group, kernel_.tile.rows);
-    }
+    // Packed weights are f32: [result channel][source channel], with this pitch.
+    int64_t packed_pitch() const { return friendly_pitch(sweep_.source_per_group); }
+
+    View weights_of(int64_t group, const void* data) const;
     void run_task(int64_t task, const Buffers& buffers, const Destination& destination,
                   std::byte* scratch) const;
 
@@ -39,6 +43,7 @@ private:
     Sweep sweep_;
     bool packs_on_each_run_;
     int64_t threads_;
+    bool direct_weights_;
     bool direct_result_;
     int64_t width_;
     int64_t panels_;  // of an image's pixels
@@ -49,6 +54,8 @@ private:
     int64_t round_tiles_ = 0;  // whose weights stay in L2 while the panels pass over them
     Scratch::Array<float> staged_;
     Scratch::Array<float> sums_;
+    Scratch::Array<int64_t> weight_offsets_;
+    Scratch::Array<int64_t> sum_offsets_;
     Crew crew_;
 };
 
