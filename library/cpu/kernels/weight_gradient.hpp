@@ -49,8 +49,9 @@ struct OuterTiles {
                         for (int i = 0; i < kSteps; ++i) step(a + i * kRows, b + i * kWidth, sums);
                     }
                 }
-                _Pragma("GCC unroll 1") for (; left > 0; --left, a += a_step, b += b_step)
+                _Pragma("GCC unroll 1") for (; left > 0; --left, a += a_step, b += b_step) {
                     step(a, b, sums);
+                }
             }
             deposit_tile(sums, call.c.columns, call.accumulate, row_start);
         }
