@@ -65,41 +65,83 @@ struct WindowPoolOf {
         }
     }
 
-    // With pixels in the lanes, first down the windows' columns into padded lines, then along
-    // those. Vectors run on past the ends of rows, into what is written later anyway.
+    // With pixels in the lanes, vectors run on past the ends of rows, into what is written later
+    // anyway. This calls visit(plane, j, column) for each row j of results, where column(i) is a
+    // vector of the windows' columns, reduced. It starts i after the first valid one.
+    template <class Visit>
+    CONVOPS_INLINE static void for_each_line(const WindowCall& call, Visit visit) {
+        const WindowAxis& height = call.height;
+        const int64_t size = call.width.valid.end - call.width.valid.begin;
+        const Range whole{height.valid.begin,  // the tops of windows that have every row
+                          height.taps == kSide ? height.valid.end - kSide + 1 : 0};
+        const int64_t reach = (height.valid.end - 1) * height.source_step + size + 2 * kLanes;
+        for (int64_t plane = 0; plane < call.channels; ++plane) {
+            const float* source =
+                call.source + plane * call.source_plane_step + call.width.valid.begin;
+            const bool may_overrun = reach <= call.source_end - source;
+            for (int64_t j = 0, top = height.first; j < height.count; ++j, top += height.stride) {
+                const float* rows[kSide];
+                const auto column = [&](int64_t i) __attribute__((always_inline)) {
+                    return reduce([&](int t) { return load(rows[t] + i); });
+                };
+                CONVOPS_UNROLL
+                for (int t = 0; t < kSide; ++t) rows[t] = source + (top + t) * height.source_step;
+                if (!holds(whole, top)) [[unlikely]] {
+                    CONVOPS_UNROLL
+                    for (int t = 0; t < kSide; ++t) {
+                        if (t >= height.taps || !holds(height.valid, top + t)) {
+                            rows[t] = call.nothing;
+                        }
+                    }
+                }
+                if (may_overrun) [[likely]] {
+                    visit(plane, j, column);
+                    continue;
+                }
+                visit(plane, j, [&](int64_t i) __attribute__((always_inline)) {
+                    if (i + kLanes <= size) return column(i);
+                    if (i >= size) return Vec{};
+                    return reduce([&](int t) { return load_n(rows[t] + i, size - i); });
+                });
+            }
+        }
+    }
+
+    CONVOPS_INLINE static void finish(const WindowCall& call, Vec value, int64_t j, int64_t i,
+                                      float* row) {
+        if (!kIsMax) value /= load(call.width.divisors + i) * call.height.divisors[j];
+        deposit(value, row + i, call.result_end - (row + i), false);
+    }
+
+    // Windows that tile their rows need only one pass.
+    static void halve(const WindowCall& given) {
+        const WindowCall call = given;
+        const int64_t count = call.width.count;
+        for_each_line(
+            call, [&](int64_t plane, int64_t j, auto column) __attribute__((always_inline)) {
+                float* result = call.result + plane * call.result_plane_step + j * count;
+                for (int64_t i = 0; i < count; i += kLanes) {
+                    const Vec low = column(2 * i);
+                    const Vec high = column(2 * i + kLanes);
+                    finish(call, combine(even_lanes(low, high), odd_lanes(low, high), Vec{}), j, i,
+                           result);
+                }
+            });
+    }
+
+    // Others go down their columns into padded lines, and then along those.
     static void down(const WindowCall& given) {
         const WindowCall call = given;
         const int64_t size = call.width.valid.end - call.width.valid.begin;
         const int64_t lead = call.width.valid.begin - call.width.first;
         const Vec nothing = load(call.nothing);
         float* line = call.lines + lead;
-        for (int64_t plane = 0; plane < call.channels; ++plane) {
-            const float* source =
-                call.source + plane * call.source_plane_step + call.width.valid.begin;
-            for (int64_t j = 0, top = call.height.first; j < call.height.count;
-                 ++j, top += call.height.stride, line += call.line_pitch) {
-                const float* rows[kSide];
-                CONVOPS_UNROLL
-                for (int t = 0; t < kSide; ++t) {
-                    const bool is_there = t < call.height.taps && holds(call.height.valid, top + t);
-                    rows[t] =
-                        is_there ? source + (top + t) * call.height.source_step : call.nothing;
-                }
-                const bool may_overrun =
-                    source + (top + kSide - 1) * call.height.source_step + size + kLanes <=
-                    call.source_end;
-                const int64_t whole = may_overrun ? size : size - kLanes + 1;
-                store(nothing, line - lead);
-                int64_t i = 0;
-                for (; i < whole; i += kLanes) {
-                    store(reduce([&](int t) { return load(rows[t] + i); }), line + i);
-                }
-                if (i < size) {
-                    store(reduce([&](int t) { return load_n(rows[t] + i, size - i); }), line + i);
-                }
-                store(nothing, line + size);
-            }
-        }
+        for_each_line(call, [&](int64_t, int64_t, auto column) __attribute__((always_inline)) {
+            store(nothing, line - lead);
+            for (int64_t i = 0; i < size; i += kLanes) store(column(i), line + i);
+            store(nothing, line + size);
+            line += call.line_pitch;
+        });
     }
 
     template <int kStride>
@@ -118,10 +160,7 @@ struct WindowPoolOf {
                         return t == 1 ? odd_lanes(load(from), load(from + kLanes))
                                       : even_lanes(load(from), load(from + kLanes));
                     });
-                    const Vec done =
-                        kIsMax ? value
-                               : value / (load(call.width.divisors + i) * call.height.divisors[j]);
-                    deposit(done, result + i, call.result_end - (result + i), false);
+                    finish(call, value, j, i, result);
                 }
             }
         }
@@ -129,8 +168,15 @@ struct WindowPoolOf {
 
     static void run(const WindowCall& call) {
         if (!call.lines) return interleaved(call);
+        const WindowAxis& width = call.width;
+        if constexpr (kSide == 2) {
+            if (width.stride == 2 && width.first == width.valid.begin &&
+                width.first + 2 * width.count <= width.valid.end) {
+                return halve(call);
+            }
+        }
         down(call);
-        call.width.stride == 1 ? along<1>(call) : along<2>(call);
+        width.stride == 1 ? along<1>(call) : along<2>(call);
     }
 };
 
