@@ -57,6 +57,7 @@ private:
     int64_t source_pitch(int64_t channels) const;
     bool should_pack_in_tasks(const Hardware& hardware) const;
     void choose_blocking(const Hardware& hardware, int64_t workers);
+    bool writes_narrow() const;
     double multiply_cycles() const;
     double packing_cycles() const;
     void pack_panel(const void* weights, int64_t index, float* to) const;
@@ -73,7 +74,7 @@ private:
     int64_t panels_per_group_;
     int64_t panels_;
     bool direct_source_;
-    bool direct_result_;
+    bool direct_result_ = false;
 
     bool packs_in_tasks_ = false;
     Tiling tiling_;

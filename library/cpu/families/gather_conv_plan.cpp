@@ -54,12 +54,12 @@ GatherConv::GatherConv(const Request& request, const Config& config)
       panels_(is(Family::kNarrow) ? ceil_div(sweep_.source.channels(), width_)
                                   : problem_.groups * panels_per_group_),
       direct_source_(is_direct(sweep_.source, kC) &&
-                     !(is(Family::kNarrow) && sweep_.source.channels() % width_ != 0)),
-      direct_result_(Destination::takes_sums(problem_, kC)) {
+                     !(is(Family::kNarrow) && sweep_.source.channels() % width_ != 0)) {
     const double cycles = problem_.work() / real(2 * isa().lanes) + streaming_cycles(problem_.y);
     const int64_t workers = workers_for(cycles, request.options);
     packs_in_tasks_ = should_pack_in_tasks(request.hardware);
     choose_blocking(request.hardware, workers);
+    direct_result_ = Destination::takes_sums(problem_, kC) || writes_narrow();
 
     const int64_t pixels = pixel_count(tiling_.largest());
     const int64_t block_panels = ceil_div(panels_, panel_blocks_);
@@ -134,6 +134,13 @@ void GatherConv::choose_blocking(const Hardware& hardware, int64_t workers) {
         if (panels_ % panel_blocks_ != 0 && panels_ < 4 * panel_blocks_) panel_blocks_ = panels_;
     }
     tiling_.balance(workers, panel_blocks_);
+}
+
+// The kernel can round a sum that it makes in one go, if no epilogue needs it first.
+bool GatherConv::writes_narrow() const {
+    return problem_.dtype() != DType::kF32 && problem_.result().strides[kC] == 1 &&
+           !problem_.has_epilogue() && depth_step_ >= sweep_.source_per_group &&
+           !is(Family::kByTap) && !is(Family::kFewOutputs) && !is(Family::kNarrow);
 }
 
 GatherConv::Panel GatherConv::panel(int64_t index) const {

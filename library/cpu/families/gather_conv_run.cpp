@@ -149,7 +149,7 @@ private:
     }
 
     void run_pass(const Strips& strips, bool accumulate) const {
-        GatherCall call{};
+        GatherCall call{.narrow_dtype = sums_.dtype};
         call.a_offsets = conv_.source_offsets_.in(scratch_);
         call.c_offsets = conv_.sum_offsets_.in(scratch_);
         call.segments = conv_.segments_.in(scratch_);
@@ -161,7 +161,12 @@ private:
             const Panel panel = conv_.panel(index);
             call.a =
                 static_cast<float*>(source_.data) + (panel.sources.begin - source_box_[kC].begin);
-            call.c = static_cast<float*>(sums_.data) + (panel.results.begin - box_[kC].begin);
+            const int64_t column = panel.results.begin - box_[kC].begin;
+            if (sums_.dtype == DType::kF32) {
+                call.c = static_cast<float*>(sums_.data) + column;
+            } else {
+                call.narrow_c = static_cast<uint16_t*>(sums_.data) + column;
+            }
             call.b = packed_ + (index - panels_.begin) * conv_.panel_floats();
             call.b_ahead = conv_.packs_in_tasks_ ? distance_to_plain() : distance_to_next(index);
             call.columns = panel.results.size();

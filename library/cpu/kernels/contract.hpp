@@ -95,6 +95,10 @@ struct GatherCall {
     int64_t columns;
     bool accumulate;
     int64_t b_ahead;  // how much further on the weights that come next are, to prefetch them
+
+    // The broadcast kernels can write 16-bit results here instead of to c, unless they accumulate.
+    uint16_t* narrow_c;
+    DType narrow_dtype;
 };
 
 enum class WinogradOperand { kSource, kWeights, kSums };

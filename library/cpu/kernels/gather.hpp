@@ -2,6 +2,7 @@
 // through all of its segments, and reads the source where it lies.
 #pragma once
 
+#include "cpu/kernels/codec.hpp"
 #include "cpu/kernels/reduce.hpp"
 
 namespace convops::cpu::CONVOPS_ISA {
@@ -33,13 +34,43 @@ struct BroadcastTiles {
         }
     }
 
+    // Rounding a tile at a time overlaps the next tile's products.
+    template <DType kDtype>
+    [[gnu::noinline]] static void round_rows(const GatherCall& call, int64_t first, int rows,
+                                             const Vec* sums) {
+        const int64_t columns = call.columns;
+        for (int r = 0; r < rows; ++r, sums += kVectors) {
+            uint16_t* row = call.narrow_c + call.c_offsets[first + r];
+            if (columns == kWidth) {
+                CONVOPS_UNROLL
+                for (int v = 0; v < kVectors; ++v) {
+                    Codec<kDtype>::write(sums[v], row + v * kLanes, kLanes);
+                }
+                continue;
+            }
+            for (int64_t c = 0; c < columns; c += kLanes) {
+                Codec<kDtype>::write(sums[c / kLanes], row + c, columns - c);
+            }
+        }
+    }
+
+    template <int kRows>
+    CONVOPS_INLINE static void round_tile(const GatherCall& call, int64_t first,
+                                          Vec (&sums)[kRows][kVectors]) {
+        Vec spilled[kRows * kVectors];
+        CONVOPS_UNROLL
+        for (int i = 0; i < kRows * kVectors; ++i) spilled[i] = sums[i / kVectors][i % kVectors];
+        call.narrow_dtype == DType::kF16 ? round_rows<DType::kF16>(call, first, kRows, spilled)
+                                         : round_rows<DType::kBF16>(call, first, kRows, spilled);
+    }
+
     template <int kRows>
     [[gnu::noinline]] static void run(const GatherCall& call, int64_t first, int64_t repeats) {
         for (; repeats > 0; --repeats, first += kRows) {
             const float* a[kRows];
             point_at_pixels(call, first, a);
             const auto row_start = [&](int r) { return call.c + call.c_offsets[first + r]; };
-            prefetch_tile<kRows, kVectors>(row_start);
+            if (!call.narrow_c) prefetch_tile<kRows, kVectors>(row_start);
             // Successive tiles take turns at the cache lines that one turn of the loop reads.
             constexpr uint32_t kLines = (kSteps * kWidth + kMaxLanes - 1) / kMaxLanes;
             const int64_t ahead =
@@ -57,7 +88,8 @@ struct BroadcastTiles {
                 }
                 _Pragma("GCC unroll 1") for (; k < end; ++k, b += kWidth) step(a, k, b, sums);
             }
-            deposit_tile(sums, call.columns, call.accumulate, row_start);
+            call.narrow_c ? round_tile(call, first, sums)
+                          : deposit_tile(sums, call.columns, call.accumulate, row_start);
         }
     }
 };
