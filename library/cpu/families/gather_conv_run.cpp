@@ -1,3 +1,5 @@
+#include <utility>
+
 #include "cpu/families/gather_conv.hpp"
 #include "cpu/staging.hpp"
 
@@ -89,27 +91,37 @@ private:
         });
     }
 
-    // Lists where each pixel's first tap and its sums are, for channel zero.
-    int64_t list_pixels(const Strips& strips) const {
-        const auto& [d, h, w] = strips;
+    // The pixels of a pass, as nested loops over the batch and the three axes.
+    struct Loop {
+        int64_t count;
+        int64_t source_step;
+        int64_t sum_step;
+
+        bool operator==(const Loop&) const = default;
+    };
+
+    // Lists how far each pixel's first tap and its sums are from the first pixel's. Successive
+    // passes often have the same list.
+    int64_t list_pixels(const Strips& strips) {
+        std::array<Loop, 4> loops{{{box_[kN].size(), source_.strides[kN], sums_.strides[kN]}}};
+        for (int a = 0; a < 3; ++a) {
+            loops[1 + a] = {strips[a].count, strips[a].source_step * source_.strides[kD + a],
+                            strips[a].result_step * sums_.strides[kD + a]};
+        }
+        const auto [n, d, h, w] = loops;
+        const int64_t count = n.count * d.count * h.count * w.count;
+        if (std::exchange(listed_, loops) == loops) return count;
+
         int64_t* sources = conv_.source_offsets_.in(scratch_);
         int64_t* sums = conv_.sum_offsets_.in(scratch_);
-        const int64_t source_step = w.source_step * source_.strides[kW];
-        const int64_t sum_step = w.result_step * sums_.strides[kW];
-        const int64_t width = w.count;
-        int64_t count = 0;
-        for (int64_t n = box_[kN].begin; n < box_[kN].end; ++n) {
+        for (int64_t image = 0; image < n.count; ++image) {
             for (int64_t i = 0; i < d.count; ++i) {
                 for (int64_t j = 0; j < h.count; ++j) {
-                    int64_t source = source_.offset(
-                        {n, source_box_[kC].begin, d.source_first + i * d.source_step,
-                         h.source_first + j * h.source_step, w.source_first});
-                    int64_t sum =
-                        sums_.offset({n, box_[kC].begin, d.result_first + i * d.result_step,
-                                      h.result_first + j * h.result_step, w.result_first});
-                    for (int64_t k = 0; k < width; ++k, source += source_step, sum += sum_step) {
-                        sources[count] = source;
-                        sums[count++] = sum;
+                    int64_t source = image * n.source_step + i * d.source_step + j * h.source_step;
+                    int64_t sum = image * n.sum_step + i * d.sum_step + j * h.sum_step;
+                    for (int64_t k = 0; k < w.count; ++k) {
+                        *sources++ = std::exchange(source, source + w.source_step);
+                        *sums++ = std::exchange(sum, sum + w.sum_step);
                     }
                 }
             }
@@ -148,7 +160,7 @@ private:
         return count;
     }
 
-    void run_pass(const Strips& strips, bool accumulate) const {
+    void run_pass(const Strips& strips, bool accumulate) {
         GatherCall call{.narrow_dtype = sums_.dtype};
         call.a_offsets = conv_.source_offsets_.in(scratch_);
         call.c_offsets = conv_.sum_offsets_.in(scratch_);
@@ -157,15 +169,18 @@ private:
         if (call.segment_count == 0 && accumulate) return;
         call.pixels = list_pixels(strips);
         call.accumulate = accumulate;
+        const auto& [d, h, w] = strips;
+        const int64_t n = box_[kN].begin;
         for (int64_t index = round_.begin; index < round_.end; ++index) {
             const Panel panel = conv_.panel(index);
-            call.a =
-                static_cast<float*>(source_.data) + (panel.sources.begin - source_box_[kC].begin);
-            const int64_t column = panel.results.begin - box_[kC].begin;
+            call.a = source_.floats(
+                {n, panel.sources.begin, d.source_first, h.source_first, w.source_first});
+            void* sums = sums_.address(
+                {n, panel.results.begin, d.result_first, h.result_first, w.result_first});
             if (sums_.dtype == DType::kF32) {
-                call.c = static_cast<float*>(sums_.data) + column;
+                call.c = static_cast<float*>(sums);
             } else {
-                call.narrow_c = static_cast<uint16_t*>(sums_.data) + column;
+                call.narrow_c = static_cast<uint16_t*>(sums);
             }
             call.b = packed_ + (index - panels_.begin) * conv_.panel_floats();
             call.b_ahead = conv_.packs_in_tasks_ ? distance_to_plain() : distance_to_next(index);
@@ -210,6 +225,7 @@ private:
     Box source_box_{};
     View source_;
     View sums_;
+    std::array<Loop, 4> listed_{};
 };
 
 void GatherConv::run(const Buffers& buffers, std::byte* workspace, const Queue& queue) const {
