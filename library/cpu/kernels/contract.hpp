@@ -1,6 +1,7 @@
 // The contract between the CPU families, which know no instruction set, and the kernels, which are
 // compiled once for each. Kernels compute in f32 on memory whose innermost stride is one; the
-// families convert whatever is not like that, block by block. Offsets and steps count elements.
+// families convert whatever is not like that, block by block, unless a call takes narrow (16-bit)
+// elements. Offsets and steps count elements.
 #pragma once
 
 #include <span>
