@@ -113,10 +113,12 @@ Needs WinogradConv::needs() const {
     }
     if (!direct_result_) cycles += real(result.size()) * staging_cycles(isa(), result, kC);
     if (packs_on_each_run_) cycles += real(packed_floats()) * 0.8;
+    // Each instruction set rounds the transformed weights in its own way.
+    const std::string family = std::string("winograd.") + isa().name;
     return {.seconds = seconds_for(cycles, crew_),
             .workspace_bytes = crew_.workspace_bytes(),
             .packed_bytes = packed_floats() * size_of(DType::kF32),
-            .packed_format = packed_format_id(problem_, "winograd", {width_, points(), side()}),
+            .packed_format = packed_format_id(problem_, family, {width_, points(), side()}),
             .accuracy = {.error_factor = side() == 2 ? 32.0 : 64.0, .direct = false}};
 }
 
