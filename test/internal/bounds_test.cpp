@@ -17,7 +17,9 @@ public:
         : page_(sysconf(_SC_PAGESIZE)), size_(round_up(span.size(), page_) + 2 * page_) {
         base_ = static_cast<std::byte*>(
             mmap(nullptr, size_, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
-        REQUIRE(mprotect(base_ + page_, size_ - 2 * page_, PROT_READ | PROT_WRITE) == 0);
+        if (!span.empty()) {  // qemu refuses a length of zero
+            REQUIRE(mprotect(base_ + page_, size_ - 2 * page_, PROT_READ | PROT_WRITE) == 0);
+        }
         origin_ = at_end ? base_ + size_ - page_ - span.end : base_ + page_ - span.begin;
     }
     Fenced(const Fenced&) = delete;
