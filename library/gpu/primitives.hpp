@@ -29,6 +29,14 @@
 
 namespace convops::gpu {
 
+// nvcc's code for Blackwell takes more registers. A kernel that only just fits elsewhere gives up
+// this many resident blocks, so that it does not spill.
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 1000
+inline constexpr int kBlocksGivenUp = 1;
+#else
+inline constexpr int kBlocksGivenUp = 0;
+#endif
+
 template <class Body>
 inline constexpr int kMinBlocksOf = 1;
 

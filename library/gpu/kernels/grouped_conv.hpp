@@ -16,7 +16,7 @@ class GroupedConv {
 public:
     using Params = GroupedConvParams;
     static constexpr int kThreads = 128;
-    static constexpr int kMinBlocks = 3;
+    static constexpr int kMinBlocks = 3 - (kTile.h * kTile.columns() > 24 ? kBlocksGivenUp : 0);
 
     CONVOPS_DEVICE static void run(const Params& p) {
         Place at;

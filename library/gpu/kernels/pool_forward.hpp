@@ -80,9 +80,10 @@ class PoolForward {
 public:
     using Params = PoolParams;
     static constexpr int kThreads = kPoolThreads;
-    static constexpr int kMinBlocks = kTile.h * kTile.w > 4
-                                          ? 2
-                                          : (kTile.reduction == Reduction::kMaxWithIndices ? 3 : 4);
+    static constexpr int kMinBlocks =
+        kTile.h * kTile.w > 4
+            ? 2
+            : (kTile.reduction == Reduction::kMaxWithIndices ? 3 : 4) - kBlocksGivenUp;
 
     CONVOPS_DEVICE static void run(const Params& p) {
         const Thread thread(p);
