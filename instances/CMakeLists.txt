@@ -1,6 +1,7 @@
 # Builds the kernels and their tables in namespace cpu::<name>, as the library convops_<name>.
+# PAIRS adds the extension <name>bf16, whose kernels multiply pairs of bf16 values.
 function(convops_add_isa name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "REGISTERS;PORTABLE_LANES" "FLAGS")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "PAIRS" "REGISTERS;PORTABLE_LANES" "FLAGS")
   add_library(convops_${name} STATIC
     ${PROJECT_SOURCE_DIR}/library/cpu/kernels/isa.cpp
     ${PROJECT_SOURCE_DIR}/instances/cpu/conv_${arg_REGISTERS}_registers.cpp
@@ -10,6 +11,7 @@ function(convops_add_isa name)
   target_compile_definitions(convops_${name} PRIVATE
     CONVOPS_ISA=${name} CONVOPS_ISA_REGISTERS=${arg_REGISTERS}
     HWY_COMPILE_ONLY_STATIC HWY_DISABLE_PCLMUL_AES
+    $<$<BOOL:${arg_PAIRS}>:CONVOPS_ISA_PAIRS>
     $<$<BOOL:${arg_PORTABLE_LANES}>:CONVOPS_PORTABLE_LANES=${arg_PORTABLE_LANES}>)
   # Optimised in every build type: inlining keeps the tiles in registers, and keeps library
   # functions from being emitted with these flags.
@@ -34,7 +36,7 @@ function(convops_offer_isa name processors)
 endfunction()
 
 convops_offer_isa(avx2 "x86_64|AMD64" REGISTERS 16 FLAGS -march=haswell)
-convops_offer_isa(avx512 "x86_64|AMD64" REGISTERS 32 FLAGS -march=skylake-avx512)
+convops_offer_isa(avx512 "x86_64|AMD64" REGISTERS 32 PAIRS FLAGS -march=skylake-avx512)
 # Highway 1.0 asks for the crypto extension, though nothing here uses its instructions.
 convops_offer_isa(neon "aarch64|arm64" REGISTERS 32 FLAGS -march=armv8-a+crypto)
 set_source_files_properties(build.cpp PROPERTIES COMPILE_DEFINITIONS "${convops_isa_definitions}")

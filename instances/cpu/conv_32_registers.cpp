@@ -16,6 +16,12 @@ extern constinit const ConvKernels kConvKernels = {
         Tile{.rows = 9, .vectors = 3},
         Tile{.rows = 12, .vectors = 2},
         Tile{.rows = 12, .vectors = 1}>,
+#ifdef CONVOPS_ISA_PAIRS
+    .pair_broadcast = pair_tiles<PairBroadcast,
+        Tile{.rows = 6, .vectors = 4},
+        Tile{.rows = 9, .vectors = 3},
+        Tile{.rows = 12, .vectors = 2}>,
+#endif
     // Pixels by result channels.
     .dot = tiles<Dot,
         Tile{.rows = 10, .vectors = 1},

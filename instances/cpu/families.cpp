@@ -24,11 +24,12 @@ struct Rows {
     Catalog& catalog;
     const Isa& isa;
     Kind kind;
+    std::span<const DType> dtypes = kDtypes;
 
     template <class Family>
     void add(const std::string& variant, const typename Family::Config& config,
              Layout only = Layout::kDefault) const {
-        for (const DType dtype : kDtypes) {
+        for (const DType dtype : dtypes) {
             for (const Layout layout : {Layout::kChannelsFirst, Layout::kChannelsLast}) {
                 if (only != Layout::kDefault && layout != only) continue;
                 catalog.add<Family>({Backend::kCpu, isa.name, kind, dtype, layout, variant},
@@ -72,6 +73,17 @@ void add_conv_gather(const Rows& rows, const ConvKernels& kernels) {
     }
     for (const auto& kernel : kernels.depthwise) {
         rows.add<DepthwiseConv>(rows.name("depthwise", kernel), kernel);
+    }
+}
+
+void add_conv_pairs(Catalog& catalog, Kind kind, const ConvKernels& kernels) {
+    using enum GatherConv::Family;
+    static constexpr std::array kBFloat16 = {DType::kBF16};
+    for (const auto& kernel : kernels.pair_broadcast) {
+        const Rows rows{catalog, *kernel.isa, kind, kBFloat16};
+        rows.add<GatherConv>(rows.name("dense", kernel), {kDense, kernel, true});
+        rows.add<GatherConv>(rows.name("pointwise", kernel), {kPointwise, kernel, true});
+        rows.add<GatherConv>(rows.name("by_tap", kernel), {kByTap, kernel, true});
     }
 }
 
@@ -125,8 +137,10 @@ void add_generic_instances(Catalog& catalog) {
 }
 
 void add_tuned_instances(Catalog& catalog, const Tables& tables) {
-    add_conv_gather({catalog, tables.isa, Kind::kConvFwd}, tables.conv);
-    add_conv_gather({catalog, tables.isa, Kind::kConvBwdData}, tables.conv);
+    for (const Kind kind : {Kind::kConvFwd, Kind::kConvBwdData}) {
+        add_conv_gather({catalog, tables.isa, kind}, tables.conv);
+        add_conv_pairs(catalog, kind, tables.conv);
+    }
     add_conv_bwd_weight({catalog, tables.isa, Kind::kConvBwdWeight}, tables.conv);
     for (const Kind kind :
          {Kind::kMaxPoolFwd, Kind::kMaxPoolBwd, Kind::kAvgPoolFwd, Kind::kAvgPoolBwd}) {

@@ -36,7 +36,8 @@ struct Needs {
     int64_t packed_bytes = 0;
     int64_t packed_format = 0;
     Accuracy accuracy{};
-    // The family has not passed on real hardware, so the cost model alone never chooses it.
+    // Nothing shows that it is right and quick on this hardware, so the cost model alone never
+    // chooses it.
     bool unproven = false;
 };
 

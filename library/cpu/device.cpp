@@ -28,6 +28,11 @@ std::vector<const Isa*> usable_isas(std::span<const Isa* const> built) {
     return usable;
 }
 
+// Null if the processor lacks it.
+const Isa* pair_extension(const Isa& isa) {
+    return isa.with_pairs && host_has(isa.with_pairs->name) ? isa.with_pairs : nullptr;
+}
+
 class CpuDevice final : public Device {
 public:
     explicit CpuDevice(std::vector<const Isa*> isas)
@@ -37,10 +42,11 @@ public:
                   .isa = isas.back()->name,
                   .threads = host_threads(),
                   .emulated = false,
-                  .hardware = host_caches()}),
+                  .hardware = host_hardware()}),
           isas_(std::move(isas)) {}
 
     bool runs(std::string_view isa) const override {
+        if (pairs_ && pairs_->name == isa) return true;
         return std::ranges::any_of(isas_, [&](const Isa* usable) { return usable->name == isa; });
     }
 
@@ -68,11 +74,16 @@ public:
         return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
     }
 
-    // Every dtype is multiplied in f32.
-    double measure_peak_flops(DType, int64_t threads, ThreadPool pool) const override {
+    double measure_peak_flops(DType dtype, int64_t threads, ThreadPool pool) const override {
+        const double in_f32 = peak_of(*isas_.back(), threads, pool);
+        if (dtype != DType::kBF16 || !pairs_) return in_f32;
+        return std::max(in_f32, peak_of(*pairs_, threads, pool));
+    }
+
+private:
+    double peak_of(const Isa& isa, int64_t threads, ThreadPool pool) const {
         constexpr int64_t kRounds = 500'000;
         constexpr int kTries = 30;
-        const Isa& isa = *isas_.back();
         const double flops = isa.spin(1) * kRounds * static_cast<double>(threads);
         const auto work = [&](void*) {
             parallel_for(pool, threads, [&](int64_t) { isa.spin(kRounds); });
@@ -82,8 +93,8 @@ public:
         return best;
     }
 
-private:
     std::vector<const Isa*> isas_;
+    const Isa* pairs_ = pair_extension(*isas_.back());
     int64_t memory_bytes_ = host_memory_bytes();
 };
 

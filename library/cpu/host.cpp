@@ -66,6 +66,7 @@ bool host_has(std::string_view isa) {
     const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
                       __builtin_cpu_supports("bmi2");
     if (isa == "avx2") return avx2;
+    if (isa == "avx512bf16") return host_has("avx512") && __builtin_cpu_supports("avx512bf16");
     if (isa == "avx512") {
         return avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
                __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl") &&
@@ -89,8 +90,11 @@ std::string host_model() {
     return model;
 }
 
-core::Hardware host_caches() {
+core::Hardware host_hardware() {
     core::Hardware hardware;
+#ifdef __x86_64__
+    hardware.has_quick_pairs = __builtin_cpu_is("amd");
+#endif
     for (int index = 0; index < 4; ++index) {
         const std::string folder = fmt::format("/sys/devices/system/cpu/cpu0/cache/index{}", index);
         const std::vector<int64_t> level = read_numbers(folder + "/level");

@@ -10,7 +10,7 @@ namespace convops::cpu {
 
 bool host_has(std::string_view isa);
 std::string host_model();
-core::Hardware host_caches();
+core::Hardware host_hardware();
 
 // The least of the affinity mask, the cgroup's quota and OpenMP's own default.
 int64_t host_threads();

@@ -91,7 +91,7 @@ private:
         const View& view = *views_[v];
         void* data =
             view.data ? static_cast<std::byte*>(view.data) + offset * size_of(view.dtype) : nullptr;
-        return {data, view.dtype, loops_[1].strides[v], loops_[0].strides[v]};
+        return {data, view.dtype, loops_[1].strides[v], loops_[0].strides[v], view.partner};
     }
 
     std::array<const View*, kViews> views_;

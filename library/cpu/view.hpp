@@ -59,7 +59,8 @@ struct View {
     void* data = nullptr;
     DType dtype = DType::kF32;
     Coord strides{};
-    int64_t origin = 0;  // the offset of coordinate zero from `data`
+    int64_t origin = 0;                // the offset of coordinate zero from `data`
+    std::optional<int64_t> partner{};  // as in a Matrix
 
     static View of(const Tensor& tensor, const void* data) {
         return {const_cast<void*>(data), tensor.dtype, tensor.strides};
@@ -100,6 +101,19 @@ struct View {
         view.origin += member * strides[dim];
         view.strides[dim] *= group_size;
         return view;
+    }
+
+    // This bf16 view as pairs along `dim`. Where each pair is an aligned word, they are floats.
+    View paired(Dim dim, const Coord& dims, int64_t alignment) const {
+        View split = member(dim, 0, 2);
+        split.partner = strides[dim];
+        if (strides[dim] != 1 || alignment < size_of(DType::kF32) || origin % 2 != 0) return split;
+        View words{data, DType::kF32, {}, origin / 2};
+        for (int i = 0; i < 5; ++i) {
+            if (dims[i] > 1 && split.strides[i] % 2 != 0) return split;
+            words.strides[i] = split.strides[i] / 2;
+        }
+        return words;
     }
 };
 

@@ -16,7 +16,7 @@ convops_add_tags(internal_tests convert edge families fence one_per_family prope
 set_tests_properties(edge families fence PROPERTIES LABELS slow)
 
 # The AVX-512 tiles on portable vectors, for machines that lack AVX-512.
-convops_add_isa(wide REGISTERS 32 PORTABLE_LANES 16)
+convops_add_isa(wide REGISTERS 32 PAIRS PORTABLE_LANES 16)
 target_compile_options(convops_wide PRIVATE -O1)
 add_executable(wide_tests wide_test.cpp)
 target_link_libraries(wide_tests PRIVATE convops_walk convops_wide)

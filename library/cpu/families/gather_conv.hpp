@@ -29,6 +29,7 @@ public:
     struct Config {
         Family family;
         Kernel<GatherCall> kernel;
+        bool paired = false;  // the kernel takes source channels two at a time
 
         // The result channels of a panel.
         int64_t width() const;
@@ -47,12 +48,13 @@ private:
 
     struct Panel {
         Range results;
-        Range sources;
+        Range sources;  // as group_depth_ counts them
     };
 
     const Isa& isa() const { return *config_.kernel.isa; }
     bool is(Family family) const { return config_.family == family; }
     Panel panel(int64_t index) const;
+    View source_view(const void* source) const;
     int64_t panel_floats() const { return problem_.taps() * tap_floats_; }
     int64_t source_pitch(int64_t channels) const;
     bool should_pack_in_tasks(const Hardware& hardware) const;
@@ -68,7 +70,10 @@ private:
     Config config_;
     Sweep sweep_;
     bool packs_on_each_run_;
+    bool unproven_;
     int64_t threads_;
+    int64_t alignment_;
+    int64_t group_depth_;  // a group's source channels, or pairs of them
     int64_t width_;
     int64_t tap_floats_;
     int64_t panels_per_group_;

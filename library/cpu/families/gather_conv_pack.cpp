@@ -1,4 +1,5 @@
-// Packed weights are f32 panels, [panel][tap][the kernel's own order], padded with zeros.
+// Packed weights are panels of floats or pairs, [panel][tap][the kernel's own order], padded with
+// zeros.
 #include "cpu/cost.hpp"
 #include "cpu/families/gather_conv.hpp"
 #include "cpu/staging.hpp"
@@ -22,12 +23,13 @@ void GatherConv::pack_by_transposing(const void* weights, int64_t index, float* 
     const int64_t group = index / panels_per_group_;
     const int64_t first = index % panels_per_group_ * width_;
     const Box box = Box::whole(problem_.w.dims)
-                        .with(kN, {0, sweep_.source_per_group})
+                        .with(kN, {0, group_depth_})
                         .with(kC, {first, first + panel(index).results.size()});
     const Coord strides = {width_, 1, sweep_.tap_index(1, 0, 0) * tap_floats_,
                            sweep_.tap_index(0, 1, 0) * tap_floats_, tap_floats_};
-    stage(isa(), sweep_.group_weights(problem_.w, weights, group), View::local(to, box, strides),
-          box);
+    View from = sweep_.group_weights(problem_.w, weights, group);
+    if (config_.paired) from = from.paired(kN, box.with(kC, {0, box[kC].end}).sizes(), alignment_);
+    stage(isa(), from, View::local(to, box, strides), box);
 }
 
 void GatherConv::pack_by_element(const void* weights, int64_t index, float* to) const {

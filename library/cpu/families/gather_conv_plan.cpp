@@ -16,6 +16,9 @@ Verdict GatherConv::check(const Request& request, const Config& config) {
     const int64_t inputs = problem.source().channels() / problem.groups;
     const int64_t outputs = problem.result().channels() / problem.groups;
     const bool few_inputs = inputs < kFewChannels && problem.groups == 1;
+    if (config.paired && inputs % 2 != 0) {
+        return refuse("needs an even number of inputs per group, not {}", inputs);
+    }
     switch (config.family) {
         case Family::kNarrow:
             return check_narrow(problem, config.kernel.isa->lanes, config.kernel.tile.vectors);
@@ -46,15 +49,18 @@ GatherConv::GatherConv(const Request& request, const Config& config)
       config_(config),
       sweep_(problem_),
       packs_on_each_run_(!request.options.packed_weights),
+      unproven_(config.paired && !request.hardware.has_quick_pairs),
       threads_(request.options.threads),
+      alignment_(request.options.alignment),
+      group_depth_(sweep_.source_per_group / (config.paired ? 2 : 1)),
       width_(config.width()),
-      tap_floats_(round_up(sweep_.source_per_group, is(Family::kFewOutputs) ? isa().lanes : 1) *
-                  width_),
+      tap_floats_(round_up(group_depth_, is(Family::kFewOutputs) ? isa().lanes : 1) * width_),
       panels_per_group_(ceil_div(sweep_.result_per_group, width_)),
       panels_(is(Family::kNarrow) ? ceil_div(sweep_.source.channels(), width_)
                                   : problem_.groups * panels_per_group_),
-      direct_source_(is_direct(sweep_.source, kC) &&
-                     !(is(Family::kNarrow) && sweep_.source.channels() % width_ != 0)) {
+      direct_source_(
+          (config.paired ? !source_view(nullptr).partner : is_direct(sweep_.source, kC)) &&
+          !(is(Family::kNarrow) && sweep_.source.channels() % width_ != 0)) {
     const double cycles = problem_.work() / real(2 * isa().lanes) + streaming_cycles(problem_.y);
     const int64_t workers = workers_for(cycles, request.options);
     packs_in_tasks_ = should_pack_in_tasks(request.hardware);
@@ -67,7 +73,7 @@ GatherConv::GatherConv(const Request& request, const Config& config)
         is(Family::kNarrow)
             ? block_panels * width_
             : std::min(problem_.groups, ceil_div(block_panels - 1, panels_per_group_) + 1) *
-                  sweep_.source_per_group;
+                  group_depth_;
     Scratch scratch;
     if (!direct_source_) {
         staged_ = scratch.reserve<float>(sweep_.source_pixel_bound(tiling_.largest()) *
@@ -94,7 +100,7 @@ bool GatherConv::should_pack_in_tasks(const Hardware& hardware) const {
 void GatherConv::choose_blocking(const Hardware& hardware, int64_t workers) {
     const Tensor& result = problem_.result();
     const int64_t l2_floats = hardware.l2_bytes / 4;
-    const int64_t depth = sweep_.source_per_group;
+    const int64_t depth = group_depth_;
     const int64_t rows = config_.kernel.tile.rows;
 
     // One call's weights are reused by all of its tiles.
@@ -139,8 +145,8 @@ void GatherConv::choose_blocking(const Hardware& hardware, int64_t workers) {
 // The kernel can round a sum that it makes in one go, if no epilogue needs it first.
 bool GatherConv::writes_narrow() const {
     return problem_.dtype() != DType::kF32 && problem_.result().strides[kC] == 1 &&
-           !problem_.has_epilogue() && depth_step_ >= sweep_.source_per_group &&
-           !is(Family::kByTap) && !is(Family::kFewOutputs) && !is(Family::kNarrow);
+           !problem_.has_epilogue() && depth_step_ >= group_depth_ && !is(Family::kByTap) &&
+           !is(Family::kFewOutputs) && !is(Family::kNarrow);
 }
 
 GatherConv::Panel GatherConv::panel(int64_t index) const {
@@ -153,7 +159,12 @@ GatherConv::Panel GatherConv::panel(int64_t index) const {
     const int64_t first =
         group * sweep_.result_per_group + (index - group * panels_per_group_) * width_;
     return {{first, std::min(first + width_, (group + 1) * sweep_.result_per_group)},
-            {group * sweep_.source_per_group, (group + 1) * sweep_.source_per_group}};
+            {group * group_depth_, (group + 1) * group_depth_}};
+}
+
+View GatherConv::source_view(const void* source) const {
+    const View view = View::of(sweep_.source, source);
+    return config_.paired ? view.paired(kC, sweep_.source.dims, alignment_) : view;
 }
 
 int64_t GatherConv::source_pitch(int64_t channels) const {
@@ -163,7 +174,7 @@ int64_t GatherConv::source_pitch(int64_t channels) const {
 double GatherConv::multiply_cycles() const {
     const Tile tile = config_.kernel.tile;
     const Coord& box = tiling_.largest();
-    const double depth = real(sweep_.source_per_group);
+    const double depth = real(group_depth_);
 
     // Count the passes over a box, and the pixels and taps of an average one.
     double tap_visits = real(pixel_count(problem_.y.dims)) * real(problem_.taps());
@@ -191,7 +202,7 @@ double GatherConv::multiply_cycles() const {
     double steps = depth;  // of a tile, for each tap
     double finish = chains + rows + 8;
     if (is(Family::kFewOutputs)) {
-        steps = real(ceil_div(sweep_.source_per_group, isa().lanes));
+        steps = real(ceil_div(group_depth_, isa().lanes));
         finish += rows * 8;
     } else if (is(Family::kNarrow)) {
         steps = depth / tile.vectors;
@@ -200,7 +211,7 @@ double GatherConv::multiply_cycles() const {
     const double weights_from_l2 = real(tile.vectors * isa().lanes) / 10;
     const double step = std::max(tile_cycles(chains, rows + tile.vectors, chains), weights_from_l2);
     const double taps = tap_visits / pixel_visits;
-    const double calls = real(ceil_div(sweep_.source_per_group, depth_step_));
+    const double calls = real(ceil_div(group_depth_, depth_step_));
     const double segment = is(Family::kFewInputs) || is(Family::kNarrow) ? 1 : 3;
     const double tile_total = taps * (steps * step + calls * segment) + calls * finish;
     // Passes at a border have too few pixels to hide latency, or to pay for fetching the weights.
@@ -222,7 +233,7 @@ Needs GatherConv::needs() const {
     cycles += readings * streaming_cycles(sweep_.source) / 2;
     if (!direct_source_) {
         cycles += real(sweep_.source_pixel_bound(tiling_.largest())) * real(tiling_.count()) *
-                  real(sweep_.source.channels()) * staging_cycles(isa(), sweep_.source, kC);
+                  real(problem_.groups * group_depth_) * staging_cycles(isa(), sweep_.source, kC);
     }
     if (!direct_result_) cycles += real(result.size()) * staging_cycles(isa(), result, kC);
     if (packs_on_each_run_) cycles += packing_cycles();
@@ -232,7 +243,9 @@ Needs GatherConv::needs() const {
     return {.seconds = seconds_for(cycles, crew_),
             .workspace_bytes = crew_.workspace_bytes(),
             .packed_bytes = packs_in_tasks_ ? 0 : panels_ * panel_floats() * size_of(DType::kF32),
-            .packed_format = packed_format_id(problem_, "gather", {width_, arrangement})};
+            .packed_format =
+                packed_format_id(problem_, "gather", {width_, arrangement, config_.paired}),
+            .unproven = unproven_};
 }
 
 }  // namespace convops::cpu

@@ -10,7 +10,7 @@ public:
     Worker(const GatherConv& conv, const Buffers& buffers, std::byte* scratch)
         : conv_(conv),
           sweep_(conv.sweep_),
-          operand_(View::of(sweep_.source, buffers.source(conv.problem_))),
+          operand_(conv.source_view(buffers.source(conv.problem_))),
           weights_(buffers.w),
           destination_(conv.isa(), conv.problem_, buffers),
           scratch_(scratch) {}
@@ -27,7 +27,7 @@ public:
                                      : View::interleaved(conv_.sums_.in(scratch_), box_,
                                                          friendly_pitch(box_[kC].size()));
         if (conv_.is(Family::kByTap)) clear_sums();
-        const int64_t depth = sweep_.source_per_group;
+        const int64_t depth = conv_.group_depth_;
         for (int64_t k = 0; k < depth; k += conv_.depth_step_) {
             depth_ = {k, std::min(k + conv_.depth_step_, depth)};
             for (int64_t i = panels_.begin; i < panels_.end; i += conv_.round_panels_) {

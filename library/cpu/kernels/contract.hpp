@@ -2,8 +2,12 @@
 // compiled once for each. Kernels compute in f32 on memory whose innermost stride is one; the
 // families convert whatever is not like that, block by block, unless a call takes narrow (16-bit)
 // elements. Offsets and steps count elements.
+//
+// A pair is two bf16 values that are neighbours in a sum. It has the size of a float and is moved
+// as one, so the kernels that multiply pairs keep the same contract with half the depth.
 #pragma once
 
+#include <optional>
 #include <span>
 
 #include "core/dtype.hpp"
@@ -29,6 +33,7 @@ struct Matrix {
     DType dtype;
     int64_t row_stride;
     int64_t column_stride;
+    std::optional<int64_t> partner{};  // if set, an element makes a pair with the one this far on
 };
 
 struct Block {
@@ -71,6 +76,7 @@ struct Isa {
     void (*reduce_rows)(const Block& block, Reduction reduction, float* totals);
     // Does nothing but multiply-adds for a while, and returns their FLOP count.
     double (*spin)(int64_t rounds);
+    const Isa* with_pairs;  // its extension that multiplies pairs and can load them, or null
 };
 
 // ---- Convolution
@@ -278,6 +284,7 @@ using Kernels = std::span<const Kernel<Call>>;
 
 struct ConvKernels {
     Kernels<GatherCall> broadcast;
+    Kernels<GatherCall> pair_broadcast;
     Kernels<GatherCall> dot;
     Kernels<GatherCall> butterfly;
     Kernels<WinogradCall> winograd;

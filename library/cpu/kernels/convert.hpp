@@ -40,30 +40,28 @@ CONVOPS_INLINE void transpose(Vec (&square)[kLanes]) {
     if constexpr (2 * kRun < kLanes) transpose<2 * kRun>(square);
 }
 
-template <DType kFrom, DType kTo>
+template <class From, class To>
 struct Copy {
-    using From = Codec<kFrom>;
-    using To = Codec<kTo>;
     using Source = const typename From::Element*;
     using Target = typename To::Element*;
 
     static void rows(Source from, int64_t from_pitch, Target to, int64_t to_pitch, int64_t rows,
-                     int64_t columns) {
+                     int64_t columns, From reader = {}) {
         for (int64_t r = 0; r < rows; ++r, from += from_pitch, to += to_pitch) {
             int64_t c = 0;
             _Pragma("GCC unroll 4") for (; c + kLanes <= columns; c += kLanes) {
-                To::write(From::read(from + c, kLanes), to + c, kLanes);
+                To::write(reader.read(from + c, kLanes), to + c, kLanes);
             }
-            if (c < columns) To::write(From::read(from + c, columns - c), to + c, columns - c);
+            if (c < columns) To::write(reader.read(from + c, columns - c), to + c, columns - c);
         }
     }
 
     CONVOPS_INLINE static void square(Source from, int64_t from_pitch, Target to, int64_t to_pitch,
-                                      int64_t height, int64_t width) {
+                                      int64_t height, int64_t width, From reader) {
         Vec lines[kLanes];
         CONVOPS_UNROLL
         for (int i = 0; i < kLanes; ++i, from += from_pitch) {
-            lines[i] = i < height ? From::read(from, width) : Vec{};
+            lines[i] = i < height ? reader.read(from, width) : Vec{};
         }
         transpose(lines);
         CONVOPS_UNROLL
@@ -75,7 +73,7 @@ struct Copy {
     // to[c][r] = from[r][c]. The outer loop is over the caller's lines, each of which is walked to
     // its end while the hardware prefetches it.
     static void transposed(Source from, int64_t from_pitch, Target to, int64_t to_pitch,
-                           int64_t rows, int64_t columns, bool rows_outermost) {
+                           int64_t rows, int64_t columns, bool rows_outermost, From reader = {}) {
         const int64_t outer_size = rows_outermost ? rows : columns;
         const int64_t inner_size = rows_outermost ? columns : rows;
         for (int64_t outer = 0; outer < outer_size; outer += kLanes) {
@@ -85,10 +83,10 @@ struct Copy {
                 const Source source = from + r * from_pitch + c;
                 const Target target = to + c * to_pitch + r;
                 if (r + kLanes <= rows && c + kLanes <= columns) {
-                    square(source, from_pitch, target, to_pitch, kLanes, kLanes);
+                    square(source, from_pitch, target, to_pitch, kLanes, kLanes, reader);
                 } else {
                     square(source, from_pitch, target, to_pitch, lanes_left(rows - r),
-                           lanes_left(columns - c));
+                           lanes_left(columns - c), reader);
                 }
             }
         }
@@ -98,7 +96,7 @@ struct Copy {
 template <DType kDtype>
 void load_as(const Matrix& from, const Block& to) {
     using Element = typename Codec<kDtype>::Element;
-    using Load = Copy<kDtype, DType::kF32>;
+    using Load = Copy<Codec<kDtype>, Codec<DType::kF32>>;
     const auto* data = static_cast<const Element*>(from.data);
     if (from.column_stride == 1 || (to.columns == 1 && from.row_stride != 1)) {
         return Load::rows(data, from.row_stride, to.data, to.pitch, to.rows, to.columns);
@@ -132,7 +130,7 @@ void load_as(const Matrix& from, const Block& to) {
 template <DType kDtype>
 void store_as(const Block& from, const Matrix& to) {
     using Element = typename Codec<kDtype>::Element;
-    using Store = Copy<DType::kF32, kDtype>;
+    using Store = Copy<Codec<DType::kF32>, Codec<kDtype>>;
     auto* data = static_cast<Element*>(to.data);
     if (to.column_stride == 1 || (from.columns == 1 && to.row_stride != 1)) {
         return Store::rows(from.data, from.pitch, data, to.row_stride, from.rows, from.columns);

@@ -15,7 +15,7 @@ CONVOPS_INLINE void point_at_pixels(const GatherCall& call, int64_t first,
 }
 
 // Lanes hold result channels: each source value is broadcast against a panel b[k][column].
-template <int kVectors>
+template <int kVectors, class Lanes>
 struct BroadcastTiles {
     static constexpr int kWidth = kVectors * kLanes;
     static constexpr int kSteps = kVectors * kLanes >= 64 ? 2 : 4;  // to a turn of the loop
@@ -28,9 +28,9 @@ struct BroadcastTiles {
         for (int v = 0; v < kVectors; ++v) weights[v] = load(b + v * kLanes);
         CONVOPS_UNROLL
         for (int r = 0; r < kRows; ++r) {
-            const Vec value = splat(a[r][k]);
+            const Vec value = Lanes::broadcast(a[r] + k);
             CONVOPS_UNROLL
-            for (int v = 0; v < kVectors; ++v) add_product(sums[r][v], value, weights[v]);
+            for (int v = 0; v < kVectors; ++v) Lanes::accumulate(sums[r][v], value, weights[v]);
         }
     }
 
@@ -99,9 +99,20 @@ struct Broadcast {
     using Call = GatherCall;
 
     static void run(const Call& call) {
-        for_even_tiles<kTile.rows, BroadcastTiles<kTile.vectors>>(call, call.pixels);
+        for_even_tiles<kTile.rows, BroadcastTiles<kTile.vectors, Floats>>(call, call.pixels);
     }
 };
+
+#ifdef CONVOPS_ISA_PAIRS
+template <Tile kTile>
+struct PairBroadcast {
+    using Call = GatherCall;
+
+    static void run(const Call& call) {
+        for_even_tiles<kTile.rows, BroadcastTiles<kTile.vectors, Pairs>>(call, call.pixels);
+    }
+};
+#endif
 
 // For few result channels, lanes hold source channels: a panel b[k / lanes][column][k % lanes] has
 // one accumulator for each of its columns, whose lanes are summed at the end.

@@ -1,6 +1,7 @@
 // The primitives of one instruction set. This file is compiled once for each.
 #include "cpu/kernels/convert.hpp"
 #include "cpu/kernels/epilogue.hpp"
+#include "cpu/kernels/pairs.hpp"
 #include "cpu/kernels/reduce.hpp"
 
 #define CONVOPS_QUOTE_TOKEN(token) #token
@@ -9,6 +10,7 @@
 namespace convops::cpu::CONVOPS_ISA {
 namespace {
 
+template <class Lanes>
 double spin(int64_t rounds) {
     // Enough independent chains for four pipelines of latency four, or all that fit in registers.
     constexpr int kChains = CONVOPS_ISA_REGISTERS == 32 ? 24 : 12;
@@ -19,18 +21,16 @@ double spin(int64_t rounds) {
     for (Vec& chain : chains) chain = splat(opaque);
     for (int64_t i = 0; i < rounds; ++i) {
         CONVOPS_UNROLL
-        for (Vec& chain : chains) chain = fma(chain, factor, factor);
+        for (Vec& chain : chains) Lanes::accumulate(chain, factor, factor);
     }
     Vec total{};
     CONVOPS_UNROLL
     for (const Vec& chain : chains) total += chain;
     for (int i = 0; i < kLanes; ++i) opaque = total[i];
-    return 2.0 * kLanes * kChains * static_cast<double>(rounds);
+    return 2.0 * Lanes::kProducts * kLanes * kChains * static_cast<double>(rounds);
 }
 
-}  // namespace
-
-constinit const Isa kIsa = {
+constexpr Isa kPrimitives = {
     .name = CONVOPS_QUOTE(CONVOPS_ISA),
     .lanes = kLanes,
     .load = load_block,
@@ -39,7 +39,27 @@ constinit const Isa kIsa = {
     .apply_epilogue = apply_epilogue,
     .reduce_columns = reduce_columns,
     .reduce_rows = reduce_rows,
-    .spin = spin,
+    .spin = spin<Floats>,
 };
+
+}  // namespace
+
+#ifdef CONVOPS_ISA_PAIRS
+constinit const Isa kPairIsa = [] {
+    Isa isa = kPrimitives;
+    isa.name = CONVOPS_QUOTE(CONVOPS_ISA) "bf16";
+    isa.load = load_block_or_pairs;
+    isa.spin = spin<Pairs>;
+    return isa;
+}();
+
+constinit const Isa kIsa = [] {
+    Isa isa = kPrimitives;
+    isa.with_pairs = &kPairIsa;
+    return isa;
+}();
+#else
+constinit const Isa kIsa = kPrimitives;
+#endif
 
 }  // namespace convops::cpu::CONVOPS_ISA

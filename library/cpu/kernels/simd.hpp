@@ -83,11 +83,16 @@ CONVOPS_INLINE void store_lanes(V value, T* to, int64_t count) {
 }
 
 extern const Isa kIsa;
+extern const Isa kPairIsa;  // with CONVOPS_ISA_PAIRS
 
 // A table of one kernel template in several tiles.
 template <template <Tile> class Template, Tile... kTiles>
 inline constexpr Kernel<typename Template<Tile{}>::Call> tiles[] = {
     {&kIsa, kTiles, &Template<kTiles>::run}...};
+
+template <template <Tile> class Template, Tile... kTiles>
+inline constexpr Kernel<typename Template<Tile{}>::Call> pair_tiles[] = {
+    {&kPairIsa, kTiles, &Template<kTiles>::run}...};
 
 // Calls Body::run<rows>(call, first, repeats), for `rows` from 1 to kRows.
 template <int kRows, class Body, class Call>
@@ -129,6 +134,26 @@ CONVOPS_INLINE void prefetch_tile(RowStart row_start) {
 #endif
 
 namespace convops::cpu::CONVOPS_ISA {
+
+// What the lanes of a product's operands hold.
+struct Floats {
+    static constexpr int kProducts = 1;
+
+    CONVOPS_INLINE static Vec broadcast(const float* from) { return splat(*from); }
+    CONVOPS_INLINE static void accumulate(Vec& sum, Vec a, Vec b) { add_product(sum, a, b); }
+};
+
+#ifdef CONVOPS_ISA_PAIRS
+struct Pairs {
+    static constexpr int kProducts = 2;
+
+    CONVOPS_INLINE static Vec broadcast(const float* from) {
+        return as<Vec>(Bits{} + load<uint32_t>(from));
+    }
+
+    CONVOPS_INLINE static void accumulate(Vec& sum, Vec a, Vec b) { add_pair_products(sum, a, b); }
+};
+#endif
 
 // Writes, or adds to memory, those of a vector's lanes that lie within `count`.
 CONVOPS_INLINE void deposit(Vec value, float* to, int64_t count, bool accumulate) {

@@ -29,6 +29,13 @@ CONVOPS_INLINE void add_product(Vec& sum, Vec a, Vec b) {
 #endif
 }
 
+#ifdef CONVOPS_ISA_PAIRS
+// The same where each lane of a and b is a pair. It takes what is subnormal for zero.
+CONVOPS_INLINE void add_pair_products(Vec& sum, Vec a, Vec b) {
+    asm volatile("vdpbf16ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+}
+#endif
+
 CONVOPS_INLINE Vec load_n(const float* from, int64_t count) {
     if constexpr (!kMasksFloats) return count == kLanes ? load(from) : load_lanes<Vec>(from, count);
     return as<Vec>(hn::MaskedLoad(hn::FirstN(FloatTag{}, count), FloatTag{}, from));

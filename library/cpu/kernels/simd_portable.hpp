@@ -9,6 +9,11 @@ CONVOPS_INLINE Vec fma(Vec a, Vec b, Vec c) { return a * b + c; }
 
 CONVOPS_INLINE void add_product(Vec& sum, Vec a, Vec b) { sum += a * b; }
 
+CONVOPS_INLINE void add_pair_products(Vec& sum, Vec a, Vec b) {
+    sum += as<Vec>(as<Bits>(a) & 0xffff0000) * as<Vec>(as<Bits>(b) & 0xffff0000);
+    sum += as<Vec>(as<Bits>(a) << 16) * as<Vec>(as<Bits>(b) << 16);
+}
+
 inline Vec load_n(const float* from, int64_t count) {
     return count == kLanes ? load(from) : load_lanes<Vec>(from, count);
 }
