@@ -28,9 +28,13 @@ struct BroadcastTiles {
         for (int v = 0; v < kVectors; ++v) weights[v] = load(b + v * kLanes);
         CONVOPS_UNROLL
         for (int r = 0; r < kRows; ++r) {
-            const Vec value = Lanes::broadcast(a[r] + k);
-            CONVOPS_UNROLL
-            for (int v = 0; v < kVectors; ++v) Lanes::accumulate(sums[r][v], value, weights[v]);
+            if constexpr (kVectors == 1) {
+                Lanes::accumulate_broadcast(sums[r][0], a[r] + k, weights[0]);
+            } else {
+                const Vec value = Lanes::broadcast(a[r] + k);
+                CONVOPS_UNROLL
+                for (int v = 0; v < kVectors; ++v) Lanes::accumulate(sums[r][v], value, weights[v]);
+            }
         }
     }
 

@@ -141,6 +141,15 @@ struct Floats {
 
     CONVOPS_INLINE static Vec broadcast(const float* from) { return splat(*from); }
     CONVOPS_INLINE static void accumulate(Vec& sum, Vec a, Vec b) { add_product(sum, a, b); }
+
+    // Both at once, for a value that is used only here. AVX-512 does it in one instruction.
+    CONVOPS_INLINE static void accumulate_broadcast(Vec& sum, const float* from, Vec b) {
+#if defined(__AVX512F__) && !defined(CONVOPS_PORTABLE_LANES)
+        asm volatile("vfmadd231ps %2%{1to16%}, %1, %0" : "+v"(sum) : "v"(b), "m"(*from));
+#else
+        accumulate(sum, broadcast(from), b);
+#endif
+    }
 };
 
 #ifdef CONVOPS_ISA_PAIRS
@@ -196,12 +205,14 @@ CONVOPS_INLINE void deposit_tile(Vec (&tile)[kRows][kVectors], int64_t columns, 
     }
 }
 
-// Compilers do not find x86's one instruction for this.
-CONVOPS_INLINE Ints either_is_nan(Vec a, Vec b) {
-#if defined(__AVX__) && !defined(CONVOPS_PORTABLE_LANES) && !defined(__AVX512F__)
-    return as<Ints>(_mm256_cmp_ps(a, b, _CMP_UNORD_Q));
+// `value`, or NaN where a or b is. Compilers do not find x86's one comparison for this.
+CONVOPS_INLINE Vec unless_either_is_nan(Vec value, Vec a, Vec b) {
+#if defined(CONVOPS_PORTABLE_LANES) || !defined(__AVX__)
+    return as<Vec>(as<Ints>(value) | is_nan(a) | is_nan(b));
+#elif defined(__AVX512F__)
+    return _mm512_mask_mov_ps(as<Vec>(~Ints{}), _mm512_cmp_ps_mask(a, b, _CMP_ORD_Q), value);
 #else
-    return is_nan(a) | is_nan(b);
+    return _mm256_or_ps(value, _mm256_cmp_ps(a, b, _CMP_UNORD_Q));
 #endif
 }
 

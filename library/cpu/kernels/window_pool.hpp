@@ -14,7 +14,7 @@ struct WindowPoolOf {
         if constexpr (kSide == 2) third = second;
         Vec most = second > first ? second : first;
         if constexpr (kSide == 3) most = third > most ? third : most;
-        return as<Vec>(as<Ints>(most) | either_is_nan(second, third));
+        return unless_either_is_nan(most, second, third);
     }
 
     template <class Tap>
@@ -26,41 +26,58 @@ struct WindowPoolOf {
         return i >= range.begin && i < range.end;
     }
 
+    // The starts of the windows that have all kSide taps along an axis.
+    CONVOPS_INLINE static Range whole_windows(const WindowAxis& axis) {
+        return {axis.valid.begin, axis.taps == kSide ? axis.valid.end - kSide + 1 : 0};
+    }
+
+    // One result pixel, whose tap (row, column) is at find_tap(row, column).
+    template <class FindTap>
+    CONVOPS_INLINE static void pool_pixel(const WindowCall& call, int64_t j, int64_t i,
+                                          FindTap find_tap) {
+        const float* taps[kSide][kSide];
+        CONVOPS_UNROLL
+        for (int t = 0; t < kSide * kSide; ++t) {
+            taps[t / kSide][t % kSide] = find_tap(t / kSide, t % kSide);
+        }
+        float* result = call.result + j * call.height.result_step + i * call.width.result_step;
+        const float scale = kIsMax ? 1 : call.height.divisors[j] * call.width.divisors[i];
+        const auto pool = [&](int64_t c, int64_t count) __attribute__((always_inline)) {
+            const Vec value = reduce([&](int row) __attribute__((always_inline)) {
+                return reduce([&](int column) __attribute__((always_inline)) {
+                    const float* from = taps[row][column] + c;
+                    return count == kLanes ? load(from) : load_n(from, count);
+                });
+            });
+            deposit(kIsMax ? value : value / scale, result + c, count, false);
+        };
+        int64_t c = 0;
+        for (; c + kLanes <= call.channels; c += kLanes) pool(c, kLanes);
+        if (c < call.channels) pool(c, call.channels - c);
+    }
+
     // With channels in the lanes. The plane is one image.
     static void interleaved(const WindowCall& given) {
         const WindowCall call = given;  // a copy, which the stores cannot alias
-        for (int64_t j = 0; j < call.height.count; ++j) {
-            const int64_t top = call.height.first + j * call.height.stride;
-            for (int64_t i = 0; i < call.width.count; ++i) {
-                const int64_t left = call.width.first + i * call.width.stride;
-                const float* taps[kSide][kSide];
-                CONVOPS_UNROLL
-                for (int t = 0; t < kSide * kSide; ++t) {
-                    const int row = t / kSide;
-                    const int column = t % kSide;
-                    const bool is_there = row < call.height.taps && column < call.width.taps &&
-                                          holds(call.height.valid, top + row) &&
-                                          holds(call.width.valid, left + column);
-                    taps[row][column] = is_there
-                                            ? call.source + (top + row) * call.height.source_step +
-                                                  (left + column) * call.width.source_step
-                                            : call.nothing;
-                }
-                float* result =
-                    call.result + j * call.height.result_step + i * call.width.result_step;
-                const float scale = kIsMax ? 1 : call.height.divisors[j] * call.width.divisors[i];
-                const auto pool = [&](int64_t c, int64_t count) __attribute__((always_inline)) {
-                    const Vec value = reduce([&](int row) __attribute__((always_inline)) {
-                        return reduce([&](int column) __attribute__((always_inline)) {
-                            const float* from = taps[row][column] + c;
-                            return count == kLanes ? load(from) : load_n(from, count);
-                        });
-                    });
-                    deposit(kIsMax ? value : value / scale, result + c, count, false);
+        const WindowAxis& height = call.height;
+        const WindowAxis& width = call.width;
+        for (int64_t j = 0, top = height.first; j < height.count; ++j, top += height.stride) {
+            const Range whole = holds(whole_windows(height), top) ? whole_windows(width) : Range{};
+            for (int64_t i = 0, left = width.first; i < width.count; ++i, left += width.stride) {
+                const auto tap = [&](int row, int column) __attribute__((always_inline)) {
+                    return call.source + (top + row) * height.source_step +
+                           (left + column) * width.source_step;
                 };
-                int64_t c = 0;
-                for (; c + kLanes <= call.channels; c += kLanes) pool(c, kLanes);
-                if (c < call.channels) pool(c, call.channels - c);
+                if (holds(whole, left)) [[likely]] {
+                    pool_pixel(call, j, i, tap);
+                    continue;
+                }
+                pool_pixel(call, j, i, [&](int row, int column) __attribute__((always_inline)) {
+                    const bool is_there = row < height.taps && column < width.taps &&
+                                          holds(height.valid, top + row) &&
+                                          holds(width.valid, left + column);
+                    return is_there ? tap(row, column) : call.nothing;
+                });
             }
         }
     }
@@ -72,8 +89,7 @@ struct WindowPoolOf {
     CONVOPS_INLINE static void for_each_line(const WindowCall& call, Visit visit) {
         const WindowAxis& height = call.height;
         const int64_t size = call.width.valid.end - call.width.valid.begin;
-        const Range whole{height.valid.begin,  // the tops of windows that have every row
-                          height.taps == kSide ? height.valid.end - kSide + 1 : 0};
+        const Range whole = whole_windows(height);
         const int64_t reach = (height.valid.end - 1) * height.source_step + size + 2 * kLanes;
         for (int64_t plane = 0; plane < call.channels; ++plane) {
             const float* source =
