@@ -31,7 +31,7 @@ struct GpuHardware {
 // The figures that checks and cost models use. The defaults describe a typical device.
 struct Hardware {
     int64_t l2_bytes = 512 << 10;  // of one CPU core
-    bool has_quick_pairs = false;  // it is known to multiply pairs of bf16 as fast as floats
+    bool has_quick_pairs = false;  // it is expected to multiply pairs of bf16 as fast as floats
     GpuHardware gpu{};
 };
 
