@@ -7,8 +7,8 @@
 #include <mutex>
 #include <new>
 
-#include "core/error.hpp"
-#include "core/tuning.hpp"
+#include "core/base/error.hpp"
+#include "core/tuning/tuner.hpp"
 
 struct convops_context {
     convops::core::Context context;

@@ -4,9 +4,9 @@
 #include <cstdlib>
 
 #include "boundary.hpp"
-#include "core/build.hpp"
-#include "core/db_file.hpp"
-#include "core/names.hpp"
+#include "core/catalog/build.hpp"
+#include "core/problem/names.hpp"
+#include "core/tuning/db_file.hpp"
 
 using namespace convops::core;
 

@@ -1,6 +1,6 @@
 // Validation of the options that plans, checks and tuning share.
 #include "boundary.hpp"
-#include "core/names.hpp"
+#include "core/problem/names.hpp"
 
 namespace convops::core {
 

@@ -1,7 +1,7 @@
 // Entry points for plans and the catalog.
 #include "boundary.hpp"
-#include "core/build.hpp"
-#include "core/names.hpp"
+#include "core/catalog/build.hpp"
+#include "core/problem/names.hpp"
 
 using namespace convops::core;
 

@@ -1,9 +1,9 @@
 // Entry points for problems.
 
 #include "boundary.hpp"
-#include "core/json.hpp"
-#include "core/names.hpp"
-#include "core/spec_json.hpp"
+#include "core/base/json.hpp"
+#include "core/problem/names.hpp"
+#include "core/problem/problem_json.hpp"
 
 using namespace convops::core;
 

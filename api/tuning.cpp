@@ -1,6 +1,6 @@
 // Entry points for tuning and the tuning db.
 #include "boundary.hpp"
-#include "core/db_file.hpp"
+#include "core/tuning/db_file.hpp"
 
 using namespace convops::core;
 

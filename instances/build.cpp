@@ -1,9 +1,9 @@
 // What this build is made of: its instruction sets and its GPU back end.
-#include "core/build.hpp"
+#include "core/catalog/build.hpp"
 
-#include "core/error.hpp"
-#include "cpu/device.hpp"
+#include "core/base/error.hpp"
 #include "cpu/families.hpp"
+#include "cpu/runtime/device.hpp"
 #include "gpu/families.hpp"
 
 CONVOPS_DECLARE_ISA(baseline)

@@ -1,50 +1,52 @@
 add_library(convops_core STATIC
-  core/catalog.cpp
-  core/db_file.cpp
-  core/expectation.cpp
-  core/guarded_buffer.cpp
-  core/names.cpp
-  core/plan.cpp
-  core/record.cpp
-  core/reference.cpp
-  core/selection.cpp
-  core/shape.cpp
-  core/spec.cpp
-  core/spec_json.cpp
-  core/tensor.cpp
-  core/trial.cpp
-  core/trial_data.cpp
-  core/tuning.cpp
-  core/tuning_db.cpp)
+  core/catalog/catalog.cpp
+  core/problem/names.cpp
+  core/problem/problem_desc.cpp
+  core/problem/problem_json.cpp
+  core/problem/shape.cpp
+  core/problem/tensor.cpp
+  core/runtime/plan.cpp
+  core/runtime/selection.cpp
+  core/tuning/db_file.cpp
+  core/tuning/record.cpp
+  core/tuning/tuner.cpp
+  core/tuning/tuning_db.cpp
+  core/verify/guarded_buffer.cpp
+  core/verify/reference.cpp
+  core/verify/reference_check.cpp
+  core/verify/test_bench.cpp
+  core/verify/test_data.cpp)
 target_include_directories(convops_core PUBLIC .)
 target_link_libraries(convops_core PUBLIC convops_settings convops_fmt convops::json)
 # These files wait on people and disks; optimising them hard only slows the build.
-set_source_files_properties(core/db_file.cpp core/record.cpp core/spec_json.cpp cpu/host.cpp
+set_source_files_properties(core/tuning/db_file.cpp core/tuning/record.cpp
+                            core/problem/problem_json.cpp cpu/runtime/host.cpp
                             PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
 
 # The families know no instruction set; instances/ compiles the kernels for each.
 add_library(convops_cpu STATIC
-  cpu/device.cpp
-  cpu/families/dense_gradient.cpp
-  cpu/families/depthwise_conv.cpp
-  cpu/families/depthwise_gradient.cpp
-  cpu/families/few_inputs_gradient.cpp
-  cpu/families/gather_conv_pack.cpp
-  cpu/families/gather_conv_plan.cpp
-  cpu/families/gather_conv_run.cpp
-  cpu/families/narrow_gradient.cpp
-  cpu/families/planar_conv.cpp
-  cpu/families/pool_plan.cpp
-  cpu/families/pool_run.cpp
-  cpu/families/window_pool.cpp
-  cpu/families/winograd_conv_plan.cpp
-  cpu/families/winograd_conv_run.cpp
-  cpu/host.cpp
-  cpu/staging.cpp
-  cpu/threads.cpp)
+  cpu/data/staging.cpp
+  cpu/families/conv/depthwise_conv.cpp
+  cpu/families/conv/igemm_conv_pack.cpp
+  cpu/families/conv/igemm_conv_plan.cpp
+  cpu/families/conv/igemm_conv_run.cpp
+  cpu/families/conv/planar_conv.cpp
+  cpu/families/fast/winograd_conv_plan.cpp
+  cpu/families/fast/winograd_conv_run.cpp
+  cpu/families/pool/pool_plan.cpp
+  cpu/families/pool/pool_run.cpp
+  cpu/families/pool/window_pool.cpp
+  cpu/families/wgrad/dense_gradient.cpp
+  cpu/families/wgrad/depthwise_gradient.cpp
+  cpu/families/wgrad/few_inputs_gradient.cpp
+  cpu/families/wgrad/narrow_gradient.cpp
+  cpu/runtime/device.cpp
+  cpu/runtime/host.cpp
+  cpu/runtime/threads.cpp)
 target_link_libraries(convops_cpu PUBLIC convops_core PRIVATE OpenMP::OpenMP_CXX Threads::Threads)
 # Verification scans every output, which is worth vectorising.
-set_source_files_properties(core/guarded_buffer.cpp core/trial.cpp core/trial_data.cpp
+set_source_files_properties(core/verify/guarded_buffer.cpp core/verify/test_bench.cpp
+                            core/verify/test_data.cpp
                             PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 
 if(NOT CONVOPS_GPU STREQUAL "NONE")

@@ -1,8 +1,8 @@
 // Convolution tiles for instruction sets with 32 vector registers: AVX-512 and NEON.
-#include "cpu/kernels/depthwise.hpp"
-#include "cpu/kernels/gather.hpp"
-#include "cpu/kernels/weight_gradient.hpp"
-#include "cpu/kernels/winograd.hpp"
+#include "cpu/kernels/conv/depthwise.hpp"
+#include "cpu/kernels/conv/igemm.hpp"
+#include "cpu/kernels/conv/wgrad.hpp"
+#include "cpu/kernels/conv/winograd.hpp"
 
 namespace convops::cpu::CONVOPS_ISA {
 

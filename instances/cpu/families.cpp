@@ -2,18 +2,18 @@
 // kernels' tiles, in each dtype and layout.
 #include "cpu/families.hpp"
 
-#include "cpu/families/dense_gradient.hpp"
-#include "cpu/families/depthwise_conv.hpp"
-#include "cpu/families/depthwise_gradient.hpp"
-#include "cpu/families/few_inputs_gradient.hpp"
-#include "cpu/families/gather_conv.hpp"
+#include "cpu/families/conv/depthwise_conv.hpp"
+#include "cpu/families/conv/igemm_conv.hpp"
+#include "cpu/families/conv/planar_conv.hpp"
+#include "cpu/families/fast/winograd_conv.hpp"
 #include "cpu/families/generic.hpp"
-#include "cpu/families/global_pool.hpp"
-#include "cpu/families/narrow_gradient.hpp"
-#include "cpu/families/planar_conv.hpp"
-#include "cpu/families/pool.hpp"
-#include "cpu/families/window_pool.hpp"
-#include "cpu/families/winograd_conv.hpp"
+#include "cpu/families/pool/global_pool.hpp"
+#include "cpu/families/pool/pool.hpp"
+#include "cpu/families/pool/window_pool.hpp"
+#include "cpu/families/wgrad/dense_gradient.hpp"
+#include "cpu/families/wgrad/depthwise_gradient.hpp"
+#include "cpu/families/wgrad/few_inputs_gradient.hpp"
+#include "cpu/families/wgrad/narrow_gradient.hpp"
 
 namespace convops::cpu {
 namespace {

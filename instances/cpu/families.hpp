@@ -1,8 +1,8 @@
 // The CPU catalog.
 #pragma once
 
-#include "core/catalog.hpp"
-#include "cpu/kernels/contract.hpp"
+#include "core/catalog/catalog.hpp"
+#include "cpu/kernels/args/contract.hpp"
 
 namespace convops::cpu {
 

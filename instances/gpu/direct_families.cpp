@@ -1,8 +1,8 @@
 #include "gpu/direct_families.hpp"
 
-#include "gpu/families/grouped.hpp"
-#include "gpu/families/pool.hpp"
-#include "gpu/families/relayout.hpp"
+#include "gpu/families/grouped/grouped.hpp"
+#include "gpu/families/layout/relayout.hpp"
+#include "gpu/families/pool/pool.hpp"
 
 namespace convops::gpu {
 namespace {

@@ -1,7 +1,7 @@
 // The GPU catalogs and devices of this build.
 #pragma once
 
-#include "core/catalog.hpp"
+#include "core/catalog/catalog.hpp"
 
 namespace convops::gpu {
 

@@ -1,6 +1,6 @@
 #include "gpu/gemm_families.hpp"
 
-#include "gpu/families/gemm.hpp"
+#include "gpu/families/gemm/gemm.hpp"
 
 namespace convops::gpu {
 namespace {

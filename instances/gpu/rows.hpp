@@ -3,8 +3,8 @@
 
 #include <vector>
 
-#include "core/instance.hpp"
-#include "gpu/device.hpp"
+#include "core/catalog/instance.hpp"
+#include "gpu/runtime/device.hpp"
 
 namespace convops::gpu {
 

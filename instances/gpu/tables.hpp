@@ -3,8 +3,8 @@
 
 #include <vector>
 
-#include "gpu/families/gemm_params.hpp"
-#include "gpu/peak.hpp"
+#include "gpu/params/gemm.hpp"
+#include "gpu/params/peak.hpp"
 
 namespace convops::gpu {
 

@@ -3,11 +3,11 @@ find_package(Boost 1.61 REQUIRED CONFIG COMPONENTS context)
 
 add_library(convops_gpu_runtime STATIC
   block.cpp
-  copy_engine.cpp
   matrix.cpp
   platform.cpp
   runtime.cpp
   shared_memory.cpp
+  tma.cpp
   wgmma.cpp)
 target_link_libraries(convops_gpu_runtime PUBLIC convops_core convops_gpu_settings
                       PRIVATE Boost::context)

@@ -5,9 +5,9 @@
 
 #include <boost/context/detail/fcontext.hpp>
 
-#include "core/error.hpp"
+#include "core/base/error.hpp"
 #include "emulator/fault.hpp"
-#include "gpu/runtime.hpp"
+#include "gpu/runtime/runtime.hpp"
 
 namespace convops::emulator {
 namespace {

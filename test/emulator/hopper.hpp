@@ -1,4 +1,4 @@
-// The primitives of gpu/hopper_primitives.hpp on the host emulator.
+// The primitives of gpu/platform/hopper_primitives.hpp on the host emulator.
 #pragma once
 
 #include "emulator/platform.hpp"

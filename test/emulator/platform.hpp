@@ -1,11 +1,11 @@
-// The primitives of gpu/primitives.hpp on the host emulator.
+// The primitives of gpu/platform/primitives.hpp on the host emulator.
 #pragma once
 
 #include <array>
 #include <cstring>
 
-#include "gpu/kernel.hpp"
-#include "gpu/vector.hpp"
+#include "gpu/params/kernel.hpp"
+#include "gpu/params/vector.hpp"
 
 #define CONVOPS_DEVICE inline
 #define CONVOPS_UNROLL

@@ -1,11 +1,11 @@
 // The emulated devices, and the launch limits of the chips that they stand for.
-#include "gpu/runtime.hpp"
+#include "gpu/runtime/runtime.hpp"
 
 #include <chrono>
 #include <map>
 #include <mutex>
 
-#include "core/error.hpp"
+#include "core/base/error.hpp"
 #include "emulator/block.hpp"
 
 namespace convops::gpu::runtime {

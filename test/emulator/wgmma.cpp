@@ -5,7 +5,7 @@
 #include "emulator/fault.hpp"
 #include "emulator/layouts.hpp"
 #include "emulator/widening.hpp"
-#include "gpu/hopper_primitives.hpp"
+#include "gpu/platform/hopper_primitives.hpp"
 
 namespace convops::emulator {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "core/dtype.hpp"
+#include "core/base/dtype.hpp"
 
 namespace convops::emulator {
 

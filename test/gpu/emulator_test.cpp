@@ -1,8 +1,8 @@
 // The emulator must catch what would go wrong on a GPU.
 #include "contexts.hpp"
-#include "core/error.hpp"
-#include "gpu/launch.hpp"
-#include "gpu/primitives.hpp"
+#include "core/base/error.hpp"
+#include "gpu/platform/primitives.hpp"
+#include "gpu/runtime/launch.hpp"
 #include "testing.hpp"
 
 namespace convops::test {

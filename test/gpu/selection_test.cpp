@@ -2,7 +2,7 @@
 #include <filesystem>
 
 #include "contexts.hpp"
-#include "gpu/kernel.hpp"
+#include "gpu/params/kernel.hpp"
 #include "testing.hpp"
 
 namespace convops::test {

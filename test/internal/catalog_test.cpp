@@ -1,8 +1,8 @@
 // Every instance that this machine can run, against the reference.
 #include <filesystem>
 
-#include "core/build.hpp"
-#include "core/names.hpp"
+#include "core/catalog/build.hpp"
+#include "core/problem/names.hpp"
 #include "testing.hpp"
 #include "walk.hpp"
 

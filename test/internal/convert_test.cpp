@@ -1,7 +1,7 @@
 // Every 16-bit value, and every rounding boundary, through each instruction set's conversions.
 #include <numeric>
 
-#include "core/names.hpp"
+#include "core/problem/names.hpp"
 #include "cpu/families.hpp"
 #include "testing.hpp"
 #include "walk.hpp"

@@ -3,7 +3,7 @@
 #include <fstream>
 #include <random>
 
-#include "core/names.hpp"
+#include "core/problem/names.hpp"
 
 namespace convops::test {
 namespace {

@@ -3,9 +3,9 @@
 
 #include <vector>
 
-#include "core/json.hpp"
-#include "core/spec_json.hpp"
-#include "core/trial.hpp"
+#include "core/base/json.hpp"
+#include "core/problem/problem_json.hpp"
+#include "core/verify/test_bench.hpp"
 
 namespace convops::test {
 

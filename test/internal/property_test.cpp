@@ -1,8 +1,8 @@
 // Laws that tie the directions to one another with no reference, on OpenMP's threads.
 #include <cstring>
 
-#include "core/build.hpp"
-#include "core/names.hpp"
+#include "core/catalog/build.hpp"
+#include "core/problem/names.hpp"
 #include "testing.hpp"
 #include "walk.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "core/build.hpp"
+#include "core/catalog/build.hpp"
 #include "testing.hpp"
 
 namespace convops::test {

@@ -1,6 +1,6 @@
 // The AVX-512 tiles at their true 16 lanes, built from portable vectors so that any machine runs
 // them.
-#include "core/build.hpp"
+#include "core/catalog/build.hpp"
 #include "cpu/families.hpp"
 #include "testing.hpp"
 #include "walk.hpp"

@@ -3,7 +3,7 @@
 
 #include <bit>
 
-#include "cpu/cost.hpp"
+#include "cpu/model/cost.hpp"
 
 namespace convops::cpu {
 

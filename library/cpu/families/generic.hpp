@@ -1,8 +1,8 @@
 // The safety net: any valid problem, one element at a time, with no workspace.
 #pragma once
 
-#include "core/element_evaluator.hpp"
-#include "cpu/cost.hpp"
+#include "cpu/model/cost.hpp"
+#include "generic/element_evaluator.hpp"
 
 namespace convops::cpu {
 
@@ -16,8 +16,8 @@ public:
     Generic(const Request& request, Config)
         : plain_weights_(request.problem.w),
           packs_(request.options.packed_weights),
-          problem_(packs_ ? with_dense_weights(request.problem) : request.problem),
-          cycles_(4 * problem_.work() + 100 * real(ElementEvaluator<T>::count(problem_))),
+          problem_(packs_ ? generic::with_dense_weights(request.problem) : request.problem),
+          cycles_(4 * problem_.work() + 100 * real(generic::ElementEvaluator<T>::count(problem_))),
           workers_(workers_for(cycles_, request.options)) {}
 
     Needs needs() const {
@@ -36,7 +36,7 @@ public:
     }
 
     void run(const Buffers& buffers, std::byte*, const Queue& queue) const {
-        const ElementEvaluator<T> evaluator(problem_, buffers);
+        const generic::ElementEvaluator<T> evaluator(problem_, buffers);
         parallel_items(queue.pool, workers_, evaluator.count(problem_),
                        [&](int64_t index) { evaluator.write(index); });
     }

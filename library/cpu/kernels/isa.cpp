@@ -1,8 +1,8 @@
 // The primitives of one instruction set. This file is compiled once for each.
-#include "cpu/kernels/convert.hpp"
-#include "cpu/kernels/epilogue.hpp"
-#include "cpu/kernels/pairs.hpp"
-#include "cpu/kernels/reduce.hpp"
+#include "cpu/kernels/data/convert.hpp"
+#include "cpu/kernels/data/epilogue.hpp"
+#include "cpu/kernels/data/pairs.hpp"
+#include "cpu/kernels/data/reduce.hpp"
 
 #define CONVOPS_QUOTE_TOKEN(token) #token
 #define CONVOPS_QUOTE(macro) CONVOPS_QUOTE_TOKEN(macro)

@@ -4,9 +4,9 @@
 
 #include <cmath>
 
-#include "gpu/access.hpp"
-#include "gpu/cost.hpp"
-#include "gpu/launch.hpp"
+#include "gpu/families/access.hpp"
+#include "gpu/model/cost.hpp"
+#include "gpu/runtime/launch.hpp"
 
 namespace convops::gpu {
 

@@ -1,10 +1,10 @@
 // The safety net: any valid problem, one element to a thread, with no workspace.
 #pragma once
 
-#include "core/element_evaluator.hpp"
-#include "gpu/cost.hpp"
-#include "gpu/families/generic_params.hpp"
-#include "gpu/launch.hpp"
+#include "generic/element_evaluator.hpp"
+#include "gpu/model/cost.hpp"
+#include "gpu/params/generic.hpp"
+#include "gpu/runtime/launch.hpp"
 
 namespace convops::gpu {
 
@@ -19,8 +19,8 @@ public:
           gpu_(request.hardware.gpu),
           plain_weights_(request.problem.w),
           packs_(request.options.packed_weights),
-          problem_(packs_ ? with_dense_weights(request.problem) : request.problem),
-          count_(ElementEvaluator<float>::count(problem_)) {}
+          problem_(packs_ ? generic::with_dense_weights(request.problem) : request.problem),
+          count_(generic::ElementEvaluator<float>::count(problem_)) {}
 
     Needs needs() const {
         // Each thread waits for its loads one after another, and divides in 64 bits.

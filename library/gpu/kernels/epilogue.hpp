@@ -1,8 +1,8 @@
 // result = activation(alpha * sum + bias + beta * addend), on a vector of sums.
 #pragma once
 
-#include "gpu/fusion.hpp"
-#include "gpu/primitives.hpp"
+#include "gpu/params/fusion.hpp"
+#include "gpu/platform/primitives.hpp"
 
 namespace convops::gpu {
 

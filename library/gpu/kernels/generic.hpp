@@ -1,9 +1,9 @@
 // One thread for each element, with 64-bit indices and any strides.
 #pragma once
 
-#include "core/element_evaluator.hpp"
-#include "gpu/families/generic_params.hpp"
-#include "gpu/primitives.hpp"
+#include "generic/element_evaluator.hpp"
+#include "gpu/params/generic.hpp"
+#include "gpu/platform/primitives.hpp"
 
 namespace convops::gpu {
 
@@ -13,7 +13,7 @@ struct GenericEvaluate {
     static constexpr int kThreads = 128;
 
     CONVOPS_DEVICE static void run(const Params& params) {
-        const ElementEvaluator<T> evaluator(params.problem, params.buffers);
+        const generic::ElementEvaluator<T> evaluator(params.problem, params.buffers);
         for (int64_t i = grid_thread_index(); i < params.count; i += grid_size()) {
             evaluator.write(i);
         }

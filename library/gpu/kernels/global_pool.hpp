@@ -4,8 +4,8 @@
 
 #include <limits>
 
-#include "gpu/families/pool_params.hpp"
 #include "gpu/kernels/epilogue.hpp"
+#include "gpu/params/pool.hpp"
 
 namespace convops::gpu {
 

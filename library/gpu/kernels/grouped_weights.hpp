@@ -2,8 +2,8 @@
 // kernel serves every dtype.
 #pragma once
 
-#include "gpu/families/grouped_params.hpp"
-#include "gpu/primitives.hpp"
+#include "gpu/params/grouped.hpp"
+#include "gpu/platform/primitives.hpp"
 
 namespace convops::gpu {
 

@@ -1,8 +1,8 @@
 // Turns a table of tiles into kernels.
 #pragma once
 
-#include "gpu/primitives.hpp"
-#include "gpu/tiled_kernel.hpp"
+#include "gpu/params/tiled_kernel.hpp"
+#include "gpu/platform/primitives.hpp"
 
 namespace convops::gpu {
 

@@ -1,8 +1,8 @@
 // Each thread gathers one vector of channels from any strides, and fills it up with zeros.
 #pragma once
 
-#include "gpu/families/pad_params.hpp"
-#include "gpu/primitives.hpp"
+#include "gpu/params/pad.hpp"
+#include "gpu/platform/primitives.hpp"
 
 namespace convops::gpu {
 

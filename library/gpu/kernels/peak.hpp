@@ -1,8 +1,8 @@
-// Independent chains of f32 multiply-adds; see gpu/peak.hpp.
+// Independent chains of f32 multiply-adds; see gpu/params/peak.hpp.
 #pragma once
 
-#include "gpu/peak.hpp"
-#include "gpu/primitives.hpp"
+#include "gpu/params/peak.hpp"
+#include "gpu/platform/primitives.hpp"
 
 namespace convops::gpu {
 

@@ -5,8 +5,8 @@
 // dimension. Either way, a window's geometry is worked out once for all of them.
 #pragma once
 
-#include "gpu/families/pool_params.hpp"
 #include "gpu/kernels/epilogue.hpp"
+#include "gpu/params/pool.hpp"
 
 namespace convops::gpu {
 

@@ -1,8 +1,8 @@
 // The stretch of one source row that a tile's windows cover, held in a thread's registers.
 #pragma once
 
-#include "gpu/families/grouped_params.hpp"
-#include "gpu/primitives.hpp"
+#include "gpu/params/grouped.hpp"
+#include "gpu/platform/primitives.hpp"
 
 namespace convops::gpu {
 

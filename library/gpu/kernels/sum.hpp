@@ -2,8 +2,8 @@
 // of them, and its rows share the terms.
 #pragma once
 
-#include "gpu/families/sum_params.hpp"
 #include "gpu/kernels/epilogue.hpp"
+#include "gpu/params/sum.hpp"
 
 namespace convops::gpu {
 

@@ -2,8 +2,8 @@
 // and the stores are coalesced.
 #pragma once
 
-#include "gpu/families/transpose_params.hpp"
-#include "gpu/primitives.hpp"
+#include "gpu/params/transpose.hpp"
+#include "gpu/platform/primitives.hpp"
 
 namespace convops::gpu {
 

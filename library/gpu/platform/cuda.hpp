@@ -1,4 +1,4 @@
-// The primitives of gpu/primitives.hpp on NVIDIA GPUs, from sm_80 on.
+// The primitives of gpu/platform/primitives.hpp on NVIDIA GPUs, from sm_80 on.
 #pragma once
 
 #define CONVOPS_DEVICE __device__ __forceinline__

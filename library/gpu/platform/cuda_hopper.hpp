@@ -1,4 +1,4 @@
-// The primitives of gpu/hopper_primitives.hpp.
+// The primitives of gpu/platform/hopper_primitives.hpp.
 #pragma once
 
 namespace convops::gpu {

@@ -1,4 +1,4 @@
-// NVIDIA's share of gpu/matrix_primitives.hpp.
+// NVIDIA's share of gpu/platform/matrix_primitives.hpp.
 #pragma once
 
 namespace convops::gpu {

@@ -1,5 +1,5 @@
-// The primitives of gpu/primitives.hpp on AMD GPUs. They use the compiler's builtins alone, so the
-// kernels need neither ROCm's device headers nor its device libraries.
+// The primitives of gpu/platform/primitives.hpp on AMD GPUs. They use the compiler's builtins
+// alone, so the kernels need neither ROCm's device headers nor its device libraries.
 #pragma once
 
 #include <hip/hip_runtime_api.h>

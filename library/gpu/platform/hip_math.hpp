@@ -1,5 +1,5 @@
-// Device versions of the two C functions that core/epilogue.hpp calls. The build puts this file
-// before every HIP source, in place of ROCm's device library.
+// Device versions of the two C functions that core/problem/epilogue.hpp calls. The build puts this
+// file before every HIP source, in place of ROCm's device library.
 #pragma once
 
 #ifdef __HIP__

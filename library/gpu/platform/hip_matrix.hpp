@@ -1,4 +1,4 @@
-// AMD's share of gpu/matrix_primitives.hpp.
+// AMD's share of gpu/platform/matrix_primitives.hpp.
 #pragma once
 
 namespace convops::gpu {

@@ -1,7 +1,7 @@
 // What the probes' kernels share.
 #pragma once
 
-#include "gpu/primitives.hpp"
+#include "gpu/platform/primitives.hpp"
 #include "probe.hpp"
 
 namespace convops::gpu {

@@ -4,9 +4,9 @@
 #include <filesystem>
 #include <fstream>
 
-#include "core/error.hpp"
-#include "gpu/device.hpp"
-#include "gpu/launch.hpp"
+#include "core/base/error.hpp"
+#include "gpu/runtime/device.hpp"
+#include "gpu/runtime/launch.hpp"
 #include "probe.hpp"
 
 namespace convops::gpu {

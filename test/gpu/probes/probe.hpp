@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "gpu/tensor_map.hpp"
+#include "gpu/params/tensor_map.hpp"
 
 namespace convops::gpu {
 

@@ -1,4 +1,4 @@
-#include "gpu/matrix_primitives.hpp"
+#include "gpu/platform/matrix_primitives.hpp"
 #include "kernel.hpp"
 
 namespace convops::gpu {

@@ -1,4 +1,4 @@
-#include "gpu/hopper_primitives.hpp"
+#include "gpu/platform/hopper_primitives.hpp"
 #include "kernel.hpp"
 
 namespace convops::gpu {

@@ -1,8 +1,8 @@
-// A GEMM's inner loop on operands that never change; see gpu/peak.hpp.
+// A GEMM's inner loop on operands that never change; see gpu/params/peak.hpp.
 #pragma once
 
 #include "gpu/kernels/gemm/gemm.hpp"
-#include "gpu/peak.hpp"
+#include "gpu/params/peak.hpp"
 
 namespace convops::gpu {
 

@@ -1,8 +1,8 @@
 // How a GEMM's tiles lie in shared memory, and which tile a block computes.
 #pragma once
 
-#include "gpu/families/gemm_params.hpp"
-#include "gpu/primitives.hpp"
+#include "gpu/params/gemm.hpp"
+#include "gpu/platform/primitives.hpp"
 
 namespace convops::gpu {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "gpu/kernels/gemm/warp_lanes.hpp"
-#include "gpu/matrix_primitives.hpp"
+#include "gpu/platform/matrix_primitives.hpp"
 
 namespace convops::gpu {
 

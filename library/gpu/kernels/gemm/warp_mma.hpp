@@ -3,7 +3,7 @@
 #pragma once
 
 #include "gpu/kernels/gemm/gemm.hpp"
-#include "gpu/matrix_primitives.hpp"
+#include "gpu/platform/matrix_primitives.hpp"
 
 namespace convops::gpu {
 

@@ -2,8 +2,8 @@
 // straight from shared memory; each keeps the sums of 16 rows.
 #pragma once
 
-#include "gpu/hopper_primitives.hpp"
 #include "gpu/kernels/gemm/gemm.hpp"
+#include "gpu/platform/hopper_primitives.hpp"
 
 namespace convops::gpu {
 

@@ -1,0 +1,89 @@
+// Element types, and scalar conversions that round to nearest even.
+#pragma once
+
+#include <bit>
+
+#include "core/base/integers.hpp"
+
+namespace convops::core {
+
+// The values are those of the C API.
+enum class DType : int32_t { kDefault, kF32, kF16, kBF16, kI64 };
+
+constexpr int64_t size_of(DType dtype) {
+    if (dtype == DType::kI64) return 8;
+    return dtype == DType::kF32 ? 4 : 2;
+}
+
+struct Half {
+    uint16_t bits;
+};
+
+struct BFloat16 {
+    uint16_t bits;
+};
+
+constexpr float to_float(float x) { return x; }
+
+constexpr float to_float(BFloat16 x) { return std::bit_cast<float>(uint32_t{x.bits} << 16); }
+
+constexpr float to_float(Half x) {
+    const uint32_t sign = (x.bits & 0x8000U) << 16;
+    const uint32_t magnitude = x.bits & 0x7fffU;
+    uint32_t bits = (magnitude << 13) + (112U << 23);
+    if (magnitude >= 0x7c00) bits |= 0x7f800000;
+    if (magnitude < 0x400) bits = std::bit_cast<uint32_t>(static_cast<float>(magnitude) * 0x1p-24F);
+    return std::bit_cast<float>(sign | bits);
+}
+
+template <class T>
+constexpr T from_float(float x);
+
+template <>
+constexpr float from_float<float>(float x) {
+    return x;
+}
+
+template <>
+constexpr BFloat16 from_float<BFloat16>(float x) {
+    const auto bits = std::bit_cast<uint32_t>(x);
+    if ((bits & 0x7fffffff) > 0x7f800000) return {static_cast<uint16_t>((bits >> 16) | 0x40)};
+    return {static_cast<uint16_t>((bits + 0x7fff + ((bits >> 16) & 1)) >> 16)};
+}
+
+template <>
+constexpr Half from_float<Half>(float x) {
+    const uint32_t sign = (std::bit_cast<uint32_t>(x) >> 16) & 0x8000;
+    const uint32_t magnitude = std::bit_cast<uint32_t>(x) & 0x7fffffff;
+    uint32_t bits = 0;
+    if (magnitude > 0x7f800000) {
+        bits = 0x7e00;
+    } else if (magnitude >= 0x47800000) {
+        bits = 0x7c00;
+    } else if (magnitude < 0x38800000) {
+        // Next to one half, the spacing of f32 is that of subnormal f16, so the addition rounds.
+        bits = std::bit_cast<uint32_t>(std::bit_cast<float>(magnitude) + 0.5F) - 0x3f000000;
+    } else {
+        bits = (magnitude - (112U << 23) + 0xfff + ((magnitude >> 13) & 1)) >> 13;
+    }
+    return {static_cast<uint16_t>(sign | bits)};
+}
+
+// Element access for code that learns the floating-point type at run time.
+constexpr float load_element(const void* data, DType dtype, int64_t offset) {
+    if (dtype == DType::kF32) return static_cast<const float*>(data)[offset];
+    if (dtype == DType::kF16) return to_float(static_cast<const Half*>(data)[offset]);
+    return to_float(static_cast<const BFloat16*>(data)[offset]);
+}
+
+constexpr void store_element(void* data, DType dtype, int64_t offset, float value) {
+    if (dtype == DType::kF32) {
+        static_cast<float*>(data)[offset] = value;
+    } else if (dtype == DType::kF16) {
+        static_cast<Half*>(data)[offset] = from_float<Half>(value);
+    } else {
+        static_cast<BFloat16*>(data)[offset] = from_float<BFloat16>(value);
+    }
+}
+
+}  // namespace convops::core

@@ -1,0 +1,51 @@
+#include "core/catalog/catalog.hpp"
+
+#include <fnmatch.h>
+
+#include "core/problem/names.hpp"
+
+namespace convops::core {
+
+Instance::Instance(InstanceId id)
+    : id_(std::move(id)),
+      name_(fmt::format("{}.{}.{}.{}.{}.{}", kBackendNames[static_cast<size_t>(id_.backend)],
+                        id_.isa, name_of(id_.kind), name_of(id_.dtype),
+                        id_.layout == Layout::kDefault ? "any" : name_of(id_.layout),
+                        id_.variant)) {}
+
+void Catalog::add(std::unique_ptr<Instance> instance) {
+    const Instance* added = instance.get();
+    if (!by_name_.try_emplace(added->name(), std::move(instance)).second) {
+        fail(Status::kInternalError, "two instances are named {}", added->name());
+    }
+    by_job_[{added->id().backend, added->id().kind, added->id().dtype}].push_back(added);
+}
+
+const Instance* Catalog::find(std::string_view name) const {
+    const auto found = by_name_.find(name);
+    return found == by_name_.end() ? nullptr : found->second.get();
+}
+
+std::vector<const Instance*> Catalog::matching(const std::string& pattern) const {
+    std::vector<const Instance*> instances;
+    for (const auto& [name, instance] : by_name_) {
+        if (name_matches(pattern, instance->name())) instances.push_back(instance.get());
+    }
+    return instances;
+}
+
+std::span<const Instance* const> Catalog::serving(Backend backend, Kind kind, DType dtype) const {
+    const auto found = by_job_.find({backend, kind, dtype});
+    if (found == by_job_.end()) return {};
+    return found->second;
+}
+
+bool name_matches(const std::string& pattern, const std::string& name) {
+    if (pattern.empty() || pattern == name) return true;
+    // A bare variant, such as "generic" or "dense_*", stands for that variant of any operation.
+    const bool bare = pattern.find('.') == std::string::npos;
+    return fnmatch(pattern.c_str(), name.c_str(), 0) == 0 ||
+           (bare && fnmatch(pattern.c_str(), name.c_str() + name.rfind('.') + 1, 0) == 0);
+}
+
+}  // namespace convops::core

@@ -1,0 +1,148 @@
+// The contract between core and a kernel.
+#pragma once
+
+#include <cstddef>
+#include <initializer_list>
+#include <memory>
+#include <string>
+
+#include "core/catalog/options.hpp"
+#include "core/catalog/verdict.hpp"
+#include "core/problem/problem.hpp"
+#include "core/runtime/device.hpp"
+
+namespace convops::core {
+
+// Workspaces are handed to launches at a multiple of this.
+inline constexpr int64_t kWorkspaceAlignment = 256;
+
+struct Request {
+    const Problem& problem;
+    const Options& options;
+    const Hardware& hardware;
+};
+
+// A sum may be off by error_factor * 2^-24 * sum|x * w| on zero-mean data.
+struct Accuracy {
+    double error_factor = 32;
+    bool direct = true;  // sums of small integers are exact, and a NaN stays in its window
+};
+
+struct Needs {
+    double seconds = 0;  // the cost model's estimate, with any packing that a run must do
+    int64_t workspace_bytes = 0;
+    // When non-zero, the launch runs on packed weights. If the caller has plain ones, the plan
+    // packs them into the workspace first.
+    int64_t packed_bytes = 0;
+    int64_t packed_format = 0;
+    Accuracy accuracy{};
+    // Nothing shows that it is right and quick on this hardware, so the cost model alone never
+    // chooses it.
+    bool unproven = false;
+};
+
+// A positive id for a format of packed weights, from all that decides where a weight goes. The
+// family keeps apart arrangements that happen to have the same numbers.
+inline int64_t packed_format_id(const Problem& problem, std::string_view family,
+                                std::initializer_list<int64_t> layout = {}) {
+    uint64_t id = mix_bits(static_cast<uint64_t>(problem.kind));
+    for (const char letter : family) id = mix_bits(id ^ letter);
+    for (const int64_t value : layout) id = mix_bits(id ^ value);
+    for (const int64_t dim : problem.w.dims) id = mix_bits(id ^ dim);
+    id = mix_bits(mix_bits(id ^ problem.groups) ^ static_cast<uint64_t>(problem.dtype()));
+    return static_cast<int64_t>(id >> 1) | 1;
+}
+
+// An instance, bound to one problem. Neither function allocates.
+class Launch {
+public:
+    Launch() = default;
+    Launch(const Launch&) = delete;
+    Launch& operator=(const Launch&) = delete;
+    virtual ~Launch() = default;
+
+    virtual void pack(const void* weights, void* packed, const Queue& queue) const = 0;
+    virtual void run(const Buffers& buffers, std::byte* workspace, const Queue& queue) const = 0;
+};
+
+struct InstanceId {
+    Backend backend;
+    const char* isa;
+    Kind kind;
+    DType dtype;
+    Layout layout;        // of Problem::source()
+    std::string variant;  // the family and its tile: "dense_6x64"
+};
+
+class Instance {
+public:
+    explicit Instance(InstanceId id);
+    Instance(const Instance&) = delete;
+    Instance& operator=(const Instance&) = delete;
+    virtual ~Instance() = default;
+
+    const InstanceId& id() const { return id_; }
+    const std::string& name() const { return name_; }
+
+    // Asked only of problems of the instance's kind, dtype and layout. Sets `needs` if it accepts.
+    virtual Verdict check(const Request& request, Needs& needs) const = 0;
+
+    // Asked only after check has accepted. The launch may refer to the request's problem, which
+    // outlives it.
+    virtual std::unique_ptr<Launch> prepare(const Request& request) const = 0;
+
+private:
+    InstanceId id_;
+    std::string name_;
+};
+
+// Makes an instance of a family and one configuration of it: a kernel and its tile. A family is a
+// class with
+//     static Verdict check(const Request&, const Config&);
+//     Family(const Request&, const Config&);    // chooses its blocking, cheaply
+//     Verdict check_blocking() const;    // if some of its limits depend on that
+//     Needs needs() const;
+//     void run(const Buffers&, std::byte* workspace, const Queue&) const;
+//     void pack(const void* weights, void* packed, const Queue&) const;    // if it packs
+template <class Family, class Config>
+class InstanceOf final : public Instance {
+public:
+    InstanceOf(InstanceId id, const Config& config) : Instance(std::move(id)), config_(config) {}
+
+    Verdict check(const Request& request, Needs& needs) const override {
+        if (const Verdict verdict = Family::check(request, config_); !verdict) return verdict;
+        const Family family(request, config_);
+        if constexpr (requires { family.check_blocking(); }) {
+            if (const Verdict verdict = family.check_blocking(); !verdict) return verdict;
+        }
+        needs = family.needs();
+        return accept();
+    }
+
+    std::unique_ptr<Launch> prepare(const Request& request) const override {
+        return std::make_unique<Bound>(request, config_);
+    }
+
+private:
+    class Bound final : public Launch {
+    public:
+        Bound(const Request& request, const Config& config) : family_(request, config) {}
+
+        void pack(const void* weights, void* packed, const Queue& queue) const override {
+            if constexpr (requires { family_.pack(weights, packed, queue); }) {
+                family_.pack(weights, packed, queue);
+            }
+        }
+
+        void run(const Buffers& buffers, std::byte* workspace, const Queue& queue) const override {
+            family_.run(buffers, workspace, queue);
+        }
+
+    private:
+        Family family_;
+    };
+
+    Config config_;
+};
+
+}  // namespace convops::core

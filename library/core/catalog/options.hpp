@@ -1,0 +1,31 @@
+// What a caller may ask of a plan; see convops_plan_options.
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+
+#include "core/base/integers.hpp"
+
+namespace convops::core {
+
+// Indexed by the sum of the permissions.
+inline constexpr std::array kMathNames = {"strict", "winograd", "tf32", "fast"};
+inline constexpr std::array kWeightsNames = {"plain", "packed"};
+inline constexpr int64_t kDefaultAlignment = 16;
+inline constexpr int64_t kMaxThreads = 4096;
+
+struct Options {
+    std::string instance;  // a pattern; empty leaves the choice to the db and the cost model
+    std::optional<int64_t> workspace_limit;
+    bool packed_weights = false;
+    int64_t packed_format = 0;
+    int64_t math = 0;
+    int64_t threads = 1;
+    int64_t alignment = kDefaultAlignment;
+
+    bool allows_winograd() const { return (math & 1) != 0; }
+    bool allows_tf32() const { return (math & 2) != 0; }
+};
+
+}  // namespace convops::core

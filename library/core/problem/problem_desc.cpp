@@ -1,0 +1,206 @@
+// From a spec to its operands and its canonical problem.
+#include "core/problem/problem_desc.hpp"
+
+#include <cstdlib>
+
+#include "core/base/error.hpp"
+#include "core/problem/names.hpp"
+#include "core/problem/shape.hpp"
+
+namespace convops::core {
+namespace {
+
+Coord with_spatial(const Spec& spec, int64_t outer, int64_t channels, const Sizes& sizes) {
+    Coord dims{outer, channels, 1, 1, 1};
+    std::copy_n(sizes.begin(), spec.rank, dims.end() - spec.rank);
+    return dims;
+}
+
+Role result_role(const Spec& spec) {
+    if (spec.direction == Direction::kFwd) return Role::kOutput;
+    return spec.direction == Direction::kBwdData ? Role::kGradInput : Role::kGradWeights;
+}
+
+void check_size(const Tensor& tensor, Role role) {
+    int64_t span = 0;
+    for (int i = 0; i < 5; ++i) {
+        const int64_t steps = std::max<int64_t>(tensor.dims[i] - 1, 1);
+        span += std::abs(checked_product(steps, tensor.strides[i], name_of(role)));
+    }
+    require(span <= 4 * kMaxElements, "the strides of {} span too many elements ({})",
+            name_of(role), span);
+}
+
+// The operand `base`, changed by what the spec says of this role.
+Tensor customise(const Spec& spec, Role role, Tensor base) {
+    const OperandSpec& given = spec.operands[role];
+    if (given.dtype != DType::kDefault) base.dtype = given.dtype;
+    if (given.layout != Layout::kDefault) base.strides = dense_strides(base.dims, given.layout);
+    if (!given.strides.empty()) {
+        const std::vector<int> visible = spec.visible_dims(role);
+        require(given.layout == Layout::kDefault, "{} has both a layout and strides",
+                name_of(role));
+        require(given.strides.size() == visible.size(), "{} needs {} strides, not {}",
+                name_of(role), visible.size(), given.strides.size());
+        for (size_t i = 0; i < visible.size(); ++i) base.strides[visible[i]] = given.strides[i];
+        check_size(base, role);
+    }
+    return base;
+}
+
+ByRole<Tensor> make_operands(const Spec& spec) {
+    ByRole<Tensor> operands{};
+    const auto define = [&](Role role, Role gradient, const Coord& dims) {
+        int64_t size = 1;
+        for (const int64_t dim : dims) {
+            size = checked_product(size, std::max<int64_t>(dim, 1), name_of(role));
+        }
+        operands[role] =
+            customise(spec, role, {spec.dtype, dims, dense_strides(dims, spec.layout)});
+        operands[gradient] = customise(spec, gradient, operands[role]);
+    };
+    Sizes out{};
+    for (int i = 0; i < spec.rank; ++i) out[i] = output_size(spec, i);
+    define(Role::kInput, Role::kGradInput,
+           with_spatial(spec, spec.batch, spec.in_channels, spec.input));
+    define(Role::kOutput, Role::kGradOutput,
+           with_spatial(spec, spec.batch, spec.out_channels, out));
+    if (spec.is_conv()) {
+        const bool transposed = spec.op == Op::kConvTranspose;
+        const int64_t outer = transposed ? spec.in_channels : spec.out_channels;
+        const int64_t inner = transposed ? spec.out_channels : spec.in_channels;
+        define(Role::kWeights, Role::kGradWeights,
+               with_spatial(spec, outer, inner / spec.groups, spec.kernel));
+        define(Role::kBias, Role::kGradBias, {1, spec.out_channels, 1, 1, 1});
+    }
+    if (spec.is_max_pool()) {
+        Tensor indices = operands[Role::kOutput];
+        indices.dtype = DType::kI64;
+        operands[Role::kIndices] = customise(spec, Role::kIndices, indices);
+    }
+    operands[Role::kAddend] = customise(spec, Role::kAddend, operands[result_role(spec)]);
+
+    for (int i = 0; i < kRoleCount; ++i) {
+        const auto role = static_cast<Role>(i);
+        const OperandSpec& given = spec.operands[role];
+        const bool is_set = given.dtype != DType::kDefault || given.layout != Layout::kDefault ||
+                            !given.strides.empty();
+        require(!is_set || operands[role].present(), "operand {} cannot be described for {}",
+                name_of(role), name_of(spec.op));
+    }
+    return operands;
+}
+
+std::array<Role, 6> assign_roles(const Spec& spec) {
+    const bool weight_gradient = spec.direction == Direction::kBwdWeight;
+    Role x = spec.direction == Direction::kBwdData ? Role::kGradInput : Role::kInput;
+    Role y = spec.direction == Direction::kFwd ? Role::kOutput : Role::kGradOutput;
+    if (spec.op == Op::kConvTranspose) std::swap(x, y);
+    return {x,
+            weight_gradient ? Role::kGradWeights : Role::kWeights,
+            y,
+            weight_gradient ? Role::kGradBias : Role::kBias,
+            Role::kAddend,
+            Role::kIndices};
+}
+
+Kind kind_of(const Spec& spec) {
+    const bool forward = spec.direction == Direction::kFwd;
+    if (spec.is_max_pool()) return forward ? Kind::kMaxPoolFwd : Kind::kMaxPoolBwd;
+    if (!spec.is_conv()) return forward ? Kind::kAvgPoolFwd : Kind::kAvgPoolBwd;
+    if (spec.direction == Direction::kBwdWeight) return Kind::kConvBwdWeight;
+    return forward == (spec.op == Op::kConv) ? Kind::kConvFwd : Kind::kConvBwdData;
+}
+
+Axis make_axis(const Spec& spec, int i, int64_t in, int64_t out) {
+    Axis axis{.in = in, .out = out};
+    if (!spec.is_adaptive()) {
+        axis.kernel = spec.kernel[i];
+        axis.stride = spec.stride[i];
+        axis.dilation = spec.dilation[i];
+        axis.pad = spec.pad[i];
+    } else if (in % out == 0) {
+        axis.kernel = axis.stride = in / out;
+    } else {
+        axis.kernel = std::min(in, ceil_div(in, out) + 1);
+        axis.adaptive = true;
+        return axis;
+    }
+    if (axis.kernel == 1) axis.dilation = 1;
+    if (axis.out == 1) axis.stride = 1;
+    axis.pad_end = axis.origin(out - 1) + axis.extent() - in;
+    // Only ceil_mode lets a window hang over the declared padding.
+    if (spec.ceil_mode) axis.pad_end = std::min(axis.pad_end, spec.pad_end.value_or(spec.pad)[i]);
+    if (spec.is_max_pool() || spec.exclude_pad || spec.divisor != 0) {
+        axis.pad_end = std::min<int64_t>(axis.pad_end, 0);
+    }
+    return axis;
+}
+
+void check_dtype(const Tensor& tensor, Role role, const Tensor& x, Role x_role) {
+    const bool is_indices = role == Role::kIndices;
+    require(is_indices == (tensor.dtype == DType::kI64), "the dtype of {} ({}) must be {}",
+            name_of(role), name_of(tensor.dtype), is_indices ? "i64" : "f32, f16 or bf16");
+    const bool is_bias = role == Role::kBias || role == Role::kGradBias;
+    if (is_indices || tensor.dtype == x.dtype || (is_bias && tensor.dtype == DType::kF32)) return;
+    fail(Status::kUnsupported, "the dtype of {} ({}) must be that of {} ({}){}", name_of(role),
+         name_of(tensor.dtype), name_of(x_role), name_of(x.dtype), is_bias ? " or f32" : "");
+}
+
+Problem make_problem(const Spec& spec, const ByRole<Tensor>& operands,
+                     const std::array<Role, 6>& roles) {
+    Problem problem;
+    problem.kind = kind_of(spec);
+    problem.groups = spec.groups;
+    problem.epilogue = spec.epilogue;
+    problem.divisor = spec.divisor;
+
+    const bool has_bias = spec.bias && spec.direction != Direction::kBwdData;
+    const bool has_indices = spec.indices || problem.kind == Kind::kMaxPoolBwd;
+    const std::array used = {true, spec.is_conv(), true, has_bias, spec.addend, has_indices};
+    for (size_t slot = 0; slot < kSlots.size(); ++slot) {
+        if (!used[slot]) continue;
+        Tensor& tensor = problem.*kSlots[slot].tensor;
+        tensor = operands[roles[slot]];
+        check_dtype(tensor, roles[slot], problem.x, roles[kSlotX]);
+        require(!kSlots[slot].is_written(problem) || !overlaps_itself(tensor),
+                "the strides of {} make its elements overlap, but it is written",
+                name_of(roles[slot]));
+        for (int i = 0; i < 5; ++i) {
+            if (tensor.dims[i] <= 1) tensor.strides[i] = 0;
+        }
+    }
+    problem.bias_sums_x =
+        has_bias && problem.kind == Kind::kConvBwdWeight && spec.op == Op::kConvTranspose;
+
+    for (int i = 0; i < spec.rank; ++i) {
+        const int64_t a = 3 - spec.rank + i;
+        const Axis axis = make_axis(spec, i, problem.x.dims[2 + a], problem.y.dims[2 + a]);
+        problem.axes[a] = axis;
+        problem.count_pad |= axis.pad > 0 || axis.pad_end > 0;
+    }
+    problem.count_pad &= spec.op == Op::kAvgPool && !spec.exclude_pad && spec.divisor == 0;
+    return problem;
+}
+
+Spec resolved(Spec spec) {
+    resolve_shape(spec);
+    return spec;
+}
+
+}  // namespace
+
+std::vector<int> Spec::visible_dims(Role role) const {
+    if (role == Role::kBias || role == Role::kGradBias) return {1};
+    std::vector<int> dims = {0, 1, 2, 3, 4};
+    dims.erase(dims.begin() + 2, dims.end() - rank);
+    return dims;
+}
+
+Description::Description(Spec given)
+    : spec(resolved(std::move(given))),
+      operands(make_operands(spec)),
+      roles(assign_roles(spec)),
+      problem(make_problem(spec, operands, roles)) {}
+
+}  // namespace convops::core

@@ -1,0 +1,102 @@
+// A problem in the caller's terms: roles, directions and a rank of 1 to 3.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "core/problem/problem.hpp"
+
+namespace convops::core {
+
+// The values of these enumerations are those of the C API.
+enum class Op : int32_t {
+    kConv,
+    kConvTranspose,
+    kMaxPool,
+    kAvgPool,
+    kAdaptiveMaxPool,
+    kAdaptiveAvgPool,
+};
+
+enum class Direction : int32_t { kFwd, kBwdData, kBwdWeight };
+
+enum class PadMode : int32_t { kExplicit, kSameUpper, kSameLower };
+
+enum class Role : int32_t {
+    kInput,
+    kWeights,
+    kOutput,
+    kBias,
+    kAddend,
+    kIndices,
+    kPackedWeights,
+    kGradInput,
+    kGradWeights,
+    kGradOutput,
+    kGradBias,
+};
+
+inline constexpr int kRoleCount = 11;
+
+template <class T>
+struct ByRole : std::array<T, kRoleCount> {
+    T& operator[](Role role) { return this->at(static_cast<size_t>(role)); }
+    const T& operator[](Role role) const { return this->at(static_cast<size_t>(role)); }
+};
+
+struct OperandSpec {
+    DType dtype = DType::kDefault;
+    Layout layout = Layout::kDefault;
+    std::vector<int64_t> strides;
+};
+
+using Sizes = std::array<int64_t, 3>;
+
+// As in convops_problem_desc, zero means the default.
+struct Spec {
+    Op op = Op::kConv;
+    Direction direction = Direction::kFwd;
+    DType dtype = DType::kDefault;
+    Layout layout = Layout::kDefault;
+    int64_t rank = 0;
+    int64_t batch = 0;
+    int64_t in_channels = 0;
+    int64_t out_channels = 0;
+    int64_t groups = 0;
+    Sizes input{};
+    Sizes output_size{};
+    Sizes kernel{};
+    Sizes stride{};
+    Sizes dilation{};
+    Sizes pad{};
+    std::optional<Sizes> pad_end;
+    Sizes output_padding{};
+    PadMode pad_mode = PadMode::kExplicit;
+    bool ceil_mode = false;
+    bool exclude_pad = false;
+    int64_t divisor = 0;
+    bool indices = false;
+    bool bias = false;
+    bool addend = false;
+    Epilogue epilogue;
+    ByRole<OperandSpec> operands;
+
+    bool is_conv() const { return op == Op::kConv || op == Op::kConvTranspose; }
+    bool is_max_pool() const { return op == Op::kMaxPool || op == Op::kAdaptiveMaxPool; }
+    bool is_adaptive() const { return op == Op::kAdaptiveMaxPool || op == Op::kAdaptiveAvgPool; }
+
+    // Which of a Tensor's five dimensions the caller sees in this role.
+    std::vector<int> visible_dims(Role role) const;
+};
+
+// A spec that has passed validation, with all that follows from it.
+struct Description {
+    explicit Description(Spec given);
+
+    Spec spec;                  // with its defaults filled in and its padding explicit
+    ByRole<Tensor> operands;    // every operand that the operation has in some direction
+    std::array<Role, 6> roles;  // the role that fills each of kSlots
+    Problem problem;
+};
+
+}  // namespace convops::core

@@ -1,0 +1,20 @@
+// Validation of a spec's sizes, and the one function that gives an output size.
+#pragma once
+
+#include "core/problem/problem_desc.hpp"
+
+namespace convops::core {
+
+// No size, count or span may pass this, so that byte offsets and their sums fit 64 bits.
+inline constexpr int64_t kMaxElements = int64_t{1} << 56;
+
+// a * b, or Status::kInvalid naming `what` if its magnitude passes kMaxElements.
+int64_t checked_product(int64_t a, int64_t b, const char* what);
+
+// Checks every field but the operands, fills in the defaults, and makes the padding explicit.
+void resolve_shape(Spec& spec);
+
+// The forward output's size along spatial dimension `i` of a resolved spec.
+int64_t output_size(const Spec& spec, int i);
+
+}  // namespace convops::core

@@ -1,0 +1,145 @@
+#include "core/runtime/plan.hpp"
+
+#include "core/base/json.hpp"
+#include "core/problem/names.hpp"
+#include "core/problem/problem_json.hpp"
+
+namespace convops::core {
+namespace {
+
+int64_t address_of(const void* pointer) {
+    return static_cast<int64_t>(reinterpret_cast<std::uintptr_t>(pointer));
+}
+
+}  // namespace
+
+Plan::Plan(const Context& context, std::shared_ptr<const Description> description, Options options,
+           const Choice& choice)
+    : device_(context.device),
+      description_(std::move(description)),
+      pool_(context.pool),
+      options_(std::move(options)),
+      choice_(choice),
+      launch_(instance().prepare({description_->problem, options_, device_->info().hardware})) {
+    const Problem& problem = description_->problem;
+    for (size_t slot = 0; slot < kSlots.size(); ++slot) {
+        operands_[slot] = make_operand(name_of(role_of(slot)), problem.*kSlots[slot].tensor,
+                                       kSlots[slot].is_written(problem));
+    }
+    if (options_.packed_weights) {
+        const int64_t alignment = device_->is_cpu() ? size_of(DType::kF32) : kDefaultAlignment;
+        operands_[kSlotW] = make_block("packed_weights", packed_bytes(), alignment, false);
+    }
+    workspace_ = make_block("workspace", workspace_bytes(), 1, true);
+}
+
+Plan::Operand Plan::make_operand(const char* name, const Tensor& tensor, bool written) const {
+    const int64_t promised = device_->is_cpu() ? 1 : options_.alignment;
+    return {name, tensor, tensor.byte_span(), std::max(size_of(tensor.dtype), promised), written};
+}
+
+Plan::Operand Plan::make_block(const char* name, int64_t bytes, int64_t alignment,
+                               bool written) const {
+    const Tensor flat{DType::kF16, {1, ceil_div(bytes, 2), 1, 1, 1}, {0, 1, 0, 0, 0}};
+    return {name, flat, {0, bytes}, alignment, written};
+}
+
+Role Plan::role_of(size_t slot) const {
+    if (slot == kSlotW && options_.packed_weights) return Role::kPackedWeights;
+    return description_->roles[slot];
+}
+
+Buffers Plan::bind(std::span<void* const> by_role) const {
+    Buffers buffers;
+    for (size_t slot = 0; slot < kSlots.size(); ++slot) {
+        const auto role = static_cast<size_t>(role_of(slot));
+        if (operands_[slot].tensor.present() && role < by_role.size()) {
+            buffers.*kSlots[slot].buffer = by_role[role];
+        }
+    }
+    return buffers;
+}
+
+void Plan::check_pointer(const Operand& operand, const void* data) {
+    if (operand.span.empty()) return;
+    require(data != nullptr, "{} is null, but the plan needs {} bytes there", operand.name,
+            operand.span.size());
+    require((address_of(data) & (operand.alignment - 1)) == 0,
+            "{} ({}) must be aligned to {} bytes", operand.name, data, operand.alignment);
+}
+
+void Plan::check_apart(const Operand& a, const void* a_data, const Operand& b, const void* b_data) {
+    const int64_t shift = address_of(b_data) - address_of(a_data);
+    if (intersect(a.span, {b.span.begin + shift, b.span.end + shift}).empty()) return;
+    require(!overlap(a.tensor, a_data, b.tensor, b_data),
+            "{} ({}) is written, so it must not overlap {} ({})", a.name, a_data, b.name, b_data);
+}
+
+void Plan::check_buffers(const Buffers& buffers, const void* workspace) const {
+    const Problem& problem = description_->problem;
+    const bool accumulates =
+        buffers.addend == buffers.result(problem) && problem.addend == problem.result();
+    check_pointer(workspace_, workspace);
+    for (size_t a = 0; a < kSlots.size(); ++a) {
+        check_pointer(operands_[a], buffers.*kSlots[a].buffer);
+    }
+    for (size_t a = 0; a < kSlots.size(); ++a) {
+        const void* data = buffers.*kSlots[a].buffer;
+        check_apart(workspace_, workspace, operands_[a], data);
+        for (size_t b = 0; b < kSlots.size() && operands_[a].written; ++b) {
+            if (b == a || (b == kSlotAddend && accumulates)) continue;
+            check_apart(operands_[a], data, operands_[b], buffers.*kSlots[b].buffer);
+        }
+    }
+}
+
+void Plan::pack(const void* weights, void* packed, int64_t bytes, void* stream) const {
+    require(options_.packed_weights,
+            "the plan takes no packed weights: it needs the option "
+            "packed_weights, and a direction that reads weights");
+    require(bytes >= packed_bytes(), "packed_bytes ({}) must be at least {}", bytes,
+            packed_bytes());
+    const Operand plain = make_operand("weights", description_->problem.w, false);
+    check_pointer(plain, weights);
+    check_pointer(operands_[kSlotW], packed);
+    check_apart(operands_[kSlotW], packed, plain, weights);
+    launch_->pack(weights, packed, {stream, pool_});
+}
+
+void Plan::run(Buffers buffers, void* workspace, int64_t bytes, void* stream) const {
+    require(bytes >= workspace_.span.size(), "workspace_bytes ({}) must be at least {}", bytes,
+            workspace_.span.size());
+    check_buffers(buffers, workspace);
+    if (description_->problem.result().size() == 0) return;
+
+    const Queue queue{stream, pool_};
+    std::byte* scratch = nullptr;
+    if (!workspace_.span.empty()) {
+        scratch = static_cast<std::byte*>(workspace) +
+                  (-address_of(workspace) & (kWorkspaceAlignment - 1));
+    }
+    if (!options_.packed_weights && needs().packed_bytes > 0) {
+        launch_->pack(buffers.w, scratch, queue);
+        buffers.w = scratch;
+        scratch += round_up(needs().packed_bytes, kWorkspaceAlignment);
+    }
+    launch_->run(buffers, scratch, queue);
+}
+
+std::string Plan::log_line() const {
+    std::string line = fmt::format(
+        "convops: {0} ({1}): convops-profiler bench '{2}' --device {3} --threads {4} --math {5} "
+        "--weights {6} --instance {0}",
+        instance().name(), source(), to_json(*description_).dump(), device_->info().name,
+        options_.threads, kMathNames[options_.math],
+        kWeightsNames[options_.packed_weights ? 1 : 0]);
+    if (options_.workspace_limit) {
+        line += fmt::format(" --workspace-limit {}", *options_.workspace_limit);
+    }
+    if (options_.alignment != kDefaultAlignment) {
+        line += fmt::format(" --alignment {}", options_.alignment);
+    }
+    return line;
+}
+
+}  // namespace convops::core

@@ -1,0 +1,57 @@
+// A chosen instance, bound to a problem. It checks a run's buffers, then launches.
+#pragma once
+
+#include "core/problem/problem_desc.hpp"
+#include "core/runtime/selection.hpp"
+
+namespace convops::core {
+
+class Plan {
+public:
+    Plan(const Context& context, std::shared_ptr<const Description> description, Options options,
+         const Choice& choice);
+
+    const Instance& instance() const { return *choice_.candidate.instance; }
+    const Needs& needs() const { return choice_.candidate.needs; }
+    const char* source() const { return kSourceNames[static_cast<size_t>(choice_.source)]; }
+    int64_t workspace_bytes() const { return choice_.candidate.workspace_bytes(options_); }
+    int64_t packed_bytes() const { return options_.packed_weights ? needs().packed_bytes : 0; }
+
+    // Picks the plan's operands out of a caller's array.
+    Buffers bind(std::span<void* const> by_role) const;
+
+    void pack(const void* weights, void* packed, int64_t bytes, void* stream) const;
+    void run(Buffers buffers, void* workspace, int64_t bytes, void* stream) const;
+
+    // The instance, what chose it, and a profiler command that replays it.
+    std::string log_line() const;
+
+private:
+    // A run's view of one operand: packed weights and the workspace count as flat tensors.
+    struct Operand {
+        const char* name;
+        Tensor tensor;
+        Range span;
+        int64_t alignment;
+        bool written;
+    };
+
+    Operand make_operand(const char* name, const Tensor& tensor, bool written) const;
+    Operand make_block(const char* name, int64_t bytes, int64_t alignment, bool written) const;
+    Role role_of(size_t slot) const;
+    void check_buffers(const Buffers& buffers, const void* workspace) const;
+    static void check_pointer(const Operand& operand, const void* data);
+    static void check_apart(const Operand& a, const void* a_data, const Operand& b,
+                            const void* b_data);
+
+    std::shared_ptr<const Device> device_;
+    std::shared_ptr<const Description> description_;
+    ThreadPool pool_;
+    Options options_;
+    Choice choice_;
+    std::unique_ptr<Launch> launch_;
+    std::array<Operand, kSlots.size()> operands_{};
+    Operand workspace_{};
+};
+
+}  // namespace convops::core

@@ -1,0 +1,37 @@
+// Which instances take a problem, and which of them a plan gets.
+#pragma once
+
+#include "core/runtime/context.hpp"
+
+namespace convops::core {
+
+struct Candidate {
+    const Instance* instance = nullptr;
+    Needs needs;
+
+    // What the caller must provide: the launch's own, room to pack plain weights, and slack to
+    // align a workspace at any address.
+    int64_t workspace_bytes(const Options& options) const;
+};
+
+enum class Source { kNamed, kDb, kDbNearest, kModel };
+
+inline constexpr std::array kSourceNames = {"named", "db", "db_nearest", "model"};
+
+struct Choice {
+    Candidate candidate;
+    Source source = Source::kModel;
+};
+
+// Whether the instance takes the problem under the options, and if so its needs. Without a device,
+// the answer is for a typical one.
+Verdict examine(const Instance& instance, const Problem& problem, const Options& options,
+                const Device* device, Needs& needs);
+
+// All that take the problem, cheapest first. If there is none, it fails and says why.
+std::vector<Candidate> find_candidates(const Context& context, const Problem& problem,
+                                       const Options& options);
+
+Choice select(const Context& context, const Problem& problem, const Options& options);
+
+}  // namespace convops::core

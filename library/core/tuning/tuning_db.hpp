@@ -1,0 +1,72 @@
+// The winners of tuning: a set of records in memory, and optionally the file that it mirrors.
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <shared_mutex>
+#include <unordered_map>
+
+#include "core/tuning/record.hpp"
+
+namespace convops::core {
+
+using RecordFilter = std::function<bool(const Record&)>;
+
+// Records by layer and variant, and the lines around them that were not understood.
+class RecordSet {
+public:
+    using Variants = std::map<std::string, RecordPtr>;
+
+    // The lines of `known` records are not parsed again.
+    explicit RecordSet(std::string_view text, const std::vector<RecordPtr>& known = {});
+
+    // Returns whether the set changed.
+    bool put(const RecordPtr& record, bool only_if_faster);
+    int64_t erase_if(const RecordFilter& filter);
+
+    const Variants* layer(const std::string& key) const;
+    std::vector<RecordPtr> records() const;  // in the order of their lines' text
+    const std::vector<std::string>& foreign_lines() const { return foreign_lines_; }
+    std::string text() const;
+
+    // Copies the foreign lines of `other` that a later release may read, and no damaged one.
+    void adopt_later_records(const RecordSet& other);
+
+private:
+    std::unordered_map<std::string, Variants> layers_;
+    std::vector<std::string> foreign_lines_;
+};
+
+// Safe to use from many threads.
+class TuningDb {
+public:
+    struct Match {
+        RecordPtr record;
+        bool exact;
+    };
+
+    // With an empty path, changes stay in memory.
+    TuningDb(std::string_view text, std::filesystem::path path);
+
+    const std::string& path() const { return path_.native(); }
+    int64_t foreign_line_count() const;
+    std::vector<RecordPtr> records() const;
+
+    // The closest record of the same layer that passes `usable`.
+    std::optional<Match> nearest(const DeviceInfo& device, const Problem& problem,
+                                 const Options& options, const RecordFilter& usable) const;
+
+    void store(const RecordPtr& record);
+    int64_t merge(const RecordSet& other);
+    int64_t erase_if(const RecordFilter& filter);
+
+private:
+    // Applies a change to the memory, then to the file as it is now, whose count it returns.
+    int64_t apply(const std::function<int64_t(RecordSet&)>& change);
+
+    std::filesystem::path path_;
+    mutable std::shared_mutex mutex_;
+    RecordSet set_;
+};
+
+}  // namespace convops::core

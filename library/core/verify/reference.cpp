@@ -1,0 +1,220 @@
+#include "core/verify/reference.hpp"
+
+#include <limits>
+#include <numbers>
+#include <vector>
+
+namespace convops::core {
+namespace {
+
+// One product's place along an axis: its position in x, its position in y, and its tap.
+struct Link {
+    int64_t x;
+    int64_t y;
+    int64_t tap;
+};
+
+using Links = std::vector<Link>;
+
+bool is_data(const Axis& axis, int64_t x) {
+    return x >= 0 && x < axis.in && x < axis.in + axis.pad_end;
+}
+
+int64_t x_of(const Axis& axis, int64_t y, int64_t tap) {
+    return y * axis.stride + tap * axis.dilation - axis.pad;
+}
+
+Links links_of_y(const Axis& axis, int64_t y) {
+    Links links;
+    if (axis.adaptive) {
+        for (int64_t x = y * axis.in / axis.out; x * axis.out < (y + 1) * axis.in; ++x) {
+            links.push_back({x, y, 0});
+        }
+        return links;
+    }
+    for (int64_t tap = 0; tap < axis.kernel; ++tap) {
+        if (is_data(axis, x_of(axis, y, tap))) links.push_back({x_of(axis, y, tap), y, tap});
+    }
+    return links;
+}
+
+Links links_of_x(const Axis& axis, int64_t x) {
+    Links links;
+    if (axis.adaptive) {
+        for (int64_t y = 0; y < axis.out; ++y) {
+            const bool inside = y * axis.in / axis.out <= x && x * axis.out < (y + 1) * axis.in;
+            if (inside) links.push_back({x, y, 0});
+        }
+        return links;
+    }
+    for (int64_t tap = 0; tap < axis.kernel && is_data(axis, x); ++tap) {
+        const int64_t y = (x + axis.pad - tap * axis.dilation) / axis.stride;
+        if (y >= 0 && y < axis.out && x_of(axis, y, tap) == x) links.push_back({x, y, tap});
+    }
+    return links;
+}
+
+Links links_of_tap(const Axis& axis, int64_t tap) {
+    Links links;
+    for (int64_t y = 0; y < axis.out; ++y) {
+        if (is_data(axis, x_of(axis, y, tap))) links.push_back({x_of(axis, y, tap), y, tap});
+    }
+    return links;
+}
+
+double counted_taps(const Axis& axis, int64_t y, bool count_pad) {
+    if (!count_pad) return static_cast<double>(links_of_y(axis, y).size());
+    double count = 0;
+    for (int64_t tap = 0; tap < axis.kernel; ++tap) {
+        if (x_of(axis, y, tap) < axis.in + axis.pad_end) ++count;
+    }
+    return count;
+}
+
+double activate(const Epilogue& epilogue, double x) {
+    using std::numbers::pi;
+    using std::numbers::sqrt2;
+    if (std::isnan(x)) return x;
+    switch (epilogue.activation) {
+        case Activation::kNone:
+            return x;
+        case Activation::kRelu:
+            return std::max(x, 0.0);
+        case Activation::kClamp:
+            return std::clamp<double>(x, epilogue.clamp_min, epilogue.clamp_max);
+        case Activation::kLeakyRelu:
+            return x > 0 ? x : x * epilogue.slope;
+        case Activation::kGelu:
+            return x / 2 * (1 + std::erf(x / sqrt2));
+        case Activation::kGeluTanh:
+            return x / 2 * (1 + std::tanh(std::sqrt(2 / pi) * (x + 0.044715 * x * x * x)));
+        case Activation::kSilu:
+            return x / (1 + std::exp(-x));
+        case Activation::kHardswish:
+            return x * std::clamp(x + 3, 0.0, 6.0) / 6;
+        case Activation::kSigmoid:
+            return 1 / (1 + std::exp(-x));
+    }
+    return x;
+}
+
+void add(ReferenceValue& sum, double term) {
+    sum.value += term;
+    sum.magnitude += std::abs(term);
+}
+
+double read(const Tensor& tensor, const void* data, const Coord& at) {
+    return load_element(data, tensor.dtype, tensor.offset(at));
+}
+
+// Calls visit(x, y, w) with the coordinates of each spatial term of the element at `at`. The first
+// two of each are left for the caller to set.
+template <class Visit>
+void for_each_term(const Problem& problem, const Coord& at, Visit visit) {
+    auto* links_of = problem.writes_x() ? links_of_x : links_of_y;
+    if (problem.kind == Kind::kConvBwdWeight) links_of = links_of_tap;
+    const Links rows = links_of(problem.axes[1], at[3]);
+    const Links columns = links_of(problem.axes[2], at[4]);
+    for (const Link& d : links_of(problem.axes[0], at[2])) {
+        for (const Link& h : rows) {
+            for (const Link& w : columns) {
+                visit(Coord{at[0], at[1], d.x, h.x, w.x}, Coord{at[0], at[1], d.y, h.y, w.y},
+                      Coord{0, 0, d.tap, h.tap, w.tap});
+            }
+        }
+    }
+}
+
+ReferenceValue convolve(const Problem& problem, const Buffers& buffers, const Coord& at) {
+    const int64_t cx = problem.x_channels_per_group();
+    const int64_t cy = problem.y_channels_per_group();
+    ReferenceValue sum;
+    for_each_term(problem, at, [&](Coord x, Coord y, Coord w) {
+        if (problem.kind == Kind::kConvFwd) {
+            for (w[0] = at[1]; w[1] < cx; ++w[1]) {
+                x[1] = at[1] / cy * cx + w[1];
+                add(sum, read(problem.x, buffers.x, x) * read(problem.w, buffers.w, w));
+            }
+        } else if (problem.kind == Kind::kConvBwdData) {
+            w[1] = at[1] % cx;
+            for (int64_t k = 0; k < cy; ++k) {
+                y[1] = w[0] = at[1] / cx * cy + k;
+                add(sum, read(problem.y, buffers.y, y) * read(problem.w, buffers.w, w));
+            }
+        } else {
+            x[1] = at[0] / cy * cx + at[1];
+            y[1] = at[0];
+            for (int64_t n = 0; n < problem.batch(); ++n) {
+                x[0] = y[0] = n;
+                add(sum, read(problem.x, buffers.x, x) * read(problem.y, buffers.y, y));
+            }
+        }
+    });
+    return sum;
+}
+
+ReferenceValue pool(const Problem& problem, const Buffers& buffers, const Coord& at) {
+    const auto flat = [&](const Coord& x) {
+        return (x[2] * problem.x.dims[3] + x[3]) * problem.x.dims[4] + x[4];
+    };
+    const auto divisor = [&](const Coord& y) {
+        if (problem.divisor != 0) return static_cast<double>(problem.divisor);
+        double count = 1;
+        for (int i = 0; i < 3; ++i) {
+            count *= counted_taps(problem.axes[i], y[2 + i], problem.count_pad);
+        }
+        return count;
+    };
+    const double forward_divisor = problem.kind == Kind::kAvgPoolFwd ? divisor(at) : 1;
+    ReferenceValue result;
+    if (problem.kind == Kind::kMaxPoolFwd) result.value = -std::numeric_limits<double>::infinity();
+    for_each_term(problem, at, [&](const Coord& x, const Coord& y, const Coord&) {
+        if (problem.kind == Kind::kMaxPoolFwd) {
+            const double value = read(problem.x, buffers.x, x);
+            if (result.index < 0 || value > result.value || std::isnan(value)) {
+                result = {value, std::abs(value), flat(x)};
+            }
+        } else if (problem.kind == Kind::kMaxPoolBwd) {
+            const auto* indices = static_cast<const int64_t*>(buffers.indices);
+            if (indices[problem.indices.offset(y)] == flat(x)) {
+                add(result, read(problem.y, buffers.y, y));
+            }
+        } else if (problem.kind == Kind::kAvgPoolFwd) {
+            add(result, read(problem.x, buffers.x, x) / forward_divisor);
+        } else {
+            add(result, read(problem.y, buffers.y, y) / divisor(y));
+        }
+    });
+    return result;
+}
+
+}  // namespace
+
+ReferenceValue reference_result(const Problem& problem, const Buffers& buffers, const Coord& at) {
+    ReferenceValue sum =
+        problem.is_conv() ? convolve(problem, buffers, at) : pool(problem, buffers, at);
+    const Epilogue& epilogue = problem.epilogue;
+    sum.value *= epilogue.alpha;
+    sum.magnitude *= std::abs(epilogue.alpha);
+    if (problem.adds_bias()) add(sum, read(problem.bias, buffers.bias, {0, at[1]}));
+    if (problem.addend.present()) {
+        add(sum, epilogue.beta * read(problem.addend, buffers.addend, at));
+    }
+    sum.value = activate(epilogue, sum.value);
+    return sum;
+}
+
+ReferenceValue reference_bias_gradient(const Problem& problem, const Buffers& buffers,
+                                       int64_t channel) {
+    Tensor terms = problem.bias_sums_x ? problem.x : problem.y;
+    terms.dims[1] = 1;
+    ReferenceValue sum;
+    for (int64_t i = 0; i < terms.size(); ++i) {
+        Coord at = terms.coord(i);
+        at[1] = channel;
+        add(sum, read(terms, problem.bias_sums_x ? buffers.x : buffers.y, at));
+    }
+    return sum;
+}
+
+}  // namespace convops::core

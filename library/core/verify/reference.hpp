@@ -1,0 +1,21 @@
+// The float64 reference: one element of a result at a time, straight from the definitions. It
+// shares no index arithmetic with the kernels, the generic ones included.
+#pragma once
+
+#include "core/problem/problem.hpp"
+
+namespace convops::core {
+
+struct ReferenceValue {
+    double value = 0;
+    double magnitude = 0;  // the sum of the terms' absolute values, before the activation
+    int64_t index = -1;    // max pooling: the winning position in the plane
+};
+
+// The element of Problem::result() at `at`. The buffers are on the host, with plain weights.
+ReferenceValue reference_result(const Problem& problem, const Buffers& buffers, const Coord& at);
+
+ReferenceValue reference_bias_gradient(const Problem& problem, const Buffers& buffers,
+                                       int64_t channel);
+
+}  // namespace convops::core

@@ -1,0 +1,133 @@
+#include "core/verify/reference_check.hpp"
+
+#include <fmt/ranges.h>
+
+namespace convops::core {
+namespace {
+
+constexpr double kUnitRoundoff = 0x1p-24;
+constexpr double kMinSamples = 64;
+constexpr double kPointOverhead = 200;  // setting a point up, in multiply-adds
+
+int64_t sample_position(int64_t size, uint64_t bits) {
+    const auto any = static_cast<int64_t>(bits >> 8) % size;
+    const auto side = static_cast<int64_t>(bits >> 4 & 1);
+    switch (bits % 8) {
+        case 0:
+            return std::min(side, size - 1);
+        case 1:
+            return std::max<int64_t>(size - 1 - side, 0);
+        case 2:
+            return std::max<int64_t>(any / 16 * 16 - side, 0);
+        default:
+            return any;
+    }
+}
+
+std::vector<Coord> choose_points(const Tensor& tensor, double cost_each, double budget) {
+    const auto limit =
+        static_cast<int64_t>(std::max(budget / (cost_each + kPointOverhead), kMinSamples));
+    std::vector<Coord> points;
+    if (tensor.size() <= limit) {
+        for (int64_t i = 0; i < tensor.size(); ++i) points.push_back(tensor.coord(i));
+        return points;
+    }
+    points = {tensor.coord(0), tensor.coord(tensor.size() - 1)};
+    for (int64_t i = 2; i < limit; ++i) {
+        Coord& at = points.emplace_back();
+        for (int d = 0; d < 5; ++d) at[d] = sample_position(tensor.dims[d], mix_bits(5 * i + d));
+    }
+    return points;
+}
+
+float rounded(double value, DType dtype) {
+    const auto single = static_cast<float>(value);
+    if (dtype == DType::kF16) return to_float(from_float<Half>(single));
+    return dtype == DType::kBF16 ? to_float(from_float<BFloat16>(single)) : single;
+}
+
+// Rounding is monotonic, so a sum within tolerance that is rounded once lies between these ends.
+bool agrees(float got, double expected, double tolerance, DType dtype) {
+    if (std::isnan(expected)) return std::isnan(got);
+    if (!std::isfinite(expected) || !std::isfinite(tolerance)) {
+        return got == rounded(expected, dtype);
+    }
+    return got >= rounded(expected - tolerance, dtype) &&
+           got <= rounded(expected + tolerance, dtype);
+}
+
+bool is_smooth(Activation activation) { return activation >= Activation::kLeakyRelu; }
+
+}  // namespace
+
+Expectation::Expectation(const Problem& problem, const Buffers& host, Fill fill, double budget)
+    : problem_(problem), fill_(fill) {
+    const Tensor& result = problem.result();
+    const double cost_each = problem.work() / std::max(static_cast<double>(result.size()), 1.0);
+    double total_magnitude = 0;
+    for (const Coord& at : choose_points(result, cost_each, budget)) {
+        results_.push_back({at, reference_result(problem, host, at)});
+        const double magnitude = results_.back().expected.magnitude;
+        if (std::isfinite(magnitude)) total_magnitude += magnitude;
+    }
+    mean_magnitude_ = total_magnitude / static_cast<double>(std::max<size_t>(results_.size(), 1));
+    if (problem.bias.present() && !problem.adds_bias()) {
+        const Tensor& summed = problem.bias_sums_x ? problem.x : problem.y;
+        const auto terms = static_cast<double>(summed.dims[0] * summed.plane_size());
+        for (const Coord& at : choose_points(problem.bias, terms, budget)) {
+            bias_gradients_.push_back({at, reference_bias_gradient(problem, host, at[1])});
+        }
+    }
+}
+
+double Expectation::tolerance(const ReferenceValue& expected, const Accuracy& accuracy) const {
+    const Epilogue& epilogue = problem_.epilogue;
+    if (problem_.kind == Kind::kMaxPoolFwd && !problem_.has_epilogue()) return 0;
+    const bool whole_numbers = (fill_ == Fill::kIntegers || fill_ == Fill::kOnes) &&
+                               (problem_.is_conv() || problem_.is_max_pool()) &&
+                               epilogue.alpha == std::floor(epilogue.alpha) &&
+                               epilogue.beta == std::floor(epilogue.beta);
+    const bool exact = whole_numbers && accuracy.direct && expected.magnitude < 1 / kUnitRoundoff;
+    // Sums that are not direct share their rounding errors with their neighbours.
+    const double magnitude = std::max(expected.magnitude, accuracy.direct ? 0 : mean_magnitude_);
+    const double sum_error = exact ? 0 : accuracy.error_factor * kUnitRoundoff * magnitude;
+    if (!is_smooth(epilogue.activation)) return sum_error;
+
+    // Hardswish, the steepest of the fixed functions, has slope 1.5. Evaluation in f32 adds a few
+    // roundings of the argument or, for the sigmoid, of one.
+    const double steepness = std::max<double>(1.5, std::abs(epilogue.slope));
+    const double scale = epilogue.activation == Activation::kSigmoid ? 1 : expected.magnitude;
+    return steepness * (sum_error + 8 * kUnitRoundoff * scale);
+}
+
+Fault Expectation::judge(const Buffers& host, const Accuracy& accuracy) const {
+    const auto judge_point = [&](const char* what, const Tensor& tensor, const void* data,
+                                 const Point& point) -> Fault {
+        const float got = load_element(data, tensor.dtype, tensor.offset(point.at));
+        const double allowed = tolerance(point.expected, accuracy);
+        if (agrees(got, point.expected.value, allowed, tensor.dtype)) return std::nullopt;
+        return fmt::format("{} at ({}) is {}, but should be {} within {:.3g}", what,
+                           fmt::join(point.at, ", "), got, point.expected.value, allowed);
+    };
+    for (const Point& point : results_) {
+        if (Fault fault =
+                judge_point("the result", problem_.result(), host.result(problem_), point)) {
+            return fault;
+        }
+        if (problem_.kind != Kind::kMaxPoolFwd || !problem_.indices.present()) continue;
+        const int64_t index =
+            static_cast<int64_t*>(host.indices)[problem_.indices.offset(point.at)];
+        if (index != point.expected.index) {
+            return fmt::format("the index at ({}) is {}, but should be {}",
+                               fmt::join(point.at, ", "), index, point.expected.index);
+        }
+    }
+    for (const Point& point : bias_gradients_) {
+        if (Fault fault = judge_point("the bias gradient", problem_.bias, host.bias, point)) {
+            return fault;
+        }
+    }
+    return std::nullopt;
+}
+
+}  // namespace convops::core

@@ -1,0 +1,40 @@
+// What the reference says that a run must write, and the judgement of what it did write.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/catalog/instance.hpp"
+#include "core/verify/reference.hpp"
+#include "core/verify/test_data.hpp"
+
+namespace convops::core {
+
+// Empty when all is well.
+using Fault = std::optional<std::string>;
+
+class Expectation {
+public:
+    // Evaluates the whole result if that takes at most `budget` multiply-adds, else a sample of
+    // borders, tile edges and random points.
+    Expectation(const Problem& problem, const Buffers& host, Fill fill, double budget);
+
+    Fault judge(const Buffers& host, const Accuracy& accuracy) const;
+
+private:
+    struct Point {
+        Coord at;
+        ReferenceValue expected;
+    };
+
+    double tolerance(const ReferenceValue& expected, const Accuracy& accuracy) const;
+
+    const Problem& problem_;
+    Fill fill_;
+    double mean_magnitude_ = 0;
+    std::vector<Point> results_;
+    std::vector<Point> bias_gradients_;
+};
+
+}  // namespace convops::core

@@ -1,0 +1,147 @@
+#include "core/verify/test_bench.hpp"
+
+#include <cstring>
+
+#include "core/base/error.hpp"
+
+namespace convops::core {
+namespace {
+
+std::vector<GuardedBuffer> allocate_operands(const Device& device, const Problem& problem,
+                                             const TrialSetup& setup) {
+    double total = 0;
+    for (const Slot& slot : kSlots) {
+        total += static_cast<double>((problem.*slot.tensor).byte_span().size());
+    }
+    if (total > static_cast<double>(device.memory_bytes())) {
+        fail(Status::kOutOfMemory, "the operands need {:.0f} bytes, but {} has {}", total,
+             device.info().name, device.memory_bytes());
+    }
+    std::vector<GuardedBuffer> operands;
+    operands.reserve(kSlots.size());
+    for (const Slot& slot : kSlots) {
+        const Tensor& tensor = problem.*slot.tensor;
+        operands.emplace_back(device, tensor.byte_span(),
+                              setup.misaligned ? size_of(tensor.dtype) : 0);
+    }
+    return operands;
+}
+
+Buffers addresses(const std::vector<GuardedBuffer>& operands,
+                  std::byte* (GuardedBuffer::*side)() const) {
+    Buffers buffers;
+    for (size_t slot = 0; slot < kSlots.size(); ++slot) {
+        buffers.*kSlots[slot].buffer = (operands[slot].*side)();
+    }
+    return buffers;
+}
+
+Buffers filled(const Problem& problem, const Buffers& host, const TrialSetup& setup) {
+    fill_operands(problem, host, setup.fill, setup.seed);
+    return host;
+}
+
+template <class T>
+bool has_nan(const std::byte* data, int64_t count) {
+    int found = 0;
+    for (int64_t i = 0; i < count; ++i) {
+        found |= static_cast<int>(std::isnan(to_float(reinterpret_cast<const T*>(data)[i])));
+    }
+    return found != 0;
+}
+
+bool has_unwritten(const std::byte* data, DType dtype, int64_t count) {
+    if (dtype == DType::kF32) return has_nan<float>(data, count);
+    if (dtype == DType::kF16) return has_nan<Half>(data, count);
+    if (dtype == DType::kBF16) return has_nan<BFloat16>(data, count);
+    const auto* indices = reinterpret_cast<const int64_t*>(data);
+    return std::any_of(indices, indices + count, [](int64_t index) { return index < -1; });
+}
+
+}  // namespace
+
+Trial::Trial(const Device& device, const Problem& problem, const TrialSetup& setup)
+    : device_(device),
+      problem_(problem),
+      setup_(setup),
+      operands_(allocate_operands(device, problem, setup)),
+      host_(addresses(operands_, &GuardedBuffer::host)),
+      on_device_(addresses(operands_, &GuardedBuffer::device)),
+      expectation_(problem, filled(problem, host_, setup), setup.fill, setup.reference_budget) {
+    setup_.accumulate = setup.accumulate && problem.addend == problem.result();
+    if (setup_.accumulate) on_device_.addend = on_device_.result(problem);
+    for (const GuardedBuffer& operand : operands_) operand.upload();
+}
+
+Trial::Entry Trial::enter(const Plan& plan) const {
+    Entry entry{plan,
+                GuardedBuffer(device_, {0, plan.workspace_bytes()}, setup_.misaligned ? 2 : 0),
+                GuardedBuffer(device_, {0, plan.packed_bytes()}), on_device_};
+    entry.workspace.upload();
+    if (plan.packed_bytes() > 0) {
+        entry.packed.upload();
+        plan.pack(on_device_.w, entry.packed.device(), plan.packed_bytes(), nullptr);
+        entry.buffers.w = entry.packed.device();
+    }
+    return entry;
+}
+
+void Trial::launch(const Entry& entry, void* stream) const {
+    entry.plan.run(entry.buffers, entry.workspace.device(), entry.plan.workspace_bytes(), stream);
+}
+
+void Trial::run(const Entry& entry) const {
+    const auto for_each_output = [&](void (GuardedBuffer::*action)() const) {
+        for (size_t slot = 0; slot < kSlots.size(); ++slot) {
+            if (kSlots[slot].is_written(problem_)) (operands_[slot].*action)();
+        }
+    };
+    for_each_output(&GuardedBuffer::poison);
+    if (const Range span = problem_.addend.byte_span(); setup_.accumulate) {
+        std::memcpy(static_cast<std::byte*>(host_.result(problem_)) + span.begin,
+                    static_cast<std::byte*>(host_.addend) + span.begin, span.size());
+    }
+    for_each_output(&GuardedBuffer::upload);
+    launch(entry, nullptr);
+    for_each_output(&GuardedBuffer::download);
+}
+
+Fault Trial::scan(const Tensor& tensor, const GuardedBuffer& buffer) const {
+    // Infinities can cancel to NaN, so only finite inputs rule it out.
+    const bool nan_is_a_fault = setup_.fill != Fill::kNan && setup_.fill != Fill::kNegInf &&
+                                !(problem_.kind == Kind::kMaxPoolFwd && problem_.has_epilogue());
+    const int64_t size = size_of(tensor.dtype);
+    bool unwritten = false;
+    for_each_run(tensor, [&](int64_t offset, int64_t count) {
+        unwritten |=
+            nan_is_a_fault && has_unwritten(buffer.host() + offset * size, tensor.dtype, count);
+        buffer.poison(offset * size, count * size);
+    });
+    if (unwritten) return "an element was left unwritten, or made from unwritten memory";
+    if (!buffer.is_poisoned()) return "memory beside an output's elements was written";
+    return std::nullopt;
+}
+
+Fault Trial::judge(const Entry& entry) const {
+    if (Fault fault = expectation_.judge(host_, entry.plan.needs().accuracy)) return fault;
+    for (size_t slot = 0; slot < kSlots.size(); ++slot) {
+        if (!kSlots[slot].is_written(problem_)) continue;
+        if (Fault fault = scan(problem_.*kSlots[slot].tensor, operands_[slot])) return fault;
+    }
+    entry.workspace.download();
+    if (!entry.workspace.is_poisoned({0, entry.plan.workspace_bytes()})) {
+        return "memory beside the workspace was written";
+    }
+    if (entry.plan.packed_bytes() > 0) entry.packed.download();
+    if (!entry.packed.is_poisoned({0, entry.plan.packed_bytes()})) {
+        return "memory beside the packed weights was written";
+    }
+    return std::nullopt;
+}
+
+double Trial::time(const Entry& entry, int64_t repeats) const {
+    const double seconds = device_.time([&](void* stream) { launch(entry, stream); }, repeats);
+    return seconds / static_cast<double>(repeats);
+}
+
+}  // namespace convops::core

@@ -1,0 +1,61 @@
+// One problem with operands of its own, on which plans are verified and timed.
+#pragma once
+
+#include "core/runtime/plan.hpp"
+#include "core/verify/guarded_buffer.hpp"
+#include "core/verify/reference_check.hpp"
+
+namespace convops::core {
+
+struct TrialSetup {
+    Fill fill = Fill::kNormal;
+    uint64_t seed = 0;
+    double reference_budget = 2e7;  // multiply-adds
+    bool misaligned = false;        // operands start one element off alignment
+    bool accumulate = false;        // the addend, if it has the result's strides, is the result
+};
+
+class Trial {
+public:
+    // A plan with its own workspace and packed weights.
+    struct Entry {
+        const Plan& plan;
+        GuardedBuffer workspace;
+        GuardedBuffer packed;
+        Buffers buffers;
+    };
+
+    Trial(const Device& device, const Problem& problem, const TrialSetup& setup);
+
+    Entry enter(const Plan& plan) const;
+
+    // Runs the plan on outputs that start as NaN, and brings them to the host.
+    void run(const Entry& entry) const;
+
+    // Judges what a run left, including the guards and the gaps. It consumes the outputs.
+    Fault judge(const Entry& entry) const;
+
+    Fault verify(const Entry& entry) const {
+        run(entry);
+        return judge(entry);
+    }
+
+    // Seconds for each of `repeats` runs in a row.
+    double time(const Entry& entry, int64_t repeats) const;
+
+    const Buffers& host() const { return host_; }
+
+private:
+    void launch(const Entry& entry, void* stream) const;
+    Fault scan(const Tensor& tensor, const GuardedBuffer& buffer) const;
+
+    const Device& device_;
+    const Problem& problem_;
+    TrialSetup setup_;
+    std::vector<GuardedBuffer> operands_;  // by slot
+    Buffers host_;
+    Buffers on_device_;
+    Expectation expectation_;
+};
+
+}  // namespace convops::core

@@ -1,0 +1,79 @@
+#include "core/verify/test_data.hpp"
+
+#include <limits>
+
+namespace convops::core {
+namespace {
+
+// Near enough to a unit normal: the centred sum of three 21-bit uniforms. It uses every bit of an
+// f32, so that a kernel which drops some is caught.
+float bell(uint64_t bits) {
+    constexpr uint64_t kMask = (1U << 21) - 1;
+    const auto sum = static_cast<int32_t>((bits & kMask) + (bits >> 21 & kMask) + (bits >> 43));
+    return static_cast<float>(sum - (3 << 20)) * 0x1.fedcbap-21F;
+}
+
+float draw(Fill fill, uint64_t bits) {
+    switch (fill) {
+        case Fill::kNormal:
+            return bell(bits);
+        case Fill::kIntegers:
+            return static_cast<float>(bits % 7) - 3;
+        case Fill::kOnes:
+            return 1;
+        case Fill::kLarge:
+            return bell(bits) * 16384;
+        case Fill::kNan:
+            return bits % 23 == 0 ? std::numeric_limits<float>::quiet_NaN() : bell(bits);
+        case Fill::kNegInf:
+            return -std::numeric_limits<float>::infinity();
+        case Fill::kTies:
+            return static_cast<float>(bits % 2);
+        case Fill::kNegative:
+            return -1 - std::abs(bell(bits));
+    }
+    return 0;
+}
+
+void fill_values(const Tensor& tensor, void* data, Fill fill, uint64_t seed) {
+    for_each_run(tensor, [&](int64_t offset, int64_t count) {
+        for (int64_t i = offset; i < offset + count; ++i) {
+            store_element(data, tensor.dtype, i, draw(fill, mix_bits(seed + i)));
+        }
+    });
+}
+
+// Each index names some tap of its window, as those of a forward pass do.
+void fill_indices(const Problem& problem, int64_t* indices, uint64_t seed) {
+    for (int64_t i = 0; i < problem.indices.size(); ++i) {
+        const Coord at = problem.indices.coord(i);
+        int64_t index = 0;
+        for (int a = 0; a < 3 && index >= 0; ++a) {
+            const Window window = problem.axes[a].window(at[2 + a]);
+            const auto bits = static_cast<int64_t>(mix_bits(seed + 3 * i + a) >> 1);
+            index = window.count == 0 ? -1
+                                      : index * problem.axes[a].in + window.first +
+                                            bits % window.count * window.step;
+        }
+        indices[problem.indices.offset(at)] = index;
+    }
+}
+
+}  // namespace
+
+void fill_operands(const Problem& problem, const Buffers& host, Fill fill, uint64_t seed) {
+    for (const Slot& slot : kSlots) {
+        seed = mix_bits(seed);
+        const Tensor& tensor = problem.*slot.tensor;
+        if (!tensor.present() || slot.is_written(problem)) continue;
+        if (tensor.dtype == DType::kI64) {
+            fill_indices(problem, static_cast<int64_t*>(host.*slot.buffer), seed);
+            continue;
+        }
+        const bool shaped =
+            fill == Fill::kOnes || fill == Fill::kIntegers || &tensor == &problem.source();
+        fill_values(tensor, host.*slot.buffer, shaped ? fill : Fill::kNormal, seed);
+    }
+}
+
+}  // namespace convops::core

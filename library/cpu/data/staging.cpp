@@ -1,0 +1,222 @@
+#include "cpu/data/staging.hpp"
+
+namespace convops::cpu {
+namespace {
+
+// A box of several views, reduced to the fewest and largest matrices. The first view is the local
+// one: its dimension of stride one makes the columns.
+template <size_t kViews>
+class Matrices {
+public:
+    Matrices(const std::array<const View*, kViews>& views, const Box& box) : views_(views) {
+        const Coord sizes = box.sizes();
+        const Coord& local = views[0]->strides;
+        std::array<int, 5> order{};
+        int live = 0;
+        for (int dim = 0; dim < 5; ++dim) {
+            empty_ |= sizes[dim] == 0;
+            if (sizes[dim] <= 1) continue;
+            int at = live++;
+            for (; at > 0 && std::abs(local[order[at - 1]]) > std::abs(local[dim]); --at) {
+                order[at] = order[at - 1];
+            }
+            order[at] = dim;
+        }
+        // Columns need a local stride of one; without any, each matrix has a single column.
+        const auto unit = std::find_if(order.begin(), order.begin() + live,
+                                       [&](int dim) { return local[dim] == 1; });
+        if (unit == order.begin() + live) {
+            count_ = 1;
+        } else {
+            std::rotate(order.begin(), unit, unit + 1);
+        }
+        for (int i = 0; i < live; ++i) append(order[i], sizes[order[i]]);
+
+        // Rows along which the operand is contiguous can be transposed in registers.
+        for (int i = 2; i < count_; ++i) {
+            if (loops_[i].strides[1] == 1) std::swap(loops_[1], loops_[i]);
+        }
+        for (size_t v = 0; v < kViews; ++v) first_[v] = views[v]->offset(box.first());
+    }
+
+    // Calls visit(block, matrices), where the block is matrices[0].
+    template <class Visit>
+    void for_each(Visit visit) const {
+        if (empty_) return;
+        for (int64_t k = 0; k < loops_[5].size * loops_[4].size; ++k) {
+            for (int64_t j = 0; j < loops_[3].size; ++j) {
+                for (int64_t i = 0; i < loops_[2].size; ++i) {
+                    std::array<Matrix, kViews> matrices;
+                    for (size_t v = 0; v < kViews; ++v) {
+                        const int64_t offset = first_[v] + i * loops_[2].strides[v] +
+                                               j * loops_[3].strides[v] + outer_offset(k, v);
+                        matrices[v] = matrix(v, offset);
+                    }
+                    visit(Block{static_cast<float*>(matrices[0].data), loops_[1].strides[0],
+                                loops_[1].size, loops_[0].size},
+                          matrices);
+                }
+            }
+        }
+    }
+
+private:
+    struct Loop {
+        int64_t size = 1;
+        std::array<int64_t, kViews> strides{};
+    };
+
+    void append(int dim, int64_t size) {
+        Loop loop{size};
+        bool continues = count_ > 0 && loops_[count_ - 1].size > 1;
+        for (size_t v = 0; v < kViews; ++v) {
+            loop.strides[v] = views_[v]->strides[dim];
+            continues = continues &&
+                        loop.strides[v] == loops_[count_ - 1].strides[v] * loops_[count_ - 1].size;
+        }
+        if (continues) {
+            loops_[count_ - 1].size *= size;
+        } else {
+            loops_[count_++] = loop;
+        }
+    }
+
+    int64_t outer_offset(int64_t k, size_t v) const {
+        if (k == 0) return 0;
+        return k % loops_[4].size * loops_[4].strides[v] +
+               k / loops_[4].size * loops_[5].strides[v];
+    }
+
+    Matrix matrix(size_t v, int64_t offset) const {
+        const View& view = *views_[v];
+        void* data =
+            view.data ? static_cast<std::byte*>(view.data) + offset * size_of(view.dtype) : nullptr;
+        return {data, view.dtype, loops_[1].strides[v], loops_[0].strides[v], view.partner};
+    }
+
+    std::array<const View*, kViews> views_;
+    std::array<Loop, 6> loops_{};  // columns, rows, then the rest
+    std::array<int64_t, kViews> first_{};
+    int count_ = 0;
+    bool empty_ = false;
+};
+
+Matrix shifted(Matrix matrix, int64_t rows, int64_t columns) {
+    const int64_t offset = rows * matrix.row_stride + columns * matrix.column_stride;
+    matrix.data = static_cast<std::byte*>(matrix.data) + offset * size_of(matrix.dtype);
+    return matrix;
+}
+
+// The epilogue works on pieces, so that its operands fit small buffers on the stack.
+constexpr int64_t kPieceFloats = 2048;
+using Piece = std::array<float, kPieceFloats>;
+
+// A bias or addend as floats beside `piece`: where it lies if it can be, else in `room`.
+Block as_floats(const Isa& isa, const Matrix& term, const Block& piece, Piece& room) {
+    if (term.dtype == DType::kF32 && term.column_stride == 1) {
+        return {static_cast<float*>(term.data), term.row_stride, piece.rows, piece.columns};
+    }
+    const bool repeats = term.row_stride == 0;
+    const Block block{room.data(), repeats ? 0 : piece.columns, repeats ? 1 : piece.rows,
+                      piece.columns};
+    isa.load(term, block);
+    return block;
+}
+
+void apply_epilogue(const Isa& isa, const Epilogue& epilogue, const Block& block,
+                    const Matrix& bias, const Matrix& addend) {
+    alignas(64) Piece bias_room;
+    alignas(64) Piece addend_room;
+    const int64_t width = std::min(block.columns, kPieceFloats / std::min<int64_t>(block.rows, 16));
+    const int64_t height = kPieceFloats / width;
+    for (int64_t r = 0; r < block.rows; r += height) {
+        for (int64_t c = 0; c < block.columns; c += width) {
+            const Block piece{block.data + r * block.pitch + c, block.pitch,
+                              std::min(height, block.rows - r), std::min(width, block.columns - c)};
+            Block biases{};
+            Block addends{};
+            if (bias.data) biases = as_floats(isa, shifted(bias, r, c), piece, bias_room);
+            if (addend.data) addends = as_floats(isa, shifted(addend, r, c), piece, addend_room);
+            isa.apply_epilogue(
+                {piece, &epilogue, biases.data, biases.pitch, addends.data, addends.pitch});
+        }
+    }
+}
+
+}  // namespace
+
+void stage(const Isa& isa, const View& operand, const View& local, const Box& box) {
+    Matrices<2>({&local, &operand}, box).for_each([&](const Block& block, const auto& matrices) {
+        isa.load(matrices[1], block);
+    });
+}
+
+void stage_padded(const Isa& isa, const View& operand, const Coord& dims, const View& local,
+                  const Box& box) {
+    const Box inside = box.within(dims);
+    const int64_t pitch = local.strides[kW];
+    for_each_row(box, [&](const Coord& at) {
+        float* row = local.floats(at);
+        if (inside[kW].empty() || !inside[kD].contains(at[kD]) || !inside[kH].contains(at[kH])) {
+            std::fill_n(row, box[kW].size() * pitch, 0.0F);
+            return;
+        }
+        std::fill_n(row, (inside[kW].begin - at[kW]) * pitch, 0.0F);
+        std::fill_n(row + (inside[kW].end - at[kW]) * pitch, (box[kW].end - inside[kW].end) * pitch,
+                    0.0F);
+    });
+    stage(isa, operand, local, inside);
+}
+
+void stage_panels(const Isa& isa, const View& operand, const PanelBuffer& to) {
+    const Range channels = to.box[kC];
+    if (operand.strides[kC] != 1) {
+        for (int64_t i = 0, c = channels.begin; c < channels.end; ++i, c += to.width) {
+            stage(isa, operand, to.panel(i),
+                  to.box.with(kC, intersect(channels, {c, c + to.width})));
+        }
+        return;
+    }
+    // Rows that follow each other in the operand make one matrix.
+    Box rest = to.box;
+    int64_t pixels = 1;
+    int64_t pitch = 0;
+    for (const Dim dim : {kW, kH, kD, kN}) {
+        if (pixels == 1) pitch = operand.strides[dim];
+        if (rest[dim].size() > 1 && operand.strides[dim] != pixels * pitch) break;
+        pixels *= rest[dim].size();
+        rest[dim].end = rest[dim].begin + 1;
+    }
+    float* next = to.data;
+    for_each_row(rest, [&](const Coord& at) {
+        isa.load_panels({operand.address(at), operand.dtype, pitch, 1},
+                        {next, to.width, to.step, pixels, channels.size()});
+        next += pixels * to.width;
+    });
+}
+
+void unstage(const Isa& isa, const View& local, const View& operand, const Box& box) {
+    Matrices<2>({&local, &operand}, box).for_each([&](const Block& block, const auto& matrices) {
+        isa.store(block, matrices[1]);
+    });
+}
+
+Destination::Destination(const Isa& isa, const Problem& problem, const Buffers& buffers)
+    : isa_(&isa),
+      epilogue_(problem.has_epilogue() ? &problem.epilogue : nullptr),
+      result_(View::of(problem.result(), buffers.result(problem))) {
+    if (problem.adds_bias()) bias_ = View::of(problem.bias, buffers.bias);
+    if (problem.addend.present()) addend_ = View::of(problem.addend, buffers.addend);
+}
+
+void Destination::finish(const View& sums, const Box& box) const {
+    if (epilogue_) {
+        Matrices<3>({&sums, &addend_, &bias_}, box)
+            .for_each([&](const Block& block, const auto& matrices) {
+                apply_epilogue(*isa_, *epilogue_, block, matrices[2], matrices[1]);
+            });
+    }
+    if (sums.data != result_.data) unstage(*isa_, sums, result_, box);
+}
+
+}  // namespace convops::cpu

@@ -1,0 +1,135 @@
+// Operands and local buffers seen through the same coordinates, and boxes of those coordinates.
+#pragma once
+
+#include <cstddef>
+
+#include "core/problem/tensor.hpp"
+#include "cpu/kernels/args/contract.hpp"
+
+namespace convops::cpu {
+
+// Positions in a Coord or a Box.
+enum Dim : int { kN, kC, kD, kH, kW };
+
+struct Box : std::array<Range, 5> {
+    static Box whole(const Coord& dims) {
+        return {{{{0, dims[0]}, {0, dims[1]}, {0, dims[2]}, {0, dims[3]}, {0, dims[4]}}}};
+    }
+
+    Coord first() const {
+        const Box& box = *this;
+        return {box[0].begin, box[1].begin, box[2].begin, box[3].begin, box[4].begin};
+    }
+
+    Coord sizes() const {
+        const Box& box = *this;
+        return {box[0].size(), box[1].size(), box[2].size(), box[3].size(), box[4].size()};
+    }
+
+    Box within(const Coord& dims) const {
+        Box box;
+        for (int dim = 0; dim < 5; ++dim) box[dim] = intersect((*this)[dim], {0, dims[dim]});
+        return box;
+    }
+
+    Box with(Dim dim, Range range) const {
+        Box box = *this;
+        box[dim] = range;
+        return box;
+    }
+};
+
+// Calls visit with the coordinates at which each row of a box begins, in its first channel.
+template <class Visit>
+void for_each_row(const Box& box, Visit visit) {
+    for (int64_t n = box[kN].begin; n < box[kN].end; ++n) {
+        for (int64_t d = box[kD].begin; d < box[kD].end; ++d) {
+            for (int64_t h = box[kH].begin; h < box[kH].end; ++h) {
+                visit(Coord{n, box[kC].begin, d, h, box[kW].begin});
+            }
+        }
+    }
+}
+
+constexpr int64_t pixel_count(const Coord& sizes) {
+    return sizes[kN] * sizes[kD] * sizes[kH] * sizes[kW];
+}
+
+struct View {
+    void* data = nullptr;
+    DType dtype = DType::kF32;
+    Coord strides{};
+    int64_t origin = 0;                // the offset of coordinate zero from `data`
+    std::optional<int64_t> partner{};  // as in a Matrix
+
+    static View of(const Tensor& tensor, const void* data) {
+        return {const_cast<void*>(data), tensor.dtype, tensor.strides};
+    }
+
+    // Floats at `data` that hold just `box`, with `pitch` from pixel to pixel.
+    static View interleaved(float* data, const Box& box, int64_t pitch) {
+        Coord dims = box.sizes();
+        dims[kC] = pitch;
+        return local(data, box, dense_strides(dims, Layout::kChannelsLast));
+    }
+
+    static View planar(float* data, const Box& box) {
+        return local(data, box, dense_strides(box.sizes(), Layout::kChannelsFirst));
+    }
+
+    static View local(float* data, const Box& box, const Coord& strides) {
+        View view{data, DType::kF32, strides};
+        view.origin = -view.offset(box.first());
+        return view;
+    }
+
+    int64_t offset(const Coord& at) const {
+        int64_t sum = origin;
+        for (int i = 0; i < 5; ++i) sum += at[i] * strides[i];
+        return sum;
+    }
+
+    float* floats(const Coord& at) const { return static_cast<float*>(data) + offset(at); }
+
+    void* address(const Coord& at) const {
+        return static_cast<std::byte*>(data) + offset(at) * size_of(dtype);
+    }
+
+    // Channel g of the result is channel g * group_size + member of this view.
+    View member(Dim dim, int64_t member, int64_t group_size) const {
+        View view = *this;
+        view.origin += member * strides[dim];
+        view.strides[dim] *= group_size;
+        return view;
+    }
+
+    // This bf16 view as pairs along `dim`. Where each pair is an aligned word, they are floats.
+    View paired(Dim dim, const Coord& dims, int64_t alignment) const {
+        View split = member(dim, 0, 2);
+        split.partner = strides[dim];
+        if (strides[dim] != 1 || alignment < size_of(DType::kF32) || origin % 2 != 0) return split;
+        View words{data, DType::kF32, {}, origin / 2};
+        for (int i = 0; i < 5; ++i) {
+            if (dims[i] > 1 && split.strides[i] % 2 != 0) return split;
+            words.strides[i] = split.strides[i] / 2;
+        }
+        return words;
+    }
+};
+
+// Whether kernels can use the operand where it lies, with `dim` in their lanes.
+constexpr bool is_direct(const Tensor& tensor, Dim dim) {
+    return tensor.dtype == DType::kF32 && (tensor.strides[dim] == 1 || tensor.dims[dim] == 1);
+}
+
+// A pitch for `channels` floats that does not map successive pixels to the same few cache sets.
+constexpr int64_t friendly_pitch(int64_t channels) {
+    return channels % 128 == 0 ? channels + kMaxLanes : channels;
+}
+
+// Room for `floats` in an odd number of cache lines, so that such arrays start in different sets.
+constexpr int64_t spread_step(int64_t floats) {
+    return (ceil_div(floats, kMaxLanes) | 1) * kMaxLanes;
+}
+
+}  // namespace convops::cpu

@@ -1,0 +1,71 @@
+// Forward and backward-data convolution by Winograd's F(m x m, 3 x 3). Squares of m x m results are
+// computed at (m + 2)^2 points, each a matrix product over the channels: 2.25 times fewer
+// multiplications for m = 2, and 4 times for m = 4. Taps along the depth are summed at each point.
+//
+// A task is a box of squares by some panels of weights. It transforms its source once, and then
+// multiplies and transforms back a few panels at a time, while their sums are in cache.
+#pragma once
+
+#include "core/catalog/instance.hpp"
+#include "cpu/data/conv_geometry.hpp"
+#include "cpu/runtime/threads.hpp"
+#include "cpu/schedule/tiling.hpp"
+
+namespace convops::cpu {
+
+class WinogradConv {
+public:
+    struct Config {
+        Kernel<WinogradCall> transforms;
+        Kernel<GatherCall> kernel;
+    };
+
+    static Verdict check(const Request& request, const Config& config);
+
+    WinogradConv(const Request& request, const Config& config);
+
+    Needs needs() const;
+    void pack(const void* weights, void* packed, const Queue& queue) const;
+    void run(const Buffers& buffers, std::byte* workspace, const Queue& queue) const;
+
+private:
+    class Worker;
+
+    const Isa& isa() const { return *config_.kernel.isa; }
+    int64_t side() const { return config_.transforms.tile.rows; }
+    int64_t points() const { return (side() + 2) * (side() + 2); }
+
+    // Packed weights are f32: [group][panel][point][depth tap][source channel][column].
+    int64_t tap_floats() const { return sweep_.source_per_group * width_; }
+    int64_t point_floats() const { return problem_.axes[0].kernel * tap_floats() + kMaxLanes; }
+    int64_t panel_floats() const { return points() * point_floats(); }
+    int64_t packed_floats() const { return problem_.groups * panels_ * panel_floats(); }
+    void choose_blocking(const Hardware& hardware, int64_t workers);
+
+    const Problem& problem_;
+    Config config_;
+    Sweep sweep_;
+    bool packs_on_each_run_;
+    int64_t threads_;
+    int64_t width_;
+    int64_t panels_;  // of a group
+    bool direct_source_;
+    bool direct_result_;
+
+    Tiling squares_;
+    int64_t panel_blocks_ = 1;  // of a group
+    int64_t round_panels_ = 1;
+    int64_t source_pitch_ = 0;
+    int64_t source_point_step_ = 0;
+    int64_t sum_point_step_ = 0;
+    Scratch::Array<float> staged_;
+    Scratch::Array<float> source_points_;
+    Scratch::Array<float> sum_points_;
+    Scratch::Array<float> sums_;
+    Scratch::Array<int64_t> source_offsets_;
+    Scratch::Array<int64_t> sum_offsets_;
+    Scratch::Array<Segment> segments_;
+    Crew crew_;
+};
+
+}  // namespace convops::cpu

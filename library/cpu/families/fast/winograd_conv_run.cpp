@@ -1,0 +1,189 @@
+#include "cpu/data/staging.hpp"
+#include "cpu/families/fast/winograd_conv.hpp"
+#include "cpu/model/cost.hpp"
+
+namespace convops::cpu {
+
+// The nine taps are staged where the first nine points belong, and are transformed in place.
+void WinogradConv::pack(const void* weights, void* packed, const Queue& queue) const {
+    const int64_t workers = real(packed_floats()) < 3 * kForkJoinCycles ? 1 : threads_;
+    parallel_items(queue.pool, workers, problem_.groups * panels_, [&](int64_t index) {
+        float* to = static_cast<float*>(packed) + index * panel_floats();
+        const int64_t first = index % panels_ * width_;
+        const Range columns{first, std::min(first + width_, sweep_.result_per_group)};
+        const int64_t step = point_floats();
+        if (columns.size() < width_) std::fill_n(to, 9 * step, 0.0F);
+        const Box box =
+            Box::whole(problem_.w.dims).with(kN, {0, sweep_.source_per_group}).with(kC, columns);
+        stage(isa(), sweep_.group_weights(problem_.w, weights, index / panels_),
+              View::local(to, box, {width_, 1, tap_floats(), 3 * step, step}), box);
+        const int64_t tap_step = sweep_.backward ? -step : step;
+        config_.transforms.run({.operand = WinogradOperand::kWeights,
+                                .pixels = sweep_.backward ? to + 8 * step : to,
+                                .row_step = 3 * tap_step,
+                                .column_step = tap_step,
+                                .channels = problem_.axes[0].kernel * tap_floats(),
+                                .points = to,
+                                .point_step = step});
+    });
+}
+
+class WinogradConv::Worker {
+public:
+    Worker(const WinogradConv& conv, const Buffers& buffers, std::byte* scratch)
+        : conv_(conv),
+          sweep_(conv.sweep_),
+          operand_(View::of(sweep_.source, buffers.source(conv.problem_))),
+          weights_(static_cast<const float*>(buffers.w)),
+          destination_(conv.isa(), conv.problem_, buffers),
+          scratch_(scratch) {}
+
+    void operator()(int64_t task) {
+        const int64_t part = task / conv_.panel_blocks_;
+        const int64_t group = part % conv_.problem_.groups;
+        if (part != transformed_part_) {
+            transformed_part_ = part;
+            squares_ = conv_.squares_.box(part / conv_.problem_.groups);
+            box_ = squares_;
+            for (const Dim dim : {kH, kW}) {
+                box_[dim] = {squares_[dim].begin * conv_.side(), squares_[dim].end * conv_.side()};
+            }
+            box_ = box_.within(conv_.problem_.result().dims);
+            transform_source(group);
+        }
+        const Range panels =
+            even_share(conv_.panels_, conv_.panel_blocks_, task % conv_.panel_blocks_);
+        for (int64_t first = panels.begin; first < panels.end; first += conv_.round_panels_) {
+            const Range round{first, std::min(first + conv_.round_panels_, panels.end)};
+            sweep_.axes[0].for_each_region(box_[kD],
+                                           [&](const Strip& d) { multiply(d, group, round); });
+            transform_sums(group, round);
+        }
+    }
+
+private:
+    int64_t plane_squares() const { return squares_[kH].size() * squares_[kW].size(); }
+    int64_t sum_pitch() const { return conv_.round_panels_ * conv_.width_; }
+
+    // Transforms the box's squares in each plane of `held`. The first has its corner at (top,
+    // left).
+    void transform(WinogradCall call, const View& view, const Box& held, int64_t top, int64_t left,
+                   int64_t pitch) const {
+        call.row_step = view.strides[kH];
+        call.column_step = view.strides[kW];
+        call.channels = held[kC].size();
+        for_each_row(held.with(kH, {0, squares_[kH].size()}), [&](Coord at) {
+            at[kH] = top + at[kH] * conv_.side();
+            call.rows = {held[kH].begin - at[kH], held[kH].end - at[kH]};
+            for (int64_t i = 0; i < squares_[kW].size(); ++i, call.points += pitch) {
+                at[kW] = left + i * conv_.side();
+                call.columns = {held[kW].begin - at[kW], held[kW].end - at[kW]};
+                call.pixels = view.floats(at);
+                conv_.config_.transforms.run(call);
+            }
+        });
+    }
+
+    void transform_source(int64_t group) {
+        const int64_t channels = sweep_.source_per_group;
+        source_box_ = sweep_.source_of(box_, {group * channels, (group + 1) * channels});
+        View source = operand_;
+        if (!conv_.direct_source_) {
+            source =
+                View::interleaved(conv_.staged_.in(scratch_), source_box_, conv_.source_pitch_);
+            stage(conv_.isa(), operand_, source, source_box_);
+        }
+        const auto corner = [&](Dim dim) {
+            const Axis& axis = sweep_.axes[dim - kD].axis();
+            return (sweep_.backward ? backward_strip : forward_strip)(axis, box_[dim]).source_first;
+        };
+        transform({.operand = WinogradOperand::kSource,
+                   .points = conv_.source_points_.in(scratch_),
+                   .point_step = conv_.source_point_step_},
+                  source, source_box_, corner(kH), corner(kW), conv_.source_pitch_);
+    }
+
+    int64_t list_squares(const Strip& d) const {
+        int64_t* sources = conv_.source_offsets_.in(scratch_);
+        int64_t* sums = conv_.sum_offsets_.in(scratch_);
+        int64_t count = 0;
+        for (int64_t n = 0; n < box_[kN].size(); ++n) {
+            for (int64_t i = 0; i < d.count; ++i) {
+                const int64_t from = n * source_box_[kD].size() + d.source_first +
+                                     i * d.source_step - source_box_[kD].begin;
+                const int64_t to =
+                    n * box_[kD].size() + d.result_first + i * d.result_step - box_[kD].begin;
+                for (int64_t j = 0; j < plane_squares(); ++j, ++count) {
+                    sources[count] = (from * plane_squares() + j) * conv_.source_pitch_;
+                    sums[count] = (to * plane_squares() + j) * sum_pitch();
+                }
+            }
+        }
+        return count;
+    }
+
+    void multiply(const Strip& d, int64_t group, Range panels) const {
+        Segment* segments = conv_.segments_.in(scratch_);
+        for (int64_t t = 0; t < d.taps; ++t) {
+            segments[t] = {t * d.tap_step * plane_squares() * conv_.source_pitch_,
+                           (d.weight_first + t * d.weight_step) * conv_.tap_floats(),
+                           sweep_.source_per_group};
+        }
+        GatherCall call{.a_offsets = conv_.source_offsets_.in(scratch_),
+                        .c_offsets = conv_.sum_offsets_.in(scratch_),
+                        .pixels = list_squares(d),
+                        .segments = segments,
+                        .segment_count = d.taps,
+                        .columns = conv_.width_};
+        const auto weights_of = [&](int64_t point, int64_t panel) {
+            return weights_ + (group * conv_.panels_ + panel) * conv_.panel_floats() +
+                   point * conv_.point_floats();
+        };
+        for (int64_t point = 0; point < conv_.points(); ++point) {
+            call.a = conv_.source_points_.in(scratch_) + point * conv_.source_point_step_;
+            call.c = conv_.sum_points_.in(scratch_) + point * conv_.sum_point_step_;
+            for (int64_t panel = panels.begin; panel < panels.end;
+                 ++panel, call.c += conv_.width_) {
+                call.b = weights_of(point, panel);
+                const bool is_last = panel + 1 == panels.end;
+                call.b_ahead =
+                    (is_last ? weights_of(point + 1, panels.begin) : weights_of(point, panel + 1)) -
+                    call.b;
+                conv_.config_.kernel.run(call);
+            }
+        }
+    }
+
+    void transform_sums(int64_t group, Range panels) const {
+        const int64_t base = group * sweep_.result_per_group;
+        const int64_t end = std::min(panels.end * conv_.width_, sweep_.result_per_group);
+        const Box box = box_.with(kC, {base + panels.begin * conv_.width_, base + end});
+        const View sums = conv_.direct_result_
+                              ? destination_.result()
+                              : View::interleaved(conv_.sums_.in(scratch_), box, box[kC].size());
+        transform({.operand = WinogradOperand::kSums,
+                   .points = conv_.sum_points_.in(scratch_),
+                   .point_step = conv_.sum_point_step_},
+                  sums, box, box[kH].begin, box[kW].begin, sum_pitch());
+        destination_.finish(sums, box);
+    }
+
+    const WinogradConv& conv_;
+    const Sweep& sweep_;
+    View operand_;
+    const float* weights_;
+    Destination destination_;
+    std::byte* scratch_;
+
+    int64_t transformed_part_ = -1;
+    Box squares_{};
+    Box box_{};
+    Box source_box_{};
+};
+
+void WinogradConv::run(const Buffers& buffers, std::byte* workspace, const Queue& queue) const {
+    crew_.run(queue.pool, workspace,
+              [&](std::byte* scratch) { return Worker(*this, buffers, scratch); });
+}
+
+}  // namespace convops::cpu

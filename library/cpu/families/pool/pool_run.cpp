@@ -1,0 +1,162 @@
+#include "cpu/data/staging.hpp"
+#include "cpu/families/pool/pool.hpp"
+
+namespace convops::cpu {
+
+class Pool::Worker {
+public:
+    Worker(const Pool& pool, const Buffers& buffers, std::byte* scratch)
+        : pool_(pool),
+          problem_(pool.problem_),
+          axes_(pool.axes_),
+          operand_(View::of(problem_.source(), buffers.source(problem_))),
+          indices_(View::of(problem_.indices, buffers.indices)),
+          destination_(pool.isa(), problem_, buffers),
+          scratch_(scratch) {}
+
+    void operator()(int64_t task) {
+        Box box = pool_.tiling_.box(task);
+        box[kC] =
+            intersect({box[kC].begin * pool_.channel_unit_, box[kC].end * pool_.channel_unit_},
+                      {0, problem_.x.channels()});
+        Box source_box = box;
+        for (int a = 0; a < 3; ++a) source_box[kD + a] = axes_[a].source_of(box[kD + a]);
+
+        source_ = pool_.direct_source_ ? operand_ : local(pool_.staged_, source_box);
+        if (!pool_.direct_source_) stage(pool_.isa(), operand_, source_, source_box);
+        const View result =
+            pool_.direct_result_ ? destination_.result() : local(pool_.results_, box);
+        const View indices = local(pool_.indices_, problem_.writes_x() ? source_box : box);
+        if (pool_.op_ == PoolOp::kMaxGradient) stage(pool_.isa(), indices_, indices, source_box);
+
+        // The tables of a row serve every box of the same columns.
+        if (box[kW] != tabled_columns_ || source_.strides[kW] != tabled_step_) {
+            tabled_columns_ = box[kW];
+            tabled_step_ = source_.strides[kW];
+            table_size_ = pool_.config_.planar ? list_vectors(box[kW]) : list_columns(box[kW]);
+        }
+        pool_rows(box, result, indices);
+
+        destination_.finish(result, box);
+        if (pool_.op_ == PoolOp::kMaxWithIndex) unstage(pool_.isa(), indices, indices_, box);
+    }
+
+private:
+    View local(Scratch::Array<float> array, const Box& box) const {
+        float* data = array.in(scratch_);
+        return pool_.config_.planar ? View::planar(data, box)
+                                    : View::interleaved(data, box, box[kC].size());
+    }
+
+    float weight(int axis, int64_t source) const {
+        return pool_.op_ == PoolOp::kAverageGradient ? 1 / axes_[axis].divisor(source) : 1;
+    }
+
+    float divisor(int axis, int64_t result) const {
+        return pool_.op_ == PoolOp::kAverage ? axes_[axis].divisor(result) : 1;
+    }
+
+    // The index in x's plane; backward, the source is y and its indices are not used.
+    int32_t flat_index(int64_t d, int64_t h, int64_t w) const {
+        return static_cast<int32_t>((d * problem_.x.dims[kH] + h) * problem_.x.dims[kW] + w);
+    }
+
+    int64_t list_columns(Range results) const {
+        PoolColumn* column = pool_.columns_.in(scratch_);
+        PoolTap* tap = pool_.column_taps_.in(scratch_);
+        for (int64_t w = results.begin; w < results.end; ++w, ++column) {
+            *column = {tap, 0, divisor(2, w)};
+            axes_[2].for_each_tap(w, [&](int64_t source) {
+                *tap++ = {source * source_.strides[kW], flat_index(0, 0, source),
+                          weight(2, source)};
+                ++column->tap_count;
+            });
+        }
+        return results.size();
+    }
+
+    // Entry t of a vector holds tap t of each of its pixels. Those rise with the lane.
+    int64_t list_vectors(Range results) const {
+        PoolVector* vectors = pool_.vectors_.in(scratch_);
+        LaneTaps* taps = pool_.lane_taps_.in(scratch_);
+        const int64_t step = pool_.pixels_per_vector();
+        int64_t count = 0;
+        for (int64_t first = results.begin; first < results.end; first += step) {
+            PoolVector& vector = vectors[count++];
+            vector = {{}, taps, 0, static_cast<int32_t>(std::min(step, results.end - first))};
+            std::ranges::fill(vector.divisor, 1.0F);
+            for (int32_t lane = 0; lane < vector.pixels; ++lane) {
+                vector.divisor[lane] = divisor(2, first + lane);
+                int32_t t = 0;
+                axes_[2].for_each_tap(first + lane, [&](int64_t source) {
+                    LaneTaps& tap = taps[t++];
+                    if (t > vector.tap_count) {
+                        vector.tap_count = t;
+                        tap = {{}, {}, source, flat_index(0, 0, source), 0};
+                        std::ranges::fill(tap.lane, -1);
+                    }
+                    tap.lane[lane] = static_cast<int32_t>(source - tap.offset);
+                    tap.weight[lane] = weight(2, source);
+                    tap.span = tap.lane[lane] + 1;
+                });
+            }
+            taps += vector.tap_count;
+        }
+        return count;
+    }
+
+    int64_t list_rows(const Coord& at) const {
+        PoolTap* rows = pool_.rows_.in(scratch_);
+        int64_t count = 0;
+        axes_[0].for_each_tap(at[kD], [&](int64_t d) {
+            const float depth_weight = weight(0, d);
+            axes_[1].for_each_tap(at[kH], [&](int64_t h) {
+                rows[count++] = {source_.offset({at[kN], at[kC], d, h, 0}), flat_index(d, h, 0),
+                                 depth_weight * weight(1, h)};
+            });
+        });
+        return count;
+    }
+
+    void pool_rows(const Box& box, const View& result, const View& indices) const {
+        PoolCall call{};
+        call.op = pool_.op_;
+        call.source = static_cast<const float*>(source_.data);
+        call.source_indices = static_cast<const float*>(indices.data);
+        call.rows = pool_.rows_.in(scratch_);
+        call.channels = box[kC].size();
+        call.result_step = result.strides[pool_.config_.planar ? kC : kW];
+        call.source_step = source_.strides[kC];
+        call.columns = pool_.columns_.in(scratch_);
+        call.vectors = pool_.vectors_.in(scratch_);
+        call.count = table_size_;
+        for_each_row(box, [&](const Coord& at) {
+            call.result = result.floats(at);
+            if (call.op == PoolOp::kMaxWithIndex) call.result_indices = indices.floats(at);
+            call.first_index = flat_index(at[kD], at[kH], at[kW]);
+            call.row_count = list_rows(at);
+            call.row_divisor = divisor(0, at[kD]) * divisor(1, at[kH]);
+            pool_.config_.kernel.run(call);
+        });
+    }
+
+    const Pool& pool_;
+    const Problem& problem_;
+    const std::array<PoolAxis, 3>& axes_;
+    View operand_;
+    View indices_;
+    Destination destination_;
+    std::byte* scratch_;
+
+    View source_;
+    Range tabled_columns_;
+    int64_t tabled_step_ = 0;
+    int64_t table_size_ = 0;
+};
+
+void Pool::run(const Buffers& buffers, std::byte* workspace, const Queue& queue) const {
+    crew_.run(queue.pool, workspace,
+              [&](std::byte* scratch) { return Worker(*this, buffers, scratch); });
+}
+
+}  // namespace convops::cpu

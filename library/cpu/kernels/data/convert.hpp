@@ -1,0 +1,216 @@
+// Copies between a matrix of any type and strides and a block of floats: by rows where the matrix's
+// columns are adjacent, by register transposes where its rows are, and else element by element.
+#pragma once
+
+#include "cpu/kernels/simd/codec.hpp"
+
+namespace convops::cpu::CONVOPS_ISA {
+
+// Lane i of the result is lane pick(i) of `low` followed by `high`.
+template <auto kPick, int... kLane>
+CONVOPS_INLINE Vec shuffle(Vec low, Vec high, std::integer_sequence<int, kLane...>) {
+    return __builtin_shufflevector(low, high, kPick(kLane)...);
+}
+
+// Within each four lanes: every other lane of `low` from kFirst, then the same of `high`.
+template <int kFirst>
+constexpr int alternate_in_fours(int i) {
+    return i / 4 * 4 + i % 2 * 2 + kFirst + (i & 2) / 2 * kLanes;
+}
+
+// Runs of kRun lanes, from `low` and `high` by turns: their even runs, or their odd ones.
+template <int kRun, int kFirst>
+constexpr int alternate_runs(int i) {
+    return (i & ~kRun) + kFirst * kRun + (i & kRun) / kRun * kLanes;
+}
+
+// First each 4x4 square, whose shuffles stay within 128 bits and are cheap. Then whole squares.
+template <int kRun = 1>
+CONVOPS_INLINE void transpose(Vec (&square)[kLanes]) {
+    constexpr std::make_integer_sequence<int, kLanes> kAll;
+    constexpr auto kEven = kRun < 4 ? alternate_in_fours<0> : alternate_runs<kRun, 0>;
+    constexpr auto kOdd = kRun < 4 ? alternate_in_fours<1> : alternate_runs<kRun, 1>;
+    CONVOPS_UNROLL
+    for (int i = 0; i < kLanes; ++i) {
+        if ((i & kRun) != 0) continue;
+        const Vec low = square[i];
+        square[i] = shuffle<kEven>(low, square[i + kRun], kAll);
+        square[i + kRun] = shuffle<kOdd>(low, square[i + kRun], kAll);
+    }
+    if constexpr (2 * kRun < kLanes) transpose<2 * kRun>(square);
+}
+
+template <class From, class To>
+struct Copy {
+    using Source = const typename From::Element*;
+    using Target = typename To::Element*;
+
+    static void rows(Source from, int64_t from_pitch, Target to, int64_t to_pitch, int64_t rows,
+                     int64_t columns, From reader = {}) {
+        for (int64_t r = 0; r < rows; ++r, from += from_pitch, to += to_pitch) {
+            int64_t c = 0;
+            _Pragma("GCC unroll 4") for (; c + kLanes <= columns; c += kLanes) {
+                To::write(reader.read(from + c, kLanes), to + c, kLanes);
+            }
+            if (c < columns) To::write(reader.read(from + c, columns - c), to + c, columns - c);
+        }
+    }
+
+    CONVOPS_INLINE static void square(Source from, int64_t from_pitch, Target to, int64_t to_pitch,
+                                      int64_t height, int64_t width, From reader) {
+        Vec lines[kLanes];
+        CONVOPS_UNROLL
+        for (int i = 0; i < kLanes; ++i, from += from_pitch) {
+            lines[i] = i < height ? reader.read(from, width) : Vec{};
+        }
+        transpose(lines);
+        CONVOPS_UNROLL
+        for (int i = 0; i < kLanes; ++i, to += to_pitch) {
+            if (i < width) To::write(lines[i], to, height);
+        }
+    }
+
+    // to[c][r] = from[r][c]. The outer loop is over the caller's lines, each of which is walked to
+    // its end while the hardware prefetches it.
+    static void transposed(Source from, int64_t from_pitch, Target to, int64_t to_pitch,
+                           int64_t rows, int64_t columns, bool rows_outermost, From reader = {}) {
+        const int64_t outer_size = rows_outermost ? rows : columns;
+        const int64_t inner_size = rows_outermost ? columns : rows;
+        for (int64_t outer = 0; outer < outer_size; outer += kLanes) {
+            for (int64_t inner = 0; inner < inner_size; inner += kLanes) {
+                const int64_t r = rows_outermost ? outer : inner;
+                const int64_t c = rows_outermost ? inner : outer;
+                const Source source = from + r * from_pitch + c;
+                const Target target = to + c * to_pitch + r;
+                if (r + kLanes <= rows && c + kLanes <= columns) {
+                    square(source, from_pitch, target, to_pitch, kLanes, kLanes, reader);
+                } else {
+                    square(source, from_pitch, target, to_pitch, lanes_left(rows - r),
+                           lanes_left(columns - c), reader);
+                }
+            }
+        }
+    }
+};
+
+template <DType kDtype>
+void load_as(const Matrix& from, const Block& to) {
+    using Element = typename Codec<kDtype>::Element;
+    using Load = Copy<Codec<kDtype>, Codec<DType::kF32>>;
+    const auto* data = static_cast<const Element*>(from.data);
+    if (from.column_stride == 1 || (to.columns == 1 && from.row_stride != 1)) {
+        return Load::rows(data, from.row_stride, to.data, to.pitch, to.rows, to.columns);
+    }
+    if (from.column_stride == 0) {  // a bias, beside planes
+        for (int64_t r = 0; r < to.rows; ++r) {
+            const Vec value = permute(Codec<kDtype>::read(data + r * from.row_stride, 1), Ints{});
+            for (int64_t c = 0; c < to.columns; c += kLanes) {
+                deposit(value, to.data + r * to.pitch + c, to.columns - c, false);
+            }
+        }
+        return;
+    }
+    if (from.row_stride == 1 && to.rows > 1) {
+        return Load::transposed(data, from.column_stride, to.data, to.pitch, to.columns, to.rows,
+                                true);
+    }
+    // Elements are gathered a good way ahead of their conversion, which else waits for the stores.
+    constexpr int64_t kChunk = 256;
+    Element gathered[kChunk];
+    for (int64_t r = 0; r < to.rows; ++r) {
+        for (int64_t c = 0; c < to.columns; c += kChunk) {
+            const int64_t count = to.columns - c < kChunk ? to.columns - c : kChunk;
+            const Element* line = data + r * from.row_stride + c * from.column_stride;
+            for (int64_t i = 0; i < count; ++i) gathered[i] = line[i * from.column_stride];
+            Load::rows(gathered, 0, to.data + r * to.pitch + c, 0, 1, count);
+        }
+    }
+}
+
+template <DType kDtype>
+void store_as(const Block& from, const Matrix& to) {
+    using Element = typename Codec<kDtype>::Element;
+    using Store = Copy<Codec<DType::kF32>, Codec<kDtype>>;
+    auto* data = static_cast<Element*>(to.data);
+    if (to.column_stride == 1 || (from.columns == 1 && to.row_stride != 1)) {
+        return Store::rows(from.data, from.pitch, data, to.row_stride, from.rows, from.columns);
+    }
+    if (to.row_stride == 1 && from.rows > 1) {
+        return Store::transposed(from.data, from.pitch, data, to.column_stride, from.rows,
+                                 from.columns, false);
+    }
+    Element converted[kLanes];
+    for (int64_t r = 0; r < from.rows; ++r) {
+        for (int64_t c = 0; c < from.columns; c += kLanes) {
+            const int64_t count = lanes_left(from.columns - c);
+            const Vec value = Codec<DType::kF32>::read(from.data + r * from.pitch + c, count);
+            Codec<kDtype>::write(value, converted, kLanes);
+            Element* line = data + r * to.row_stride + c * to.column_stride;
+            for (int64_t i = 0; i < count; ++i) line[i * to.column_stride] = converted[i];
+        }
+    }
+}
+
+// Copies one vector of each of `rows` rows into each of `panels` panels.
+template <DType kDtype, int kRows>
+[[gnu::noinline]] void load_strip(const typename Codec<kDtype>::Element* from, int64_t pitch,
+                                  float* to, int64_t width, int64_t step, int64_t panels) {
+    for (; panels > 0; --panels, from += width, to += step) {
+        __builtin_prefetch(from + 2 * kRows * pitch);
+        CONVOPS_UNROLL
+        for (int r = 0; r < kRows; ++r) {
+            store(Codec<kDtype>::read(from + r * pitch, kLanes), to + r * width);
+        }
+    }
+}
+
+// A few rows at a time, so that both sides move through whole cache lines. A row's last vector runs
+// on into the next row's place, so it is written before the others.
+template <DType kDtype>
+void load_panels_as(const Matrix& from, const Panels& to) {
+    constexpr int kRows = 4;
+    const int64_t pitch = from.row_stride;
+    const int64_t last = (to.width - 1) / kLanes * kLanes;
+    const int64_t whole =
+        to.columns < last + kLanes ? 0 : (to.columns - last - kLanes) / to.width + 1;
+    for (int64_t r = 0; r < to.rows; r += kRows) {
+        const auto* source =
+            static_cast<const typename Codec<kDtype>::Element*>(from.data) + r * pitch;
+        float* target = to.data + r * to.width;
+        const int64_t rows = std::min<int64_t>(to.rows - r, kRows);
+        const int64_t done = rows == kRows ? whole : 0;
+        for (int64_t c = last; c >= 0; c -= kLanes) {
+            load_strip<kDtype, kRows>(source + c, pitch, target + c, to.width, to.step, done);
+            for (int64_t i = done, first = i * to.width + c; first < to.columns;
+                 ++i, first += to.width) {
+                for (int64_t row = 0; row < rows; ++row) {
+                    store(Codec<kDtype>::read(source + row * pitch + first,
+                                              lanes_left(to.columns - first)),
+                          target + i * to.step + row * to.width + c);
+                }
+            }
+        }
+    }
+}
+
+inline void load_panels(const Matrix& from, const Panels& to) {
+    if (from.dtype == DType::kF32) return load_panels_as<DType::kF32>(from, to);
+    if (from.dtype == DType::kF16) return load_panels_as<DType::kF16>(from, to);
+    load_panels_as<DType::kBF16>(from, to);
+}
+
+inline void load_block(const Matrix& from, const Block& to) {
+    if (from.dtype == DType::kF32) return load_as<DType::kF32>(from, to);
+    if (from.dtype == DType::kF16) return load_as<DType::kF16>(from, to);
+    if (from.dtype == DType::kBF16) return load_as<DType::kBF16>(from, to);
+    load_as<DType::kI64>(from, to);
+}
+
+inline void store_block(const Block& from, const Matrix& to) {
+    if (to.dtype == DType::kF32) return store_as<DType::kF32>(from, to);
+    if (to.dtype == DType::kF16) return store_as<DType::kF16>(from, to);
+    if (to.dtype == DType::kBF16) return store_as<DType::kBF16>(from, to);
+    store_as<DType::kI64>(from, to);
+}
+
+}  // namespace convops::cpu::CONVOPS_ISA

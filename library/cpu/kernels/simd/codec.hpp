@@ -1,0 +1,70 @@
+// Vectors of floats to and from the elements of each dtype.
+#pragma once
+
+#include "cpu/kernels/simd/simd.hpp"
+
+namespace convops::cpu::CONVOPS_ISA {
+
+// Reads and writes up to a vector of adjacent elements.
+template <DType kDtype>
+struct Codec;
+
+template <>
+struct Codec<DType::kF32> {
+    using Element = float;
+
+    CONVOPS_INLINE static Vec read(const float* from, int64_t count) {
+        return count == kLanes ? load(from) : load_n(from, count);
+    }
+
+    CONVOPS_INLINE static void write(Vec value, float* to, int64_t count) {
+        deposit(value, to, count, false);
+    }
+};
+
+template <DType kDtype>
+    requires(kDtype == DType::kF16 || kDtype == DType::kBF16)
+struct Codec<kDtype> {
+    using Element = uint16_t;
+
+    CONVOPS_INLINE static Vec read(const uint16_t* from, int64_t count) {
+        const Shorts bits = count == kLanes ? load<Shorts>(from) : load_n(from, count);
+        return kDtype == DType::kF16 ? from_half(bits) : as<Vec>(widen(bits) << 16);
+    }
+
+    CONVOPS_INLINE static void write(Vec value, uint16_t* to, int64_t count) {
+        const Shorts bits = kDtype == DType::kF16 ? to_half(value) : to_bfloat16(value);
+        if (count < kLanes) return store_n(bits, to, count);
+        std::memcpy(to, &bits, sizeof bits);
+    }
+
+    CONVOPS_INLINE static Shorts to_bfloat16(Vec value) {
+        const Bits bits = as<Bits>(value);
+        const Bits nearest_even = bits + 0x7fff + ((bits >> 16) & 1);
+        return narrow((is_nan(value) ? bits | 0x400000 : nearest_even) >> 16);
+    }
+};
+
+template <>
+struct Codec<DType::kI64> {
+    using Element = int64_t;
+    using Longs = int64_t __attribute__((vector_size(8 * kLanes)));
+
+    CONVOPS_INLINE static Vec read(const int64_t* from, int64_t count) {
+        if (count < kLanes) {
+            Ints value{};
+            for (int i = 0; i < count; ++i) value[i] = static_cast<int32_t>(from[i]);
+            return as<Vec>(value);
+        }
+        static_assert(std::endian::native == std::endian::little);
+        return even_lanes(load(from), load(from + kLanes / 2));
+    }
+
+    CONVOPS_INLINE static void write(Vec value, int64_t* to, int64_t count) {
+        if (count < kLanes) return store_lanes(as<Ints>(value), to, count);
+        const Longs wide = __builtin_convertvector(as<Ints>(value), Longs);
+        std::memcpy(to, &wide, sizeof wide);
+    }
+};
+
+}  // namespace convops::cpu::CONVOPS_ISA

@@ -1,0 +1,108 @@
+// The operations that need an instruction set's own instructions, through Highway.
+#pragma once
+
+#include "cpu/kernels/simd/simd.hpp"
+
+namespace convops::cpu::CONVOPS_ISA {
+
+using FloatTag = hn::ScalableTag<float>;
+using ShortTag = hn::Rebind<uint16_t, FloatTag>;
+using HalfTag = hn::Rebind<hwy::float16_t, FloatTag>;
+
+// Elsewhere, Highway's masked operations touch whole vectors.
+inline constexpr bool kMasksFloats = HWY_ARCH_X86 != 0 && kLanes >= 8;
+inline constexpr bool kMasksShorts = HWY_ARCH_X86 != 0 && kLanes >= 16;
+
+CONVOPS_INLINE hn::Vec<FloatTag> native(Vec value) { return as<hn::Vec<FloatTag>>(value); }
+
+CONVOPS_INLINE Vec fma(Vec a, Vec b, Vec c) {
+    return as<Vec>(hn::MulAdd(native(a), native(b), native(c)));
+}
+
+// sum += a * b, in the register that it is in. Left to itself, GCC moves the accumulators of an
+// unrolled loop about, and spills them.
+CONVOPS_INLINE void add_product(Vec& sum, Vec a, Vec b) {
+#if HWY_ARCH_X86
+    asm volatile("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+#else
+    sum = fma(a, b, sum);
+#endif
+}
+
+#ifdef CONVOPS_ISA_PAIRS
+// The same where each lane of a and b is a pair. It takes what is subnormal for zero.
+CONVOPS_INLINE void add_pair_products(Vec& sum, Vec a, Vec b) {
+    asm volatile("vdpbf16ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+}
+#endif
+
+CONVOPS_INLINE Vec load_n(const float* from, int64_t count) {
+    if constexpr (!kMasksFloats) return count == kLanes ? load(from) : load_lanes<Vec>(from, count);
+    return as<Vec>(hn::MaskedLoad(hn::FirstN(FloatTag{}, count), FloatTag{}, from));
+}
+
+CONVOPS_INLINE void store_n(Vec value, float* to, int64_t count) {
+    if constexpr (!kMasksFloats) return store_lanes(value, to, count);
+    if constexpr (kLanes == 8) {  // AVX2's masked store takes some 15 cycles on AMD's processors
+        if (count == kLanes) return store(value, to);
+        auto rest = __builtin_shufflevector(value, value, 0, 1, 2, 3);
+        if ((count & 4) != 0) {
+            std::memcpy(to, &rest, 4 * sizeof(float));
+            rest = __builtin_shufflevector(value, value, 4 % kLanes, 5 % kLanes, 6 % kLanes,
+                                           7 % kLanes);
+            to += 4;
+        }
+        if ((count & 2) != 0) {
+            to[0] = rest[0];
+            to[1] = rest[1];
+        }
+        if ((count & 1) != 0) to[count & 2] = (count & 2) != 0 ? rest[2] : rest[0];
+        return;
+    }
+    hn::BlendedStore(native(value), hn::FirstN(FloatTag{}, count), FloatTag{}, to);
+}
+
+CONVOPS_INLINE Shorts load_n(const uint16_t* from, int64_t count) {
+    if constexpr (!kMasksShorts) return load_lanes<Shorts>(from, count);
+    return as<Shorts>(hn::MaskedLoad(hn::FirstN(ShortTag{}, count), ShortTag{}, from));
+}
+
+CONVOPS_INLINE void store_n(Shorts value, uint16_t* to, int64_t count) {
+    if constexpr (!kMasksShorts) return store_lanes(value, to, count);
+    hn::BlendedStore(as<hn::Vec<ShortTag>>(value), hn::FirstN(ShortTag{}, count), ShortTag{}, to);
+}
+
+// Lane i of the result is lane indices[i] of `value`.
+CONVOPS_INLINE Vec permute(Vec value, Ints indices) {
+    using IntVec = hn::Vec<hn::RebindToSigned<FloatTag>>;
+    return as<Vec>(
+        hn::TableLookupLanes(native(value), hn::IndicesFromVec(FloatTag{}, as<IntVec>(indices))));
+}
+
+// The even, or odd, lanes of `low` followed by those of `high`.
+CONVOPS_INLINE Vec even_lanes(Vec low, Vec high) {
+    return as<Vec>(hn::ConcatEven(FloatTag{}, native(high), native(low)));
+}
+
+CONVOPS_INLINE Vec odd_lanes(Vec low, Vec high) {
+    return as<Vec>(hn::ConcatOdd(FloatTag{}, native(high), native(low)));
+}
+
+CONVOPS_INLINE Vec from_half(Shorts bits) {
+    return as<Vec>(hn::PromoteTo(FloatTag{}, as<hn::Vec<HalfTag>>(bits)));
+}
+
+CONVOPS_INLINE Shorts to_half(Vec value) {
+    return as<Shorts>(hn::DemoteTo(HalfTag{}, native(value)));
+}
+
+CONVOPS_INLINE Bits widen(Shorts value) {
+    return as<Bits>(hn::PromoteTo(hn::RebindToUnsigned<FloatTag>{}, as<hn::Vec<ShortTag>>(value)));
+}
+
+// Each lane must fit 16 bits.
+CONVOPS_INLINE Shorts narrow(Bits value) {
+    return as<Shorts>(hn::DemoteTo(ShortTag{}, as<hn::Vec<hn::RebindToSigned<FloatTag>>>(value)));
+}
+
+}  // namespace convops::cpu::CONVOPS_ISA

@@ -1,0 +1,66 @@
+// The operations of simd_highway.hpp as plain loops, for any lane count on any processor.
+#pragma once
+
+#include "cpu/kernels/simd/simd.hpp"
+
+namespace convops::cpu::CONVOPS_ISA {
+
+CONVOPS_INLINE Vec fma(Vec a, Vec b, Vec c) { return a * b + c; }
+
+CONVOPS_INLINE void add_product(Vec& sum, Vec a, Vec b) { sum += a * b; }
+
+CONVOPS_INLINE void add_pair_products(Vec& sum, Vec a, Vec b) {
+    sum += as<Vec>(as<Bits>(a) & 0xffff0000) * as<Vec>(as<Bits>(b) & 0xffff0000);
+    sum += as<Vec>(as<Bits>(a) << 16) * as<Vec>(as<Bits>(b) << 16);
+}
+
+inline Vec load_n(const float* from, int64_t count) {
+    return count == kLanes ? load(from) : load_lanes<Vec>(from, count);
+}
+
+inline Shorts load_n(const uint16_t* from, int64_t count) {
+    return load_lanes<Shorts>(from, count);
+}
+
+[[gnu::noinline]] inline void store_n(Vec value, float* to, int64_t count) {
+    store_lanes(value, to, count);
+}
+
+inline void store_n(Shorts value, uint16_t* to, int64_t count) { store_lanes(value, to, count); }
+
+inline Vec permute(Vec value, Ints indices) {
+    Vec result{};
+    for (int i = 0; i < kLanes; ++i) result[i] = value[indices[i]];
+    return result;
+}
+
+inline Vec alternate_lanes(Vec low, Vec high, int first) {
+    Vec result{};
+    for (int i = 0; i < kLanes / 2; ++i) {
+        result[i] = low[2 * i + first];
+        result[kLanes / 2 + i] = high[2 * i + first];
+    }
+    return result;
+}
+
+inline Vec even_lanes(Vec low, Vec high) { return alternate_lanes(low, high, 0); }
+
+inline Vec odd_lanes(Vec low, Vec high) { return alternate_lanes(low, high, 1); }
+
+inline Vec from_half(Shorts bits) {
+    Vec result{};
+    for (int i = 0; i < kLanes; ++i) result[i] = to_float(Half{bits[i]});
+    return result;
+}
+
+inline Shorts to_half(Vec value) {
+    Shorts result{};
+    for (int i = 0; i < kLanes; ++i) result[i] = from_float<Half>(value[i]).bits;
+    return result;
+}
+
+CONVOPS_INLINE Bits widen(Shorts value) { return __builtin_convertvector(value, Bits); }
+
+CONVOPS_INLINE Shorts narrow(Bits value) { return __builtin_convertvector(value, Shorts); }
+
+}  // namespace convops::cpu::CONVOPS_ISA

@@ -1,0 +1,225 @@
+// The vector type of this translation unit's instruction set, in namespace cpu::CONVOPS_ISA.
+//
+// Arithmetic, comparisons and ?: come from the compiler's vector extension. The rest comes from
+// Highway or, with CONVOPS_PORTABLE_LANES, from plain loops: those serve a processor that has no
+// tuned instruction set, and let the tests run 16-lane tiles on any machine.
+//
+// Kernel sources are built with wide instruction-set flags. So that none of that code can be linked
+// into a baseline caller, all that they define stays in their namespace, and their tables are
+// constant data.
+#pragma once
+
+#include <cstring>
+#include <utility>
+
+#include "cpu/kernels/args/contract.hpp"
+
+#ifndef CONVOPS_PORTABLE_LANES
+#include <hwy/highway.h>
+#endif
+
+#define CONVOPS_UNROLL _Pragma("GCC unroll 64")
+#define CONVOPS_INLINE [[gnu::always_inline]] inline
+
+namespace convops::cpu::CONVOPS_ISA {
+
+#ifdef CONVOPS_PORTABLE_LANES
+inline constexpr int kLanes = CONVOPS_PORTABLE_LANES;
+#else
+namespace hn = hwy::HWY_NAMESPACE;
+inline constexpr int kLanes = HWY_LANES(float);
+static_assert(kLanes >= 4 && kLanes <= kMaxLanes, "the flags must select a fixed-width target");
+#endif
+
+using Vec = float __attribute__((vector_size(4 * kLanes)));
+using Ints = int32_t __attribute__((vector_size(4 * kLanes)));
+using Bits = uint32_t __attribute__((vector_size(4 * kLanes)));
+using Shorts = uint16_t __attribute__((vector_size(2 * kLanes)));
+
+template <class To, class From>
+CONVOPS_INLINE To as(From value) {
+    return __builtin_bit_cast(To, value);
+}
+
+template <class V = Vec>
+CONVOPS_INLINE V load(const void* from) {
+    V value;
+    std::memcpy(&value, from, sizeof value);
+    return value;
+}
+
+CONVOPS_INLINE void store(Vec value, float* to) {
+    // Unlike memcpy, a store of floats lets the compiler keep pointers and counts in registers.
+    using Unaligned [[gnu::aligned(4)]] = Vec;
+    *reinterpret_cast<Unaligned*>(to) = value;
+}
+
+CONVOPS_INLINE Vec splat(float value) { return value - Vec{}; }
+
+CONVOPS_INLINE Ints lane_numbers() {
+    Ints numbers{};
+    CONVOPS_UNROLL
+    for (int i = 0; i < kLanes; ++i) numbers[i] = i;
+    return numbers;
+}
+
+CONVOPS_INLINE Ints is_nan(Vec value) {
+    return value != value;  // NOLINT(misc-redundant-expression)
+}
+
+CONVOPS_INLINE int64_t lanes_left(int64_t count) { return count < kLanes ? count : kLanes; }
+
+// The first `count` lanes, touching no other memory; the rest read as zero.
+template <class V, class T>
+CONVOPS_INLINE V load_lanes(const T* from, int64_t count) {
+    V value{};
+    for (int i = 0; i < count; ++i) value[i] = from[i];
+    return value;
+}
+
+template <class V, class T>
+CONVOPS_INLINE void store_lanes(V value, T* to, int64_t count) {
+    for (int i = 0; i < count; ++i) to[i] = value[i];
+}
+
+extern const Isa kIsa;
+extern const Isa kPairIsa;  // with CONVOPS_ISA_PAIRS
+
+// A table of one kernel template in several tiles.
+template <template <Tile> class Template, Tile... kTiles>
+inline constexpr Kernel<typename Template<Tile{}>::Call> tiles[] = {
+    {&kIsa, kTiles, &Template<kTiles>::run}...};
+
+template <template <Tile> class Template, Tile... kTiles>
+inline constexpr Kernel<typename Template<Tile{}>::Call> pair_tiles[] = {
+    {&kPairIsa, kTiles, &Template<kTiles>::run}...};
+
+// Calls Body::run<rows>(call, first, repeats), for `rows` from 1 to kRows.
+template <int kRows, class Body, class Call>
+CONVOPS_INLINE void run_tiles(const Call& call, int64_t rows, int64_t first, int64_t repeats) {
+    if (rows == kRows && repeats > 0) return Body::template run<kRows>(call, first, repeats);
+    if constexpr (kRows > 1) run_tiles<kRows - 1, Body>(call, rows, first, repeats);
+}
+
+// Deals `count` rows into the fewest tiles of at most kRows, as evenly as can be, so that no tile
+// is left with too few accumulators to hide latency.
+template <int kRows, class Body, class Call>
+CONVOPS_INLINE void for_even_tiles(const Call& call, int64_t count) {
+    const int64_t tile_count = (count + kRows - 1) / kRows;
+    if (tile_count == 0) return;
+    const int64_t rows = count / tile_count;
+    const int64_t taller = count % tile_count;
+    run_tiles<kRows, Body>(call, rows + 1, 0, taller);
+    run_tiles<kRows, Body>(call, rows, taller * (rows + 1), tile_count - taller);
+}
+
+// Fetches a tile of results while its sums are being made.
+template <int kRows, int kVectors, class RowStart>
+CONVOPS_INLINE void prefetch_tile(RowStart row_start) {
+    CONVOPS_UNROLL
+    for (int r = 0; r < kRows; ++r) {
+        CONVOPS_UNROLL
+        for (int c = 0; c < kVectors * kLanes; c += kMaxLanes) {
+            __builtin_prefetch(row_start(r) + c, 1);
+        }
+    }
+}
+
+}  // namespace convops::cpu::CONVOPS_ISA
+
+#ifdef CONVOPS_PORTABLE_LANES
+#include "cpu/kernels/simd/portable.hpp"
+#else
+#include "cpu/kernels/simd/highway.hpp"
+#endif
+
+namespace convops::cpu::CONVOPS_ISA {
+
+// What the lanes of a product's operands hold.
+struct Floats {
+    static constexpr int kProducts = 1;
+
+    CONVOPS_INLINE static Vec broadcast(const float* from) { return splat(*from); }
+    CONVOPS_INLINE static void accumulate(Vec& sum, Vec a, Vec b) { add_product(sum, a, b); }
+
+    // Both at once, for a value that is used only here. AVX-512 does it in one instruction.
+    CONVOPS_INLINE static void accumulate_broadcast(Vec& sum, const float* from, Vec b) {
+#if defined(__AVX512F__) && !defined(CONVOPS_PORTABLE_LANES)
+        asm volatile("vfmadd231ps %2%{1to16%}, %1, %0" : "+v"(sum) : "v"(b), "m"(*from));
+#else
+        accumulate(sum, broadcast(from), b);
+#endif
+    }
+};
+
+#ifdef CONVOPS_ISA_PAIRS
+struct Pairs {
+    static constexpr int kProducts = 2;
+
+    CONVOPS_INLINE static Vec broadcast(const float* from) {
+        return as<Vec>(Bits{} + load<uint32_t>(from));
+    }
+
+    CONVOPS_INLINE static void accumulate(Vec& sum, Vec a, Vec b) { add_pair_products(sum, a, b); }
+};
+#endif
+
+// Writes, or adds to memory, those of a vector's lanes that lie within `count`.
+CONVOPS_INLINE void deposit(Vec value, float* to, int64_t count, bool accumulate) {
+    if (count >= kLanes) {
+        store(accumulate ? value + load(to) : value, to);
+    } else if (count > 0) {
+        store_n(accumulate ? value + load_n(to, count) : value, to, count);
+    }
+}
+
+// The same for the first `columns` of each row of a tile, where row r goes to row_start(r).
+template <int kRows, int kVectors, class RowStart>
+CONVOPS_INLINE void deposit_tile(Vec (&tile)[kRows][kVectors], int64_t columns, bool accumulate,
+                                 RowStart row_start) {
+    const auto deposit_all = [&](int64_t count, bool add) __attribute__((always_inline)) {
+        CONVOPS_UNROLL
+        for (int r = 0; r < kRows; ++r) {
+            float* row = row_start(r);
+            CONVOPS_UNROLL
+            for (int v = 0; v < kVectors; ++v) {
+                deposit(tile[r][v], row + v * kLanes, count - v * kLanes, add);
+            }
+        }
+    };
+    constexpr int64_t kWidth = kVectors * kLanes;
+    if (columns == kWidth) {
+        return accumulate ? deposit_all(kWidth, true) : deposit_all(kWidth, false);
+    }
+
+    // A rolled loop keeps the ragged case small.
+    Vec spilled[kRows][kVectors];
+    CONVOPS_UNROLL
+    for (int i = 0; i < kRows * kVectors; ++i) {
+        spilled[i / kVectors][i % kVectors] = tile[i / kVectors][i % kVectors];
+    }
+    for (int64_t c = 0; c < columns; c += kLanes) {
+        _Pragma("GCC unroll 1") for (int r = 0; r < kRows; ++r) {
+            deposit(spilled[r][c / kLanes], row_start(r) + c, columns - c, accumulate);
+        }
+    }
+}
+
+// `value`, or NaN where a or b is. Compilers do not find x86's one comparison for this.
+CONVOPS_INLINE Vec unless_either_is_nan(Vec value, Vec a, Vec b) {
+#if defined(CONVOPS_PORTABLE_LANES) || !defined(__AVX__)
+    return as<Vec>(as<Ints>(value) | is_nan(a) | is_nan(b));
+#elif defined(__AVX512F__)
+    return _mm512_mask_mov_ps(as<Vec>(~Ints{}), _mm512_cmp_ps_mask(a, b, _CMP_ORD_Q), value);
+#else
+    return _mm256_or_ps(value, _mm256_cmp_ps(a, b, _CMP_UNORD_Q));
+#endif
+}
+
+// The greater of the two. NaN wins, and a tie keeps the first.
+CONVOPS_INLINE Vec max_with_nan(Vec first, Vec second) {
+    const Vec greater = second > first ? second : first;
+    return is_nan(second) ? second : greater;
+}
+
+}  // namespace convops::cpu::CONVOPS_ISA

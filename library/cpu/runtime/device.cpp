@@ -1,0 +1,107 @@
+#include "cpu/runtime/device.hpp"
+
+#include <chrono>
+#include <cstdlib>
+#include <cstring>
+#include <vector>
+
+#include "core/base/error.hpp"
+#include "core/problem/names.hpp"
+#include "cpu/runtime/host.hpp"
+#include "cpu/runtime/threads.hpp"
+
+namespace convops::cpu {
+namespace {
+
+std::vector<const Isa*> usable_isas(std::span<const Isa* const> built) {
+    // A cap names a width, so that one setting serves a fleet of mixed architectures.
+    static constexpr std::array kCaps = {"baseline", "neon", "avx2", "avx512"};
+    const char* cap = std::getenv("CONVOPS_MAX_ISA");
+    const size_t widest =
+        cap && *cap != '\0' ? find_name(cap, kCaps, "CONVOPS_MAX_ISA") : kCaps.size();
+    std::vector<const Isa*> usable;
+    for (const Isa* isa : built) {
+        if (host_has(isa->name) && find_name(isa->name, kCaps, "isa") <= widest) {
+            usable.push_back(isa);
+        }
+    }
+    return usable;
+}
+
+// Null if the processor lacks it.
+const Isa* pair_extension(const Isa& isa) {
+    return isa.with_pairs && host_has(isa.with_pairs->name) ? isa.with_pairs : nullptr;
+}
+
+class CpuDevice final : public Device {
+public:
+    explicit CpuDevice(std::vector<const Isa*> isas)
+        : Device({.backend = Backend::kCpu,
+                  .name = "cpu",
+                  .model = host_model(),
+                  .isa = isas.back()->name,
+                  .threads = host_threads(),
+                  .emulated = false,
+                  .hardware = host_hardware()}),
+          isas_(std::move(isas)) {}
+
+    bool runs(std::string_view isa) const override {
+        if (pairs_ && pairs_->name == isa) return true;
+        return std::ranges::any_of(isas_, [&](const Isa* usable) { return usable->name == isa; });
+    }
+
+    int64_t memory_bytes() const override { return memory_bytes_; }
+
+    void* allocate(int64_t bytes) const override {
+        void* memory = nullptr;
+        if (bytes > memory_bytes_ ||
+            posix_memalign(&memory, 256, std::max<int64_t>(bytes, 1)) != 0) {
+            fail(Status::kOutOfMemory, "cannot allocate {} bytes; the host has {}", bytes,
+                 memory_bytes_);
+        }
+        return memory;
+    }
+
+    void release(void* memory) const noexcept override { std::free(memory); }
+
+    void copy(void* destination, const void* source, int64_t bytes, void*) const override {
+        if (bytes > 0) std::memmove(destination, source, bytes);
+    }
+
+    double time(const std::function<void(void*)>& work, int64_t repeats) const override {
+        const auto start = std::chrono::steady_clock::now();
+        for (int64_t i = 0; i < repeats; ++i) work(nullptr);
+        return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    }
+
+    double measure_peak_flops(DType dtype, int64_t threads, ThreadPool pool) const override {
+        const double in_f32 = peak_of(*isas_.back(), threads, pool);
+        if (dtype != DType::kBF16 || !pairs_) return in_f32;
+        return std::max(in_f32, peak_of(*pairs_, threads, pool));
+    }
+
+private:
+    double peak_of(const Isa& isa, int64_t threads, ThreadPool pool) const {
+        constexpr int64_t kRounds = 500'000;
+        constexpr int kTries = 30;
+        const double flops = isa.spin(1) * kRounds * static_cast<double>(threads);
+        const auto work = [&](void*) {
+            parallel_for(pool, threads, [&](int64_t) { isa.spin(kRounds); });
+        };
+        double best = 0;
+        for (int i = 0; i < kTries; ++i) best = std::max(best, flops / time(work, 1));
+        return best;
+    }
+
+    std::vector<const Isa*> isas_;
+    const Isa* pairs_ = pair_extension(*isas_.back());
+    int64_t memory_bytes_ = host_memory_bytes();
+};
+
+}  // namespace
+
+std::shared_ptr<const Device> open_cpu(std::span<const Isa* const> built) {
+    return std::make_shared<CpuDevice>(usable_isas(built));
+}
+
+}  // namespace convops::cpu

@@ -1,0 +1,214 @@
+// One element of any result, for any strides, in plain scalar code. The generic instance of every
+// back end is a loop over these functions.
+#pragma once
+
+#include <limits>
+
+#include "core/problem/problem.hpp"
+
+namespace convops::generic {
+
+using namespace core;
+
+// The element type is fixed at compile time; the bias may differ from it.
+template <class T>
+class ElementEvaluator {
+public:
+    constexpr ElementEvaluator(const Problem& problem, const Buffers& buffers)
+        : p_(problem), buffers_(buffers) {}
+
+    // The result's elements, followed by those of the bias gradient.
+    static constexpr int64_t count(const Problem& problem) {
+        return problem.result().size() + (problem.adds_bias() ? 0 : problem.bias.size());
+    }
+
+    constexpr void write(int64_t index) const {
+        const Tensor& result = p_.result();
+        if (index >= result.size()) return write_bias_gradient(index - result.size());
+        const Coord at = result.coord(index);
+        float value = p_.epilogue.alpha * evaluate(at);
+        if (p_.adds_bias()) {
+            value += load_element(buffers_.bias, p_.bias.dtype, at[1] * p_.bias.strides[1]);
+        }
+        if (p_.addend.present()) {
+            value += p_.epilogue.beta * read(buffers_.addend, p_.addend.offset(at));
+        }
+        static_cast<T*>(buffers_.result(p_))[result.offset(at)] =
+            from_float<T>(p_.epilogue.activate(value));
+    }
+
+private:
+    static constexpr float read(const void* data, int64_t offset) {
+        return to_float(static_cast<const T*>(data)[offset]);
+    }
+
+    static constexpr float dot(const void* a, int64_t a_at, int64_t a_step, const void* b,
+                               int64_t b_at, int64_t b_step, int64_t count) {
+        float sum = 0;
+        for (int64_t i = 0; i < count; ++i) {
+            sum += read(a, a_at + i * a_step) * read(b, b_at + i * b_step);
+        }
+        return sum;
+    }
+
+    // Calls visit(x) for each position of x in the window of y.
+    template <class Visit>
+    constexpr void for_window(const Coord& y, Visit visit) const {
+        const Window d = p_.axes[0].window(y[2]);
+        const Window h = p_.axes[1].window(y[3]);
+        const Window w = p_.axes[2].window(y[4]);
+        for (int64_t i = 0; i < d.count; ++i) {
+            for (int64_t j = 0; j < h.count; ++j) {
+                for (int64_t k = 0; k < w.count; ++k) {
+                    visit(Coord{y[0], y[1], d.first + i * d.step, h.first + j * h.step,
+                                w.first + k * w.step});
+                }
+            }
+        }
+    }
+
+    // Calls visit(y) for each position of y that has x in its window.
+    template <class Visit>
+    constexpr void for_readers(const Coord& x, Visit visit) const {
+        const Range d = p_.axes[0].spanning(x[2]);
+        const Range h = p_.axes[1].spanning(x[3]);
+        const Range w = p_.axes[2].spanning(x[4]);
+        for (int64_t i = d.begin; i < d.end; ++i) {
+            for (int64_t j = h.begin; j < h.end && p_.axes[0].hits(i, x[2]); ++j) {
+                for (int64_t k = w.begin; k < w.end && p_.axes[1].hits(j, x[3]); ++k) {
+                    if (p_.axes[2].hits(k, x[4])) visit(Coord{x[0], x[1], i, j, k});
+                }
+            }
+        }
+    }
+
+    constexpr int64_t weight_offset(int64_t out, int64_t in, const Coord& x, const Coord& y) const {
+        Coord at{out, in};
+        for (int a = 0; a < 3; ++a) {
+            at[2 + a] = (x[2 + a] - p_.axes[a].origin(y[2 + a])) / p_.axes[a].dilation;
+        }
+        return p_.w.offset(at);
+    }
+
+    constexpr int64_t flat_index(const Coord& x) const {
+        return (x[2] * p_.x.dims[3] + x[3]) * p_.x.dims[4] + x[4];
+    }
+
+    constexpr float divisor(const Coord& y) const {
+        const int64_t count = p_.average_divisor(p_.axes[0].window(y[2]), p_.axes[1].window(y[3]),
+                                                 p_.axes[2].window(y[4]));
+        return static_cast<float>(count == 0 ? 1 : count);
+    }
+
+    constexpr float evaluate(const Coord& at) const {
+        const int64_t cx = p_.x_channels_per_group();
+        const int64_t cy = p_.y_channels_per_group();
+        float sum = 0;
+        switch (p_.kind) {
+            case Kind::kConvFwd:
+                for_window(at, [&](Coord x) {
+                    x[1] = at[1] / cy * cx;
+                    sum += dot(buffers_.x, p_.x.offset(x), p_.x.strides[1], buffers_.w,
+                               weight_offset(at[1], 0, x, at), p_.w.strides[1], cx);
+                });
+                return sum;
+            case Kind::kConvBwdData:
+                for_readers(at, [&](Coord y) {
+                    y[1] = at[1] / cx * cy;
+                    sum += dot(buffers_.y, p_.y.offset(y), p_.y.strides[1], buffers_.w,
+                               weight_offset(y[1], at[1] % cx, at, y), p_.w.strides[0], cy);
+                });
+                return sum;
+            case Kind::kConvBwdWeight:
+                return weight_gradient(at, at[0] / cy * cx + at[1]);
+            case Kind::kMaxPoolFwd:
+                return maximum(at);
+            case Kind::kMaxPoolBwd:
+                for_readers(at, [&](const Coord& y) {
+                    const auto* indices = static_cast<const int64_t*>(buffers_.indices);
+                    if (indices[p_.indices.offset(y)] != flat_index(at)) return;
+                    sum += read(buffers_.y, p_.y.offset(y));
+                });
+                return sum;
+            case Kind::kAvgPoolFwd:
+                return average(at);
+            case Kind::kAvgPoolBwd:
+                for_readers(at, [&](const Coord& y) {
+                    sum += read(buffers_.y, p_.y.offset(y)) / divisor(y);
+                });
+                return sum;
+        }
+        return sum;
+    }
+
+    // Sums over whole images are kept in double, where small terms are not lost.
+    constexpr float weight_gradient(const Coord& at, int64_t x_channel) const {
+        std::array<Range, 3> ys{};
+        Coord shift{};
+        for (int a = 0; a < 3; ++a) {
+            const Axis& axis = p_.axes[a];
+            shift[a] = at[2 + a] * axis.dilation - axis.pad;
+            ys[a] = landing_in({0, axis.in}, shift[a], axis.stride, {0, axis.out});
+        }
+        double sum = 0;
+        for (int64_t n = 0; n < p_.batch(); ++n) {
+            for (int64_t d = ys[0].begin; d < ys[0].end; ++d) {
+                for (int64_t h = ys[1].begin; h < ys[1].end; ++h) {
+                    for (int64_t w = ys[2].begin; w < ys[2].end; ++w) {
+                        const Coord x{n, x_channel, d * p_.axes[0].stride + shift[0],
+                                      h * p_.axes[1].stride + shift[1],
+                                      w * p_.axes[2].stride + shift[2]};
+                        sum += read(buffers_.x, p_.x.offset(x)) *
+                               read(buffers_.y, p_.y.offset({n, at[0], d, h, w}));
+                    }
+                }
+            }
+        }
+        return static_cast<float>(sum);
+    }
+
+    constexpr float average(const Coord& at) const {
+        double sum = 0;
+        for_window(at, [&](const Coord& x) { sum += read(buffers_.x, p_.x.offset(x)); });
+        return static_cast<float>(sum / divisor(at));
+    }
+
+    constexpr float maximum(const Coord& at) const {
+        float best = -std::numeric_limits<float>::infinity();
+        int64_t winner = -1;
+        for_window(at, [&](const Coord& x) {
+            const float value = read(buffers_.x, p_.x.offset(x));
+            if (winner < 0 || value > best || std::isnan(value)) {
+                best = value;
+                winner = flat_index(x);
+            }
+        });
+        if (p_.indices.present()) {
+            static_cast<int64_t*>(buffers_.indices)[p_.indices.offset(at)] = winner;
+        }
+        return best;
+    }
+
+    constexpr void write_bias_gradient(int64_t channel) const {
+        Tensor terms = p_.bias_sums_x ? p_.x : p_.y;
+        const void* data = p_.bias_sums_x ? buffers_.x : buffers_.y;
+        terms.dims[1] = 1;
+        double sum = 0;
+        for (int64_t i = 0; i < terms.size(); ++i) {
+            sum += read(data, terms.offset(terms.coord(i)) + channel * terms.strides[1]);
+        }
+        store_element(buffers_.bias, p_.bias.dtype, channel * p_.bias.strides[1],
+                      static_cast<float>(sum));
+    }
+
+    const Problem& p_;
+    const Buffers& buffers_;
+};
+
+// The generic instances' packed format: the weights as they are, but dense.
+inline Problem with_dense_weights(Problem problem) {
+    problem.w.strides = dense_strides(problem.w.dims, Layout::kChannelsLast);
+    return problem;
+}
+
+}  // namespace convops::generic

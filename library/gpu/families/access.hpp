@@ -1,0 +1,28 @@
+// Which accesses a tensor allows: how wide, and with how many bits of index.
+#pragma once
+
+#include "core/catalog/options.hpp"
+#include "core/problem/tensor.hpp"
+#include "gpu/params/divisor.hpp"
+#include "gpu/params/kernel.hpp"
+#include "gpu/params/vector.hpp"
+
+namespace convops::gpu {
+
+// The most channels, up to 16 bytes of them, that can be accessed as one aligned vector when the
+// tensor's channels are taken in groups of `channels`. An absent tensor allows any.
+inline int64_t channel_vector(const Tensor& tensor, int64_t channels, const Options& options) {
+    if (!tensor.present()) return kVectorBytes;
+    if (tensor.strides[1] != 1) return 1;
+    int64_t multiples = channels | std::max<int64_t>(options.alignment / size_of(tensor.dtype), 1);
+    for (const int i : {0, 2, 3, 4}) multiples |= tensor.strides[i];
+    return multiples & -multiples;
+}
+
+// Whether every element's index and offset fit in an int.
+inline bool fits_int(const Tensor& tensor) {
+    return tensor.size() <= kMaxIndex &&
+           tensor.byte_span().size() / size_of(tensor.dtype) <= kMaxIndex;
+}
+
+}  // namespace convops::gpu

@@ -1,0 +1,13 @@
+// Channels-first and mixed layouts, for any channels-last instance: each activation that is not
+// channels-last gets a copy in the workspace that is, transposed before the run or after it.
+#pragma once
+
+#include "core/catalog/instance.hpp"
+
+namespace convops::gpu {
+
+// The result is named for any layout, with "_relayout" after the variant. It refers to
+// `channels_last`, which must outlive it.
+std::unique_ptr<core::Instance> with_relayout(const core::Instance& channels_last);
+
+}  // namespace convops::gpu

@@ -1,0 +1,47 @@
+#include "gpu/families/reduce/bias_gradient.hpp"
+
+namespace convops::gpu {
+
+BiasGradient::BiasGradient(const Request& request)
+    : problem_(request.problem), gpu_(request.hardware.gpu) {
+    if (!is_wanted()) return;
+    constexpr int64_t kMostLanes = 32;
+    constexpr int64_t kBlocksPerMultiprocessor = 8;
+    constexpr int64_t kLeastTermsPerThread = 4;
+    const int64_t channels = terms().channels();
+    const int64_t full = kVectorBytes / size_of(terms().dtype);
+    if (channel_vector(terms(), channels, request.options) >= full) vector_ = full;
+    // Neighbouring threads take what is adjacent in memory: channels, or else pixels.
+    while (terms().is_channels_last() && width_ < std::min(channels / vector_, kMostLanes)) {
+        width_ *= 2;
+    }
+    splits_ = std::max<int64_t>(std::min(kBlocksPerMultiprocessor * gpu_.multiprocessors / slices(),
+                                         pixels() * width_ / (kSumThreads * kLeastTermsPerThread)),
+                                1);
+}
+
+double BiasGradient::seconds() const {
+    if (!is_wanted()) return 0;
+    return kLaunchSeconds + memory_seconds(gpu_, bytes_of(terms())) + partials().seconds(gpu_);
+}
+
+void BiasGradient::run(const Buffers& buffers, std::byte* workspace, const Queue& queue) const {
+    if (!is_wanted()) return;
+    const SumKernels kernels = sum_kernels(terms().dtype);
+    const Coord& dims = terms().dims;
+    launch(vector_ > 1 ? kernels.pixel_vectors : kernels.pixels,
+           {.blocks = slices() * splits_,
+            .shared_bytes = kSumThreads * vector_ * size_of(DType::kF32)},
+           {.terms = view_of(terms(), problem_.bias_sums_x ? buffers.x : buffers.y),
+            .raster = {dims[2], dims[3], dims[4]},
+            .pixels = static_cast<int>(pixels()),
+            .pixels_per_split = static_cast<int>(ceil_div(pixels(), splits_)),
+            .channels = static_cast<int>(dims[1]),
+            .width = Divisor(width_),
+            .splits = Divisor(splits_),
+            .partials = reinterpret_cast<float*>(workspace)},
+           queue);
+    partials().finish(workspace, buffers.bias, queue);
+}
+
+}  // namespace convops::gpu

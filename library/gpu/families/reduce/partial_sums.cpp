@@ -1,0 +1,51 @@
+#include "gpu/families/reduce/partial_sums.hpp"
+
+namespace convops::gpu {
+
+int64_t PartialSums::bytes() const {
+    return round_up(splits_ * result_.size() * size_of(DType::kF32), kWorkspaceAlignment);
+}
+
+// There may be more splits than elements, and then several threads share an element.
+int64_t PartialSums::block_width() const {
+    constexpr int64_t kSplitsPerThread = 8;
+    constexpr int64_t kMostSharers = 32;
+    const int64_t sharers = std::clamp<int64_t>(splits_ / kSplitsPerThread, 1, kMostSharers);
+    return kSumThreads / static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(sharers)));
+}
+
+double PartialSums::seconds(const GpuHardware& gpu) const {
+    return launch_seconds(gpu, {.bytes = 2 * real(bytes()),
+                                .threads = ceil_div(result_.size(), block_width()) * kSumThreads,
+                                .instructions = 100,
+                                .round_trips = 2});
+}
+
+void PartialSums::finish(const std::byte* partials, const Problem& problem, const Buffers& buffers,
+                         const Queue& queue) const {
+    run(partials, buffers.result(problem), fusion_of(problem, buffers), problem.addend.strides,
+        queue);
+}
+
+void PartialSums::run(const std::byte* partials, void* result, const Fusion& fusion,
+                      const Coord& addend_strides, const Queue& queue) const {
+    SumPartialsParams params{.partials = reinterpret_cast<const float*>(partials),
+                             .splits = static_cast<int>(splits_),
+                             .width = Divisor(block_width()),
+                             .result = result,
+                             .fusion = fusion};
+    params.loops.count = static_cast<int>(result_.size());
+    for (size_t loop = 0; loop < order_.size(); ++loop) {
+        const int dim = order_[loop];
+        params.loops.sizes[loop] = Divisor(result_.dims[dim]);
+        params.result_steps[loop] = result_.strides[dim];
+        params.addend_steps[loop] = addend_strides[dim];
+        params.channel_steps[loop] = dim == 1 ? 1 : 0;
+    }
+    launch(sum_kernels(result_.dtype).partials,
+           {.blocks = ceil_div(result_.size(), block_width()),
+            .shared_bytes = kSumThreads * size_of(DType::kF32)},
+           params, queue);
+}
+
+}  // namespace convops::gpu

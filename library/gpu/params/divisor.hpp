@@ -1,0 +1,47 @@
+// Division by a value that the host knows, as a multiplication and a shift.
+#pragma once
+
+#include <bit>
+
+#include "core/base/integers.hpp"
+
+namespace convops::gpu {
+
+inline constexpr int64_t kMaxIndex = INT32_MAX;
+
+// Exact for divisors in [1, kMaxIndex] and numerators in [0, kMaxIndex].
+class Divisor {
+public:
+    struct Split {
+        int quotient;
+        int remainder;
+    };
+
+    constexpr Divisor() = default;
+
+    constexpr explicit Divisor(int64_t value)
+        : value_(static_cast<int>(value)),
+          shift_(static_cast<int>(std::bit_width(static_cast<uint32_t>(value - 1)))),
+          multiplier_(static_cast<uint32_t>((((int64_t{1} << shift_) - value) << 32) / value + 1)) {
+    }
+
+    constexpr int value() const { return value_; }
+
+    constexpr int divide(int numerator) const {
+        const auto n = static_cast<uint32_t>(numerator);
+        return static_cast<int>((static_cast<uint32_t>(uint64_t{n} * multiplier_ >> 32) + n) >>
+                                shift_);
+    }
+
+    constexpr Split split(int numerator) const {
+        const int quotient = divide(numerator);
+        return {quotient, numerator - quotient * value_};
+    }
+
+private:
+    int value_ = 1;
+    int shift_ = 0;
+    uint32_t multiplier_ = 1;
+};
+
+}  // namespace convops::gpu

@@ -1,0 +1,25 @@
+// The operands of a problem's epilogue, as a kernel parameter. gpu/kernels/epilogue.hpp applies it.
+#pragma once
+
+#include "core/problem/problem.hpp"
+#include "gpu/params/kernel.hpp"
+
+namespace convops::gpu {
+
+struct Fusion {
+    Epilogue epilogue;
+    const void* bias = nullptr;  // null if none is added
+    int64_t bias_stride = 0;
+    bool bias_is_f32 = false;
+    const void* addend = nullptr;  // null if there is none
+};
+
+inline Fusion fusion_of(const Problem& problem, const Buffers& buffers) {
+    return {.epilogue = problem.epilogue,
+            .bias = problem.adds_bias() ? buffers.bias : nullptr,
+            .bias_stride = problem.bias.strides[1],
+            .bias_is_f32 = problem.bias.dtype == DType::kF32,
+            .addend = problem.addend.present() ? buffers.addend : nullptr};
+}
+
+}  // namespace convops::gpu

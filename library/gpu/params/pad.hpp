@@ -1,0 +1,21 @@
+// The parameters of the kernel that copies an operand with its channels adjacent and padded.
+#pragma once
+
+#include "gpu/params/loops.hpp"
+
+namespace convops::gpu {
+
+struct PadChannelsParams {
+    Loops loops;  // over the vectors of the copy
+    Loops::Steps source_steps;
+    Loops::Steps target_steps;
+    Loops::Steps channel_steps;
+    int64_t channel_stride;  // in the source
+    int channels;
+    const void* source;
+    void* target;
+};
+
+Kernel<PadChannelsParams> pad_channels_kernel(int64_t element_bytes, int64_t vector);
+
+}  // namespace convops::gpu

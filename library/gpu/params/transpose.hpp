@@ -1,0 +1,44 @@
+// The tiles and parameters of the kernel that changes a tensor's layout.
+#pragma once
+
+#include <span>
+
+#include "gpu/params/divisor.hpp"
+#include "gpu/params/kernel.hpp"
+
+namespace convops::gpu {
+
+// Rows and columns are those of the source, whose columns are adjacent.
+struct TransposeTile {
+    int element_bytes = 2;
+    int rows = 64;
+    int columns = 64;
+    int vector = 1;  // elements of each access, on both sides
+
+    // An odd number of banks, so that a column of the tile is spread over them all.
+    constexpr int pitch_bytes() const {
+        return columns * element_bytes + std::max(element_bytes, 4);
+    }
+};
+
+struct TransposeParams {
+    const void* source;
+    void* target;
+    int64_t source_image;  // these four are strides, in elements
+    int64_t source_row;
+    int64_t target_image;
+    int64_t target_row;
+    int rows;
+    int columns;
+    Divisor row_tiles;
+    Divisor column_tiles;
+};
+
+struct TransposeKernel {
+    TransposeTile tile;
+    Kernel<TransposeParams> kernel;
+};
+
+std::span<const TransposeKernel> transpose_kernels();
+
+}  // namespace convops::gpu

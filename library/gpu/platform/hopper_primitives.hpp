@@ -1,0 +1,51 @@
+// What sm_90a adds. Places in shared memory are byte offsets, as in gpu/platform/primitives.hpp.
+//
+//   wgmma<T, N, Transposed>(sums, a, b)   four warps start 64xN sums += 16 terms of a and b
+//   wgmma_fence()                         comes before the wgmmas of each group
+//   wgmma_commit(), wgmma_wait<N>()       until at most N groups of the warp remain
+//   pin_registers(sums)                   keeps the compiler from moving accesses past this point
+//   fence_async_proxy()                   shows the thread's writes to wgmma and the copy engine
+//   take_registers<N>(), yield_registers<N>()    sets the count for each thread of a warpgroup
+//
+//   init_barrier(at, arrivals)            an mbarrier of 8 bytes
+//   arrive(at), arrive_expecting(at, bytes)
+//   wait_barrier(at, parity)              until the phase of that parity is complete
+//   copy_tiled(at, map, barrier, position), copy_im2col(at, map, barrier, place)
+#pragma once
+
+#include "gpu/params/tensor_map.hpp"
+#include "gpu/platform/primitives.hpp"
+
+namespace convops::gpu {
+
+// An operand of wgmma, in the 128-byte swizzle.
+struct SharedMatrix {
+    int at;
+    int leading_bytes;  // from one 64 positions to the next, where lines hold positions
+    int stride_bytes;   // from one eight lines to the next
+
+    // `base` is the address of shared memory, a multiple of 1024.
+    constexpr uint64_t descriptor(uint32_t base) const {
+        constexpr uint32_t kSwizzle128 = 1;
+        const uint32_t low = (base + at) >> 4 & 0x3fff;
+        return uint64_t{kSwizzle128 << 30 | stride_bytes >> 4} << 32 | leading_bytes >> 4 << 16 |
+               low;
+    }
+};
+
+// Spatial values come innermost first, and only rank - 2 of them count.
+struct Im2colPlace {
+    int rank;
+    int channel;
+    std::array<int, 3> origin;  // of the first window
+    int image;
+    std::array<int, 3> offsets;  // of the tap
+};
+
+}  // namespace convops::gpu
+
+#ifdef CONVOPS_GPU_EMULATED
+#include "emulator/hopper.hpp"
+#else
+#include "gpu/platform/cuda_hopper.hpp"
+#endif

@@ -1,0 +1,28 @@
+// The warp-wide matrix instructions. The whole warp must call each, and test/emulator/layouts.hpp
+// says which lane holds what.
+//
+// NVIDIA, from sm_80 on:
+//   load_matrices<Transposed>(at)    ldmatrix: four 8x8 matrices; lane i gives the place of row i
+//   mma<T>(sums, a, b)               16x8 sums += 16 rows by 8 columns of 32 bytes; float is TF32
+//   round_to_tf32(bits)              to nearest; mma itself would truncate
+// AMD:
+//   mfma<T>(sums, a, b)              CDNA, 64 lanes: 16x16 sums of 4 * kMfmaTerms<T> terms
+//   wmma<T>(sums, a, b)              RDNA3, 32 lanes: 16x16 sums of 16 terms
+#pragma once
+
+#include "gpu/platform/primitives.hpp"
+
+namespace convops::gpu {
+
+template <class T>
+inline constexpr int kMfmaTerms = sizeof(T) == 2 ? 4 : 1;
+
+}  // namespace convops::gpu
+
+#ifdef CONVOPS_GPU_EMULATED
+#include "emulator/matrix.hpp"
+#elif defined(CONVOPS_GPU_HIP)
+#include "gpu/platform/hip_matrix.hpp"
+#else
+#include "gpu/platform/cuda_matrix.hpp"
+#endif
