@@ -15,7 +15,7 @@ struct convops_context {
 };
 
 struct convops_problem {
-    std::shared_ptr<const convops::core::Description> description;
+    std::shared_ptr<const convops::core::ResolvedProblem> resolved;
     mutable std::mutex json_mutex{};
     mutable std::string json{};  // made when first asked for
 };

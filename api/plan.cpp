@@ -11,10 +11,10 @@ convops_status convops_plan_create(const convops_context* context, const convops
     return guarded(error, [&] {
         convops_plan*& handle = cleared(plan, "plan");
         const Context& self = non_null(context, "context").context;
-        const auto& description = non_null(problem, "problem").description;
-        const Options wanted = read_options(options, description->problem, self.device.get());
-        const Choice choice = select(self, description->problem, wanted);
-        std::unique_ptr<convops_plan> made(new convops_plan{{self, description, wanted, choice}});
+        const auto& resolved = non_null(problem, "problem").resolved;
+        const Options wanted = read_options(options, resolved->problem, self.device.get());
+        const Choice choice = select(self, resolved->problem, wanted);
+        std::unique_ptr<convops_plan> made(new convops_plan{{self, resolved, wanted, choice}});
         if (self.log) self.log(made->plan.log_line());
         handle = made.release();
     });
@@ -27,13 +27,14 @@ convops_status convops_plan_get_info(const convops_plan* plan, convops_plan_info
     return guarded(error, [&] {
         const Plan& self = non_null(plan, "plan").plan;
         const bool packs = self.packed_bytes() > 0;
-        write_struct(convops_plan_info{.struct_size = 0,
-                                       .instance = self.instance().name().c_str(),
-                                       .source = self.source(),
-                                       .workspace_bytes = self.workspace_bytes(),
-                                       .packed_weights_bytes = self.packed_bytes(),
-                                       .packed_format = packs ? self.needs().packed_format : 0},
-                     info, "info");
+        write_struct(
+            convops_plan_info{.struct_size = 0,
+                              .instance = self.instance().name().c_str(),
+                              .source = self.source(),
+                              .workspace_bytes = self.workspace_bytes(),
+                              .packed_weights_bytes = self.packed_bytes(),
+                              .packed_format = packs ? self.requirements().packed_format : 0},
+            info, "info");
     });
 }
 
@@ -71,9 +72,9 @@ convops_status convops_instance_check(const convops_context* context, const char
     return guarded(error, [&] {
         const Instance* found = built_catalog().find(&non_null(instance, "instance"));
         require(found != nullptr, "instance (\"{}\") is not in the catalog", excerpt(instance));
-        const Problem& canonical = non_null(problem, "problem").description->problem;
+        const Problem& canonical = non_null(problem, "problem").resolved->problem;
         const Device* device = context ? context->context.device.get() : nullptr;
-        Needs unused;
+        Requirements unused;
         const Verdict verdict =
             examine(*found, canonical, read_options(options, canonical, device), device, unused);
         if (!verdict) throw Failure(Status::kUnsupported, verdict.reason());

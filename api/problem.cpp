@@ -15,7 +15,7 @@ Sizes read_sizes(const int64_t* values, int64_t rank) {
     return sizes;
 }
 
-void read_operands(const convops_problem_desc& desc, Spec& spec) {
+void read_operands(const convops_problem_desc& desc, ProblemDesc& parsed) {
     require(desc.operand_count >= 0 && desc.operand_count <= kRoleCount,
             "operand_count ({}) must be between 0 and {}", desc.operand_count, kRoleCount);
     ByRole<bool> seen{};
@@ -24,11 +24,11 @@ void read_operands(const convops_problem_desc& desc, Spec& spec) {
         const convops_operand_desc given = read_struct(desc.operands[i], "operand");
         const auto role = checked_enum<Role>(given.role, "operand.role");
         require(!std::exchange(seen[role], true), "operand {} is described twice", name_of(role));
-        OperandSpec& operand = spec.operands[role];
+        OperandDesc& operand = parsed.operands[role];
         operand.dtype = checked_enum<DType>(given.dtype, "operand.dtype");
         operand.layout = checked_enum<Layout>(given.layout, "operand.layout");
         if (given.strides) {
-            operand.strides.assign(given.strides, given.strides + spec.visible_dims(role).size());
+            operand.strides.assign(given.strides, given.strides + parsed.visible_dims(role).size());
         }
     }
 }
@@ -46,46 +46,46 @@ Epilogue read_epilogue(const convops_problem_desc& desc) {
             .clamp_max = static_cast<float>(desc.clamp_max)};
 }
 
-Spec read_spec(const convops_problem_desc& desc) {
+ProblemDesc read_desc(const convops_problem_desc& desc) {
     const int64_t rank = desc.spatial_rank;
     require(rank >= 1 && rank <= 3, "spatial_rank ({}) must be 1, 2 or 3", rank);
-    Spec spec;
-    spec.op = checked_enum<Op>(desc.op, "op");
-    spec.direction = checked_enum<Direction>(desc.direction, "direction");
-    spec.dtype = checked_enum<DType>(desc.dtype, "dtype");
-    spec.layout = checked_enum<Layout>(desc.layout, "layout");
-    spec.rank = rank;
-    spec.batch = desc.batch;
-    spec.in_channels = desc.in_channels;
-    spec.out_channels = desc.out_channels;
-    spec.groups = desc.groups;
-    spec.input = read_sizes(desc.input_size, rank);
-    spec.output_size = read_sizes(desc.output_size, rank);
-    spec.kernel = read_sizes(desc.kernel, rank);
-    spec.stride = read_sizes(desc.stride, rank);
-    spec.dilation = read_sizes(desc.dilation, rank);
-    spec.pad = read_sizes(desc.pad, rank);
+    ProblemDesc parsed;
+    parsed.op = checked_enum<Op>(desc.op, "op");
+    parsed.direction = checked_enum<Direction>(desc.direction, "direction");
+    parsed.dtype = checked_enum<DType>(desc.dtype, "dtype");
+    parsed.layout = checked_enum<Layout>(desc.layout, "layout");
+    parsed.rank = rank;
+    parsed.batch = desc.batch;
+    parsed.in_channels = desc.in_channels;
+    parsed.out_channels = desc.out_channels;
+    parsed.groups = desc.groups;
+    parsed.input = read_sizes(desc.input_size, rank);
+    parsed.output_size = read_sizes(desc.output_size, rank);
+    parsed.kernel = read_sizes(desc.kernel, rank);
+    parsed.stride = read_sizes(desc.stride, rank);
+    parsed.dilation = read_sizes(desc.dilation, rank);
+    parsed.pad = read_sizes(desc.pad, rank);
     const Sizes pad_end = read_sizes(desc.pad_end, rank);
-    require(desc.pad_end_given != 0 || pad_end == Sizes{} || pad_end == spec.pad,
+    require(desc.pad_end_given != 0 || pad_end == Sizes{} || pad_end == parsed.pad,
             "pad_end differs from pad, so it needs pad_end_given");
-    if (desc.pad_end_given != 0) spec.pad_end = pad_end;
-    spec.output_padding = read_sizes(desc.output_padding, rank);
-    spec.pad_mode = checked_enum<PadMode>(desc.pad_mode, "pad_mode");
-    spec.ceil_mode = desc.ceil_mode != 0;
-    spec.exclude_pad = desc.exclude_pad != 0;
-    spec.divisor = desc.divisor;
-    spec.indices = desc.indices != 0;
-    spec.bias = desc.bias != 0;
-    spec.addend = desc.addend != 0;
-    spec.epilogue = read_epilogue(desc);
-    read_operands(desc, spec);
-    return spec;
+    if (desc.pad_end_given != 0) parsed.pad_end = pad_end;
+    parsed.output_padding = read_sizes(desc.output_padding, rank);
+    parsed.pad_mode = checked_enum<PadMode>(desc.pad_mode, "pad_mode");
+    parsed.ceil_mode = desc.ceil_mode != 0;
+    parsed.exclude_pad = desc.exclude_pad != 0;
+    parsed.divisor = desc.divisor;
+    parsed.indices = desc.indices != 0;
+    parsed.bias = desc.bias != 0;
+    parsed.addend = desc.addend != 0;
+    parsed.epilogue = read_epilogue(desc);
+    read_operands(desc, parsed);
+    return parsed;
 }
 
-int32_t access_of(const Description& description, Role role) {
+int32_t access_of(const ResolvedProblem& resolved, Role role) {
     for (size_t slot = 0; slot < kSlots.size(); ++slot) {
-        const Problem& problem = description.problem;
-        if (description.roles[slot] == role && (problem.*kSlots[slot].tensor).present()) {
+        const Problem& problem = resolved.problem;
+        if (resolved.roles[slot] == role && (problem.*kSlots[slot].tensor).present()) {
             return kSlots[slot].is_written(problem) ? CONVOPS_WRITTEN : CONVOPS_READ;
         }
     }
@@ -98,8 +98,8 @@ convops_status convops_problem_create(const convops_problem_desc* desc, convops_
                                       convops_error* error) {
     return guarded(error, [&] {
         convops_problem*& handle = cleared(problem, "problem");
-        const Spec spec = read_spec(read_struct(&non_null(desc, "desc"), "desc"));
-        handle = new convops_problem{std::make_shared<const Description>(spec)};
+        const ProblemDesc parsed = read_desc(read_struct(&non_null(desc, "desc"), "desc"));
+        handle = new convops_problem{std::make_shared<const ResolvedProblem>(parsed)};
     });
 }
 
@@ -108,8 +108,7 @@ convops_status convops_problem_from_json(const char* json, convops_problem** pro
     return guarded(error, [&] {
         convops_problem*& handle = cleared(problem, "problem");
         const Json object = parse_json(&non_null(json, "json"));
-        handle =
-            new convops_problem{std::make_shared<const Description>(description_from_json(object))};
+        handle = new convops_problem{std::make_shared<const ResolvedProblem>(resolve_json(object))};
     });
 }
 
@@ -121,7 +120,7 @@ convops_status convops_problem_to_json(const convops_problem* problem, const cha
         const char*& text = cleared(json, "json");
         const convops_problem& self = non_null(problem, "problem");
         const std::scoped_lock lock(self.json_mutex);
-        if (self.json.empty()) self.json = to_json(*self.description).dump();
+        if (self.json.empty()) self.json = to_json(*self.resolved).dump();
         text = self.json.c_str();
     });
 }
@@ -129,14 +128,14 @@ convops_status convops_problem_to_json(const convops_problem* problem, const cha
 convops_status convops_problem_get_operand(const convops_problem* problem, int64_t role,
                                            convops_operand_info* info, convops_error* error) {
     return guarded(error, [&] {
-        const Description& description = *non_null(problem, "problem").description;
+        const ResolvedProblem& resolved = *non_null(problem, "problem").resolved;
         const auto which = checked_enum<Role>(role, "role");
-        const Tensor& tensor = description.operands[which];
+        const Tensor& tensor = resolved.operands[which];
         convops_operand_info result{};
         if (tensor.present()) {
-            result.access = access_of(description, which);
+            result.access = access_of(resolved, which);
             result.dtype = static_cast<int32_t>(tensor.dtype);
-            for (const int i : description.spec.visible_dims(which)) {
+            for (const int i : resolved.desc.visible_dims(which)) {
                 result.dims[result.rank] = tensor.dims[i];
                 result.strides[result.rank++] = tensor.strides[i];
             }

@@ -26,12 +26,12 @@ convops_status convops_tune(convops_context* context, const convops_problem* pro
     return guarded(error, [&] {
         if (ranking) *ranking = nullptr;
         const Context& self = non_null(context, "context").context;
-        const auto& description = non_null(problem, "problem").description;
-        const Options options = read_options(plan_options, description->problem, self.device.get());
+        const auto& resolved = non_null(problem, "problem").resolved;
+        const Options options = read_options(plan_options, resolved->problem, self.device.get());
         const convops_tune_options raw = read_struct(tune_options, "tune_options");
 
         const auto rank = raw.verify_only != 0 ? verify : tune;
-        const Ranking results = rank(self, description, options, read_tune_options(raw));
+        const Ranking results = rank(self, resolved, options, read_tune_options(raw));
         if (ranking) *ranking = new convops_ranking{results};
 
         const Result& best = results.front();
@@ -42,7 +42,7 @@ convops_status convops_tune(convops_context* context, const convops_problem* pro
         // An emulator's timings say nothing about any device.
         if (best.outcome == Outcome::kTimed && raw.no_store == 0 && !self.device->info().emulated) {
             self.db->store(
-                make_record(self.device->info(), *description, options, name, best.seconds));
+                make_record(self.device->info(), *resolved, options, name, best.seconds));
         }
     });
 }
@@ -66,7 +66,7 @@ convops_status convops_ranking_get(const convops_ranking* ranking, int64_t index
                                        .outcome = static_cast<int64_t>(result.outcome),
                                        .workspace_bytes = result.workspace_bytes,
                                        .seconds = result.seconds,
-                                       .estimated_seconds = result.candidate.needs.seconds},
+                                       .estimated_seconds = result.candidate.requirements.seconds},
                      candidate, "candidate");
     });
 }
@@ -107,7 +107,7 @@ convops_status convops_db_prune(convops_context* context, int64_t* removed, conv
         const int64_t count = self.db->erase_if([&](const Record& record) {
             if (record.model != device.model || record.isa != device.isa) return false;
             const Instance* instance = self.catalog.find(record.instance);
-            Needs unused;
+            Requirements unused;
             return !instance ||
                    !examine(*instance, record.problem, record.options, self.device.get(), unused);
         });

@@ -50,26 +50,26 @@ struct Rows {
 };
 
 void add_conv_gather(const Rows& rows, const ConvKernels& kernels) {
-    using enum GatherConv::Family;
+    using enum IgemmConv::Family;
     for (const auto& kernel : kernels.broadcast) {
-        rows.add<GatherConv>(rows.name("dense", kernel), {kDense, kernel});
-        rows.add<GatherConv>(rows.name("pointwise", kernel), {kPointwise, kernel});
-        rows.add<GatherConv>(rows.name("few_inputs", kernel), {kFewInputs, kernel});
+        rows.add<IgemmConv>(rows.name("dense", kernel), {kDense, kernel});
+        rows.add<IgemmConv>(rows.name("pointwise", kernel), {kPointwise, kernel});
+        rows.add<IgemmConv>(rows.name("few_inputs", kernel), {kFewInputs, kernel});
         if (kernel.tile.vectors == 1) continue;  // the rest are for layers with many weights
         rows.add<PlanarConv>(rows.name("planar", kernel), kernel, Layout::kChannelsFirst);
-        rows.add<GatherConv>(rows.name("by_tap", kernel), {kByTap, kernel});
+        rows.add<IgemmConv>(rows.name("by_tap", kernel), {kByTap, kernel});
         for (const auto& transforms : kernels.winograd) {
             const std::string family = fmt::format("winograd{}", transforms.tile.rows);
             rows.add<WinogradConv>(rows.name(family.c_str(), kernel), {transforms, kernel});
         }
     }
     for (const auto& kernel : kernels.dot) {
-        rows.add<GatherConv>(Rows::name("few_outputs", kernel.tile.rows, kernel.tile.vectors),
-                             {kFewOutputs, kernel});
+        rows.add<IgemmConv>(Rows::name("few_outputs", kernel.tile.rows, kernel.tile.vectors),
+                            {kFewOutputs, kernel});
     }
     for (const auto& kernel : kernels.butterfly) {
-        rows.add<GatherConv>(Rows::name("narrow", kernel.tile.rows, kernel.tile.vectors),
-                             {kNarrow, kernel});
+        rows.add<IgemmConv>(Rows::name("narrow", kernel.tile.rows, kernel.tile.vectors),
+                            {kNarrow, kernel});
     }
     for (const auto& kernel : kernels.depthwise) {
         rows.add<DepthwiseConv>(rows.name("depthwise", kernel), kernel);
@@ -77,13 +77,13 @@ void add_conv_gather(const Rows& rows, const ConvKernels& kernels) {
 }
 
 void add_conv_pairs(Catalog& catalog, Kind kind, const ConvKernels& kernels) {
-    using enum GatherConv::Family;
+    using enum IgemmConv::Family;
     static constexpr std::array kBFloat16 = {DType::kBF16};
     for (const auto& kernel : kernels.pair_broadcast) {
         const Rows rows{catalog, *kernel.isa, kind, kBFloat16};
-        rows.add<GatherConv>(rows.name("dense", kernel), {kDense, kernel, true});
-        rows.add<GatherConv>(rows.name("pointwise", kernel), {kPointwise, kernel, true});
-        rows.add<GatherConv>(rows.name("by_tap", kernel), {kByTap, kernel, true});
+        rows.add<IgemmConv>(rows.name("dense", kernel), {kDense, kernel, true});
+        rows.add<IgemmConv>(rows.name("pointwise", kernel), {kPointwise, kernel, true});
+        rows.add<IgemmConv>(rows.name("by_tap", kernel), {kByTap, kernel, true});
     }
 }
 

@@ -1,4 +1,4 @@
-// f16 and bf16 on Hopper's wgmma, in a persistent kernel that the copy engine feeds.
+// f16 and bf16 on Hopper's wgmma, in a persistent kernel that TMA feeds.
 #include "gpu/kernels/gemm/persistent.hpp"
 #include "gpu/tables.hpp"
 

@@ -42,7 +42,7 @@ public:
     Stamp reserve(int at, int bytes);
     std::byte* land(int at, int bytes);
 
-    // The async proxy, through which wgmma and the copy engine work, on pieces of 16 bytes. It sees
+    // The async proxy, through which wgmma and TMA work, on pieces of 16 bytes. It sees
     // a thread's write only after that thread's next fence. A read lasts until it is finished.
     void fence_async_proxy();
     std::byte* land_async(int at, int bytes, Stamp started);

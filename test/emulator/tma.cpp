@@ -1,4 +1,4 @@
-// Hopper's copy engine, and the barriers that its copies complete on.
+// Hopper's TMA, and the barriers that its copies complete on.
 #include "core/base/error.hpp"
 #include "emulator/block.hpp"
 #include "emulator/fault.hpp"

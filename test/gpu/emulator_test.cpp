@@ -22,16 +22,16 @@ std::string failure_of(Work work) {
 
 // Runs a real instance, with one kind of instruction left out.
 std::string run_without(Omission omission, const char* variant) {
-    const auto description = std::make_shared<const Description>(description_from_json(parse_json(
+    const auto resolved = std::make_shared<const ResolvedProblem>(resolve_json(parse_json(
         R"({"op":"conv","input":[1,64,9,9],"out_channels":64,"kernel":3,"dtype":"f16",
             "layout":"channels_last"})")));
     const Context& context = gpu_contexts().front();
     const Options options{.instance = std::string("*.") + variant};
-    const Plan plan(context, description, options, select(context, description->problem, options));
-    const Trial trial(*context.device, description->problem, {});
+    const Plan plan(context, resolved, options, select(context, resolved->problem, options));
+    const TestBench bench(*context.device, resolved->problem, {});
     emulator::omitted = omission;
     Fault fault;
-    const std::string failure = failure_of([&] { fault = trial.verify(trial.enter(plan)); });
+    const std::string failure = failure_of([&] { fault = bench.verify(bench.enter(plan)); });
     emulator::omitted = Omission::kNone;
     return fault.value_or(failure);
 }
@@ -98,29 +98,29 @@ TEST_CASE("launch limits are enforced", "[emulator]") {
 }
 
 TEST_CASE("a plan runs on its own device, and leaves the current one as it was", "[emulator]") {
-    const auto description = std::make_shared<const Description>(description_from_json(parse_json(
+    const auto resolved = std::make_shared<const ResolvedProblem>(resolve_json(parse_json(
         R"({"op":"conv","input":[1,8,5,5],"out_channels":8,"kernel":3,"dtype":"f16"})")));
     // MFMA faults on the current device, whose warps are too narrow for it.
     const Context& context = gpu_contexts().at(2);
     const Options options{.instance = "hip.cdna.*"};
     const gpu::DeviceScope scope(1);
-    const Plan plan(context, description, options, select(context, description->problem, options));
-    const Trial trial(*context.device, description->problem, {});
-    CHECK(trial.verify(trial.enter(plan)) == std::nullopt);
+    const Plan plan(context, resolved, options, select(context, resolved->problem, options));
+    const TestBench bench(*context.device, resolved->problem, {});
+    CHECK(bench.verify(bench.enter(plan)) == std::nullopt);
     CHECK(gpu::runtime::current_device() == 1);
 }
 
 TEST_CASE("an unproven instance runs when it is named", "[emulator]") {
     const Problem problem =
-        description_from_json(
+        resolve_json(
             parse_json(
                 R"({"op":"conv","input":[64,256,14,14],"out_channels":256,"kernel":3,"dtype":"f16",
             "layout":"channels_last"})"))
             .problem;
     const Context& context = gpu_contexts().front();
-    CHECK(find_candidates(context, problem, {}).front().needs.unproven);
-    CHECK(!select(context, problem, {}).candidate.needs.unproven);
-    CHECK(select(context, problem, {.instance = "*.sm90a.*"}).candidate.needs.unproven);
+    CHECK(find_candidates(context, problem, {}).front().requirements.unproven);
+    CHECK(!select(context, problem, {}).candidate.requirements.unproven);
+    CHECK(select(context, problem, {.instance = "*.sm90a.*"}).candidate.requirements.unproven);
 }
 
 }  // namespace convops::test

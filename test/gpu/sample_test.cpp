@@ -20,9 +20,8 @@ std::string family_of(const Instance& instance) {
 // Verifies one instance of each family that takes the case. `turn` varies which, and the options.
 void check_families(const Context& context, const Case& test_case, const std::string& variants,
                     uint64_t turn) {
-    const auto description =
-        std::make_shared<const Description>(description_from_json(test_case.problem));
-    const Problem& problem = description->problem;
+    const auto resolved = std::make_shared<const ResolvedProblem>(resolve_json(test_case.problem));
+    const Problem& problem = resolved->problem;
     const uint64_t bits = mix_bits(turn);
     Options options;
     options.packed_weights = problem.reads_weights() && (bits & 1) != 0;
@@ -32,20 +31,20 @@ void check_families(const Context& context, const Case& test_case, const std::st
 
     std::map<std::string, std::vector<Candidate>> families;
     for (const Candidate& candidate : find_candidates(context, problem, options)) {
-        REQUIRE(candidate.needs.seconds > 0);
-        REQUIRE(std::isfinite(candidate.needs.seconds));
+        REQUIRE(candidate.requirements.seconds > 0);
+        REQUIRE(std::isfinite(candidate.requirements.seconds));
         const std::string& name = candidate.instance->name();
         if (name_matches(variants, name) && name_matches(wanted_instances(), name)) {
             families[family_of(*candidate.instance)].push_back(candidate);
         }
     }
     if (families.empty()) return;
-    const Trial trial(*context.device, problem, test_case.setup);
+    const TestBench bench(*context.device, problem, test_case.setup);
     for (const auto& [family, members] : families) {
         const Candidate& candidate = members[(bits >> 8) % members.size()];
         INFO(candidate.instance->name() << (options.packed_weights ? ", packed" : ""));
-        const Plan plan(context, description, options, {candidate, Source::kNamed});
-        if (const Fault fault = trial.verify(trial.enter(plan))) FAIL(*fault);
+        const Plan plan(context, resolved, options, {candidate, Source::kNamed});
+        if (const Fault fault = bench.verify(bench.enter(plan))) FAIL(*fault);
     }
 }
 

@@ -9,7 +9,7 @@ namespace convops::test {
 namespace {
 
 void check_choices(const Json& layer) {
-    const Problem problem = description_from_json(layer).problem;
+    const Problem problem = resolve_json(layer).problem;
     if (!gpu::is_built(problem.dtype())) return;
     for (const Context& context : gpu_contexts()) {
         const InstanceId& id = select(context, problem, {}).candidate.instance->id();

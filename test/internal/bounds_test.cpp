@@ -36,8 +36,8 @@ private:
 };
 
 void run_fenced(const Json& json, bool at_end) {
-    const auto description = std::make_shared<const Description>(description_from_json(json));
-    const Problem& problem = description->problem;
+    const auto resolved = std::make_shared<const ResolvedProblem>(resolve_json(json));
+    const Problem& problem = resolved->problem;
     std::deque<Fenced> operands;
     Buffers buffers;
     for (const Slot& slot : kSlots) {
@@ -45,15 +45,16 @@ void run_fenced(const Json& json, bool at_end) {
             operands.emplace_back((problem.*slot.tensor).byte_span(), at_end).origin();
     }
     fill_operands(problem, buffers, Fill::kIntegers, 0);
-    const Expectation expectation(problem, buffers, Fill::kIntegers, 0);
+    const ReferenceCheck expectation(problem, buffers, Fill::kIntegers, 0);
     const Options options{.math = 3, .threads = 2};
     for (const Candidate& candidate : find_candidates(cpu_context(), problem, options)) {
         if (candidate.instance->id().variant == "generic" && problem.work() > 1e6) continue;
         INFO(json.dump() << " on " << candidate.instance->name());
-        const Plan plan(cpu_context(), description, options, {candidate, Source::kNamed});
+        const Plan plan(cpu_context(), resolved, options, {candidate, Source::kNamed});
         const Fenced workspace({0, plan.workspace_bytes()}, at_end);
         plan.run(buffers, workspace.origin(), plan.workspace_bytes(), nullptr);
-        if (const Fault fault = expectation.judge(buffers, plan.needs().accuracy)) FAIL(*fault);
+        if (const Fault fault = expectation.compare(buffers, plan.requirements().accuracy))
+            FAIL(*fault);
     }
 }
 
@@ -85,15 +86,15 @@ TEST_CASE("tensors past 2^31 elements work on tuned instances", "[.large]") {
     Json half = json;
     half["dtype"] = "f16";
     INFO(half.dump());
-    const auto description = std::make_shared<const Description>(description_from_json(half));
-    const Problem& problem = description->problem;
+    const auto resolved = std::make_shared<const ResolvedProblem>(resolve_json(half));
+    const Problem& problem = resolved->problem;
     REQUIRE(problem.x.size() > int64_t{1} << 31);
 
     const Options options{.threads = 2};
-    const Plan plan(cpu_context(), description, options, select(cpu_context(), problem, options));
+    const Plan plan(cpu_context(), resolved, options, select(cpu_context(), problem, options));
     REQUIRE(plan.instance().id().variant != "generic");
-    const Trial trial(*cpu_context().device, problem, {});
-    CHECK(trial.verify(trial.enter(plan)).value_or("right") == "right");
+    const TestBench bench(*cpu_context().device, problem, {});
+    CHECK(bench.verify(bench.enter(plan)).value_or("right") == "right");
 }
 
 }  // namespace convops::test

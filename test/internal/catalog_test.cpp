@@ -37,8 +37,8 @@ TEST_CASE("no layer of a bundled suite runs on a generic instance", "[selection]
                 for (const char* output_layout : {"channels_first", "channels_last"}) {
                     problem["operands"]["output"]["layout"] = output_layout;
                     INFO(problem.dump());
-                    const Choice choice = select(
-                        cpu_context(), description_from_json(problem).problem, {.threads = 2});
+                    const Choice choice =
+                        select(cpu_context(), resolve_json(problem).problem, {.threads = 2});
                     REQUIRE(choice.candidate.instance->id().variant != "generic");
                 }
             }
@@ -49,7 +49,7 @@ TEST_CASE("no layer of a bundled suite runs on a generic instance", "[selection]
 
 TEST_CASE("every valid problem runs with no workspace", "[selection]") {
     for (uint64_t seed = 0; seed < 200; ++seed) {
-        const Problem problem = description_from_json(random_case(seed).problem).problem;
+        const Problem problem = resolve_json(random_case(seed).problem).problem;
         const Options options{.workspace_limit = 0};
         CHECK(select(cpu_context(), problem, options).candidate.workspace_bytes(options) == 0);
     }

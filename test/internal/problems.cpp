@@ -14,16 +14,16 @@ constexpr std::array kFillNames = {"normal", "integers", "ones", "large",
 // Gives each operand in use the strides that restride(tensor, is written) returns.
 template <class Restride>
 void restride_operands(Json& problem, Restride restride) {
-    const Description description = description_from_json(problem);
+    const ResolvedProblem resolved = resolve_json(problem);
     for (size_t slot = 0; slot < kSlots.size(); ++slot) {
-        if (!(description.problem.*kSlots[slot].tensor).present()) continue;
-        const Role role = description.roles[slot];
+        if (!(resolved.problem.*kSlots[slot].tensor).present()) continue;
+        const Role role = resolved.roles[slot];
         const Coord strides =
-            restride(description.operands[role], kSlots[slot].is_written(description.problem));
+            restride(resolved.operands[role], kSlots[slot].is_written(resolved.problem));
         Json& operand = problem["operands"][name_of(role)];
         operand["layout"] = nullptr;
         operand["strides"] = Json::array();
-        for (const int i : description.spec.visible_dims(role)) {
+        for (const int i : resolved.desc.visible_dims(role)) {
             operand["strides"].push_back(strides[i]);
         }
     }
@@ -144,7 +144,7 @@ std::vector<Json> variations(const Json& problem) {
 }
 
 Case make_case(Json problem) {
-    TrialSetup setup;
+    TestSetup setup;
     setup.fill = static_cast<Fill>(find_name(problem.value("fill", "normal"), kFillNames, "fill"));
     const std::string view = problem.value("view", "");
     setup.misaligned = view == "offset";
@@ -174,14 +174,14 @@ Case random_case(uint64_t seed) {
         roll_epilogue(dice, p, is_conv);
         if (op.ends_with("max_pool")) p["indices"] = dice.one_in(2);
         try {
-            if (description_from_json(p).problem.work() > kMaxWork) continue;
+            if (resolve_json(p).problem.work() > kMaxWork) continue;
         } catch (const Failure&) {
             continue;  // the window does not fit
         }
         roll_strides(dice, p);
         // Broadcast data is not zero-mean, which the bound for random data assumes.
-        const bool broadcasts = std::ranges::any_of(
-            kSlots, [problem = description_from_json(p).problem](const Slot& slot) {
+        const bool broadcasts =
+            std::ranges::any_of(kSlots, [problem = resolve_json(p).problem](const Slot& slot) {
                 const Tensor& tensor = problem.*slot.tensor;
                 for (int i = 0; i < 5; ++i) {
                     if (tensor.dims[i] > 1 && tensor.strides[i] == 0) return true;

@@ -13,7 +13,7 @@ using namespace core;
 
 struct Case {
     Json problem;
-    TrialSetup setup;
+    TestSetup setup;
 };
 
 // The objects of a JSON Lines file under the source tree.

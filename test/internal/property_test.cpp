@@ -24,9 +24,9 @@ public:
         }
         json_.update({{"dtype", "f32"}, {"direction", "fwd"}});
         if (json_.contains("indices")) json_["indices"] = true;
-        const Description description = description_from_json(json_);
+        const ResolvedProblem resolved = resolve_json(json_);
         for (int role = 0; role < kRoleCount; ++role) {
-            const Tensor& tensor = description.operands.at(role);
+            const Tensor& tensor = resolved.operands.at(role);
             data_.at(role).resize(tensor.byte_span().size() / 4);
             for (float& value : data_.at(role)) {
                 value = static_cast<float>(mix_bits(++seed) % 7) - 3;
@@ -39,10 +39,10 @@ public:
 
     void run(const char* direction) {
         json_["direction"] = direction;
-        const auto description = std::make_shared<const Description>(description_from_json(json_));
+        const auto resolved = std::make_shared<const ResolvedProblem>(resolve_json(json_));
         const Options options{.threads = 3};
-        const Plan plan(openmp_context(), description, options,
-                        select(openmp_context(), description->problem, options));
+        const Plan plan(openmp_context(), resolved, options,
+                        select(openmp_context(), resolved->problem, options));
         std::array<void*, kRoleCount> buffers{};
         std::ranges::transform(data_, buffers.begin(), [](auto& data) { return data.data(); });
         std::vector<std::byte> workspace(plan.workspace_bytes());
@@ -93,16 +93,16 @@ TEST_CASE("the gradients are the adjoints of the forward pass", "[property]") {
 TEST_CASE("a plan gives the same bits whoever runs its tasks", "[property]") {
     for (int64_t seed = 0; seed < scaled(200); ++seed) {
         const Json json = random_case(3'000'000 + seed).problem;
-        const auto description = std::make_shared<const Description>(description_from_json(json));
-        const Problem& problem = description->problem;
-        const Trial trial(*cpu_context().device, problem, {});
+        const auto resolved = std::make_shared<const ResolvedProblem>(resolve_json(json));
+        const Problem& problem = resolved->problem;
+        const TestBench bench(*cpu_context().device, problem, {});
         const Options options{.math = 3, .threads = 4};
         for (const Candidate& candidate : find_candidates(cpu_context(), problem, options)) {
             INFO(json.dump() << " on " << candidate.instance->name());
             const auto bits_from = [&](const Context& context) {
-                const Plan plan(context, description, options, {candidate, Source::kNamed});
-                trial.run(trial.enter(plan));
-                const auto* result = static_cast<const char*>(trial.host().result(problem));
+                const Plan plan(context, resolved, options, {candidate, Source::kNamed});
+                bench.run(bench.enter(plan));
+                const auto* result = static_cast<const char*>(bench.host().result(problem));
                 const Range span = problem.result().byte_span();
                 return std::hash<std::string_view>()({result + span.begin, result + span.end});
             };

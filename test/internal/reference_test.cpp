@@ -10,7 +10,7 @@ using Values = std::vector<float>;
 
 // The whole result, where a and b are the operands that the problem reads, in the order of kSlots.
 Values reference(const char* json, Values a, Values b = {}, Values bias = {}) {
-    const Problem problem = description_from_json(parse_json(json)).problem;
+    const Problem problem = resolve_json(parse_json(json)).problem;
     Buffers buffers{.bias = bias.data()};
     Values* next = &a;
     for (const int slot : {kSlotX, kSlotW, kSlotY}) {
@@ -28,16 +28,15 @@ Values reference(const char* json, Values a, Values b = {}, Values bias = {}) {
 // Verifies the problem, with sabotage before the run or after it.
 template <class Before, class After>
 Fault verify_with(const std::string& json, Before before, After after) {
-    const auto description =
-        std::make_shared<const Description>(description_from_json(parse_json(json)));
-    const Problem& problem = description->problem;
-    const Plan plan(cpu_context(), description, {}, select(cpu_context(), problem, {}));
-    const Trial trial(*cpu_context().device, problem, {});
-    const Trial::Entry entry = trial.enter(plan);
-    before(problem, trial.host());
-    trial.run(entry);
-    after(static_cast<float*>(trial.host().result(problem)), problem.result().size());
-    return trial.judge(entry);
+    const auto resolved = std::make_shared<const ResolvedProblem>(resolve_json(parse_json(json)));
+    const Problem& problem = resolved->problem;
+    const Plan plan(cpu_context(), resolved, {}, select(cpu_context(), problem, {}));
+    const TestBench bench(*cpu_context().device, problem, {});
+    const TestBench::Entry entry = bench.enter(plan);
+    before(problem, bench.host());
+    bench.run(entry);
+    after(static_cast<float*>(bench.host().result(problem)), problem.result().size());
+    return bench.compare(entry);
 }
 
 std::span<float> floats(void* data, const Tensor& tensor) {

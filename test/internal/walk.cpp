@@ -27,9 +27,8 @@ const Context& cpu_context() {
 }
 
 void Walk::check(const Case& test_case) {
-    const auto description =
-        std::make_shared<const Description>(description_from_json(test_case.problem));
-    const Problem& problem = description->problem;
+    const auto resolved = std::make_shared<const ResolvedProblem>(resolve_json(test_case.problem));
+    const Problem& problem = resolved->problem;
     const uint64_t bits = mix_bits(++cases_);
     Options options;
     options.threads = context_.device->is_cpu() ? std::array{1, 2, 3, 8}[bits % 4] : 1;
@@ -39,7 +38,7 @@ void Walk::check(const Case& test_case) {
     INFO(test_case.problem.dump() << " with " << options.threads << " threads, seed "
                                   << test_case.setup.seed);
 
-    const Trial trial(*context_.device, problem, test_case.setup);
+    const TestBench bench(*context_.device, problem, test_case.setup);
     std::set<std::string> families;
     std::map<int64_t, std::string> formats;
     for (const Candidate& candidate : find_candidates(context_, problem, options)) {
@@ -49,17 +48,18 @@ void Walk::check(const Case& test_case) {
             continue;
         }
         INFO(name);
-        const Plan plan(context_, description, options, {candidate, Source::kNamed});
-        const Trial::Entry entry = trial.enter(plan);
-        if (const Fault fault = trial.verify(entry)) FAIL(*fault);
+        const Plan plan(context_, resolved, options, {candidate, Source::kNamed});
+        const TestBench::Entry entry = bench.enter(plan);
+        if (const Fault fault = bench.verify(entry)) FAIL(*fault);
         if (options.packed_weights) {  // plans that report one format must be able to swap weights
             const std::string packed(reinterpret_cast<const char*>(entry.packed.host()),
                                      plan.packed_bytes());
-            REQUIRE((formats.try_emplace(candidate.needs.packed_format, packed).first->second ==
-                     packed));
+            REQUIRE(
+                (formats.try_emplace(candidate.requirements.packed_format, packed).first->second ==
+                 packed));
         }
-        REQUIRE(candidate.needs.seconds > 0);
-        REQUIRE(std::isfinite(candidate.needs.seconds));
+        REQUIRE(candidate.requirements.seconds > 0);
+        REQUIRE(std::isfinite(candidate.requirements.seconds));
         reached_.insert(candidate.instance);
     }
 }

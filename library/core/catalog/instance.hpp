@@ -28,7 +28,7 @@ struct Accuracy {
     bool direct = true;  // sums of small integers are exact, and a NaN stays in its window
 };
 
-struct Needs {
+struct Requirements {
     double seconds = 0;  // the cost model's estimate, with any packing that a run must do
     int64_t workspace_bytes = 0;
     // When non-zero, the launch runs on packed weights. If the caller has plain ones, the plan
@@ -84,8 +84,9 @@ public:
     const InstanceId& id() const { return id_; }
     const std::string& name() const { return name_; }
 
-    // Asked only of problems of the instance's kind, dtype and layout. Sets `needs` if it accepts.
-    virtual Verdict check(const Request& request, Needs& needs) const = 0;
+    // Asked only of problems of the instance's kind, dtype and layout. Sets `requirements` if it
+    // accepts.
+    virtual Verdict check(const Request& request, Requirements& requirements) const = 0;
 
     // Asked only after check has accepted. The launch may refer to the request's problem, which
     // outlives it.
@@ -101,7 +102,7 @@ private:
 //     static Verdict check(const Request&, const Config&);
 //     Family(const Request&, const Config&);    // chooses its blocking, cheaply
 //     Verdict check_blocking() const;    // if some of its limits depend on that
-//     Needs needs() const;
+//     Requirements requirements() const;
 //     void run(const Buffers&, std::byte* workspace, const Queue&) const;
 //     void pack(const void* weights, void* packed, const Queue&) const;    // if it packs
 template <class Family, class Config>
@@ -109,13 +110,13 @@ class InstanceOf final : public Instance {
 public:
     InstanceOf(InstanceId id, const Config& config) : Instance(std::move(id)), config_(config) {}
 
-    Verdict check(const Request& request, Needs& needs) const override {
+    Verdict check(const Request& request, Requirements& requirements) const override {
         if (const Verdict verdict = Family::check(request, config_); !verdict) return verdict;
         const Family family(request, config_);
         if constexpr (requires { family.check_blocking(); }) {
             if (const Verdict verdict = family.check_blocking(); !verdict) return verdict;
         }
-        needs = family.needs();
+        requirements = family.requirements();
         return accept();
     }
 

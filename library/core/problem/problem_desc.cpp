@@ -1,4 +1,4 @@
-// From a spec to its operands and its canonical problem.
+// From a desc to its operands and its canonical problem.
 #include "core/problem/problem_desc.hpp"
 
 #include <cstdlib>
@@ -10,15 +10,15 @@
 namespace convops::core {
 namespace {
 
-Coord with_spatial(const Spec& spec, int64_t outer, int64_t channels, const Sizes& sizes) {
+Coord with_spatial(const ProblemDesc& desc, int64_t outer, int64_t channels, const Sizes& sizes) {
     Coord dims{outer, channels, 1, 1, 1};
-    std::copy_n(sizes.begin(), spec.rank, dims.end() - spec.rank);
+    std::copy_n(sizes.begin(), desc.rank, dims.end() - desc.rank);
     return dims;
 }
 
-Role result_role(const Spec& spec) {
-    if (spec.direction == Direction::kFwd) return Role::kOutput;
-    return spec.direction == Direction::kBwdData ? Role::kGradInput : Role::kGradWeights;
+Role result_role(const ProblemDesc& desc) {
+    if (desc.direction == Direction::kFwd) return Role::kOutput;
+    return desc.direction == Direction::kBwdData ? Role::kGradInput : Role::kGradWeights;
 }
 
 void check_size(const Tensor& tensor, Role role) {
@@ -31,13 +31,13 @@ void check_size(const Tensor& tensor, Role role) {
             name_of(role), span);
 }
 
-// The operand `base`, changed by what the spec says of this role.
-Tensor customise(const Spec& spec, Role role, Tensor base) {
-    const OperandSpec& given = spec.operands[role];
+// The operand `base`, changed by what the desc says of this role.
+Tensor customise(const ProblemDesc& desc, Role role, Tensor base) {
+    const OperandDesc& given = desc.operands[role];
     if (given.dtype != DType::kDefault) base.dtype = given.dtype;
     if (given.layout != Layout::kDefault) base.strides = dense_strides(base.dims, given.layout);
     if (!given.strides.empty()) {
-        const std::vector<int> visible = spec.visible_dims(role);
+        const std::vector<int> visible = desc.visible_dims(role);
         require(given.layout == Layout::kDefault, "{} has both a layout and strides",
                 name_of(role));
         require(given.strides.size() == visible.size(), "{} needs {} strides, not {}",
@@ -48,7 +48,7 @@ Tensor customise(const Spec& spec, Role role, Tensor base) {
     return base;
 }
 
-ByRole<Tensor> make_operands(const Spec& spec) {
+ByRole<Tensor> make_operands(const ProblemDesc& desc) {
     ByRole<Tensor> operands{};
     const auto define = [&](Role role, Role gradient, const Coord& dims) {
         int64_t size = 1;
@@ -56,46 +56,46 @@ ByRole<Tensor> make_operands(const Spec& spec) {
             size = checked_product(size, std::max<int64_t>(dim, 1), name_of(role));
         }
         operands[role] =
-            customise(spec, role, {spec.dtype, dims, dense_strides(dims, spec.layout)});
-        operands[gradient] = customise(spec, gradient, operands[role]);
+            customise(desc, role, {desc.dtype, dims, dense_strides(dims, desc.layout)});
+        operands[gradient] = customise(desc, gradient, operands[role]);
     };
     Sizes out{};
-    for (int i = 0; i < spec.rank; ++i) out[i] = output_size(spec, i);
+    for (int i = 0; i < desc.rank; ++i) out[i] = output_size(desc, i);
     define(Role::kInput, Role::kGradInput,
-           with_spatial(spec, spec.batch, spec.in_channels, spec.input));
+           with_spatial(desc, desc.batch, desc.in_channels, desc.input));
     define(Role::kOutput, Role::kGradOutput,
-           with_spatial(spec, spec.batch, spec.out_channels, out));
-    if (spec.is_conv()) {
-        const bool transposed = spec.op == Op::kConvTranspose;
-        const int64_t outer = transposed ? spec.in_channels : spec.out_channels;
-        const int64_t inner = transposed ? spec.out_channels : spec.in_channels;
+           with_spatial(desc, desc.batch, desc.out_channels, out));
+    if (desc.is_conv()) {
+        const bool transposed = desc.op == Op::kConvTranspose;
+        const int64_t outer = transposed ? desc.in_channels : desc.out_channels;
+        const int64_t inner = transposed ? desc.out_channels : desc.in_channels;
         define(Role::kWeights, Role::kGradWeights,
-               with_spatial(spec, outer, inner / spec.groups, spec.kernel));
-        define(Role::kBias, Role::kGradBias, {1, spec.out_channels, 1, 1, 1});
+               with_spatial(desc, outer, inner / desc.groups, desc.kernel));
+        define(Role::kBias, Role::kGradBias, {1, desc.out_channels, 1, 1, 1});
     }
-    if (spec.is_max_pool()) {
+    if (desc.is_max_pool()) {
         Tensor indices = operands[Role::kOutput];
         indices.dtype = DType::kI64;
-        operands[Role::kIndices] = customise(spec, Role::kIndices, indices);
+        operands[Role::kIndices] = customise(desc, Role::kIndices, indices);
     }
-    operands[Role::kAddend] = customise(spec, Role::kAddend, operands[result_role(spec)]);
+    operands[Role::kAddend] = customise(desc, Role::kAddend, operands[result_role(desc)]);
 
     for (int i = 0; i < kRoleCount; ++i) {
         const auto role = static_cast<Role>(i);
-        const OperandSpec& given = spec.operands[role];
+        const OperandDesc& given = desc.operands[role];
         const bool is_set = given.dtype != DType::kDefault || given.layout != Layout::kDefault ||
                             !given.strides.empty();
         require(!is_set || operands[role].present(), "operand {} cannot be described for {}",
-                name_of(role), name_of(spec.op));
+                name_of(role), name_of(desc.op));
     }
     return operands;
 }
 
-std::array<Role, 6> assign_roles(const Spec& spec) {
-    const bool weight_gradient = spec.direction == Direction::kBwdWeight;
-    Role x = spec.direction == Direction::kBwdData ? Role::kGradInput : Role::kInput;
-    Role y = spec.direction == Direction::kFwd ? Role::kOutput : Role::kGradOutput;
-    if (spec.op == Op::kConvTranspose) std::swap(x, y);
+std::array<Role, 6> assign_roles(const ProblemDesc& desc) {
+    const bool weight_gradient = desc.direction == Direction::kBwdWeight;
+    Role x = desc.direction == Direction::kBwdData ? Role::kGradInput : Role::kInput;
+    Role y = desc.direction == Direction::kFwd ? Role::kOutput : Role::kGradOutput;
+    if (desc.op == Op::kConvTranspose) std::swap(x, y);
     return {x,
             weight_gradient ? Role::kGradWeights : Role::kWeights,
             y,
@@ -104,21 +104,21 @@ std::array<Role, 6> assign_roles(const Spec& spec) {
             Role::kIndices};
 }
 
-Kind kind_of(const Spec& spec) {
-    const bool forward = spec.direction == Direction::kFwd;
-    if (spec.is_max_pool()) return forward ? Kind::kMaxPoolFwd : Kind::kMaxPoolBwd;
-    if (!spec.is_conv()) return forward ? Kind::kAvgPoolFwd : Kind::kAvgPoolBwd;
-    if (spec.direction == Direction::kBwdWeight) return Kind::kConvBwdWeight;
-    return forward == (spec.op == Op::kConv) ? Kind::kConvFwd : Kind::kConvBwdData;
+Kind kind_of(const ProblemDesc& desc) {
+    const bool forward = desc.direction == Direction::kFwd;
+    if (desc.is_max_pool()) return forward ? Kind::kMaxPoolFwd : Kind::kMaxPoolBwd;
+    if (!desc.is_conv()) return forward ? Kind::kAvgPoolFwd : Kind::kAvgPoolBwd;
+    if (desc.direction == Direction::kBwdWeight) return Kind::kConvBwdWeight;
+    return forward == (desc.op == Op::kConv) ? Kind::kConvFwd : Kind::kConvBwdData;
 }
 
-Axis make_axis(const Spec& spec, int i, int64_t in, int64_t out) {
+Axis make_axis(const ProblemDesc& desc, int i, int64_t in, int64_t out) {
     Axis axis{.in = in, .out = out};
-    if (!spec.is_adaptive()) {
-        axis.kernel = spec.kernel[i];
-        axis.stride = spec.stride[i];
-        axis.dilation = spec.dilation[i];
-        axis.pad = spec.pad[i];
+    if (!desc.is_adaptive()) {
+        axis.kernel = desc.kernel[i];
+        axis.stride = desc.stride[i];
+        axis.dilation = desc.dilation[i];
+        axis.pad = desc.pad[i];
     } else if (in % out == 0) {
         axis.kernel = axis.stride = in / out;
     } else {
@@ -130,8 +130,8 @@ Axis make_axis(const Spec& spec, int i, int64_t in, int64_t out) {
     if (axis.out == 1) axis.stride = 1;
     axis.pad_end = axis.origin(out - 1) + axis.extent() - in;
     // Only ceil_mode lets a window hang over the declared padding.
-    if (spec.ceil_mode) axis.pad_end = std::min(axis.pad_end, spec.pad_end.value_or(spec.pad)[i]);
-    if (spec.is_max_pool() || spec.exclude_pad || spec.divisor != 0) {
+    if (desc.ceil_mode) axis.pad_end = std::min(axis.pad_end, desc.pad_end.value_or(desc.pad)[i]);
+    if (desc.is_max_pool() || desc.exclude_pad || desc.divisor != 0) {
         axis.pad_end = std::min<int64_t>(axis.pad_end, 0);
     }
     return axis;
@@ -147,17 +147,17 @@ void check_dtype(const Tensor& tensor, Role role, const Tensor& x, Role x_role) 
          name_of(tensor.dtype), name_of(x_role), name_of(x.dtype), is_bias ? " or f32" : "");
 }
 
-Problem make_problem(const Spec& spec, const ByRole<Tensor>& operands,
+Problem make_problem(const ProblemDesc& desc, const ByRole<Tensor>& operands,
                      const std::array<Role, 6>& roles) {
     Problem problem;
-    problem.kind = kind_of(spec);
-    problem.groups = spec.groups;
-    problem.epilogue = spec.epilogue;
-    problem.divisor = spec.divisor;
+    problem.kind = kind_of(desc);
+    problem.groups = desc.groups;
+    problem.epilogue = desc.epilogue;
+    problem.divisor = desc.divisor;
 
-    const bool has_bias = spec.bias && spec.direction != Direction::kBwdData;
-    const bool has_indices = spec.indices || problem.kind == Kind::kMaxPoolBwd;
-    const std::array used = {true, spec.is_conv(), true, has_bias, spec.addend, has_indices};
+    const bool has_bias = desc.bias && desc.direction != Direction::kBwdData;
+    const bool has_indices = desc.indices || problem.kind == Kind::kMaxPoolBwd;
+    const std::array used = {true, desc.is_conv(), true, has_bias, desc.addend, has_indices};
     for (size_t slot = 0; slot < kSlots.size(); ++slot) {
         if (!used[slot]) continue;
         Tensor& tensor = problem.*kSlots[slot].tensor;
@@ -171,36 +171,36 @@ Problem make_problem(const Spec& spec, const ByRole<Tensor>& operands,
         }
     }
     problem.bias_sums_x =
-        has_bias && problem.kind == Kind::kConvBwdWeight && spec.op == Op::kConvTranspose;
+        has_bias && problem.kind == Kind::kConvBwdWeight && desc.op == Op::kConvTranspose;
 
-    for (int i = 0; i < spec.rank; ++i) {
-        const int64_t a = 3 - spec.rank + i;
-        const Axis axis = make_axis(spec, i, problem.x.dims[2 + a], problem.y.dims[2 + a]);
+    for (int i = 0; i < desc.rank; ++i) {
+        const int64_t a = 3 - desc.rank + i;
+        const Axis axis = make_axis(desc, i, problem.x.dims[2 + a], problem.y.dims[2 + a]);
         problem.axes[a] = axis;
         problem.count_pad |= axis.pad > 0 || axis.pad_end > 0;
     }
-    problem.count_pad &= spec.op == Op::kAvgPool && !spec.exclude_pad && spec.divisor == 0;
+    problem.count_pad &= desc.op == Op::kAvgPool && !desc.exclude_pad && desc.divisor == 0;
     return problem;
 }
 
-Spec resolved(Spec spec) {
-    resolve_shape(spec);
-    return spec;
+ProblemDesc with_resolved_shape(ProblemDesc desc) {
+    resolve_shape(desc);
+    return desc;
 }
 
 }  // namespace
 
-std::vector<int> Spec::visible_dims(Role role) const {
+std::vector<int> ProblemDesc::visible_dims(Role role) const {
     if (role == Role::kBias || role == Role::kGradBias) return {1};
     std::vector<int> dims = {0, 1, 2, 3, 4};
     dims.erase(dims.begin() + 2, dims.end() - rank);
     return dims;
 }
 
-Description::Description(Spec given)
-    : spec(resolved(std::move(given))),
-      operands(make_operands(spec)),
-      roles(assign_roles(spec)),
-      problem(make_problem(spec, operands, roles)) {}
+ResolvedProblem::ResolvedProblem(ProblemDesc given)
+    : desc(with_resolved_shape(std::move(given))),
+      operands(make_operands(desc)),
+      roles(assign_roles(desc)),
+      problem(make_problem(desc, operands, roles)) {}
 
 }  // namespace convops::core

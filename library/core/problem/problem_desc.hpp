@@ -44,7 +44,7 @@ struct ByRole : std::array<T, kRoleCount> {
     const T& operator[](Role role) const { return this->at(static_cast<size_t>(role)); }
 };
 
-struct OperandSpec {
+struct OperandDesc {
     DType dtype = DType::kDefault;
     Layout layout = Layout::kDefault;
     std::vector<int64_t> strides;
@@ -53,7 +53,7 @@ struct OperandSpec {
 using Sizes = std::array<int64_t, 3>;
 
 // As in convops_problem_desc, zero means the default.
-struct Spec {
+struct ProblemDesc {
     Op op = Op::kConv;
     Direction direction = Direction::kFwd;
     DType dtype = DType::kDefault;
@@ -79,7 +79,7 @@ struct Spec {
     bool bias = false;
     bool addend = false;
     Epilogue epilogue;
-    ByRole<OperandSpec> operands;
+    ByRole<OperandDesc> operands;
 
     bool is_conv() const { return op == Op::kConv || op == Op::kConvTranspose; }
     bool is_max_pool() const { return op == Op::kMaxPool || op == Op::kAdaptiveMaxPool; }
@@ -89,11 +89,11 @@ struct Spec {
     std::vector<int> visible_dims(Role role) const;
 };
 
-// A spec that has passed validation, with all that follows from it.
-struct Description {
-    explicit Description(Spec given);
+// A desc that has passed validation, with all that follows from it.
+struct ResolvedProblem {
+    explicit ResolvedProblem(ProblemDesc given);
 
-    Spec spec;                  // with its defaults filled in and its padding explicit
+    ProblemDesc desc;           // with its defaults filled in and its padding explicit
     ByRole<Tensor> operands;    // every operand that the operation has in some direction
     std::array<Role, 6> roles;  // the role that fills each of kSlots
     Problem problem;

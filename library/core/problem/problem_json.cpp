@@ -64,7 +64,7 @@ public:
 
     void demand(const char* key) const { require(find(key) != nullptr, "{} is missing", key); }
 
-    // Zero, which stands for the default in a Spec, when the key is absent.
+    // Zero, which stands for the default in a ProblemDesc, when the key is absent.
     int64_t nonzero(const char* key) const {
         const Json* value = find(key);
         if (!value) return 0;
@@ -156,7 +156,7 @@ void read_activation(const Fields& problem, Epilogue& epilogue) {
     }
 }
 
-void read_operands(const Json& object, Spec& spec) {
+void read_operands(const Json& object, ProblemDesc& desc) {
     expect(object.is_object(), "operands", object, "be an object keyed by role");
     ByRole<bool> seen{};
     for (const auto& item : object.items()) {
@@ -164,57 +164,57 @@ void read_operands(const Json& object, Spec& spec) {
         require(!std::exchange(seen[role], true), "operand {} is described twice", name_of(role));
         const Fields fields(item.value(), fmt::format("operands.{}", name_of(role)),
                             std::array{"dtype", "layout", "strides"});
-        spec.operands[role] = {fields.choice<DType>("dtype"), fields.choice<Layout>("layout"),
+        desc.operands[role] = {fields.choice<DType>("dtype"), fields.choice<Layout>("layout"),
                                fields.list("strides")};
     }
 }
 
-Spec read_spec(const Fields& fields) {
-    Spec spec;
-    spec.op = fields.choice<Op>("op");
-    spec.direction = fields.choice<Direction>("direction");
-    spec.dtype = fields.choice<DType>("dtype");
-    spec.layout = fields.choice<Layout>("layout");
+ProblemDesc read_desc(const Fields& fields) {
+    ProblemDesc desc;
+    desc.op = fields.choice<Op>("op");
+    desc.direction = fields.choice<Direction>("direction");
+    desc.dtype = fields.choice<DType>("dtype");
+    desc.layout = fields.choice<Layout>("layout");
 
     fields.demand("input");
     const std::vector<int64_t> input = fields.list("input");
     expect(input.size() >= 3 && input.size() <= 5, "input", *fields.find("input"),
            "hold the batch, the channels and 1 to 3 spatial sizes");
-    spec.rank = std::ssize(input) - 2;
-    spec.batch = input[0];
-    spec.in_channels = input[1];
-    std::copy(input.begin() + 2, input.end(), spec.input.begin());
+    desc.rank = std::ssize(input) - 2;
+    desc.batch = input[0];
+    desc.in_channels = input[1];
+    std::copy(input.begin() + 2, input.end(), desc.input.begin());
 
-    if (spec.is_conv()) fields.demand("out_channels");
-    fields.demand(spec.is_adaptive() ? "output_size" : "kernel");
-    spec.out_channels = fields.nonzero("out_channels");
-    spec.groups = fields.nonzero("groups");
-    spec.output_size = fields.positive_sizes("output_size", spec.rank);
-    spec.kernel = fields.positive_sizes("kernel", spec.rank);
-    spec.stride = fields.positive_sizes("stride", spec.rank);
-    spec.dilation = fields.positive_sizes("dilation", spec.rank);
-    spec.pad = fields.sizes("pad", spec.rank);
-    if (fields.find("pad_end")) spec.pad_end = fields.sizes("pad_end", spec.rank);
-    spec.output_padding = fields.sizes("output_padding", spec.rank);
-    spec.pad_mode = fields.choice<PadMode>("pad_mode");
-    spec.ceil_mode = fields.flag("ceil_mode");
-    spec.exclude_pad = !fields.flag("count_include_pad", true);
-    spec.divisor = fields.nonzero("divisor");
+    if (desc.is_conv()) fields.demand("out_channels");
+    fields.demand(desc.is_adaptive() ? "output_size" : "kernel");
+    desc.out_channels = fields.nonzero("out_channels");
+    desc.groups = fields.nonzero("groups");
+    desc.output_size = fields.positive_sizes("output_size", desc.rank);
+    desc.kernel = fields.positive_sizes("kernel", desc.rank);
+    desc.stride = fields.positive_sizes("stride", desc.rank);
+    desc.dilation = fields.positive_sizes("dilation", desc.rank);
+    desc.pad = fields.sizes("pad", desc.rank);
+    if (fields.find("pad_end")) desc.pad_end = fields.sizes("pad_end", desc.rank);
+    desc.output_padding = fields.sizes("output_padding", desc.rank);
+    desc.pad_mode = fields.choice<PadMode>("pad_mode");
+    desc.ceil_mode = fields.flag("ceil_mode");
+    desc.exclude_pad = !fields.flag("count_include_pad", true);
+    desc.divisor = fields.nonzero("divisor");
 
-    spec.indices = fields.flag("indices");
-    spec.bias = fields.flag("bias");
-    spec.addend = fields.flag("addend");
-    spec.epilogue.alpha = fields.real("alpha", 1);
-    spec.epilogue.beta = fields.real("beta", 1);
-    read_activation(fields, spec.epilogue);
-    if (const Json* operands = fields.find("operands")) read_operands(*operands, spec);
-    return spec;
+    desc.indices = fields.flag("indices");
+    desc.bias = fields.flag("bias");
+    desc.addend = fields.flag("addend");
+    desc.epilogue.alpha = fields.real("alpha", 1);
+    desc.epilogue.beta = fields.real("beta", 1);
+    read_activation(fields, desc.epilogue);
+    if (const Json* operands = fields.find("operands")) read_operands(*operands, desc);
+    return desc;
 }
 
-std::vector<int64_t> visible_shape(const Description& description, Role role) {
+std::vector<int64_t> visible_shape(const ResolvedProblem& resolved, Role role) {
     std::vector<int64_t> shape;
-    for (const int i : description.spec.visible_dims(role)) {
-        shape.push_back(description.operands[role].dims[i]);
+    for (const int i : resolved.desc.visible_dims(role)) {
+        shape.push_back(resolved.operands[role].dims[i]);
     }
     return shape;
 }
@@ -241,11 +241,11 @@ Json activation_json(const Epilogue& epilogue) {
     return object;
 }
 
-Json operands_json(const Spec& spec) {
+Json operands_json(const ProblemDesc& desc) {
     Json object = Json::object();
     for (int i = 0; i < kRoleCount; ++i) {
         const auto role = static_cast<Role>(i);
-        const OperandSpec& given = spec.operands[role];
+        const OperandDesc& given = desc.operands[role];
         if (given.dtype != DType::kDefault) object[name_of(role)]["dtype"] = name_of(given.dtype);
         if (given.layout != Layout::kDefault) {
             object[name_of(role)]["layout"] = name_of(given.layout);
@@ -292,54 +292,54 @@ Json parse_json(std::string_view text) {
     }
 }
 
-Description description_from_json(const Json& object) {
+ResolvedProblem resolve_json(const Json& object) {
     const Fields fields(object, "the problem", kProblemKeys);
-    Description description(read_spec(fields));
+    ResolvedProblem resolved(read_desc(fields));
     const std::vector<int64_t> stated = fields.list("output");
-    const std::vector<int64_t> computed = visible_shape(description, Role::kOutput);
+    const std::vector<int64_t> computed = visible_shape(resolved, Role::kOutput);
     if (!stated.empty() && stated != computed) {
         fail(Status::kInvalid, "output ({}) must equal the computed shape ([{}])",
              quoted(*fields.find("output")), fmt::join(computed, ","));
     }
-    return description;
+    return resolved;
 }
 
-Json to_json(const Description& description) {
-    const Spec& spec = description.spec;
+Json to_json(const ResolvedProblem& resolved) {
+    const ProblemDesc& desc = resolved.desc;
     const auto spatial = [&](const Sizes& sizes) {
-        return std::vector(sizes.begin(), sizes.begin() + spec.rank);
+        return std::vector(sizes.begin(), sizes.begin() + desc.rank);
     };
     Json object;
-    object["op"] = name_of(spec.op);
-    object["direction"] = name_of(spec.direction);
-    object["dtype"] = name_of(spec.dtype);
-    object["layout"] = name_of(spec.layout);
-    object["input"] = visible_shape(description, Role::kInput);
-    if (spec.is_conv()) {
-        object["out_channels"] = spec.out_channels;
-        object["groups"] = spec.groups;
+    object["op"] = name_of(desc.op);
+    object["direction"] = name_of(desc.direction);
+    object["dtype"] = name_of(desc.dtype);
+    object["layout"] = name_of(desc.layout);
+    object["input"] = visible_shape(resolved, Role::kInput);
+    if (desc.is_conv()) {
+        object["out_channels"] = desc.out_channels;
+        object["groups"] = desc.groups;
     }
-    if (spec.is_adaptive()) {
-        object["output_size"] = spatial(spec.output_size);
+    if (desc.is_adaptive()) {
+        object["output_size"] = spatial(desc.output_size);
     } else {
-        object["kernel"] = spatial(spec.kernel);
-        object["stride"] = spatial(spec.stride);
-        object["dilation"] = spatial(spec.dilation);
-        object["pad"] = spatial(spec.pad);
-        object["pad_end"] = spatial(spec.pad_end.value_or(spec.pad));
-        if (!spec.is_conv()) object["ceil_mode"] = spec.ceil_mode;
+        object["kernel"] = spatial(desc.kernel);
+        object["stride"] = spatial(desc.stride);
+        object["dilation"] = spatial(desc.dilation);
+        object["pad"] = spatial(desc.pad);
+        object["pad_end"] = spatial(desc.pad_end.value_or(desc.pad));
+        if (!desc.is_conv()) object["ceil_mode"] = desc.ceil_mode;
     }
-    if (spec.op == Op::kConvTranspose) object["output_padding"] = spatial(spec.output_padding);
-    if (spec.op == Op::kAvgPool) object["count_include_pad"] = !spec.exclude_pad;
-    if (spec.divisor != 0) object["divisor"] = spec.divisor;
-    if (spec.is_max_pool()) object["indices"] = spec.indices;
-    if (spec.is_conv()) object["bias"] = spec.bias;
-    object["addend"] = spec.addend;
-    object["alpha"] = shortest(spec.epilogue.alpha);
-    object["beta"] = shortest(spec.epilogue.beta);
-    object["activation"] = activation_json(spec.epilogue);
-    if (Json operands = operands_json(spec); !operands.empty()) object["operands"] = operands;
-    object["output"] = visible_shape(description, Role::kOutput);
+    if (desc.op == Op::kConvTranspose) object["output_padding"] = spatial(desc.output_padding);
+    if (desc.op == Op::kAvgPool) object["count_include_pad"] = !desc.exclude_pad;
+    if (desc.divisor != 0) object["divisor"] = desc.divisor;
+    if (desc.is_max_pool()) object["indices"] = desc.indices;
+    if (desc.is_conv()) object["bias"] = desc.bias;
+    object["addend"] = desc.addend;
+    object["alpha"] = shortest(desc.epilogue.alpha);
+    object["beta"] = shortest(desc.epilogue.beta);
+    object["activation"] = activation_json(desc.epilogue);
+    if (Json operands = operands_json(desc); !operands.empty()) object["operands"] = operands;
+    object["output"] = visible_shape(resolved, Role::kOutput);
     return object;
 }
 

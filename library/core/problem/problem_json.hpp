@@ -16,9 +16,9 @@ Json parse_json(std::string_view text);
 // Invalid, under the name `key`, unless the value is a whole number that fits.
 int64_t to_integer(const Json& value, std::string_view key);
 
-Description description_from_json(const Json& object);
+ResolvedProblem resolve_json(const Json& object);
 
 // With every key that applies to the operation, and the computed `output`.
-Json to_json(const Description& description);
+Json to_json(const ResolvedProblem& resolved);
 
 }  // namespace convops::core

@@ -1,4 +1,4 @@
-// Validation of a spec's sizes, and the one function that gives an output size.
+// Validation of a desc's sizes, and the one function that gives an output size.
 #pragma once
 
 #include "core/problem/problem_desc.hpp"
@@ -12,9 +12,9 @@ inline constexpr int64_t kMaxElements = int64_t{1} << 56;
 int64_t checked_product(int64_t a, int64_t b, const char* what);
 
 // Checks every field but the operands, fills in the defaults, and makes the padding explicit.
-void resolve_shape(Spec& spec);
+void resolve_shape(ProblemDesc& desc);
 
-// The forward output's size along spatial dimension `i` of a resolved spec.
-int64_t output_size(const Spec& spec, int i);
+// The forward output's size along spatial dimension `i` of a resolved desc.
+int64_t output_size(const ProblemDesc& desc, int i);
 
 }  // namespace convops::core

@@ -13,15 +13,15 @@ int64_t address_of(const void* pointer) {
 
 }  // namespace
 
-Plan::Plan(const Context& context, std::shared_ptr<const Description> description, Options options,
+Plan::Plan(const Context& context, std::shared_ptr<const ResolvedProblem> resolved, Options options,
            const Choice& choice)
     : device_(context.device),
-      description_(std::move(description)),
+      resolved_(std::move(resolved)),
       pool_(context.pool),
       options_(std::move(options)),
       choice_(choice),
-      launch_(instance().prepare({description_->problem, options_, device_->info().hardware})) {
-    const Problem& problem = description_->problem;
+      launch_(instance().prepare({resolved_->problem, options_, device_->info().hardware})) {
+    const Problem& problem = resolved_->problem;
     for (size_t slot = 0; slot < kSlots.size(); ++slot) {
         operands_[slot] = make_operand(name_of(role_of(slot)), problem.*kSlots[slot].tensor,
                                        kSlots[slot].is_written(problem));
@@ -46,7 +46,7 @@ Plan::Operand Plan::make_block(const char* name, int64_t bytes, int64_t alignmen
 
 Role Plan::role_of(size_t slot) const {
     if (slot == kSlotW && options_.packed_weights) return Role::kPackedWeights;
-    return description_->roles[slot];
+    return resolved_->roles[slot];
 }
 
 Buffers Plan::bind(std::span<void* const> by_role) const {
@@ -76,7 +76,7 @@ void Plan::check_apart(const Operand& a, const void* a_data, const Operand& b, c
 }
 
 void Plan::check_buffers(const Buffers& buffers, const void* workspace) const {
-    const Problem& problem = description_->problem;
+    const Problem& problem = resolved_->problem;
     const bool accumulates =
         buffers.addend == buffers.result(problem) && problem.addend == problem.result();
     check_pointer(workspace_, workspace);
@@ -99,7 +99,7 @@ void Plan::pack(const void* weights, void* packed, int64_t bytes, void* stream) 
             "packed_weights, and a direction that reads weights");
     require(bytes >= packed_bytes(), "packed_bytes ({}) must be at least {}", bytes,
             packed_bytes());
-    const Operand plain = make_operand("weights", description_->problem.w, false);
+    const Operand plain = make_operand("weights", resolved_->problem.w, false);
     check_pointer(plain, weights);
     check_pointer(operands_[kSlotW], packed);
     check_apart(operands_[kSlotW], packed, plain, weights);
@@ -110,7 +110,7 @@ void Plan::run(Buffers buffers, void* workspace, int64_t bytes, void* stream) co
     require(bytes >= workspace_.span.size(), "workspace_bytes ({}) must be at least {}", bytes,
             workspace_.span.size());
     check_buffers(buffers, workspace);
-    if (description_->problem.result().size() == 0) return;
+    if (resolved_->problem.result().size() == 0) return;
 
     const Queue queue{stream, pool_};
     std::byte* scratch = nullptr;
@@ -118,10 +118,10 @@ void Plan::run(Buffers buffers, void* workspace, int64_t bytes, void* stream) co
         scratch = static_cast<std::byte*>(workspace) +
                   (-address_of(workspace) & (kWorkspaceAlignment - 1));
     }
-    if (!options_.packed_weights && needs().packed_bytes > 0) {
+    if (!options_.packed_weights && requirements().packed_bytes > 0) {
         launch_->pack(buffers.w, scratch, queue);
         buffers.w = scratch;
-        scratch += round_up(needs().packed_bytes, kWorkspaceAlignment);
+        scratch += round_up(requirements().packed_bytes, kWorkspaceAlignment);
     }
     launch_->run(buffers, scratch, queue);
 }
@@ -130,7 +130,7 @@ std::string Plan::log_line() const {
     std::string line = fmt::format(
         "convops: {0} ({1}): convops-profiler bench '{2}' --device {3} --threads {4} --math {5} "
         "--weights {6} --instance {0}",
-        instance().name(), source(), to_json(*description_).dump(), device_->info().name,
+        instance().name(), source(), to_json(*resolved_).dump(), device_->info().name,
         options_.threads, kMathNames[options_.math],
         kWeightsNames[options_.packed_weights ? 1 : 0]);
     if (options_.workspace_limit) {

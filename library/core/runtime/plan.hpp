@@ -8,14 +8,16 @@ namespace convops::core {
 
 class Plan {
 public:
-    Plan(const Context& context, std::shared_ptr<const Description> description, Options options,
+    Plan(const Context& context, std::shared_ptr<const ResolvedProblem> resolved, Options options,
          const Choice& choice);
 
     const Instance& instance() const { return *choice_.candidate.instance; }
-    const Needs& needs() const { return choice_.candidate.needs; }
+    const Requirements& requirements() const { return choice_.candidate.requirements; }
     const char* source() const { return kSourceNames[static_cast<size_t>(choice_.source)]; }
     int64_t workspace_bytes() const { return choice_.candidate.workspace_bytes(options_); }
-    int64_t packed_bytes() const { return options_.packed_weights ? needs().packed_bytes : 0; }
+    int64_t packed_bytes() const {
+        return options_.packed_weights ? requirements().packed_bytes : 0;
+    }
 
     // Picks the plan's operands out of a caller's array.
     Buffers bind(std::span<void* const> by_role) const;
@@ -45,7 +47,7 @@ private:
                             const void* b_data);
 
     std::shared_ptr<const Device> device_;
-    std::shared_ptr<const Description> description_;
+    std::shared_ptr<const ResolvedProblem> resolved_;
     ThreadPool pool_;
     Options options_;
     Choice choice_;

@@ -35,13 +35,14 @@ std::vector<Candidate> accepting(const Context& context, const Problem& problem,
     const Backend backend = context.device->info().backend;
     for (const Instance* instance :
          context.catalog.serving(backend, problem.kind, problem.dtype())) {
-        Needs needs;
+        Requirements requirements;
         if (name_matches(options.instance, instance->name()) &&
-            examine(*instance, problem, options, context.device.get(), needs)) {
-            candidates.push_back({instance, needs});
+            examine(*instance, problem, options, context.device.get(), requirements)) {
+            candidates.push_back({instance, requirements});
         }
     }
-    std::ranges::stable_sort(candidates, {}, [](const Candidate& c) { return c.needs.seconds; });
+    std::ranges::stable_sort(candidates, {},
+                             [](const Candidate& c) { return c.requirements.seconds; });
     return candidates;
 }
 
@@ -61,7 +62,7 @@ std::vector<Candidate> accepting(const Context& context, const Problem& problem,
     const Instance* closest = *std::ranges::max_element(named, {}, [&](const Instance* instance) {
         return static_cast<bool>(check_id(instance->id(), problem, nullptr));
     });
-    Needs unused;
+    Requirements unused;
     fail(Status::kUnsupported, "no instance matching \"{}\" takes this problem: {} {}",
          excerpt(options.instance), closest->name(),
          examine(*closest, problem, options, context.device.get(), unused).reason());
@@ -75,7 +76,7 @@ const Candidate* find_named(const std::vector<Candidate>& candidates, std::strin
 }
 
 double gap_to_best(const Candidate& candidate, const std::vector<Candidate>& candidates) {
-    return candidate.needs.seconds / candidates.front().needs.seconds;
+    return candidate.requirements.seconds / candidates.front().requirements.seconds;
 }
 
 bool model_overrules(const Context& context, const Record& neighbour, double gap_here) {
@@ -88,25 +89,26 @@ bool model_overrules(const Context& context, const Record& neighbour, double gap
 }  // namespace
 
 int64_t Candidate::workspace_bytes(const Options& options) const {
-    const int64_t packing = options.packed_weights ? 0 : needs.packed_bytes;
-    const int64_t bytes = round_up(packing, kWorkspaceAlignment) + needs.workspace_bytes;
+    const int64_t packing = options.packed_weights ? 0 : requirements.packed_bytes;
+    const int64_t bytes = round_up(packing, kWorkspaceAlignment) + requirements.workspace_bytes;
     return bytes == 0 ? 0 : bytes + kWorkspaceAlignment - 1;
 }
 
 Verdict examine(const Instance& instance, const Problem& problem, const Options& options,
-                const Device* device, Needs& needs) {
+                const Device* device, Requirements& requirements) {
     static constexpr Hardware kTypical;
     const Request request{problem, options, device ? device->info().hardware : kTypical};
     if (const Verdict verdict = check_id(instance.id(), problem, device); !verdict) return verdict;
-    if (const Verdict verdict = instance.check(request, needs); !verdict) return verdict;
+    if (const Verdict verdict = instance.check(request, requirements); !verdict) return verdict;
 
-    const int64_t bytes = Candidate{&instance, needs}.workspace_bytes(options);
+    const int64_t bytes = Candidate{&instance, requirements}.workspace_bytes(options);
     if (options.workspace_limit && bytes > *options.workspace_limit) {
         return refuse("needs {} bytes of workspace, over the limit of {}", bytes,
                       *options.workspace_limit);
     }
-    if (options.packed_format != 0 && needs.packed_format != options.packed_format) {
-        return refuse("takes packed format {}, not {}", needs.packed_format, options.packed_format);
+    if (options.packed_format != 0 && requirements.packed_format != options.packed_format) {
+        return refuse("takes packed format {}, not {}", requirements.packed_format,
+                      options.packed_format);
     }
     return accept();
 }
@@ -133,8 +135,9 @@ Choice select(const Context& context, const Problem& problem, const Options& opt
             return chosen(recorded, Source::kDbNearest);
         }
     }
-    const auto proven = std::ranges::find(
-        candidates, false, [](const Candidate& candidate) { return candidate.needs.unproven; });
+    const auto proven = std::ranges::find(candidates, false, [](const Candidate& candidate) {
+        return candidate.requirements.unproven;
+    });
     if (proven != candidates.end()) return chosen(*proven, Source::kModel);
     if (options.instance.empty()) {
         fail(Status::kUnsupported,

@@ -7,7 +7,7 @@ namespace convops::core {
 
 struct Candidate {
     const Instance* instance = nullptr;
-    Needs needs;
+    Requirements requirements;
 
     // What the caller must provide: the launch's own, room to pack plain weights, and slack to
     // align a workspace at any address.
@@ -23,10 +23,10 @@ struct Choice {
     Source source = Source::kModel;
 };
 
-// Whether the instance takes the problem under the options, and if so its needs. Without a device,
-// the answer is for a typical one.
+// Whether the instance takes the problem under the options, and if so its requirements. Without a
+// device, the answer is for a typical one.
 Verdict examine(const Instance& instance, const Problem& problem, const Options& options,
-                const Device* device, Needs& needs);
+                const Device* device, Requirements& requirements);
 
 // All that take the problem, cheapest first. If there is none, it fails and says why.
 std::vector<Candidate> find_candidates(const Context& context, const Problem& problem,

@@ -66,7 +66,7 @@ RecordPtr parse_record(std::string_view line) {
             .line = std::string(line),
             .model = object.at("device"),
             .isa = object.at("isa"),
-            .problem = description_from_json(object.at("problem")).problem,
+            .problem = resolve_json(object.at("problem")).problem,
             .options = options_from_json(object.at("options")),
             .instance = object.at("instance"),
             .ms = object.at("ms"),
@@ -78,13 +78,13 @@ RecordPtr parse_record(std::string_view line) {
     }
 }
 
-RecordPtr make_record(const DeviceInfo& device, const Description& description,
+RecordPtr make_record(const DeviceInfo& device, const ResolvedProblem& resolved,
                       const Options& options, const std::string& instance, double seconds) {
     Json object;
     object["format"] = kFormat;
     object["device"] = device.model;
     object["isa"] = device.isa;
-    object["problem"] = to_json(description);
+    object["problem"] = to_json(resolved);
     object["options"] = options_json(options);
     object["instance"] = instance;
     object["ms"] = std::round(seconds * 1e9) / 1e6;

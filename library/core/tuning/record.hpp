@@ -29,7 +29,7 @@ RecordPtr parse_record(std::string_view line);
 // Whether the line is whole, even if it comes from a later release.
 bool is_record_of_any_release(std::string_view line);
 
-RecordPtr make_record(const DeviceInfo& device, const Description& description,
+RecordPtr make_record(const DeviceInfo& device, const ResolvedProblem& resolved,
                       const Options& options, const std::string& instance, double seconds);
 
 // Equal for one layer on one device, whatever its epilogue, batch, image size, threads and packing.

@@ -20,22 +20,19 @@ constexpr int kMinRounds = 2;
 constexpr int kMaxRounds = 12;
 constexpr double kFinalSeconds = 0.2;
 
-class Contest {
+class Tuner {
 public:
-    Contest(const Context& context, const std::shared_ptr<const Description>& description,
-            const Options& options, const TuneOptions& tune_options)
-        : context_(context),
-          description_(description),
-          options_(options),
-          tune_options_(tune_options) {
-        for (const Candidate& candidate : find_candidates(context, description->problem, options)) {
+    Tuner(const Context& context, const std::shared_ptr<const ResolvedProblem>& resolved,
+          const Options& options, const TuneOptions& tune_options)
+        : context_(context), resolved_(resolved), options_(options), tune_options_(tune_options) {
+        for (const Candidate& candidate : find_candidates(context, resolved->problem, options)) {
             ranking_.push_back({candidate, candidate.workspace_bytes(options)});
         }
     }
 
     Ranking tune() {
-        const Trial trial(*context_.device, description_->problem,
-                          {.reference_budget = kTuningReferenceBudget});
+        const TestBench bench(*context_.device, resolved_->problem,
+                              {.reference_budget = kTuningReferenceBudget});
         const Result* best = nullptr;
         for (Result& result : ranking_) {
             report(&result - ranking_.data(), std::ssize(ranking_), result);
@@ -44,12 +41,12 @@ public:
             } else if (best && is_hopeless(result, *best)) {
                 result.detail = "the cost model rules it out";
             } else {
-                attempt(trial, result, true);
+                attempt(bench, result, true);
                 const bool is_timed = result.outcome == Outcome::kTimed;
                 if (is_timed && (!best || result.seconds < best->seconds)) best = &result;
             }
         }
-        if (best && !context_.device->info().emulated) hold_final(trial);
+        if (best && !context_.device->info().emulated) retime_best(bench);
         sort();
         return std::move(ranking_);
     }
@@ -57,10 +54,10 @@ public:
     Ranking verify() {
         int64_t done = 0;
         for (const Fill fill : {Fill::kIntegers, Fill::kNormal}) {
-            const Trial trial(*context_.device, description_->problem, {.fill = fill});
+            const TestBench bench(*context_.device, resolved_->problem, {.fill = fill});
             for (Result& result : ranking_) {
                 report(done++, 2 * std::ssize(ranking_), result);
-                if (result.outcome <= Outcome::kSkipped) attempt(trial, result, false);
+                if (result.outcome <= Outcome::kSkipped) attempt(bench, result, false);
             }
         }
         sort();
@@ -75,9 +72,10 @@ private:
     }
 
     static bool is_hopeless(const Result& result, const Result& best) {
-        const double estimate = result.candidate.needs.seconds;
+        const double estimate = result.candidate.requirements.seconds;
         return estimate > kNegligibleSeconds &&
-               estimate > kHopelessEstimate * std::max(best.candidate.needs.seconds, best.seconds);
+               estimate >
+                   kHopelessEstimate * std::max(best.candidate.requirements.seconds, best.seconds);
     }
 
     static int64_t repeats_for(double seconds) {
@@ -95,19 +93,19 @@ private:
         }
     }
 
-    void attempt(const Trial& trial, Result& result, bool timed) const {
+    void attempt(const TestBench& bench, Result& result, bool timed) const {
         try {
-            const Plan plan(context_, description_, options_, {result.candidate, Source::kNamed});
-            const Trial::Entry entry = trial.enter(plan);
-            if (const Fault fault = trial.verify(entry)) {
+            const Plan plan(context_, resolved_, options_, {result.candidate, Source::kNamed});
+            const TestBench::Entry entry = bench.enter(plan);
+            if (const Fault fault = bench.verify(entry)) {
                 result.outcome = Outcome::kWrong;
                 result.detail = *fault;
                 return;
             }
             result.outcome = timed ? Outcome::kTimed : Outcome::kVerified;
             if (!timed) return;
-            const double first = trial.time(entry, 1);
-            result.seconds = std::min(first, trial.time(entry, repeats_for(first)));
+            const double first = bench.time(entry, 1);
+            result.seconds = std::min(first, bench.time(entry, repeats_for(first)));
         } catch (const Failure& failure) {
             result.outcome = Outcome::kFailed;
             result.detail = failure.what();
@@ -116,12 +114,12 @@ private:
 
     // The leaders take turns, so that a slow spell of the machine falls on all of them. Noise only
     // ever adds time, so each keeps its least.
-    void hold_final(const Trial& trial) {
+    void retime_best(const TestBench& bench) {
         // The model's favourite ran first, on a machine that was still waking up.
         const Instance* favourite = ranking_.front().candidate.instance;
         sort();
         std::deque<Plan> plans;
-        std::vector<Trial::Entry> entries;
+        std::vector<TestBench::Entry> entries;
         std::vector<Result*> finalists;
         for (Result& result : ranking_) {
             const bool leads = std::ssize(entries) < kMaxFinalists &&
@@ -130,9 +128,9 @@ private:
                 !(leads || result.candidate.instance == favourite)) {
                 continue;
             }
-            plans.emplace_back(context_, description_, options_,
+            plans.emplace_back(context_, resolved_, options_,
                                Choice{result.candidate, Source::kNamed});
-            entries.push_back(trial.enter(plans.back()));
+            entries.push_back(bench.enter(plans.back()));
             finalists.push_back(&result);
         }
         const Clock::time_point start = Clock::now();
@@ -141,7 +139,7 @@ private:
             for (size_t i = 0; i < entries.size(); ++i) {
                 double& seconds = finalists[i]->seconds;
                 for (int turn = 0; turn < 2; ++turn) {  // the first warms the caches
-                    seconds = std::min(seconds, trial.time(entries[i], repeats_for(seconds)));
+                    seconds = std::min(seconds, bench.time(entries[i], repeats_for(seconds)));
                 }
             }
         }
@@ -154,7 +152,7 @@ private:
     }
 
     const Context& context_;
-    const std::shared_ptr<const Description>& description_;
+    const std::shared_ptr<const ResolvedProblem>& resolved_;
     const Options& options_;
     const TuneOptions& tune_options_;
     Clock::time_point start_ = Clock::now();
@@ -163,14 +161,14 @@ private:
 
 }  // namespace
 
-Ranking tune(const Context& context, const std::shared_ptr<const Description>& description,
+Ranking tune(const Context& context, const std::shared_ptr<const ResolvedProblem>& resolved,
              const Options& options, const TuneOptions& tune_options) {
-    return Contest(context, description, options, tune_options).tune();
+    return Tuner(context, resolved, options, tune_options).tune();
 }
 
-Ranking verify(const Context& context, const std::shared_ptr<const Description>& description,
+Ranking verify(const Context& context, const std::shared_ptr<const ResolvedProblem>& resolved,
                const Options& options, const TuneOptions& tune_options) {
-    return Contest(context, description, options, tune_options).verify();
+    return Tuner(context, resolved, options, tune_options).verify();
 }
 
 }  // namespace convops::core

@@ -25,11 +25,11 @@ struct TuneOptions {
 };
 
 // Best first. Nothing is stored.
-Ranking tune(const Context& context, const std::shared_ptr<const Description>& description,
+Ranking tune(const Context& context, const std::shared_ptr<const ResolvedProblem>& resolved,
              const Options& options, const TuneOptions& tune_options);
 
 // Checks every candidate on random data and on small integers, and times none.
-Ranking verify(const Context& context, const std::shared_ptr<const Description>& description,
+Ranking verify(const Context& context, const std::shared_ptr<const ResolvedProblem>& resolved,
                const Options& options, const TuneOptions& tune_options);
 
 }  // namespace convops::core

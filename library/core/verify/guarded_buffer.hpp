@@ -1,4 +1,4 @@
-// Memory for a trial: on the device, mirrored on the host, between guards, and filled with a
+// Memory for a test bench: on the device, mirrored on the host, between guards, and filled with a
 // pattern that is NaN in every floating-point type.
 #pragma once
 

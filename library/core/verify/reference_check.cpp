@@ -60,7 +60,8 @@ bool is_smooth(Activation activation) { return activation >= Activation::kLeakyR
 
 }  // namespace
 
-Expectation::Expectation(const Problem& problem, const Buffers& host, Fill fill, double budget)
+ReferenceCheck::ReferenceCheck(const Problem& problem, const Buffers& host, Fill fill,
+                               double budget)
     : problem_(problem), fill_(fill) {
     const Tensor& result = problem.result();
     const double cost_each = problem.work() / std::max(static_cast<double>(result.size()), 1.0);
@@ -80,7 +81,7 @@ Expectation::Expectation(const Problem& problem, const Buffers& host, Fill fill,
     }
 }
 
-double Expectation::tolerance(const ReferenceValue& expected, const Accuracy& accuracy) const {
+double ReferenceCheck::tolerance(const ReferenceValue& expected, const Accuracy& accuracy) const {
     const Epilogue& epilogue = problem_.epilogue;
     if (problem_.kind == Kind::kMaxPoolFwd && !problem_.has_epilogue()) return 0;
     const bool whole_numbers = (fill_ == Fill::kIntegers || fill_ == Fill::kOnes) &&
@@ -100,7 +101,7 @@ double Expectation::tolerance(const ReferenceValue& expected, const Accuracy& ac
     return steepness * (sum_error + 8 * kUnitRoundoff * scale);
 }
 
-Fault Expectation::judge(const Buffers& host, const Accuracy& accuracy) const {
+Fault ReferenceCheck::compare(const Buffers& host, const Accuracy& accuracy) const {
     const auto judge_point = [&](const char* what, const Tensor& tensor, const void* data,
                                  const Point& point) -> Fault {
         const float got = load_element(data, tensor.dtype, tensor.offset(point.at));

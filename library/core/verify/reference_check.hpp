@@ -1,4 +1,4 @@
-// What the reference says that a run must write, and the judgement of what it did write.
+// What the reference says that a run must write, and its comparison with what was written.
 #pragma once
 
 #include <optional>
@@ -14,13 +14,13 @@ namespace convops::core {
 // Empty when all is well.
 using Fault = std::optional<std::string>;
 
-class Expectation {
+class ReferenceCheck {
 public:
     // Evaluates the whole result if that takes at most `budget` multiply-adds, else a sample of
     // borders, tile edges and random points.
-    Expectation(const Problem& problem, const Buffers& host, Fill fill, double budget);
+    ReferenceCheck(const Problem& problem, const Buffers& host, Fill fill, double budget);
 
-    Fault judge(const Buffers& host, const Accuracy& accuracy) const;
+    Fault compare(const Buffers& host, const Accuracy& accuracy) const;
 
 private:
     struct Point {

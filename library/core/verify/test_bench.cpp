@@ -8,7 +8,7 @@ namespace convops::core {
 namespace {
 
 std::vector<GuardedBuffer> allocate_operands(const Device& device, const Problem& problem,
-                                             const TrialSetup& setup) {
+                                             const TestSetup& setup) {
     double total = 0;
     for (const Slot& slot : kSlots) {
         total += static_cast<double>((problem.*slot.tensor).byte_span().size());
@@ -36,7 +36,7 @@ Buffers addresses(const std::vector<GuardedBuffer>& operands,
     return buffers;
 }
 
-Buffers filled(const Problem& problem, const Buffers& host, const TrialSetup& setup) {
+Buffers filled(const Problem& problem, const Buffers& host, const TestSetup& setup) {
     fill_operands(problem, host, setup.fill, setup.seed);
     return host;
 }
@@ -60,20 +60,20 @@ bool has_unwritten(const std::byte* data, DType dtype, int64_t count) {
 
 }  // namespace
 
-Trial::Trial(const Device& device, const Problem& problem, const TrialSetup& setup)
+TestBench::TestBench(const Device& device, const Problem& problem, const TestSetup& setup)
     : device_(device),
       problem_(problem),
       setup_(setup),
       operands_(allocate_operands(device, problem, setup)),
       host_(addresses(operands_, &GuardedBuffer::host)),
       on_device_(addresses(operands_, &GuardedBuffer::device)),
-      expectation_(problem, filled(problem, host_, setup), setup.fill, setup.reference_budget) {
+      reference_(problem, filled(problem, host_, setup), setup.fill, setup.reference_budget) {
     setup_.accumulate = setup.accumulate && problem.addend == problem.result();
     if (setup_.accumulate) on_device_.addend = on_device_.result(problem);
     for (const GuardedBuffer& operand : operands_) operand.upload();
 }
 
-Trial::Entry Trial::enter(const Plan& plan) const {
+TestBench::Entry TestBench::enter(const Plan& plan) const {
     Entry entry{plan,
                 GuardedBuffer(device_, {0, plan.workspace_bytes()}, setup_.misaligned ? 2 : 0),
                 GuardedBuffer(device_, {0, plan.packed_bytes()}), on_device_};
@@ -86,11 +86,11 @@ Trial::Entry Trial::enter(const Plan& plan) const {
     return entry;
 }
 
-void Trial::launch(const Entry& entry, void* stream) const {
+void TestBench::launch(const Entry& entry, void* stream) const {
     entry.plan.run(entry.buffers, entry.workspace.device(), entry.plan.workspace_bytes(), stream);
 }
 
-void Trial::run(const Entry& entry) const {
+void TestBench::run(const Entry& entry) const {
     const auto for_each_output = [&](void (GuardedBuffer::*action)() const) {
         for (size_t slot = 0; slot < kSlots.size(); ++slot) {
             if (kSlots[slot].is_written(problem_)) (operands_[slot].*action)();
@@ -106,7 +106,7 @@ void Trial::run(const Entry& entry) const {
     for_each_output(&GuardedBuffer::download);
 }
 
-Fault Trial::scan(const Tensor& tensor, const GuardedBuffer& buffer) const {
+Fault TestBench::scan(const Tensor& tensor, const GuardedBuffer& buffer) const {
     // Infinities can cancel to NaN, so only finite inputs rule it out.
     const bool nan_is_a_fault = setup_.fill != Fill::kNan && setup_.fill != Fill::kNegInf &&
                                 !(problem_.kind == Kind::kMaxPoolFwd && problem_.has_epilogue());
@@ -122,8 +122,8 @@ Fault Trial::scan(const Tensor& tensor, const GuardedBuffer& buffer) const {
     return std::nullopt;
 }
 
-Fault Trial::judge(const Entry& entry) const {
-    if (Fault fault = expectation_.judge(host_, entry.plan.needs().accuracy)) return fault;
+Fault TestBench::compare(const Entry& entry) const {
+    if (Fault fault = reference_.compare(host_, entry.plan.requirements().accuracy)) return fault;
     for (size_t slot = 0; slot < kSlots.size(); ++slot) {
         if (!kSlots[slot].is_written(problem_)) continue;
         if (Fault fault = scan(problem_.*kSlots[slot].tensor, operands_[slot])) return fault;
@@ -139,7 +139,7 @@ Fault Trial::judge(const Entry& entry) const {
     return std::nullopt;
 }
 
-double Trial::time(const Entry& entry, int64_t repeats) const {
+double TestBench::time(const Entry& entry, int64_t repeats) const {
     const double seconds = device_.time([&](void* stream) { launch(entry, stream); }, repeats);
     return seconds / static_cast<double>(repeats);
 }

@@ -7,7 +7,7 @@
 
 namespace convops::core {
 
-struct TrialSetup {
+struct TestSetup {
     Fill fill = Fill::kNormal;
     uint64_t seed = 0;
     double reference_budget = 2e7;  // multiply-adds
@@ -15,7 +15,7 @@ struct TrialSetup {
     bool accumulate = false;        // the addend, if it has the result's strides, is the result
 };
 
-class Trial {
+class TestBench {
 public:
     // A plan with its own workspace and packed weights.
     struct Entry {
@@ -25,19 +25,19 @@ public:
         Buffers buffers;
     };
 
-    Trial(const Device& device, const Problem& problem, const TrialSetup& setup);
+    TestBench(const Device& device, const Problem& problem, const TestSetup& setup);
 
     Entry enter(const Plan& plan) const;
 
     // Runs the plan on outputs that start as NaN, and brings them to the host.
     void run(const Entry& entry) const;
 
-    // Judges what a run left, including the guards and the gaps. It consumes the outputs.
-    Fault judge(const Entry& entry) const;
+    // Checks what a run left, including the guards and the gaps. It consumes the outputs.
+    Fault compare(const Entry& entry) const;
 
     Fault verify(const Entry& entry) const {
         run(entry);
-        return judge(entry);
+        return compare(entry);
     }
 
     // Seconds for each of `repeats` runs in a row.
@@ -51,11 +51,11 @@ private:
 
     const Device& device_;
     const Problem& problem_;
-    TrialSetup setup_;
+    TestSetup setup_;
     std::vector<GuardedBuffer> operands_;  // by slot
     Buffers host_;
     Buffers on_device_;
-    Expectation expectation_;
+    ReferenceCheck reference_;
 };
 
 }  // namespace convops::core

@@ -1,4 +1,4 @@
-// Walks boxes of results as strips, in either data direction, and finds the source that they read.
+// Walks boxes of results as phases, in either data direction, and finds the source that they read.
 #pragma once
 
 #include "core/problem/axis_phase.hpp"
@@ -6,10 +6,10 @@
 
 namespace convops::cpu {
 
-class SweepAxis {
+class GeometryAxis {
 public:
-    SweepAxis() = default;
-    SweepAxis(const Axis& axis, bool backward) : axis_(axis), backward_(backward) {}
+    GeometryAxis() = default;
+    GeometryAxis(const Axis& axis, bool backward) : axis_(axis), backward_(backward) {}
 
     const Axis& axis() const { return axis_; }
     int64_t source_size() const { return backward_ ? axis_.out : axis_.in; }
@@ -32,20 +32,20 @@ public:
                                            : (count - 1) * axis_.stride + axis_.extent());
     }
 
-    // Visits `results` as one strip for each phase. Some of the taps may lie on padding.
+    // Visits `results` as one AxisPhase for each phase. Some of the taps may lie on padding.
     template <class Visit>
     void for_each_phase(Range results, Visit visit) const {
-        if (!backward_) return visit(forward_strip(axis_, results));
+        if (!backward_) return visit(forward_phase(axis_, results));
         const int64_t end = std::min(results.end, results.begin + axis_.stride);
         for (int64_t first = results.begin; first < end; ++first) {
-            visit(backward_strip(axis_, {first, results.end}));
+            visit(backward_phase(axis_, {first, results.end}));
         }
     }
 
-    // Visits each result once, in strips whose results have the same taps off the padding.
+    // Visits each result once, in parts whose results have the same taps off the padding.
     template <class Visit>
     void for_each_region(Range results, Visit visit) const {
-        for_each_phase(results, [&](const Strip& phase) {
+        for_each_phase(results, [&](const AxisPhase& phase) {
             for (int64_t i = 0; i < phase.count;) {
                 const int64_t at = phase.source_first + i * phase.source_step;
                 const auto first_tap_from = [&](int64_t position) {
@@ -63,10 +63,10 @@ public:
         });
     }
 
-    // Visits, for each tap, the strip of results for which it is off the padding.
+    // Visits, for each tap, the range of results for which it is off the padding.
     template <class Visit>
     void for_each_tap(Range results, Visit visit) const {
-        for_each_phase(results, [&](const Strip& phase) {
+        for_each_phase(results, [&](const AxisPhase& phase) {
             for (int64_t t = 0; t < phase.taps; ++t) {
                 const Range reached = reached_by(phase, t);
                 if (!reached.empty()) visit(phase.part(reached, {t, t + 1}));
@@ -75,7 +75,7 @@ public:
     }
 
 private:
-    Range reached_by(const Strip& phase, int64_t tap) const {
+    Range reached_by(const AxisPhase& phase, int64_t tap) const {
         return landing_in({0, source_size()}, phase.source_first + tap * phase.tap_step,
                           phase.source_step, {0, phase.count});
     }
@@ -108,8 +108,8 @@ inline void fold_skipped_input(Tensor& x, std::array<Axis, 3>& axes) {
     }
 }
 
-struct Sweep {
-    explicit Sweep(const Problem& problem)
+struct ConvGeometry {
+    explicit ConvGeometry(const Problem& problem)
         : source(problem.source()),
           source_per_group(source.channels() / problem.groups),
           result_per_group(problem.result().channels() / problem.groups),
@@ -129,7 +129,7 @@ struct Sweep {
                axes[2].source_bound(sizes[kW]);
     }
 
-    // The offset, in taps, of a tap of each of three strips.
+    // The offset, in taps, of a tap of each of three axes.
     int64_t tap_index(int64_t d, int64_t h, int64_t w) const {
         return (d * axes[1].axis().kernel + h) * axes[2].axis().kernel + w;
     }
@@ -146,7 +146,7 @@ struct Sweep {
     int64_t source_per_group;
     int64_t result_per_group;
     bool backward;
-    std::array<SweepAxis, 3> axes;
+    std::array<GeometryAxis, 3> axes;
 };
 
 }  // namespace convops::cpu

@@ -201,7 +201,7 @@ void unstage(const Isa& isa, const View& local, const View& operand, const Box& 
     });
 }
 
-Destination::Destination(const Isa& isa, const Problem& problem, const Buffers& buffers)
+OutputStage::OutputStage(const Isa& isa, const Problem& problem, const Buffers& buffers)
     : isa_(&isa),
       epilogue_(problem.has_epilogue() ? &problem.epilogue : nullptr),
       result_(View::of(problem.result(), buffers.result(problem))) {
@@ -209,7 +209,7 @@ Destination::Destination(const Isa& isa, const Problem& problem, const Buffers& 
     if (problem.addend.present()) addend_ = View::of(problem.addend, buffers.addend);
 }
 
-void Destination::finish(const View& sums, const Box& box) const {
+void OutputStage::finish(const View& sums, const Box& box) const {
     if (epilogue_) {
         Matrices<3>({&sums, &addend_, &bias_}, box)
             .for_each([&](const Block& block, const auto& matrices) {

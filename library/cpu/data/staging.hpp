@@ -38,9 +38,9 @@ void stage_panels(const Isa& isa, const View& operand, const PanelBuffer& to);
 void unstage(const Isa& isa, const View& local, const View& operand, const Box& box);
 
 // A problem's result, with what its epilogue reads.
-class Destination {
+class OutputStage {
 public:
-    Destination(const Isa& isa, const Problem& problem, const Buffers& buffers);
+    OutputStage(const Isa& isa, const Problem& problem, const Buffers& buffers);
 
     // Whether kernels with `dim` in their lanes can leave their sums in the result itself.
     static bool takes_sums(const Problem& problem, Dim dim) {
@@ -51,8 +51,8 @@ public:
 
     // The same destination under other coordinates: `change` maps each of its views.
     template <class Change>
-    Destination reindexed(Change change) const {
-        Destination other = *this;
+    OutputStage reindexed(Change change) const {
+        OutputStage other = *this;
         for (View* view : {&other.result_, &other.bias_, &other.addend_}) *view = change(*view);
         return other;
     }

@@ -1,4 +1,4 @@
-// Needs that several families share.
+// Requirements that several families share.
 #pragma once
 
 #include <bit>

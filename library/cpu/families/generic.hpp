@@ -20,7 +20,7 @@ public:
           cycles_(4 * problem_.work() + 100 * real(generic::ElementEvaluator<T>::count(problem_))),
           workers_(workers_for(cycles_, request.options)) {}
 
-    Needs needs() const {
+    Requirements requirements() const {
         // The surcharge keeps tiny problems, where no estimate means much, on the tuned families.
         return {.seconds = (cycles_ / real(workers_) + 10 * kForkJoinCycles) / kCyclesPerSecond,
                 .packed_bytes = packs_ ? problem_.w.byte_span().size() : 0,

@@ -20,9 +20,10 @@ inline int64_t workers_for(double cycles, const Options& options) {
 }
 
 // The time for `cycles` of work that is dealt out to the crew in equal tasks.
-inline double seconds_for(double cycles, const Crew& crew) {
-    const double share = real(ceil_div(crew.tasks(), crew.workers())) / real(crew.tasks());
-    return (cycles * share + (crew.workers() > 1 ? kForkJoinCycles : 0)) / kCyclesPerSecond;
+inline double seconds_for(double cycles, const TaskScheduler& scheduler) {
+    const double share =
+        real(ceil_div(scheduler.tasks(), scheduler.workers())) / real(scheduler.tasks());
+    return (cycles * share + (scheduler.workers() > 1 ? kForkJoinCycles : 0)) / kCyclesPerSecond;
 }
 
 // For a register tile to do `fmas` multiply-adds on `chains` accumulators, with `loads` loads.

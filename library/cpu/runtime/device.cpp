@@ -64,8 +64,8 @@ public:
 
     void release(void* memory) const noexcept override { std::free(memory); }
 
-    void copy(void* destination, const void* source, int64_t bytes, void*) const override {
-        if (bytes > 0) std::memmove(destination, source, bytes);
+    void copy(void* output, const void* source, int64_t bytes, void*) const override {
+        if (bytes > 0) std::memmove(output, source, bytes);
     }
 
     double time(const std::function<void(void*)>& work, int64_t repeats) const override {

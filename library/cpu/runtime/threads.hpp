@@ -55,11 +55,11 @@ private:
 
 // Workers with scratch memory of their own. Each starts on its own run of tasks, which keeps its
 // cache warm from call to call, and then helps with what the others have left.
-class Crew {
+class TaskScheduler {
 public:
-    Crew() = default;
+    TaskScheduler() = default;
 
-    Crew(int64_t workers, int64_t tasks, const Scratch& scratch)
+    TaskScheduler(int64_t workers, int64_t tasks, const Scratch& scratch)
         : workers_(std::min(workers, tasks)),
           tasks_(tasks),
           stride_(kCacheLine + scratch.bytes()) {}

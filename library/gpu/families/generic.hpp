@@ -22,7 +22,7 @@ public:
           problem_(packs_ ? generic::with_dense_weights(request.problem) : request.problem),
           count_(generic::ElementEvaluator<float>::count(problem_)) {}
 
-    Needs needs() const {
+    Requirements requirements() const {
         // Each thread waits for its loads one after another, and divides in 64 bits.
         const double instructions = 60 * problem_.work() + 1000 * real(count_);
         const double chain = problem_.work() / real(std::max<int64_t>(count_, 1)) *

@@ -32,13 +32,13 @@ struct SumPartials {
         const int width = p.width.value();
         const auto [row, column] = p.width.split(thread_index());
         const int index = block_index() * width + column;
-        const int splits = index < p.loops.count ? p.splits : 0;
+        const int split_k = index < p.loops.count ? p.split_k : 0;
         Vector<float, 1> sum{};
-        for (int split = row; split < splits; split += p.width.divide(kThreads)) {
+        for (int split = row; split < split_k; split += p.width.divide(kThreads)) {
             sum[0] += p.partials[int64_t{split} * p.loops.count + index];
         }
         add_rows(sum, width);
-        if (row != 0 || splits == 0) return;
+        if (row != 0 || split_k == 0) return;
 
         const Loops::Positions at = p.loops.positions(index);
         const auto bias = load_biases<T, 1>(p.fusion, Loops::offset(at, p.channel_steps));
@@ -53,7 +53,7 @@ struct SumPixels {
     static constexpr int kThreads = kSumThreads;
 
     CONVOPS_DEVICE static void run(const Params& p) {
-        const auto [slice, split] = p.splits.split(block_index());
+        const auto [slice, split] = p.split_k.split(block_index());
         const auto [row, column] = p.width.split(thread_index());
         const int channel = (slice * p.width.value() + column) * N;
         const int first = split * p.pixels_per_split;

@@ -1,9 +1,9 @@
 // The tiles and parameters of the implicit GEMMs.
 //
-// One operand is the patches: a line for each pixel, holding the channels of each of its taps. It
-// is never stored. The other is a plain matrix. The two data directions gather: they multiply the
-// patches by the weights, along the lines. The weight gradient multiplies y by the patches, across
-// the lines.
+// One operand is the im2col matrix: a line for each pixel, holding the channels of each of its
+// taps. It is never stored. The other is a plain matrix. The two data directions gather: they
+// multiply the im2col matrix by the weights, along the lines. The weight gradient multiplies y by
+// the im2col matrix, across the lines.
 #pragma once
 
 #include "gpu/params/fusion.hpp"
@@ -21,7 +21,7 @@ enum class Unit {
     kMfma,   // CDNA's matrix cores; staged through registers
     kWmma,   // RDNA3's; staged through registers
     kWgmma,  // Hopper's warpgroups; cp.async
-    kTma,    // the same; a persistent kernel, in which one more warpgroup drives the copy engine
+    kTma,    // the same; a persistent kernel, in which one more warpgroup drives TMA
 };
 
 // A warp finishes its sums a band at a time, through shared memory of its own.
@@ -63,7 +63,7 @@ struct GemmPhase {
     Raster pixels;
     Raster taps;
     int pixel_count;
-    int patch_size;  // taps times padded channels
+    int im2col_width;  // taps times padded channels
     int steps_per_split;
     int weight_first;  // the offset of the first tap in a row of the weights
     Triple source_first;
@@ -73,11 +73,11 @@ struct GemmPhase {
 inline constexpr int kPhasesPerLaunch = 8;
 
 struct GemmParams {
-    View source;  // of the patches
+    View source;  // of the im2col matrix
     Triple source_size;
     Triple source_step;  // from pixel to pixel
     Triple tap_step;
-    Divisor tap_channels;  // of a patch, with all padding
+    Divisor tap_channels;  // of an im2col line, with all padding
     int group_channels;    // from one group to the next in the source
 
     const void* matrix;
@@ -103,9 +103,9 @@ struct GemmParams {
 
 // A launch serves the first phase alone.
 struct TmaGemmParams {
-    TensorMap patches;
+    TensorMap im2col;
     TensorMap matrix;
-    int im2col_rank;  // 0 where the patches are a plain matrix too
+    int im2col_rank;  // 0 where the im2col matrix is the source as it lies
     int tasks;
     int weight_tap_first;
     Triple weight_tap_step;

@@ -70,11 +70,12 @@ struct SlidingAxis {
 private:
     void find_backward_phases(const Axis& axis) {
         for (int phase = 0; phase < axis.stride; ++phase) {
-            const Strip strip = backward_strip(axis, {phase, axis.in});
-            step = static_cast<int>(strip.tap_step);
-            tap_step = static_cast<int>(strip.weight_step);
-            phases[phase] = {static_cast<int>(strip.source_first), static_cast<int>(strip.taps),
-                             static_cast<int>(strip.weight_first)};
+            const AxisPhase axis_phase = backward_phase(axis, {phase, axis.in});
+            step = static_cast<int>(axis_phase.tap_step);
+            tap_step = static_cast<int>(axis_phase.weight_step);
+            phases[phase] = {static_cast<int>(axis_phase.source_first),
+                             static_cast<int>(axis_phase.taps),
+                             static_cast<int>(axis_phase.weight_first)};
         }
     }
 };

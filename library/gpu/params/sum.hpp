@@ -15,8 +15,8 @@ struct SumPartialsParams {
     Loops::Steps addend_steps;
     Loops::Steps channel_steps;
     const float* partials;
-    int splits;
-    Divisor width;  // elements of a block; the rest of its threads share their splits
+    int split_k;
+    Divisor width;  // elements of a block; the rest of its threads share their split-K parts
     void* result;
     Fusion fusion;
 };
@@ -28,7 +28,7 @@ struct SumPixelsParams {
     int pixels_per_split;
     int channels;
     Divisor width;  // vectors of channels of a block; the rest of its threads share the pixels
-    Divisor splits;
+    Divisor split_k;
     float* partials;  // [split][channel]
 };
 

@@ -1,4 +1,4 @@
-// Describes a tensor of 16-bit elements to Hopper's copy engine (TMA).
+// Describes a tensor of 16-bit elements to Hopper's Tensor Memory Accelerator (TMA).
 #pragma once
 
 #include <array>
@@ -27,7 +27,7 @@ struct TensorShape {
     std::array<int, 3> steps{1, 1, 1};
 };
 
-// The engine's limits in im2col mode. Corners are signed, and a tap's offsets unsigned.
+// TMA's limits in im2col mode. Corners are signed, and a tap's offsets unsigned.
 inline constexpr int kMaxIm2colStep = 8;
 constexpr int im2col_bits(int rank) { return 16 / (rank - 2); }
 

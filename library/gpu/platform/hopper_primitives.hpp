@@ -4,7 +4,7 @@
 //   wgmma_fence()                         comes before the wgmmas of each group
 //   wgmma_commit(), wgmma_wait<N>()       until at most N groups of the warp remain
 //   pin_registers(sums)                   keeps the compiler from moving accesses past this point
-//   fence_async_proxy()                   shows the thread's writes to wgmma and the copy engine
+//   fence_async_proxy()                   shows the thread's writes to wgmma and TMA
 //   take_registers<N>(), yield_registers<N>()    sets the count for each thread of a warpgroup
 //
 //   init_barrier(at, arrivals)            an mbarrier of 8 bytes

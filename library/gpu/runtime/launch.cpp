@@ -15,7 +15,8 @@ public:
         if (request.problem.result().size() == 0 && !request.options.packed_weights) return;
         const DeviceScope scope(ordinal_);
         const Queue rehearsal{.stream = &stand_in};
-        if (Needs needs; instance.check(request, needs) && needs.packed_bytes > 0) {
+        if (Requirements requirements;
+            instance.check(request, requirements) && requirements.packed_bytes > 0) {
             launch_->pack(&stand_in, &stand_in, rehearsal);
         }
         if (request.problem.result().size() == 0) return;
@@ -46,8 +47,8 @@ public:
     explicit DeviceInstance(std::unique_ptr<Instance> instance)
         : Instance(instance->id()), instance_(std::move(instance)) {}
 
-    Verdict check(const Request& request, Needs& needs) const override {
-        return instance_->check(request, needs);
+    Verdict check(const Request& request, Requirements& requirements) const override {
+        return instance_->check(request, requirements);
     }
 
     std::unique_ptr<Launch> prepare(const Request& request) const override {

@@ -11,13 +11,13 @@ namespace convops::cpu {
 
 class DepthwiseConv {
 public:
-    using Config = Kernel<DepthwiseCall>;
+    using Config = Kernel<DepthwiseArgs>;
 
     static Verdict check(const Request& request, const Config& kernel);
 
     DepthwiseConv(const Request& request, const Config& kernel);
 
-    Needs needs() const;
+    Requirements requirements() const;
     void pack(const void* weights, void* packed, const Queue& queue) const;
     void run(const Buffers& buffers, std::byte* workspace, const Queue& queue) const;
 
@@ -25,7 +25,7 @@ private:
     class Worker;
 
     const Isa& isa() const { return *kernel_.isa; }
-    int64_t pairs() const { return sweep_.source_per_group * sweep_.result_per_group; }
+    int64_t pairs() const { return geometry_.source_per_group * geometry_.result_per_group; }
     bool reads_narrow() const;
     bool writes_narrow() const;
     int64_t block_channels() const;
@@ -33,13 +33,13 @@ private:
 
     // Packed weights are f32: [result member][source member][vector of groups][tap][lane].
     int64_t weights_offset(int64_t result_member, int64_t source_member, int64_t vector) const {
-        const int64_t pair = result_member * sweep_.source_per_group + source_member;
+        const int64_t pair = result_member * geometry_.source_per_group + source_member;
         return (pair * vectors_ + vector) * vector_floats();
     }
 
     const Problem& problem_;
     Config kernel_;
-    Sweep sweep_;
+    ConvGeometry geometry_;
     int64_t vectors_;
     bool direct_source_;
     bool direct_result_;
@@ -47,7 +47,7 @@ private:
     Scratch::Array<float> staged_;
     Scratch::Array<float> sums_;
     Scratch::Array<Segment> rows_;
-    Crew crew_;
+    TaskScheduler scheduler_;
 };
 
 }  // namespace convops::cpu

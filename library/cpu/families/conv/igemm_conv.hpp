@@ -12,7 +12,7 @@
 
 namespace convops::cpu {
 
-class GatherConv {
+class IgemmConv {
 public:
     enum class Family {
         // A pass is the pixels that have the same taps, whose sums never leave the registers.
@@ -28,7 +28,7 @@ public:
 
     struct Config {
         Family family;
-        Kernel<GatherCall> kernel;
+        Kernel<IgemmArgs> kernel;
         bool paired = false;  // the kernel takes source channels two at a time
 
         // The result channels of a panel.
@@ -37,9 +37,9 @@ public:
 
     static Verdict check(const Request& request, const Config& config);
 
-    GatherConv(const Request& request, const Config& config);
+    IgemmConv(const Request& request, const Config& config);
 
-    Needs needs() const;
+    Requirements requirements() const;
     void pack(const void* weights, void* packed, const Queue& queue) const;
     void run(const Buffers& buffers, std::byte* workspace, const Queue& queue) const;
 
@@ -68,7 +68,7 @@ private:
 
     const Problem& problem_;
     Config config_;
-    Sweep sweep_;
+    ConvGeometry geometry_;
     bool packs_on_each_run_;
     bool unproven_;
     int64_t threads_;
@@ -84,15 +84,15 @@ private:
     bool packs_in_tasks_ = false;
     Tiling tiling_;
     int64_t panel_blocks_ = 1;
-    int64_t depth_step_ = 0;    // source channels for each kernel call
-    int64_t round_panels_ = 0;  // that stay in L2 through all the passes
+    int64_t kc_ = 0;         // source channels for each kernel call
+    int64_t nc_panels_ = 0;  // that stay in L2 through all the passes
     Scratch::Array<float> staged_;
     Scratch::Array<float> packed_;
     Scratch::Array<float> sums_;
     Scratch::Array<int64_t> source_offsets_;
     Scratch::Array<int64_t> sum_offsets_;
     Scratch::Array<Segment> segments_;
-    Crew crew_;
+    TaskScheduler scheduler_;
 };
 
 }  // namespace convops::cpu

@@ -16,13 +16,13 @@ namespace convops::cpu {
 
 class PlanarConv {
 public:
-    using Config = Kernel<GatherCall>;
+    using Config = Kernel<IgemmArgs>;
 
     static Verdict check(const Request& request, const Config& kernel);
 
     PlanarConv(const Request& request, const Config& kernel);
 
-    Needs needs() const;
+    Requirements requirements() const;
     void pack(const void* weights, void* packed, const Queue& queue) const;
     void run(const Buffers& buffers, std::byte* workspace, const Queue& queue) const;
 
@@ -32,15 +32,15 @@ private:
     int64_t run_panels() const { return ceil_div(panels_, runs_); }
 
     // Packed weights are f32: [result channel][source channel], with this pitch.
-    int64_t packed_pitch() const { return friendly_pitch(sweep_.source_per_group); }
+    int64_t packed_pitch() const { return friendly_pitch(geometry_.source_per_group); }
 
     View weights_of(int64_t group, const void* data) const;
-    void run_task(int64_t task, const Buffers& buffers, const Destination& destination,
+    void run_task(int64_t task, const Buffers& buffers, const OutputStage& output,
                   std::byte* scratch) const;
 
     const Problem& problem_;
     Config kernel_;
-    Sweep sweep_;
+    ConvGeometry geometry_;
     bool packs_on_each_run_;
     int64_t threads_;
     bool direct_weights_;
@@ -50,13 +50,13 @@ private:
     int64_t tiles_;   // of a group's result channels
     int64_t runs_ = 1;
     int64_t bands_ = 1;
-    int64_t depth_step_ = 0;
+    int64_t kc_ = 0;
     int64_t round_tiles_ = 0;  // whose weights stay in L2 while the panels pass over them
     Scratch::Array<float> staged_;
     Scratch::Array<float> sums_;
     Scratch::Array<int64_t> weight_offsets_;
     Scratch::Array<int64_t> sum_offsets_;
-    Crew crew_;
+    TaskScheduler scheduler_;
 };
 
 }  // namespace convops::cpu

@@ -16,15 +16,15 @@ namespace convops::cpu {
 class WinogradConv {
 public:
     struct Config {
-        Kernel<WinogradCall> transforms;
-        Kernel<GatherCall> kernel;
+        Kernel<WinogradArgs> transforms;
+        Kernel<IgemmArgs> kernel;
     };
 
     static Verdict check(const Request& request, const Config& config);
 
     WinogradConv(const Request& request, const Config& config);
 
-    Needs needs() const;
+    Requirements requirements() const;
     void pack(const void* weights, void* packed, const Queue& queue) const;
     void run(const Buffers& buffers, std::byte* workspace, const Queue& queue) const;
 
@@ -36,7 +36,7 @@ private:
     int64_t points() const { return (side() + 2) * (side() + 2); }
 
     // Packed weights are f32: [group][panel][point][depth tap][source channel][column].
-    int64_t tap_floats() const { return sweep_.source_per_group * width_; }
+    int64_t tap_floats() const { return geometry_.source_per_group * width_; }
     int64_t point_floats() const { return problem_.axes[0].kernel * tap_floats() + kMaxLanes; }
     int64_t panel_floats() const { return points() * point_floats(); }
     int64_t packed_floats() const { return problem_.groups * panels_ * panel_floats(); }
@@ -44,7 +44,7 @@ private:
 
     const Problem& problem_;
     Config config_;
-    Sweep sweep_;
+    ConvGeometry geometry_;
     bool packs_on_each_run_;
     int64_t threads_;
     int64_t width_;
@@ -54,7 +54,7 @@ private:
 
     Tiling squares_;
     int64_t panel_blocks_ = 1;  // of a group
-    int64_t round_panels_ = 1;
+    int64_t nc_panels_ = 1;
     int64_t source_pitch_ = 0;
     int64_t source_point_step_ = 0;
     int64_t sum_point_step_ = 0;
@@ -65,7 +65,7 @@ private:
     Scratch::Array<int64_t> source_offsets_;
     Scratch::Array<int64_t> sum_offsets_;
     Scratch::Array<Segment> segments_;
-    Crew crew_;
+    TaskScheduler scheduler_;
 };
 
 }  // namespace convops::cpu

@@ -10,16 +10,16 @@ void WinogradConv::pack(const void* weights, void* packed, const Queue& queue) c
     parallel_items(queue.pool, workers, problem_.groups * panels_, [&](int64_t index) {
         float* to = static_cast<float*>(packed) + index * panel_floats();
         const int64_t first = index % panels_ * width_;
-        const Range columns{first, std::min(first + width_, sweep_.result_per_group)};
+        const Range columns{first, std::min(first + width_, geometry_.result_per_group)};
         const int64_t step = point_floats();
         if (columns.size() < width_) std::fill_n(to, 9 * step, 0.0F);
         const Box box =
-            Box::whole(problem_.w.dims).with(kN, {0, sweep_.source_per_group}).with(kC, columns);
-        stage(isa(), sweep_.group_weights(problem_.w, weights, index / panels_),
+            Box::whole(problem_.w.dims).with(kN, {0, geometry_.source_per_group}).with(kC, columns);
+        stage(isa(), geometry_.group_weights(problem_.w, weights, index / panels_),
               View::local(to, box, {width_, 1, tap_floats(), 3 * step, step}), box);
-        const int64_t tap_step = sweep_.backward ? -step : step;
+        const int64_t tap_step = geometry_.backward ? -step : step;
         config_.transforms.run({.operand = WinogradOperand::kWeights,
-                                .pixels = sweep_.backward ? to + 8 * step : to,
+                                .pixels = geometry_.backward ? to + 8 * step : to,
                                 .row_step = 3 * tap_step,
                                 .column_step = tap_step,
                                 .channels = problem_.axes[0].kernel * tap_floats(),
@@ -32,10 +32,10 @@ class WinogradConv::Worker {
 public:
     Worker(const WinogradConv& conv, const Buffers& buffers, std::byte* scratch)
         : conv_(conv),
-          sweep_(conv.sweep_),
-          operand_(View::of(sweep_.source, buffers.source(conv.problem_))),
+          geometry_(conv.geometry_),
+          operand_(View::of(geometry_.source, buffers.source(conv.problem_))),
           weights_(static_cast<const float*>(buffers.w)),
-          destination_(conv.isa(), conv.problem_, buffers),
+          output_(conv.isa(), conv.problem_, buffers),
           scratch_(scratch) {}
 
     void operator()(int64_t task) {
@@ -53,40 +53,40 @@ public:
         }
         const Range panels =
             even_share(conv_.panels_, conv_.panel_blocks_, task % conv_.panel_blocks_);
-        for (int64_t first = panels.begin; first < panels.end; first += conv_.round_panels_) {
-            const Range round{first, std::min(first + conv_.round_panels_, panels.end)};
-            sweep_.axes[0].for_each_region(box_[kD],
-                                           [&](const Strip& d) { multiply(d, group, round); });
+        for (int64_t first = panels.begin; first < panels.end; first += conv_.nc_panels_) {
+            const Range round{first, std::min(first + conv_.nc_panels_, panels.end)};
+            geometry_.axes[0].for_each_region(
+                box_[kD], [&](const AxisPhase& d) { multiply(d, group, round); });
             transform_sums(group, round);
         }
     }
 
 private:
     int64_t plane_squares() const { return squares_[kH].size() * squares_[kW].size(); }
-    int64_t sum_pitch() const { return conv_.round_panels_ * conv_.width_; }
+    int64_t sum_pitch() const { return conv_.nc_panels_ * conv_.width_; }
 
     // Transforms the box's squares in each plane of `held`. The first has its corner at (top,
     // left).
-    void transform(WinogradCall call, const View& view, const Box& held, int64_t top, int64_t left,
+    void transform(WinogradArgs args, const View& view, const Box& held, int64_t top, int64_t left,
                    int64_t pitch) const {
-        call.row_step = view.strides[kH];
-        call.column_step = view.strides[kW];
-        call.channels = held[kC].size();
+        args.row_step = view.strides[kH];
+        args.column_step = view.strides[kW];
+        args.channels = held[kC].size();
         for_each_row(held.with(kH, {0, squares_[kH].size()}), [&](Coord at) {
             at[kH] = top + at[kH] * conv_.side();
-            call.rows = {held[kH].begin - at[kH], held[kH].end - at[kH]};
-            for (int64_t i = 0; i < squares_[kW].size(); ++i, call.points += pitch) {
+            args.rows = {held[kH].begin - at[kH], held[kH].end - at[kH]};
+            for (int64_t i = 0; i < squares_[kW].size(); ++i, args.points += pitch) {
                 at[kW] = left + i * conv_.side();
-                call.columns = {held[kW].begin - at[kW], held[kW].end - at[kW]};
-                call.pixels = view.floats(at);
-                conv_.config_.transforms.run(call);
+                args.columns = {held[kW].begin - at[kW], held[kW].end - at[kW]};
+                args.pixels = view.floats(at);
+                conv_.config_.transforms.run(args);
             }
         });
     }
 
     void transform_source(int64_t group) {
-        const int64_t channels = sweep_.source_per_group;
-        source_box_ = sweep_.source_of(box_, {group * channels, (group + 1) * channels});
+        const int64_t channels = geometry_.source_per_group;
+        source_box_ = geometry_.source_of(box_, {group * channels, (group + 1) * channels});
         View source = operand_;
         if (!conv_.direct_source_) {
             source =
@@ -94,8 +94,9 @@ private:
             stage(conv_.isa(), operand_, source, source_box_);
         }
         const auto corner = [&](Dim dim) {
-            const Axis& axis = sweep_.axes[dim - kD].axis();
-            return (sweep_.backward ? backward_strip : forward_strip)(axis, box_[dim]).source_first;
+            const Axis& axis = geometry_.axes[dim - kD].axis();
+            return (geometry_.backward ? backward_phase : forward_phase)(axis, box_[dim])
+                .source_first;
         };
         transform({.operand = WinogradOperand::kSource,
                    .points = conv_.source_points_.in(scratch_),
@@ -103,7 +104,7 @@ private:
                   source, source_box_, corner(kH), corner(kW), conv_.source_pitch_);
     }
 
-    int64_t list_squares(const Strip& d) const {
+    int64_t list_squares(const AxisPhase& d) const {
         int64_t* sources = conv_.source_offsets_.in(scratch_);
         int64_t* sums = conv_.sum_offsets_.in(scratch_);
         int64_t count = 0;
@@ -122,57 +123,57 @@ private:
         return count;
     }
 
-    void multiply(const Strip& d, int64_t group, Range panels) const {
+    void multiply(const AxisPhase& d, int64_t group, Range panels) const {
         Segment* segments = conv_.segments_.in(scratch_);
         for (int64_t t = 0; t < d.taps; ++t) {
             segments[t] = {t * d.tap_step * plane_squares() * conv_.source_pitch_,
                            (d.weight_first + t * d.weight_step) * conv_.tap_floats(),
-                           sweep_.source_per_group};
+                           geometry_.source_per_group};
         }
-        GatherCall call{.a_offsets = conv_.source_offsets_.in(scratch_),
-                        .c_offsets = conv_.sum_offsets_.in(scratch_),
-                        .pixels = list_squares(d),
-                        .segments = segments,
-                        .segment_count = d.taps,
-                        .columns = conv_.width_};
+        IgemmArgs args{.a_offsets = conv_.source_offsets_.in(scratch_),
+                       .c_offsets = conv_.sum_offsets_.in(scratch_),
+                       .pixels = list_squares(d),
+                       .segments = segments,
+                       .segment_count = d.taps,
+                       .columns = conv_.width_};
         const auto weights_of = [&](int64_t point, int64_t panel) {
             return weights_ + (group * conv_.panels_ + panel) * conv_.panel_floats() +
                    point * conv_.point_floats();
         };
         for (int64_t point = 0; point < conv_.points(); ++point) {
-            call.a = conv_.source_points_.in(scratch_) + point * conv_.source_point_step_;
-            call.c = conv_.sum_points_.in(scratch_) + point * conv_.sum_point_step_;
+            args.a = conv_.source_points_.in(scratch_) + point * conv_.source_point_step_;
+            args.c = conv_.sum_points_.in(scratch_) + point * conv_.sum_point_step_;
             for (int64_t panel = panels.begin; panel < panels.end;
-                 ++panel, call.c += conv_.width_) {
-                call.b = weights_of(point, panel);
+                 ++panel, args.c += conv_.width_) {
+                args.b = weights_of(point, panel);
                 const bool is_last = panel + 1 == panels.end;
-                call.b_ahead =
+                args.b_ahead =
                     (is_last ? weights_of(point + 1, panels.begin) : weights_of(point, panel + 1)) -
-                    call.b;
-                conv_.config_.kernel.run(call);
+                    args.b;
+                conv_.config_.kernel.run(args);
             }
         }
     }
 
     void transform_sums(int64_t group, Range panels) const {
-        const int64_t base = group * sweep_.result_per_group;
-        const int64_t end = std::min(panels.end * conv_.width_, sweep_.result_per_group);
+        const int64_t base = group * geometry_.result_per_group;
+        const int64_t end = std::min(panels.end * conv_.width_, geometry_.result_per_group);
         const Box box = box_.with(kC, {base + panels.begin * conv_.width_, base + end});
         const View sums = conv_.direct_result_
-                              ? destination_.result()
+                              ? output_.result()
                               : View::interleaved(conv_.sums_.in(scratch_), box, box[kC].size());
         transform({.operand = WinogradOperand::kSums,
                    .points = conv_.sum_points_.in(scratch_),
                    .point_step = conv_.sum_point_step_},
                   sums, box, box[kH].begin, box[kW].begin, sum_pitch());
-        destination_.finish(sums, box);
+        output_.finish(sums, box);
     }
 
     const WinogradConv& conv_;
-    const Sweep& sweep_;
+    const ConvGeometry& geometry_;
     View operand_;
     const float* weights_;
-    Destination destination_;
+    OutputStage output_;
     std::byte* scratch_;
 
     int64_t transformed_part_ = -1;
@@ -182,8 +183,8 @@ private:
 };
 
 void WinogradConv::run(const Buffers& buffers, std::byte* workspace, const Queue& queue) const {
-    crew_.run(queue.pool, workspace,
-              [&](std::byte* scratch) { return Worker(*this, buffers, scratch); });
+    scheduler_.run(queue.pool, workspace,
+                   [&](std::byte* scratch) { return Worker(*this, buffers, scratch); });
 }
 
 }  // namespace convops::cpu

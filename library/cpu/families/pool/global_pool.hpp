@@ -26,21 +26,20 @@ public:
           isa_(*isa),
           reducer_(isa_, problem_.x, request.options, problem_.batch()) {}
 
-    Needs needs() const {
-        return {.seconds = seconds_for(reducer_.cycles(), reducer_.crew()),
-                .workspace_bytes = reducer_.crew().workspace_bytes()};
+    Requirements requirements() const {
+        return {.seconds = seconds_for(reducer_.cycles(), reducer_.scheduler()),
+                .workspace_bytes = reducer_.scheduler().workspace_bytes()};
     }
 
     void run(const Buffers& buffers, std::byte* workspace, const Queue& queue) const {
-        const Destination destination(isa_, problem_, buffers);
-        reducer_.crew().run(queue.pool, workspace, [&](std::byte* scratch) {
-            return [&, scratch](int64_t task) { pool(task, buffers.x, destination, scratch); };
+        const OutputStage output(isa_, problem_, buffers);
+        reducer_.scheduler().run(queue.pool, workspace, [&](std::byte* scratch) {
+            return [&, scratch](int64_t task) { pool(task, buffers.x, output, scratch); };
         });
     }
 
 private:
-    void pool(int64_t task, const void* x, const Destination& destination,
-              std::byte* scratch) const {
+    void pool(int64_t task, const void* x, const OutputStage& output, std::byte* scratch) const {
         const int64_t n = task / reducer_.blocks();
         const Box box = Box::whole(problem_.y.dims)
                             .with(kN, {n, n + 1})
@@ -52,7 +51,7 @@ private:
                 static_cast<float>(problem_.divisor != 0 ? problem_.divisor : problem_.taps());
             for (int64_t c = 0; c < box[kC].size(); ++c) totals[c] /= divisor;
         }
-        destination.finish(View::planar(totals, box), box);
+        output.finish(View::planar(totals, box), box);
     }
 
     const Problem& problem_;

@@ -39,10 +39,10 @@ public:
         Scratch scratch;
         totals_ = scratch.reserve<float>(block_);
         if (!direct_) staged_ = scratch.reserve<float>(block_ * pixel_count(chunks_.largest()));
-        crew_ = Crew(workers, copies * blocks(), scratch);
+        scheduler_ = TaskScheduler(workers, copies * blocks(), scratch);
     }
 
-    const Crew& crew() const { return crew_; }
+    const TaskScheduler& scheduler() const { return scheduler_; }
     int64_t blocks() const { return ceil_div(tensor_.channels(), block_); }
 
     double cycles() const {
@@ -95,7 +95,7 @@ private:
     Tiling chunks_;
     Scratch::Array<float> totals_;
     Scratch::Array<float> staged_;
-    Crew crew_;
+    TaskScheduler scheduler_;
 };
 
 }  // namespace convops::cpu

@@ -13,14 +13,14 @@ class Pool {
 public:
     struct Config {
         bool planar;  // the lanes hold pixels of a row, rather than channels
-        Kernel<PoolCall> kernel;
+        Kernel<PoolArgs> kernel;
     };
 
     static Verdict check(const Request& request, const Config& config);
 
     Pool(const Request& request, const Config& config);
 
-    Needs needs() const;
+    Requirements requirements() const;
     void run(const Buffers& buffers, std::byte* workspace, const Queue& queue) const;
 
 private:
@@ -47,7 +47,7 @@ private:
     Scratch::Array<PoolColumn> columns_;
     Scratch::Array<LaneTaps> lane_taps_;
     Scratch::Array<PoolVector> vectors_;
-    Crew crew_;
+    TaskScheduler scheduler_;
 };
 
 }  // namespace convops::cpu

@@ -33,13 +33,13 @@ public:
     }
 
     Range source_of(Range results) const {
-        if (!axis_.adaptive) return SweepAxis(axis_, backward_).source_of(results);
+        if (!axis_.adaptive) return GeometryAxis(axis_, backward_).source_of(results);
         return {results.begin * source_size() / result_size(),
                 ceil_div(results.end * source_size(), result_size())};
     }
 
     int64_t source_bound(int64_t count) const {
-        if (!axis_.adaptive) return SweepAxis(axis_, backward_).source_bound(count);
+        if (!axis_.adaptive) return GeometryAxis(axis_, backward_).source_bound(count);
         return std::min(source_size(), count * source_size() / result_size() + 2);
     }
 

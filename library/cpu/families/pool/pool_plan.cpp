@@ -36,7 +36,7 @@ Pool::Pool(const Request& request, const Config& config)
       axes_{PoolAxis(problem_, 0), PoolAxis(problem_, 1), PoolAxis(problem_, 2)},
       // Indices are laid out as the values beside them, so those are staged too.
       direct_source_(is_direct(problem_.source(), lane_dim()) && op_ != PoolOp::kMaxGradient),
-      direct_result_(Destination::takes_sums(problem_, lane_dim()) && op_ != PoolOp::kMaxWithIndex),
+      direct_result_(OutputStage::takes_sums(problem_, lane_dim()) && op_ != PoolOp::kMaxWithIndex),
       channel_unit_(config.planar ? config.kernel.tile.rows : isa().lanes) {
     const double cycles = problem_.work() / real(isa().lanes) + streaming_cycles(problem_.x);
     const int64_t workers = workers_for(cycles, request.options);
@@ -63,7 +63,7 @@ Pool::Pool(const Request& request, const Config& config)
         columns_ = scratch.reserve<PoolColumn>(box[kW]);
         column_taps_ = scratch.reserve<PoolTap>(box[kW] * axes_[2].max_taps());
     }
-    crew_ = Crew(workers, tiling_.count(), scratch);
+    scheduler_ = TaskScheduler(workers, tiling_.count(), scratch);
 }
 
 // As many as keep their taps within two vectors of the source.
@@ -97,7 +97,7 @@ void Pool::choose_tiling(const Hardware& hardware, int64_t workers) {
     tiling_.balance(workers);
 }
 
-Needs Pool::needs() const {
+Requirements Pool::requirements() const {
     const Tensor& result = problem_.result();
     const Tile tile = config_.kernel.tile;
     const int64_t width = result.dims[kW];
@@ -119,7 +119,8 @@ Needs Pool::needs() const {
             real(problem_.source().size()) * staging_cycles(isa(), problem_.source(), lane_dim());
     }
     if (!direct_result_) cycles += real(result.size()) * staging_cycles(isa(), result, lane_dim());
-    return {.seconds = seconds_for(cycles, crew_), .workspace_bytes = crew_.workspace_bytes()};
+    return {.seconds = seconds_for(cycles, scheduler_),
+            .workspace_bytes = scheduler_.workspace_bytes()};
 }
 
 }  // namespace convops::cpu

@@ -11,7 +11,7 @@ public:
           axes_(pool.axes_),
           operand_(View::of(problem_.source(), buffers.source(problem_))),
           indices_(View::of(problem_.indices, buffers.indices)),
-          destination_(pool.isa(), problem_, buffers),
+          output_(pool.isa(), problem_, buffers),
           scratch_(scratch) {}
 
     void operator()(int64_t task) {
@@ -24,8 +24,7 @@ public:
 
         source_ = pool_.direct_source_ ? operand_ : local(pool_.staged_, source_box);
         if (!pool_.direct_source_) stage(pool_.isa(), operand_, source_, source_box);
-        const View result =
-            pool_.direct_result_ ? destination_.result() : local(pool_.results_, box);
+        const View result = pool_.direct_result_ ? output_.result() : local(pool_.results_, box);
         const View indices = local(pool_.indices_, problem_.writes_x() ? source_box : box);
         if (pool_.op_ == PoolOp::kMaxGradient) stage(pool_.isa(), indices_, indices, source_box);
 
@@ -37,7 +36,7 @@ public:
         }
         pool_rows(box, result, indices);
 
-        destination_.finish(result, box);
+        output_.finish(result, box);
         if (pool_.op_ == PoolOp::kMaxWithIndex) unstage(pool_.isa(), indices, indices_, box);
     }
 
@@ -119,24 +118,24 @@ private:
     }
 
     void pool_rows(const Box& box, const View& result, const View& indices) const {
-        PoolCall call{};
-        call.op = pool_.op_;
-        call.source = static_cast<const float*>(source_.data);
-        call.source_indices = static_cast<const float*>(indices.data);
-        call.rows = pool_.rows_.in(scratch_);
-        call.channels = box[kC].size();
-        call.result_step = result.strides[pool_.config_.planar ? kC : kW];
-        call.source_step = source_.strides[kC];
-        call.columns = pool_.columns_.in(scratch_);
-        call.vectors = pool_.vectors_.in(scratch_);
-        call.count = table_size_;
+        PoolArgs args{};
+        args.op = pool_.op_;
+        args.source = static_cast<const float*>(source_.data);
+        args.source_indices = static_cast<const float*>(indices.data);
+        args.rows = pool_.rows_.in(scratch_);
+        args.channels = box[kC].size();
+        args.result_step = result.strides[pool_.config_.planar ? kC : kW];
+        args.source_step = source_.strides[kC];
+        args.columns = pool_.columns_.in(scratch_);
+        args.vectors = pool_.vectors_.in(scratch_);
+        args.count = table_size_;
         for_each_row(box, [&](const Coord& at) {
-            call.result = result.floats(at);
-            if (call.op == PoolOp::kMaxWithIndex) call.result_indices = indices.floats(at);
-            call.first_index = flat_index(at[kD], at[kH], at[kW]);
-            call.row_count = list_rows(at);
-            call.row_divisor = divisor(0, at[kD]) * divisor(1, at[kH]);
-            pool_.config_.kernel.run(call);
+            args.result = result.floats(at);
+            if (args.op == PoolOp::kMaxWithIndex) args.result_indices = indices.floats(at);
+            args.first_index = flat_index(at[kD], at[kH], at[kW]);
+            args.row_count = list_rows(at);
+            args.row_divisor = divisor(0, at[kD]) * divisor(1, at[kH]);
+            pool_.config_.kernel.run(args);
         });
     }
 
@@ -145,7 +144,7 @@ private:
     const std::array<PoolAxis, 3>& axes_;
     View operand_;
     View indices_;
-    Destination destination_;
+    OutputStage output_;
     std::byte* scratch_;
 
     View source_;
@@ -155,8 +154,8 @@ private:
 };
 
 void Pool::run(const Buffers& buffers, std::byte* workspace, const Queue& queue) const {
-    crew_.run(queue.pool, workspace,
-              [&](std::byte* scratch) { return Worker(*this, buffers, scratch); });
+    scheduler_.run(queue.pool, workspace,
+                   [&](std::byte* scratch) { return Worker(*this, buffers, scratch); });
 }
 
 }  // namespace convops::cpu

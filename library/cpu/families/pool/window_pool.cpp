@@ -73,10 +73,10 @@ WindowPool::WindowPool(const Request& request, const Config& config)
     nothing_ = scratch.reserve<float>(nothing_floats_);
     row_divisors_ = scratch.reserve<float>(box[kH]);
     column_divisors_ = scratch.reserve<float>(box[kW] + kMaxLanes);
-    crew_ = Crew(workers, tiling_.count(), scratch);
+    scheduler_ = TaskScheduler(workers, tiling_.count(), scratch);
 }
 
-Needs WindowPool::needs() const {
+Requirements WindowPool::requirements() const {
     const Tensor& x = problem_.x;
     const Tensor& y = problem_.y;
     const double side = config_.kernel.tile.rows;
@@ -91,7 +91,8 @@ Needs WindowPool::needs() const {
                         : rows * real(y.dims[kW]) * side * side * (0.7 * vectors(y) + 2));
     if (!direct_source_) cycles += real(x.size()) * staging_cycles(isa(), x, lanes);
     if (!direct_result_) cycles += real(y.size()) * staging_cycles(isa(), y, lanes);
-    return {.seconds = seconds_for(cycles, crew_), .workspace_bytes = crew_.workspace_bytes()};
+    return {.seconds = seconds_for(cycles, scheduler_),
+            .workspace_bytes = scheduler_.workspace_bytes()};
 }
 
 class WindowPool::Worker {
@@ -100,7 +101,7 @@ public:
         : pool_(pool),
           problem_(pool.problem_),
           operand_(View::of(problem_.x, buffers.x)),
-          destination_(pool.isa(), problem_, buffers),
+          output_(pool.isa(), problem_, buffers),
           scratch_(scratch) {
         const float nothing = problem_.is_max_pool() ? -std::numeric_limits<float>::infinity() : 0;
         std::fill_n(pool.nothing_.in(scratch), pool.nothing_floats_, nothing);
@@ -114,8 +115,7 @@ public:
             box.with(kH, pool_.height_.source_of(box[kH])).with(kW, {0, problem_.x.dims[kW]});
         const View source = pool_.direct_source_ ? operand_ : local(pool_.staged_, source_box);
         if (!pool_.direct_source_) stage(pool_.isa(), operand_, source, source_box);
-        const View result =
-            pool_.direct_result_ ? destination_.result() : local(pool_.results_, box);
+        const View result = pool_.direct_result_ ? output_.result() : local(pool_.results_, box);
         if (box[kH] != listed_rows_) {
             list_divisors(pool_.height_, listed_rows_ = box[kH], pool_.row_divisors_);
         }
@@ -145,7 +145,7 @@ public:
              .result_plane_step = result.strides[kC],
              .source_end = end_of(source, source_box),
              .result_end = end_of(result, box)});
-        destination_.finish(result, box);
+        output_.finish(result, box);
     }
 
 private:
@@ -172,14 +172,14 @@ private:
     const WindowPool& pool_;
     const Problem& problem_;
     View operand_;
-    Destination destination_;
+    OutputStage output_;
     std::byte* scratch_;
     Range listed_rows_;
 };
 
 void WindowPool::run(const Buffers& buffers, std::byte* workspace, const Queue& queue) const {
-    crew_.run(queue.pool, workspace,
-              [&](std::byte* scratch) { return Worker(*this, buffers, scratch); });
+    scheduler_.run(queue.pool, workspace,
+                   [&](std::byte* scratch) { return Worker(*this, buffers, scratch); });
 }
 
 }  // namespace convops::cpu

@@ -13,14 +13,14 @@ class WindowPool {
 public:
     struct Config {
         bool planar;  // the lanes hold pixels of a row, rather than channels
-        Kernel<WindowCall> kernel;
+        Kernel<WindowArgs> kernel;
     };
 
     static Verdict check(const Request& request, const Config& config);
 
     WindowPool(const Request& request, const Config& config);
 
-    Needs needs() const;
+    Requirements requirements() const;
     void run(const Buffers& buffers, std::byte* workspace, const Queue& queue) const;
 
 private:
@@ -44,7 +44,7 @@ private:
     Scratch::Array<float> lines_;
     Scratch::Array<float> row_divisors_;
     Scratch::Array<float> column_divisors_;
-    Crew crew_;
+    TaskScheduler scheduler_;
 };
 
 }  // namespace convops::cpu

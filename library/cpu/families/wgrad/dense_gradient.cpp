@@ -24,7 +24,8 @@ DenseGradient::DenseGradient(const Request& request, const Config& kernel, int64
 
     const Coord& chunk = chunks_.largest();
     int64_t x_pixels = chunk[kN];
-    for (int a = 0; a < 3; ++a) x_pixels *= SweepAxis(axes_[a], false).source_bound(chunk[kD + a]);
+    for (int a = 0; a < 3; ++a)
+        x_pixels *= GeometryAxis(axes_[a], false).source_bound(chunk[kD + a]);
     x_step_ = PanelBuffer::step_for(x_pixels, width_);
     y_step_ = PanelBuffer::step_for(pixel_count(chunk), kernel.tile.rows);
     staged_x_ = scratch.reserve<float>(block_columns() / width_ * x_step_);
@@ -115,10 +116,10 @@ View DenseGradient::local_sums(const Box& weights, float* sums) {
 }
 
 void DenseGradient::sum(int64_t block, Range chunks, const Buffers& buffers, float* sums,
-                        const Destination* destination, std::byte* scratch) const {
+                        const OutputStage* output, std::byte* scratch) const {
     const Box weights = weights_of(block);
-    const bool direct = destination && Destination::takes_sums(problem_, kC);
-    const View view = direct ? destination->result() : local_sums(weights, sums);
+    const bool direct = output && OutputStage::takes_sums(problem_, kC);
+    const View view = direct ? output->result() : local_sums(weights, sums);
     const int64_t base =
         weights[kN].begin / problem_.y_channels_per_group() * problem_.x_channels_per_group();
     const Range channels{base + weights[kC].begin, base + weights[kC].end};
@@ -134,12 +135,12 @@ void DenseGradient::sum(int64_t block, Range chunks, const Buffers& buffers, flo
                      chunk > chunks.begin, scratch);
         }
     }
-    if (destination) destination->finish(view, weights);
+    if (output) output->finish(view, weights);
 }
 
-void DenseGradient::finish(int64_t block, float* sums, const Destination& destination) const {
+void DenseGradient::finish(int64_t block, float* sums, const OutputStage& output) const {
     const Box weights = weights_of(block);
-    destination.finish(local_sums(weights, sums), weights);
+    output.finish(local_sums(weights, sums), weights);
 }
 
 DenseGradient::Band DenseGradient::fetch_y(const Buffers& buffers, const Box& pixels,
@@ -159,7 +160,7 @@ DenseGradient::Band DenseGradient::fetch_y(const Buffers& buffers, const Box& pi
 
 void DenseGradient::multiply(const Band& y, const PanelBuffer& x, const View& sums,
                              int64_t first_column, bool accumulate, std::byte* scratch) const {
-    OuterCall call{.a = static_cast<const float*>(y.view.data),
+    WgradArgs args{.a = static_cast<const float*>(y.view.data),
                    .a_step = y.view.strides[kW],
                    .a_panel_step = packs_y_ ? y_step_ : 0,
                    .b_step = axes_[2].stride * x.width,
@@ -169,14 +170,14 @@ void DenseGradient::multiply(const Band& y, const PanelBuffer& x, const View& su
     const Box taps = Box::whole(problem_.w.dims).with(kN, {y.box[kC].begin, y.box[kC].begin + 1});
     for_each_row(taps, [&](Coord tap) {
         for (tap[kC] = first_column; tap[kW] < axes_[2].kernel; ++tap[kW]) {
-            call.segment_count =
+            args.segment_count =
                 list_tap_segments(axes_, tap, y.view, y.box, first_x, x.box, segments_.in(scratch));
-            if (call.segment_count == 0 && accumulate) continue;
-            call.b = x.data;
-            for (int64_t c = 0; c < x.box[kC].size(); c += width_, call.b += x.step) {
-                call.c = {sums.floats(tap) + c, sums.strides[kN], y.box[kC].size(),
+            if (args.segment_count == 0 && accumulate) continue;
+            args.b = x.data;
+            for (int64_t c = 0; c < x.box[kC].size(); c += width_, args.b += x.step) {
+                args.c = {sums.floats(tap) + c, sums.strides[kN], y.box[kC].size(),
                           std::min(width_, x.box[kC].size() - c)};
-                kernel_.run(call);
+                kernel_.run(args);
             }
         }
     });

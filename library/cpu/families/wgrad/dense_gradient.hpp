@@ -12,7 +12,7 @@ namespace convops::cpu {
 
 class DenseGradient {
 public:
-    using Config = Kernel<OuterCall>;
+    using Config = Kernel<WgradArgs>;
 
     static Verdict check(const Request& request, const Config& kernel);
 
@@ -24,8 +24,8 @@ public:
     double cycles() const;
 
     void sum(int64_t block, Range chunks, const Buffers& buffers, float* sums,
-             const Destination* destination, std::byte* scratch) const;
-    void finish(int64_t block, float* sums, const Destination& destination) const;
+             const OutputStage* output, std::byte* scratch) const;
+    void finish(int64_t block, float* sums, const OutputStage& output) const;
 
 private:
     // Some channels of a chunk of y. If it is in panels, the view is of the first.

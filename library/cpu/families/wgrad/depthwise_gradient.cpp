@@ -29,7 +29,7 @@ DepthwiseGradient::DepthwiseGradient(const Request& request, const Config& kerne
     const Coord& chunk = chunks_.largest();
     int64_t x_pixels = chunk[kN];
     for (int a = 0; a < 3; ++a) {
-        x_pixels *= SweepAxis(problem_.axes[a], false).source_bound(chunk[kD + a]);
+        x_pixels *= GeometryAxis(problem_.axes[a], false).source_bound(chunk[kD + a]);
     }
     if (!direct_x_) staged_x_ = scratch.reserve<float>(x_pixels * friendly_pitch(width_));
     if (!direct_y_) staged_y_ = scratch.reserve<float>(pixel_count(chunk) * friendly_pitch(width_));
@@ -72,7 +72,7 @@ View DepthwiseGradient::fetch(const Tensor& tensor, bool is_direct, const void* 
 }
 
 void DepthwiseGradient::sum(int64_t block, Range chunks, const Buffers& buffers, float* sums,
-                            const Destination* destination, std::byte* scratch) const {
+                            const OutputStage* output, std::byte* scratch) const {
     const Part part = part_of(block);
     std::fill_n(sums, block_floats(), 0.0F);
     for (int64_t chunk = chunks.begin; chunk < chunks.end; ++chunk) {
@@ -84,13 +84,13 @@ void DepthwiseGradient::sum(int64_t block, Range chunks, const Buffers& buffers,
             fetch(problem_.y, direct_y_, buffers.y, part.y_member, pixels, staged_y_.in(scratch)),
             pixels, sums, rows_.in(scratch));
     }
-    if (destination) finish(block, sums, *destination);
+    if (output) finish(block, sums, *output);
 }
 
 void DepthwiseGradient::sum_chunk(const View& x, const Box& reach, const View& y, const Box& pixels,
                                   float* sums, Segment* rows) const {
     const Axis& width = problem_.axes[2];
-    DepthwiseCall call{.source_step = x.strides[kW],
+    DepthwiseArgs args{.source_step = x.strides[kW],
                        .valid = reach[kW],
                        .first_column = width.origin(pixels[kW].begin),
                        .stride = width.stride,
@@ -105,29 +105,29 @@ void DepthwiseGradient::sum_chunk(const View& x, const Box& reach, const View& y
     for_each_row(pixels, [&](const Coord& at) {
         const Range planes = problem_.axes[0].taps(at[kD]);
         const Range lines = problem_.axes[1].taps(at[kH]);
-        call.row_count = 0;
+        args.row_count = 0;
         for (int64_t d = planes.begin; d < planes.end; ++d) {
             for (int64_t h = lines.begin; h < lines.end; ++h) {
-                rows[call.row_count++] = {
+                rows[args.row_count++] = {
                     d * problem_.axes[0].dilation * x.strides[kD] +
                         h * problem_.axes[1].dilation * x.strides[kH],
-                    (d * problem_.axes[1].kernel + h) * call.taps * isa().lanes, 1};
+                    (d * problem_.axes[1].kernel + h) * args.taps * isa().lanes, 1};
             }
         }
-        call.source = x.floats({at[kN], at[kC], problem_.axes[0].origin(at[kD]),
+        args.source = x.floats({at[kN], at[kC], problem_.axes[0].origin(at[kD]),
                                 problem_.axes[1].origin(at[kH]), reach[kW].begin});
-        call.result = y.floats(at);
-        kernel_.run(call);
+        args.result = y.floats(at);
+        kernel_.run(args);
     });
 }
 
 // The sums are [vector of groups][tap][lane].
-void DepthwiseGradient::finish(int64_t block, float* sums, const Destination& destination) const {
+void DepthwiseGradient::finish(int64_t block, float* sums, const OutputStage& output) const {
     const Part part = part_of(block);
     const Coord& dims = problem_.w.dims;
     const int64_t lanes = isa().lanes;
     const Coord strides = {1, 0, dims[kH] * dims[kW] * lanes, dims[kW] * lanes, lanes};
-    const Destination own = destination.reindexed([&](const View& view) {
+    const OutputStage own = output.reindexed([&](const View& view) {
         return view.member(kN, part.y_member, problem_.y_channels_per_group());
     });
     for (int64_t first = part.groups.begin; first < part.groups.end; first += lanes) {

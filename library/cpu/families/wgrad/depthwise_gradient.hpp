@@ -9,7 +9,7 @@ namespace convops::cpu {
 
 class DepthwiseGradient {
 public:
-    using Config = Kernel<DepthwiseCall>;
+    using Config = Kernel<DepthwiseArgs>;
 
     static Verdict check(const Request& request, const Config& kernel);
 
@@ -22,8 +22,8 @@ public:
     double cycles() const;
 
     void sum(int64_t block, Range chunks, const Buffers& buffers, float* sums,
-             const Destination* destination, std::byte* scratch) const;
-    void finish(int64_t block, float* sums, const Destination& destination) const;
+             const OutputStage* output, std::byte* scratch) const;
+    void finish(int64_t block, float* sums, const OutputStage& output) const;
 
 private:
     struct Part {

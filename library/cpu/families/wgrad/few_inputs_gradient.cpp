@@ -32,7 +32,7 @@ FewInputsGradient::FewInputsGradient(const Request& request, const Config& kerne
     const Coord& chunk = chunks_.largest();
     x_pixels_ = chunk[kN] * windows_of(Box::whole(chunk), problem_.axes)[kW].size();
     for (int a = 0; a < 2; ++a) {
-        x_pixels_ *= SweepAxis(problem_.axes[a], false).source_bound(chunk[kD + a]);
+        x_pixels_ *= GeometryAxis(problem_.axes[a], false).source_bound(chunk[kD + a]);
     }
     y_step_ = PanelBuffer::step_for(pixel_count(chunk), width_);
     staged_x_ = scratch.reserve<float>(x_pixels_ * problem_.x_channels_per_group());
@@ -74,7 +74,7 @@ View FewInputsGradient::local_sums(const Box& weights, float* sums) const {
 }
 
 void FewInputsGradient::sum(int64_t block, Range chunks, const Buffers& buffers, float* sums,
-                            const Destination* destination, std::byte* scratch) const {
+                            const OutputStage* output, std::byte* scratch) const {
     const Box weights = weights_of(block);
     const View view = local_sums(weights, sums);
     const int64_t inputs = problem_.x_channels_per_group();
@@ -90,31 +90,31 @@ void FewInputsGradient::sum(int64_t block, Range chunks, const Buffers& buffers,
         const View x = View::interleaved(staged_x_.in(scratch), held, inputs);
         stage_padded(isa(), View::of(problem_.x, buffers.x), problem_.x.dims, x, held);
 
-        OuterCall call{.a = staged_x_.in(scratch),
+        WgradArgs args{.a = staged_x_.in(scratch),
                        .a_step = problem_.axes[2].stride * inputs,
                        .b_step = width_,
                        .segments = segments,
                        .accumulate = chunk > chunks.begin};
         for_each_row(
             weights.with(kN, {weights[kN].begin, weights[kN].begin + 1}), [&](const Coord& tap) {
-                call.segment_count =
+                args.segment_count =
                     list_tap_segments(problem_.axes, tap, y.panel(0), y.box, x, held, segments);
-                for (int64_t i = 0; i < call.segment_count; ++i) {
+                for (int64_t i = 0; i < args.segment_count; ++i) {
                     std::swap(segments[i].a_offset, segments[i].b_offset);
                 }
-                call.b = y.data;
-                for (int64_t c = 0; c < weights[kN].size(); c += width_, call.b += y.step) {
-                    call.c = {view.floats(tap) + c, block_width_, row_size(), width_};
-                    kernel_.run(call);
+                args.b = y.data;
+                for (int64_t c = 0; c < weights[kN].size(); c += width_, args.b += y.step) {
+                    args.c = {view.floats(tap) + c, block_width_, row_size(), width_};
+                    kernel_.run(args);
                 }
             });
     }
-    if (destination) destination->finish(view, weights);
+    if (output) output->finish(view, weights);
 }
 
-void FewInputsGradient::finish(int64_t block, float* sums, const Destination& destination) const {
+void FewInputsGradient::finish(int64_t block, float* sums, const OutputStage& output) const {
     const Box weights = weights_of(block);
-    destination.finish(local_sums(weights, sums), weights);
+    output.finish(local_sums(weights, sums), weights);
 }
 
 }  // namespace convops::cpu

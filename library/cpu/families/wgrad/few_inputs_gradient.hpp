@@ -10,7 +10,7 @@ namespace convops::cpu {
 
 class FewInputsGradient {
 public:
-    using Config = Kernel<OuterCall>;
+    using Config = Kernel<WgradArgs>;
 
     static Verdict check(const Request& request, const Config& kernel);
 
@@ -27,8 +27,8 @@ public:
     double cycles() const;
 
     void sum(int64_t block, Range chunks, const Buffers& buffers, float* sums,
-             const Destination* destination, std::byte* scratch) const;
-    void finish(int64_t block, float* sums, const Destination& destination) const;
+             const OutputStage* output, std::byte* scratch) const;
+    void finish(int64_t block, float* sums, const OutputStage& output) const;
 
 private:
     const Isa& isa() const { return *kernel_.isa; }

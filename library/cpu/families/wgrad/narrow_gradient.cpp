@@ -58,7 +58,7 @@ double NarrowGradient::cycles() const {
 }
 
 void NarrowGradient::sum(int64_t block, Range chunks, const Buffers& buffers, float* sums,
-                         const Destination* destination, std::byte* scratch) const {
+                         const OutputStage* output, std::byte* scratch) const {
     const Range channels = channels_of(block);
     const std::array<Axis, 3>& axes = problem_.axes;
     const View all_x = View::of(problem_.x, buffers.x);
@@ -102,12 +102,12 @@ void NarrowGradient::sum(int64_t block, Range chunks, const Buffers& buffers, fl
                          .tap_pitch = width_});
         }
     }
-    if (destination) finish(block, sums, *destination);
+    if (output) finish(block, sums, *output);
 }
 
 // The sums are [y member][tap][lane]. Each y member is finished as weights of shape (groups, x
 // members of a narrow group, taps).
-void NarrowGradient::finish(int64_t block, float* sums, const Destination& destination) const {
+void NarrowGradient::finish(int64_t block, float* sums, const OutputStage& output) const {
     const Range channels = channels_of(block);
     const Coord& dims = problem_.w.dims;
     const Box box =
@@ -118,7 +118,7 @@ void NarrowGradient::finish(int64_t block, float* sums, const Destination& desti
             return view.member(kN, member, problem_.y_channels_per_group());
         };
         float* first = sums + member * problem_.taps() * width_;
-        destination.reindexed(of_member).finish(View::local(first, box, strides), box);
+        output.reindexed(of_member).finish(View::local(first, box, strides), box);
     }
 }
 

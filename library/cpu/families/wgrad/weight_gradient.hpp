@@ -7,8 +7,8 @@
 //     Core(const Request&, const Config&, int64_t workers, Scratch&);
 //     int64_t blocks(), block_floats();  const Tiling& chunks();  double cycles();
 //     // Sums `block` over `chunks` into `sums`. With a destination, finishes it too.
-//     void sum(block, Range chunks, const Buffers&, float* sums, const Destination*, scratch);
-//     void finish(block, float* sums, const Destination&);
+//     void sum(block, Range chunks, const Buffers&, float* sums, const OutputStage*, scratch);
+//     void finish(block, float* sums, const OutputStage&);
 #pragma once
 
 #include <optional>
@@ -34,43 +34,43 @@ public:
                                request.options)),
           core_(request, config, workers_, scratch_),
           block_floats_(round_up(core_.block_floats(), kMaxLanes)) {
-        splits_ = choose_splits();
-        if (splits_ == 1) sums_ = scratch_.reserve<float>(block_floats_);
-        crew_ = Crew(workers_, core_.blocks() * splits_, scratch_);
+        split_k_ = choose_split_k();
+        if (split_k_ == 1) sums_ = scratch_.reserve<float>(block_floats_);
+        scheduler_ = TaskScheduler(workers_, core_.blocks() * split_k_, scratch_);
         if (problem_.bias.present()) {
             bias_.emplace(isa_, problem_.bias_sums_x ? problem_.x : problem_.y, request.options, 1);
         }
     }
 
-    Needs needs() const {
-        const int64_t partial_bytes = splits_ == 1 ? 0 : splits_ * split_floats() * 4;
+    Requirements requirements() const {
+        const int64_t partial_bytes = split_k_ == 1 ? 0 : split_k_ * split_floats() * 4;
         double cycles = core_.cycles() + real(partial_bytes) / kSharedCacheBytesPerCycle;
         if (bias_) cycles += bias_->cycles();
-        return {.seconds = seconds_for(cycles, crew_),
-                .workspace_bytes = std::max(crew_.workspace_bytes() + partial_bytes,
-                                            bias_ ? bias_->crew().workspace_bytes() : 0)};
+        return {.seconds = seconds_for(cycles, scheduler_),
+                .workspace_bytes = std::max(scheduler_.workspace_bytes() + partial_bytes,
+                                            bias_ ? bias_->scheduler().workspace_bytes() : 0)};
     }
 
     void run(const Buffers& buffers, std::byte* workspace, const Queue& queue) const {
-        const Destination destination(isa_, problem_, buffers);
-        auto* partials = reinterpret_cast<float*>(workspace + crew_.workspace_bytes());
-        crew_.run(queue.pool, workspace, [&](std::byte* scratch) {
+        const OutputStage output(isa_, problem_, buffers);
+        auto* partials = reinterpret_cast<float*>(workspace + scheduler_.workspace_bytes());
+        scheduler_.run(queue.pool, workspace, [&](std::byte* scratch) {
             return [&, scratch](int64_t task) {
                 const Range chunks =
-                    even_share(core_.chunks().count(), splits_, task / core_.blocks());
-                float* sums = splits_ == 1 ? sums_.in(scratch) : partials + task * block_floats_;
+                    even_share(core_.chunks().count(), split_k_, task / core_.blocks());
+                float* sums = split_k_ == 1 ? sums_.in(scratch) : partials + task * block_floats_;
                 core_.sum(task % core_.blocks(), chunks, buffers, sums,
-                          splits_ == 1 ? &destination : nullptr, scratch);
+                          split_k_ == 1 ? &output : nullptr, scratch);
             };
         });
-        if (splits_ > 1) add_splits(partials, destination, queue);
+        if (split_k_ > 1) reduce_split_k(partials, output, queue);
         if (bias_) sum_bias(*bias_, buffers, workspace, queue);
     }
 
 private:
     // Enough to give the threads equal shares, and where the sums are few enough to make that
     // cheap, several tasks each, so that one that falls behind is helped.
-    int64_t choose_splits() const {
+    int64_t choose_split_k() const {
         constexpr int64_t kTasksPerWorker = 4;
         constexpr int64_t kFewSums = 1 << 16;
         if (workers_ == 1 || core_.blocks() >= kTasksPerWorker * workers_) return 1;
@@ -82,24 +82,24 @@ private:
 
     int64_t split_floats() const { return core_.blocks() * block_floats_; }
 
-    void add_splits(float* partials, const Destination& destination, const Queue& queue) const {
+    void reduce_split_k(float* partials, const OutputStage& output, const Queue& queue) const {
         const int64_t total = split_floats();
-        const int64_t workers = total * splits_ < 4 * kForkJoinCycles ? 1 : workers_;
+        const int64_t workers = total * split_k_ < 4 * kForkJoinCycles ? 1 : workers_;
         parallel_for(queue.pool, workers, [&](int64_t worker) {
             const Range lines = even_share(total / kMaxLanes, workers, worker);
             float* first = partials + lines.begin * kMaxLanes;
-            isa_.reduce_columns({first + total, total, splits_ - 1, lines.size() * kMaxLanes},
+            isa_.reduce_columns({first + total, total, split_k_ - 1, lines.size() * kMaxLanes},
                                 Reduction::kSum, first);
         });
         parallel_items(queue.pool, workers, core_.blocks(), [&](int64_t block) {
-            core_.finish(block, partials + block * block_floats_, destination);
+            core_.finish(block, partials + block * block_floats_, output);
         });
     }
 
     void sum_bias(const PlaneReducer& reducer, const Buffers& buffers, std::byte* workspace,
                   const Queue& queue) const {
         const void* terms = problem_.bias_sums_x ? buffers.x : buffers.y;
-        reducer.crew().run(queue.pool, workspace, [&](std::byte* scratch) {
+        reducer.scheduler().run(queue.pool, workspace, [&](std::byte* scratch) {
             return [&, scratch](int64_t block) {
                 const Box box = Box::whole(problem_.bias.dims).with(kC, reducer.channels(block));
                 float* totals =
@@ -116,9 +116,9 @@ private:
     Scratch scratch_;
     Core core_;
     int64_t block_floats_;
-    int64_t splits_ = 1;
+    int64_t split_k_ = 1;
     Scratch::Array<float> sums_;
-    Crew crew_;
+    TaskScheduler scheduler_;
     std::optional<PlaneReducer> bias_;
 };
 

@@ -52,7 +52,7 @@ struct Panels {
     int64_t columns;
 };
 
-struct EpilogueCall {
+struct EpilogueArgs {
     Block block;
     const Epilogue* epilogue;
     const float* bias;  // or null
@@ -70,7 +70,7 @@ struct Isa {
     void (*store)(const Block& from, const Matrix& to);
     // The columns must be adjacent. Each panel is followed by room for a vector.
     void (*load_panels)(const Matrix& from, const Panels& to);
-    void (*apply_epilogue)(const EpilogueCall& call);
+    void (*apply_epilogue)(const EpilogueArgs& args);
     // Combines each column into totals[column], or each row into totals[row].
     void (*reduce_columns)(const Block& block, Reduction reduction, float* totals);
     void (*reduce_rows)(const Block& block, Reduction reduction, float* totals);
@@ -90,7 +90,7 @@ struct Segment {
 
 // For each pixel p: c[c_offsets[p] + column] (+)= the sum over the segments of
 // a[a_offsets[p] + a_offset + k] times the weights of (k, column) in the panel at b + b_offset.
-struct GatherCall {
+struct IgemmArgs {
     const float* a;
     const int64_t* a_offsets;
     float* c;
@@ -112,7 +112,7 @@ enum class WinogradOperand { kSource, kWeights, kSums };
 
 // Transforms one square between pixels and points, for a range of channels. Only the pixels in
 // `rows` and `columns` are there; the rest read as zero. Whole vectors of points can be accessed.
-struct WinogradCall {
+struct WinogradArgs {
     WinogradOperand operand;
     float* pixels;
     int64_t row_step;
@@ -127,7 +127,7 @@ struct WinogradCall {
 // One row of a depthwise convolution. Pixel p takes tap t from source column
 // first_column + p * stride + t * dilation of each row, if that column is in `valid`.
 // The kernels of the weight gradient read `result`, in whole vectors, and add to `weights`.
-struct DepthwiseCall {
+struct DepthwiseArgs {
     // The source's, and with narrow_result the result's too. Any but f32 needs whole vectors of
     // channels and a row that takes_narrow, and is not for the weight gradient.
     DType dtype = DType::kF32;
@@ -158,7 +158,7 @@ struct DepthwiseCall {
 
 // c[row * c_pitch + column] (+)= the sum over the segments' steps i of
 // a[a_offset + i * a_step + row] * b[b_offset + i * b_step + column]. Whole tiles of b can be read.
-struct OuterCall {
+struct WgradArgs {
     const float* a;
     int64_t a_step;
     int64_t a_panel_step;  // unless zero, each tile of rows has a panel of its own
@@ -173,7 +173,7 @@ struct OuterCall {
 // For one vector of channels in groups of `group_size`: c[member][tap][lane] += the sum over the
 // segments' steps i of a[a_offset + i * a_step + that member of the lane's group] *
 // b[b_offset + i * b_step + tap_offsets[tap] + lane].
-struct CorrelateCall {
+struct CorrelateArgs {
     const float* a;
     int64_t a_step;
     const float* b;
@@ -221,7 +221,7 @@ struct PoolVector {
 };
 
 // One row of results, for a range of channels.
-struct PoolCall {
+struct PoolArgs {
     PoolOp op;
     const float* source;
     const float* source_indices;  // kMaxGradient; laid out as the source
@@ -252,7 +252,7 @@ struct WindowAxis {
 };
 
 // A band of rows, by windows of up to 3x3.
-struct WindowCall {
+struct WindowArgs {
     bool is_max;
     const float* source;  // row and column zero
     float* result;
@@ -272,32 +272,32 @@ struct WindowCall {
 
 // ---- Tables
 
-template <class Call>
+template <class Args>
 struct Kernel {
     const Isa* isa;
     Tile tile;
-    void (*run)(const Call& call);
+    void (*run)(const Args& args);
 };
 
-template <class Call>
-using Kernels = std::span<const Kernel<Call>>;
+template <class Args>
+using Kernels = std::span<const Kernel<Args>>;
 
 struct ConvKernels {
-    Kernels<GatherCall> broadcast;
-    Kernels<GatherCall> pair_broadcast;
-    Kernels<GatherCall> dot;
-    Kernels<GatherCall> butterfly;
-    Kernels<WinogradCall> winograd;
-    Kernels<DepthwiseCall> depthwise;
-    Kernels<DepthwiseCall> depthwise_gradient;
-    Kernels<OuterCall> outer;
-    Kernels<CorrelateCall> correlate;
+    Kernels<IgemmArgs> broadcast;
+    Kernels<IgemmArgs> pair_broadcast;
+    Kernels<IgemmArgs> dot;
+    Kernels<IgemmArgs> butterfly;
+    Kernels<WinogradArgs> winograd;
+    Kernels<DepthwiseArgs> depthwise;
+    Kernels<DepthwiseArgs> depthwise_gradient;
+    Kernels<WgradArgs> outer;
+    Kernels<CorrelateArgs> correlate;
 };
 
 struct PoolKernels {
-    Kernels<PoolCall> interleaved;
-    Kernels<PoolCall> planar;
-    Kernels<WindowCall> window;
+    Kernels<PoolArgs> interleaved;
+    Kernels<PoolArgs> planar;
+    Kernels<WindowArgs> window;
 };
 
 }  // namespace convops::cpu

@@ -1,4 +1,4 @@
-// Three ways to fill a vector's lanes for a GatherCall. Each holds a tile of pixels in registers
+// Three ways to fill a vector's lanes for a IgemmArgs. Each holds a tile of pixels in registers
 // through all of its segments, and reads the source where it lies.
 #pragma once
 
@@ -8,10 +8,10 @@
 namespace convops::cpu::CONVOPS_ISA {
 
 template <int kRows>
-CONVOPS_INLINE void point_at_pixels(const GatherCall& call, int64_t first,
+CONVOPS_INLINE void point_at_pixels(const IgemmArgs& args, int64_t first,
                                     const float* (&a)[kRows]) {
     CONVOPS_UNROLL
-    for (int r = 0; r < kRows; ++r) a[r] = call.a + call.a_offsets[first + r];
+    for (int r = 0; r < kRows; ++r) a[r] = args.a + args.a_offsets[first + r];
 }
 
 // Lanes hold result channels: each source value is broadcast against a panel b[k][column].
@@ -40,11 +40,11 @@ struct BroadcastTiles {
 
     // Rounding a tile at a time overlaps the next tile's products.
     template <DType kDtype>
-    [[gnu::noinline]] static void round_rows(const GatherCall& call, int64_t first, int rows,
+    [[gnu::noinline]] static void round_rows(const IgemmArgs& args, int64_t first, int rows,
                                              const Vec* sums) {
-        const int64_t columns = call.columns;
+        const int64_t columns = args.columns;
         for (int r = 0; r < rows; ++r, sums += kVectors) {
-            uint16_t* row = call.narrow_c + call.c_offsets[first + r];
+            uint16_t* row = args.narrow_c + args.c_offsets[first + r];
             if (columns == kWidth) {
                 CONVOPS_UNROLL
                 for (int v = 0; v < kVectors; ++v) {
@@ -59,30 +59,30 @@ struct BroadcastTiles {
     }
 
     template <int kRows>
-    CONVOPS_INLINE static void round_tile(const GatherCall& call, int64_t first,
+    CONVOPS_INLINE static void round_tile(const IgemmArgs& args, int64_t first,
                                           Vec (&sums)[kRows][kVectors]) {
         Vec spilled[kRows * kVectors];
         CONVOPS_UNROLL
         for (int i = 0; i < kRows * kVectors; ++i) spilled[i] = sums[i / kVectors][i % kVectors];
-        call.narrow_dtype == DType::kF16 ? round_rows<DType::kF16>(call, first, kRows, spilled)
-                                         : round_rows<DType::kBF16>(call, first, kRows, spilled);
+        args.narrow_dtype == DType::kF16 ? round_rows<DType::kF16>(args, first, kRows, spilled)
+                                         : round_rows<DType::kBF16>(args, first, kRows, spilled);
     }
 
     template <int kRows>
-    [[gnu::noinline]] static void run(const GatherCall& call, int64_t first, int64_t repeats) {
+    [[gnu::noinline]] static void run(const IgemmArgs& args, int64_t first, int64_t repeats) {
         for (; repeats > 0; --repeats, first += kRows) {
             const float* a[kRows];
-            point_at_pixels(call, first, a);
-            const auto row_start = [&](int r) { return call.c + call.c_offsets[first + r]; };
-            if (!call.narrow_c) prefetch_tile<kRows, kVectors>(row_start);
+            point_at_pixels(args, first, a);
+            const auto row_start = [&](int r) { return args.c + args.c_offsets[first + r]; };
+            if (!args.narrow_c) prefetch_tile<kRows, kVectors>(row_start);
             // Successive tiles take turns at the cache lines that one turn of the loop reads.
             constexpr uint32_t kLines = (kSteps * kWidth + kMaxLanes - 1) / kMaxLanes;
             const int64_t ahead =
-                call.b_ahead + static_cast<uint32_t>(first / kRows) % kLines * kMaxLanes;
+                args.b_ahead + static_cast<uint32_t>(first / kRows) % kLines * kMaxLanes;
             Vec sums[kRows][kVectors] = {};
-            for (int64_t s = 0; s < call.segment_count; ++s) {
-                const Segment segment = call.segments[s];
-                const float* b = call.b + segment.b_offset;
+            for (int64_t s = 0; s < args.segment_count; ++s) {
+                const Segment segment = args.segments[s];
+                const float* b = args.b + segment.b_offset;
                 const int64_t end = segment.a_offset + segment.depth;
                 int64_t k = segment.a_offset;
                 for (; k + kSteps <= end; k += kSteps, b += kSteps * kWidth) {
@@ -92,28 +92,28 @@ struct BroadcastTiles {
                 }
                 _Pragma("GCC unroll 1") for (; k < end; ++k, b += kWidth) step(a, k, b, sums);
             }
-            call.narrow_c ? round_tile(call, first, sums)
-                          : deposit_tile(sums, call.columns, call.accumulate, row_start);
+            args.narrow_c ? round_tile(args, first, sums)
+                          : store_or_add_tile(sums, args.columns, args.accumulate, row_start);
         }
     }
 };
 
 template <Tile kTile>
 struct Broadcast {
-    using Call = GatherCall;
+    using Args = IgemmArgs;
 
-    static void run(const Call& call) {
-        for_even_tiles<kTile.rows, BroadcastTiles<kTile.vectors, Floats>>(call, call.pixels);
+    static void run(const Args& args) {
+        for_even_tiles<kTile.rows, BroadcastTiles<kTile.vectors, Floats>>(args, args.pixels);
     }
 };
 
 #ifdef CONVOPS_ISA_PAIRS
 template <Tile kTile>
 struct PairBroadcast {
-    using Call = GatherCall;
+    using Args = IgemmArgs;
 
-    static void run(const Call& call) {
-        for_even_tiles<kTile.rows, BroadcastTiles<kTile.vectors, Pairs>>(call, call.pixels);
+    static void run(const Args& args) {
+        for_even_tiles<kTile.rows, BroadcastTiles<kTile.vectors, Pairs>>(args, args.pixels);
     }
 };
 #endif
@@ -123,14 +123,14 @@ struct PairBroadcast {
 template <int kColumns>
 struct DotTiles {
     template <int kRows>
-    [[gnu::noinline]] static void run(const GatherCall& call, int64_t first, int64_t repeats) {
+    [[gnu::noinline]] static void run(const IgemmArgs& args, int64_t first, int64_t repeats) {
         for (; repeats > 0; --repeats, first += kRows) {
             const float* a[kRows];
-            point_at_pixels(call, first, a);
+            point_at_pixels(args, first, a);
             Vec sums[kRows][kColumns] = {};
-            for (int64_t s = 0; s < call.segment_count; ++s) {
-                const Segment segment = call.segments[s];
-                const float* b = call.b + segment.b_offset;
+            for (int64_t s = 0; s < args.segment_count; ++s) {
+                const Segment segment = args.segments[s];
+                const float* b = args.b + segment.b_offset;
                 const int64_t end = segment.a_offset + segment.depth;
                 int64_t k = segment.a_offset;
                 for (; k + kLanes <= end; k += kLanes, b += kColumns * kLanes) {
@@ -140,8 +140,8 @@ struct DotTiles {
             }
             CONVOPS_UNROLL
             for (int r = 0; r < kRows; ++r) {
-                deposit(Reducer<Reduction::kSum>::across_lanes(sums[r]),
-                        call.c + call.c_offsets[first + r], call.columns, call.accumulate);
+                store_or_add(Reducer<Reduction::kSum>::across_lanes(sums[r]),
+                             args.c + args.c_offsets[first + r], args.columns, args.accumulate);
             }
         }
     }
@@ -162,10 +162,10 @@ struct DotTiles {
 
 template <Tile kTile>
 struct Dot {
-    using Call = GatherCall;
+    using Args = IgemmArgs;
 
-    static void run(const Call& call) {
-        for_even_tiles<kTile.rows, DotTiles<kTile.vectors>>(call, call.pixels);
+    static void run(const Args& args) {
+        for_even_tiles<kTile.rows, DotTiles<kTile.vectors>>(args, args.pixels);
     }
 };
 
@@ -176,17 +176,17 @@ struct Dot {
 template <int kShifts>
 struct ButterflyTiles {
     template <int kRows>
-    [[gnu::noinline]] static void run(const GatherCall& call, int64_t first, int64_t repeats) {
-        const int64_t group_size = call.segment_count > 0 ? call.segments[0].depth : kShifts;
+    [[gnu::noinline]] static void run(const IgemmArgs& args, int64_t first, int64_t repeats) {
+        const int64_t group_size = args.segment_count > 0 ? args.segments[0].depth : kShifts;
         for (; repeats > 0; --repeats, first += kRows) {
             const float* a[kRows];
-            point_at_pixels(call, first, a);
+            point_at_pixels(args, first, a);
             for (int32_t shift = 0; shift < group_size; shift += kShifts) {
                 Vec sums[kRows][kShifts] = {};
-                for (int64_t s = 0; s < call.segment_count; ++s) {
-                    const Segment segment = call.segments[s];
+                for (int64_t s = 0; s < args.segment_count; ++s) {
+                    const Segment segment = args.segments[s];
                     DotTiles<kShifts>::step(a, segment.a_offset, kLanes,
-                                            call.b + segment.b_offset + shift * kLanes, sums);
+                                            args.b + segment.b_offset + shift * kLanes, sums);
                 }
                 Vec totals[kRows][1];
                 CONVOPS_UNROLL
@@ -198,8 +198,8 @@ struct ButterflyTiles {
                         totals[r][0] = j == 0 ? shuffled : totals[r][0] + shuffled;
                     }
                 }
-                deposit_tile(totals, call.columns, call.accumulate || shift > 0,
-                             [&](int r) { return call.c + call.c_offsets[first + r]; });
+                store_or_add_tile(totals, args.columns, args.accumulate || shift > 0,
+                                  [&](int r) { return args.c + args.c_offsets[first + r]; });
             }
         }
     }
@@ -207,10 +207,10 @@ struct ButterflyTiles {
 
 template <Tile kTile>
 struct Butterfly {
-    using Call = GatherCall;
+    using Args = IgemmArgs;
 
-    static void run(const Call& call) {
-        for_even_tiles<kTile.rows, ButterflyTiles<kTile.vectors>>(call, call.pixels);
+    static void run(const Args& args) {
+        for_even_tiles<kTile.rows, ButterflyTiles<kTile.vectors>>(args, args.pixels);
     }
 };
 

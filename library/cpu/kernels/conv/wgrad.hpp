@@ -27,20 +27,20 @@ struct OuterTiles {
     }
 
     template <int kRows>
-    [[gnu::noinline]] static void run(const OuterCall& call, int64_t first, int64_t repeats) {
-        const int64_t a_step = call.a_step;
-        const int64_t b_step = call.b_step;
-        const int64_t tile_step = call.a_panel_step != 0 ? call.a_panel_step : kRows;
+    [[gnu::noinline]] static void run(const WgradArgs& args, int64_t first, int64_t repeats) {
+        const int64_t a_step = args.a_step;
+        const int64_t b_step = args.b_step;
+        const int64_t tile_step = args.a_panel_step != 0 ? args.a_panel_step : kRows;
         const float* tile =
-            call.a + (call.a_panel_step != 0 ? first / kTile.rows * tile_step : first);
+            args.a + (args.a_panel_step != 0 ? first / kTile.rows * tile_step : first);
         for (; repeats > 0; --repeats, first += kRows, tile += tile_step) {
-            const auto row_start = [&](int r) { return call.c.data + (first + r) * call.c.pitch; };
+            const auto row_start = [&](int r) { return args.c.data + (first + r) * args.c.pitch; };
             prefetch_tile<kRows, kVectors>(row_start);
             Vec sums[kRows][kVectors] = {};
-            for (int64_t s = 0; s < call.segment_count; ++s) {
-                const float* a = tile + call.segments[s].a_offset;
-                const float* b = call.b + call.segments[s].b_offset;
-                int64_t left = call.segments[s].depth;
+            for (int64_t s = 0; s < args.segment_count; ++s) {
+                const float* a = tile + args.segments[s].a_offset;
+                const float* b = args.b + args.segments[s].b_offset;
+                int64_t left = args.segments[s].depth;
                 // Whole tiles between two panels are the usual case, whose steps are constants.
                 if (kRows == kTile.rows && a_step == kRows && b_step == kWidth) {
                     for (; left >= kSteps;
@@ -53,21 +53,21 @@ struct OuterTiles {
                     step(a, b, sums);
                 }
             }
-            deposit_tile(sums, call.c.columns, call.accumulate, row_start);
+            store_or_add_tile(sums, args.c.columns, args.accumulate, row_start);
         }
     }
 };
 
 template <Tile kTile>
 struct Outer {
-    using Call = OuterCall;
+    using Args = WgradArgs;
 
-    static void run(const Call& call) {
+    static void run(const Args& args) {
         using Tiles = OuterTiles<kTile>;
-        if (call.a_panel_step == 0) return for_even_tiles<kTile.rows, Tiles>(call, call.c.rows);
-        const int64_t whole = call.c.rows / kTile.rows;
-        run_tiles<kTile.rows, Tiles>(call, kTile.rows, 0, whole);
-        run_tiles<kTile.rows, Tiles>(call, call.c.rows % kTile.rows, whole * kTile.rows, 1);
+        if (args.a_panel_step == 0) return for_even_tiles<kTile.rows, Tiles>(args, args.c.rows);
+        const int64_t whole = args.c.rows / kTile.rows;
+        run_tiles<kTile.rows, Tiles>(args, kTile.rows, 0, whole);
+        run_tiles<kTile.rows, Tiles>(args, args.c.rows % kTile.rows, whole * kTile.rows, 1);
     }
 };
 
@@ -76,25 +76,25 @@ struct Outer {
 template <int kMembers>
 struct CorrelateTiles {
     template <int kTaps>
-    [[gnu::noinline]] static void run(const CorrelateCall& call, int64_t first, int64_t repeats) {
+    [[gnu::noinline]] static void run(const CorrelateArgs& args, int64_t first, int64_t repeats) {
         for (; repeats > 0; --repeats, first += kTaps) {
-            for (int32_t member = 0; member < call.group_size; member += kMembers) {
-                tile<kTaps>(call, first, member);
+            for (int32_t member = 0; member < args.group_size; member += kMembers) {
+                tile<kTaps>(args, first, member);
             }
         }
     }
 
     template <int kTaps>
-    CONVOPS_INLINE static void tile(const CorrelateCall& call, int64_t first, int32_t member) {
+    CONVOPS_INLINE static void tile(const CorrelateArgs& args, int64_t first, int32_t member) {
         const float* taps[kTaps];
         CONVOPS_UNROLL
-        for (int t = 0; t < kTaps; ++t) taps[t] = call.b + call.tap_offsets[first + t];
-        const Ints leaders = (lane_numbers() & -static_cast<int32_t>(call.group_size)) + member;
+        for (int t = 0; t < kTaps; ++t) taps[t] = args.b + args.tap_offsets[first + t];
+        const Ints leaders = (lane_numbers() & -static_cast<int32_t>(args.group_size)) + member;
         Vec sums[kMembers][kTaps] = {};
-        for (int64_t s = 0; s < call.segment_count; ++s) {
-            const float* a = call.a + call.segments[s].a_offset;
-            int64_t b = call.segments[s].b_offset;
-            for (int64_t left = call.segments[s].depth; left > 0; --left) {
+        for (int64_t s = 0; s < args.segment_count; ++s) {
+            const float* a = args.a + args.segments[s].a_offset;
+            int64_t b = args.segments[s].b_offset;
+            for (int64_t left = args.segments[s].depth; left > 0; --left) {
                 CONVOPS_UNROLL
                 for (int m = 0; m < kMembers; ++m) {
                     const Vec factor = permute(load(a), leaders + m);
@@ -103,16 +103,16 @@ struct CorrelateTiles {
                         sums[m][t] = fma(factor, load(taps[t] + b), sums[m][t]);
                     }
                 }
-                a += call.a_step;
-                b += call.b_step;
+                a += args.a_step;
+                b += args.b_step;
             }
         }
         CONVOPS_UNROLL
         for (int m = 0; m < kMembers; ++m) {
             CONVOPS_UNROLL
             for (int t = 0; t < kTaps; ++t) {
-                float* c = call.c + ((member + m) * call.taps + first + t) * call.tap_pitch;
-                deposit(sums[m][t], c, kLanes, true);
+                float* c = args.c + ((member + m) * args.taps + first + t) * args.tap_pitch;
+                store_or_add(sums[m][t], c, kLanes, true);
             }
         }
     }
@@ -120,10 +120,10 @@ struct CorrelateTiles {
 
 template <Tile kTile>
 struct Correlate {
-    using Call = CorrelateCall;
+    using Args = CorrelateArgs;
 
-    static void run(const Call& call) {
-        for_even_tiles<kTile.rows, CorrelateTiles<kTile.vectors>>(call, call.taps);
+    static void run(const Args& args) {
+        for_even_tiles<kTile.rows, CorrelateTiles<kTile.vectors>>(args, args.taps);
     }
 };
 

@@ -85,7 +85,7 @@ struct Transforms<4> {
 
 template <Tile kTile>
 struct Winograd {
-    using Call = WinogradCall;
+    using Args = WinogradArgs;
     static constexpr int kSize = kTile.rows;
     static constexpr int kPoints = kSize + 2;
 
@@ -142,38 +142,38 @@ struct Winograd {
 
     // A square at a border, and the last few channels of any, go through a whole copy.
     template <bool kIsSource>
-    static void tile(const Call& call) {
+    static void tile(const Args& args) {
         constexpr int kSide = kIsSource ? kPoints : kSize;
-        const Range rows{std::max<int64_t>(call.rows.begin, 0),
-                         std::min<int64_t>(call.rows.end, kSide)};
-        const Range columns{std::max<int64_t>(call.columns.begin, 0),
-                            std::min<int64_t>(call.columns.end, kSide)};
+        const Range rows{std::max<int64_t>(args.rows.begin, 0),
+                         std::min<int64_t>(args.rows.end, kSide)};
+        const Range columns{std::max<int64_t>(args.columns.begin, 0),
+                            std::min<int64_t>(args.columns.end, kSide)};
         const auto transform = [&](float* pixels, int64_t row_step, int64_t column_step,
                                    int64_t first, int64_t channels) {
-            kIsSource ? source(pixels, row_step, column_step, call.points + first, call.point_step,
+            kIsSource ? source(pixels, row_step, column_step, args.points + first, args.point_step,
                                channels)
-                      : sums(pixels, row_step, column_step, call.points + first, call.point_step,
+                      : sums(pixels, row_step, column_step, args.points + first, args.point_step,
                              channels);
         };
         int64_t c = 0;
         if (rows.end - rows.begin == kSide && columns.end - columns.begin == kSide) {
-            transform(call.pixels, call.row_step, call.column_step, 0, call.channels);
-            c = call.channels / kLanes * kLanes;
+            transform(args.pixels, args.row_step, args.column_step, 0, args.channels);
+            c = args.channels / kLanes * kLanes;
         }
-        if (c == call.channels) return;
+        if (c == args.channels) return;
         Vec copy[kSide][kSide] = {};
         float* first = reinterpret_cast<float*>(copy);
-        for (; c < call.channels; c += kLanes) {
-            const int64_t count = lanes_left(call.channels - c);
+        for (; c < args.channels; c += kLanes) {
+            const int64_t count = lanes_left(args.channels - c);
             if (!kIsSource) transform(first, kSide * kLanes, kLanes, c, kLanes);
             for (int64_t row = rows.begin; row < rows.end; ++row) {
                 for (int64_t column = columns.begin; column < columns.end; ++column) {
                     float* pixel =
-                        call.pixels + c + row * call.row_step + column * call.column_step;
+                        args.pixels + c + row * args.row_step + column * args.column_step;
                     if (kIsSource) {
                         copy[row][column] = count == kLanes ? load(pixel) : load_n(pixel, count);
                     } else {
-                        deposit(copy[row][column], pixel, count, false);
+                        store_or_add(copy[row][column], pixel, count, false);
                     }
                 }
             }
@@ -181,24 +181,24 @@ struct Winograd {
         }
     }
 
-    static void weights(const Call& given) {
-        const Call call = given;  // a copy, which the stores cannot alias
-        for (int64_t c = 0; c < call.channels; c += kLanes) {
-            float* to = call.points + c;
+    static void weights(const Args& given) {
+        const Args args = given;  // a copy, which the stores cannot alias
+        for (int64_t c = 0; c < args.channels; c += kLanes) {
+            float* to = args.points + c;
             square<3, kPoints, Transforms<kSize>::weights>(
                 [&](int row, int column) {
-                    return load(call.pixels + c + row * call.row_step + column * call.column_step);
+                    return load(args.pixels + c + row * args.row_step + column * args.column_step);
                 },
                 [&](int, int, Vec value) {
                     store(value, to);
-                    to += call.point_step;
+                    to += args.point_step;
                 });
         }
     }
 
-    static void run(const Call& call) {
-        if (call.operand == WinogradOperand::kWeights) return weights(call);
-        call.operand == WinogradOperand::kSource ? tile<true>(call) : tile<false>(call);
+    static void run(const Args& args) {
+        if (args.operand == WinogradOperand::kWeights) return weights(args);
+        args.operand == WinogradOperand::kSource ? tile<true>(args) : tile<false>(args);
     }
 };
 

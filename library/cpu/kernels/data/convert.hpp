@@ -105,7 +105,7 @@ void load_as(const Matrix& from, const Block& to) {
         for (int64_t r = 0; r < to.rows; ++r) {
             const Vec value = permute(Codec<kDtype>::read(data + r * from.row_stride, 1), Ints{});
             for (int64_t c = 0; c < to.columns; c += kLanes) {
-                deposit(value, to.data + r * to.pitch + c, to.columns - c, false);
+                store_or_add(value, to.data + r * to.pitch + c, to.columns - c, false);
             }
         }
         return;

@@ -42,51 +42,51 @@ CONVOPS_INLINE Vec normal_cdf(Vec x) {
 }
 
 template <class Activate>
-void finish_block(const EpilogueCall& given, Activate activate) {
-    const EpilogueCall call = given;  // a copy, which the stores cannot alias
-    const Vec alpha = splat(call.epilogue->alpha);
-    const Vec beta = splat(call.epilogue->beta);
-    for (int64_t r = 0; r < call.block.rows; ++r) {
-        float* row = call.block.data + r * call.block.pitch;
+void finish_block(const EpilogueArgs& given, Activate activate) {
+    const EpilogueArgs args = given;  // a copy, which the stores cannot alias
+    const Vec alpha = splat(args.epilogue->alpha);
+    const Vec beta = splat(args.epilogue->beta);
+    for (int64_t r = 0; r < args.block.rows; ++r) {
+        float* row = args.block.data + r * args.block.pitch;
         const auto finish = [&](int64_t c, int64_t count) __attribute__((always_inline)) {
             const auto read = [&](const float* from) {
                 return count == kLanes ? load(from + c) : load_n(from + c, count);
             };
             Vec x = read(row) * alpha;
-            if (call.bias) x += read(call.bias + r * call.bias_pitch);
-            if (call.addend) x = fma(read(call.addend + r * call.addend_pitch), beta, x);
-            deposit(activate(x), row + c, count, false);
+            if (args.bias) x += read(args.bias + r * args.bias_pitch);
+            if (args.addend) x = fma(read(args.addend + r * args.addend_pitch), beta, x);
+            store_or_add(activate(x), row + c, count, false);
         };
         int64_t c = 0;
-        for (; c + kLanes <= call.block.columns; c += kLanes) finish(c, kLanes);
-        if (c < call.block.columns) finish(c, call.block.columns - c);
+        for (; c + kLanes <= args.block.columns; c += kLanes) finish(c, kLanes);
+        if (c < args.block.columns) finish(c, args.block.columns - c);
     }
 }
 
-inline void apply_epilogue(const EpilogueCall& call) {
-    const Epilogue e = *call.epilogue;
+inline void apply_epilogue(const EpilogueArgs& args) {
+    const Epilogue e = *args.epilogue;
     switch (e.activation) {
         case Activation::kNone:
-            return finish_block(call, [](Vec x) { return x; });
+            return finish_block(args, [](Vec x) { return x; });
         case Activation::kRelu:
-            return finish_block(call, [](Vec x) { return Vec{} > x ? Vec{} : x; });
+            return finish_block(args, [](Vec x) { return Vec{} > x ? Vec{} : x; });
         case Activation::kClamp:
-            return finish_block(call, [e](Vec x) { return clamp(x, e.clamp_min, e.clamp_max); });
+            return finish_block(args, [e](Vec x) { return clamp(x, e.clamp_min, e.clamp_max); });
         case Activation::kLeakyRelu:
-            return finish_block(call, [e](Vec x) { return x < 0.0F ? x * e.slope : x; });
+            return finish_block(args, [e](Vec x) { return x < 0.0F ? x * e.slope : x; });
         case Activation::kGelu:
-            return finish_block(call, [](Vec x) { return x * normal_cdf(x); });
+            return finish_block(args, [](Vec x) { return x * normal_cdf(x); });
         case Activation::kGeluTanh:
-            return finish_block(call, [](Vec x) {
+            return finish_block(args, [](Vec x) {
                 return x / (1.0F + exp(x * (-1.59576912F - 0.07135481F * x * x)));
             });
         case Activation::kSilu:
-            return finish_block(call, [](Vec x) { return x / (1.0F + exp(-x)); });
+            return finish_block(args, [](Vec x) { return x / (1.0F + exp(-x)); });
         case Activation::kHardswish:
-            return finish_block(call,
+            return finish_block(args,
                                 [](Vec x) { return x * (clamp(x + 3.0F, 0, 6) * (1.0F / 6)); });
         case Activation::kSigmoid:
-            return finish_block(call, [](Vec x) { return 1.0F / (1.0F + exp(-x)); });
+            return finish_block(args, [](Vec x) { return 1.0F / (1.0F + exp(-x)); });
     }
 }
 

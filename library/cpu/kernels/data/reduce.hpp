@@ -35,7 +35,7 @@ struct Reducer {
     }
 
     CONVOPS_INLINE static void merge_into(float* totals, Vec value, int64_t count) {
-        deposit(combine(load_n(totals, count), value), totals, count, false);
+        store_or_add(combine(load_n(totals, count), value), totals, count, false);
     }
 
     template <int kVectors>

@@ -32,12 +32,12 @@ struct Gathered {
         }
     }
 
-    CONVOPS_INLINE void write(const PoolCall& call, int64_t offset, int64_t count,
+    CONVOPS_INLINE void write(const PoolArgs& args, int64_t offset, int64_t count,
                               Vec divisor) const {
-        deposit(kOp == PoolOp::kAverage ? value / divisor : value, call.result + offset, count,
-                false);
+        store_or_add(kOp == PoolOp::kAverage ? value / divisor : value, args.result + offset, count,
+                     false);
         if constexpr (kOp == PoolOp::kMaxWithIndex) {
-            deposit(as<Vec>(winner), call.result_indices + offset, count, false);
+            store_or_add(as<Vec>(winner), args.result_indices + offset, count, false);
         }
     }
 
@@ -46,35 +46,35 @@ struct Gathered {
 };
 
 template <class Shape>
-CONVOPS_INLINE void dispatch_pool(const PoolCall& call) {
-    switch (call.op) {
+CONVOPS_INLINE void dispatch_pool(const PoolArgs& args) {
+    switch (args.op) {
         case PoolOp::kMax:
-            return Shape::template row<PoolOp::kMax>(call);
+            return Shape::template row<PoolOp::kMax>(args);
         case PoolOp::kMaxWithIndex:
-            return Shape::template row<PoolOp::kMaxWithIndex>(call);
+            return Shape::template row<PoolOp::kMaxWithIndex>(args);
         case PoolOp::kAverage:
-            return Shape::template row<PoolOp::kAverage>(call);
+            return Shape::template row<PoolOp::kAverage>(args);
         case PoolOp::kMaxGradient:
-            return Shape::template row<PoolOp::kMaxGradient>(call);
+            return Shape::template row<PoolOp::kMaxGradient>(args);
         case PoolOp::kAverageGradient:
-            return Shape::template row<PoolOp::kAverageGradient>(call);
+            return Shape::template row<PoolOp::kAverageGradient>(args);
     }
 }
 
 template <Tile kTile>
 struct Interleaved {
-    using Call = PoolCall;
+    using Args = PoolArgs;
 
     template <PoolOp kOp, int kVectors>
-    CONVOPS_INLINE static void pixel(const Call& call, int32_t p, int64_t c, int64_t count) {
+    CONVOPS_INLINE static void pixel(const Args& args, int32_t p, int64_t c, int64_t count) {
         const auto read = [&](const float* from) {
             return count == kLanes ? load(from) : load_n(from, count);
         };
-        const PoolColumn column = call.columns[p];
-        const Ints own_index = Ints{} + (call.first_index + p);
+        const PoolColumn column = args.columns[p];
+        const Ints own_index = Ints{} + (args.first_index + p);
         Gathered<kOp> gathered[kVectors];
-        for (int64_t r = 0; r < call.row_count; ++r) {
-            const PoolTap row = call.rows[r];
+        for (int64_t r = 0; r < args.row_count; ++r) {
+            const PoolTap row = args.rows[r];
             for (int32_t t = 0; t < column.tap_count; ++t) {
                 const PoolTap tap = column.taps[t];
                 const int64_t offset = row.offset + tap.offset + c;
@@ -82,47 +82,47 @@ struct Interleaved {
                 for (int v = 0; v < kVectors; ++v) {
                     const Ints index =
                         kOp == PoolOp::kMaxGradient
-                            ? as<Ints>(read(call.source_indices + offset + v * kLanes))
+                            ? as<Ints>(read(args.source_indices + offset + v * kLanes))
                             : Ints{} + (row.index + tap.index);
-                    gathered[v].take(read(call.source + offset + v * kLanes), index, own_index,
+                    gathered[v].take(read(args.source + offset + v * kLanes), index, own_index,
                                      splat(row.weight * tap.weight));
                 }
             }
         }
         CONVOPS_UNROLL
         for (int v = 0; v < kVectors; ++v) {
-            gathered[v].write(call, p * call.result_step + c + v * kLanes, count,
-                              splat(call.row_divisor * column.divisor));
+            gathered[v].write(args, p * args.result_step + c + v * kLanes, count,
+                              splat(args.row_divisor * column.divisor));
         }
     }
 
     template <PoolOp kOp>
-    static void row(const Call& given) {
-        const Call call = given;  // a copy, which the stores cannot alias
+    static void row(const Args& given) {
+        const Args args = given;  // a copy, which the stores cannot alias
         constexpr int64_t kWidth = kTile.vectors * kLanes;
-        for (int32_t p = 0; p < call.count; ++p) {
+        for (int32_t p = 0; p < args.count; ++p) {
             int64_t c = 0;
-            for (; c + kWidth <= call.channels; c += kWidth) {
-                pixel<kOp, kTile.vectors>(call, p, c, kLanes);
+            for (; c + kWidth <= args.channels; c += kWidth) {
+                pixel<kOp, kTile.vectors>(args, p, c, kLanes);
             }
-            for (; c + 2 * kLanes <= call.channels; c += 2 * kLanes) {
-                pixel<kOp, 2>(call, p, c, kLanes);
+            for (; c + 2 * kLanes <= args.channels; c += 2 * kLanes) {
+                pixel<kOp, 2>(args, p, c, kLanes);
             }
-            for (; c < call.channels; c += kLanes) {
-                pixel<kOp, 1>(call, p, c, lanes_left(call.channels - c));
+            for (; c < args.channels; c += kLanes) {
+                pixel<kOp, 1>(args, p, c, lanes_left(args.channels - c));
             }
         }
     }
 
-    static void run(const Call& call) { dispatch_pool<Interleaved>(call); }
+    static void run(const Args& args) { dispatch_pool<Interleaved>(args); }
 };
 
 template <Tile kTile>
 struct Planar {
-    using Call = PoolCall;
+    using Args = PoolArgs;
 
     template <PoolOp kOp, bool kTwoVectors, int kPlanes>
-    CONVOPS_INLINE static void take(const Call& call, const PoolTap& row, const LaneTaps& tap,
+    CONVOPS_INLINE static void take(const Args& args, const PoolTap& row, const LaneTaps& tap,
                                     int64_t plane, Ints own_index,
                                     Gathered<kOp> (&gathered)[kPlanes]) {
         const Ints lane = load<Ints>(tap.lane);
@@ -137,36 +137,36 @@ struct Planar {
         const Vec weight = load(tap.weight) * row.weight;
         CONVOPS_UNROLL
         for (int i = 0; i < kPlanes; ++i) {
-            const int64_t offset = (plane + i) * call.source_step + row.offset + tap.offset;
-            const Vec value = lane < 0 ? Gathered<kOp>::nothing() : pick(call.source + offset);
+            const int64_t offset = (plane + i) * args.source_step + row.offset + tap.offset;
+            const Vec value = lane < 0 ? Gathered<kOp>::nothing() : pick(args.source + offset);
             const Ints index = kOp == PoolOp::kMaxGradient
-                                   ? as<Ints>(pick(call.source_indices + offset))
+                                   ? as<Ints>(pick(args.source_indices + offset))
                                    : tap_index;
             gathered[i].take(value, index, own_index, weight);
         }
     }
 
     template <PoolOp kOp, int kPlanes>
-    CONVOPS_INLINE static void planes(const Call& call, int64_t plane) {
+    CONVOPS_INLINE static void planes(const Args& args, int64_t plane) {
         int32_t first = 0;
-        for (int64_t v = 0; v < call.count; ++v) {
-            const PoolVector& vector = call.vectors[v];
-            const Ints own_index = lane_numbers() + (call.first_index + first);
+        for (int64_t v = 0; v < args.count; ++v) {
+            const PoolVector& vector = args.vectors[v];
+            const Ints own_index = lane_numbers() + (args.first_index + first);
             Gathered<kOp> gathered[kPlanes];
-            for (int64_t r = 0; r < call.row_count; ++r) {
+            for (int64_t r = 0; r < args.row_count; ++r) {
                 for (int32_t t = 0; t < vector.tap_count; ++t) {
                     const LaneTaps& tap = vector.taps[t];
                     if (tap.span > kLanes) {
-                        take<kOp, true>(call, call.rows[r], tap, plane, own_index, gathered);
+                        take<kOp, true>(args, args.rows[r], tap, plane, own_index, gathered);
                     } else {
-                        take<kOp, false>(call, call.rows[r], tap, plane, own_index, gathered);
+                        take<kOp, false>(args, args.rows[r], tap, plane, own_index, gathered);
                     }
                 }
             }
-            const Vec divisor = load(vector.divisor) * call.row_divisor;
+            const Vec divisor = load(vector.divisor) * args.row_divisor;
             CONVOPS_UNROLL
             for (int i = 0; i < kPlanes; ++i) {
-                gathered[i].write(call, (plane + i) * call.result_step + first, vector.pixels,
+                gathered[i].write(args, (plane + i) * args.result_step + first, vector.pixels,
                                   divisor);
             }
             first += vector.pixels;
@@ -174,14 +174,14 @@ struct Planar {
     }
 
     template <PoolOp kOp>
-    static void row(const Call& given) {
-        const Call call = given;  // a copy, which the stores cannot alias
+    static void row(const Args& given) {
+        const Args args = given;  // a copy, which the stores cannot alias
         int64_t c = 0;
-        for (; c + kTile.rows <= call.channels; c += kTile.rows) planes<kOp, kTile.rows>(call, c);
-        for (; c < call.channels; ++c) planes<kOp, 1>(call, c);
+        for (; c + kTile.rows <= args.channels; c += kTile.rows) planes<kOp, kTile.rows>(args, c);
+        for (; c < args.channels; ++c) planes<kOp, 1>(args, c);
     }
 
-    static void run(const Call& call) { dispatch_pool<Planar>(call); }
+    static void run(const Args& args) { dispatch_pool<Planar>(args); }
 };
 
 }  // namespace convops::cpu::CONVOPS_ISA

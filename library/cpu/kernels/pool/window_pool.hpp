@@ -33,15 +33,15 @@ struct WindowPoolOf {
 
     // One result pixel, whose tap (row, column) is at find_tap(row, column).
     template <class FindTap>
-    CONVOPS_INLINE static void pool_pixel(const WindowCall& call, int64_t j, int64_t i,
+    CONVOPS_INLINE static void pool_pixel(const WindowArgs& args, int64_t j, int64_t i,
                                           FindTap find_tap) {
         const float* taps[kSide][kSide];
         CONVOPS_UNROLL
         for (int t = 0; t < kSide * kSide; ++t) {
             taps[t / kSide][t % kSide] = find_tap(t / kSide, t % kSide);
         }
-        float* result = call.result + j * call.height.result_step + i * call.width.result_step;
-        const float scale = kIsMax ? 1 : call.height.divisors[j] * call.width.divisors[i];
+        float* result = args.result + j * args.height.result_step + i * args.width.result_step;
+        const float scale = kIsMax ? 1 : args.height.divisors[j] * args.width.divisors[i];
         const auto pool = [&](int64_t c, int64_t count) __attribute__((always_inline)) {
             const Vec value = reduce([&](int row) __attribute__((always_inline)) {
                 return reduce([&](int column) __attribute__((always_inline)) {
@@ -49,34 +49,34 @@ struct WindowPoolOf {
                     return count == kLanes ? load(from) : load_n(from, count);
                 });
             });
-            deposit(kIsMax ? value : value / scale, result + c, count, false);
+            store_or_add(kIsMax ? value : value / scale, result + c, count, false);
         };
         int64_t c = 0;
-        for (; c + kLanes <= call.channels; c += kLanes) pool(c, kLanes);
-        if (c < call.channels) pool(c, call.channels - c);
+        for (; c + kLanes <= args.channels; c += kLanes) pool(c, kLanes);
+        if (c < args.channels) pool(c, args.channels - c);
     }
 
     // With channels in the lanes. The plane is one image.
-    static void interleaved(const WindowCall& given) {
-        const WindowCall call = given;  // a copy, which the stores cannot alias
-        const WindowAxis& height = call.height;
-        const WindowAxis& width = call.width;
+    static void interleaved(const WindowArgs& given) {
+        const WindowArgs args = given;  // a copy, which the stores cannot alias
+        const WindowAxis& height = args.height;
+        const WindowAxis& width = args.width;
         for (int64_t j = 0, top = height.first; j < height.count; ++j, top += height.stride) {
             const Range whole = holds(whole_windows(height), top) ? whole_windows(width) : Range{};
             for (int64_t i = 0, left = width.first; i < width.count; ++i, left += width.stride) {
                 const auto tap = [&](int row, int column) __attribute__((always_inline)) {
-                    return call.source + (top + row) * height.source_step +
+                    return args.source + (top + row) * height.source_step +
                            (left + column) * width.source_step;
                 };
                 if (holds(whole, left)) [[likely]] {
-                    pool_pixel(call, j, i, tap);
+                    pool_pixel(args, j, i, tap);
                     continue;
                 }
-                pool_pixel(call, j, i, [&](int row, int column) __attribute__((always_inline)) {
+                pool_pixel(args, j, i, [&](int row, int column) __attribute__((always_inline)) {
                     const bool is_there = row < height.taps && column < width.taps &&
                                           holds(height.valid, top + row) &&
                                           holds(width.valid, left + column);
-                    return is_there ? tap(row, column) : call.nothing;
+                    return is_there ? tap(row, column) : args.nothing;
                 });
             }
         }
@@ -86,15 +86,15 @@ struct WindowPoolOf {
     // anyway. This calls visit(plane, j, column) for each row j of results, where column(i) is a
     // vector of the windows' columns, reduced. It starts i after the first valid one.
     template <class Visit>
-    CONVOPS_INLINE static void for_each_line(const WindowCall& call, Visit visit) {
-        const WindowAxis& height = call.height;
-        const int64_t size = call.width.valid.end - call.width.valid.begin;
+    CONVOPS_INLINE static void for_each_line(const WindowArgs& args, Visit visit) {
+        const WindowAxis& height = args.height;
+        const int64_t size = args.width.valid.end - args.width.valid.begin;
         const Range whole = whole_windows(height);
         const int64_t reach = (height.valid.end - 1) * height.source_step + size + 2 * kLanes;
-        for (int64_t plane = 0; plane < call.channels; ++plane) {
+        for (int64_t plane = 0; plane < args.channels; ++plane) {
             const float* source =
-                call.source + plane * call.source_plane_step + call.width.valid.begin;
-            const bool may_overrun = reach <= call.source_end - source;
+                args.source + plane * args.source_plane_step + args.width.valid.begin;
+            const bool may_overrun = reach <= args.source_end - source;
             for (int64_t j = 0, top = height.first; j < height.count; ++j, top += height.stride) {
                 const float* rows[kSide];
                 const auto column = [&](int64_t i) __attribute__((always_inline)) {
@@ -106,7 +106,7 @@ struct WindowPoolOf {
                     CONVOPS_UNROLL
                     for (int t = 0; t < kSide; ++t) {
                         if (t >= height.taps || !holds(height.valid, top + t)) {
-                            rows[t] = call.nothing;
+                            rows[t] = args.nothing;
                         }
                     }
                 }
@@ -123,52 +123,52 @@ struct WindowPoolOf {
         }
     }
 
-    CONVOPS_INLINE static void finish(const WindowCall& call, Vec value, int64_t j, int64_t i,
+    CONVOPS_INLINE static void finish(const WindowArgs& args, Vec value, int64_t j, int64_t i,
                                       float* row) {
-        if (!kIsMax) value /= load(call.width.divisors + i) * call.height.divisors[j];
-        deposit(value, row + i, call.result_end - (row + i), false);
+        if (!kIsMax) value /= load(args.width.divisors + i) * args.height.divisors[j];
+        store_or_add(value, row + i, args.result_end - (row + i), false);
     }
 
     // Windows that tile their rows need only one pass.
-    static void halve(const WindowCall& given) {
-        const WindowCall call = given;
-        const int64_t count = call.width.count;
+    static void halve(const WindowArgs& given) {
+        const WindowArgs args = given;
+        const int64_t count = args.width.count;
         for_each_line(
-            call, [&](int64_t plane, int64_t j, auto column) __attribute__((always_inline)) {
-                float* result = call.result + plane * call.result_plane_step + j * count;
+            args, [&](int64_t plane, int64_t j, auto column) __attribute__((always_inline)) {
+                float* result = args.result + plane * args.result_plane_step + j * count;
                 for (int64_t i = 0; i < count; i += kLanes) {
                     const Vec low = column(2 * i);
                     const Vec high = column(2 * i + kLanes);
-                    finish(call, combine(even_lanes(low, high), odd_lanes(low, high), Vec{}), j, i,
+                    finish(args, combine(even_lanes(low, high), odd_lanes(low, high), Vec{}), j, i,
                            result);
                 }
             });
     }
 
     // Others go down their columns into padded lines, and then along those.
-    static void down(const WindowCall& given) {
-        const WindowCall call = given;
-        const int64_t size = call.width.valid.end - call.width.valid.begin;
-        const int64_t lead = call.width.valid.begin - call.width.first;
-        const Vec nothing = load(call.nothing);
-        float* line = call.lines + lead;
-        for_each_line(call, [&](int64_t, int64_t, auto column) __attribute__((always_inline)) {
+    static void down(const WindowArgs& given) {
+        const WindowArgs args = given;
+        const int64_t size = args.width.valid.end - args.width.valid.begin;
+        const int64_t lead = args.width.valid.begin - args.width.first;
+        const Vec nothing = load(args.nothing);
+        float* line = args.lines + lead;
+        for_each_line(args, [&](int64_t, int64_t, auto column) __attribute__((always_inline)) {
             store(nothing, line - lead);
             for (int64_t i = 0; i < size; i += kLanes) store(column(i), line + i);
             store(nothing, line + size);
-            line += call.line_pitch;
+            line += args.line_pitch;
         });
     }
 
     template <int kStride>
-    static void along(const WindowCall& given) {
-        const WindowCall call = given;
-        const int64_t count = call.width.count;
-        const float* line = call.lines;
-        for (int64_t plane = 0; plane < call.channels; ++plane) {
-            float* result = call.result + plane * call.result_plane_step;
-            for (int64_t j = 0; j < call.height.count;
-                 ++j, result += count, line += call.line_pitch) {
+    static void along(const WindowArgs& given) {
+        const WindowArgs args = given;
+        const int64_t count = args.width.count;
+        const float* line = args.lines;
+        for (int64_t plane = 0; plane < args.channels; ++plane) {
+            float* result = args.result + plane * args.result_plane_step;
+            for (int64_t j = 0; j < args.height.count;
+                 ++j, result += count, line += args.line_pitch) {
                 for (int64_t i = 0; i < count; i += kLanes) {
                     const Vec value = reduce([&](int t) __attribute__((always_inline)) {
                         const float* from = line + i * kStride + (kStride == 1 ? t : t / 2 * 2);
@@ -176,33 +176,33 @@ struct WindowPoolOf {
                         return t == 1 ? odd_lanes(load(from), load(from + kLanes))
                                       : even_lanes(load(from), load(from + kLanes));
                     });
-                    finish(call, value, j, i, result);
+                    finish(args, value, j, i, result);
                 }
             }
         }
     }
 
-    static void run(const WindowCall& call) {
-        if (!call.lines) return interleaved(call);
-        const WindowAxis& width = call.width;
+    static void run(const WindowArgs& args) {
+        if (!args.lines) return interleaved(args);
+        const WindowAxis& width = args.width;
         if constexpr (kSide == 2) {
             if (width.stride == 2 && width.first == width.valid.begin &&
                 width.first + 2 * width.count <= width.valid.end) {
-                return halve(call);
+                return halve(args);
             }
         }
-        down(call);
-        width.stride == 1 ? along<1>(call) : along<2>(call);
+        down(args);
+        width.stride == 1 ? along<1>(args) : along<2>(args);
     }
 };
 
 template <Tile kTile>
 struct WindowPool {
-    using Call = WindowCall;
+    using Args = WindowArgs;
 
-    static void run(const Call& call) {
-        call.is_max ? WindowPoolOf<true, kTile.rows>::run(call)
-                    : WindowPoolOf<false, kTile.rows>::run(call);
+    static void run(const Args& args) {
+        args.is_max ? WindowPoolOf<true, kTile.rows>::run(args)
+                    : WindowPoolOf<false, kTile.rows>::run(args);
     }
 };
 

@@ -18,7 +18,7 @@ struct Codec<DType::kF32> {
     }
 
     CONVOPS_INLINE static void write(Vec value, float* to, int64_t count) {
-        deposit(value, to, count, false);
+        store_or_add(value, to, count, false);
     }
 };
 

@@ -87,30 +87,30 @@ extern const Isa kPairIsa;  // with CONVOPS_ISA_PAIRS
 
 // A table of one kernel template in several tiles.
 template <template <Tile> class Template, Tile... kTiles>
-inline constexpr Kernel<typename Template<Tile{}>::Call> tiles[] = {
+inline constexpr Kernel<typename Template<Tile{}>::Args> tiles[] = {
     {&kIsa, kTiles, &Template<kTiles>::run}...};
 
 template <template <Tile> class Template, Tile... kTiles>
-inline constexpr Kernel<typename Template<Tile{}>::Call> pair_tiles[] = {
+inline constexpr Kernel<typename Template<Tile{}>::Args> pair_tiles[] = {
     {&kPairIsa, kTiles, &Template<kTiles>::run}...};
 
 // Calls Body::run<rows>(call, first, repeats), for `rows` from 1 to kRows.
-template <int kRows, class Body, class Call>
-CONVOPS_INLINE void run_tiles(const Call& call, int64_t rows, int64_t first, int64_t repeats) {
-    if (rows == kRows && repeats > 0) return Body::template run<kRows>(call, first, repeats);
-    if constexpr (kRows > 1) run_tiles<kRows - 1, Body>(call, rows, first, repeats);
+template <int kRows, class Body, class Args>
+CONVOPS_INLINE void run_tiles(const Args& args, int64_t rows, int64_t first, int64_t repeats) {
+    if (rows == kRows && repeats > 0) return Body::template run<kRows>(args, first, repeats);
+    if constexpr (kRows > 1) run_tiles<kRows - 1, Body>(args, rows, first, repeats);
 }
 
 // Deals `count` rows into the fewest tiles of at most kRows, as evenly as can be, so that no tile
 // is left with too few accumulators to hide latency.
-template <int kRows, class Body, class Call>
-CONVOPS_INLINE void for_even_tiles(const Call& call, int64_t count) {
+template <int kRows, class Body, class Args>
+CONVOPS_INLINE void for_even_tiles(const Args& args, int64_t count) {
     const int64_t tile_count = (count + kRows - 1) / kRows;
     if (tile_count == 0) return;
     const int64_t rows = count / tile_count;
     const int64_t taller = count % tile_count;
-    run_tiles<kRows, Body>(call, rows + 1, 0, taller);
-    run_tiles<kRows, Body>(call, rows, taller * (rows + 1), tile_count - taller);
+    run_tiles<kRows, Body>(args, rows + 1, 0, taller);
+    run_tiles<kRows, Body>(args, rows, taller * (rows + 1), tile_count - taller);
 }
 
 // Fetches a tile of results while its sums are being made.
@@ -165,7 +165,7 @@ struct Pairs {
 #endif
 
 // Writes, or adds to memory, those of a vector's lanes that lie within `count`.
-CONVOPS_INLINE void deposit(Vec value, float* to, int64_t count, bool accumulate) {
+CONVOPS_INLINE void store_or_add(Vec value, float* to, int64_t count, bool accumulate) {
     if (count >= kLanes) {
         store(accumulate ? value + load(to) : value, to);
     } else if (count > 0) {
@@ -175,21 +175,21 @@ CONVOPS_INLINE void deposit(Vec value, float* to, int64_t count, bool accumulate
 
 // The same for the first `columns` of each row of a tile, where row r goes to row_start(r).
 template <int kRows, int kVectors, class RowStart>
-CONVOPS_INLINE void deposit_tile(Vec (&tile)[kRows][kVectors], int64_t columns, bool accumulate,
-                                 RowStart row_start) {
-    const auto deposit_all = [&](int64_t count, bool add) __attribute__((always_inline)) {
+CONVOPS_INLINE void store_or_add_tile(Vec (&tile)[kRows][kVectors], int64_t columns,
+                                      bool accumulate, RowStart row_start) {
+    const auto store_all = [&](int64_t count, bool add) __attribute__((always_inline)) {
         CONVOPS_UNROLL
         for (int r = 0; r < kRows; ++r) {
             float* row = row_start(r);
             CONVOPS_UNROLL
             for (int v = 0; v < kVectors; ++v) {
-                deposit(tile[r][v], row + v * kLanes, count - v * kLanes, add);
+                store_or_add(tile[r][v], row + v * kLanes, count - v * kLanes, add);
             }
         }
     };
     constexpr int64_t kWidth = kVectors * kLanes;
     if (columns == kWidth) {
-        return accumulate ? deposit_all(kWidth, true) : deposit_all(kWidth, false);
+        return accumulate ? store_all(kWidth, true) : store_all(kWidth, false);
     }
 
     // A rolled loop keeps the ragged case small.
@@ -200,7 +200,7 @@ CONVOPS_INLINE void deposit_tile(Vec (&tile)[kRows][kVectors], int64_t columns, 
     }
     for (int64_t c = 0; c < columns; c += kLanes) {
         _Pragma("GCC unroll 1") for (int r = 0; r < kRows; ++r) {
-            deposit(spilled[r][c / kLanes], row_start(r) + c, columns - c, accumulate);
+            store_or_add(spilled[r][c / kLanes], row_start(r) + c, columns - c, accumulate);
         }
     }
 }

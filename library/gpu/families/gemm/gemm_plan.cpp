@@ -94,7 +94,7 @@ GemmFamily::GemmFamily(const Request& request, const Config& config)
     : problem_(request.problem),
       kernel_(config.kernel),
       gpu_(request.hardware.gpu),
-      must_split_(config.splits),
+      forces_split_k_(config.split_k),
       packs_each_run_(!request.options.packed_weights),
       source_(GemmOperand::activations(request, problem_.source(), load_width(kernel_),
                                        tile().unit == Unit::kTma)),
@@ -103,14 +103,14 @@ GemmFamily::GemmFamily(const Request& request, const Config& config)
                   : GemmOperand::weights(request, load_width(kernel_))),
       bias_(request),
       extents_(extents()) {
-    if (must_split_ || is_gradient()) splits_ = choose_splits();
+    if (forces_split_k_ || is_gradient()) split_k_ = choose_split_k();
     const Tensor& result = problem_.result();
     const int64_t channels = result.channels() / (is_gradient() ? 1 : problem_.groups);
     const int64_t vector = kVectorBytes / element_bytes();
     result_has_vectors_ =
-        splits_ > 1 ? channels % vector == 0
-                    : channel_vector(result, channels, request.options) >= vector &&
-                          channel_vector(problem_.addend, channels, request.options) >= vector;
+        split_k_ > 1 ? channels % vector == 0
+                     : channel_vector(result, channels, request.options) >= vector &&
+                           channel_vector(problem_.addend, channels, request.options) >= vector;
 }
 
 // Saturates past the limit, so that it cannot overflow.
@@ -122,33 +122,33 @@ int64_t GemmFamily::phase_count() const {
     return count;
 }
 
-Strips GemmFamily::strips(int64_t phase) const {
-    Strips strips{};
+AxisPhases GemmFamily::axis_phases(int64_t phase) const {
+    AxisPhases along{};
     for (int a = 2; a >= 0; --a) {
         const Axis& axis = problem_.axes[a];
         const int64_t phases = std::min(axis.stride, axis.in);
-        strips[a] = problem_.writes_x() ? backward_strip(axis, {phase % phases, axis.in})
-                                        : forward_strip(axis, {0, axis.out});
+        along[a] = problem_.writes_x() ? backward_phase(axis, {phase % phases, axis.in})
+                                       : forward_phase(axis, {0, axis.out});
         phase /= phases;
     }
-    return strips;
+    return along;
 }
 
-// The copy engine takes one tap at a time, and fills up the last copy of each with zeros.
+// TMA takes one tap at a time, and fills up the last copy of each with zeros.
 int64_t GemmFamily::tap_channels() const {
     return round_up(source_.channels(), tile().unit == Unit::kTma ? kTensorCopyChannels : 1);
 }
 
 GemmFamily::Extents GemmFamily::extents() const {
     int64_t pixels = problem_.batch();
-    int64_t patch = tap_channels();
-    for (const Strip& strip : strips(0)) pixels *= strip.count;
+    int64_t im2col_width = tap_channels();
+    for (const AxisPhase& axis_phase : axis_phases(0)) pixels *= axis_phase.count;
     for (const Axis& axis : problem_.axes) {
         const int64_t period = axis.stride / std::gcd(axis.stride, axis.dilation);
-        patch *= ceil_div(axis.kernel, problem_.writes_x() ? period : 1);
+        im2col_width *= ceil_div(axis.kernel, problem_.writes_x() ? period : 1);
     }
-    if (is_gradient()) return {problem_.y_channels_per_group(), patch, pixels};
-    return {pixels, problem_.result().channels() / problem_.groups, patch};
+    if (is_gradient()) return {problem_.y_channels_per_group(), im2col_width, pixels};
+    return {pixels, problem_.result().channels() / problem_.groups, im2col_width};
 }
 
 int64_t GemmFamily::tiles_per_phase() const {
@@ -166,7 +166,7 @@ int64_t GemmFamily::resident_blocks() const {
 }
 
 // As many as fill one wave, while each is long enough to pay for its partial sums.
-int64_t GemmFamily::choose_splits() const {
+int64_t GemmFamily::choose_split_k() const {
     constexpr int64_t kLeastDepth = 256;
     const int64_t wave = gpu_.multiprocessors * std::min<int64_t>(resident_blocks(), 2);
     return std::max<int64_t>(
@@ -174,23 +174,23 @@ int64_t GemmFamily::choose_splits() const {
 }
 
 Verdict GemmFamily::check_blocking() const {
-    if (must_split_ && splits_ == 1) return refuse("is for long sums with few tiles");
+    if (forces_split_k_ && split_k_ == 1) return refuse("is for long sums with few tiles");
     if (phase_count() > kMostPhases) {
         return refuse("needs strides whose product is at most {}", kMostPhases);
     }
     const Verdict verdict = check_blocks(
-        std::max({tiles_per_phase() * splits_, source_.copy_blocks(), matrix_.copy_blocks()}));
-    return verdict && tile().unit == Unit::kTma ? check_copy_engine() : verdict;
+        std::max({tiles_per_phase() * split_k_, source_.copy_blocks(), matrix_.copy_blocks()}));
+    return verdict && tile().unit == Unit::kTma ? check_tma() : verdict;
 }
 
 double GemmFamily::kernel_seconds() const {
     const bool is_persistent = tile().unit == Unit::kTma;
     const int64_t phases = phase_count();
     const int64_t launches = is_persistent ? phases : ceil_div(phases, kPhasesPerLaunch);
-    const int64_t blocks = tiles_per_phase() * splits_ * ceil_div(phases, launches);
+    const int64_t blocks = tiles_per_phase() * split_k_ * ceil_div(phases, launches);
     const double mean_depth = is_gradient() ? real(extents_.depth)
                                             : real(problem_.taps() * tap_channels()) / real(phases);
-    const double steps = std::ceil(mean_depth / real(splits_ * tile().k));
+    const double steps = std::ceil(mean_depth / real(split_k_ * tile().k));
     const double step = step_cycles(kernel_, gpu_);
     const double store = tile().m * tile().n * (result_has_vectors_ ? 0.08 : 0.6);
 
@@ -211,28 +211,29 @@ double GemmFamily::kernel_seconds() const {
 // rounds each of two factors to 11 bits.
 Accuracy GemmFamily::accuracy() const {
     if (tile().unit == Unit::kFma) return {};
-    const double adding = 64 + std::sqrt(real(ceil_div(extents_.depth, splits_)));
+    const double adding = 64 + std::sqrt(real(ceil_div(extents_.depth, split_k_)));
     return {.error_factor = adding + (is_tf32(kernel_) ? 1 << 14 : 0)};
 }
 
-Needs GemmFamily::needs() const {
-    Needs needs{.seconds = kernel_seconds() + source_.copy_seconds(gpu_) + bias_.seconds(),
-                .workspace_bytes =
-                    round_up(source_.copy_bytes(), kWorkspaceAlignment) + bias_.workspace_bytes(),
-                .accuracy = accuracy(),
-                .unproven = is_hopper(tile())};
-    if (packs_each_run_) needs.seconds += matrix_.copy_seconds(gpu_);
+Requirements GemmFamily::requirements() const {
+    Requirements requirements{
+        .seconds = kernel_seconds() + source_.copy_seconds(gpu_) + bias_.seconds(),
+        .workspace_bytes =
+            round_up(source_.copy_bytes(), kWorkspaceAlignment) + bias_.workspace_bytes(),
+        .accuracy = accuracy(),
+        .unproven = is_hopper(tile())};
+    if (packs_each_run_) requirements.seconds += matrix_.copy_seconds(gpu_);
     if (is_gradient()) {
-        needs.workspace_bytes += round_up(matrix_.copy_bytes(), kWorkspaceAlignment);
+        requirements.workspace_bytes += round_up(matrix_.copy_bytes(), kWorkspaceAlignment);
     } else {
-        needs.packed_bytes = matrix_.copy_bytes();
-        needs.packed_format = packed_format_id(problem_, "gemm", {matrix_.channels()});
+        requirements.packed_bytes = matrix_.copy_bytes();
+        requirements.packed_format = packed_format_id(problem_, "gemm", {matrix_.channels()});
     }
-    if (splits_ > 1) {
-        needs.seconds += partials().seconds(gpu_);
-        needs.workspace_bytes += partials().bytes();
+    if (split_k_ > 1) {
+        requirements.seconds += partials().seconds(gpu_);
+        requirements.workspace_bytes += partials().bytes();
     }
-    return needs;
+    return requirements;
 }
 
 }  // namespace convops::gpu

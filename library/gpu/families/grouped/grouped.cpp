@@ -165,7 +165,7 @@ GroupedConvFamily::GroupedConvFamily(const Request& request, const Config& confi
                .slices = Divisor(lanes / slice)};
 }
 
-Needs GroupedConvFamily::needs() const {
+Requirements GroupedConvFamily::requirements() const {
     const SlidingTile& tile = config_.tile;
     const auto& [depth, height, width] = params_.axes;
     const auto mean_taps = [](const SlidingAxis& axis) {
@@ -183,7 +183,7 @@ Needs GroupedConvFamily::needs() const {
         tile.h * tile.w * (params_.fused ? 40 : 8);
     const int registers = 32 + sums + tile.columns() * tile.source_vector() +
                           tile.taps * tile.in * tile.result_vector();
-    return weights_.needs(
+    return weights_.requirements(
         launch_seconds(gpu_, {operand_bytes(problem_), threads_, registers, instructions, rows}));
 }
 
@@ -216,10 +216,10 @@ GroupedGradientFamily::GroupedGradientFamily(const Request& request, const Confi
       config_(config),
       gpu_(request.hardware.gpu),
       params_(plan_gradient(request, config)),
-      partials_(problem_.w, {2, 3, 4, 1, 0}, splits()),
+      partials_(problem_.w, {2, 3, 4, 1, 0}, split_k()),
       bias_(request) {}
 
-Needs GroupedGradientFamily::needs() const {
+Requirements GroupedGradientFamily::requirements() const {
     const SlidingTile& tile = config_.tile;
     const double steps = real(params_.tiles_per_split) / params_.rows;
     const double step_instructions =
@@ -228,7 +228,7 @@ Needs GroupedGradientFamily::needs() const {
         load_instructions(problem_, tile.h * tile.columns(), tile.source_vector());
     const Effort effort{
         .bytes = operand_bytes(problem_),
-        .threads = splits() * params_.column_blocks.value() * config_.kernel.threads,
+        .threads = split_k() * params_.column_blocks.value() * config_.kernel.threads,
         .registers = gradient_registers(tile),
         .instructions = steps * step_instructions + 3 * real(gradient_sums(tile)),
         .round_trips = steps};
@@ -243,7 +243,7 @@ void GroupedGradientFamily::run(const Buffers& buffers, std::byte* workspace,
     params.y.data = buffers.y;
     params.partials = reinterpret_cast<float*>(workspace);
     launch(config_.kernel,
-           {.blocks = splits() * params.column_blocks.value(),
+           {.blocks = split_k() * params.column_blocks.value(),
             .shared_bytes = config_.kernel.threads * gradient_sums(config_.tile) * kSumBytes},
            params, queue);
     partials_.finish(workspace, problem_, buffers, queue);

@@ -17,7 +17,7 @@ public:
     static Verdict check(const Request& request, const Config& config);
     GroupedConvFamily(const Request& request, const Config& config);
     Verdict check_blocking() const;
-    Needs needs() const;
+    Requirements requirements() const;
     void run(const Buffers& buffers, std::byte* workspace, const Queue& queue) const;
 
     void pack(const void* weights, void* packed, const Queue& queue) const {
@@ -39,11 +39,11 @@ public:
 
     static Verdict check(const Request& request, const Config& config);
     GroupedGradientFamily(const Request& request, const Config& config);
-    Needs needs() const;
+    Requirements requirements() const;
     void run(const Buffers& buffers, std::byte* workspace, const Queue& queue) const;
 
 private:
-    int64_t splits() const { return ceil_div(params_.tiles, params_.tiles_per_split); }
+    int64_t split_k() const { return ceil_div(params_.tiles, params_.tiles_per_split); }
 
     const Problem& problem_;
     Config config_;

@@ -35,7 +35,7 @@ Verdict check_grouped(const Problem& problem) {
     return check_positions(problem);
 }
 
-Needs PackedGroups::needs(double seconds) const {
+Requirements PackedGroups::requirements(double seconds) const {
     return {.seconds = seconds + (packs_each_run_ ? kLaunchSeconds : 0),
             .packed_bytes = problem_.w.size() * size_of(DType::kF32),
             .packed_format = packed_format_id(problem_, "grouped")};

@@ -27,8 +27,8 @@ public:
     explicit PackedGroups(const Request& request)
         : problem_(request.problem), packs_each_run_(!request.options.packed_weights) {}
 
-    // Adds the packed weights to the needs of the kernel that reads them.
-    Needs needs(double seconds) const;
+    // Adds the packed weights to the requirements of the kernel that reads them.
+    Requirements requirements(double seconds) const;
     void pack(const void* weights, void* packed, const Queue& queue) const;
 
 private:

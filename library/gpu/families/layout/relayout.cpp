@@ -93,7 +93,7 @@ class Relayout final : public Instance {
 public:
     explicit Relayout(const Instance& inner) : Instance(relayout_id(inner.id())), inner_(inner) {}
 
-    Verdict check(const Request& request, Needs& needs) const override {
+    Verdict check(const Request& request, Requirements& requirements) const override {
         bool stages_any = false;
         for (const Slot& slot : kSlots) {
             if (!is_staged(request.problem, slot)) continue;
@@ -104,13 +104,14 @@ public:
         }
         if (!stages_any) return refuse("needs an operand that is not channels-last");
         const Problem staged = staged_problem(request.problem);
-        const Verdict verdict = inner_.check({staged, request.options, request.hardware}, needs);
+        const Verdict verdict =
+            inner_.check({staged, request.options, request.hardware}, requirements);
         if (!verdict) return verdict;
 
         const Staging staging(request);
-        needs.workspace_bytes += staging.bytes;
+        requirements.workspace_bytes += staging.bytes;
         for (const Staging::Operand& operand : staging.operands) {
-            needs.seconds += operand.copy.seconds(request.hardware.gpu);
+            requirements.seconds += operand.copy.seconds(request.hardware.gpu);
         }
         return accept();
     }

@@ -116,7 +116,7 @@ PoolFamily::PoolFamily(const Request& request, const Config& config)
     for (int a = 0; a < 3; ++a) params_.axes[a] = PoolAxis(problem_.axes[a], problem_.count_pad);
 }
 
-Needs PoolFamily::needs() const {
+Requirements PoolFamily::requirements() const {
     const PoolTile& tile = config_.tile;
     const auto& [d, h, w] = problem_.axes;
     const int channels = tile.channels(size_of(problem_.dtype()));
@@ -194,7 +194,7 @@ GlobalPoolFamily::GlobalPoolFamily(const Request& request, const Config& config)
                .lanes_fastest = lanes_fastest};
 }
 
-Needs GlobalPoolFamily::needs() const {
+Requirements GlobalPoolFamily::requirements() const {
     const int64_t element_bytes = size_of(problem_.dtype());
     const int width = config_.tile.width(element_bytes);
     const double elements =

@@ -14,7 +14,7 @@ public:
     static Verdict check(const Request& request, const Config& config);
     PoolFamily(const Request& request, const Config& config);
     Verdict check_blocking() const;
-    Needs needs() const;
+    Requirements requirements() const;
     void run(const Buffers& buffers, std::byte* workspace, const Queue& queue) const;
 
 private:
@@ -33,7 +33,7 @@ public:
     static Verdict check(const Request& request, const Config& config);
     GlobalPoolFamily(const Request& request, const Config& config);
     Verdict check_blocking() const;
-    Needs needs() const;
+    Requirements requirements() const;
     void run(const Buffers& buffers, std::byte* workspace, const Queue& queue) const;
 
 private:

@@ -15,9 +15,10 @@ BiasGradient::BiasGradient(const Request& request)
     while (terms().is_channels_last() && width_ < std::min(channels / vector_, kMostLanes)) {
         width_ *= 2;
     }
-    splits_ = std::max<int64_t>(std::min(kBlocksPerMultiprocessor * gpu_.multiprocessors / slices(),
-                                         pixels() * width_ / (kSumThreads * kLeastTermsPerThread)),
-                                1);
+    split_k_ =
+        std::max<int64_t>(std::min(kBlocksPerMultiprocessor * gpu_.multiprocessors / slices(),
+                                   pixels() * width_ / (kSumThreads * kLeastTermsPerThread)),
+                          1);
 }
 
 double BiasGradient::seconds() const {
@@ -30,15 +31,15 @@ void BiasGradient::run(const Buffers& buffers, std::byte* workspace, const Queue
     const SumKernels kernels = sum_kernels(terms().dtype);
     const Coord& dims = terms().dims;
     launch(vector_ > 1 ? kernels.pixel_vectors : kernels.pixels,
-           {.blocks = slices() * splits_,
+           {.blocks = slices() * split_k_,
             .shared_bytes = kSumThreads * vector_ * size_of(DType::kF32)},
            {.terms = view_of(terms(), problem_.bias_sums_x ? buffers.x : buffers.y),
             .raster = {dims[2], dims[3], dims[4]},
             .pixels = static_cast<int>(pixels()),
-            .pixels_per_split = static_cast<int>(ceil_div(pixels(), splits_)),
+            .pixels_per_split = static_cast<int>(ceil_div(pixels(), split_k_)),
             .channels = static_cast<int>(dims[1]),
             .width = Divisor(width_),
-            .splits = Divisor(splits_),
+            .split_k = Divisor(split_k_),
             .partials = reinterpret_cast<float*>(workspace)},
            queue);
     partials().finish(workspace, buffers.bias, queue);

@@ -19,13 +19,13 @@ private:
     const Tensor& terms() const { return problem_.bias_sums_x ? problem_.x : problem_.y; }
     int64_t pixels() const { return problem_.batch() * terms().plane_size(); }
     int64_t slices() const { return ceil_div(terms().channels(), width_ * vector_); }
-    PartialSums partials() const { return {problem_.bias, PartialSums::kChannelsLast, splits_}; }
+    PartialSums partials() const { return {problem_.bias, PartialSums::kChannelsLast, split_k_}; }
 
     const Problem& problem_;
     GpuHardware gpu_;
     int64_t vector_ = 1;
     int64_t width_ = 1;
-    int64_t splits_ = 1;
+    int64_t split_k_ = 1;
 };
 
 }  // namespace convops::gpu

@@ -3,14 +3,14 @@
 namespace convops::gpu {
 
 int64_t PartialSums::bytes() const {
-    return round_up(splits_ * result_.size() * size_of(DType::kF32), kWorkspaceAlignment);
+    return round_up(split_k_ * result_.size() * size_of(DType::kF32), kWorkspaceAlignment);
 }
 
-// There may be more splits than elements, and then several threads share an element.
+// There may be more split-K parts than elements, and then several threads share an element.
 int64_t PartialSums::block_width() const {
     constexpr int64_t kSplitsPerThread = 8;
     constexpr int64_t kMostSharers = 32;
-    const int64_t sharers = std::clamp<int64_t>(splits_ / kSplitsPerThread, 1, kMostSharers);
+    const int64_t sharers = std::clamp<int64_t>(split_k_ / kSplitsPerThread, 1, kMostSharers);
     return kSumThreads / static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(sharers)));
 }
 
@@ -30,7 +30,7 @@ void PartialSums::finish(const std::byte* partials, const Problem& problem, cons
 void PartialSums::run(const std::byte* partials, void* result, const Fusion& fusion,
                       const Coord& addend_strides, const Queue& queue) const {
     SumPartialsParams params{.partials = reinterpret_cast<const float*>(partials),
-                             .splits = static_cast<int>(splits_),
+                             .split_k = static_cast<int>(split_k_),
                              .width = Divisor(block_width()),
                              .result = result,
                              .fusion = fusion};

@@ -12,8 +12,8 @@ public:
     using Order = std::array<int, 5>;  // the dimensions of a copy, outermost first
     static constexpr Order kChannelsLast = {0, 2, 3, 4, 1};
 
-    PartialSums(const Tensor& result, const Order& order, int64_t splits)
-        : result_(result), order_(order), splits_(splits) {}
+    PartialSums(const Tensor& result, const Order& order, int64_t split_k)
+        : result_(result), order_(order), split_k_(split_k) {}
 
     int64_t bytes() const;
     double seconds(const GpuHardware& gpu) const;
@@ -34,7 +34,7 @@ private:
 
     const Tensor& result_;
     Order order_;
-    int64_t splits_;
+    int64_t split_k_;
 };
 
 }  // namespace convops::gpu

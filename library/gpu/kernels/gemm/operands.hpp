@@ -14,7 +14,7 @@ struct Piece {
 
 // Padding is never stored: a tap that falls on it is not valid.
 template <class T>
-struct Patches {
+struct Im2colMatrix {
     struct Part {
         int64_t offset;
         int d;
@@ -42,7 +42,7 @@ struct Patches {
         const int h = at.h * p.tap_step[1];
         const int w = at.w * p.tap_step[2];
         return {p.source.offset(0, 0, d, h, w) + group * p.group_channels + channel,
-                index < phase.patch_size ? d : kOutside, h, w};
+                index < phase.im2col_width ? d : kOutside, h, w};
     }
 
     CONVOPS_DEVICE Piece<T> piece(const Line& line, const Column& column) const {
@@ -78,7 +78,7 @@ struct PlainMatrix {
         const Raster::Point at = phase.taps.point(tap);
         return {phase.weight_first + at.d * p.weight_step[0] + at.h * p.weight_step[1] +
                     at.w * p.weight_step[2] + channel,
-                index < phase.patch_size};
+                index < phase.im2col_width};
     }
 
     CONVOPS_DEVICE Piece<T> piece(const Line& line, const Column& column) const {
@@ -159,9 +159,9 @@ class StepLoader {
     using T = typename Shape::Element;
     using Matrix = PlainMatrix<T, Shape::kGradient>;
     using LoaderA = OperandLoader<Shape, typename Shape::A,
-                                  std::conditional_t<Shape::kGradient, Matrix, Patches<T>>>;
+                                  std::conditional_t<Shape::kGradient, Matrix, Im2colMatrix<T>>>;
     using LoaderB = OperandLoader<Shape, typename Shape::B,
-                                  std::conditional_t<Shape::kGradient, Patches<T>, Matrix>>;
+                                  std::conditional_t<Shape::kGradient, Im2colMatrix<T>, Matrix>>;
 
 public:
     static constexpr int kPieces = LoaderA::kPieces + LoaderB::kPieces;

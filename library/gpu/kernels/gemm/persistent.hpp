@@ -1,4 +1,4 @@
-// The implicit GEMM fed by Hopper's copy engine. A block stays for many tiles. One thread of its
+// The implicit GEMM fed by Hopper's TMA. A block stays for many tiles. One thread of its
 // last warpgroup starts every copy, and runs on into the next tile while the others store theirs.
 //
 // Each stage has two barriers: `full` completes when its bytes have landed, and `empty` when every
@@ -95,7 +95,7 @@ private:
 
     CONVOPS_DEVICE static void copy_gather_step(const Params& p, const Task& task, int k,
                                                 const Ring& ring) {
-        copy_patches(p, task.group, task.row, k, ring.stage(), ring.full());
+        copy_im2col_tile(p, task.group, task.row, k, ring.stage(), ring.full());
         const auto [tap, channel] = p.gemm.tap_channels.split(k);
         const Raster::Point at = p.gemm.phases[0].taps.point(tap);
         const int weight_tap = p.weight_tap_first + at.d * p.weight_tap_step[0] +
@@ -113,22 +113,22 @@ private:
         }
         CONVOPS_UNROLL
         for (int column = 0; column < Shape::kN; column += kTensorCopyChannels) {
-            copy_patches(p, task.group, k, task.column + column,
-                         ring.stage() + Shape::B::at(column, 0), ring.full());
+            copy_im2col_tile(p, task.group, k, task.column + column,
+                             ring.stage() + Shape::B::at(column, 0), ring.full());
         }
     }
 
     // Columns past the last tap wrap round to the first. Their sums are not stored.
-    CONVOPS_DEVICE static void copy_patches(const Params& p, int group, int pixel, int column,
-                                            int to, int full) {
+    CONVOPS_DEVICE static void copy_im2col_tile(const Params& p, int group, int pixel, int column,
+                                                int to, int full) {
         const GemmParams& g = p.gemm;
         const GemmPhase& phase = g.phases[0];
         const auto [tap, own_channel] = g.tap_channels.split(column);
         const int channel = group * g.group_channels + own_channel;
-        if (p.im2col_rank == 0) return copy_tiled(to, p.patches, full, {channel, 0, pixel});
+        if (p.im2col_rank == 0) return copy_tiled(to, p.im2col, full, {channel, 0, pixel});
         const Raster::Point at = phase.pixels.point(pixel);
         const Raster::Point shift = phase.taps.point(tap);
-        copy_im2col(to, p.patches, full,
+        copy_im2col(to, p.im2col, full,
                     {.rank = p.im2col_rank,
                      .channel = channel,
                      .origin = {phase.source_first[2] + at.w * g.source_step[2],

@@ -8,7 +8,7 @@ namespace convops::gpu {
 
 // Lines are cut into slabs of at most 128 bytes, stored one after another. Within a slab, a line's
 // number permutes its 16-byte pieces, so that eight lines' pieces lie in different banks. This is
-// the swizzle that wgmma and the copy engine expect.
+// the swizzle that wgmma and TMA expect.
 template <class T, int kLineCount, int kColumns>
 struct SharedTile {
     static constexpr int kElementBytes = sizeof(T);
@@ -86,7 +86,7 @@ struct GemmTask {
         row = rows.remainder * Shape::kM;
         group = groups.remainder;
         split = groups.quotient;
-        const int depth = Shape::kGradient ? phase.pixel_count : phase.patch_size;
+        const int depth = Shape::kGradient ? phase.pixel_count : phase.im2col_width;
         first_k = split * phase.steps_per_split * Shape::kK;
         steps = std::min(phase.steps_per_split, (depth - first_k + Shape::kK - 1) / Shape::kK);
     }
