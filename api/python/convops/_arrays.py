@@ -78,7 +78,7 @@ def _allocate(result: Operand, device: str, like: Array) -> tuple[Array, int]:
     return (array if device == "cpu" and name != "bfloat16" else tensor), block.address
 
 
-def _pose(keys: tuple[tuple[str, Any], ...], operands: Sequence[Operand]) -> dict[str, Any]:
+def _problem_keys(keys: tuple[tuple[str, Any], ...], operands: Sequence[Operand]) -> dict[str, Any]:
     _, _, shape, strides = operands[0]
     return {"layout": layout_name(is_channels_last(shape, strides)), **dict(keys)}
 
@@ -111,7 +111,7 @@ def execute(
     on_gpu = first.device != "cpu"
     addresses = [view.address for view in views.values()]
     plan = plan_for(
-        _pose,
+        _problem_keys,
         tuple(problem_keys.items()),
         tuple((role, _DTYPES[v.dtype], v.shape, v.strides) for role, v in views.items()),
         Options(first.device, alignment=common_alignment(addresses) * on_gpu, **plan_options),

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 from convops import _library as c
 from convops._errors import InvalidError
-from convops._problem import Operand, Pose, Problem, describe
+from convops._problem import Operand, Problem, ProblemKeysFn, describe
 
 MAX_PLANS = 1024
 
@@ -107,10 +107,13 @@ _recordings: dict[int, list[Plan]] = {}
 
 @functools.lru_cache(maxsize=MAX_PLANS)
 def plan_for(
-    pose: Pose, arguments: tuple[Any, ...], operands: tuple[Operand, ...], options: Options
+    problem_keys: ProblemKeysFn,
+    arguments: tuple[Any, ...],
+    operands: tuple[Operand, ...],
+    options: Options,
 ) -> Plan:
     """The key is what a call has at hand, so that only the first has to work out its problem."""
-    problem = describe(pose(arguments, operands), operands)
+    problem = describe(problem_keys(arguments, operands), operands)
     plan = Plan(problem, [operand[0] for operand in operands], options)
     for recording in list(_recordings.values()):
         recording.append(plan)

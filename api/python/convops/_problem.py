@@ -12,7 +12,7 @@ Shape = tuple[int, ...]
 # Role, dtype, shape, and strides in elements. It is a plain tuple because every call makes some.
 Operand = tuple[int, str, Shape, Shape]
 # Turns a call's other arguments and its operands into the keys for `describe`.
-Pose = Callable[[tuple[Any, ...], Sequence[Operand]], dict[str, Any]]
+ProblemKeysFn = Callable[[tuple[Any, ...], Sequence[Operand]], dict[str, Any]]
 
 
 def _plain(value: Any) -> Any:
@@ -79,7 +79,7 @@ def weight_keys(op: str, weights: Sequence[int], groups: Any) -> dict[str, Any]:
 
 
 def describe(keys: Mapping[str, Any], operands: Iterable[Operand]) -> Problem:
-    """The problem that these operands pose, the first of which sets the dtype.
+    """The problem on these operands, the first of which sets the dtype.
 
     The keys `input` and `weights` give the shape of one that is not among them. Every shape is
     checked, since a run sees only addresses.

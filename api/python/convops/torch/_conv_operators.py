@@ -31,18 +31,18 @@ def _keys(direction: str, channels_last: bool, window: Sequence[Any]) -> dict[st
     }
 
 
-def pose_conv(window: Sequence[Any], operands: Sequence[Operand]) -> dict[str, Any]:
+def conv_keys(window: Sequence[Any], operands: Sequence[Operand]) -> dict[str, Any]:
     """As in PyTorch, the output is channels-last if the input or the weight is."""
     formats = (is_channels_last_format(shape, strides) for _, _, shape, strides in operands)
     return _keys("fwd", any(formats), window)
 
 
-def _pose_grad_input(arguments: Sequence[Any], _: object) -> dict[str, Any]:
+def _grad_input_keys(arguments: Sequence[Any], _: object) -> dict[str, Any]:
     shape, channels_last, *window = arguments
     return {**_keys("bwd_data", channels_last, window), "input": tuple(shape)}
 
 
-def _pose_grad_weight(arguments: Sequence[Any], _: object) -> dict[str, Any]:
+def _grad_weight_keys(arguments: Sequence[Any], _: object) -> dict[str, Any]:
     shape, channels_last, bias, *window = arguments
     return {**_keys("bwd_weight", channels_last, window), "weights": tuple(shape), "bias": bias}
 
@@ -51,7 +51,7 @@ def _conv(input: Tensor, weight: Tensor, bias: Tensor | None, *window: Any) -> A
     tensors = {INPUT: input, WEIGHTS: weight}
     if bias is not None:
         tensors[BIAS] = bias
-    return launch(pose_conv, window, tensors, may_pack=True)[0]
+    return launch(conv_keys, window, tensors, may_pack=True)[0]
 
 
 def _conv_fake(input: Tensor, weight: Tensor, bias: Tensor | None, *window: Any) -> Tensor:
@@ -72,7 +72,7 @@ def _conv_fake(input: Tensor, weight: Tensor, bias: Tensor | None, *window: Any)
 
 
 def _grad_input(grad: Tensor, weight: Tensor, *arguments: Any) -> Any:
-    return launch(_pose_grad_input, arguments, {GRAD_OUTPUT: grad, WEIGHTS: weight})[0]
+    return launch(_grad_input_keys, arguments, {GRAD_OUTPUT: grad, WEIGHTS: weight})[0]
 
 
 def _grad_input_fake(
@@ -82,7 +82,7 @@ def _grad_input_fake(
 
 
 def _grad_weight(grad: Tensor, input: Tensor, *arguments: Any) -> tuple[Tensor, Tensor]:
-    by_weight, *by_bias = launch(_pose_grad_weight, arguments, {GRAD_OUTPUT: grad, INPUT: input})
+    by_weight, *by_bias = launch(_grad_weight_keys, arguments, {GRAD_OUTPUT: grad, INPUT: input})
     return by_weight, by_bias[0] if by_bias else grad.new_empty(0)
 
 

@@ -11,7 +11,7 @@ from convops import _library as c
 from convops._errors import InvalidError, UnsupportedError
 from convops._memory import workspace
 from convops._plan import Math, Options, common_alignment, math_bits, plan_for
-from convops._problem import Operand, Pose
+from convops._problem import Operand, ProblemKeysFn
 from convops.torch import _packing
 
 _DTYPES = {torch.float32: "f32", torch.float16: "f16", torch.bfloat16: "bf16", torch.int64: "i64"}
@@ -44,9 +44,12 @@ _options: Callable[..., Options] = functools.cache(Options)
 
 
 def launch(
-    pose: Pose, arguments: tuple[Any, ...], tensors: dict[int, Tensor], may_pack: bool = False
+    problem_keys: ProblemKeysFn,
+    arguments: tuple[Any, ...],
+    tensors: dict[int, Tensor],
+    may_pack: bool = False,
 ) -> list[Any]:
-    """Allocates the results of the problem that is posed, and computes them."""
+    """Allocates the results of the problem, and computes them."""
     device = next(iter(tensors.values())).device
     operands, addresses = [], []
     for role, tensor in tensors.items():
@@ -66,7 +69,7 @@ def launch(
         stream = torch.cuda.current_stream(device).cuda_stream
         name = f"{_GPU_BACKEND}:{device.index}"
         options = _options(name, 0, _math, common_alignment(addresses), packs)
-    plan = plan_for(pose, arguments, tuple(operands), options)
+    plan = plan_for(problem_keys, arguments, tuple(operands), options)
 
     if packs:
         packed = _packing.packed_weights(tensors[c.WEIGHTS], plan, stream)

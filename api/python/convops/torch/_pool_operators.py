@@ -30,22 +30,22 @@ def _keys(direction: str, channels_last: bool, window: Sequence[Any]) -> dict[st
     return {**keys, **dict(zip(names, values, strict=True))}
 
 
-def pose_pool(window: Sequence[Any], operands: Sequence[Operand]) -> dict[str, Any]:
+def pool_keys(window: Sequence[Any], operands: Sequence[Operand]) -> dict[str, Any]:
     _, _, shape, strides = operands[0]
     return _keys("fwd", is_channels_last_format(shape, strides), window)
 
 
-def pose_pool_with_indices(window: Sequence[Any], operands: Sequence[Operand]) -> dict[str, Any]:
-    return {**pose_pool(window, operands), "indices": True}
+def pool_with_indices_keys(window: Sequence[Any], operands: Sequence[Operand]) -> dict[str, Any]:
+    return {**pool_keys(window, operands), "indices": True}
 
 
-def _pose_grad(arguments: Sequence[Any], _: object) -> dict[str, Any]:
+def _grad_keys(arguments: Sequence[Any], _: object) -> dict[str, Any]:
     shape, channels_last, *window = arguments
     return {**_keys("bwd_data", channels_last, window), "input": tuple(shape)}
 
 
 def _pool(input: Tensor, *window: Any) -> Any:
-    return launch(pose_pool, window, {INPUT: input})[0]
+    return launch(pool_keys, window, {INPUT: input})[0]
 
 
 def _pool_fake(input: Tensor, op: str, sizes: list[int], *rest: Any) -> Tensor:
@@ -63,7 +63,7 @@ def _pool_fake(input: Tensor, op: str, sizes: list[int], *rest: Any) -> Tensor:
 
 
 def _pool_with_indices(input: Tensor, *window: Any) -> tuple[Tensor, ...]:
-    return tuple(launch(pose_pool_with_indices, window, {INPUT: input}))
+    return tuple(launch(pool_with_indices_keys, window, {INPUT: input}))
 
 
 def _pool_with_indices_fake(*arguments: Any) -> tuple[Tensor, Tensor]:
@@ -73,7 +73,7 @@ def _pool_with_indices_fake(*arguments: Any) -> tuple[Tensor, Tensor]:
 
 def _grad(grad: Tensor, indices: Tensor | None, *arguments: Any) -> Any:
     tensors = {GRAD_OUTPUT: grad} if indices is None else {GRAD_OUTPUT: grad, INDICES: indices}
-    return launch(_pose_grad, arguments, tensors)[0]
+    return launch(_grad_keys, arguments, tensors)[0]
 
 
 def _grad_fake(

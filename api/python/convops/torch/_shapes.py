@@ -12,18 +12,18 @@ from torch.overrides import TorchFunctionMode
 
 from convops._errors import Error
 from convops._library import BIAS, INPUT, WEIGHTS
-from convops._problem import Pose, Problem, describe
+from convops._problem import Problem, ProblemKeysFn, describe
 from convops._problem_file import fold, write
 from convops.torch import _conv, _pool
-from convops.torch._conv_operators import pose_conv
+from convops.torch._conv_operators import conv_keys
 from convops.torch._launch import operand
-from convops.torch._pool_operators import pose_pool, pose_pool_with_indices
+from convops.torch._pool_operators import pool_keys, pool_with_indices_keys
 
 # For each forward operator, its problem and the roles of the tensors that its arguments begin with.
-_OPERATORS: dict[Any, tuple[Pose, tuple[int, ...]]] = {
-    torch.ops.convops.conv.default: (pose_conv, (INPUT, WEIGHTS, BIAS)),
-    torch.ops.convops.pool.default: (pose_pool, (INPUT,)),
-    torch.ops.convops.pool_with_indices.default: (pose_pool_with_indices, (INPUT,)),
+_OPERATORS: dict[Any, tuple[ProblemKeysFn, tuple[int, ...]]] = {
+    torch.ops.convops.conv.default: (conv_keys, (INPUT, WEIGHTS, BIAS)),
+    torch.ops.convops.pool.default: (pool_keys, (INPUT,)),
+    torch.ops.convops.pool_with_indices.default: (pool_with_indices_keys, (INPUT,)),
 }
 
 
@@ -70,12 +70,14 @@ class _Recorder(TorchFunctionMode):
                 ours(*map(hollow, args), **{key: hollow(value) for key, value in kwargs.items()})
         return result
 
-    def _record(self, pose: Pose, roles: Sequence[int], args: tuple[Any, ...]) -> None:
+    def _record(
+        self, problem_keys: ProblemKeysFn, roles: Sequence[int], args: tuple[Any, ...]
+    ) -> None:
         name = self.callers[-1]
         try:
             pairs = zip(roles, args, strict=False)
             operands = [operand(role, tensor) for role, tensor in pairs if tensor is not None]
-            full = describe(pose(args[len(roles) :], operands), operands).keys()
+            full = describe(problem_keys(args[len(roles) :], operands), operands).keys()
         except Error as error:
             raise type(error)(f"layer {name}: {error}") from None
         del full["operands"]  # the layout says enough, and still holds at another batch size
