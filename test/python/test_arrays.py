@@ -1,5 +1,7 @@
 """The functions on NumPy arrays and DLPack tensors."""
 
+import os
+import signal
 import sys
 import threading
 import time
@@ -139,6 +141,28 @@ def test_tuning_serves_later_calls(monkeypatch, capfd):
     capfd.readouterr()
     convops.conv(X, W)
     assert f"{ranking.candidates[0].instance} (db)" in capfd.readouterr().err
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_stops_tuning_before_the_problem_is_done(number, monkeypatch, tmp_path):
+    def signalled_tune(*arguments):
+        # The sender gets the GIL when the library's call begins.
+        sender.start()
+        go.set()
+        tune(*arguments)
+
+    go, tune = threading.Event(), convops._library.tune
+    sender = threading.Thread(target=lambda: go.wait() and os.kill(os.getpid(), number))
+    monkeypatch.setattr(convops._library, "tune", signalled_tune)
+    handler, interval = signal.signal(number, signal.default_int_handler), sys.getswitchinterval()
+    sys.setswitchinterval(1000)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            convops.tune({"input": [1, 128, 56, 56], "out_channels": 128, "kernel": 3})
+    finally:
+        sys.setswitchinterval(interval)
+        signal.signal(number, handler)
+    assert not (tmp_path / "db.jsonl").exists()
 
 
 def test_other_threads_run_during_a_call():

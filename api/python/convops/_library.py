@@ -30,6 +30,8 @@ WRITTEN = 2
 Message = ctypes.c_char * 1024
 Buffers = c_void_p * len(ROLE_NAMES)
 LineFunction = ctypes.CFUNCTYPE(None, c_void_p, c_char_p)
+# It is also passed `done`, `total` and `instance`, which a C function may leave unread.
+ProgressFunction = ctypes.CFUNCTYPE(c_int32, c_void_p)
 
 
 class Struct(ctypes.Structure):
@@ -93,7 +95,7 @@ class TuneOptions(Struct):
         ("time_budget", c_double),
         ("verify_only", c_int32),
         ("no_store", c_int32),
-        ("progress", c_void_p),
+        ("progress", ProgressFunction),
         ("progress_user", c_void_p),
     )
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from convops import _library as c
 from convops._errors import InvalidError
+from convops._interrupt import interruptible
 from convops._plan import Math, Options, context_for, plan_for, recording_plans
 from convops._problem import Problem
 
@@ -48,7 +49,8 @@ def tune(
     `work` is a function without arguments, such as `lambda: model(x)`, which is called once to
     learn what it runs. Or it is a problem, or several: each a dict with the keys of a problem file,
     or its JSON. `time_budget` is in seconds for each problem. `device`, `threads` and `math`
-    override what the function's calls used, or else the defaults.
+    override what the function's calls used, or else the defaults. Ctrl-C stops it after the current
+    candidate, and the problems that were finished stay tuned.
     """
     if callable(work):
         with recording_plans() as plans:
@@ -66,9 +68,12 @@ def tune(
         (json.dumps(problem.keys()), options._replace(**overrides)): problem
         for problem, options in jobs
     }
-    settings = c.TuneOptions(time_budget=time_budget or 0, no_store=not store)
     try:
-        return [_rank(problem, options, settings) for (_, options), problem in distinct.items()]
+        with interruptible() as progress:
+            settings = c.TuneOptions(
+                time_budget=time_budget or 0, no_store=not store, progress=progress
+            )
+            return [_rank(problem, options, settings) for (_, options), problem in distinct.items()]
     finally:
         plan_for.cache_clear()
 
