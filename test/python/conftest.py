@@ -7,3 +7,17 @@ import convops
 def own_db(tmp_path, monkeypatch):
     monkeypatch.setenv("CONVOPS_DB", str(tmp_path / "db.jsonl"))
     convops.clear_cache()
+
+
+@pytest.fixture
+def download():
+    """Gives the path of a file from Hugging Face, or skips the test."""
+    hub = pytest.importorskip("huggingface_hub")
+
+    def path(repository, name):
+        try:
+            return hub.hf_hub_download(repository, name)
+        except Exception as error:  # those of the network have no common base
+            pytest.skip(f"cannot download {name} of {repository}: {error}")
+
+    return path

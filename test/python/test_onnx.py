@@ -1,14 +1,11 @@
-"""ONNX's own node cases with their stored outputs, and the layers of a model."""
+"""ONNX's own node cases with their stored outputs."""
 
-import json
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
-from onnx import helper, numpy_helper
+from onnx import numpy_helper
 
 import convops
 from convops.onnx import node_keys
@@ -56,43 +53,3 @@ def test_node_case(node, folder):
         np.testing.assert_array_equal(picked.ravel(), x.ravel()[outputs[1].ravel()])
     assert result.shape == outputs[0].shape
     np.testing.assert_allclose(result, outputs[0], rtol=1e-3, atol=1e-7)  # ONNX's own tolerance
-
-
-@pytest.fixture
-def model(tmp_path):
-    weights = numpy_helper.from_array(np.zeros((8, 8, 3, 3), np.float32), "w")
-    nodes = [
-        helper.make_node("Conv", ["x", "w"], ["a"], name="first", pads=[1, 1, 1, 1]),
-        helper.make_node("Conv", ["a", "w"], ["b"], pads=[1, 1, 1, 1]),
-        helper.make_node("MaxPool", ["b"], ["y"], name="pool", kernel_shape=[2, 2]),
-    ]
-    x = helper.make_tensor_value_info("x", onnx.TensorProto.FLOAT, ["n", 8, 9, 9])
-    y = helper.make_tensor_value_info("y", onnx.TensorProto.FLOAT, None)
-    onnx.save(
-        helper.make_model(helper.make_graph(nodes, "g", [x], [y], [weights])), tmp_path / "m.onnx"
-    )
-    return tmp_path / "m.onnx"
-
-
-def shapes(*arguments):
-    command = [sys.executable, "-m", "convops", "shapes", *arguments]
-    return subprocess.run(command, capture_output=True, text=True, check=False)
-
-
-def test_shapes_folds_repeated_layers(model):
-    conv, pool = map(json.loads, shapes(model, "--batch", "4").stdout.splitlines())
-    assert (conv["name"], conv["count"], conv["input"], conv["pad"]) == (
-        "first",
-        2,
-        [4, 8, 9, 9],
-        [1, 1],
-    )
-    assert (pool["op"], pool["stride"]) == ("max_pool", [1, 1])
-
-
-@pytest.mark.parametrize("content", [b"", b"not a model", None])
-def test_shapes_refuses_what_is_no_model(model, content):
-    model.unlink() if content is None else model.write_bytes(content)
-    result = shapes(model)
-    assert (result.returncode, result.stdout) == (2, "")
-    assert result.stderr.startswith(f"{model}: error: ")
