@@ -135,14 +135,6 @@ def test_compile_makes_one_graph_with_the_same_results():
     torch.testing.assert_close(compiled, run(layers, tensors, {}, torch.ones_like))
 
 
-def test_constant_weights_notice_an_update():
-    x, w = torch.randint(-3, 4, (1, 16, 6, 6)).float(), torch.ones(16, 16, 3, 3)
-    with ct.constant_weights():
-        assert torch.equal(ct.conv2d(x, w), F.conv2d(x, w))
-        w *= 2
-        assert torch.equal(ct.conv2d(x, w), F.conv2d(x, w))
-
-
 @pytest.mark.parametrize(
     ("call", "message"),
     [

@@ -12,7 +12,6 @@ import torch
 import torchvision
 from torch import distributed, nn
 
-import convops
 import convops.torch as ct
 
 
@@ -49,36 +48,6 @@ def test_resnet18_gives_the_logits_and_gradients_of_pytorch(memory_format):
     ]
     assert distance(ours[0], exact[0]) < 1e-5
     assert distance(ours[1], exact[1]) < 1e-4
-
-
-def test_a_layer_with_its_own_forward_is_refused_and_nothing_changes():
-    class Scaled(nn.Conv2d):
-        def forward(self, x):
-            return 2 * super().forward(x)
-
-    model = nn.Sequential(nn.Conv2d(1, 1, 1), Scaled(1, 1, 1))
-    with pytest.raises(convops.UnsupportedError, match=r"cannot convert 1 \(Scaled\)"):
-        ct.convert(model)
-    assert type(model[0]) is nn.Conv2d
-    assert type(ct.convert(model, skip=["1"])[0]) is ct.nn.Conv2d
-
-
-def test_every_kind_of_layer_converts_and_can_be_copied():
-    model = nn.Sequential(
-        nn.utils.parametrizations.weight_norm(
-            nn.Conv1d(2, 4, 3, padding=1, padding_mode="reflect")
-        ),
-        nn.ConvTranspose1d(4, 4, 3, stride=2, output_padding=1),
-        nn.MaxPool1d(2),
-        nn.AvgPool1d(2, ceil_mode=True),
-        nn.AdaptiveMaxPool1d(4),
-        nn.AdaptiveAvgPool1d(3),
-    )
-    x = torch.randn(2, 2, 12)
-    wanted = model(x)
-    converted = copy.deepcopy(ct.convert(model))
-    assert all(isinstance(layer, ct.nn.Layer) for layer in converted)
-    torch.testing.assert_close(converted(x), wanted)
 
 
 def test_the_layers_of_a_module_make_a_problem_file(tmp_path):

@@ -1,10 +1,10 @@
 """The convolutions and pooling of torch.nn.functional, computed by libconvops.
 
-They are operators of torch.library, so autograd, autocast and torch.compile work. What is not
-supported raises: nothing falls back to PyTorch's kernels.
+They are operators of torch.library, so autograd, autocast, torch.func and torch.compile work. What
+is not supported raises: nothing falls back to PyTorch's kernels.
 """
 
-from convops.torch import nn
+from convops.torch import _flops, nn  # noqa: F401 (importing _flops registers its formulas)
 from convops.torch._conv import (
     conv1d,
     conv2d,
@@ -13,7 +13,7 @@ from convops.torch._conv import (
     conv_transpose2d,
     conv_transpose3d,
 )
-from convops.torch._convert import convert
+from convops.torch._convert import convert, revert
 from convops.torch._launch import set_math
 from convops.torch._packing import constant_weights
 from convops.torch._pool import (
@@ -55,6 +55,7 @@ __all__ = [
     "max_pool3d",
     "nn",
     "problems",
+    "revert",
     "set_math",
     "write_problems",
 ]

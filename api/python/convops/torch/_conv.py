@@ -14,25 +14,26 @@ from convops.torch._arguments import (
     non_negative_padding,
     per_dimension,
 )
+from convops.torch._packing import cast_weights
 
 
-def _autocast(tensor: Tensor, dtype: torch.dtype) -> Tensor:
-    is_eligible = tensor.is_floating_point() and tensor.dtype != torch.float64
-    return tensor.to(dtype) if is_eligible else tensor
+def _autocasts(tensor: Tensor) -> bool:
+    return tensor.is_floating_point() and tensor.dtype != torch.float64
 
 
 def _apply(rank: int, input: Tensor, weight: Tensor, bias: Tensor | None, *window: Any) -> Tensor:
     device = "cpu" if input.is_cpu else "cuda" if input.is_cuda else None
     if device and torch.is_autocast_enabled(device):
         dtype = torch.get_autocast_dtype(device)
-        input, weight = _autocast(input, dtype), _autocast(weight, dtype)
-        bias = None if bias is None else _autocast(bias, dtype)
+        input = input.to(dtype) if _autocasts(input) else input
+        weight = cast_weights(weight, dtype) if _autocasts(weight) else weight
+        bias = bias.to(dtype) if bias is not None and _autocasts(bias) else bias
     batched = is_batched(input, rank)
     output: Tensor = _conv_operators.conv(input if batched else input[None], weight, bias, *window)
     return output if batched else output.squeeze(0)
 
 
-def _named_padding(
+def named_padding(
     padding: str, weight: Tensor, stride: Sequence[int], dilation: Sequence[int]
 ) -> tuple[Sequence[int], Sequence[int]]:
     if padding == "valid":
@@ -58,7 +59,7 @@ def conv(
     stride = per_dimension(stride, rank, "stride")
     dilation = per_dimension(dilation, rank, "dilation")
     if isinstance(padding, str):
-        pad, pad_end = _named_padding(padding, weight, stride, dilation)
+        pad, pad_end = named_padding(padding, weight, stride, dilation)
     else:
         pad = pad_end = non_negative_padding(padding, rank)
     zeros = (0,) * rank

@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
-import torch
 from torch import Tensor
 
 from convops._library import BIAS, GRAD_OUTPUT, INPUT, WEIGHTS
 from convops._problem import Operand, layout_name
 from convops.torch._formats import empty, has_channels_last_format, is_channels_last_format
 from convops.torch._launch import launch
-from convops.torch._operators import define
+from convops.torch._operators import define, require
 
 # The arguments that end each schema, and that the functions here pass on as `window`.
 _WINDOW = (
@@ -57,7 +56,7 @@ def _conv(input: Tensor, weight: Tensor, bias: Tensor | None, *window: Any) -> A
 def _conv_fake(input: Tensor, weight: Tensor, bias: Tensor | None, *window: Any) -> Tensor:
     *per_dimension, groups, transposed = window
     in_channels = weight.shape[0] if transposed else weight.shape[1] * groups
-    torch._check(input.shape[1] == in_channels, lambda: "weight does not fit the input's channels")
+    require(input.shape[1] == in_channels, "weight does not fit the input's channels")
     shape = [input.shape[0], weight.shape[1] * groups if transposed else weight.shape[0]]
     for size, kernel, stride, pad, pad_end, dilation, output_padding in zip(
         input.shape[2:], weight.shape[2:], *per_dimension, strict=True
@@ -67,7 +66,7 @@ def _conv_fake(input: Tensor, weight: Tensor, bias: Tensor | None, *window: Any)
             shape.append((size - 1) * stride + extent - pad - pad_end + output_padding)
         else:
             shape.append((size + pad + pad_end - extent) // stride + 1)
-        torch._check(shape[-1] >= 1, lambda: "the output size must be at least 1")
+        require(shape[-1] >= 1, "the output size must be at least 1")
     return empty(input, shape, has_channels_last_format(input) or has_channels_last_format(weight))
 
 
@@ -144,6 +143,7 @@ conv = define(
     _conv_fake,
     _save,
     _conv_backward,
+    per_sample=1,
 )
 grad_input = define(
     "conv_grad_input(Tensor grad_output, Tensor weight, SymInt[] input_shape, bool channels_last, "
@@ -152,6 +152,7 @@ grad_input = define(
     _grad_input_fake,
     _save,
     _grad_input_backward,
+    per_sample=1,
 )
 grad_weight = define(
     "conv_grad_weight(Tensor grad_output, Tensor input, SymInt[] weight_shape, bool channels_last, "
@@ -160,4 +161,5 @@ grad_weight = define(
     _grad_weight_fake,
     _save,
     _grad_weight_backward,
+    per_sample=0,
 )

@@ -1,7 +1,8 @@
-"""Swapping a model's layers for those of convops.torch.nn."""
+"""Swapping a model's layers for those of convops.torch.nn, and back."""
 
+import fnmatch
 import functools
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar
 
 import torch
@@ -17,36 +18,79 @@ Model = TypeVar("Model", bound=nn.Module)
 _REPLACEMENTS: dict[type, type] = {
     ours.__bases__[-1]: ours for kind in Layer.__subclasses__() for ours in kind.__subclasses__()
 }
+# The way back, which `_replacement` adds to.
+_ORIGINALS: dict[type, type] = {ours: stock for stock, ours in _REPLACEMENTS.items()}
+
+# A module's name, a glob over names, or a class.
+Selector = str | type[nn.Module]
 
 
-def convert(model: Model, *, skip: Iterable[str] = ()) -> Model:
+def convert(model: Model, *, skip: Selector | Iterable[Selector] = ()) -> Model:
     """Makes the model's convolution and pooling layers run on libconvops, in place, and returns it.
 
     Parameters, hooks and the state dict stay as they are. Calls that a `forward` makes straight to
-    torch.nn.functional are not layers, and stay with PyTorch. A layer that cannot be swapped is an
-    error, which leaves the model unchanged, unless `skip` names it or a module that holds it.
+    torch.nn.functional are not layers, and stay with PyTorch. Layers that cannot be swapped are an
+    error, which leaves the model unchanged, unless `skip` selects them or a module that holds them:
+    by name, by a glob such as "stages.*.conv", or by class.
     """
-    modules = dict(model.named_modules(remove_duplicate=False))
-    skipped: set[nn.Module] = set()
-    for name in [skip] if isinstance(skip, str) else skip:
-        if name not in modules:
-            raise InvalidError(f"skip names {name!r}, but the model has no such module")
-        skipped.update(modules[name].modules())
-
-    classes = {}
-    for name, module in modules.items():
-        if module in skipped or isinstance(module, Layer):
-            continue
-        if obstacle := _obstacle(module):
-            raise UnsupportedError(
-                f"cannot convert {name or 'the model'} ({type(module).__name__}): {obstacle}; "
-                f"skip=[{name!r}] leaves it to PyTorch"
-            )
-        if _stock_class(type(module)):
-            classes[module] = _converted_class(module)
-    for module, converted in classes.items():
-        module.__class__ = converted
+    skipped = {
+        inner
+        for selector in ([skip] if isinstance(skip, str | type) else skip)
+        for module in _selected(model, selector)
+        for inner in module.modules()
+    }
+    candidates = {
+        name: module
+        for name, module in model.named_modules()
+        if module not in skipped and not isinstance(module, Layer)
+    }
+    _refuse_obstacles(candidates)
+    layers = [module for module in candidates.values() if _stock_class(type(module))]
+    _change_classes(layers, _replacement)
     return model
+
+
+def revert(model: Model) -> Model:
+    """Makes the model's convops layers PyTorch's own again, in place, and returns it.
+
+    ONNX export, torch.fx and TorchScript need that. It undoes `convert`.
+    """
+    layers: dict[str, Any] = {
+        name: module for name, module in model.named_modules() if isinstance(module, Layer)
+    }
+    if stuck := [name for name, layer in layers.items() if _own_class(layer) not in _ORIGINALS]:
+        raise UnsupportedError(
+            f"cannot revert {stuck}: a subclass of convops.torch.nn has no counterpart in PyTorch"
+        )
+    _change_classes(layers.values(), _ORIGINALS.__getitem__)
+    return model
+
+
+def _selected(model: nn.Module, selector: Selector) -> list[nn.Module]:
+    modules = dict(model.named_modules(remove_duplicate=False))
+    if isinstance(selector, type):
+        return [module for module in modules.values() if isinstance(module, selector)]
+    if not isinstance(selector, str):
+        raise TypeError(f"skip takes names, globs and classes, but has a {type(selector).__name__}")
+    names = [selector] if selector in modules else fnmatch.filter(modules, selector)
+    if not names:
+        raise InvalidError(f"skip names {selector!r}, but the model has no such module")
+    return [modules[name] for name in names]
+
+
+def _refuse_obstacles(modules: Mapping[str, nn.Module]) -> None:
+    names_by_cause: dict[tuple[str, str], list[str]] = {}
+    for name, module in modules.items():
+        if obstacle := _obstacle(module):
+            cause = type(module).__name__, obstacle
+            names_by_cause.setdefault(cause, []).append(name or "the model")
+    if names_by_cause:
+        lines = [
+            f"cannot convert {', '.join(names)} ({kind}): {obstacle}"
+            for (kind, obstacle), names in names_by_cause.items()
+        ]
+        advice = "skip=[...] leaves layers to PyTorch, by name, glob or class"
+        raise UnsupportedError("\n".join([*lines, advice]))
 
 
 def _stock_class(kind: type) -> type | None:
@@ -67,12 +111,17 @@ def _obstacle(module: nn.Module) -> str | None:
     return None
 
 
-def _converted_class(module: nn.Module) -> type:
-    kind: type = type(module)
-    if parametrize.is_parametrized(module):
-        # PyTorch makes a class for each such layer, and expects the layer's own as its one base.
-        return type(kind.__name__, (_replacement(kind.__bases__[0]),), dict(vars(kind)))
-    return _replacement(kind)
+def _own_class(layer: nn.Module) -> type:
+    """PyTorch makes a class for each parametrized layer, with the layer's own as its one base."""
+    return type(layer).__bases__[0] if parametrize.is_parametrized(layer) else type(layer)
+
+
+def _change_classes(layers: Iterable[nn.Module], change: Callable[[type], type]) -> None:
+    classes = {layer: change(_own_class(layer)) for layer in layers}
+    for layer, kind in classes.items():
+        if parametrize.is_parametrized(layer):
+            kind = type(type(layer).__name__, (kind,), dict(vars(type(layer))))
+        layer.__class__ = kind
 
 
 @functools.cache
@@ -85,7 +134,9 @@ def _replacement(kind: type) -> type:
         return _new_layer, (kind,), self.__getstate__()
 
     bases = kind, _REPLACEMENTS[_stock_class(kind) or kind]
-    return type(kind.__name__, bases, {"__reduce_ex__": reduce})
+    replacement = type(kind.__name__, bases, {"__reduce_ex__": reduce})
+    _ORIGINALS[replacement] = kind
+    return replacement
 
 
 def _new_layer(kind: type) -> object:

@@ -6,49 +6,70 @@ backward formula.
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 import torch
 from torch import Tensor
 from torch.autograd import forward_ad
 
-from convops._errors import UnsupportedError
+from convops._errors import InvalidError, UnsupportedError
+from convops.torch._private import is_observed
+from convops.torch._vmap import vmap_rule
 
 _library = torch.library.Library("convops", "DEF")
 
-_PLAIN_TYPES = (Tensor, torch.nn.Parameter)
-# Dispatch modes, torch.func, vmap and the JIT's tracer each add a key of their own to these.
-_thread_keys: Callable[[], Any] = torch._C._dispatch_tls_local_include_set
-_ORDINARY_KEYS: int = (
-    torch._C.DispatchKeySet(torch._C.DispatchKey.BackendSelect)
-    .add(torch._C.DispatchKey.ADInplaceOrView)
-    .raw_repr()
-)
+PLAIN_TYPES = (Tensor, torch.nn.Parameter)
+
+
+def require(condition: bool | torch.SymBool, message: str) -> None:
+    """A check in a fake kernel. One on symbolic sizes is left to the real kernel."""
+    if condition is False:
+        raise InvalidError(message)
+
+
+def _refuse_forward_mode(*_: object) -> NoReturn:
+    raise UnsupportedError("convops.torch has no forward-mode differentiation")
 
 
 def _refuse_tangents(tensors: Sequence[Tensor | None]) -> None:
     """PyTorch would drop them in silence, and so report a derivative of zero."""
     for tensor in tensors:
         if tensor is not None and forward_ad.unpack_dual(tensor).tangent is not None:
-            raise UnsupportedError("convops.torch has no forward-mode differentiation")
+            _refuse_forward_mode()
 
 
-def _needs_dispatcher(tensors: Sequence[Any]) -> bool:
+def needs_dispatcher(tensors: Sequence[Any]) -> bool:
     if torch.compiler.is_compiling():
         return True
     for tensor in tensors:
-        if tensor is not None and (type(tensor) not in _PLAIN_TYPES or tensor.is_neg()):
+        if tensor is not None and (type(tensor) not in PLAIN_TYPES or tensor.is_neg()):
             return True
     return bool(
         not (tensors[0].is_cpu or tensors[0].is_cuda)
-        or _thread_keys().raw_repr() & ~_ORDINARY_KEYS
+        or is_observed()
         or torch.overrides.has_torch_function_unary(tensors[0])
-        or torch._C._autograd._profiler_enabled()
+    )
+
+
+def needs_gradient(tensors: Sequence[Tensor | None]) -> bool:
+    return torch.is_grad_enabled() and any(t is not None and t.requires_grad for t in tensors)
+
+
+def _is_transformed(tensors: Sequence[Tensor | None]) -> bool:
+    """Whether a transform of torch.func has wrapped one of them."""
+    return not torch.compiler.is_compiling() and any(
+        tensor is not None and torch.func.debug_unwrap(tensor, recurse=False) is not tensor
+        for tensor in tensors
     )
 
 
 def _with_tuples(arguments: Sequence[Any]) -> list[Any]:
     return [tuple(value) if isinstance(value, list) else value for value in arguments]
+
+
+def _autograd_function(name: str, **methods: Callable[..., Any]) -> Any:
+    members = {key: staticmethod(method) for key, method in methods.items()}
+    return type(f"Convops{name.title().replace('_', '')}", (torch.autograd.Function,), members)
 
 
 def define(
@@ -57,14 +78,26 @@ def define(
     fake: Callable[..., Any],
     save: Callable[..., None],
     backward: Callable[..., Any],
+    per_sample: int,
 ) -> Callable[..., Any]:
     """Registers an operator whose tensors come first, and returns a function that calls it.
 
-    That function and `kernel` take tuples where the schema has lists, to be used as keys.
+    That function and `kernel` take tuples where the schema has lists, to be used as keys. Each
+    sample of a result depends on the same sample of the first `per_sample` tensors alone.
     """
     name = schema.partition("(")[0]
     qualified = f"convops::{name}"
     tensor_count = schema.partition("->")[0].count("Tensor")
+
+    def call(*arguments: Any) -> Any:
+        tensors = arguments[:tensor_count]
+        if not needs_dispatcher(tensors):
+            _refuse_tangents(tensors)
+            return direct.apply(*arguments) if needs_gradient(tensors) else kernel(*arguments)
+        if _is_transformed(tensors):
+            return transformable.apply(*arguments)
+        _refuse_tangents(tensors)
+        return operator(*arguments)
 
     def dispatched(*arguments: Any) -> Any:
         return kernel(*_with_tuples(arguments))
@@ -72,32 +105,35 @@ def define(
     def set_up(ctx: Any, inputs: Sequence[Any], output: Any) -> None:
         save(ctx, _with_tuples(inputs), output)
 
+    def run_and_save(ctx: Any, *arguments: Any) -> Any:
+        output = kernel(*arguments)
+        save(ctx, arguments, output)
+        return output
+
+    def call_on_any_batch(*arguments: Any) -> Any:
+        values = _with_tuples(arguments)
+        if "input_shape" in schema:  # it follows the tensors
+            values[tensor_count] = (values[0].shape[0], *values[tensor_count][1:])
+        return call(*values)
+
+    vmap = vmap_rule(call_on_any_batch, per_sample)
     # A result's format depends on its operands' strides, so a compiler must leave those alone.
     tags = (torch.Tag.needs_exact_strides, torch.Tag.pt2_compliant_tag)
     torch.library.define(qualified, schema[len(name) :], lib=_library, tags=tags)
     torch.library.impl(qualified, ("cpu", "cuda"), dispatched, lib=_library)
     torch.library.register_fake(qualified, fake, lib=_library)
     torch.library.register_autograd(qualified, backward, setup_context=set_up, lib=_library)
+    torch.library.register_vmap(qualified, vmap, lib=_library)
     operator = getattr(torch.ops.convops, name).default
 
-    def forward(ctx: Any, *arguments: Any) -> Any:
-        output = kernel(*arguments)
-        save(ctx, arguments, output)
-        return output
-
-    methods = {"forward": staticmethod(forward), "backward": staticmethod(backward)}
-    function: Any = type(
-        f"Convops{name.title().replace('_', '')}", (torch.autograd.Function,), methods
+    direct = _autograd_function(name, forward=run_and_save, backward=backward)
+    # torch.func takes only this form, which is slower to call.
+    transformable = _autograd_function(
+        name,
+        forward=lambda *arguments: operator(*arguments),
+        setup_context=set_up,
+        backward=backward,
+        vmap=vmap,
+        jvp=_refuse_forward_mode,
     )
-
-    def call(*arguments: Any) -> Any:
-        tensors = arguments[:tensor_count]
-        if forward_ad._current_level >= 0:
-            _refuse_tangents(tensors)
-        if _needs_dispatcher(tensors):
-            return operator(*arguments)
-        if torch.is_grad_enabled() and any(t is not None and t.requires_grad for t in tensors):
-            return function.apply(*arguments)
-        return kernel(*arguments)
-
     return call

@@ -1,38 +1,38 @@
 """Keeping weights in the kernels' own order from one call to the next.
 
-PyTorch counts a tensor's in-place updates, but not those through `.data` or NumPy. So nothing is
-kept unless the caller has said that the weights are constant.
+A write to a few elements through `.data` or NumPy cannot be noticed cheaply. So nothing is kept
+unless the caller has said that the weights are constant.
 """
 
 import contextlib
 import threading
-import weakref
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from collections.abc import Callable, Hashable, Iterator
 
 import torch
 from torch import Tensor
 
 from convops._plan import Plan
+from convops.torch._operators import needs_dispatcher, needs_gradient
+from convops.torch._private import has_version
+from convops.torch._weight_cache import WeightCache
 
-
-class _Copies(NamedTuple):
-    watcher: weakref.ref[Tensor]
-    state: tuple[Any, ...]
-    by_format_and_stream: dict[tuple[int, int], Tensor]
-
+# Each image size may want another packed format. A weight's older copies are dropped once all its
+# copies take more than this: two in f32.
+_MAX_COPY_BYTES_PER_ELEMENT = 8
 
 _lock = threading.Lock()
 _open_scopes = 0
-_copies_by_id: dict[int, _Copies] = {}
+# The copies of each weight, the oldest first.
+_copies: WeightCache[dict[Hashable, Tensor]] = WeightCache(lambda _: {})
 
 
 @contextlib.contextmanager
 def constant_weights() -> Iterator[None]:
     """Packs each convolution's weights once, not in every call, for all threads until it ends.
 
-    It is for inference, and costs a second copy of the weights. In-place operations on a weight are
-    noticed, but writes that PyTorch itself does not see (through `.data`, or NumPy) are not.
+    It is for inference, and costs a copy or two of the weights. Optimiser steps, in-place
+    operations and writes to a whole weight are noticed. A write to part of one is not, if it goes
+    through `.data` or NumPy, or if the weight was made in inference mode.
     """
     global _open_scopes
     with _lock:
@@ -43,30 +43,49 @@ def constant_weights() -> Iterator[None]:
         with _lock:
             _open_scopes -= 1
             if _open_scopes == 0:
-                _copies_by_id.clear()
+                _copies.clear()
 
 
 def applies_to(weights: Tensor) -> bool:
-    # A tensor that was made in inference mode does not count its updates.
-    return _open_scopes > 0 and not weights.is_inference()
+    # Values on a GPU are not sampled, so there only the version shows an in-place operation.
+    return _open_scopes > 0 and (weights.is_cpu or has_version(weights))
+
+
+def _kept_copy(weights: Tensor, kind: Hashable, make: Callable[[], Tensor]) -> Tensor:
+    key = kind, weights.shape, weights.stride(), weights.dtype
+    copies = _copies.get((weights,))
+    copy = copies.get(key)
+    if copy is None:
+        copy = make()
+        room = _MAX_COPY_BYTES_PER_ELEMENT * weights.numel() - copy.nbytes
+        with _lock:
+            while copies and sum(older.nbytes for older in copies.values()) > room:
+                del copies[next(iter(copies))]
+            copies[key] = copy
+            if _open_scopes == 0:  # another thread has ended the scope meanwhile
+                _copies.clear()
+    return copy
 
 
 def packed_weights(weights: Tensor, plan: Plan, stream: int) -> Tensor:
     """What `plan` takes in place of `weights`."""
-    if plan.packed_bytes == 0:
-        return weights
-    key = id(weights)
-    state = weights._version, weights.data_ptr(), weights.shape, weights.stride(), weights.dtype
-    copies = _copies_by_id.get(key)
-    if copies is None or copies.state != state:
-        copies = _Copies(weakref.ref(weights, lambda _: _copies_by_id.pop(key, None)), state, {})
-        with _lock:
-            if _open_scopes > 0:
-                _copies_by_id[key] = copies
 
-    packed = copies.by_format_and_stream.get((plan.packed_format, stream))
-    if packed is None:
+    def pack() -> Tensor:
         packed = torch.empty(plan.packed_bytes, dtype=torch.uint8, device=weights.device)
         plan.pack(weights.data_ptr(), packed.data_ptr(), stream)
-        copies.by_format_and_stream[plan.packed_format, stream] = packed
-    return packed
+        return packed
+
+    return _kept_copy(weights, (plan.packed_format, stream), pack) if plan.packed_bytes else weights
+
+
+def cast_weights(weights: Tensor, dtype: torch.dtype) -> Tensor:
+    """Autocast's copy of `weights`. In the scope it is kept, and so its packed copies are too."""
+
+    def cast() -> Tensor:
+        with torch.inference_mode(False):  # autograd may have to save it in a later call
+            return weights.detach().to(dtype)
+
+    if needs_dispatcher((weights,)) or needs_gradient((weights,)) or not applies_to(weights):
+        return weights.to(dtype)
+    stream = 0 if weights.is_cpu else torch.cuda.current_stream(weights.device).cuda_stream
+    return weights if weights.dtype == dtype else _kept_copy(weights, (dtype, stream), cast)

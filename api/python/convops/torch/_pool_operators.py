@@ -10,7 +10,7 @@ from convops._library import GRAD_OUTPUT, INDICES, INPUT
 from convops._problem import Operand, layout_name
 from convops.torch._formats import empty, has_channels_last_format, is_channels_last_format
 from convops.torch._launch import launch
-from convops.torch._operators import define
+from convops.torch._operators import define, require
 
 # The arguments that end each schema, and that the functions here pass on as `window`. For adaptive
 # pooling `size` is that of the output and the rest is unused; otherwise it is the kernel's.
@@ -58,7 +58,7 @@ def _pool_fake(input: Tensor, op: str, sizes: list[int], *rest: Any) -> Tensor:
             steps = (room + (stride - 1 if ceil_mode else 0)) // stride
             sizes.append(steps if ceil_mode and steps * stride >= size + pad else steps + 1)
     for size in sizes:
-        torch._check(size >= 1, lambda: "the output size must be at least 1")
+        require(size >= 1, "the output size must be at least 1")
     return empty(input, [*input.shape[:2], *sizes], has_channels_last_format(input))
 
 
@@ -127,7 +127,12 @@ def _grad_backward(ctx: Any, as_input: Tensor) -> tuple[Tensor | None, ...]:
 
 
 pool = define(
-    f"pool(Tensor input, {_WINDOW}) -> Tensor", _pool, _pool_fake, _pool_save, _pool_backward
+    f"pool(Tensor input, {_WINDOW}) -> Tensor",
+    _pool,
+    _pool_fake,
+    _pool_save,
+    _pool_backward,
+    per_sample=1,
 )
 pool_with_indices = define(
     f"pool_with_indices(Tensor input, {_WINDOW}) -> (Tensor, Tensor)",
@@ -135,6 +140,7 @@ pool_with_indices = define(
     _pool_with_indices_fake,
     _pool_with_indices_save,
     _pool_with_indices_backward,
+    per_sample=1,
 )
 pool_grad = define(
     "pool_grad(Tensor grad_output, Tensor? indices, SymInt[] input_shape, bool channels_last, "
@@ -143,4 +149,5 @@ pool_grad = define(
     _grad_fake,
     _grad_save,
     _grad_backward,
+    per_sample=2,
 )

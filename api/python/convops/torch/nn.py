@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 
 from torch import Tensor, nn
 
+from convops._errors import InvalidError
 from convops.torch import _conv, _pool
 
 
@@ -20,10 +21,16 @@ class Layer:
 
 
 class _Conv(Layer):
+    def forward(self: Any, input: Tensor) -> Any:
+        return self._conv_forward(input, self.weight, self.bias)
+
     def _conv_forward(self: Any, input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         padding = self.padding
         if self.padding_mode != "zeros":
-            sides = self._reversed_padding_repeated_twice
+            before = after = padding
+            if isinstance(padding, str):
+                before, after = _conv.named_padding(padding, weight, self.stride, self.dilation)
+            sides = [side for pair in zip(before[::-1], after[::-1], strict=True) for side in pair]
             input, padding = nn.functional.pad(input, sides, mode=self.padding_mode), 0
         return _conv.conv(
             self._rank, input, weight, bias, self.stride, padding, self.dilation, self.groups
@@ -33,12 +40,28 @@ class _Conv(Layer):
 class _ConvTranspose(Layer):
     def forward(self: Any, input: Tensor, output_size: list[int] | None = None) -> Tensor:
         rank, stride, padding = self._rank, self.stride, self.padding
-        extra = self._output_padding(
-            input, output_size, stride, padding, self.kernel_size, rank, self.dilation
-        )
+        extra = self.output_padding if output_size is None else self._extra(input, output_size)
         return _conv.conv_transpose(
             rank, input, self.weight, self.bias, stride, padding, extra, self.groups, self.dilation
         )
+
+    def _extra(self: Any, input: Tensor, output_size: list[int]) -> list[int]:
+        """The output padding that gives `output_size`, which may begin with batch and channels."""
+        if len(output_size) not in (self._rank, input.dim()):
+            raise InvalidError(
+                f"output_size ({output_size}) must have {self._rank} or {input.dim()} values"
+            )
+        extra = []
+        for dim in range(-self._rank, 0):
+            extent = self.dilation[dim] * (self.kernel_size[dim] - 1) + 1
+            least = (input.shape[dim] - 1) * self.stride[dim] + extent - 2 * self.padding[dim]
+            most = least + self.stride[dim] - 1
+            if not least <= output_size[dim] <= most:
+                raise InvalidError(
+                    f"{output_size[dim]} in output_size must be from {least} to {most}"
+                )
+            extra.append(output_size[dim] - least)
+        return extra
 
 
 class _MaxPool(Layer):

@@ -1,0 +1,143 @@
+"""Keeping what was computed from weights for as long as they stay the same.
+
+No one sign shows every change, so four are watched:
+
+- The version counter shows in-place operations.
+- The address shows `weight.data = other` and `model.to(...)`.
+- The global optimiser hook shows a fused optimiser's step, which leaves the version alone.
+- A sample of the values, on the CPU, shows other writes to a whole tensor: through `.data` or
+  NumPy, to a tensor that was made in inference mode, and to batch norm's running statistics.
+"""
+
+import functools
+import itertools
+import types
+import weakref
+from collections.abc import Callable, Sequence
+from typing import Generic, TypeVar
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from torch.optim.optimizer import register_optimizer_step_post_hook
+
+from convops.torch._operators import PLAIN_TYPES
+from convops.torch._private import has_version, version
+
+Value = TypeVar("Value")
+
+# A sample is runs of neighbouring elements, as each run costs a cache miss. A run begins at these
+# fractions of a tensor: one for a vector, and several for filters, which may be sparse.
+_RUN_ELEMENTS = 8
+_VECTOR_RUN_STARTS = (0.0,)
+_FILTER_RUN_STARTS = (0.0, 0.29, 0.61, 0.93)
+_WORD = np.dtype(np.uint32)
+
+
+def _sampled_addresses(tensor: Tensor) -> NDArray[np.int64]:
+    count = tensor.numel()
+    fractions = _FILTER_RUN_STARTS if tensor.dim() > 1 else _VECTOR_RUN_STARTS
+    starts = [int(fraction * count) for fraction in fractions]
+    indices = np.add.outer(starts, np.arange(_RUN_ELEMENTS)).ravel() % count
+    offsets = np.dot(tensor.stride() or (0,), np.unravel_index(indices, tensor.shape or (1,)))
+    return np.asarray(tensor.data_ptr() + offsets * tensor.element_size(), np.int64)
+
+
+def _sampler(tensors: Sequence[Tensor]) -> Callable[[], bytes]:
+    """Reads a sample of all the tensors in one gather. They must stay at their addresses."""
+    addresses = [_sampled_addresses(t) for t in tensors if t.is_cpu and t.numel()]
+    if not addresses:
+        return bytes
+    # The aligned word that holds an element is in the same page, whatever the element's size.
+    words = np.unique(np.concatenate(addresses) // _WORD.itemsize)
+    offsets = words - words[0]
+    span = {
+        "version": 3,
+        "shape": (int(offsets[-1]) + 1,),
+        "typestr": _WORD.str,
+        "data": (int(words[0]) * _WORD.itemsize, True),
+    }
+    memory = np.asarray(types.SimpleNamespace(__array_interface__=span))
+    return lambda: memory.take(offsets).tobytes()
+
+
+class _Snapshot:
+    """The signs of some weights at one moment. It does not keep the tensors alive."""
+
+    def __init__(self, weights: Sequence[Tensor]) -> None:
+        # Holding the storage keeps another tensor from taking its address.
+        self._storages = [weight.untyped_storage() for weight in weights]
+        self._addresses = list(map(Tensor.data_ptr, weights))
+        self._has_version = list(map(has_version, weights))
+        self._versions = self._versions_of(weights)
+        self._read_sample = _sampler(weights)
+        self._sample = self._read_sample()
+        self.storage_addresses = {storage.data_ptr() for storage in self._storages}
+        self.was_stepped = False
+        _watch_optimizers()
+        _snapshots[id(self)] = self
+
+    def _versions_of(self, weights: Sequence[Tensor]) -> list[int]:
+        return list(map(version, itertools.compress(weights, self._has_version)))
+
+    def matches(self, weights: Sequence[Tensor]) -> bool:
+        return (
+            not self.was_stepped
+            and list(map(Tensor.data_ptr, weights)) == self._addresses
+            and self._versions_of(weights) == self._versions
+            and self._read_sample() == self._sample
+        )
+
+
+_snapshots: weakref.WeakValueDictionary[int, _Snapshot] = weakref.WeakValueDictionary()
+
+
+def _after_step(optimizer: torch.optim.Optimizer, *_: object) -> None:
+    """Marks this optimiser's weights alone: a frozen network beside it keeps what it has."""
+    if not _snapshots:
+        return
+    stepped = {
+        parameter.untyped_storage().data_ptr()
+        for group in optimizer.param_groups
+        for parameter in group["params"]
+        if type(parameter) in PLAIN_TYPES and parameter.layout == torch.strided
+        if parameter.grad is not None
+    }
+    for reference in _snapshots.valuerefs():
+        if (snapshot := reference()) and not stepped.isdisjoint(snapshot.storage_addresses):
+            snapshot.was_stepped = True
+
+
+@functools.cache
+def _watch_optimizers() -> None:
+    register_optimizer_step_post_hook(_after_step)
+
+
+class WeightCache(Generic[Value]):
+    """A value for each list of weights, made again when one changes and dropped when one dies.
+
+    A value must not refer to the weights themselves.
+    """
+
+    def __init__(self, make: Callable[[Sequence[Tensor]], Value]) -> None:
+        self._make = make
+        self._entries: dict[tuple[int, ...], tuple[_Snapshot, Value, object]] = {}
+
+    def get(self, weights: Sequence[Tensor]) -> Value:
+        key = tuple(map(id, weights))
+        entry = self._entries.get(key)
+        if entry is not None and entry[0].matches(weights):
+            return entry[1]
+
+        def forget(_: object = None) -> None:
+            self._entries.pop(key, None)
+
+        del entry
+        forget()  # before the new value is made, so that the two are never in memory together
+        snapshot, value = _Snapshot(weights), self._make(weights)
+        self._entries[key] = snapshot, value, [weakref.ref(weight, forget) for weight in weights]
+        return value
+
+    def clear(self) -> None:
+        self._entries.clear()
