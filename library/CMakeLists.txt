@@ -5,6 +5,7 @@ add_library(convops_core STATIC
   core/problem/problem_json.cpp
   core/problem/shape.cpp
   core/problem/tensor.cpp
+  core/runtime/device.cpp
   core/runtime/plan.cpp
   core/runtime/selection.cpp
   core/tuning/db_file.cpp

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <functional>
+#include <memory>
 #include <string>
 #include <string_view>
 
@@ -58,6 +59,9 @@ struct Queue {
     ThreadPool pool;
 };
 
+struct NodeProblem;
+class NodeLaunch;
+
 class Device {
 public:
     explicit Device(DeviceInfo info) : info_(std::move(info)) {}
@@ -83,6 +87,13 @@ public:
     virtual double time(const std::function<void(void*)>& work, int64_t repeats) const = 0;
 
     virtual double measure_peak_flops(DType dtype, int64_t threads, ThreadPool pool) const = 0;
+
+    // The kernel for a step of a graph that is no convolution or pooling.
+    virtual std::unique_ptr<NodeLaunch> prepare(const NodeProblem& problem, int64_t threads) const;
+
+    // Calls task(state, i) for each i in [0, count), on the host's threads if the device uses them.
+    virtual void run_tasks(const ThreadPool& pool, int64_t count, ThreadPool::Task task,
+                           void* state) const;
 
 private:
     DeviceInfo info_;

@@ -106,13 +106,17 @@ void Plan::pack(const void* weights, void* packed, int64_t bytes, void* stream) 
     launch_->pack(weights, packed, {stream, pool_});
 }
 
-void Plan::run(Buffers buffers, void* workspace, int64_t bytes, void* stream) const {
+void Plan::run(Buffers buffers, void* workspace, int64_t bytes, void* stream,
+               const ThreadPool& pool) const {
     require(bytes >= workspace_.span.size(), "workspace_bytes ({}) must be at least {}", bytes,
             workspace_.span.size());
     check_buffers(buffers, workspace);
+    launch(buffers, workspace, {stream, pool.parallel_for ? pool : pool_});
+}
+
+void Plan::launch(Buffers buffers, void* workspace, const Queue& queue) const {
     if (resolved_->problem.result().size() == 0) return;
 
-    const Queue queue{stream, pool_};
     std::byte* scratch = nullptr;
     if (!workspace_.span.empty()) {
         scratch = static_cast<std::byte*>(workspace) +

@@ -23,7 +23,11 @@ public:
     Buffers bind(std::span<void* const> by_role) const;
 
     void pack(const void* weights, void* packed, int64_t bytes, void* stream) const;
-    void run(Buffers buffers, void* workspace, int64_t bytes, void* stream) const;
+    void run(Buffers buffers, void* workspace, int64_t bytes, void* stream,
+             const ThreadPool& pool = {}) const;  // by default, the context's
+
+    // A run on buffers that are known to be right.
+    void launch(Buffers buffers, void* workspace, const Queue& queue) const;
 
     // The instance, what chose it, and a profiler command that replays it.
     std::string log_line() const;

@@ -80,6 +80,11 @@ public:
         return std::max(in_f32, peak_of(*pairs_, threads, pool));
     }
 
+    void run_tasks(const ThreadPool& pool, int64_t count, ThreadPool::Task task,
+                   void* state) const override {
+        parallel_for(pool, count, [&](int64_t i) { task(state, i); });
+    }
+
 private:
     double peak_of(const Isa& isa, int64_t threads, ThreadPool pool) const {
         constexpr int64_t kRounds = 500'000;

@@ -63,6 +63,8 @@ struct EpilogueArgs {
 
 enum class Reduction { kSum, kMax };
 
+struct GraphKernels;
+
 struct Isa {
     const char* name;
     int64_t lanes;
@@ -74,6 +76,7 @@ struct Isa {
     // Combines each column into totals[column], or each row into totals[row].
     void (*reduce_columns)(const Block& block, Reduction reduction, float* totals);
     void (*reduce_rows)(const Block& block, Reduction reduction, float* totals);
+    const GraphKernels* graph;
     // Does nothing but multiply-adds for a while, and returns their FLOP count.
     double (*spin)(int64_t rounds);
     const Isa* with_pairs;  // its extension that multiplies pairs and can load them, or null

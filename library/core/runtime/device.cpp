@@ -1,0 +1,16 @@
+#include "core/runtime/device.hpp"
+
+#include "core/base/error.hpp"
+#include "core/graph/node_launch.hpp"
+
+namespace convops::core {
+
+std::unique_ptr<NodeLaunch> Device::prepare(const NodeProblem&, int64_t) const {
+    fail(Status::kUnsupported, "{} runs no node but convolutions and pooling", info_.name);
+}
+
+void Device::run_tasks(const ThreadPool&, int64_t count, ThreadPool::Task task, void* state) const {
+    for (int64_t i = 0; i < count; ++i) task(state, i);
+}
+
+}  // namespace convops::core
