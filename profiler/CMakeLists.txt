@@ -9,57 +9,57 @@ foreach(path IN LISTS suite_files)
 endforeach()
 file(CONFIGURE OUTPUT suites.inc CONTENT "@suite_rows@" @ONLY)
 
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS page/style.css)
-file(READ page/style.css style)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS output/html/style.css)
+file(READ output/html/style.css style)
 file(CONFIGURE OUTPUT style.inc CONTENT "R\"css(@style@)css\"" @ONLY)
 
 # The readers need neither the library nor the commands.
 add_library(profiler_readers STATIC
-  diagnostics.cpp
-  readers/benchdnn.cpp
-  readers/cells.cpp
-  readers/csv.cpp
-  readers/json.cpp
-  readers/log.cpp
-  readers/miopen.cpp
-  readers/onednn_verbose.cpp
-  readers/reader.cpp
-  readers/text.cpp)
+  output/diagnostics.cpp
+  problems/readers/benchdnn.cpp
+  problems/readers/cells.cpp
+  problems/readers/csv.cpp
+  problems/readers/json.cpp
+  problems/readers/log.cpp
+  problems/readers/miopen.cpp
+  problems/readers/onednn_verbose.cpp
+  problems/readers/reader.cpp
+  problems/readers/text.cpp)
 target_include_directories(profiler_readers PUBLIC .)
 target_link_libraries(profiler_readers PUBLIC convops_settings convops_fmt convops::json)
 target_compile_options(profiler_readers PUBLIC $<$<CONFIG:Release>:-O1>)
 
 # All but the peers.
 add_library(profiler_commands OBJECT
-  bench.cpp
-  clock.cpp
-  command_line.cpp
-  db.cpp
-  inspect.cpp
-  jobs.cpp
-  journal.cpp
-  loader.cpp
-  main.cpp
-  page/html.cpp
-  page/page.cpp
-  page/roofline.cpp
-  progress.cpp
-  report.cpp
-  settings.cpp
-  sources.cpp
-  timings.cpp
-  tune.cpp
-  workload.cpp)
+  cli/command_line.cpp
+  cli/main.cpp
+  cli/settings.cpp
+  commands/bench.cpp
+  commands/db.cpp
+  commands/inspect.cpp
+  commands/journal.cpp
+  commands/tune.cpp
+  output/html/roofline.cpp
+  output/html/tables.cpp
+  output/html_report.cpp
+  output/progress.cpp
+  output/row_printer.cpp
+  output/timing_rows.cpp
+  problems/layer_case.cpp
+  problems/loader.cpp
+  problems/sources.cpp
+  timing/clock.cpp
+  timing/workload.cpp)
 target_include_directories(profiler_commands PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(profiler_commands
   PUBLIC convops profiler_readers Threads::Threads PRIVATE convops::cli11)
 # These run once, or once for each row printed; optimising them would double their build time.
-set_source_files_properties(command_line.cpp db.cpp journal.cpp page/page.cpp timings.cpp tune.cpp
-                            PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(cli/command_line.cpp commands/db.cpp commands/journal.cpp
+  commands/tune.cpp output/html_report.cpp output/timing_rows.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 # Packages take the second, which depends on no peer that this machine happens to have.
-add_executable(convops-profiler peer.cpp)
-add_executable(standalone_profiler peer.cpp)
+add_executable(convops-profiler peers/peer.cpp)
+add_executable(standalone_profiler peers/peer.cpp)
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 foreach(program convops-profiler standalone_profiler)
   target_link_libraries(${program} PRIVATE profiler_commands)
@@ -70,7 +70,7 @@ set_target_properties(standalone_profiler PROPERTIES
 
 if(convops_has_onednn)
   message(STATUS "The profiler can race oneDNN: ${CONVOPS_ONEDNN_LIBRARY}")
-  target_sources(convops-profiler PRIVATE peer_onednn.cpp)
+  target_sources(convops-profiler PRIVATE peers/onednn.cpp)
   target_include_directories(convops-profiler SYSTEM PRIVATE ${CONVOPS_ONEDNN_INCLUDE_DIR})
   target_link_libraries(convops-profiler PRIVATE ${CONVOPS_ONEDNN_LIBRARY})
   # By flag, not by path: the loader gives the whole process the one OpenMP runtime beside oneDNN.
@@ -84,9 +84,10 @@ endif()
 
 if(CONVOPS_GPU MATCHES "CUDA|HIP")
   string(TOLOWER ${CONVOPS_GPU} backend)
-  target_sources(profiler_commands PRIVATE clock_graph.cpp)
+  target_sources(profiler_commands PRIVATE timing/replay_clock.cpp)
   target_link_libraries(profiler_commands PUBLIC convops_gpu_vendor)
-  set_source_files_properties(clock.cpp PROPERTIES COMPILE_DEFINITIONS CONVOPS_GRAPH_CLOCK="${backend}")
+  set_source_files_properties(timing/clock.cpp
+    PROPERTIES COMPILE_DEFINITIONS CONVOPS_GRAPH_CLOCK="${backend}")
 endif()
 
 if(CONVOPS_GPU STREQUAL "CUDA" AND CONVOPS_PEERS)
@@ -95,7 +96,7 @@ if(CONVOPS_GPU STREQUAL "CUDA" AND CONVOPS_PEERS)
   find_library(CONVOPS_CUDNN_LIBRARY NAMES libcudnn.so.9 HINTS ${CUDAToolkit_LIBRARY_DIR})
   if(CONVOPS_CUDNN_INCLUDE_DIR AND CONVOPS_CUDNN_LIBRARY)
     message(STATUS "The profiler can race cuDNN: ${CONVOPS_CUDNN_LIBRARY}")
-    target_sources(convops-profiler PRIVATE peer_cudnn.cpp peer_cudnn_conv.cpp peer_cudnn_pool.cpp)
+    target_sources(convops-profiler PRIVATE peers/cudnn.cpp peers/cudnn_conv.cpp peers/cudnn_pool.cpp)
     target_include_directories(convops-profiler SYSTEM PRIVATE ${CONVOPS_CUDNN_INCLUDE_DIR})
     target_link_libraries(convops-profiler PRIVATE ${CONVOPS_CUDNN_LIBRARY})
     target_compile_definitions(convops-profiler PRIVATE CONVOPS_HAS_CUDNN)

@@ -1,7 +1,7 @@
 // Any bytes as a problem file, in whichever format they are taken for.
-#include "diagnostics.hpp"
 #include "exercise.hpp"
-#include "readers/reader.hpp"
+#include "output/diagnostics.hpp"
+#include "problems/readers/reader.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const char* bytes, size_t size) {
     const auto take = [](const profiler::readers::Entry& entry) {

@@ -1,0 +1,106 @@
+#include "cli/settings.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <filesystem>
+
+#include "problems/readers/text.hpp"
+
+namespace profiler {
+namespace {
+
+constexpr int64_t kMaxThreads = 4096;
+constexpr int64_t kMaxAlignment = 256;
+
+int64_t rejected = 0;
+
+// The library's warnings show once each; its plan lines only under CONVOPS_LOG.
+void log_line(void*, const char* line) {
+    static std::set<std::string> warnings;
+    const char* wanted = std::getenv("CONVOPS_LOG");
+    const bool verbose = wanted && *wanted != '\0' && std::string_view(wanted) != "0";
+    const bool is_warning = std::string_view(line).starts_with("convops: warning");
+    if (is_warning ? warnings.insert(line).second : verbose) fmt::print(stderr, "{}\n", line);
+}
+
+}  // namespace
+
+int64_t choose(const std::string& flag, const std::string& text,
+               const std::vector<std::string>& names) {
+    const auto found = std::ranges::find(names, readers::lower(text));
+    if (found != names.end()) return found - names.begin();
+    throw BadInput(
+        fmt::format("{} ({}) must be one of {}", flag, excerpt(text), fmt::join(names, ", ")));
+}
+
+void Settings::set_plan_flag(const std::string& flag, const std::string& text) {
+    using readers::to_integer;
+    plan_flags_given.insert(flag);
+    if (flag == "--threads") threads = to_integer(text, flag, 1, kMaxThreads);
+    if (flag == "--math") math = choose(flag, text, {"strict", "winograd", "tf32", "fast"});
+    if (flag == "--weights") packed_weights = choose(flag, text, {"packed", "plain"}) == 0;
+    if (flag == "--workspace-limit") workspace_limit = to_integer(text, flag, 0, INT64_MAX);
+    if (flag == "--alignment") {
+        alignment = to_integer(text, flag, 1, kMaxAlignment);
+        if ((alignment & (alignment - 1)) == 0) return;
+        throw BadInput(fmt::format("--alignment ({}) must be a power of two", alignment));
+    }
+}
+
+convops_plan_options Settings::plan_options(const readers::Cells& logged) const {
+    // A peer is set up once, from the command line, and both sides must race on the same terms.
+    if (!logged.empty() && against.empty()) {
+        Settings merged = *this;
+        for (const auto& [flag, text] : logged) {
+            if (!plan_flags_given.contains(flag)) merged.set_plan_flag(flag, text);
+        }
+        convops_plan_options options = merged.plan_options();
+        options.instance = instance.c_str();
+        return options;
+    }
+    auto options = convops::make<convops_plan_options>();
+    options.instance = instance.c_str();
+    options.workspace_limit = workspace_limit.value_or(0);
+    options.workspace_limit_given = workspace_limit ? 1 : 0;
+    options.packed_weights = packed_weights ? 1 : 0;
+    options.math = math;
+    options.threads = threads;
+    options.alignment = alignment;
+    return options;
+}
+
+convops::Context Settings::open_context() const {
+    if (std::error_code error; std::filesystem::is_directory(db, error) || db.ends_with('/')) {
+        throw BadInput(fmt::format("--db ({}) must be a file, not a folder", db));
+    }
+    auto desc = convops::make<convops_context_desc>();
+    desc.device = device.empty() ? "auto" : device.c_str();
+    if (db == "/dev/null") {
+        desc.db_text = "";
+    } else if (!db.empty()) {
+        desc.db_path = db.c_str();
+    }
+    desc.log = log_line;
+    return convops::Context(desc);
+}
+
+std::string Settings::describe(const convops::Context& context) const {
+    const convops_context_info info = context.info();
+    std::string text = fmt::format("{}, {}", info.model, info.isa);
+    if (std::string_view(info.device) != "cpu") return text;
+    const int64_t count = threads > 0 ? threads : info.threads;
+    return fmt::format("{}, {} thread{}", text, count, count == 1 ? "" : "s");
+}
+
+void reject(const Settings& settings, const std::string& cause) {
+    if (!settings.keep_going) throw BadInput(cause);
+    warn(cause);
+    ++rejected;
+}
+
+int64_t rejected_count() { return rejected; }
+
+}  // namespace profiler

@@ -1,0 +1,74 @@
+#include "commands/journal.hpp"
+
+#include <fmt/format.h>
+#include <sys/file.h>
+
+#include <fstream>
+
+namespace profiler {
+namespace {
+
+// Equal for runs that would do the same work.
+size_t fingerprint(const std::vector<Job>& jobs, const convops_context_info& device,
+                   const Settings& settings) {
+    std::string work = fmt::format("{} {} {} {} {} {}", convops_version(), device.model, device.isa,
+                                   device.threads, settings.instance, settings.time_budget);
+    for (const Job& job : jobs) {
+        const convops_plan_options& o = job.options;
+        work +=
+            fmt::format("\n{} {} {} {} {} {} {}", job.problem.json(), o.threads, o.math,
+                        o.packed_weights, o.workspace_limit_given, o.workspace_limit, o.alignment);
+    }
+    return std::hash<std::string>()(work);
+}
+
+bool is_entry(const Json& entry) {
+    const Json::json_pointer instance("/candidates/0/instance");
+    const Json::json_pointer ms("/candidates/0/ms");
+    return entry.contains("index") && entry["index"].is_number_unsigned() &&
+           entry.contains(instance) && entry[instance].is_string() && entry.contains(ms) &&
+           entry[ms].is_number();
+}
+
+}  // namespace
+
+Journal::Journal(const std::vector<Job>& jobs, const convops::Context& context,
+                 const Settings& settings) {
+    const convops_context_info info = context.info();
+    if (jobs.size() < 2 || *info.db_path == '\0' || info.emulated != 0) return;
+    path_ = fmt::format("{}.resume-{:016x}", info.db_path, fingerprint(jobs, info, settings));
+    std::ifstream earlier(path_);
+    if (!earlier || !open()) return;
+    for (std::string line; std::getline(earlier, line);) {
+        Json entry = Json::parse(line, nullptr, false);
+        if (is_entry(entry)) finished_[entry["index"]] = std::move(entry["candidates"]);
+    }
+}
+
+// A journal that is locked belongs to a run that is still going.
+bool Journal::open() {
+    file_.reset(std::fopen(path_.c_str(), "a"));
+    if (file_ && flock(fileno(file_.get()), LOCK_EX | LOCK_NB) == 0) return true;
+    file_.reset();
+    path_.clear();
+    return false;
+}
+
+const Json* Journal::find(size_t index) const {
+    const auto found = finished_.find(index);
+    return found == finished_.end() ? nullptr : &found->second;
+}
+
+void Journal::add(size_t index, const Json& candidates) {
+    if (path_.empty() || (!file_ && !open())) return;
+    // The break comes first, to end a line that a kill cut short.
+    const std::string line = "\n" + Json{{"index", index}, {"candidates", candidates}}.dump();
+    std::fputs(line.c_str(), file_.get());
+    std::fflush(file_.get());
+}
+
+void Journal::discard() {
+    if (file_) std::remove(path_.c_str());
+}
+
+}  // namespace profiler

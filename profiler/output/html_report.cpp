@@ -1,0 +1,138 @@
+// The measurements that only the page needs.
+#include "output/html_report.hpp"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <chrono>
+#include <deque>
+#include <filesystem>
+#include <fstream>
+#include <future>
+
+#include "output/progress.hpp"
+#include "timing/clock.hpp"
+#include "timing/workload.hpp"
+
+namespace profiler {
+namespace {
+
+namespace fs = std::filesystem;
+
+void check_writable(const fs::path& path, const fs::path& db) {
+    std::error_code error;
+    const fs::path whole = fs::weakly_canonical(fs::absolute(path, error), error);
+    if (!db.empty() && whole == fs::weakly_canonical(db, error)) {
+        throw BadInput(fmt::format("--report ({}) would overwrite the tuning db", path.string()));
+    }
+    if (fs::is_directory(path, error) || !path.has_filename()) {
+        throw BadInput(fmt::format("--report ({}) must be a file, not a folder", path.string()));
+    }
+    if (access((fs::exists(path, error) ? path : whole.parent_path()).c_str(), W_OK) == 0) return;
+    throw BadInput(fmt::format("--report ({}) cannot be written: {}", path.string(),
+                               std::generic_category().message(errno)));
+}
+
+// Bytes read and written each second by a copy that is too large for the caches.
+double measure_bandwidth(const convops::Context& context, int64_t threads) {
+    constexpr int64_t kBytes = int64_t{128} << 20;
+    constexpr int kRounds = 4;  // the first two also map the pages
+    const convops::Memory memory(context, 2 * kBytes);
+    const int64_t share = kBytes / threads;
+    double least = INFINITY;
+    for (int round = 0; round < kRounds; ++round) {
+        const auto copy = [&](int64_t part) {
+            char* half = static_cast<char*>(memory.data()) + part * share;
+            context.copy(half + round % 2 * kBytes, half + (1 - round % 2) * kBytes, share);
+        };
+        const auto start = std::chrono::steady_clock::now();
+        std::vector<std::future<void>> copies(threads);
+        for (int64_t part = 0; part < threads; ++part) {
+            copies[part] = std::async(std::launch::async, copy, part);
+        }
+        for (std::future<void>& finished : copies) finished.get();
+        const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
+        if (round >= 2) least = std::min(least, elapsed.count());
+    }
+    return 2.0 * static_cast<double>(share * threads) / least;
+}
+
+convops::Context open_without_db(const convops::Context& like) {
+    auto desc = convops::make<convops_context_desc>();
+    desc.device = like.info().device;
+    desc.db_text = "";
+    return convops::Context(desc);
+}
+
+// The median of the first plan's time over the second's. They take turns, as a machine's speed
+// drifts.
+double time_ratio(const convops::Context& context, const Job& job,
+                  const std::array<convops::Plan, 2>& plans, int rounds) {
+    const Clock clock = open_clock(context);
+    std::deque<Workload> workloads;
+    std::vector<Sampler> samplers;
+    for (const convops::Plan& plan : plans) {
+        const Workload& work = workloads.emplace_back(context, job, plan, clock.rotation_bytes);
+        const auto run = [&work](void* stream, int64_t set) { work.run(stream, set); };
+        samplers.push_back(clock.prepare(run, work.sets()));
+    }
+    std::vector<double> ratios(rounds);
+    for (double& ratio : ratios) ratio = samplers[0]() / samplers[1]();
+    std::ranges::sort(ratios);
+    return ratios[ratios.size() / 2];
+}
+
+}  // namespace
+
+Page::Page(convops::Context context, const Settings& settings)
+    : context_(std::move(context)), without_db_(open_without_db(context_)), settings_(settings) {
+    if (!settings.report.empty()) check_writable(settings.report, context_.info().db_path);
+}
+
+void Page::add(const Job& job, const Json& row) {
+    if (settings_.report.empty() || !row.contains("ms")) return;
+    page::Layer layer{.name = job.name,
+                      .shape = job.summary(),
+                      .instance = row["instance"],
+                      .count = static_cast<double>(job.count),
+                      .ms = row["ms"],
+                      .flops = job.flops(),
+                      .bytes = job.bytes(),
+                      .percent_of_peak = row.value("percent_of_peak", 0.0),
+                      .peer = {row.value("peer", ""), row.value("peer_ms", 0.0)}};
+    if (row["source"].get<std::string>().starts_with("db") && !interrupted()) {
+        compare_with_untuned(job, layer);
+    }
+    sheet_.layers.push_back(std::move(layer));
+}
+
+// The winner is timed again beside the other: the time that made it win is a lucky one.
+void Page::compare_with_untuned(const Job& job, page::Layer& layer) const {
+    const convops::Plan untuned(without_db_, job.problem, job.options);
+    layer.untuned = {untuned.info().instance, layer.ms};
+    if (layer.untuned.kernel == layer.instance) return;
+    const convops::Plan tuned(context_, job.problem, job.options);
+    layer.untuned.ms *= time_ratio(context_, job, {untuned, tuned}, settings_.rounds);
+}
+
+void Page::write(const std::string& peer_name) {
+    if (settings_.report.empty()) return;
+    const convops_context_info info = context_.info();
+    const bool is_cpu = std::string_view(info.device) == "cpu";
+    sheet_.setting =
+        fmt::format("{}; libconvops {}", settings_.describe(context_), convops_version());
+    sheet_.peer_name = peer_name;
+    if (info.emulated != 0) sheet_.caveat = "The device is emulated: these times mean nothing.";
+    if (interrupted()) sheet_.caveat += " The run was interrupted: later layers are missing.";
+    sheet_.bandwidth = measure_bandwidth(
+        context_, is_cpu && settings_.threads > 0 ? settings_.threads : info.threads);
+
+    std::ofstream file(settings_.report, std::ios::binary);
+    file << page::render(sheet_);
+    file.close();
+    if (!file) {
+        throw std::system_error(errno, std::generic_category(), "cannot write " + settings_.report);
+    }
+}
+
+}  // namespace profiler

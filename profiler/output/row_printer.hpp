@@ -1,0 +1,35 @@
+// A command's results on standard output. JSON and CSV rows are printed as they come; a table waits
+// for its end, to be aligned.
+#pragma once
+
+#include "problems/layer_case.hpp"
+
+namespace profiler {
+
+struct Column {
+    const char* key;
+    const char* heading;
+    const char* number_format = nullptr;  // for a column of numbers, which is aligned right
+};
+
+class Report {
+public:
+    Report(Format format, std::vector<Column> columns);
+
+    // JSON prints the whole row; the other formats, its keys that have a column.
+    void add(const Json& row);
+
+    // A row that only the table shows, such as a total.
+    void annotate(const Json& row);
+
+    // Lines for a person: above and below the table, and left out of the other formats.
+    void preface(const std::string& line) const;
+    void finish(const std::string& closing_line = "");
+
+private:
+    Format format_;
+    std::vector<Column> columns_;
+    std::vector<std::vector<std::string>> table_;
+};
+
+}  // namespace profiler

@@ -1,0 +1,40 @@
+// Other libraries, set up to run a workload's problem on the same data.
+#pragma once
+
+#include "timing/clock.hpp"
+#include "timing/workload.hpp"
+
+namespace profiler {
+
+// One way for a peer to run a problem.
+struct Rival {
+    std::string description;
+    Run run;
+    // Once the workload has run: the largest difference between the two sides' outputs, over their
+    // largest magnitude.
+    std::function<double()> difference;
+};
+
+// The peer cannot express the problem.
+class NotComparable : public std::runtime_error {
+    using std::runtime_error::runtime_error;
+};
+
+struct Peer {
+    std::string name;  // with its version
+    std::function<std::vector<Rival>(const Job&, const Workload&)> rivals;
+    bool may_use_tf32 = false;
+};
+
+// The peer that --against names, if it names one.
+std::optional<Peer> open_peer(const Settings& settings, const convops::Context& context);
+
+// Rewrites a pooling problem's adaptive windows and ceil_mode as a kernel, a stride and padding.
+void make_windows_plain(Json& problem);
+
+Peer open_onednn(int64_t threads, bool packed_weights);
+
+// On the current CUDA device.
+Peer open_cudnn(bool allow_tf32);
+
+}  // namespace profiler

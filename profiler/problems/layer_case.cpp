@@ -1,0 +1,137 @@
+// What a job costs, and whether it can run.
+#include "problems/layer_case.hpp"
+
+#include <fmt/format.h>
+
+#include <numeric>
+
+#include "problems/readers/text.hpp"
+
+namespace profiler {
+namespace {
+
+std::string joined_sizes(const Json& sizes) {
+    const std::vector<int64_t> values = sizes;
+    const bool alike = std::ranges::count(values, values.front()) == std::ssize(values);
+    return alike ? std::to_string(values.front()) : readers::sizes_text(values);
+}
+
+// The jobs are dealt in turn from the most costly, so that the shards finish at about the same
+// time. The deal depends on the list alone.
+std::vector<Job> share_of(std::vector<Job> jobs, Shard shard) {
+    if (shard.count == 1) return jobs;
+    std::vector<double> costs;
+    costs.reserve(jobs.size());
+    for (const Job& job : jobs) costs.push_back(job.flops() + job.bytes());
+    std::vector<size_t> order(jobs.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::stable_sort(order, std::greater(), [&](size_t i) { return costs[i]; });
+    std::set<size_t> dealt;
+    for (size_t turn = shard.index; turn < order.size(); turn += shard.count) {
+        dealt.insert(order[turn]);
+    }
+    std::vector<Job> share;
+    share.reserve(dealt.size());
+    for (const size_t i : dealt) share.push_back(std::move(jobs[i]));
+    return share;
+}
+
+// Asks the device for the whole at once, and touches none of it.
+class MemoryProbe {
+public:
+    explicit MemoryProbe(const convops::Context& context) : context_(context) {}
+
+    void check(double bytes) {
+        if (bytes <= largest_granted_) return;
+        try {
+            const convops::Memory all(context_, static_cast<int64_t>(std::min(bytes, 0x1p62)));
+            largest_granted_ = bytes;
+        } catch (const convops::Error& error) {
+            if (error.status() != CONVOPS_OUT_OF_MEMORY) throw;
+            throw BadInput(fmt::format("it needs {:.0f} bytes ({:.1f} GiB) of memory: {}", bytes,
+                                       bytes / 0x1p30, error.what()));
+        }
+    }
+
+private:
+    const convops::Context& context_;
+    double largest_granted_ = 0;
+};
+
+// Empty if the job can run.
+std::string obstacle(const Job& job, const convops::Context& context, MemoryProbe& memory) {
+    try {
+        memory.check(job.bytes());
+        const convops::Plan plan(context, job.problem, job.options);
+        const convops_plan_info info = plan.info();
+        memory.check(job.bytes() +
+                     static_cast<double>(info.workspace_bytes + info.packed_weights_bytes));
+        return "";
+    } catch (const BadInput& fault) {
+        return fault.what();
+    } catch (const convops::Error& error) {
+        if (error.status() != CONVOPS_INVALID && error.status() != CONVOPS_UNSUPPORTED) throw;
+        return error.what();
+    }
+}
+
+}  // namespace
+
+double Job::flops() const {
+    const convops_operand_info weights = problem.operand(CONVOPS_WEIGHTS);
+    if (weights.rank == 0) return 0;
+    const bool transposed = full()["op"] == "conv_transpose";
+    const convops_operand_info windows =
+        problem.operand(transposed ? CONVOPS_INPUT : CONVOPS_OUTPUT);
+    double total = 2;
+    for (int i = 0; i < weights.rank; ++i) {
+        total *= static_cast<double>(weights.dims[i]) *
+                 static_cast<double>(i == 1 ? 1 : windows.dims[i]);
+    }
+    return total;
+}
+
+double Job::bytes() const {
+    double total = 0;
+    for (int64_t role = 0; role <= CONVOPS_GRAD_BIAS; ++role) {
+        const convops_operand_info info = problem.operand(role);
+        if (info.access != CONVOPS_UNUSED) total += static_cast<double>(info.bytes);
+    }
+    return total;
+}
+
+std::string Job::summary() const { return summarize(problem); }
+
+std::string summarize(const convops::Problem& problem) {
+    const Json p = Json::parse(problem.json());
+    std::string text = p["op"];
+    if (p["direction"] != "fwd") text += " " + p["direction"].get<std::string>();
+    text += " " + readers::sizes_text(p["input"]);
+    if (p.contains("out_channels")) text += " -> " + p["out_channels"].dump();
+    if (p.contains("output_size")) return text + " -> " + joined_sizes(p["output_size"]);
+    text += " k" + joined_sizes(p["kernel"]);
+    if (joined_sizes(p["stride"]) != "1") text += " s" + joined_sizes(p["stride"]);
+    if (joined_sizes(p["dilation"]) != "1") text += " d" + joined_sizes(p["dilation"]);
+    if (p.value("groups", int64_t{1}) != 1) text += " g" + p["groups"].dump();
+    return text;
+}
+
+std::vector<Job> runnable_jobs(std::vector<Job> jobs, const convops::Context& context,
+                               const Settings& settings) {
+    if (!settings.instance.empty() && convops::instances(settings.instance).empty()) {
+        throw BadInput(fmt::format("--instance ({}) matches no name in the catalog (see `list`)",
+                                   excerpt(settings.instance)));
+    }
+    MemoryProbe memory(context);
+    std::vector<Job> runnable;
+    for (Job& job : share_of(std::move(jobs), settings.shard)) {
+        if (const std::string cause = obstacle(job, context, memory); !cause.empty()) {
+            reject(settings, fmt::format("{}: {}", job.name, cause));
+        } else {
+            runnable.push_back(std::move(job));
+        }
+    }
+    return runnable;
+}
+
+}  // namespace profiler

@@ -1,0 +1,43 @@
+// The problems that a command works on: read from all of its sources, overridden and validated
+// before anything runs.
+#pragma once
+
+#include <nlohmann/json.hpp>
+
+#include "cli/settings.hpp"
+
+namespace profiler {
+
+using Json = nlohmann::ordered_json;
+
+struct Job {
+    std::string name;
+    std::string source;  // the suite or file, by which totals are grouped
+    int64_t count;
+    convops::Problem problem;
+    convops_plan_options options;
+
+    // The problem with every key, as the library prints it.
+    Json full() const { return Json::parse(problem.json()); }
+
+    // Two for each multiply-add, those on padding included; 0 for pooling.
+    double flops() const;
+
+    // Of the operands that a run reads or writes.
+    double bytes() const;
+
+    std::string summary() const;
+};
+
+// "conv 1x64x56x56 -> 64 k3 s2"
+std::string summarize(const convops::Problem& problem);
+
+// Throws BadInput if there are none. The jobs point into `settings`.
+std::vector<Job> load_jobs(const Settings& settings);
+
+// This shard's share of them, less those that `reject` is told of: no instance takes them, or they
+// do not fit the device's memory.
+std::vector<Job> runnable_jobs(std::vector<Job> jobs, const convops::Context& context,
+                               const Settings& settings);
+
+}  // namespace profiler

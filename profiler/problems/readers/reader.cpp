@@ -1,0 +1,65 @@
+// Decoding a file, and telling its format.
+#include <fmt/format.h>
+#include <iconv.h>
+
+#include "problems/readers/formats.hpp"
+
+namespace profiler::readers {
+namespace {
+
+// PowerShell redirects into UTF-16, and Excel saves "Unicode text" as it.
+std::string from_utf16(std::string& bytes) {
+    iconv_t converter = iconv_open("UTF-8", "UTF-16");
+    if (reinterpret_cast<intptr_t>(converter) == -1) {
+        throw BadInput("this system cannot read UTF-16: save the file as UTF-8");
+    }
+    std::string text(bytes.size() / 2 * 3, '\0');
+    char* from = bytes.data();
+    char* to = text.data();
+    size_t from_left = bytes.size();
+    size_t to_left = text.size();
+    iconv(converter, &from, &from_left, &to, &to_left);
+    iconv_close(converter);
+    if (from_left != 0) {
+        throw BadInput(fmt::format("the UTF-16 is broken at byte {}", bytes.size() - from_left));
+    }
+    text.resize(text.size() - to_left);
+    return text;
+}
+
+bool is_json(std::string_view line) { return line.starts_with('{') || line.starts_with('['); }
+
+}  // namespace
+
+void read_problems(std::string bytes, const Sink& sink) {
+    const bool is_utf16 = bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF");
+    const std::string text = is_utf16 ? from_utf16(bytes) : std::move(bytes);
+    Lines lines(text);
+    if (!lines.next_filled()) return;
+    const std::string_view first = trim(lines.text());
+
+    // A log may begin with anything, "[INFO]" included.
+    if (!is_json(first) && is_csv(text)) return read_csv(text, sink);
+    if (is_benchdnn_descriptor(first)) return read_benchdnn(text, sink);
+    if (is_log(text)) {
+        read_log(text, sink);
+    } else if (text.find('\0') != std::string::npos) {
+        throw BadInput("this is not UTF-8 text; for an ONNX model, see `python -m convops shapes`");
+    } else if (is_json(first)) {
+        read_json(text, sink);
+    } else if (first.starts_with("--")) {
+        read_benchdnn(text, sink);  // which says what to do about benchdnn's options
+    } else {
+        throw BadInput(fmt::format(
+            "line {} ({}) is not JSON, a CSV header of problem keys or a benchdnn descriptor, and "
+            "no line is a MIOpenDriver command or comes from CONVOPS_LOG or ONEDNN_VERBOSE",
+            lines.number(), excerpt(first)));
+    }
+}
+
+bool is_inline_problem(const std::string& argument) {
+    const std::string_view text = trim(argument);
+    return is_json(text) || is_benchdnn_descriptor(text) || is_log(text);
+}
+
+}  // namespace profiler::readers

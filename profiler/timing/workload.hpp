@@ -1,0 +1,49 @@
+// A job's operands, filled with random data, and a plan that is ready to run on them. There may be
+// several sets of the operands, all with the same values.
+#pragma once
+
+#include "problems/layer_case.hpp"
+
+namespace profiler {
+
+class Workload {
+public:
+    // Makes as many sets as add up to `rotation_bytes`, and at least one.
+    Workload(const convops::Context& context, const Job& job, convops::Plan plan,
+             int64_t rotation_bytes);
+
+    void run(void* stream, int64_t set) const;
+
+    // Null for a role that the problem does not use. Max pooling's backward also has the input and
+    // output of its forward pass.
+    void* data(int64_t role, int64_t set = 0) const { return sets_.at(set).at(role); }
+
+    int64_t sets() const { return std::ssize(sets_); }
+    const convops::Context& context() const { return context_; }
+    const convops::Problem& problem() const { return problem_; }
+
+    // Stretches from all over the first set's result: enough to compare two libraries by, and
+    // little to download. They are left as NaN, so that a later run is seen to write them.
+    std::vector<float> take_result_sample() const;
+
+private:
+    // The sets of one operand, end to end.
+    struct Slab {
+        convops::Memory memory;
+        int64_t set_bytes;
+    };
+
+    void repeat_start(const convops::Memory& memory, int64_t start_bytes, int64_t bytes) const;
+    const Slab& add_slab(int64_t role, int64_t bytes, int64_t offset);
+    void add_operand(int64_t role, bool random);
+    void find_indices(const Job& job);
+
+    convops::Context context_;
+    convops::Problem problem_;
+    convops::Plan plan_;
+    convops::Memory workspace_;
+    std::vector<Slab> slabs_;
+    std::vector<std::array<void*, CONVOPS_GRAD_BIAS + 1>> sets_;
+};
+
+}  // namespace profiler
