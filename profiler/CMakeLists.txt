@@ -87,7 +87,7 @@ if(CONVOPS_GPU MATCHES "CUDA|HIP")
   target_sources(profiler_commands PRIVATE timing/replay_clock.cpp)
   target_link_libraries(profiler_commands PUBLIC convops_gpu_vendor)
   set_source_files_properties(timing/clock.cpp
-    PROPERTIES COMPILE_DEFINITIONS CONVOPS_GRAPH_CLOCK="${backend}")
+    PROPERTIES COMPILE_DEFINITIONS CONVOPS_REPLAY_CLOCK="${backend}")
 endif()
 
 if(CONVOPS_GPU STREQUAL "CUDA" AND CONVOPS_PEERS)

@@ -20,13 +20,13 @@ double quantile(Samples samples, double share) {
 
 // Each side's seconds in each round. The median of a sum is not the sum of the medians, so both
 // are kept.
-struct Race {
+struct PairedSamples {
     Samples ours;
     Samples theirs;
     double our_median = 0;
     double their_median = 0;
 
-    void add(const Race& other, double weight) {
+    void add(const PairedSamples& other, double weight) {
         ours.resize(other.ours.size());
         theirs.resize(other.ours.size());
         for (size_t i = 0; i < ours.size(); ++i) {
@@ -48,44 +48,45 @@ struct Race {
     }
 };
 
-// A rival that is ready to be timed.
-struct Entrant {
-    Rival rival;
+// A peer's kernel that is ready to be timed.
+struct TimedKernel {
+    PeerKernel kernel;
     Sampler sample;
     double best = 0;
 };
 
-// A heat on one set of buffers, which is quick to prepare, picks the few that race in earnest.
-// Rivals that fail to run drop out.
-Entrant fastest(const std::vector<Rival>& rivals, const Clock& clock, int64_t sets) {
-    constexpr size_t kFinalists = 4;
-    std::vector<Entrant> field;
+// A first timing on one set of buffers, which is quick to prepare, picks the few to time in full.
+// Kernels that fail to run drop out.
+TimedKernel fastest(const std::vector<PeerKernel>& kernels, const Clock& clock, int64_t sets) {
+    constexpr size_t kMaxRetimed = 4;
+    std::vector<TimedKernel> timed_kernels;
     std::string failure;
-    for (const Rival& rival : rivals) {
+    for (const PeerKernel& kernel : kernels) {
         try {
-            field.push_back({rival, {}, clock.prepare(rival.run, 1)()});
+            timed_kernels.push_back({kernel, {}, clock.prepare(kernel.run, 1)()});
         } catch (const NotComparable& reason) {
             failure = reason.what();
         }
     }
-    if (field.empty()) throw NotComparable(failure);
-    std::ranges::sort(field, {}, &Entrant::best);
-    field.resize(std::min(field.size(), kFinalists));
-    std::erase_if(field, [cut = 3 * field[0].best](const Entrant& e) { return e.best > cut; });
+    if (timed_kernels.empty()) throw NotComparable(failure);
+    std::ranges::sort(timed_kernels, {}, &TimedKernel::best);
+    timed_kernels.resize(std::min(timed_kernels.size(), kMaxRetimed));
+    std::erase_if(timed_kernels,
+                  [cut = 3 * timed_kernels[0].best](const TimedKernel& e) { return e.best > cut; });
 
-    for (Entrant& entrant : field) {
-        entrant = {entrant.rival, clock.prepare(entrant.rival.run, sets), INFINITY};
+    for (TimedKernel& timed : timed_kernels) {
+        timed = {timed.kernel, clock.prepare(timed.kernel.run, sets), INFINITY};
     }
     for (int round = 0; round < 2; ++round) {
-        for (Entrant& entrant : field) entrant.best = std::min(entrant.best, entrant.sample());
+        for (TimedKernel& timed : timed_kernels) timed.best = std::min(timed.best, timed.sample());
     }
-    return std::ranges::min(field, {}, &Entrant::best);
+    return std::ranges::min(timed_kernels, {}, &TimedKernel::best);
 }
 
 // Loose on purpose: it catches a peer that was set up for another problem. `verify` is the tight
 // check.
-double allowed_difference(const Job& job, const Peer& peer) {
-    if (job.problem.operand(CONVOPS_INPUT).dtype != CONVOPS_F32) return 3e-2;
+double allowed_difference(const LayerCase& layer, const Peer& peer) {
+    if (layer.problem.operand(CONVOPS_INPUT).dtype != CONVOPS_F32) return 3e-2;
     return peer.may_use_tf32 ? 1e-2 : 1e-3;
 }
 
@@ -98,32 +99,32 @@ public:
           peer_(open_peer(settings, context_)),
           timings_(context_) {}
 
-    ExitStatus run(std::vector<Job> jobs) {
-        jobs = runnable_jobs(std::move(jobs), context_, settings_);
-        Page page(context_, settings_);
+    ExitStatus run(std::vector<LayerCase> layers) {
+        layers = runnable_layers(std::move(layers), context_, settings_);
+        HtmlReport report(context_, settings_);
         catch_interrupts();
 
-        Report report(settings_.format, columns());
-        report.preface("Timing on " + settings_.describe(context_) +
-                       (peer_ ? ", against " + peer_->name : "") +
-                       (clock_.method.empty() ? "" : ", " + clock_.method));
+        RowPrinter printer(settings_.format, columns());
+        printer.preface("Timing on " + settings_.describe(context_) +
+                        (peer_ ? ", against " + peer_->name : "") +
+                        (clock_.method.empty() ? "" : ", " + clock_.method));
         if (is_emulated() && settings_.format != Format::kTable) warn(clock_.method);
-        for (size_t i = 0; i < jobs.size() && !interrupted(); ++i) {
-            show_progress(fmt::format("[{}/{}] {}", i + 1, jobs.size(), jobs[i].name));
-            const Json row = measure(jobs[i], {context_, jobs[i].problem, jobs[i].options});
+        for (size_t i = 0; i < layers.size() && !interrupted(); ++i) {
+            show_progress(fmt::format("[{}/{}] {}", i + 1, layers.size(), layers[i].name));
+            const Json row = measure(layers[i], {context_, layers[i].problem, layers[i].options});
             show_progress("");
-            report.add(row);
-            page.add(jobs[i], row);
-            if (!ends_source(jobs, i) || jobs.size() == 1) continue;
-            Json total = timings_.total(jobs[i].source);
+            printer.add(row);
+            report.add(layers[i], row);
+            if (!ends_source(layers, i) || layers.size() == 1) continue;
+            Json total = timings_.total(layers[i].source);
             std::exchange(compared_, {}).describe(total);
-            report.annotate(total);
+            printer.annotate(total);
         }
-        report.finish(
+        printer.finish(
             peer_ ? "ratio: the peer's time over ours, so above 1 is a win; low and high: its "
                     "quartiles over the rounds"
                   : "");
-        page.write(peer_ ? peer_->name : "");
+        report.write(peer_ ? peer_->name : "");
         if (interrupted()) return ExitStatus::kInterrupted;
         return failed_ ? ExitStatus::kFailed : ExitStatus::kOk;
     }
@@ -143,18 +144,20 @@ private:
         return columns;
     }
 
-    // The peer's best way to run the job, if it has one that agrees with ours. `note` says which.
-    std::optional<Sampler> find_rival(const Job& job, const Workload& workload, std::string& note) {
+    // The peer's best way to run the layer, if it has one that agrees with ours. `note` says which.
+    std::optional<Sampler> find_peer_kernel(const LayerCase& layer, const Workload& workload,
+                                            std::string& note) {
         if (!peer_) return std::nullopt;
         try {
-            const Entrant winner = fastest(peer_->rivals(job, workload), clock_, workload.sets());
+            const TimedKernel winner =
+                fastest(peer_->kernels(layer, workload), clock_, workload.sets());
             workload.run(nullptr, 0);
-            const double difference = winner.rival.difference();
-            note = winner.rival.description;
-            if (difference <= allowed_difference(job, *peer_)) return winner.sample;
+            const double difference = winner.kernel.difference();
+            note = winner.kernel.description;
+            if (difference <= allowed_difference(layer, *peer_)) return winner.sample;
             note =
                 fmt::format("not compared: the outputs differ by {:.2g} of their size", difference);
-            warn(fmt::format("{}: {}", job.name, note));
+            warn(fmt::format("{}: {}", layer.name, note));
             failed_ = true;
         } catch (const NotComparable& reason) {
             note = fmt::format("not compared: {}", reason.what());
@@ -162,27 +165,27 @@ private:
         return std::nullopt;
     }
 
-    Json measure(const Job& job, const convops::Plan& plan) {
-        const Workload workload(context_, job, plan, clock_.rotation_bytes);
+    Json measure(const LayerCase& layer, const convops::Plan& plan) {
+        const Workload workload(context_, layer, plan, clock_.rotation_bytes);
         std::string note;
-        const std::optional<Sampler> rival = find_rival(job, workload, note);
+        const std::optional<Sampler> kernel = find_peer_kernel(layer, workload, note);
         const Sampler ours = clock_.prepare(
             [&](void* stream, int64_t set) { workload.run(stream, set); }, workload.sets());
-        Race race;
+        PairedSamples samples;
         for (int round = 0; round < settings_.rounds; ++round) {
-            race.ours.push_back(ours());
-            if (rival) race.theirs.push_back((*rival)());
+            samples.ours.push_back(ours());
+            if (kernel) samples.theirs.push_back((*kernel)());
         }
-        race.our_median = quantile(race.ours, 0.5);
+        samples.our_median = quantile(samples.ours, 0.5);
         const convops_plan_info info = plan.info();
-        Json row = timings_.row(job, info.instance, info.source, race.our_median);
+        Json row = timings_.row(layer, info.instance, info.source, samples.our_median);
         row["workspace_bytes"] = info.workspace_bytes;
         if (is_emulated()) row["emulated"] = true;
         if (peer_) row["peer"] = note;
-        if (rival) {
-            race.their_median = quantile(race.theirs, 0.5);
-            race.describe(row);
-            compared_.add(race, static_cast<double>(job.count));
+        if (kernel) {
+            samples.their_median = quantile(samples.theirs, 0.5);
+            samples.describe(row);
+            compared_.add(samples, static_cast<double>(layer.count));
         }
         return row;
     }
@@ -191,16 +194,16 @@ private:
     convops::Context context_;
     Clock clock_;
     std::optional<Peer> peer_;
-    Timings timings_;
-    Race compared_;
+    TimingRows timings_;
+    PairedSamples compared_;
     bool failed_ = false;
 };
 
 }  // namespace
 
 ExitStatus bench(const Settings& settings) {
-    std::vector<Job> jobs = load_jobs(settings);
-    return Bench(settings).run(std::move(jobs));
+    std::vector<LayerCase> layers = load_layers(settings);
+    return Bench(settings).run(std::move(layers));
 }
 
 }  // namespace profiler

@@ -23,22 +23,22 @@ std::string census(const convops::Context& context) {
 
 ExitStatus db_show(const Settings& settings) {
     const convops::Context context = open_db(settings);
-    Report report(settings.format, {{"device", "device"},
-                                    {"shape", "problem"},
-                                    {"threads", "threads", "{:.0f}"},
-                                    {"math", "math"},
-                                    {"weights", "weights"},
-                                    {"instance", "instance"},
-                                    {"ms", "ms", "{:.4f}"}});
+    RowPrinter printer(settings.format, {{"device", "device"},
+                                         {"shape", "problem"},
+                                         {"threads", "threads", "{:.0f}"},
+                                         {"math", "math"},
+                                         {"weights", "weights"},
+                                         {"instance", "instance"},
+                                         {"ms", "ms", "{:.4f}"}});
     for (const std::string& line : context.db_list()) {
         Json row = Json::parse(line);
         if (settings.format != Format::kJson) {
             row["shape"] = summarize(convops::Problem(row["problem"].dump()));
             row.update(Json(row["options"]));
         }
-        report.add(row);
+        printer.add(row);
     }
-    report.finish(census(context));
+    printer.finish(census(context));
     return ExitStatus::kOk;
 }
 
@@ -56,22 +56,24 @@ ExitStatus db_merge(const Settings& settings) {
         throw BadInput(error.what());
     }
 
-    Report report(settings.format, {{"file", "file"}, {"changed", "added or replaced", "{:.0f}"}});
+    RowPrinter printer(settings.format,
+                       {{"file", "file"}, {"changed", "added or replaced", "{:.0f}"}});
     for (const std::string& path : settings.sources) {
-        report.add({{"file", path}, {"changed", context.db_merge(path)}});
+        printer.add({{"file", path}, {"changed", context.db_merge(path)}});
     }
-    report.finish(census(context));
+    printer.finish(census(context));
     return ExitStatus::kOk;
 }
 
 ExitStatus db_prune(const Settings& settings) {
     const convops::Context context = open_db(settings);
     const int64_t removed = context.db_list().empty() ? 0 : context.db_prune();
-    Report report(settings.format,
-                  {{"db", "db"}, {"removed", "removed", "{:.0f}"}, {"kept", "kept", "{:.0f}"}});
-    report.add(
+    RowPrinter printer(
+        settings.format,
+        {{"db", "db"}, {"removed", "removed", "{:.0f}"}, {"kept", "kept", "{:.0f}"}});
+    printer.add(
         {{"db", context.info().db_path}, {"removed", removed}, {"kept", context.db_list().size()}});
-    report.finish();
+    printer.finish();
     return ExitStatus::kOk;
 }
 

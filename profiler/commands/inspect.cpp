@@ -50,39 +50,40 @@ private:
     std::map<std::string, std::optional<convops::Context>> opened_;
 };
 
-void list_for_jobs(const Settings& settings, const std::vector<std::string>& names) {
-    const std::vector<Job> jobs = load_jobs(settings);
+void list_for_layers(const Settings& settings, const std::vector<std::string>& names) {
+    const std::vector<LayerCase> layers = load_layers(settings);
     Contexts contexts(settings);
-    Report report(settings.format,
-                  {{"name", "name"}, {"instance", "instance"}, {"verdict", "verdict"}});
+    RowPrinter printer(settings.format,
+                       {{"name", "name"}, {"instance", "instance"}, {"verdict", "verdict"}});
     int64_t hidden = 0;
-    for (const Job& job : jobs) {
+    for (const LayerCase& layer : layers) {
         Json instances = Json::array();
         for (const std::string& name : names) {
             convops_error error;
-            const convops_status status = convops_instance_check(
-                contexts.for_instance(name), name.c_str(), job.problem.get(), &job.options, &error);
+            const convops_status status =
+                convops_instance_check(contexts.for_instance(name), name.c_str(),
+                                       layer.problem.get(), &layer.options, &error);
             if (status != CONVOPS_OK && status != CONVOPS_UNSUPPORTED) {
                 throw convops::Error(status, error.message);
             }
             const std::string verdict = status == CONVOPS_OK ? "applies" : error.message;
-            const bool is_other_job =
+            const bool is_other_operation =
                 verdict.starts_with("computes ") || verdict.starts_with("is for ");
             if (settings.format == Format::kJson) {
                 instances.push_back({{"instance", name}, {"applies", status == CONVOPS_OK}});
                 if (status != CONVOPS_OK) instances.back()["reason"] = verdict;
-            } else if (is_other_job && settings.format == Format::kTable &&
+            } else if (is_other_operation && settings.format == Format::kTable &&
                        settings.instance.empty()) {
                 ++hidden;
             } else {
-                report.add({{"name", job.name}, {"instance", name}, {"verdict", verdict}});
+                printer.add({{"name", layer.name}, {"instance", name}, {"verdict", verdict}});
             }
         }
         if (settings.format == Format::kJson) {
-            report.add({{"name", job.name}, {"instances", instances}});
+            printer.add({{"name", layer.name}, {"instances", instances}});
         }
     }
-    report.finish(
+    printer.finish(
         hidden == 0
             ? ""
             : "Instances of other operations and dtypes are left out; --instance '*' shows them");
@@ -91,7 +92,7 @@ void list_for_jobs(const Settings& settings, const std::vector<std::string>& nam
 }  // namespace
 
 ExitStatus show(const Settings& settings) {
-    const std::vector<Job> jobs = load_jobs(settings);
+    const std::vector<LayerCase> layers = load_layers(settings);
     std::vector<Column> columns;
     for (const char* key : {"name",        "count",        "op",
                             "direction",   "dtype",        "layout",
@@ -107,11 +108,11 @@ ExitStatus show(const Settings& settings) {
     const Json unremarkable = {{"ceil_mode", false},  {"indices", false}, {"bias", false},
                                {"addend", false},     {"alpha", 1},       {"beta", 1},
                                {"activation", "none"}};
-    Report report(settings.format, columns);
-    for (const Job& job : jobs) {
-        Json row = {{"name", job.name}};
-        row.update(job.full());
-        row["count"] = job.count;
+    RowPrinter printer(settings.format, columns);
+    for (const LayerCase& layer : layers) {
+        Json row = {{"name", layer.name}};
+        row.update(layer.full());
+        row["count"] = layer.count;
         for (const auto& [key, value] : row.items()) {
             if (settings.format == Format::kJson) break;
             if (value.is_array()) value = readers::sizes_text(value);
@@ -119,16 +120,16 @@ ExitStatus show(const Settings& settings) {
                 value = nullptr;
             }
         }
-        report.add(row);
+        printer.add(row);
     }
-    report.finish();
+    printer.finish();
     return ExitStatus::kOk;
 }
 
 ExitStatus list(const Settings& settings) {
     const std::vector<std::string> names = listed_instances(settings);
     if (!settings.sources.empty() || !settings.shape.empty()) {
-        list_for_jobs(settings, names);
+        list_for_layers(settings, names);
         return ExitStatus::kOk;
     }
     if (settings.batch || !settings.overrides.empty()) {
@@ -136,9 +137,9 @@ ExitStatus list(const Settings& settings) {
             "--dtype, --layout, --direction and --batch need problems to change; to "
             "narrow the catalog, give a pattern such as --instance '*.conv_fwd.f16.*'");
     }
-    Report report(settings.format, {{"instance", "instance"}});
-    for (const std::string& name : names) report.add({{"instance", name}});
-    report.finish();
+    RowPrinter printer(settings.format, {{"instance", "instance"}});
+    for (const std::string& name : names) printer.add({{"instance", name}});
+    printer.finish();
     return ExitStatus::kOk;
 }
 

@@ -9,14 +9,14 @@ namespace profiler {
 namespace {
 
 // Equal for runs that would do the same work.
-size_t fingerprint(const std::vector<Job>& jobs, const convops_context_info& device,
+size_t fingerprint(const std::vector<LayerCase>& layers, const convops_context_info& device,
                    const Settings& settings) {
     std::string work = fmt::format("{} {} {} {} {} {}", convops_version(), device.model, device.isa,
                                    device.threads, settings.instance, settings.time_budget);
-    for (const Job& job : jobs) {
-        const convops_plan_options& o = job.options;
+    for (const LayerCase& layer : layers) {
+        const convops_plan_options& o = layer.options;
         work +=
-            fmt::format("\n{} {} {} {} {} {} {}", job.problem.json(), o.threads, o.math,
+            fmt::format("\n{} {} {} {} {} {} {}", layer.problem.json(), o.threads, o.math,
                         o.packed_weights, o.workspace_limit_given, o.workspace_limit, o.alignment);
     }
     return std::hash<std::string>()(work);
@@ -32,11 +32,11 @@ bool is_entry(const Json& entry) {
 
 }  // namespace
 
-Journal::Journal(const std::vector<Job>& jobs, const convops::Context& context,
+Journal::Journal(const std::vector<LayerCase>& layers, const convops::Context& context,
                  const Settings& settings) {
     const convops_context_info info = context.info();
-    if (jobs.size() < 2 || *info.db_path == '\0' || info.emulated != 0) return;
-    path_ = fmt::format("{}.resume-{:016x}", info.db_path, fingerprint(jobs, info, settings));
+    if (layers.size() < 2 || *info.db_path == '\0' || info.emulated != 0) return;
+    path_ = fmt::format("{}.resume-{:016x}", info.db_path, fingerprint(layers, info, settings));
     std::ifstream earlier(path_);
     if (!earlier || !open()) return;
     for (std::string line; std::getline(earlier, line);) {

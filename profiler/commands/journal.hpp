@@ -12,10 +12,10 @@ namespace profiler {
 // A journal that cannot be read or written is no fault: the run merely does not resume.
 class Journal {
 public:
-    Journal(const std::vector<Job>& jobs, const convops::Context& context,
+    Journal(const std::vector<LayerCase>& layers, const convops::Context& context,
             const Settings& settings);
 
-    // The candidates of a job that an earlier run finished, or null.
+    // The candidates of a layer that an earlier run finished, or null.
     const Json* find(size_t index) const;
 
     void add(size_t index, const Json& candidates);

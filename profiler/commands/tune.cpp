@@ -20,9 +20,9 @@ struct Attempt {
 };
 
 // The candidates come back even if the db could not be written, which the C++ wrapper would throw.
-Attempt rank(const convops::Context& context, const std::vector<Job>& jobs, size_t index,
+Attempt rank(const convops::Context& context, const std::vector<LayerCase>& layers, size_t index,
              const Settings& settings, bool verify_only) {
-    std::string label = fmt::format("[{}/{}] {}", index + 1, jobs.size(), jobs[index].name);
+    std::string label = fmt::format("[{}/{}] {}", index + 1, layers.size(), layers[index].name);
     auto options = convops::make<convops_tune_options>();
     options.time_budget = settings.time_budget;
     options.verify_only = verify_only ? 1 : 0;
@@ -34,8 +34,8 @@ Attempt rank(const convops::Context& context, const std::vector<Job>& jobs, size
     };
     convops_ranking* made = nullptr;
     convops_error error{};
-    const convops_status status = convops_tune(context.get(), jobs[index].problem.get(),
-                                               &jobs[index].options, &options, &made, &error);
+    const convops_status status = convops_tune(context.get(), layers[index].problem.get(),
+                                               &layers[index].options, &options, &made, &error);
     const std::unique_ptr<convops_ranking, void (*)(convops_ranking*)> ranking(
         made, convops_ranking_destroy);
     show_progress("");
@@ -52,50 +52,52 @@ Attempt rank(const convops::Context& context, const std::vector<Job>& jobs, size
         if (*candidate.detail != '\0') row["detail"] = candidate.detail;
         attempt.candidates.push_back(row);
         if (candidate.outcome >= CONVOPS_CANDIDATE_WRONG) {
-            warn(fmt::format("{}: {}: {}", jobs[index].name, candidate.instance, candidate.detail));
+            warn(fmt::format("{}: {}: {}", layers[index].name, candidate.instance,
+                             candidate.detail));
             ++attempt.faults;
         }
     }
     if (status != CONVOPS_OK && status != CONVOPS_CANCELLED) {
-        warn(fmt::format("{}: {}", jobs[index].name, attempt.message));
+        warn(fmt::format("{}: {}", layers[index].name, attempt.message));
         ++attempt.faults;
     }
     return attempt;
 }
 
 // Whether the db has a record for this very problem, and its instance still applies.
-bool is_tuned(const convops::Context& context, const Job& job) {
-    convops_plan_options options = job.options;
+bool is_tuned(const convops::Context& context, const LayerCase& layer) {
+    convops_plan_options options = layer.options;
     options.instance = nullptr;
-    const convops::Plan plan(context, job.problem, options);
+    const convops::Plan plan(context, layer.problem, options);
     return std::string_view(plan.info().source) == "db";
 }
 
-void drop_tuned(const convops::Context& context, std::vector<Job>& jobs) {
+void drop_tuned(const convops::Context& context, std::vector<LayerCase>& layers) {
     const size_t count =
-        std::erase_if(jobs, [&](const Job& job) { return is_tuned(context, job); });
+        std::erase_if(layers, [&](const LayerCase& layer) { return is_tuned(context, layer); });
     if (count > 0) warn(fmt::format("skipping {} problem(s) that the db already has", count));
 }
 
-Json tuned_row(const Job& job, const Attempt& attempt, const Settings& settings, Timings& timings) {
+Json tuned_row(const LayerCase& layer, const Attempt& attempt, const Settings& settings,
+               TimingRows& timings) {
     if (attempt.status != CONVOPS_OK && attempt.status != CONVOPS_IO_ERROR) {
-        return {{"name", job.name},
-                {"shape", job.summary()},
+        return {{"name", layer.name},
+                {"shape", layer.summary()},
                 {"error", attempt.message},
                 {"candidates", attempt.candidates}};
     }
     const Json& winner = attempt.candidates.front();
-    Json row = timings.row(job, winner["instance"], settings.instance.empty() ? "db" : "named",
+    Json row = timings.row(layer, winner["instance"], settings.instance.empty() ? "db" : "named",
                            winner["ms"].get<double>() / 1e3);
     row["candidates"] = attempt.candidates;
     return row;
 }
 
-void annotate_losers(Report& report, const Json& candidates) {
+void annotate_losers(RowPrinter& printer, const Json& candidates) {
     for (size_t k = 1; k < candidates.size(); ++k) {
         Json row = candidates[k];
         if (!row.contains("ms")) row["source"] = row.value("outcome", "");
-        report.annotate(row);
+        printer.annotate(row);
     }
 }
 
@@ -107,87 +109,88 @@ ExitStatus exit_status(int64_t faults) {
 }  // namespace
 
 ExitStatus tune(const Settings& settings) {
-    std::vector<Job> jobs = load_jobs(settings);
+    std::vector<LayerCase> layers = load_layers(settings);
     const convops::Context context = settings.open_context();
-    jobs = runnable_jobs(std::move(jobs), context, settings);
+    layers = runnable_layers(std::move(layers), context, settings);
     const convops_context_info info = context.info();
     const bool stores = *info.db_path != '\0' && info.emulated == 0;
     if (!stores) warn("nothing will be stored: the device is emulated, or there is no db file");
     // Under --skip-tuned the db itself says where a run stopped.
-    if (settings.skip_tuned) drop_tuned(context, jobs);
-    Journal journal(settings.skip_tuned ? std::vector<Job>() : jobs, context, settings);
-    Page page(context, settings);
+    if (settings.skip_tuned) drop_tuned(context, layers);
+    Journal journal(settings.skip_tuned ? std::vector<LayerCase>() : layers, context, settings);
+    HtmlReport report(context, settings);
     catch_interrupts();
 
-    Report report(settings.format, timing_columns());
-    report.preface("Tuning on " + settings.describe(context));
-    Timings timings(context);
+    RowPrinter printer(settings.format, timing_columns());
+    printer.preface("Tuning on " + settings.describe(context));
+    TimingRows timings(context);
     int64_t faults = 0;
     size_t stored = 0;
     size_t resumed = 0;
     size_t i = 0;
-    for (; i < jobs.size() && !interrupted(); ++i) {
+    for (; i < layers.size() && !interrupted(); ++i) {
         const Json* earlier = journal.find(i);
-        const bool resumes = earlier && is_tuned(context, jobs[i]);
+        const bool resumes = earlier && is_tuned(context, layers[i]);
         const Attempt attempt =
-            resumes ? Attempt{.candidates = *earlier} : rank(context, jobs, i, settings, false);
+            resumes ? Attempt{.candidates = *earlier} : rank(context, layers, i, settings, false);
         if (attempt.status == CONVOPS_CANCELLED) break;
         if (!resumes && attempt.faults == 0) journal.add(i, attempt.candidates);
         faults += attempt.faults;
         stored += attempt.status == CONVOPS_OK ? 1 : 0;
         resumed += resumes ? 1 : 0;
 
-        Json row = tuned_row(jobs[i], attempt, settings, timings);
+        Json row = tuned_row(layers[i], attempt, settings, timings);
         if (resumes) row["resumed"] = true;
-        report.add(row);
-        page.add(jobs[i], row);
-        if (settings.all_candidates) annotate_losers(report, attempt.candidates);
-        if (ends_source(jobs, i) && jobs.size() > 1) report.annotate(timings.total(jobs[i].source));
+        printer.add(row);
+        report.add(layers[i], row);
+        if (settings.all_candidates) annotate_losers(printer, attempt.candidates);
+        if (ends_source(layers, i) && layers.size() > 1)
+            printer.annotate(timings.total(layers[i].source));
         if (attempt.status == CONVOPS_IO_ERROR) break;  // further winners would be lost as well
     }
-    if (i == jobs.size()) journal.discard();
-    report.finish(stores ? fmt::format("Stored {} of {} in {}", stored, jobs.size(), info.db_path)
-                         : "");
+    if (i == layers.size()) journal.discard();
+    printer.finish(
+        stores ? fmt::format("Stored {} of {} in {}", stored, layers.size(), info.db_path) : "");
     if (resumed > 0) warn(fmt::format("{} of these were tuned by an interrupted run", resumed));
     if (interrupted() && stores) {
         warn(fmt::format("interrupted; the {} tuned so far are kept, and the same command resumes",
                          stored));
     }
-    page.write();
+    report.write();
     return exit_status(faults);
 }
 
 ExitStatus verify(const Settings& settings) {
-    std::vector<Job> jobs = load_jobs(settings);
+    std::vector<LayerCase> layers = load_layers(settings);
     const convops::Context context = settings.open_context();
-    jobs = runnable_jobs(std::move(jobs), context, settings);
+    layers = runnable_layers(std::move(layers), context, settings);
     catch_interrupts();
 
-    Report report(settings.format, {{"name", "name"},
-                                    {"shape", "problem"},
-                                    {"verified", "verified", "{:.0f}"},
-                                    {"failed", "failed", "{:.0f}"},
-                                    {"error", "error"}});
-    report.preface("Verifying on " + settings.describe(context));
+    RowPrinter printer(settings.format, {{"name", "name"},
+                                         {"shape", "problem"},
+                                         {"verified", "verified", "{:.0f}"},
+                                         {"failed", "failed", "{:.0f}"},
+                                         {"error", "error"}});
+    printer.preface("Verifying on " + settings.describe(context));
     int64_t faults = 0;
-    for (size_t i = 0; i < jobs.size() && !interrupted(); ++i) {
-        const Attempt attempt = rank(context, jobs, i, settings, true);
+    for (size_t i = 0; i < layers.size() && !interrupted(); ++i) {
+        const Attempt attempt = rank(context, layers, i, settings, true);
         if (attempt.status == CONVOPS_CANCELLED) break;
         faults += attempt.faults;
         const int64_t verified = std::ranges::count_if(
             attempt.candidates,
             [](const Json& candidate) { return candidate["outcome"] == "verified"; });
-        Json row = {{"name", jobs[i].name},
-                    {"shape", jobs[i].summary()},
+        Json row = {{"name", layers[i].name},
+                    {"shape", layers[i].summary()},
                     {"ok", attempt.faults == 0},
                     {"verified", verified},
                     {"failed", std::ssize(attempt.candidates) - verified},
                     {"candidates", attempt.candidates}};
         if (attempt.status != CONVOPS_OK) row["error"] = attempt.message;
-        report.add(row);
+        printer.add(row);
     }
-    const bool all_well = faults == 0 && !interrupted() && !jobs.empty();
-    report.finish(all_well ? "Every instance agrees with the reference" : "");
+    const bool all_well = faults == 0 && !interrupted() && !layers.empty();
+    printer.finish(all_well ? "Every instance agrees with the reference" : "");
     return exit_status(faults);
 }
 

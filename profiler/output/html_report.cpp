@@ -66,13 +66,13 @@ convops::Context open_without_db(const convops::Context& like) {
 
 // The median of the first plan's time over the second's. They take turns, as a machine's speed
 // drifts.
-double time_ratio(const convops::Context& context, const Job& job,
+double time_ratio(const convops::Context& context, const LayerCase& layer,
                   const std::array<convops::Plan, 2>& plans, int rounds) {
     const Clock clock = open_clock(context);
     std::deque<Workload> workloads;
     std::vector<Sampler> samplers;
     for (const convops::Plan& plan : plans) {
-        const Workload& work = workloads.emplace_back(context, job, plan, clock.rotation_bytes);
+        const Workload& work = workloads.emplace_back(context, layer, plan, clock.rotation_bytes);
         const auto run = [&work](void* stream, int64_t set) { work.run(stream, set); };
         samplers.push_back(clock.prepare(run, work.sets()));
     }
@@ -84,51 +84,51 @@ double time_ratio(const convops::Context& context, const Job& job,
 
 }  // namespace
 
-Page::Page(convops::Context context, const Settings& settings)
+HtmlReport::HtmlReport(convops::Context context, const Settings& settings)
     : context_(std::move(context)), without_db_(open_without_db(context_)), settings_(settings) {
     if (!settings.report.empty()) check_writable(settings.report, context_.info().db_path);
 }
 
-void Page::add(const Job& job, const Json& row) {
+void HtmlReport::add(const LayerCase& layer, const Json& row) {
     if (settings_.report.empty() || !row.contains("ms")) return;
-    page::Layer layer{.name = job.name,
-                      .shape = job.summary(),
-                      .instance = row["instance"],
-                      .count = static_cast<double>(job.count),
-                      .ms = row["ms"],
-                      .flops = job.flops(),
-                      .bytes = job.bytes(),
-                      .percent_of_peak = row.value("percent_of_peak", 0.0),
-                      .peer = {row.value("peer", ""), row.value("peer_ms", 0.0)}};
+    html::LayerResult result{.name = layer.name,
+                             .shape = layer.summary(),
+                             .instance = row["instance"],
+                             .count = static_cast<double>(layer.count),
+                             .ms = row["ms"],
+                             .flops = layer.flops(),
+                             .bytes = layer.bytes(),
+                             .percent_of_peak = row.value("percent_of_peak", 0.0),
+                             .peer = {row.value("peer", ""), row.value("peer_ms", 0.0)}};
     if (row["source"].get<std::string>().starts_with("db") && !interrupted()) {
-        compare_with_untuned(job, layer);
+        compare_with_untuned(layer, result);
     }
-    sheet_.layers.push_back(std::move(layer));
+    data_.layers.push_back(std::move(result));
 }
 
 // The winner is timed again beside the other: the time that made it win is a lucky one.
-void Page::compare_with_untuned(const Job& job, page::Layer& layer) const {
-    const convops::Plan untuned(without_db_, job.problem, job.options);
-    layer.untuned = {untuned.info().instance, layer.ms};
-    if (layer.untuned.kernel == layer.instance) return;
-    const convops::Plan tuned(context_, job.problem, job.options);
-    layer.untuned.ms *= time_ratio(context_, job, {untuned, tuned}, settings_.rounds);
+void HtmlReport::compare_with_untuned(const LayerCase& layer, html::LayerResult& result) const {
+    const convops::Plan untuned(without_db_, layer.problem, layer.options);
+    result.untuned = {untuned.info().instance, result.ms};
+    if (result.untuned.kernel == result.instance) return;
+    const convops::Plan tuned(context_, layer.problem, layer.options);
+    result.untuned.ms *= time_ratio(context_, layer, {untuned, tuned}, settings_.rounds);
 }
 
-void Page::write(const std::string& peer_name) {
+void HtmlReport::write(const std::string& peer_name) {
     if (settings_.report.empty()) return;
     const convops_context_info info = context_.info();
     const bool is_cpu = std::string_view(info.device) == "cpu";
-    sheet_.setting =
+    data_.setting =
         fmt::format("{}; libconvops {}", settings_.describe(context_), convops_version());
-    sheet_.peer_name = peer_name;
-    if (info.emulated != 0) sheet_.caveat = "The device is emulated: these times mean nothing.";
-    if (interrupted()) sheet_.caveat += " The run was interrupted: later layers are missing.";
-    sheet_.bandwidth = measure_bandwidth(
+    data_.peer_name = peer_name;
+    if (info.emulated != 0) data_.caveat = "The device is emulated: these times mean nothing.";
+    if (interrupted()) data_.caveat += " The run was interrupted: later layers are missing.";
+    data_.bandwidth = measure_bandwidth(
         context_, is_cpu && settings_.threads > 0 ? settings_.threads : info.threads);
 
     std::ofstream file(settings_.report, std::ios::binary);
-    file << page::render(sheet_);
+    file << html::render(data_);
     file.close();
     if (!file) {
         throw std::system_error(errno, std::generic_category(), "cannot write " + settings_.report);

@@ -7,23 +7,23 @@
 namespace profiler {
 
 // Does nothing without --report.
-class Page {
+class HtmlReport {
 public:
     // Throws BadInput if the file cannot be written, before any time is spent.
-    Page(convops::Context context, const Settings& settings);
+    HtmlReport(convops::Context context, const Settings& settings);
 
     // For a layer that was tuned, this also times the cost model's choice.
-    void add(const Job& job, const Json& row);
+    void add(const LayerCase& layer, const Json& row);
 
     void write(const std::string& peer_name = "");
 
 private:
-    void compare_with_untuned(const Job& job, page::Layer& layer) const;
+    void compare_with_untuned(const LayerCase& layer, html::LayerResult& result) const;
 
     convops::Context context_;
     convops::Context without_db_;
     const Settings& settings_;
-    page::Sheet sheet_;
+    html::ReportData data_;
 };
 
 }  // namespace profiler

@@ -38,7 +38,7 @@ void print_line(const std::string& line) {
 
 }  // namespace
 
-Report::Report(Format format, std::vector<Column> columns)
+RowPrinter::RowPrinter(Format format, std::vector<Column> columns)
     : format_(format), columns_(std::move(columns)) {
     std::vector<std::string>& headings = table_.emplace_back();
     for (const Column& column : columns_) {
@@ -47,7 +47,7 @@ Report::Report(Format format, std::vector<Column> columns)
     if (format_ == Format::kCsv) print_line(fmt::format("{}", fmt::join(headings, ",")));
 }
 
-void Report::add(const Json& row) {
+void RowPrinter::add(const Json& row) {
     if (format_ == Format::kJson) {
         print_line(row.dump(-1, ' ', false, Json::error_handler_t::replace));
     }
@@ -62,7 +62,7 @@ void Report::add(const Json& row) {
     annotate(row);
 }
 
-void Report::annotate(const Json& row) {
+void RowPrinter::annotate(const Json& row) {
     if (format_ != Format::kTable) return;
     std::vector<std::string>& cells = table_.emplace_back();
     for (const Column& column : columns_) {
@@ -70,11 +70,11 @@ void Report::annotate(const Json& row) {
     }
 }
 
-void Report::preface(const std::string& line) const {
+void RowPrinter::preface(const std::string& line) const {
     if (format_ == Format::kTable) print_line(line + "\n");
 }
 
-void Report::finish(const std::string& closing_line) {
+void RowPrinter::finish(const std::string& closing_line) {
     if (format_ != Format::kTable) return;
     // A column that no row fills is left out.
     std::vector<size_t> widths(columns_.size());

@@ -12,9 +12,9 @@ struct Column {
     const char* number_format = nullptr;  // for a column of numbers, which is aligned right
 };
 
-class Report {
+class RowPrinter {
 public:
-    Report(Format format, std::vector<Column> columns);
+    RowPrinter(Format format, std::vector<Column> columns);
 
     // JSON prints the whole row; the other formats, its keys that have a column.
     void add(const Json& row);

@@ -9,11 +9,11 @@ namespace profiler {
 std::vector<Column> timing_columns();
 
 // Builds timing rows, and sums them by source, weighted by count.
-class Timings {
+class TimingRows {
 public:
-    explicit Timings(convops::Context context) : context_(std::move(context)) {}
+    explicit TimingRows(convops::Context context) : context_(std::move(context)) {}
 
-    Json row(const Job& job, const std::string& instance, const std::string& source,
+    Json row(const LayerCase& layer, const std::string& instance, const std::string& source,
              double seconds);
 
     // The total of the rows since the last one.
@@ -21,7 +21,7 @@ public:
 
 private:
     static void add_rates(Json& row, double flops, double seconds, double seconds_at_peak);
-    double peak(const Job& job);
+    double peak(const LayerCase& layer);
 
     convops::Context context_;
     std::map<std::pair<int32_t, int64_t>, double> peaks_;  // by dtype and threads
@@ -30,7 +30,7 @@ private:
     double seconds_at_peak_ = 0;
 };
 
-// Whether jobs[index] is the last from its source.
-bool ends_source(const std::vector<Job>& jobs, size_t index);
+// Whether layers[index] is the last from its source.
+bool ends_source(const std::vector<LayerCase>& layers, size_t index);
 
 }  // namespace profiler

@@ -61,24 +61,24 @@ double difference(const std::vector<float>& ours, const std::vector<float>& thei
     return *worst / scale;
 }
 
-std::vector<Rival> find_rivals(const cudnn::Handle& handle, const Job& job,
-                               const Workload& workload, bool allow_tf32) {
-    const Json problem = job.full();
+std::vector<PeerKernel> find_kernels(const cudnn::Handle& handle, const LayerCase& layer,
+                                     const Workload& workload, bool allow_tf32) {
+    const Json problem = layer.full();
     if (problem["addend"] == true || problem["alpha"] != 1 || problem.contains("divisor")) {
         throw NotComparable("alpha, an addend and a divisor are not mapped to cuDNN");
     }
-    std::vector<Rival> rivals = problem.contains("groups")
-                                    ? cudnn::conv_rivals(handle, job, workload, allow_tf32)
-                                    : cudnn::pool_rivals(handle, job, workload);
-    const bool has_ties = job.problem.operand(CONVOPS_INDICES).access == CONVOPS_READ;
-    for (Rival& rival : rivals) {
-        rival.difference = [&workload, run = rival.run, has_ties] {
+    std::vector<PeerKernel> kernels = problem.contains("groups")
+                                          ? cudnn::conv_kernels(handle, layer, workload, allow_tf32)
+                                          : cudnn::pool_kernels(handle, layer, workload);
+    const bool has_ties = layer.problem.operand(CONVOPS_INDICES).access == CONVOPS_READ;
+    for (PeerKernel& kernel : kernels) {
+        kernel.difference = [&workload, run = kernel.run, has_ties] {
             const std::vector<float> ours = workload.take_result_sample();
             run(nullptr, 0);
             return difference(ours, workload.take_result_sample(), has_ties ? kTiedShare : 0);
         };
     }
-    return rivals;
+    return kernels;
 }
 
 }  // namespace
@@ -91,9 +91,9 @@ Peer open_cudnn(bool allow_tf32) {
     }
     const size_t version = cudnnGetVersion();
     return {fmt::format("cuDNN {}.{}.{}", version / 10000, version / 100 % 100, version % 100),
-            [handle = cudnn::Handle(made, cudnnDestroy), allow_tf32](const Job& job,
+            [handle = cudnn::Handle(made, cudnnDestroy), allow_tf32](const LayerCase& layer,
                                                                      const Workload& workload) {
-                return find_rivals(handle, job, workload, allow_tf32);
+                return find_kernels(handle, layer, workload, allow_tf32);
             },
             allow_tf32};
 }

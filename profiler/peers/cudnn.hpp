@@ -24,9 +24,10 @@ struct Operand {
     std::vector<int64_t> strides;
 };
 
-// These write to the workload's own outputs, and leave Rival::difference to the caller.
-std::vector<Rival> conv_rivals(const Handle& handle, const Job& job, const Workload& workload,
-                               bool allow_tf32);
-std::vector<Rival> pool_rivals(const Handle& handle, const Job& job, const Workload& workload);
+// These write to the workload's own outputs, and leave PeerKernel::difference to the caller.
+std::vector<PeerKernel> conv_kernels(const Handle& handle, const LayerCase& layer,
+                                     const Workload& workload, bool allow_tf32);
+std::vector<PeerKernel> pool_kernels(const Handle& handle, const LayerCase& layer,
+                                     const Workload& workload);
 
 }  // namespace profiler::cudnn

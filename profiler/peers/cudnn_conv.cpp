@@ -1,4 +1,4 @@
-// Convolutions by cuDNN's graph API. The plans that its heuristics suggest become rivals, and
+// Convolutions by cuDNN's graph API. The plans that its heuristics suggest are its kernels, and
 // the bench keeps the fastest. Winograd, FFT and atomics are all allowed; only lower precision is
 // not.
 #include <fmt/format.h>
@@ -105,10 +105,11 @@ constexpr Direction kBackwardData = CONVOPS_DIRECTION(BACKWARD_DATA, BWD_DATA, D
 constexpr Direction kBackwardFilter = CONVOPS_DIRECTION(BACKWARD_FILTER, BWD_FILTER, X, DW, DY);
 #undef CONVOPS_DIRECTION
 
-// The operations of a job. A tensor's id is its role, or beyond all roles if it stays on the chip.
+// The operations of a layer. A tensor's id is its role, or beyond all roles if it stays on the
+// chip.
 class Graph {
 public:
-    explicit Graph(const Job& job) : job_(job), problem_(job.full()) {
+    explicit Graph(const LayerCase& layer) : layer_(layer), problem_(layer.full()) {
         const bool is_forward = problem_["direction"] == "fwd";
         const bool is_filter = problem_["direction"] == "bwd_weight";
         const bool transposed = problem_["op"] == "conv_transpose";
@@ -146,10 +147,10 @@ private:
 
     Descriptor tensor(int64_t role) {
         roles_.push_back(role);
-        Operand operand(job_.problem, role);
+        Operand operand(layer_.problem, role);
         if (role == CONVOPS_BIAS) {  // broadcast over the output
             const int64_t channels = operand.dims[0];
-            operand.dims.assign(Operand(job_.problem, CONVOPS_OUTPUT).dims.size(), 1);
+            operand.dims.assign(Operand(layer_.problem, CONVOPS_OUTPUT).dims.size(), 1);
             operand.strides.assign(operand.dims.size(), channels);
             operand.dims[1] = channels;
             operand.strides[1] = 1;
@@ -159,7 +160,7 @@ private:
 
     Descriptor result(bool is_intermediate) {
         if (!is_intermediate) return tensor(CONVOPS_OUTPUT);
-        Operand operand(job_.problem, CONVOPS_OUTPUT);
+        Operand operand(layer_.problem, CONVOPS_OUTPUT);
         operand.type = CUDNN_DATA_FLOAT;
         return describe(operand, CONVOPS_GRAD_BIAS + 1 + std::ssize(operations_));
     }
@@ -208,7 +209,7 @@ private:
         return to;
     }
 
-    const Job& job_;
+    const LayerCase& layer_;
     Json problem_;
     std::vector<Descriptor> operations_;
     std::vector<int64_t> roles_;
@@ -274,21 +275,21 @@ std::vector<EnginePlan> build_plans(const Handle& handle, const Descriptor& grap
 
 }  // namespace
 
-std::vector<Rival> conv_rivals(const Handle& handle, const Job& job, const Workload& workload,
-                               bool allow_tf32) {
-    const Graph parts(job);
+std::vector<PeerKernel> conv_kernels(const Handle& handle, const LayerCase& layer,
+                                     const Workload& workload, bool allow_tf32) {
+    const Graph parts(layer);
     const Descriptor graph =
         Descriptor(CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR)
             .link(CUDNN_ATTR_OPERATIONGRAPH_OPS, parts.operations())
             .set(CUDNN_ATTR_OPERATIONGRAPH_HANDLE, CUDNN_TYPE_HANDLE, handle.get())
             .finish();
     const std::vector<EnginePlan> plans =
-        build_plans(handle, graph, job.full()["dtype"] == "f32" && !allow_tf32);
+        build_plans(handle, graph, layer.full()["dtype"] == "f32" && !allow_tf32);
     const convops::Memory workspace(
         workload.context(),
         std::ranges::max(plans, {}, &EnginePlan::workspace_bytes).workspace_bytes);
 
-    std::vector<Rival> rivals;
+    std::vector<PeerKernel> kernels;
     for (const EnginePlan& built : plans) {
         // The graph is captured to outlive the plan that was made from it.
         const auto run = [handle, graph, plan = built.plan, workspace, roles = parts.roles(),
@@ -304,11 +305,11 @@ std::vector<Rival> conv_rivals(const Handle& handle, const Job& job, const Workl
             check(cudnnSetStream(handle.get(), static_cast<cudaStream_t>(stream)));
             check(cudnnBackendExecute(handle.get(), plan.get(), buffers.get()));
         };
-        rivals.push_back(
-            {fmt::format("engine {}, plan {} of {}", built.engine, rivals.size() + 1, plans.size()),
-             run});
+        kernels.push_back({fmt::format("engine {}, plan {} of {}", built.engine, kernels.size() + 1,
+                                       plans.size()),
+                           run});
     }
-    return rivals;
+    return kernels;
 }
 
 }  // namespace profiler::cudnn

@@ -39,12 +39,12 @@ std::shared_ptr<cudnnPoolingStruct> describe_windows(Json problem, cudnnPoolingM
     return windows;
 }
 
-Run make_run(const Handle& handle, const Job& job, const Workload& workload,
+Run make_run(const Handle& handle, const LayerCase& layer, const Workload& workload,
              cudnnPoolingMode_t mode) {
-    const auto windows = describe_windows(job.full(), mode);
-    const auto x = describe_tensor({job.problem, CONVOPS_INPUT});
-    const auto y = describe_tensor({job.problem, CONVOPS_OUTPUT});
-    if (job.full()["direction"] == "fwd") {
+    const auto windows = describe_windows(layer.full(), mode);
+    const auto x = describe_tensor({layer.problem, CONVOPS_INPUT});
+    const auto y = describe_tensor({layer.problem, CONVOPS_OUTPUT});
+    if (layer.full()["direction"] == "fwd") {
         return [=, &workload](void* stream, int64_t set) {
             check(cudnnSetStream(handle.get(), static_cast<cudaStream_t>(stream)));
             check(cudnnPoolingForward(handle.get(), windows.get(), &kOne, x.get(),
@@ -52,8 +52,8 @@ Run make_run(const Handle& handle, const Job& job, const Workload& workload,
                                       workload.data(CONVOPS_OUTPUT, set)));
         };
     }
-    const auto dx = describe_tensor({job.problem, CONVOPS_GRAD_INPUT});
-    const auto dy = describe_tensor({job.problem, CONVOPS_GRAD_OUTPUT});
+    const auto dx = describe_tensor({layer.problem, CONVOPS_GRAD_INPUT});
+    const auto dy = describe_tensor({layer.problem, CONVOPS_GRAD_OUTPUT});
     return [=, &workload](void* stream, int64_t set) {
         void* grad_input = workload.data(CONVOPS_GRAD_INPUT, set);
         void* grad_output = workload.data(CONVOPS_GRAD_OUTPUT, set);
@@ -70,15 +70,16 @@ Run make_run(const Handle& handle, const Job& job, const Workload& workload,
 
 }  // namespace
 
-std::vector<Rival> pool_rivals(const Handle& handle, const Job& job, const Workload& workload) {
-    const Json problem = job.full();
+std::vector<PeerKernel> pool_kernels(const Handle& handle, const LayerCase& layer,
+                                     const Workload& workload) {
+    const Json problem = layer.full();
     if (problem["activation"] != "none") throw NotComparable("cuDNN's pooling has no activation");
     if (problem.contains("indices")) {
-        return {{"max", make_run(handle, job, workload, CUDNN_POOLING_MAX)},
+        return {{"max", make_run(handle, layer, workload, CUDNN_POOLING_MAX)},
                 {"deterministic max",
-                 make_run(handle, job, workload, CUDNN_POOLING_MAX_DETERMINISTIC)}};
+                 make_run(handle, layer, workload, CUDNN_POOLING_MAX_DETERMINISTIC)}};
     }
-    return {{"average", make_run(handle, job, workload,
+    return {{"average", make_run(handle, layer, workload,
                                  problem.value("count_include_pad", true)
                                      ? CUDNN_POOLING_AVERAGE_COUNT_INCLUDE_PADDING
                                      : CUDNN_POOLING_AVERAGE_COUNT_EXCLUDE_PADDING)}};

@@ -25,9 +25,9 @@ struct Variant {
 // Builds the primitives of one variant.
 class Program {
 public:
-    Program(const Job& job, const Workload& workload, Variant variant, bool packed_weights)
+    Program(const LayerCase& layer, const Workload& workload, Variant variant, bool packed_weights)
         : workload_(workload),
-          problem_(job.full()),
+          problem_(layer.full()),
           variant_(variant),
           packed_weights_(packed_weights),
           transposed_(problem_["op"] == "conv_transpose") {
@@ -303,11 +303,12 @@ private:
     std::string kernel_;
 };
 
-std::vector<Rival> find_rivals(const Job& job, const Workload& workload, bool packed_weights) {
-    const bool is_conv = job.full().contains("groups");
-    const bool is_f32 = job.full()["dtype"] == "f32";
-    std::vector<Rival> tuned;
-    std::vector<Rival> references;
+std::vector<PeerKernel> find_kernels(const LayerCase& layer, const Workload& workload,
+                                     bool packed_weights) {
+    const bool is_conv = layer.full().contains("groups");
+    const bool is_f32 = layer.full()["dtype"] == "f32";
+    std::vector<PeerKernel> tuned;
+    std::vector<PeerKernel> references;
     for (const bool in_f32 : {false, true}) {
         if (in_f32 && (is_f32 || !tuned.empty())) break;
         for (const Variant variant : {Variant{false, true, in_f32}, Variant{true, true, in_f32},
@@ -315,7 +316,7 @@ std::vector<Rival> find_rivals(const Job& job, const Workload& workload, bool pa
             if (!variant.own_weights && !is_conv) continue;
             std::shared_ptr<Program> program;
             try {
-                program = std::make_shared<Program>(job, workload, variant, packed_weights);
+                program = std::make_shared<Program>(layer, workload, variant, packed_weights);
             } catch (const dnnl::error&) {
                 continue;
             }
@@ -337,8 +338,8 @@ Peer open_onednn(int64_t threads, bool packed_weights) {
     omp_set_num_threads(static_cast<int>(threads));
     const dnnl::version_t* version = dnnl::version();
     return {fmt::format("oneDNN {}.{}.{}", version->major, version->minor, version->patch),
-            [packed_weights](const Job& job, const Workload& workload) {
-                return find_rivals(job, workload, packed_weights);
+            [packed_weights](const LayerCase& layer, const Workload& workload) {
+                return find_kernels(layer, workload, packed_weights);
             }};
 }
 

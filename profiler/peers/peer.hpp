@@ -7,7 +7,7 @@
 namespace profiler {
 
 // One way for a peer to run a problem.
-struct Rival {
+struct PeerKernel {
     std::string description;
     Run run;
     // Once the workload has run: the largest difference between the two sides' outputs, over their
@@ -22,7 +22,7 @@ class NotComparable : public std::runtime_error {
 
 struct Peer {
     std::string name;  // with its version
-    std::function<std::vector<Rival>(const Job&, const Workload&)> rivals;
+    std::function<std::vector<PeerKernel>(const LayerCase&, const Workload&)> kernels;
     bool may_use_tf32 = false;
 };
 

@@ -1,4 +1,4 @@
-// What a job costs, and whether it can run.
+// What a layer costs, and whether it can run.
 #include "problems/layer_case.hpp"
 
 #include <fmt/format.h>
@@ -16,23 +16,23 @@ std::string joined_sizes(const Json& sizes) {
     return alike ? std::to_string(values.front()) : readers::sizes_text(values);
 }
 
-// The jobs are dealt in turn from the most costly, so that the shards finish at about the same
+// The layers are dealt in turn from the most costly, so that the shards finish at about the same
 // time. The deal depends on the list alone.
-std::vector<Job> share_of(std::vector<Job> jobs, Shard shard) {
-    if (shard.count == 1) return jobs;
+std::vector<LayerCase> share_of(std::vector<LayerCase> layers, Shard shard) {
+    if (shard.count == 1) return layers;
     std::vector<double> costs;
-    costs.reserve(jobs.size());
-    for (const Job& job : jobs) costs.push_back(job.flops() + job.bytes());
-    std::vector<size_t> order(jobs.size());
+    costs.reserve(layers.size());
+    for (const LayerCase& layer : layers) costs.push_back(layer.flops() + layer.bytes());
+    std::vector<size_t> order(layers.size());
     std::iota(order.begin(), order.end(), 0);
     std::ranges::stable_sort(order, std::greater(), [&](size_t i) { return costs[i]; });
     std::set<size_t> dealt;
     for (size_t turn = shard.index; turn < order.size(); turn += shard.count) {
         dealt.insert(order[turn]);
     }
-    std::vector<Job> share;
+    std::vector<LayerCase> share;
     share.reserve(dealt.size());
-    for (const size_t i : dealt) share.push_back(std::move(jobs[i]));
+    for (const size_t i : dealt) share.push_back(std::move(layers[i]));
     return share;
 }
 
@@ -58,13 +58,13 @@ private:
     double largest_granted_ = 0;
 };
 
-// Empty if the job can run.
-std::string obstacle(const Job& job, const convops::Context& context, MemoryProbe& memory) {
+// Empty if the layer can run.
+std::string obstacle(const LayerCase& layer, const convops::Context& context, MemoryProbe& memory) {
     try {
-        memory.check(job.bytes());
-        const convops::Plan plan(context, job.problem, job.options);
+        memory.check(layer.bytes());
+        const convops::Plan plan(context, layer.problem, layer.options);
         const convops_plan_info info = plan.info();
-        memory.check(job.bytes() +
+        memory.check(layer.bytes() +
                      static_cast<double>(info.workspace_bytes + info.packed_weights_bytes));
         return "";
     } catch (const BadInput& fault) {
@@ -77,7 +77,7 @@ std::string obstacle(const Job& job, const convops::Context& context, MemoryProb
 
 }  // namespace
 
-double Job::flops() const {
+double LayerCase::flops() const {
     const convops_operand_info weights = problem.operand(CONVOPS_WEIGHTS);
     if (weights.rank == 0) return 0;
     const bool transposed = full()["op"] == "conv_transpose";
@@ -91,7 +91,7 @@ double Job::flops() const {
     return total;
 }
 
-double Job::bytes() const {
+double LayerCase::bytes() const {
     double total = 0;
     for (int64_t role = 0; role <= CONVOPS_GRAD_BIAS; ++role) {
         const convops_operand_info info = problem.operand(role);
@@ -100,7 +100,7 @@ double Job::bytes() const {
     return total;
 }
 
-std::string Job::summary() const { return summarize(problem); }
+std::string LayerCase::summary() const { return summarize(problem); }
 
 std::string summarize(const convops::Problem& problem) {
     const Json p = Json::parse(problem.json());
@@ -116,19 +116,19 @@ std::string summarize(const convops::Problem& problem) {
     return text;
 }
 
-std::vector<Job> runnable_jobs(std::vector<Job> jobs, const convops::Context& context,
-                               const Settings& settings) {
+std::vector<LayerCase> runnable_layers(std::vector<LayerCase> layers,
+                                       const convops::Context& context, const Settings& settings) {
     if (!settings.instance.empty() && convops::instances(settings.instance).empty()) {
         throw BadInput(fmt::format("--instance ({}) matches no name in the catalog (see `list`)",
                                    excerpt(settings.instance)));
     }
     MemoryProbe memory(context);
-    std::vector<Job> runnable;
-    for (Job& job : share_of(std::move(jobs), settings.shard)) {
-        if (const std::string cause = obstacle(job, context, memory); !cause.empty()) {
-            reject(settings, fmt::format("{}: {}", job.name, cause));
+    std::vector<LayerCase> runnable;
+    for (LayerCase& layer : share_of(std::move(layers), settings.shard)) {
+        if (const std::string cause = obstacle(layer, context, memory); !cause.empty()) {
+            reject(settings, fmt::format("{}: {}", layer.name, cause));
         } else {
-            runnable.push_back(std::move(job));
+            runnable.push_back(std::move(layer));
         }
     }
     return runnable;

@@ -10,7 +10,7 @@ namespace profiler {
 
 using Json = nlohmann::ordered_json;
 
-struct Job {
+struct LayerCase {
     std::string name;
     std::string source;  // the suite or file, by which totals are grouped
     int64_t count;
@@ -32,12 +32,12 @@ struct Job {
 // "conv 1x64x56x56 -> 64 k3 s2"
 std::string summarize(const convops::Problem& problem);
 
-// Throws BadInput if there are none. The jobs point into `settings`.
-std::vector<Job> load_jobs(const Settings& settings);
+// Throws BadInput if there are none. The layers point into `settings`.
+std::vector<LayerCase> load_layers(const Settings& settings);
 
 // This shard's share of them, less those that `reject` is told of: no instance takes them, or they
 // do not fit the device's memory.
-std::vector<Job> runnable_jobs(std::vector<Job> jobs, const convops::Context& context,
-                               const Settings& settings);
+std::vector<LayerCase> runnable_layers(std::vector<LayerCase> layers,
+                                       const convops::Context& context, const Settings& settings);
 
 }  // namespace profiler

@@ -1,4 +1,4 @@
-// From the command line's sources and overrides to jobs.
+// From the command line's sources and overrides to layers.
 #include <fmt/format.h>
 
 #include <filesystem>
@@ -9,7 +9,7 @@
 namespace profiler {
 namespace {
 
-constexpr size_t kMaxJobs = 1'000'000;
+constexpr size_t kMaxLayers = 1'000'000;
 constexpr double kMaxCount = 1e15;
 
 // A flag's fault is the command line's, and not that of the first problem that it meets.
@@ -45,7 +45,7 @@ public:
         }
     }
 
-    std::vector<Job> load() {
+    std::vector<LayerCase> load() {
         // Alone, --op says what benchdnn descriptors are.
         const bool op_is_alone = settings_.shape.size() == 1 && settings_.shape.contains("op");
         const bool has_shape = settings_.shape.contains("input");
@@ -59,13 +59,13 @@ public:
             throw BadInput("--op needs --input, or benchdnn descriptors to apply to");
         }
         if (has_shape) add("shape", {.json = readers::problem_json(settings_.shape)});
-        if (jobs_.empty() && rejected_count() > 0) throw BadInput("no problem is left");
-        if (jobs_.empty()) {
+        if (layers_.empty() && rejected_count() > 0) throw BadInput("no problem is left");
+        if (layers_.empty()) {
             throw BadInput(fmt::format(
                 "no problem was given: name a file, a suite ({}), or a shape with --input",
                 suite_names()));
         }
-        return std::move(jobs_);
+        return std::move(layers_);
     }
 
 private:
@@ -82,7 +82,7 @@ private:
 
     void read(Source source) {
         const std::string& label = source.label;
-        const auto seen = [&] { return std::ssize(jobs_) + rejected_count(); };
+        const auto seen = [&] { return std::ssize(layers_) + rejected_count(); };
         const int64_t seen_before = seen();
         const readers::Sink sink{
             .take = [&](const readers::Entry& entry) { add(label, entry); },
@@ -104,13 +104,13 @@ private:
     }
 
     void add(const std::string& source, const readers::Entry& entry) {
-        if (jobs_.size() == kMaxJobs) {
-            throw Placed(fmt::format("{} passes the limit of {} problems", source, kMaxJobs));
+        if (layers_.size() == kMaxLayers) {
+            throw Placed(fmt::format("{} passes the limit of {} problems", source, kMaxLayers));
         }
         const std::string stem = std::filesystem::path(source).stem();
         const std::string name = fmt::format("{}.{}", stem, numbers_[stem]++);
         try {
-            jobs_.push_back(make_job(name, source, entry));
+            layers_.push_back(make_layer(name, source, entry));
         } catch (const Json::parse_error& error) {
             const std::string_view read = std::string_view(entry.json).substr(0, error.byte - 1);
             const std::string_view message = error.what();
@@ -127,19 +127,19 @@ private:
         }
     }
 
-    Job make_job(const std::string& default_name, const std::string& source,
-                 const readers::Entry& entry) const {
+    LayerCase make_layer(const std::string& default_name, const std::string& source,
+                         const readers::Entry& entry) const {
         const Json given = Json::parse(entry.json);
-        Job job{default_name, source, 1, convops::Problem(entry.json),
-                settings_.plan_options(entry.plan_flags)};
+        LayerCase layer{default_name, source, 1, convops::Problem(entry.json),
+                        settings_.plan_options(entry.plan_flags)};
         if (const auto name = given.find("name"); name != given.end() && !name->is_null()) {
-            job.name = name->is_string() ? name->get<std::string>() : name->dump();
+            layer.name = name->is_string() ? name->get<std::string>() : name->dump();
         }
-        job.count = entry.repeats > 1 ? entry.repeats : read_count(given);
+        layer.count = entry.repeats > 1 ? entry.repeats : read_count(given);
         if (settings_.batch || !overrides_.empty()) {
-            job.problem = convops::Problem(overridden(job.full()).dump());
+            layer.problem = convops::Problem(overridden(layer.full()).dump());
         }
-        return job;
+        return layer;
     }
 
     Json overridden(Json problem) const {
@@ -161,7 +161,7 @@ private:
 
     const Settings& settings_;
     Json overrides_ = Json::object();
-    std::vector<Job> jobs_;
+    std::vector<LayerCase> layers_;
     std::map<std::string, int64_t> numbers_;  // for the next problem of each source
     std::set<std::string> logs_;
     bool op_was_asked_ = false;
@@ -169,6 +169,6 @@ private:
 
 }  // namespace
 
-std::vector<Job> load_jobs(const Settings& settings) { return Loader(settings).load(); }
+std::vector<LayerCase> load_layers(const Settings& settings) { return Loader(settings).load(); }
 
 }  // namespace profiler

@@ -37,11 +37,11 @@ Clock open_wall_clock(const convops::Context& context) {
 }  // namespace
 
 Clock open_clock(const convops::Context& context) {
-#ifdef CONVOPS_GRAPH_CLOCK
+#ifdef CONVOPS_REPLAY_CLOCK
     // The library may have been swapped for a build with another back end.
     const convops_context_info info = context.info();
-    if (info.emulated == 0 && std::string_view(info.device).starts_with(CONVOPS_GRAPH_CLOCK)) {
-        return open_graph_clock(context);
+    if (info.emulated == 0 && std::string_view(info.device).starts_with(CONVOPS_REPLAY_CLOCK)) {
+        return open_replay_clock(context);
     }
 #endif
     return open_wall_clock(context);

@@ -26,6 +26,6 @@ struct Clock {
 Clock open_clock(const convops::Context& context);
 
 // Replays a graph of many runs: many small layers take less time than a launch does.
-Clock open_graph_clock(const convops::Context& context);
+Clock open_replay_clock(const convops::Context& context);
 
 }  // namespace profiler

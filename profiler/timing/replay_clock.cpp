@@ -108,7 +108,7 @@ Sampler prepare(const TimedStream& stream, const Run& run, int64_t sets) {
 
 }  // namespace
 
-Clock open_graph_clock(const convops::Context& context) {
+Clock open_replay_clock(const convops::Context& context) {
     const std::string name = context.info().device;
     const int device = std::stoi(name.substr(name.find(':') + 1));
     check(GPU(SetDevice)(device));

@@ -59,10 +59,10 @@ int64_t count_sets(const convops::Problem& problem, int64_t rotation_bytes) {
 
 }  // namespace
 
-Workload::Workload(const convops::Context& context, const Job& job, convops::Plan plan,
+Workload::Workload(const convops::Context& context, const LayerCase& layer, convops::Plan plan,
                    int64_t rotation_bytes)
     : context_(context),
-      problem_(job.problem),
+      problem_(layer.problem),
       plan_(std::move(plan)),
       workspace_(context, plan_.info().workspace_bytes),
       sets_(count_sets(problem_, rotation_bytes)) {
@@ -71,7 +71,7 @@ Workload::Workload(const convops::Context& context, const Job& job, convops::Pla
         if (access == CONVOPS_UNUSED) continue;
         add_operand(role, access == CONVOPS_READ && role != CONVOPS_INDICES);
     }
-    if (problem_.operand(CONVOPS_INDICES).access == CONVOPS_READ) find_indices(job);
+    if (problem_.operand(CONVOPS_INDICES).access == CONVOPS_READ) find_indices(layer);
     if (const int64_t bytes = plan_.info().packed_weights_bytes; bytes > 0) {
         add_slab(CONVOPS_PACKED_WEIGHTS, bytes, 0);
         plan_.pack_weights(data(CONVOPS_WEIGHTS), data(CONVOPS_PACKED_WEIGHTS), bytes);
@@ -108,10 +108,10 @@ void Workload::add_operand(int64_t role, bool random) {
 }
 
 // Max pooling's backward reads what a forward pass over a random input wrote.
-void Workload::find_indices(const Job& job) {
+void Workload::find_indices(const LayerCase& layer) {
     add_operand(CONVOPS_INPUT, true);
     add_operand(CONVOPS_OUTPUT, false);
-    Json forward = job.full();
+    Json forward = layer.full();
     forward.update({{"direction", "fwd"}, {"indices", true}, {"addend", false}});
     const convops::Plan plan(context_, convops::Problem(forward.dump()));
     const convops::Memory workspace(context_, plan.info().workspace_bytes);

@@ -1,5 +1,5 @@
-// A job's operands, filled with random data, and a plan that is ready to run on them. There may be
-// several sets of the operands, all with the same values.
+// A layer's operands, filled with random data, and a plan that is ready to run on them. There may
+// be several sets of the operands, all with the same values.
 #pragma once
 
 #include "problems/layer_case.hpp"
@@ -9,7 +9,7 @@ namespace profiler {
 class Workload {
 public:
     // Makes as many sets as add up to `rotation_bytes`, and at least one.
-    Workload(const convops::Context& context, const Job& job, convops::Plan plan,
+    Workload(const convops::Context& context, const LayerCase& layer, convops::Plan plan,
              int64_t rotation_bytes);
 
     void run(void* stream, int64_t set) const;
@@ -36,7 +36,7 @@ private:
     void repeat_start(const convops::Memory& memory, int64_t start_bytes, int64_t bytes) const;
     const Slab& add_slab(int64_t role, int64_t bytes, int64_t offset);
     void add_operand(int64_t role, bool random);
-    void find_indices(const Job& job);
+    void find_indices(const LayerCase& layer);
 
     convops::Context context_;
     convops::Problem problem_;

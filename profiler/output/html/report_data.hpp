@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-namespace profiler::page {
+namespace profiler::html {
 
 // Another way to run a layer. Its time is 0 if it was not measured.
 struct Alternative {
@@ -13,7 +13,7 @@ struct Alternative {
     double ms = 0;
 };
 
-struct Layer {
+struct LayerResult {
     std::string name;
     std::string shape;
     std::string instance;
@@ -28,18 +28,18 @@ struct Layer {
     double gflops() const { return flops / ms / 1e6; }
 };
 
-struct Sheet {
+struct ReportData {
     std::string setting;  // the device and the version
     std::string caveat;
     std::string peer_name;
     double bandwidth = 0;  // bytes per second
-    std::vector<Layer> layers;
+    std::vector<LayerResult> layers;
 };
 
-std::string render(const Sheet& sheet);
+std::string render(const ReportData& data);
 
 // An SVG element, or nothing if no layer multiplies.
-std::string render_roofline(const Sheet& sheet);
+std::string render_roofline(const ReportData& data);
 
 // Text that stays text, in an element or an attribute.
 std::string escaped(std::string_view text);
@@ -47,4 +47,4 @@ std::string escaped(std::string_view text);
 // With three significant digits, or all of those before the point.
 std::string figure(double value);
 
-}  // namespace profiler::page
+}  // namespace profiler::html

@@ -7,7 +7,7 @@
 
 #include "output/html/report_data.hpp"
 
-namespace profiler::page {
+namespace profiler::html {
 namespace {
 
 constexpr double kWidth = 1100;
@@ -44,7 +44,7 @@ struct Scale {
 };
 
 struct Dot {
-    const Layer* layer;
+    const LayerResult* layer;
     double x;
     double y;
     double radius;
@@ -58,7 +58,7 @@ struct Box {
     }
 };
 
-double intensity(const Layer& layer) { return layer.flops / layer.bytes; }
+double intensity(const LayerResult& layer) { return layer.flops / layer.bytes; }
 
 std::string text(double x, double y, const char* anchor, const std::string& words,
                  const std::string& attributes = "") {
@@ -131,22 +131,22 @@ std::string labels(const std::vector<Dot>& dots, double roof) {
 
 }  // namespace
 
-std::string render_roofline(const Sheet& sheet) {
-    std::vector<const Layer*> layers;
+std::string render_roofline(const ReportData& data) {
+    std::vector<const LayerResult*> layers;
     double peak = 0;  // the highest, where dtypes or thread counts differ
-    for (const Layer& layer : sheet.layers) {
+    for (const LayerResult& layer : data.layers) {
         if (layer.flops == 0 || layer.percent_of_peak == 0) continue;
         layers.push_back(&layer);
         peak = std::max(peak, layer.gflops() * 100 / layer.percent_of_peak);
     }
     if (layers.empty()) return "";
-    const auto weight = [](const Layer* layer) { return layer->count * layer->ms; };
+    const auto weight = [](const LayerResult* layer) { return layer->count * layer->ms; };
     std::ranges::stable_sort(layers, std::greater(), weight);
 
-    const double bandwidth = sheet.bandwidth / 1e9;
+    const double bandwidth = data.bandwidth / 1e9;
     Scale x{peak / bandwidth / 4, peak / bandwidth * 4, kLeft, kRight};
     Scale y{peak / 4, peak * 1.3, kBottom, kTop};
-    for (const Layer* layer : layers) {
+    for (const LayerResult* layer : layers) {
         x.least = std::min(x.least, intensity(*layer) / 1.5);
         x.most = std::max(x.most, intensity(*layer) * 1.5);
         y.least = std::min(y.least, layer->gflops() / 1.5);
@@ -157,7 +157,7 @@ std::string render_roofline(const Sheet& sheet) {
                                   kWidth, kHeight);
     svg += axes(x, y) + roofs(x, y, peak, bandwidth);
     std::vector<Dot> dots;
-    for (const Layer* layer : layers) {
+    for (const LayerResult* layer : layers) {
         const double share = weight(layer) / std::max(weight(layers.front()), 1e-12);
         dots.push_back({layer, x(intensity(*layer)), y(layer->gflops()), 3 + 7 * std::sqrt(share)});
         svg += fmt::format(
@@ -169,4 +169,4 @@ std::string render_roofline(const Sheet& sheet) {
     return svg + labels(dots, y(peak)) + "</svg>";
 }
 
-}  // namespace profiler::page
+}  // namespace profiler::html

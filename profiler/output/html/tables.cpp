@@ -7,20 +7,20 @@
 #include "output/diagnostics.hpp"
 #include "output/html/report_data.hpp"
 
-namespace profiler::page {
+namespace profiler::html {
 namespace {
 
 constexpr const char* kStyle =
 #include "style.inc"
     ;
 
-using Other = Alternative Layer::*;
+using Other = Alternative LayerResult::*;
 
 // The other's total time over ours, on the layers that have both; 0 if none has.
-double total_ratio(const Sheet& sheet, Other other) {
+double total_ratio(const ReportData& data, Other other) {
     double ours = 0;
     double theirs = 0;
-    for (const Layer& layer : sheet.layers) {
+    for (const LayerResult& layer : data.layers) {
         if ((layer.*other).ms == 0) continue;
         ours += layer.count * layer.ms;
         theirs += layer.count * (layer.*other).ms;
@@ -28,35 +28,35 @@ double total_ratio(const Sheet& sheet, Other other) {
     return ours == 0 ? 0 : theirs / ours;
 }
 
-double total_ms(const Sheet& sheet) {
+double total_ms(const ReportData& data) {
     double total = 0;
-    for (const Layer& layer : sheet.layers) total += layer.count * layer.ms;
+    for (const LayerResult& layer : data.layers) total += layer.count * layer.ms;
     return total;
 }
 
-std::string tiles(const Sheet& sheet) {
-    const double ms = total_ms(sheet);
+std::string tiles(const ReportData& data) {
+    const double ms = total_ms(data);
     double flops = 0;
     double percent = 0;
-    for (const Layer& layer : sheet.layers) {
+    for (const LayerResult& layer : data.layers) {
         flops += layer.count * layer.flops;
         percent += layer.count * layer.ms * layer.percent_of_peak / ms;
     }
-    std::string html;
+    std::string markup;
     const auto tile = [&](const std::string& value, const std::string& meaning) {
-        html += fmt::format("<div><b>{}</b>{}</div>", value, escaped(meaning));
+        markup += fmt::format("<div><b>{}</b>{}</div>", value, escaped(meaning));
     };
     tile(figure(ms) + " ms", "in all, weighted by count");
     if (flops > 0) {
         tile(figure(flops / ms / 1e6) + " GFLOP/s", fmt::format("{:.0f}% of the peak", percent));
     }
-    if (const double gain = total_ratio(sheet, &Layer::untuned); gain > 0) {
+    if (const double gain = total_ratio(data, &LayerResult::untuned); gain > 0) {
         tile(fmt::format("{:.2f}&times;", gain), "as fast as without tuning");
     }
-    if (const double ratio = total_ratio(sheet, &Layer::peer); ratio > 0) {
-        tile(fmt::format("{:.2f}&times;", ratio), "as fast as " + sheet.peer_name);
+    if (const double ratio = total_ratio(data, &LayerResult::peer); ratio > 0) {
+        tile(fmt::format("{:.2f}&times;", ratio), "as fast as " + data.peer_name);
     }
-    return "<div class=\"tiles\">" + html + "</div>\n";
+    return "<div class=\"tiles\">" + markup + "</div>\n";
 }
 
 std::string section(const std::string& title, const std::string& explanation,
@@ -66,14 +66,14 @@ std::string section(const std::string& title, const std::string& explanation,
 }
 
 std::string numbers(const char* tag, std::initializer_list<std::string> cells) {
-    std::string html;
+    std::string markup;
     for (const std::string& cell : cells) {
-        html += fmt::format(R"(<{0} class="number">{1}</{0}>)", tag, cell);
+        markup += fmt::format(R"(<{0} class="number">{1}</{0}>)", tag, cell);
     }
-    return html;
+    return markup;
 }
 
-std::string start_of_row(const Layer& layer) {
+std::string start_of_row(const LayerResult& layer) {
     return fmt::format(R"(<tr><td title="{0}">{0}</td><td class="faint">{1}</td>)",
                        escaped(layer.name), escaped(layer.shape));
 }
@@ -84,63 +84,64 @@ std::string kernel_cell(const std::string& name, bool is_instance) {
     return fmt::format(R"(<td class="faint" title="{}">{}</td>)", escaped(name), escaped(shown));
 }
 
-std::string time_section(const Sheet& sheet) {
-    const double total = std::max(total_ms(sheet), 1e-12);
+std::string time_section(const ReportData& data) {
+    const double total = std::max(total_ms(data), 1e-12);
     double longest = 1e-12;
-    for (const Layer& layer : sheet.layers) longest = std::max(longest, layer.count * layer.ms);
-    std::string html = "<table><tr><th>Layer</th><th>Problem</th>" +
-                       numbers("th", {"Count", "ms", "Share"}) + "<th class=\"chart\"></th>" +
-                       numbers("th", {"GFLOP/s", "Of peak", "GB/s"}) + "<th>Instance</th></tr>\n";
-    for (const Layer& layer : sheet.layers) {
+    for (const LayerResult& layer : data.layers)
+        longest = std::max(longest, layer.count * layer.ms);
+    std::string markup = "<table><tr><th>Layer</th><th>Problem</th>" +
+                         numbers("th", {"Count", "ms", "Share"}) + "<th class=\"chart\"></th>" +
+                         numbers("th", {"GFLOP/s", "Of peak", "GB/s"}) + "<th>Instance</th></tr>\n";
+    for (const LayerResult& layer : data.layers) {
         const double weighted = layer.count * layer.ms;
         const bool multiplies = layer.flops > 0;
-        html += start_of_row(layer);
-        html += numbers("td", {fmt::format("{:.0f}", layer.count), figure(layer.ms),
-                               fmt::format("{:.1f}%", 100 * weighted / total)});
-        html += fmt::format(R"(<td><div class="track"><i style="width:{:.1f}%"></i></div></td>)",
-                            100 * weighted / longest);
-        html += numbers("td", {multiplies ? figure(layer.gflops()) : "",
-                               multiplies ? fmt::format("{:.0f}%", layer.percent_of_peak) : "",
-                               figure(layer.bytes / layer.ms / 1e6)});
-        html += kernel_cell(layer.instance, true) + "</tr>\n";
+        markup += start_of_row(layer);
+        markup += numbers("td", {fmt::format("{:.0f}", layer.count), figure(layer.ms),
+                                 fmt::format("{:.1f}%", 100 * weighted / total)});
+        markup += fmt::format(R"(<td><div class="track"><i style="width:{:.1f}%"></i></div></td>)",
+                              100 * weighted / longest);
+        markup += numbers("td", {multiplies ? figure(layer.gflops()) : "",
+                                 multiplies ? fmt::format("{:.0f}%", layer.percent_of_peak) : "",
+                                 figure(layer.bytes / layer.ms / 1e6)});
+        markup += kernel_cell(layer.instance, true) + "</tr>\n";
     }
     return section("Time per layer", "A bar is the time of one run, multiplied by the count.",
-                   html + "</table>");
+                   markup + "</table>");
 }
 
 // Bars grow from the middle on a logarithmic scale, so that 2x and 0.5x look alike.
-std::string comparison_table(const Sheet& sheet, Other other, const std::string& heading) {
-    const auto octaves = [&](const Layer& layer) {
+std::string comparison_table(const ReportData& data, Other other, const std::string& heading) {
+    const auto octaves = [&](const LayerResult& layer) {
         return std::log2((layer.*other).ms / layer.ms);
     };
     double widest = 0.5;
-    for (const Layer& layer : sheet.layers) {
+    for (const LayerResult& layer : data.layers) {
         if ((layer.*other).ms > 0) widest = std::max(widest, std::abs(octaves(layer)));
     }
-    std::string html = "<table><tr><th>Layer</th><th>Problem</th>" +
-                       numbers("th", {"ms", heading + " ms", "Ratio"}) +
-                       "<th class=\"chart\"></th><th>" + heading + " kernel</th></tr>\n";
-    for (const Layer& layer : sheet.layers) {
+    std::string markup = "<table><tr><th>Layer</th><th>Problem</th>" +
+                         numbers("th", {"ms", heading + " ms", "Ratio"}) +
+                         "<th class=\"chart\"></th><th>" + heading + " kernel</th></tr>\n";
+    for (const LayerResult& layer : data.layers) {
         const Alternative& theirs = layer.*other;
-        html += start_of_row(layer);
+        markup += start_of_row(layer);
         if (theirs.ms == 0) {
-            html += numbers("td", {figure(layer.ms), "", "", ""});
+            markup += numbers("td", {figure(layer.ms), "", "", ""});
         } else {
             const double reach = 50 * octaves(layer) / widest;
-            html += numbers("td", {figure(layer.ms), figure(theirs.ms),
-                                   fmt::format("{:.2f}&times;", theirs.ms / layer.ms)});
-            html +=
+            markup += numbers("td", {figure(layer.ms), figure(theirs.ms),
+                                     fmt::format("{:.2f}&times;", theirs.ms / layer.ms)});
+            markup +=
                 fmt::format(R"(<td><div class="track centred"><i class="{}" )"
                             R"(style="left:{:.1f}%;width:{:.1f}%"></i></div></td>)",
                             reach < 0 ? "loss" : "win", 50 + std::min(reach, 0.0), std::abs(reach));
         }
-        html += kernel_cell(theirs.kernel, other == &Layer::untuned) + "</tr>\n";
+        markup += kernel_cell(theirs.kernel, other == &LayerResult::untuned) + "</tr>\n";
     }
-    return html + "</table>";
+    return markup + "</table>";
 }
 
-std::string roofline_section(const Sheet& sheet) {
-    const std::string plot = render_roofline(sheet);
+std::string roofline_section(const ReportData& data) {
+    const std::string plot = render_roofline(data);
     if (plot.empty()) return section("Roofline", "No layer has multiply-adds to plot.");
     return section("Roofline",
                    "A dot's area grows with the layer's share of the time. Both roofs were "
@@ -149,37 +150,37 @@ std::string roofline_section(const Sheet& sheet) {
                    plot);
 }
 
-std::string tuning_section(const Sheet& sheet) {
-    if (total_ratio(sheet, &Layer::untuned) == 0) {
+std::string tuning_section(const ReportData& data) {
+    if (total_ratio(data, &LayerResult::untuned) == 0) {
         return section("Gain from tuning",
                        "No layer's instance came from the tuning db. Run "
                        "<code>convops-profiler tune</code> on them first.");
     }
     return section("Gain from tuning",
                    "The time of the cost model's own choice over that of the tuned instance.",
-                   comparison_table(sheet, &Layer::untuned, "Untuned"));
+                   comparison_table(data, &LayerResult::untuned, "Untuned"));
 }
 
-std::string peer_section(const Sheet& sheet) {
-    if (sheet.peer_name.empty()) {
+std::string peer_section(const ReportData& data) {
+    if (data.peer_name.empty()) {
         return section("Against a peer",
                        "No peer was raced. <code>convops-profiler bench --against onednn</code>, "
                        "or <code>cudnn</code>, adds one.");
     }
-    return section("Against " + sheet.peer_name,
+    return section("Against " + data.peer_name,
                    "The peer's time over that of libconvops. Bars to the right are wins.",
-                   comparison_table(sheet, &Layer::peer, "Peer"));
+                   comparison_table(data, &LayerResult::peer, "Peer"));
 }
 
 }  // namespace
 
 std::string escaped(std::string_view text) {
-    std::string html;
+    std::string markup;
     for (const char c : printable(text)) {
         const bool is_markup = std::string_view("&<>\"'").find(c) != std::string_view::npos;
-        html += is_markup ? fmt::format("&#{};", int{c}) : std::string(1, c);
+        markup += is_markup ? fmt::format("&#{};", int{c}) : std::string(1, c);
     }
-    return html;
+    return markup;
 }
 
 std::string figure(double value) {
@@ -187,8 +188,8 @@ std::string figure(double value) {
     return fmt::format("{:.{}f}", value, static_cast<int>(std::clamp(2 - magnitude, 0.0, 9.0)));
 }
 
-std::string render(const Sheet& sheet) {
-    std::string html = fmt::format(R"(<!DOCTYPE html>
+std::string render(const ReportData& data) {
+    std::string markup = fmt::format(R"(<!DOCTYPE html>
 <html lang="en">
 <head>
 <meta charset="utf-8">
@@ -201,10 +202,10 @@ std::string render(const Sheet& sheet) {
 <h1>libconvops profile</h1>
 <p>{}</p>
 )",
-                                   kStyle, escaped(sheet.setting));
-    if (!sheet.caveat.empty()) html += "<p class=\"caveat\">" + escaped(sheet.caveat) + "</p>\n";
-    return html + tiles(sheet) + time_section(sheet) + roofline_section(sheet) +
-           tuning_section(sheet) + peer_section(sheet) + "</body>\n</html>\n";
+                                     kStyle, escaped(data.setting));
+    if (!data.caveat.empty()) markup += "<p class=\"caveat\">" + escaped(data.caveat) + "</p>\n";
+    return markup + tiles(data) + time_section(data) + roofline_section(data) +
+           tuning_section(data) + peer_section(data) + "</body>\n</html>\n";
 }
 
-}  // namespace profiler::page
+}  // namespace profiler::html
