@@ -63,7 +63,9 @@ std::unique_ptr<TuningDb> open_db(const convops_context_desc& desc, const Log& l
         }
     }
     auto db = std::make_unique<TuningDb>(text, path);
-    if (log && db->foreign_line_count() > 0) {
+    if (log && db->is_other_file()) {
+        log(fmt::format("convops: warning: {} is not a tuning db", db->path()));
+    } else if (log && db->foreign_line_count() > 0) {
         log(
             fmt::format("convops: warning: skipped {} line(s) of the tuning db {} that this "
                         "version does not understand",

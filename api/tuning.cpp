@@ -30,6 +30,11 @@ convops_status convops_tune(convops_context* context, const convops_problem* pro
         const Options options = read_options(plan_options, resolved->problem, self.device.get());
         const convops_tune_options raw = read_struct(tune_options, "tune_options");
 
+        // An emulator's timings say nothing about any device.
+        const bool stores =
+            raw.verify_only == 0 && raw.no_store == 0 && !self.device->info().emulated;
+        if (stores) self.db->check_file_is_db();
+
         const auto rank = raw.verify_only != 0 ? verify : tune;
         const Ranking results = rank(self, resolved, options, read_tune_options(raw));
         if (ranking) *ranking = new convops_ranking{results};
@@ -39,8 +44,8 @@ convops_status convops_tune(convops_context* context, const convops_problem* pro
         if (best.outcome > Outcome::kVerified) {
             fail(Status::kWrongResult, "no instance passed; {}: {}", name, best.detail);
         }
-        // An emulator's timings say nothing about any device.
-        if (best.outcome == Outcome::kTimed && raw.no_store == 0 && !self.device->info().emulated) {
+        if (best.is_disturbed && self.log) self.log("convops: warning: " + best.detail);
+        if (stores && !best.is_disturbed) {
             self.db->store(
                 make_record(self.device->info(), *resolved, options, name, best.seconds));
         }

@@ -9,9 +9,11 @@ add_library(convops_core STATIC
   core/runtime/plan.cpp
   core/runtime/selection.cpp
   core/tuning/db_file.cpp
+  core/tuning/disturbance.cpp
   core/tuning/record.cpp
   core/tuning/tuner.cpp
   core/tuning/tuning_db.cpp
+  core/verify/cold_timer.cpp
   core/verify/guarded_buffer.cpp
   core/verify/reference.cpp
   core/verify/reference_check.cpp

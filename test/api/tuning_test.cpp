@@ -1,4 +1,9 @@
 // Tuning, and the order in which selection asks a name, the db and the cost model.
+#include <unistd.h>
+
+#include <filesystem>
+#include <fstream>
+
 #include "layer.hpp"
 
 namespace convops::test {
@@ -16,6 +21,42 @@ convops_tune_options briefly() {
     auto options = make<convops_tune_options>();
     options.time_budget = 1e-6;
     return options;
+}
+
+// A file of this process's own, with a context whose db it is.
+class DbFile {
+public:
+    explicit DbFile(const std::string& text) {
+        std::filesystem::create_directory(folder_);
+        write(text);
+    }
+    ~DbFile() { std::filesystem::remove_all(folder_); }
+
+    void write(const std::string& text) const { std::ofstream(path(), std::ios::binary) << text; }
+    std::string path() const { return folder_ / "db"; }
+
+    std::string text() const {
+        std::ifstream file(path(), std::ios::binary);
+        return {std::istreambuf_iterator<char>(file), {}};
+    }
+
+    Context open() const {
+        const std::string name = path();
+        auto desc = make<convops_context_desc>();
+        desc.db_path = name.c_str();
+        return Context(desc);
+    }
+
+private:
+    std::filesystem::path folder_ =
+        std::filesystem::temp_directory_path() / ("convops-db-" + std::to_string(getpid()));
+};
+
+std::string tune_briefly(const Context& context) {
+    const auto plan_options = with_threads(1);
+    const auto options = briefly();
+    return outcome(convops_tune, context.get(), Problem(kConv).get(), &plan_options, &options,
+                   nullptr);
 }
 
 }  // namespace
@@ -77,6 +118,34 @@ TEST_CASE("cancelled, unstored and verify-only tuning leave the db empty", "[api
         outcome(convops_tune, context.get(), Problem(kConv).get(), nullptr, &options, nullptr),
         expected);
     CHECK(context.db_list().empty());
+}
+
+TEST_CASE("a file that is not a db serves plans, and is never written", "[api]") {
+    using namespace std::string_literals;
+    const std::string text = GENERATE("\x1f\x8b\x08\0\r\n\xff"s, "layer,ms\r\nstem,1\r\n"s,
+                                      R"({"format": "png"})"s, "{\n \"format\": 1\n}\n"s);
+    const bool is_there_at_first = GENERATE(true, false);
+    const DbFile file(is_there_at_first ? text : "");
+    const Context context = file.open();
+    file.write(text);
+    CHECK(source_of(context, kConv) == "model");
+    const std::string refusal = "invalid: " + file.path() + " is not a tuning db";
+    CHECK_HOLDS(tune_briefly(context), refusal);
+    CHECK_HOLDS(outcome(convops_db_prune, context.get(), nullptr), refusal);
+    CHECK(file.text() == text);
+
+    std::filesystem::remove(file.path());
+    CHECK_HOLDS(tune_briefly(context), "ok");
+}
+
+TEST_CASE("a db with no whole record left takes new ones, and keeps its lines", "[api]") {
+    const std::string text = GENERATE(std::string(), std::string("{"), std::string(R"({"form)"),
+                                      std::string(R"({"format":1,"device":"AM)"),
+                                      std::string(R"({"format": 2})"), std::string(512, '\0'));
+    const DbFile file(text);
+    CHECK_HOLDS(tune_briefly(file.open()), "ok");
+    CHECK(file.text().starts_with(text));
+    CHECK(source_of(file.open(), kConv) == "db");
 }
 
 TEST_CASE("a message stays UTF-8 and keeps its cause, whatever it quotes", "[api]") {

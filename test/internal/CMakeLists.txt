@@ -9,10 +9,11 @@ add_executable(internal_tests
   catalog_test.cpp
   convert_test.cpp
   property_test.cpp
-  reference_test.cpp)
+  reference_test.cpp
+  tuner_test.cpp)
 target_link_libraries(internal_tests PRIVATE convops_walk)
 set_source_files_properties(convert_test.cpp PROPERTIES COMPILE_DEFINITIONS "${convops_isa_definitions}")
-convops_add_tags(internal_tests convert edge families fence one_per_family property random reference selection)
+convops_add_tags(internal_tests convert edge families fence one_per_family property random reference selection tuner)
 set_tests_properties(edge families fence PROPERTIES LABELS slow)
 
 # The AVX-512 tiles on portable vectors, for machines that lack AVX-512.

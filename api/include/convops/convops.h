@@ -409,7 +409,7 @@ typedef struct convops_tune_options {
 typedef struct convops_candidate {
     int64_t struct_size;
     const char* instance;
-    const char* detail; /* why it was skipped, wrong or failed; else "" */
+    const char* detail; /* why it was skipped, wrong or failed, or its timing disturbed; else "" */
     int64_t outcome;
     int64_t workspace_bytes;
     double seconds;           /* measured, per run; 0 unless timed */
@@ -419,7 +419,12 @@ typedef struct convops_candidate {
 /* Checks each instance that takes the problem against a float64 reference, times it on buffers of
  * its own, and records the winner in the context and in its db file. `tune_options` and `ranking`
  * may be null. A ranking is also returned with CONVOPS_WRONG_RESULT (no candidate was right) and
- * CONVOPS_IO_ERROR (the winner is in the context, but not in the file). */
+ * CONVOPS_IO_ERROR (the winner is in the context, but not in the file).
+ *
+ * The cost model's choice wins unless another is faster beyond the noise; one that is faster within
+ * the noise gets the winner's time. If other work keeps disturbing the timing, the call succeeds
+ * but records nothing, and the winner's `detail` says so. A db file that holds something else than
+ * a db is never written: this call, a merge and a prune give CONVOPS_INVALID. */
 convops_status convops_tune(convops_context* context, const convops_problem* problem,
                             const convops_plan_options* plan_options,
                             const convops_tune_options* tune_options, convops_ranking** ranking,

@@ -57,6 +57,15 @@ bool is_record_of_any_release(std::string_view line) {
     return line.find("\"format\"") != std::string_view::npos && Json::accept(line);
 }
 
+bool starts_like_record(std::string_view line) {
+    for (const std::string_view token : {"{", "\"format\"", ":"}) {
+        if (token.starts_with(line)) return true;  // it was cut short here
+        if (!line.starts_with(token)) return false;
+        line.remove_prefix(std::min(line.find_first_not_of(' ', token.size()), line.size()));
+    }
+    return line.empty() || (line[0] >= '0' && line[0] <= '9');
+}
+
 RecordPtr parse_record(std::string_view line) {
     if (!line.starts_with('{')) return nullptr;  // without the cost of an exception
     try {

@@ -29,6 +29,9 @@ RecordPtr parse_record(std::string_view line);
 // Whether the line is whole, even if it comes from a later release.
 bool is_record_of_any_release(std::string_view line);
 
+// Whether the line starts as a record does, however it goes on.
+bool starts_like_record(std::string_view line);
+
 RecordPtr make_record(const DeviceInfo& device, const ResolvedProblem& resolved,
                       const Options& options, const std::string& instance, double seconds);
 

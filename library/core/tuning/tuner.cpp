@@ -2,10 +2,11 @@
 
 #include <chrono>
 #include <deque>
-#include <limits>
 
 #include "core/base/error.hpp"
-#include "core/verify/test_bench.hpp"
+#include "core/tuning/disturbance.hpp"
+#include "core/tuning/samples.hpp"
+#include "core/verify/cold_timer.hpp"
 
 namespace convops::core {
 namespace {
@@ -16,15 +17,18 @@ constexpr double kHopelessEstimate = 8;         // times the estimate of the bes
 constexpr double kNegligibleSeconds = 1e-3;     // too cheap to skip on an estimate
 constexpr double kFinalistMargin = 1.25;        // times the best so far
 constexpr int64_t kMaxFinalists = 6;
-constexpr int kMinRounds = 2;
-constexpr int kMaxRounds = 12;
-constexpr double kFinalSeconds = 0.2;
+constexpr int kMaxRounds = 16;
+constexpr double kRetimingSeconds = 0.2;  // no round beyond kMinRounds starts after this
 
 class Tuner {
 public:
     Tuner(const Context& context, const std::shared_ptr<const ResolvedProblem>& resolved,
           const Options& options, const TuneOptions& tune_options)
-        : context_(context), resolved_(resolved), options_(options), tune_options_(tune_options) {
+        : context_(context),
+          resolved_(resolved),
+          options_(options),
+          tune_options_(tune_options),
+          filter_(context.device->info(), options.threads) {
         for (const Candidate& candidate : find_candidates(context, resolved->problem, options)) {
             ranking_.push_back({candidate, candidate.workspace_bytes(options)});
         }
@@ -46,8 +50,12 @@ public:
                 if (is_timed && (!best || result.seconds < best->seconds)) best = &result;
             }
         }
-        if (best && !context_.device->info().emulated) retime_best(bench);
+        if (best && !context_.device->info().emulated) put_first(retime_best(bench, *best));
         sort();
+        for (Result& result : ranking_) {
+            result.is_disturbed = filter_.has_given_up() && result.outcome == Outcome::kTimed;
+            if (result.is_disturbed) result.detail = kDisturbed;
+        }
         return std::move(ranking_);
     }
 
@@ -93,10 +101,10 @@ private:
         }
     }
 
-    void attempt(const TestBench& bench, Result& result, bool timed) const {
+    void attempt(const TestBench& bench, Result& result, bool timed) {
         try {
             const Plan plan(context_, resolved_, options_, {result.candidate, Source::kNamed});
-            const TestBench::Entry entry = bench.enter(plan);
+            TestBench::Entry entry = bench.enter(plan);
             if (const Fault fault = bench.verify(entry)) {
                 result.outcome = Outcome::kWrong;
                 result.detail = *fault;
@@ -104,45 +112,95 @@ private:
             }
             result.outcome = timed ? Outcome::kTimed : Outcome::kVerified;
             if (!timed) return;
-            const double first = bench.time(entry, 1);
-            result.seconds = std::min(first, bench.time(entry, repeats_for(first)));
+            ColdTimer timer(*context_.device, resolved_->problem, std::move(entry),
+                            options_.threads);
+            result.seconds = sample(timer);
         } catch (const Failure& failure) {
             result.outcome = Outcome::kFailed;
             result.detail = failure.what();
         }
     }
 
-    // The leaders take turns, so that a slow spell of the machine falls on all of them. Noise only
-    // ever adds time, so each keeps its least.
-    void retime_best(const TestBench& bench) {
-        // The model's favourite ran first, on a machine that was still waking up.
-        const Instance* favourite = ranking_.front().candidate.instance;
-        sort();
-        std::deque<Plan> plans;
-        std::vector<TestBench::Entry> entries;
-        std::vector<Result*> finalists;
+    // Seconds for one run. The warm-up also tells how many runs a sample needs.
+    double sample(ColdTimer& timer) {
+        double first = 0;
+        double seconds = 0;
+        filter_.repeat_until_quiet([&] { first = timer.time(1); },
+                                   [&] { seconds = timer.time(repeats_for(first)); });
+        return std::min(first, seconds);
+    }
+
+    // What a plan gets untuned, or `best` if that was not timed. The ranking is still in the cost
+    // model's order.
+    const Result& incumbent_or(const Result& best) const {
+        const auto proven = std::ranges::find(ranking_, false, [](const Result& result) {
+            return result.candidate.requirements.unproven;
+        });
+        return proven != ranking_.end() && proven->outcome == Outcome::kTimed ? *proven : best;
+    }
+
+    // The incumbent, then the fastest others.
+    std::vector<Result*> finalists(const Result& incumbent, const Result& best) {
+        std::vector<Result*> found;
         for (Result& result : ranking_) {
-            const bool leads = std::ssize(entries) < kMaxFinalists &&
-                               result.seconds <= kFinalistMargin * ranking_.front().seconds;
-            if (result.outcome != Outcome::kTimed ||
-                !(leads || result.candidate.instance == favourite)) {
-                continue;
-            }
+            const bool leads = result.outcome == Outcome::kTimed &&
+                               result.seconds <= kFinalistMargin * best.seconds;
+            if (leads || &result == &incumbent) found.push_back(&result);
+        }
+        std::ranges::stable_sort(found, {}, [&](const Result* result) {
+            return result == &incumbent ? 0 : result->seconds;
+        });
+        found.resize(std::min(std::ssize(found), kMaxFinalists));
+        return found;
+    }
+
+    std::vector<Samples> time_in_turns(const TestBench& bench,
+                                       const std::vector<Result*>& results) {
+        std::deque<Plan> plans;
+        std::deque<ColdTimer> timers;
+        for (const Result* result : results) {
             plans.emplace_back(context_, resolved_, options_,
-                               Choice{result.candidate, Source::kNamed});
-            entries.push_back(bench.enter(plans.back()));
-            finalists.push_back(&result);
+                               Choice{result->candidate, Source::kNamed});
+            timers.emplace_back(*context_.device, resolved_->problem, bench.enter(plans.back()),
+                                options_.threads);
         }
+        std::vector<Samples> samples(results.size());
         const Clock::time_point start = Clock::now();
-        for (int round = 0; round < kMaxRounds && !out_of_time(); ++round) {
-            if (round >= kMinRounds && seconds_since(start) > kFinalSeconds) break;
-            for (size_t i = 0; i < entries.size(); ++i) {
-                double& seconds = finalists[i]->seconds;
-                for (int turn = 0; turn < 2; ++turn) {  // the first warms the caches
-                    seconds = std::min(seconds, bench.time(entries[i], repeats_for(seconds)));
-                }
+        for (int round = 0; round < kMaxRounds; ++round) {
+            const bool is_enough = round >= kMinRounds && seconds_since(start) > kRetimingSeconds;
+            if (is_enough || out_of_time() || filter_.has_given_up()) break;
+            for (size_t i = 0; i < timers.size(); ++i) samples[i].push_back(sample(timers[i]));
+        }
+        return samples;
+    }
+
+    // Returns the winner.
+    const Result& retime_best(const TestBench& bench, const Result& best) {
+        const Result& incumbent = incumbent_or(best);
+        const std::vector<Result*> results = finalists(incumbent, best);
+        const std::vector<Samples> samples = time_in_turns(bench, results);
+        if (std::ssize(samples.front()) < kMinRounds) {  // only a wide lead says anything
+            return incumbent.seconds > kFinalistMargin * best.seconds ? best : incumbent;
+        }
+        const Result* winner = &incumbent;
+        for (size_t i = 0; i < results.size(); ++i) {
+            results[i]->seconds = median(samples[i]);
+            if (wins_beyond_noise(samples[i], samples.front()) &&
+                results[i]->seconds < winner->seconds) {
+                winner = results[i];
             }
         }
+        return *winner;
+    }
+
+    // Those that were faster only within the noise tie with it, so that it stays first when sorted.
+    void put_first(const Result& winner) {
+        for (Result& result : ranking_) {
+            if (result.outcome != Outcome::kTimed) continue;
+            result.seconds = std::max(result.seconds, winner.seconds);
+        }
+        const auto position = ranking_.begin() + (&winner - ranking_.data());
+        std::rotate(ranking_.begin(), position, position + 1);
     }
 
     void sort() {
@@ -155,6 +213,7 @@ private:
     const std::shared_ptr<const ResolvedProblem>& resolved_;
     const Options& options_;
     const TuneOptions& tune_options_;
+    DisturbanceFilter filter_;
     Clock::time_point start_ = Clock::now();
     Ranking ranking_;
 };

@@ -14,6 +14,7 @@ struct Result {
     Outcome outcome = Outcome::kSkipped;
     double seconds = 0;
     std::string detail{};
+    bool is_disturbed = false;  // its time is not to be trusted
 };
 
 using Ranking = std::vector<Result>;
@@ -24,7 +25,8 @@ struct TuneOptions {
     std::function<bool(int64_t done, int64_t total, const std::string& instance)> progress;
 };
 
-// Best first. Nothing is stored.
+// Best first. The cost model's choice wins unless another is faster beyond the noise; one that is
+// faster within the noise ties with the winner, and gets its time. Nothing is stored.
 Ranking tune(const Context& context, const std::shared_ptr<const ResolvedProblem>& resolved,
              const Options& options, const TuneOptions& tune_options);
 

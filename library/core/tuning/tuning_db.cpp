@@ -4,6 +4,7 @@
 #include <mutex>
 #include <set>
 
+#include "core/base/error.hpp"
 #include "core/tuning/db_file.hpp"
 
 namespace convops::core {
@@ -17,9 +18,37 @@ std::string_view trimmed(std::string_view line) {
     return line.substr(0, line.find_last_not_of(" \t") + 1);
 }
 
+// An archive that does not compress shows the records of a db inside it.
+bool is_archive(std::string_view text) {
+    constexpr size_t kTarMagicOffset = 257;
+    return text.starts_with("PK\3\4") ||
+           text.substr(std::min(kTarMagicOffset, text.size())).starts_with("ustar");
+}
+
+// With no record left, a db still has the start of one, or the zeros that a crash leaves.
+bool is_damaged_db(const std::vector<std::string>& lines) {
+    const auto is_zeroed = [](const std::string& line) {
+        return line.find_first_not_of('\0') == std::string::npos;
+    };
+    const auto is_cut_record = [&](const std::string& line) {
+        const std::string_view start = trimmed(line.c_str());
+        // Among other lines, a lone brace is the start of indented JSON.
+        return start.size() > (lines.size() == 1 ? 0 : 1) && starts_like_record(start);
+    };
+    return std::ranges::all_of(lines, is_zeroed) || std::ranges::any_of(lines, is_cut_record);
+}
+
+void require_db(const RecordSet& set, const std::filesystem::path& path) {
+    require(!set.is_other_file(),
+            "{} is not a tuning db, so it is left as it is; name a db, or a file that does not "
+            "exist yet",
+            path.string());
+}
+
 }  // namespace
 
-RecordSet::RecordSet(std::string_view text, const std::vector<RecordPtr>& known) {
+RecordSet::RecordSet(std::string_view text, const std::vector<RecordPtr>& known)
+    : is_other_file_(is_archive(text)) {
     std::unordered_map<std::string_view, RecordPtr> by_line;
     for (const RecordPtr& record : known) by_line.emplace(record->line, record);
     while (!text.empty()) {
@@ -36,6 +65,7 @@ RecordSet::RecordSet(std::string_view text, const std::vector<RecordPtr>& known)
             foreign_lines_.emplace_back(raw);
         }
     }
+    is_other_file_ |= layers_.empty() && !is_damaged_db(foreign_lines_);
 }
 
 bool RecordSet::put(const RecordPtr& record, bool only_if_faster) {
@@ -93,6 +123,12 @@ int64_t TuningDb::foreign_line_count() const {
     return std::ssize(set_.foreign_lines());
 }
 
+bool TuningDb::is_other_file() const { return !path_.empty() && set_.is_other_file(); }
+
+void TuningDb::check_file_is_db() const {
+    if (is_other_file()) require_db(RecordSet(read_db_file(path_).value_or("")), path_);
+}
+
 std::vector<RecordPtr> TuningDb::records() const {
     const std::shared_lock lock(mutex_);
     return set_.records();
@@ -138,6 +174,7 @@ int64_t TuningDb::erase_if(const RecordFilter& filter) {
 }
 
 int64_t TuningDb::apply(const std::function<int64_t(RecordSet&)>& change) {
+    check_file_is_db();
     int64_t count = 0;
     {
         const std::unique_lock lock(mutex_);
@@ -146,6 +183,7 @@ int64_t TuningDb::apply(const std::function<int64_t(RecordSet&)>& change) {
     if (path_.empty()) return count;
     edit_db_file(path_, [&](const std::string& text) {
         RecordSet current(text, records());
+        require_db(current, path_);
         count = change(current);
         return current.text();
     });

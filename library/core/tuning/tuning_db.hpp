@@ -29,12 +29,16 @@ public:
     const std::vector<std::string>& foreign_lines() const { return foreign_lines_; }
     std::string text() const;
 
+    // Whether the text was something else than a db, even a damaged or an empty one.
+    bool is_other_file() const { return is_other_file_; }
+
     // Copies the foreign lines of `other` that a later release may read, and no damaged one.
     void adopt_later_records(const RecordSet& other);
 
 private:
     std::unordered_map<std::string, Variants> layers_;
     std::vector<std::string> foreign_lines_;
+    bool is_other_file_ = false;
 };
 
 // Safe to use from many threads.
@@ -51,6 +55,12 @@ public:
     const std::string& path() const { return path_.native(); }
     int64_t foreign_line_count() const;
     std::vector<RecordPtr> records() const;
+
+    // Whether the file was something else than a db when it was read.
+    bool is_other_file() const;
+
+    // Fails with Status::kInvalid if that is still so. No change is ever written to such a file.
+    void check_file_is_db() const;
 
     // The closest record of the same layer that passes `usable`.
     std::optional<Match> nearest(const DeviceInfo& device, const Problem& problem,

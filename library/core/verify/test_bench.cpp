@@ -139,9 +139,4 @@ Fault TestBench::compare(const Entry& entry) const {
     return std::nullopt;
 }
 
-double TestBench::time(const Entry& entry, int64_t repeats) const {
-    const double seconds = device_.time([&](void* stream) { launch(entry, stream); }, repeats);
-    return seconds / static_cast<double>(repeats);
-}
-
 }  // namespace convops::core

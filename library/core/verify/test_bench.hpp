@@ -40,9 +40,6 @@ public:
         return compare(entry);
     }
 
-    // Seconds for each of `repeats` runs in a row.
-    double time(const Entry& entry, int64_t repeats) const;
-
     const Buffers& host() const { return host_; }
 
 private:
