@@ -17,11 +17,17 @@ file(CONFIGURE OUTPUT style.inc CONTENT "R\"css(@style@)css\"" @ONLY)
 add_library(profiler_readers STATIC
   output/diagnostics.cpp
   problems/readers/benchdnn.cpp
+  problems/readers/benchdnn_descriptor.cpp
+  problems/readers/benchdnn_options.cpp
   problems/readers/cells.cpp
+  problems/readers/ckprofiler.cpp
   problems/readers/csv.cpp
+  problems/readers/cudnn_dump.cpp
   problems/readers/json.cpp
   problems/readers/log.cpp
   problems/readers/miopen.cpp
+  problems/readers/miopen_flags.cpp
+  problems/readers/onednn_terms.cpp
   problems/readers/onednn_verbose.cpp
   problems/readers/reader.cpp
   problems/readers/text.cpp)
@@ -45,17 +51,22 @@ add_library(profiler_commands OBJECT
   output/progress.cpp
   output/row_printer.cpp
   output/timing_rows.cpp
+  output/whole_file.cpp
+  peers/comparison.cpp
   problems/layer_case.cpp
   problems/loader.cpp
+  problems/overrides.cpp
   problems/sources.cpp
   timing/clock.cpp
+  timing/values.cpp
   timing/workload.cpp)
 target_include_directories(profiler_commands PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(profiler_commands
   PUBLIC convops profiler_readers Threads::Threads PRIVATE convops::cli11)
 # These run once, or once for each row printed; optimising them would double their build time.
 set_source_files_properties(cli/command_line.cpp commands/db.cpp commands/journal.cpp
-  commands/tune.cpp output/html_report.cpp output/timing_rows.cpp PROPERTIES COMPILE_OPTIONS -O0)
+  commands/tune.cpp output/html_report.cpp output/timing_rows.cpp output/whole_file.cpp
+  peers/comparison.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 # Packages take the second, which depends on no peer that this machine happens to have.
 add_executable(convops-profiler peers/peer.cpp)

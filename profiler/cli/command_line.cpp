@@ -20,6 +20,7 @@ Examples:
   convops-profiler tune resnet50 --layout channels_last
   convops-profiler tune --op conv --input 1x64x56x56 --out-channels 64 --kernel 3 --pad 1
   convops-profiler bench resnet50 vgg16 --against onednn --report out.html
+  convops-profiler bench mobilenet_v2 --batch 1,8 --dtype f32,bf16
   convops-profiler verify layers.csv --dtype bf16
   convops-profiler show app.log --json > layers.jsonl
   convops-profiler list '{"op": "max_pool", "input": [1, 64, 112, 112], "kernel": 2}'
@@ -47,16 +48,11 @@ std::string flag_for(std::string key) {
     return "--" + key;
 }
 
-void add_key(CLI::App& command, readers::Cells& cells, const char* key, const char* type,
-             const char* help, const char* group) {
-    const Setter set = [&cells, key](const std::string& text) { cells[key] = text; };
-    add_value(command, flag_for(key), type, help, set)->group(group);
-}
-
 void add_shape_flags(CLI::App& command, Settings& s) {
     constexpr const char* kGroup = "One shape (SIZES is 3, or 3x5 for each dimension)";
     const auto add = [&](const char* key, const char* type, const char* help) {
-        add_key(command, s.shape, key, type, help, kGroup);
+        const Setter set = [&s, key](const std::string& text) { s.shape[key] = text; };
+        add_value(command, flag_for(key), type, help, set)->group(kGroup);
     };
     const auto add_switch = [&](const char* key, const char* help) {
         const auto set = [&s, key] { s.shape[key] = "true"; };
@@ -95,7 +91,6 @@ void add_plan_flags(CLI::App& command, Settings& s) {
     add_value(command, "--instance", "GLOB", "Only instances whose name, or its last part, matches",
               into(s.instance))
         ->group(kGroup);
-    add("--threads", "N", "CPU threads; default: all");
     add("--math", "NAME", "strict (default), or allow winograd, tf32, or both with fast");
     add("--weights", "NAME", "packed beforehand (default), or plain");
     add("--workspace-limit", "BYTES", "Default: none");
@@ -119,19 +114,22 @@ void add_common_flags(CLI::App& command, Settings& s) {
 void add_problem_flags(CLI::App& command, Settings& s) {
     command.footer(fmt::format(
         "\nPROBLEMS, anywhere among the options, are files, - for standard input, inline text, or\n"
-        "suites: {}.\nA file holds JSON, CSV, MIOpenDriver commands, benchdnn descriptors (with "
-        "--op),\nor a log made with CONVOPS_LOG=1 or ONEDNN_VERBOSE=1.\n{}",
+        "suites: {}.\nA file holds JSON, CSV, commands of MIOpenDriver, ckProfiler or benchdnn, "
+        "a cuDNN error\ndump, or a log made with CONVOPS_LOG=1 or ONEDNN_VERBOSE=1.\n{}",
         suite_names(), kExamples));
     command.add_flag("--keep-going", s.keep_going, "Carry on past a bad problem; the status is 2");
     add_plan_flags(command, s);
 
-    constexpr const char* kGroup = "Overrides for every problem";
-    add_key(command, s.overrides, "dtype", "NAME", "f32, f16 or bf16", kGroup);
-    add_key(command, s.overrides, "layout", "NAME", "channels_first or channels_last", kGroup);
-    add_key(command, s.overrides, "direction", "NAME", "fwd, bwd_data or bwd_weight", kGroup);
-    add_value(command, "--batch", "N", "The batch size", [&s](const std::string& text) {
-        s.batch = to_integer(text, "--batch", 0, INT64_MAX);
-    })->group(kGroup);
+    const auto add = [&](const char* key, const char* type, const char* help) {
+        const Setter set = [&s, key](const std::string& list) { s.set_override(key, list); };
+        add_value(command, flag_for(key), type, help, set)
+            ->group("Overrides for every problem (a list such as 1,8,32 makes a sweep)");
+    };
+    add("dtype", "NAMES", "f32, f16 or bf16");
+    add("layout", "NAMES", "channels_first or channels_last");
+    add("direction", "NAMES", "fwd, bwd_data or bwd_weight");
+    add("batch", "NUMBERS", "The batch size");
+    add("threads", "NUMBERS", "CPU threads; default: all");
     add_shape_flags(command, s);
 }
 

@@ -36,11 +36,30 @@ int64_t choose(const std::string& flag, const std::string& text,
         fmt::format("{} ({}) must be one of {}", flag, excerpt(text), fmt::join(names, ", ")));
 }
 
+void Settings::set_override(const std::string& key, const std::string& list) {
+    const std::string flag = "--" + key;
+    readers::check_no_thousands_mark(flag, list);
+    std::vector<std::string>& values = overrides[key] = {};
+    int64_t most_threads = 0;
+    for (const std::string_view part : readers::split(list, ",")) {
+        const std::string& value = values.emplace_back(readers::trim(part));
+        if (key == "batch") readers::to_integer(value, flag, 0, INT64_MAX);
+        if (key != "threads") continue;
+        set_plan_flag(flag, value);
+        most_threads = std::max(most_threads, threads);
+        threads = most_threads;
+    }
+}
+
+bool Settings::sweeps(const std::string& key) const {
+    return overrides.contains(key) && overrides.at(key).size() > 1;
+}
+
 void Settings::set_plan_flag(const std::string& flag, const std::string& text) {
     using readers::to_integer;
     plan_flags_given.insert(flag);
     if (flag == "--threads") threads = to_integer(text, flag, 1, kMaxThreads);
-    if (flag == "--math") math = choose(flag, text, {"strict", "winograd", "tf32", "fast"});
+    if (flag == "--math") math = choose(flag, text, kMathNames);
     if (flag == "--weights") packed_weights = choose(flag, text, {"packed", "plain"}) == 0;
     if (flag == "--workspace-limit") workspace_limit = to_integer(text, flag, 0, INT64_MAX);
     if (flag == "--alignment") {
@@ -91,6 +110,9 @@ std::string Settings::describe(const convops::Context& context) const {
     const convops_context_info info = context.info();
     std::string text = fmt::format("{}, {}", info.model, info.isa);
     if (std::string_view(info.device) != "cpu") return text;
+    if (sweeps("threads")) {
+        return fmt::format("{}, {} threads", text, fmt::join(overrides.at("threads"), " and "));
+    }
     const int64_t count = threads > 0 ? threads : info.threads;
     return fmt::format("{}, {} thread{}", text, count, count == 1 ? "" : "s");
 }

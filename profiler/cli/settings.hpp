@@ -24,16 +24,15 @@ struct Shard {
 
 struct Settings {
     std::vector<std::string> sources;
-    readers::Cells shape;      // the flags of one problem, by key
-    readers::Cells overrides;  // dtype, layout and direction
-    std::optional<int64_t> batch;
+    readers::Cells shape;          // the flags of one problem, by key
+    readers::CellLists overrides;  // dtype, layout, direction, batch and threads
     bool keep_going = false;
     Shard shard;
 
     std::string device;  // empty: a GPU if there is one
     std::string db;
     std::string instance;
-    int64_t threads = 0;
+    int64_t threads = 0;  // the most, in a sweep
     int64_t math = CONVOPS_MATH_STRICT;
     bool packed_weights = true;
     std::optional<int64_t> workspace_limit;
@@ -48,6 +47,12 @@ struct Settings {
     Format format = Format::kTable;
     std::string report;
 
+    // Takes one value, or a list with commas.
+    void set_override(const std::string& key, const std::string& list);
+
+    // Whether this override was given several values.
+    bool sweeps(const std::string& key) const;
+
     // Takes --threads, --math, --weights, --workspace-limit or --alignment.
     void set_plan_flag(const std::string& flag, const std::string& text);
 
@@ -60,6 +65,9 @@ struct Settings {
     // "AMD EPYC, avx512, 2 threads"
     std::string describe(const convops::Context& context) const;
 };
+
+// Of the CONVOPS_MATH values.
+inline const std::vector<std::string> kMathNames = {"strict", "winograd", "tf32", "fast"};
 
 // The position of `text`, in any letter case, among the `names` that a flag takes.
 int64_t choose(const std::string& flag, const std::string& text,

@@ -6,7 +6,7 @@
 #include "output/html_report.hpp"
 #include "output/progress.hpp"
 #include "output/timing_rows.hpp"
-#include "peers/peer.hpp"
+#include "peers/comparison.hpp"
 
 namespace profiler {
 namespace {
@@ -83,13 +83,6 @@ TimedKernel fastest(const std::vector<PeerKernel>& kernels, const Clock& clock, 
     return std::ranges::min(timed_kernels, {}, &TimedKernel::best);
 }
 
-// Loose on purpose: it catches a peer that was set up for another problem. `verify` is the tight
-// check.
-double allowed_difference(const LayerCase& layer, const Peer& peer) {
-    if (layer.problem.operand(CONVOPS_INPUT).dtype != CONVOPS_F32) return 3e-2;
-    return peer.may_use_tf32 ? 1e-2 : 1e-3;
-}
-
 class Bench {
 public:
     explicit Bench(const Settings& settings)
@@ -133,7 +126,7 @@ private:
     bool is_emulated() const { return context_.info().emulated != 0; }
 
     std::vector<Column> columns() const {
-        std::vector<Column> columns = timing_columns();
+        std::vector<Column> columns = with_swept_columns(timing_columns(), settings_);
         if (peer_) {
             columns.insert(columns.end(), {{"peer_ms", "peer ms", "{:.4f}"},
                                            {"ratio", "ratio", "{:.2f}"},
@@ -151,14 +144,12 @@ private:
         try {
             const TimedKernel winner =
                 fastest(peer_->kernels(layer, workload), clock_, workload.sets());
-            workload.run(nullptr, 0);
-            const double difference = winner.kernel.difference();
+            const auto disagreement = compare_outputs(layer, workload, *peer_, winner.kernel);
             note = winner.kernel.description;
-            if (difference <= allowed_difference(layer, *peer_)) return winner.sample;
-            note =
-                fmt::format("not compared: the outputs differ by {:.2g} of their size", difference);
+            if (!disagreement) return winner.sample;
+            note = "not compared: " + disagreement->explanation;
             warn(fmt::format("{}: {}", layer.name, note));
-            failed_ = true;
+            failed_ |= !disagreement->is_peer_to_blame;
         } catch (const NotComparable& reason) {
             note = fmt::format("not compared: {}", reason.what());
         }

@@ -132,7 +132,7 @@ ExitStatus list(const Settings& settings) {
         list_for_layers(settings, names);
         return ExitStatus::kOk;
     }
-    if (settings.batch || !settings.overrides.empty()) {
+    if (settings.overrides.size() > settings.overrides.count("threads")) {
         throw BadInput(
             "--dtype, --layout, --direction and --batch need problems to change; to "
             "narrow the catalog, give a pattern such as --instance '*.conv_fwd.f16.*'");

@@ -13,12 +13,7 @@ size_t fingerprint(const std::vector<LayerCase>& layers, const convops_context_i
                    const Settings& settings) {
     std::string work = fmt::format("{} {} {} {} {} {}", convops_version(), device.model, device.isa,
                                    device.threads, settings.instance, settings.time_budget);
-    for (const LayerCase& layer : layers) {
-        const convops_plan_options& o = layer.options;
-        work +=
-            fmt::format("\n{} {} {} {} {} {} {}", layer.problem.json(), o.threads, o.math,
-                        o.packed_weights, o.workspace_limit_given, o.workspace_limit, o.alignment);
-    }
+    for (const LayerCase& layer : layers) work += "\n" + layer.identity();
     return std::hash<std::string>()(work);
 }
 

@@ -17,6 +17,8 @@ struct Attempt {
     std::string message{};
     Json candidates = Json::array();
     int64_t faults = 0;
+    bool is_disturbed = false;  // and so not stored
+    std::string same_as{};      // the equal layer whose attempt this is
 };
 
 // The candidates come back even if the db could not be written, which the C++ wrapper would throw.
@@ -39,6 +41,7 @@ Attempt rank(const convops::Context& context, const std::vector<LayerCase>& laye
     const std::unique_ptr<convops_ranking, void (*)(convops_ranking*)> ranking(
         made, convops_ranking_destroy);
     show_progress("");
+    if (status == CONVOPS_INVALID) throw BadInput(error.message);  // the db is some other file
 
     Attempt attempt{status, error.message};
     for (int64_t i = 0; i < convops_ranking_size(made); ++i) {
@@ -51,6 +54,10 @@ Attempt rank(const convops::Context& context, const std::vector<LayerCase>& laye
         if (candidate.outcome == CONVOPS_CANDIDATE_TIMED) row["ms"] = candidate.seconds * 1e3;
         if (*candidate.detail != '\0') row["detail"] = candidate.detail;
         attempt.candidates.push_back(row);
+        if (i == 0 && candidate.outcome == CONVOPS_CANDIDATE_TIMED && *candidate.detail != '\0') {
+            warn(layers[index].name + ": its timing was disturbed, so no winner is stored");
+            attempt.is_disturbed = true;
+        }
         if (candidate.outcome >= CONVOPS_CANDIDATE_WRONG) {
             warn(fmt::format("{}: {}: {}", layers[index].name, candidate.instance,
                              candidate.detail));
@@ -62,6 +69,42 @@ Attempt rank(const convops::Context& context, const std::vector<LayerCase>& laye
         ++attempt.faults;
     }
     return attempt;
+}
+
+// Ranks equal layers once.
+class Ranker {
+public:
+    Ranker(const convops::Context& context, const std::vector<LayerCase>& layers,
+           const Settings& settings, bool verify_only)
+        : context_(context), layers_(layers), settings_(settings), verify_only_(verify_only) {}
+
+    Attempt rank_once(size_t index) {
+        const std::string identity = layers_[index].identity();
+        if (const auto found = done_.find(identity); found != done_.end()) return found->second;
+        Attempt attempt = rank(context_, layers_, index, settings_, verify_only_);
+        remember(index, attempt);
+        return attempt;
+    }
+
+    void remember(size_t index, Attempt attempt) {
+        attempt.same_as = layers_[index].name;
+        done_.try_emplace(layers_[index].identity(), std::move(attempt));
+    }
+
+private:
+    const convops::Context& context_;
+    const std::vector<LayerCase>& layers_;
+    const Settings& settings_;
+    bool verify_only_;
+    std::map<std::string, Attempt> done_;
+};
+
+Json with_attempt(Json row, const Attempt& attempt) {
+    if (attempt.is_disturbed) row["source"] = "disturbed";
+    if (!attempt.same_as.empty()) row["same_as"] = attempt.same_as;
+    if (attempt.status != CONVOPS_OK) row["error"] = attempt.message;
+    row["candidates"] = attempt.candidates;
+    return row;
 }
 
 // Whether the db has a record for this very problem, and its instance still applies.
@@ -81,16 +124,12 @@ void drop_tuned(const convops::Context& context, std::vector<LayerCase>& layers)
 Json tuned_row(const LayerCase& layer, const Attempt& attempt, const Settings& settings,
                TimingRows& timings) {
     if (attempt.status != CONVOPS_OK && attempt.status != CONVOPS_IO_ERROR) {
-        return {{"name", layer.name},
-                {"shape", layer.summary()},
-                {"error", attempt.message},
-                {"candidates", attempt.candidates}};
+        return with_attempt(layer.heading(), attempt);
     }
     const Json& winner = attempt.candidates.front();
-    Json row = timings.row(layer, winner["instance"], settings.instance.empty() ? "db" : "named",
-                           winner["ms"].get<double>() / 1e3);
-    row["candidates"] = attempt.candidates;
-    return row;
+    const char* source = settings.instance.empty() ? "db" : "named";
+    return with_attempt(
+        timings.row(layer, winner["instance"], source, winner["ms"].get<double>() / 1e3), attempt);
 }
 
 void annotate_losers(RowPrinter& printer, const Json& candidates) {
@@ -121,9 +160,10 @@ ExitStatus tune(const Settings& settings) {
     HtmlReport report(context, settings);
     catch_interrupts();
 
-    RowPrinter printer(settings.format, timing_columns());
+    RowPrinter printer(settings.format, with_swept_columns(timing_columns(), settings));
     printer.preface("Tuning on " + settings.describe(context));
     TimingRows timings(context);
+    Ranker ranker(context, layers, settings, false);
     int64_t faults = 0;
     size_t stored = 0;
     size_t resumed = 0;
@@ -131,12 +171,13 @@ ExitStatus tune(const Settings& settings) {
     for (; i < layers.size() && !interrupted(); ++i) {
         const Json* earlier = journal.find(i);
         const bool resumes = earlier && is_tuned(context, layers[i]);
-        const Attempt attempt =
-            resumes ? Attempt{.candidates = *earlier} : rank(context, layers, i, settings, false);
+        const Attempt attempt = resumes ? Attempt{.candidates = *earlier} : ranker.rank_once(i);
         if (attempt.status == CONVOPS_CANCELLED) break;
-        if (!resumes && attempt.faults == 0) journal.add(i, attempt.candidates);
+        if (resumes) ranker.remember(i, attempt);
+        if (!resumes && attempt.faults == 0 && !attempt.is_disturbed)
+            journal.add(i, attempt.candidates);
         faults += attempt.faults;
-        stored += attempt.status == CONVOPS_OK ? 1 : 0;
+        stored += attempt.status == CONVOPS_OK && !attempt.is_disturbed ? 1 : 0;
         resumed += resumes ? 1 : 0;
 
         Json row = tuned_row(layers[i], attempt, settings, timings);
@@ -166,28 +207,27 @@ ExitStatus verify(const Settings& settings) {
     layers = runnable_layers(std::move(layers), context, settings);
     catch_interrupts();
 
-    RowPrinter printer(settings.format, {{"name", "name"},
-                                         {"shape", "problem"},
-                                         {"verified", "verified", "{:.0f}"},
-                                         {"failed", "failed", "{:.0f}"},
-                                         {"error", "error"}});
+    RowPrinter printer(settings.format, with_swept_columns({{"name", "name"},
+                                                            {"shape", "problem"},
+                                                            {"verified", "verified", "{:.0f}"},
+                                                            {"failed", "failed", "{:.0f}"},
+                                                            {"error", "error"}},
+                                                           settings));
+    Ranker ranker(context, layers, settings, true);
     printer.preface("Verifying on " + settings.describe(context));
     int64_t faults = 0;
     for (size_t i = 0; i < layers.size() && !interrupted(); ++i) {
-        const Attempt attempt = rank(context, layers, i, settings, true);
+        const Attempt attempt = ranker.rank_once(i);
         if (attempt.status == CONVOPS_CANCELLED) break;
         faults += attempt.faults;
         const int64_t verified = std::ranges::count_if(
             attempt.candidates,
             [](const Json& candidate) { return candidate["outcome"] == "verified"; });
-        Json row = {{"name", layers[i].name},
-                    {"shape", layers[i].summary()},
-                    {"ok", attempt.faults == 0},
+        Json row = layers[i].heading();
+        row.update({{"ok", attempt.faults == 0},
                     {"verified", verified},
-                    {"failed", std::ssize(attempt.candidates) - verified},
-                    {"candidates", attempt.candidates}};
-        if (attempt.status != CONVOPS_OK) row["error"] = attempt.message;
-        printer.add(row);
+                    {"failed", std::ssize(attempt.candidates) - verified}});
+        printer.add(with_attempt(row, attempt));
     }
     const bool all_well = faults == 0 && !interrupted() && !layers.empty();
     printer.finish(all_well ? "Every instance agrees with the reference" : "");

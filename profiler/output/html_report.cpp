@@ -2,15 +2,14 @@
 #include "output/html_report.hpp"
 
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <chrono>
 #include <deque>
 #include <filesystem>
-#include <fstream>
 #include <future>
 
 #include "output/progress.hpp"
+#include "output/whole_file.hpp"
 #include "timing/clock.hpp"
 #include "timing/workload.hpp"
 
@@ -28,9 +27,9 @@ void check_writable(const fs::path& path, const fs::path& db) {
     if (fs::is_directory(path, error) || !path.has_filename()) {
         throw BadInput(fmt::format("--report ({}) must be a file, not a folder", path.string()));
     }
-    if (access((fs::exists(path, error) ? path : whole.parent_path()).c_str(), W_OK) == 0) return;
-    throw BadInput(fmt::format("--report ({}) cannot be written: {}", path.string(),
-                               std::generic_category().message(errno)));
+    if (const std::string cause = obstacle_to_replacing(path); !cause.empty()) {
+        throw BadInput(fmt::format("--report ({}) cannot be written: {}", path.string(), cause));
+    }
 }
 
 // Bytes read and written each second by a copy that is too large for the caches.
@@ -82,6 +81,14 @@ double time_ratio(const convops::Context& context, const LayerCase& layer,
     return ratios[ratios.size() / 2];
 }
 
+// "bf16, channels_last, strict math"
+std::string describe_setting(const Json& row, bool with_threads) {
+    const auto text = [&](const char* key) { return row[key].get<std::string>(); };
+    const std::string setting =
+        fmt::format("{}, {}, {} math", text("dtype"), text("layout"), text("math"));
+    return with_threads ? fmt::format("{}, {} thread(s)", setting, row["threads"].dump()) : setting;
+}
+
 }  // namespace
 
 HtmlReport::HtmlReport(convops::Context context, const Settings& settings)
@@ -92,7 +99,8 @@ HtmlReport::HtmlReport(convops::Context context, const Settings& settings)
 void HtmlReport::add(const LayerCase& layer, const Json& row) {
     if (settings_.report.empty() || !row.contains("ms")) return;
     html::LayerResult result{.name = layer.name,
-                             .shape = layer.summary(),
+                             .shape = row["shape"],
+                             .setting = describe_setting(row, settings_.sweeps("threads")),
                              .instance = row["instance"],
                              .count = static_cast<double>(layer.count),
                              .ms = row["ms"],
@@ -100,6 +108,7 @@ void HtmlReport::add(const LayerCase& layer, const Json& row) {
                              .bytes = layer.bytes(),
                              .percent_of_peak = row.value("percent_of_peak", 0.0),
                              .peer = {row.value("peer", ""), row.value("peer_ms", 0.0)}};
+    if (row["source"] == "disturbed") data_.caveat = "Other processes disturbed some timings.";
     if (row["source"].get<std::string>().starts_with("db") && !interrupted()) {
         compare_with_untuned(layer, result);
     }
@@ -126,13 +135,7 @@ void HtmlReport::write(const std::string& peer_name) {
     if (interrupted()) data_.caveat += " The run was interrupted: later layers are missing.";
     data_.bandwidth = measure_bandwidth(
         context_, is_cpu && settings_.threads > 0 ? settings_.threads : info.threads);
-
-    std::ofstream file(settings_.report, std::ios::binary);
-    file << html::render(data_);
-    file.close();
-    if (!file) {
-        throw std::system_error(errno, std::generic_category(), "cannot write " + settings_.report);
-    }
+    replace_file(settings_.report, html::render(data_));
 }
 
 }  // namespace profiler

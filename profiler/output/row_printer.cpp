@@ -3,15 +3,18 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "problems/readers/text.hpp"
+
 namespace profiler {
 namespace {
 
 std::string csv_cell(const Json& value) {
     if (value.is_null()) return "";
     std::string text = value.is_string() ? value.get<std::string>() : value.dump();
-    // A spreadsheet would run text that begins like a formula.
-    if (value.is_string() && text.find_first_of("=+-@\t\r") == 0) text.insert(0, "'");
-    if (text.find_first_of(",;\"\r\n") == std::string::npos && !text.starts_with('#')) return text;
+    if (value.is_string() && readers::looks_like_formula(text)) text.insert(0, "'");
+    const bool is_plain = text.find_first_of(",;\"\r\n") == std::string::npos &&
+                          !readers::is_comment(text) && readers::trim(text) == text;
+    if (is_plain) return text;
     std::string quoted = "\"";
     for (const char c : text) quoted.append(c == '"' ? 2 : 1, c);
     return quoted + '"';
@@ -38,16 +41,35 @@ void print_line(const std::string& line) {
 
 }  // namespace
 
+std::vector<Column> with_swept_columns(std::vector<Column> columns, const Settings& settings) {
+    const auto is_shape = [](const Column& column) { return std::string(column.key) == "shape"; };
+    for (const Column column : {Column{"threads", "threads", "{:.0f}"},
+                                {"layout", "layout"},
+                                {"dtype", "dtype"},
+                                {"direction", "direction"},
+                                {"batch", "batch", "{:.0f}"}}) {
+        if (!settings.sweeps(column.key)) continue;
+        columns.insert(std::ranges::find_if(columns, is_shape) + 1, column);
+    }
+    return columns;
+}
+
 RowPrinter::RowPrinter(Format format, std::vector<Column> columns)
     : format_(format), columns_(std::move(columns)) {
     std::vector<std::string>& headings = table_.emplace_back();
     for (const Column& column : columns_) {
         headings.emplace_back(format_ == Format::kCsv ? column.key : column.heading);
     }
-    if (format_ == Format::kCsv) print_line(fmt::format("{}", fmt::join(headings, ",")));
+}
+
+void RowPrinter::start() {
+    if (std::exchange(has_started_, true)) return;
+    if (format_ == Format::kCsv) print_line(fmt::format("{}", fmt::join(table_.front(), ",")));
+    if (format_ == Format::kTable && !preface_.empty()) print_line(preface_ + "\n");
 }
 
 void RowPrinter::add(const Json& row) {
+    start();
     if (format_ == Format::kJson) {
         print_line(row.dump(-1, ' ', false, Json::error_handler_t::replace));
     }
@@ -70,11 +92,8 @@ void RowPrinter::annotate(const Json& row) {
     }
 }
 
-void RowPrinter::preface(const std::string& line) const {
-    if (format_ == Format::kTable) print_line(line + "\n");
-}
-
 void RowPrinter::finish(const std::string& closing_line) {
+    start();
     if (format_ != Format::kTable) return;
     // A column that no row fills is left out.
     std::vector<size_t> widths(columns_.size());

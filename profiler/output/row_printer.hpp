@@ -12,6 +12,10 @@ struct Column {
     const char* number_format = nullptr;  // for a column of numbers, which is aligned right
 };
 
+// Adds a column after the shape for each override that is swept.
+std::vector<Column> with_swept_columns(std::vector<Column> columns, const Settings& settings);
+
+// Prints nothing before the first row or the end, so that a refusal leaves the output empty.
 class RowPrinter {
 public:
     RowPrinter(Format format, std::vector<Column> columns);
@@ -23,10 +27,14 @@ public:
     void annotate(const Json& row);
 
     // Lines for a person: above and below the table, and left out of the other formats.
-    void preface(const std::string& line) const;
+    void preface(const std::string& line) { preface_ = line; }
     void finish(const std::string& closing_line = "");
 
 private:
+    void start();
+
+    bool has_started_ = false;
+    std::string preface_;
     Format format_;
     std::vector<Column> columns_;
     std::vector<std::vector<std::string>> table_;

@@ -28,11 +28,8 @@ void TimingRows::add_rates(Json& row, double flops, double seconds, double secon
 
 Json TimingRows::row(const LayerCase& layer, const std::string& instance, const std::string& source,
                      double seconds) {
-    Json row = {{"name", layer.name},
-                {"shape", layer.summary()},
-                {"count", layer.count},
-                {"instance", instance},
-                {"source", source}};
+    Json row = layer.heading();
+    row.update({{"count", layer.count}, {"instance", instance}, {"source", source}});
     const double flops = layer.flops();
     const double at_peak = flops == 0 ? 0 : flops / peak(layer);
     add_rates(row, flops, seconds, at_peak);

@@ -3,7 +3,7 @@
 
 #include <fmt/format.h>
 
-#include <cmath>
+#include "timing/values.hpp"
 
 namespace profiler {
 namespace cudnn {
@@ -44,23 +44,6 @@ namespace {
 // the workload's bf16 data, about one window in a hundred is.
 constexpr double kTiedShare = 0.05;
 
-// The largest difference over the largest magnitude, once the worst `ignored_share` is left out.
-double difference(const std::vector<float>& ours, const std::vector<float>& theirs,
-                  double ignored_share) {
-    std::vector<double> gaps = {0};
-    double scale = 1;
-    for (size_t i = 0; i < ours.size(); ++i) {
-        const bool alike = ours[i] == theirs[i] || (std::isnan(ours[i]) && std::isnan(theirs[i]));
-        const double gap = std::abs(ours[i] - theirs[i]);
-        gaps.push_back(alike ? 0 : std::fmin(gap, INFINITY));
-        if (std::isfinite(ours[i])) scale = std::max<double>(scale, std::abs(ours[i]));
-    }
-    const auto worst =
-        gaps.end() - 1 - std::lround(ignored_share * static_cast<double>(ours.size()));
-    std::ranges::nth_element(gaps, worst);
-    return *worst / scale;
-}
-
 std::vector<PeerKernel> find_kernels(const cudnn::Handle& handle, const LayerCase& layer,
                                      const Workload& workload, bool allow_tf32) {
     const Json problem = layer.full();
@@ -73,9 +56,11 @@ std::vector<PeerKernel> find_kernels(const cudnn::Handle& handle, const LayerCas
     const bool has_ties = layer.problem.operand(CONVOPS_INDICES).access == CONVOPS_READ;
     for (PeerKernel& kernel : kernels) {
         kernel.difference = [&workload, run = kernel.run, has_ties] {
-            const std::vector<float> ours = workload.take_result_sample();
+            const std::vector<float> ours = workload.result_sample();
+            workload.erase_result_sample();
             run(nullptr, 0);
-            return difference(ours, workload.take_result_sample(), has_ties ? kTiedShare : 0);
+            return relative_difference(ours, workload.result_sample(), 1,
+                                       has_ties ? kTiedShare : 0);
         };
     }
     return kernels;

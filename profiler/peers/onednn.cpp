@@ -7,6 +7,7 @@
 #include <oneapi/dnnl/dnnl.hpp>
 
 #include "peers/peer.hpp"
+#include "timing/values.hpp"
 
 namespace profiler {
 namespace {
@@ -58,16 +59,7 @@ public:
         double worst = 0;
         for (const auto& [role, theirs] : outputs_) {
             const std::vector<float> ours = to_floats(workload_memory(role));
-            const std::vector<float> others = to_floats(theirs);
-            double error = 0;
-            double scale = 1e-30;
-            for (size_t i = 0; i < ours.size(); ++i) {
-                if (ours[i] == others[i]) continue;
-                const double gap = std::abs(ours[i] - others[i]);
-                error = std::isnan(gap) ? INFINITY : std::max(error, gap);
-                scale = std::max<double>(scale, std::abs(others[i]));
-            }
-            worst = std::max(worst, error / std::max(scale, 1.0));
+            worst = std::max(worst, relative_difference(ours, to_floats(theirs)));
         }
         return worst;
     }
@@ -334,11 +326,11 @@ std::vector<PeerKernel> find_kernels(const LayerCase& layer, const Workload& wor
 
 }  // namespace
 
-Peer open_onednn(int64_t threads, bool packed_weights) {
-    omp_set_num_threads(static_cast<int>(threads));
+Peer open_onednn(bool packed_weights) {
     const dnnl::version_t* version = dnnl::version();
     return {fmt::format("oneDNN {}.{}.{}", version->major, version->minor, version->patch),
             [packed_weights](const LayerCase& layer, const Workload& workload) {
+                omp_set_num_threads(static_cast<int>(layer.options.threads));
                 return find_kernels(layer, workload, packed_weights);
             }};
 }

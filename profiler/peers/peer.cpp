@@ -38,10 +38,7 @@ std::optional<Peer> open_peer(const Settings& settings, const convops::Context& 
                                    info.emulated != 0 ? "the emulated " : "", info.device));
     }
 #ifdef CONVOPS_HAS_ONEDNN
-    if (is_onednn) {
-        return open_onednn(settings.threads > 0 ? settings.threads : info.threads,
-                           settings.packed_weights);
-    }
+    if (is_onednn) return open_onednn(settings.packed_weights);
 #endif
 #ifdef CONVOPS_HAS_CUDNN
     if (!is_onednn) return open_cudnn((settings.math & CONVOPS_MATH_TF32) != 0);

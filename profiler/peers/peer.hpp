@@ -32,7 +32,7 @@ std::optional<Peer> open_peer(const Settings& settings, const convops::Context& 
 // Rewrites a pooling problem's adaptive windows and ceil_mode as a kernel, a stride and padding.
 void make_windows_plain(Json& problem);
 
-Peer open_onednn(int64_t threads, bool packed_weights);
+Peer open_onednn(bool packed_weights);
 
 // On the current CUDA device.
 Peer open_cudnn(bool allow_tf32);

@@ -16,8 +16,8 @@ std::string joined_sizes(const Json& sizes) {
     return alike ? std::to_string(values.front()) : readers::sizes_text(values);
 }
 
-// The layers are dealt in turn from the most costly, so that the shards finish at about the same
-// time. The deal depends on the list alone.
+// The distinct problems are dealt in turn from the most costly, so that the shards finish at about
+// the same time and no two tune the same. The deal depends on the list alone.
 std::vector<LayerCase> share_of(std::vector<LayerCase> layers, Shard shard) {
     if (shard.count == 1) return layers;
     std::vector<double> costs;
@@ -26,9 +26,11 @@ std::vector<LayerCase> share_of(std::vector<LayerCase> layers, Shard shard) {
     std::vector<size_t> order(layers.size());
     std::iota(order.begin(), order.end(), 0);
     std::ranges::stable_sort(order, std::greater(), [&](size_t i) { return costs[i]; });
+    std::map<std::string, int64_t> turns;
     std::set<size_t> dealt;
-    for (size_t turn = shard.index; turn < order.size(); turn += shard.count) {
-        dealt.insert(order[turn]);
+    for (const size_t i : order) {
+        const int64_t turn = turns.try_emplace(layers[i].identity(), turns.size()).first->second;
+        if (turn % shard.count == shard.index) dealt.insert(i);
     }
     std::vector<LayerCase> share;
     share.reserve(dealt.size());
@@ -100,7 +102,23 @@ double LayerCase::bytes() const {
     return total;
 }
 
-std::string LayerCase::summary() const { return summarize(problem); }
+Json LayerCase::heading() const {
+    const Json p = full();
+    return {{"name", name},
+            {"shape", summarize(problem)},
+            {"direction", p["direction"]},
+            {"batch", p["input"][0]},
+            {"dtype", p["dtype"]},
+            {"layout", p["layout"]},
+            {"math", kMathNames.at(options.math)},
+            {"threads", options.threads}};
+}
+
+std::string LayerCase::identity() const {
+    return fmt::format("{} {} {} {} {} {} {}", problem.json(), options.threads, options.math,
+                       options.packed_weights, options.workspace_limit_given,
+                       options.workspace_limit, options.alignment);
+}
 
 std::string summarize(const convops::Problem& problem) {
     const Json p = Json::parse(problem.json());
@@ -125,6 +143,7 @@ std::vector<LayerCase> runnable_layers(std::vector<LayerCase> layers,
     MemoryProbe memory(context);
     std::vector<LayerCase> runnable;
     for (LayerCase& layer : share_of(std::move(layers), settings.shard)) {
+        if (layer.options.threads == 0) layer.options.threads = context.info().threads;
         if (const std::string cause = obstacle(layer, context, memory); !cause.empty()) {
             reject(settings, fmt::format("{}: {}", layer.name, cause));
         } else {

@@ -26,7 +26,11 @@ struct LayerCase {
     // Of the operands that a run reads or writes.
     double bytes() const;
 
-    std::string summary() const;
+    // The keys that say which layer a row is about: its name, shape, dtype, threads and so on.
+    Json heading() const;
+
+    // Equal for layers that are the same problem under the same options.
+    std::string identity() const;
 };
 
 // "conv 1x64x56x56 -> 64 k3 s2"
@@ -36,7 +40,7 @@ std::string summarize(const convops::Problem& problem);
 std::vector<LayerCase> load_layers(const Settings& settings);
 
 // This shard's share of them, less those that `reject` is told of: no instance takes them, or they
-// do not fit the device's memory.
+// do not fit the device's memory. A default thread count is filled in.
 std::vector<LayerCase> runnable_layers(std::vector<LayerCase> layers,
                                        const convops::Context& context, const Settings& settings);
 

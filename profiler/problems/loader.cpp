@@ -3,47 +3,40 @@
 
 #include <filesystem>
 
-#include "problems/layer_case.hpp"
+#include "problems/overrides.hpp"
 #include "problems/sources.hpp"
 
 namespace profiler {
 namespace {
 
-constexpr size_t kMaxLayers = 1'000'000;
+constexpr int64_t kMaxLayers = 1'000'000;
 constexpr double kMaxCount = 1e15;
+constexpr size_t kMaxIncludeDepth = 16;
+constexpr int64_t kMaxIncludes = 10'000;
 
-// A flag's fault is the command line's, and not that of the first problem that it meets.
-Json checked_name(const std::string& key, const std::string& text) {
-    readers::Cells probe = {{"input", "1x1x1"}, {"out_channels", "1"}, {"kernel", "1"}};
-    if (key == "op" && text.starts_with("adaptive")) {
-        throw BadInput("benchdnn descriptors have no adaptive pooling");
-    }
-    probe[key] = text;
-    try {
-        return Json::parse(convops::Problem(readers::problem_json(probe)).json())[key];
-    } catch (const convops::Error& error) {
-        throw BadInput(fmt::format("--{}", error.what()));
-    }
-}
-
-int64_t read_count(const Json& given) {
+int64_t read_count(const Json& given, int64_t repeats) {
     const auto count = given.find("count");
-    if (count == given.end() || count->is_null()) return 1;
+    if (count == given.end() || count->is_null()) return repeats;
     const double number = count->is_number() ? count->get<double>() : -1;
     if (number < 0 || number > kMaxCount || number != std::floor(number)) {
         const std::string text = count->is_string() ? count->get<std::string>() : count->dump();
         throw BadInput(fmt::format("count ({}) must be a whole number from 0", excerpt(text)));
     }
-    return static_cast<int64_t>(number);
+    return static_cast<int64_t>(std::min(number * static_cast<double>(repeats), kMaxCount));
 }
+
+// A fault that ends the reading, and already names its place. No reader catches it.
+struct Placed : std::exception {
+    explicit Placed(std::string_view message) : fault(message) {}
+    BadInput fault;
+};
 
 class Loader {
 public:
-    explicit Loader(const Settings& settings) : settings_(settings) {
-        for (const auto& [key, text] : settings.overrides) {
-            overrides_[key] = checked_name(key, text);
-        }
-    }
+    explicit Loader(const Settings& settings)
+        : settings_(settings),
+          overrides_(expand_overrides(settings)),
+          pending_(overrides_.size()) {}
 
     std::vector<LayerCase> load() {
         // Alone, --op says what benchdnn descriptors are.
@@ -55,11 +48,17 @@ public:
                 "only --dtype, --layout, --direction and --batch can be changed");
         }
         for (const std::string& argument : settings_.sources) read(read_source(argument));
-        if (op_is_alone && !op_was_asked_) {
+        if (op_is_alone && op_.empty()) {
             throw BadInput("--op needs --input, or benchdnn descriptors to apply to");
         }
-        if (has_shape) add("shape", {.json = readers::problem_json(settings_.shape)});
-        if (layers_.empty() && rejected_count() > 0) throw BadInput("no problem is left");
+        if (has_shape) {
+            start_source("shape");
+            add({.json = readers::problem_json(settings_.shape)});
+        }
+        end_source();
+        if (layers_.empty() && problem_count_ + rejected_count() > 0) {
+            throw BadInput("no problem is left");
+        }
         if (layers_.empty()) {
             throw BadInput(fmt::format(
                 "no problem was given: name a file, a suite ({}), or a shape with --input",
@@ -69,106 +68,152 @@ public:
     }
 
 private:
-    // A fault that already names its place.
-    struct Placed : BadInput {
-        using BadInput::BadInput;
-    };
+    const std::string& source() const { return files_.front(); }
 
-    void reject_at(const std::string& source, int64_t line, const std::string& cause) const {
-        const std::string place = line == 0 ? "" : fmt::format("{}:{}: ", source, line);
-        if (!settings_.keep_going) throw Placed(place + cause);
-        reject(settings_, place + cause);
+    void start_source(const std::string& label) {
+        if (!files_.empty() && source() != label) end_source();
+        files_ = {label};
+    }
+
+    // A sweep runs the whole source under each combination in turn, so that each has a total.
+    void end_source() {
+        for (std::vector<LayerCase>& layers : pending_) {
+            std::ranges::move(layers, std::back_inserter(layers_));
+            layers.clear();
+        }
+    }
+
+    void note(const std::string& text) {
+        if (const std::string line = source() + ": " + text; notes_.insert(line).second) warn(line);
+    }
+
+    void reject_at(int64_t line, const std::string& cause) const {
+        const std::string message =
+            line == 0 ? cause : fmt::format("{}:{}: {}", files_.back(), line, cause);
+        if (!settings_.keep_going) throw Placed(message);
+        reject(settings_, message);
+    }
+
+    std::string op() {
+        if (op_.empty() && settings_.shape.contains("op")) {
+            try {
+                op_ = checked_name("op", settings_.shape.at("op"));
+            } catch (const BadInput& fault) {
+                throw Placed(fault.what());
+            }
+        }
+        return op_;
+    }
+
+    void include(const std::string& name, const std::function<void(std::string_view)>& read) {
+        if (files_.size() > kMaxIncludeDepth || ++includes_ > kMaxIncludes) {
+            throw Placed(fmt::format("{}: --batch goes over {} files deep, or over {} in all",
+                                     files_.back(), kMaxIncludeDepth, kMaxIncludes));
+        }
+        const std::string path = std::filesystem::path(files_.back()).parent_path() / name;
+        const std::string text = readers::decode(read_file(path).bytes);
+        files_.push_back(path);
+        read(text);
+        files_.pop_back();
     }
 
     void read(Source source) {
-        const std::string& label = source.label;
-        const auto seen = [&] { return std::ssize(layers_) + rejected_count(); };
+        start_source(source.label);
+        const auto seen = [&] { return problem_count_ + rejected_count(); };
         const int64_t seen_before = seen();
         const readers::Sink sink{
-            .take = [&](const readers::Entry& entry) { add(label, entry); },
-            .reject = [&](int64_t line, const std::string& why) { reject_at(label, line, why); },
-            .note = [&](const std::string& note) { warn(label + ": " + note); },
-            .op = [&]() -> std::string {
-                op_was_asked_ = true;
-                if (!settings_.shape.contains("op")) return "";
-                return checked_name("op", settings_.shape.at("op"));
-            }};
+            .take = [&](const readers::Entry& entry) { add(entry); },
+            .reject = [&](int64_t line, const std::string& why) { reject_at(line, why); },
+            .note = [&](const std::string& text) { note(text); },
+            .op = [&] { return op(); },
+            .include = [&](const std::string& name, const auto& read) { include(name, read); }};
         try {
             readers::read_problems(std::move(source.bytes), sink);
-        } catch (const Placed&) {
-            throw;
         } catch (const BadInput& fault) {
-            reject(settings_, fmt::format("{}: {}", label, fault.what()));
+            reject(settings_, fmt::format("{}: {}", source.label, fault.what()));
         }
-        if (seen() == seen_before) reject(settings_, label + " holds no problem");
+        if (seen() == seen_before) reject(settings_, source.label + " holds no problem");
     }
 
-    void add(const std::string& source, const readers::Entry& entry) {
-        if (layers_.size() == kMaxLayers) {
-            throw Placed(fmt::format("{} passes the limit of {} problems", source, kMaxLayers));
+    void add(const readers::Entry& entry) {
+        if (++problem_count_ * std::ssize(overrides_) > kMaxLayers) {
+            throw Placed(fmt::format("{} passes the limit of {} problems", source(), kMaxLayers));
         }
-        const std::string stem = std::filesystem::path(source).stem();
+        const std::string stem = std::filesystem::path(source()).stem();
         const std::string name = fmt::format("{}.{}", stem, numbers_[stem]++);
         try {
-            layers_.push_back(make_layer(name, source, entry));
+            add_variations(make_layer(name, entry));
         } catch (const Json::parse_error& error) {
             const std::string_view read = std::string_view(entry.json).substr(0, error.byte - 1);
             const std::string_view message = error.what();
             reject_at(
-                source, entry.line + std::ranges::count(read, '\n'),
+                entry.line + std::ranges::count(read, '\n'),
                 fmt::format("not valid JSON: {:.200}", message.substr(message.find(": ") + 2)));
         } catch (const Json::out_of_range&) {
-            reject_at(source, entry.line, "a number is too large");
+            reject_at(entry.line, "a number is too large");
+        } catch (const convops::Error& error) {
+            if (entry.is_foreign && error.status() == CONVOPS_UNSUPPORTED) {
+                return note(fmt::format("skipped what libconvops cannot run: {}", error.what()));
+            }
+            reject_at(entry.line, error.what());
         } catch (const std::runtime_error& error) {
-            reject_at(source, entry.line, error.what());
+            reject_at(entry.line, error.what());
         }
-        if (!entry.plan_flags.empty() && settings_.against.empty() && logs_.insert(source).second) {
-            warn(source + ": the log's --threads, --math and --weights hold, unless given here");
+        if (!entry.plan_flags.empty() && settings_.against.empty()) {
+            note("the log's --threads, --math and --weights hold, unless given here");
         }
     }
 
-    LayerCase make_layer(const std::string& default_name, const std::string& source,
-                         const readers::Entry& entry) const {
+    LayerCase make_layer(const std::string& default_name, const readers::Entry& entry) const {
         const Json given = Json::parse(entry.json);
-        LayerCase layer{default_name, source, 1, convops::Problem(entry.json),
+        LayerCase layer{default_name, source(), 1, convops::Problem(entry.json),
                         settings_.plan_options(entry.plan_flags)};
         if (const auto name = given.find("name"); name != given.end() && !name->is_null()) {
             layer.name = name->is_string() ? name->get<std::string>() : name->dump();
         }
-        layer.count = entry.repeats > 1 ? entry.repeats : read_count(given);
-        if (settings_.batch || !overrides_.empty()) {
-            layer.problem = convops::Problem(overridden(layer.full()).dump());
-        }
+        layer.count = read_count(given, entry.repeats);
         return layer;
     }
 
-    Json overridden(Json problem) const {
-        problem.erase("output");
-        if (settings_.batch) problem["input"][0] = *settings_.batch;
-        problem.update(overrides_);
-        if (problem["direction"] != "fwd") problem.erase("activation");
-        if (!problem.contains("operands")) return problem;
-        for (const auto& [role, operand] : problem["operands"].items()) {
-            const bool is_f32_bias = role.ends_with("bias") && operand.value("dtype", "") == "f32";
-            if (overrides_.contains("dtype") && !is_f32_bias) operand.erase("dtype");
-            if (overrides_.contains("layout")) {
-                operand.erase("layout");
-                operand.erase("strides");
+    void add_variations(const LayerCase& given) {
+        const bool has_weights = given.problem.operand(CONVOPS_WEIGHTS).rank > 0;
+        for (size_t i = 0; i < overrides_.size(); ++i) {
+            const Overrides& overrides = overrides_[i];
+            if (!has_weights && settings_.sweeps("direction") &&
+                overrides.keys["direction"] == "bwd_weight") {
+                note("pooling has no bwd_weight, and is left out of that part of the sweep");
+                continue;
             }
+            LayerCase layer = given;
+            layer.source += overrides.label;
+            layer.options.threads = overrides.threads.value_or(layer.options.threads);
+            if (overrides.batch || !overrides.keys.empty()) {
+                layer.problem = convops::Problem(overrides.apply(given.full()).dump());
+            }
+            pending_[i].push_back(std::move(layer));
         }
-        return problem;
     }
 
     const Settings& settings_;
-    Json overrides_ = Json::object();
+    std::vector<Overrides> overrides_;
+    std::vector<std::vector<LayerCase>> pending_;  // of the current source, by overrides
     std::vector<LayerCase> layers_;
+    std::vector<std::string> files_;          // the source, then the files that it is including
     std::map<std::string, int64_t> numbers_;  // for the next problem of each source
-    std::set<std::string> logs_;
-    bool op_was_asked_ = false;
+    std::set<std::string> notes_;
+    std::string op_;  // --op, once a reader has asked for it
+    int64_t problem_count_ = 0;
+    int64_t includes_ = 0;
 };
 
 }  // namespace
 
-std::vector<LayerCase> load_layers(const Settings& settings) { return Loader(settings).load(); }
+std::vector<LayerCase> load_layers(const Settings& settings) {
+    try {
+        return Loader(settings).load();
+    } catch (const Placed& placed) {
+        throw BadInput(placed.fault);
+    }
+}
 
 }  // namespace profiler

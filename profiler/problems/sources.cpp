@@ -48,18 +48,21 @@ Source read_stream(std::FILE* stream, const std::string& label) {
 
 }  // namespace
 
+Source read_file(const std::string& path) {
+    std::error_code error;
+    if (const size_t bytes = fs::file_size(path, error); !error) check_size(bytes, path);
+    const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(path.c_str(), "rb"),
+                                                               std::fclose);
+    if (!file) fail_to_read(path);
+    return read_stream(file.get(), path);
+}
+
 Source read_source(const std::string& argument) {
     if (argument == "-") return read_stream(stdin, "stdin");
     std::error_code error;
     const bool is_folder = fs::is_directory(argument, error);
     if (!is_folder && (fs::exists(argument, error) || error == std::errc::permission_denied)) {
-        if (const size_t bytes = fs::file_size(argument, error); !error) {
-            check_size(bytes, argument);
-        }
-        const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(
-            std::fopen(argument.c_str(), "rb"), std::fclose);
-        if (!file) fail_to_read(argument);
-        return read_stream(file.get(), argument);
+        return read_file(argument);
     }
     if (suites().contains(argument)) return {argument, suites().at(argument)};
     if (readers::is_inline_problem(argument)) return {"inline", argument};

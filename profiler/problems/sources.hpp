@@ -11,6 +11,9 @@ struct Source {
     std::string bytes;
 };
 
+// Throws BadInput if it cannot be read, or is too large.
+Source read_file(const std::string& path);
+
 // A file takes precedence over a suite of the same name.
 Source read_source(const std::string& argument);
 

@@ -14,17 +14,24 @@ public:
 
     void run(void* stream, int64_t set) const;
 
+    // Runs another plan of the same problem, with plain weights, on the first set.
+    void run_instead(const convops::Plan& other) const;
+
     // Null for a role that the problem does not use. Max pooling's backward also has the input and
     // output of its forward pass.
     void* data(int64_t role, int64_t set = 0) const { return sets_.at(set).at(role); }
 
     int64_t sets() const { return std::ssize(sets_); }
     const convops::Context& context() const { return context_; }
+    const convops::Plan& plan() const { return plan_; }
     const convops::Problem& problem() const { return problem_; }
 
     // Stretches from all over the first set's result: enough to compare two libraries by, and
-    // little to download. They are left as NaN, so that a later run is seen to write them.
-    std::vector<float> take_result_sample() const;
+    // little to download.
+    std::vector<float> result_sample() const;
+
+    // Fills them with NaN, so that a later run is seen to write them.
+    void erase_result_sample() const;
 
 private:
     // The sets of one operand, end to end.
@@ -33,7 +40,13 @@ private:
         int64_t set_bytes;
     };
 
-    void repeat_start(const convops::Memory& memory, int64_t start_bytes, int64_t bytes) const;
+    struct Stretch {
+        char* data;
+        int64_t bytes;
+        int32_t dtype;
+    };
+
+    std::vector<Stretch> result_stretches() const;
     const Slab& add_slab(int64_t role, int64_t bytes, int64_t offset);
     void add_operand(int64_t role, bool random);
     void find_indices(const LayerCase& layer);

@@ -11,6 +11,12 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("CONVOPS_BUILD", ROOT / "build/cpu")).resolve()
 
 
+def assert_has(rows, *expected):
+    assert len(rows) == len(expected)
+    for row, wanted in zip(rows, expected, strict=True):
+        assert {key: row.get(key) for key in wanted} == wanted
+
+
 class Profiler:
     """The program, in a folder of its own with a db of its own."""
 

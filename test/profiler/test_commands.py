@@ -72,7 +72,12 @@ def test_list_gives_the_catalog_and_reasons(profiler, conv):
 def test_show_prints_what_it_reads(profiler, root, conv, form):
     odd = conv | {"name": '=a,"b";\nc', "pad": -1, "activation": {"kind": "clamp", "min": -1}}
     odd["operands"] = {"input": {"strides": [0, 36, 6, 1]}}
-    sources = [root / "test/cases/edge_cases.jsonl", "pooling", odd, conv | {"name": "#1"}]
+    sources = [
+        root / "test/cases/edge_cases.jsonl",
+        "pooling",
+        odd,
+    ]
+    sources += [conv | {"name": name} for name in ("#1", "//stem", " // a ", "'=a", "\tb")]
     printed = profiler.run("show", *sources, form).stdout
     assert profiler.rows("show", "-", stdin=printed) == profiler.rows("show", *sources)
 

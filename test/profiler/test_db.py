@@ -1,10 +1,12 @@
 """The db commands, and the db's file under faults."""
 
+import gzip
 import json
 import os
 import resource
 import signal
 import subprocess
+import tarfile
 
 import pytest
 
@@ -76,6 +78,25 @@ def test_merge_of_a_bad_file_changes_nothing(profiler, records, conv, bad, cause
     profiler.write("good", records(1))
     profiler.write("problems", [conv])
     assert cause in profiler.refusal("db", "merge", "good", bad)
+
+
+@pytest.mark.parametrize("kind", ["gzip", "tar", "csv", "problems"])
+def test_a_file_that_is_not_a_db_is_refused_untouched(profiler, records, pools, kind):
+    real = profiler.folder / profiler.write("real", records(3))
+    if kind == "tar":
+        with tarfile.open(profiler.db, "w") as archive:
+            archive.add(real)
+    else:
+        texts = {
+            "gzip": gzip.compress(real.read_bytes()),
+            "csv": "a,b\n1,2\n",
+            "problems": pools(2),
+        }
+        profiler.write("db.jsonl", texts[kind])
+    for command in (("tune", *pools(2), "--csv"), ("db", "merge", "real")):
+        assert "db.jsonl is not a tuning db, so it is left" in profiler.refusal(*command)
+    assert list(profiler.folder.glob("db.jsonl.*")) == []
+    assert "is not a tuning db" in profiler.run("bench", *pools(1)).stderr
 
 
 def test_prune_removes_only_this_devices_stale_records(profiler, records):

@@ -26,6 +26,7 @@ SAVED = {
     "no final newline": lambda text: text.rstrip(),
     "blank lines": lambda text: "\n" + text.replace("\n", "\n \t\n\n"),
     "comments": lambda text: "# MIOpenDriver conv -n 1\n" + text.replace("\n", "\n  // a, b\n"),
+    "code fence": lambda text: f"```text\n{text}```\n",
     "utf-16le": lambda text: ("\ufeff" + text).encode("utf-16-le"),
     "utf-16be": lambda text: ("\ufeff" + text).encode("utf-16-be"),
     "letter case": lambda text: text.replace("kernel", "Kernel").replace("max_pool", "MAX_POOL"),
@@ -105,6 +106,11 @@ def test_any_way_of_writing(profiler, expected, text):
         (CSV.replace(",8,", ",8 ch,"), ':2: out_channels ("8 ch") must be a whole number'),
         (CSV.replace("3x5", "(3)"), ':2: kernel ("(3)") must be whole numbers'),
         ("input;kernel;out_channels\n1x1x4;3;1.000", '("1.000") could be 1 or 1000'),
+        ("input;kernel\n1x1x44,100;3", ':2: input ("1x1x44,100") is ambiguous'),
+        ("input,kernel\n1x1x16.000,3", "could be the one number 16000"),
+        ("input,kernel\n1x1x44 100,3", "could be the one number 44100"),
+        ('input,kernel\n"[1, 1, 44,100]",3', "could be the one number 44100"),
+        ('input,kernel\n"1,1,22,050",3', "could be the one number 22050"),
         ("input;kernel;pad\n1x1x4x4;3;1,0", ':2: pad ("1,0") could be one number or two'),
         (CSV.encode("cp1252", "ignore"), ':3: name ("gr??e") must be UTF-8'),
         (JSON.encode("utf-16")[:-1], ": the UTF-16 is broken"),
@@ -125,6 +131,12 @@ def test_an_error_names_file_line_and_key(profiler, text, message):
 def test_keep_going_finds_the_next_object(profiler, expected, bad):
     file = profiler.write("layers", f"{FIRST}\n{bad}\n{SECOND}\n")
     assert profiler.rows("show", file, "--keep-going", status=2) == expected
+
+
+@pytest.mark.parametrize("text", ["1,3,224,224", "1 3 224 224", "1.0 3.0 224.0 224.0"])
+def test_one_separator_throughout_is_no_thousands_mark(profiler, text):
+    row = profiler.row("show", "--input", text, "--out-channels", "1", "--kernel", "1")
+    assert row["input"] == [1, 3, 224, 224]
 
 
 def test_keep_going_finds_the_next_row(profiler, expected):

@@ -1,10 +1,11 @@
-"""Interrupting, resuming and sharding."""
+"""Interrupting, resuming, sharding, and sharing the machine."""
 
 import json
 import os
 import re
 import signal
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -53,6 +54,22 @@ def test_ctrl_c_ends_the_other_commands(profiler, pools, command):
     status, rows, _ = interrupt(profiler, signal.SIGINT, command, *pools(100))
     assert status == 130
     assert len(rows) < 100
+
+
+def test_a_timing_beside_a_busy_process_is_not_stored(profiler):
+    if not Path("/proc/self/schedstat").exists():
+        pytest.skip("this kernel does not say how long a thread waited for a core")
+    # One run is many time slices long, and the two processes share one core.
+    slow = {"name": "slow", "input": [1, 64, 24, 24], "out_channels": 64, "kernel": 3}
+    pinned = ("taskset", "--cpu-list", str(min(os.sched_getaffinity(0))))
+    with subprocess.Popen([*pinned, "sh", "-c", "while :; do :; done"]) as busy:
+        try:
+            result = profiler.run("tune", slow, "--instance", "generic", "--json", wrapper=pinned)
+        finally:
+            busy.kill()
+    assert json.loads(result.stdout)["source"] == "disturbed"
+    assert "slow: its timing was disturbed, so no winner is stored" in result.stderr
+    assert not profiler.db.exists()
 
 
 def test_skip_tuned_tunes_only_what_is_new(profiler, pools):

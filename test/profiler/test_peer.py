@@ -1,5 +1,8 @@
 """bench --against onednn, which compares the two outputs before it trusts a time."""
 
+import json
+import subprocess
+
 import pytest
 
 INPUTS = ([2, 8, 12], [2, 8, 6, 8], [1, 8, 4, 6, 4])
@@ -61,3 +64,25 @@ def test_what_the_peer_cannot_express_is_timed_alone_with_the_reason(profiler):
     assert row["ms"] > 0
     assert "ratio" not in row
     assert row["peer"].startswith("not compared: ")
+
+
+@pytest.mark.parametrize(
+    ("function", "verdict", "status"),
+    [
+        # The peer computes nothing.
+        ("int dnnl_primitive_execute(void) { return 0; }", "; oneDNN 3", 0),
+        # The library gets zeros in place of its packed weights, which the reference does not use.
+        ("int convops_plan_pack_weights(void) { return 0; }", "; libconvops is wrong", 1),
+    ],
+)
+def test_outputs_that_differ_are_blamed_on_the_wrong_side(
+    profiler, conv, function, verdict, status
+):
+    source = profiler.write("fault.c", function)
+    subprocess.run(["cc", "-shared", source, "-o", "fault.so"], cwd=profiler.folder, check=True)
+    flags = (*RACE, "--layout", "channels_last", "--json")
+    result = profiler.run("bench", conv, *flags, env={"LD_PRELOAD": "./fault.so"}, status=status)
+    row = json.loads(result.stdout)
+    assert "ratio" not in row
+    assert verdict in row["peer"]
+    assert " is wrong: " in result.stderr

@@ -1,6 +1,9 @@
 """The HTML page of --report."""
 
+import itertools
 import re
+import resource
+import signal
 from html.parser import HTMLParser
 
 import pytest
@@ -68,6 +71,53 @@ def test_the_page_shows_the_ratio_to_the_peer(profiler, conv):
     row = profiler.row("bench", conv, "--against", "onednn", "--report", "out.html")
     (cells,) = Page(profiler.folder / "out.html").table("Against oneDNN")
     assert (cells[4][:-1], cells[6]) == (f"{row['ratio']:.2f}", row["peer"])
+
+
+def test_the_page_shows_dtype_layout_and_math(profiler, conv):
+    profiler.run("bench", conv, "--layout", "nhwc", "--math", "fast", "--report", "out.html")
+    assert "<p>f32, channels_last, fast math</p>" in Page(profiler.folder / "out.html").text
+    profiler.run("bench", conv, "--dtype", "f16,bf16", "--report", "out.html")
+    settings = re.findall("<small>(.*?)</small>", Page(profiler.folder / "out.html").text)
+    assert settings == ["f16, channels_first, strict math", "bf16, channels_first, strict math"]
+
+
+def test_no_label_of_the_roofline_meets_another_or_a_roof(profiler, conv):
+    layers = (conv | {"name": f"LAYER_{i}", "out_channels": 2**i} for i in range(9))
+    profiler.run("bench", *layers, "--rounds", "1", "--report", "out.html")
+    text = Page(profiler.folder / "out.html").text
+    labels = re.findall(r'<text x="([\d.]+)" y="([\d.]+)"[^>]*"label">', text)
+    assert labels
+    half_width, ascent, descent = 7 * 7.2 / 2, 10, 3  # pixels of a 12-pixel monospaced font
+    boxes = [(float(x), float(y)) for x, y in labels]
+    for (x, y), (other_x, other_y) in itertools.combinations(boxes, 2):
+        assert abs(x - other_x) >= 2 * half_width or abs(y - other_y) >= ascent + descent
+    left, bottom, knee, top = map(
+        float, re.search(r'"roof" d="M(\S+) (\S+)L(\S+) (\S+)H', text).groups()
+    )
+
+    def roof(x):
+        return max(top, bottom + (top - bottom) * (x - left) / (knee - left))
+
+    for x, y in boxes:
+        assert y - ascent > roof(x - half_width) or y + descent < roof(x + half_width)
+
+
+def test_a_failed_write_leaves_the_old_page_whole(profiler, conv):
+    def set_quota():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+
+    old = profiler.folder / profiler.write("old.html", "the old page")
+    old.chmod(0o640)
+    (profiler.folder / "link").symlink_to("old.html")
+    result = profiler.run("bench", conv, "--report", "link", preexec_fn=set_quota, status=1)
+    assert "cannot write link: File too large" in result.stderr
+    assert old.read_text() == "the old page"
+    assert {file.name for file in profiler.folder.iterdir()} == {"old.html", "link"}
+
+    profiler.run("bench", conv, "--report", "link")
+    assert Page(old).table("Time per layer")
+    assert old.stat().st_mode & 0o777 == 0o640
 
 
 def test_names_stay_text(profiler, conv):

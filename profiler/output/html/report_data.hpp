@@ -16,6 +16,7 @@ struct Alternative {
 struct LayerResult {
     std::string name;
     std::string shape;
+    std::string setting;  // the dtype, layout and math
     std::string instance;
     double count = 1;
     double ms = 0;

@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numbers>
 
 #include "output/html/report_data.hpp"
 
@@ -14,7 +13,7 @@ constexpr double kWidth = 1100;
 constexpr double kHeight = 440;
 constexpr double kLeft = 64;
 constexpr double kRight = kWidth - 16;
-constexpr double kTop = 12;
+constexpr double kTop = 28;  // the legend is above
 constexpr double kBottom = kHeight - 48;
 constexpr size_t kMaxLabels = 12;
 
@@ -85,28 +84,35 @@ std::string axes(const Scale& x, const Scale& y) {
            text(12, middle, "middle", "GFLOP/s", turned(-90, 12, middle));
 }
 
-// `bandwidth` is in GB/s.
-std::string roofs(const Scale& x, const Scale& y, double peak, double bandwidth) {
-    const double start = std::max(x.least, y.least / bandwidth);
-    const Box slope{x(start), y(peak), x(peak / bandwidth), y(start * bandwidth)};
-    const double degrees =
-        std::atan2(slope.top - slope.bottom, slope.right - slope.left) * 180 / std::numbers::pi;
-    const double label_x = (slope.left + slope.right) / 2 - 6;
-    const double label_y = (slope.top + slope.bottom) / 2 - 9;
+// The sloping roof runs from the box's lower left corner to its upper right, and the flat one on.
+std::string roofs(const Box& slope, double peak, double bandwidth) {
     return fmt::format(R"(<path class="roof" d="M{:.1f} {:.1f}L{:.1f} {:.1f}H{}"/>)", slope.left,
                        slope.bottom, slope.right, slope.top, kRight) +
-           text(kRight - 4, slope.top - 7, "end", "peak, " + figure(peak) + " GFLOP/s",
-                " class=\"strong\"") +
-           text(label_x, label_y, "middle", "memory, " + figure(bandwidth) + " GB/s",
-                " class=\"strong\"" + turned(degrees, label_x, label_y));
+           text(kRight, kTop - 10, "end",
+                fmt::format("Roofs: memory, {} GB/s; peak, {} GFLOP/s", figure(bandwidth),
+                            figure(peak)),
+                " class=\"strong\"");
+}
+
+// Boxes that cover both roofs.
+std::vector<Box> roof_cover(const Box& slope) {
+    constexpr int kPieces = 64;
+    constexpr double kHalfStroke = 2;
+    const double run = (slope.right - slope.left) / kPieces;
+    const double rise = (slope.bottom - slope.top) / kPieces;
+    std::vector<Box> boxes = {
+        {slope.right, slope.top - kHalfStroke, kRight, slope.top + kHalfStroke}};
+    for (int i = 0; i < kPieces; ++i) {
+        boxes.push_back({slope.left + i * run, slope.bottom - (i + 1) * rise - kHalfStroke,
+                         slope.left + (i + 1) * run, slope.bottom - i * rise + kHalfStroke});
+    }
+    return boxes;
 }
 
 // Names for the largest dots, where one fits without covering anything.
-std::string labels(const std::vector<Dot>& dots, double roof) {
-    constexpr double kLetter = 7;
-    constexpr double kLine = 13;
-    std::vector<Box> taken = {{kLeft, roof - 2, kRight, roof + 2},
-                              {kRight - 22 * kLetter, roof - 2 * kLine, kRight, roof}};
+std::string labels(const std::vector<Dot>& dots, std::vector<Box> taken) {
+    constexpr double kLetter = 7.4;  // pixels of the monospaced font; a wider letter has more bytes
+    constexpr double kLine = 15;
     for (const auto& [layer, x, y, r] : dots) taken.push_back({x - r, y - r, x + r, y + r});
     std::string svg;
     for (size_t i = 0; i < std::min(dots.size(), kMaxLabels); ++i) {
@@ -117,12 +123,13 @@ std::string labels(const std::vector<Dot>& dots, double roof) {
                                         {x - width / 2, y + r + 1},
                                         {x - width / 2, y - r - 1 - kLine}}) {
             const Box box{left, top, left + width, top + kLine};
-            if (box.left < kLeft || box.right > kRight || box.bottom > kBottom ||
+            if (box.left < kLeft || box.right > kRight || box.top < kTop || box.bottom > kBottom ||
                 std::ranges::any_of(taken, [&](const Box& other) { return box.meets(other); })) {
                 continue;
             }
             taken.push_back(box);
-            svg += text(left + width / 2, box.bottom - 2, "middle", layer->name);
+            svg +=
+                text(left + width / 2, box.bottom - 3.5, "middle", layer->name, " class=\"label\"");
             break;
         }
     }
@@ -155,7 +162,9 @@ std::string render_roofline(const ReportData& data) {
 
     std::string svg = fmt::format(R"(<svg viewBox="0 0 {} {}" role="img" aria-label="Roofline">)",
                                   kWidth, kHeight);
-    svg += axes(x, y) + roofs(x, y, peak, bandwidth);
+    const double start = std::max(x.least, y.least / bandwidth);
+    const Box slope{x(start), y(peak), x(peak / bandwidth), y(start * bandwidth)};
+    svg += axes(x, y) + roofs(slope, peak, bandwidth);
     std::vector<Dot> dots;
     for (const LayerResult* layer : layers) {
         const double share = weight(layer) / std::max(weight(layers.front()), 1e-12);
@@ -164,9 +173,9 @@ std::string render_roofline(const ReportData& data) {
             "<circle cx=\"{:.1f}\" cy=\"{:.1f}\" r=\"{:.1f}\"><title>{}: {}, {} GFLOP/s</title>"
             "</circle>\n",
             dots.back().x, dots.back().y, dots.back().radius, escaped(layer->name),
-            escaped(layer->shape), figure(layer->gflops()));
+            escaped(layer->shape + ", " + layer->setting), figure(layer->gflops()));
     }
-    return svg + labels(dots, y(peak)) + "</svg>";
+    return svg + labels(dots, roof_cover(slope)) + "</svg>";
 }
 
 }  // namespace profiler::html

@@ -73,9 +73,17 @@ std::string numbers(const char* tag, std::initializer_list<std::string> cells) {
     return markup;
 }
 
-std::string start_of_row(const LayerResult& layer) {
-    return fmt::format(R"(<tr><td title="{0}">{0}</td><td class="faint">{1}</td>)",
-                       escaped(layer.name), escaped(layer.shape));
+bool has_one_setting(const ReportData& data) {
+    return std::ranges::all_of(data.layers, [&](const LayerResult& layer) {
+        return layer.setting == data.layers.front().setting;
+    });
+}
+
+// A setting that all layers share stands once, under the title.
+std::string start_of_row(const LayerResult& layer, bool with_setting) {
+    return fmt::format(R"(<tr><td title="{0}">{0}</td><td class="faint">{1}{2}</td>)",
+                       escaped(layer.name), escaped(layer.shape),
+                       with_setting ? "<small>" + escaped(layer.setting) + "</small>" : "");
 }
 
 // Of an instance's name, the last part tells it from the others for the same layer.
@@ -89,13 +97,14 @@ std::string time_section(const ReportData& data) {
     double longest = 1e-12;
     for (const LayerResult& layer : data.layers)
         longest = std::max(longest, layer.count * layer.ms);
+    const bool with_setting = !has_one_setting(data);
     std::string markup = "<table><tr><th>Layer</th><th>Problem</th>" +
                          numbers("th", {"Count", "ms", "Share"}) + "<th class=\"chart\"></th>" +
                          numbers("th", {"GFLOP/s", "Of peak", "GB/s"}) + "<th>Instance</th></tr>\n";
     for (const LayerResult& layer : data.layers) {
         const double weighted = layer.count * layer.ms;
         const bool multiplies = layer.flops > 0;
-        markup += start_of_row(layer);
+        markup += start_of_row(layer, with_setting);
         markup += numbers("td", {fmt::format("{:.0f}", layer.count), figure(layer.ms),
                                  fmt::format("{:.1f}%", 100 * weighted / total)});
         markup += fmt::format(R"(<td><div class="track"><i style="width:{:.1f}%"></i></div></td>)",
@@ -118,12 +127,13 @@ std::string comparison_table(const ReportData& data, Other other, const std::str
     for (const LayerResult& layer : data.layers) {
         if ((layer.*other).ms > 0) widest = std::max(widest, std::abs(octaves(layer)));
     }
+    const bool with_setting = !has_one_setting(data);
     std::string markup = "<table><tr><th>Layer</th><th>Problem</th>" +
                          numbers("th", {"ms", heading + " ms", "Ratio"}) +
                          "<th class=\"chart\"></th><th>" + heading + " kernel</th></tr>\n";
     for (const LayerResult& layer : data.layers) {
         const Alternative& theirs = layer.*other;
-        markup += start_of_row(layer);
+        markup += start_of_row(layer, with_setting);
         if (theirs.ms == 0) {
             markup += numbers("td", {figure(layer.ms), "", "", ""});
         } else {
@@ -203,6 +213,9 @@ std::string render(const ReportData& data) {
 <p>{}</p>
 )",
                                      kStyle, escaped(data.setting));
+    if (!data.layers.empty() && has_one_setting(data)) {
+        markup += "<p>" + escaped(data.layers.front().setting) + "</p>\n";
+    }
     if (!data.caveat.empty()) markup += "<p class=\"caveat\">" + escaped(data.caveat) + "</p>\n";
     return markup + tiles(data) + time_section(data) + roofline_section(data) +
            tuning_section(data) + peer_section(data) + "</body>\n</html>\n";

@@ -1,194 +1,135 @@
-// The problem descriptors of oneDNN's benchdnn: g1mb50ic3ih224oc64oh112kh7sh2ph3n"conv1*4".
+// The commands and batch files of oneDNN's benchdnn: a stream of options and descriptors.
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <optional>
+#include <set>
 
+#include "problems/readers/benchdnn_options.hpp"
 #include "problems/readers/formats.hpp"
+#include "problems/readers/onednn_terms.hpp"
 
 namespace profiler::readers {
 namespace {
 
-// Two products of such numbers add up within 64 bits.
-constexpr int64_t kLargest = 2'000'000'000;
-
-// The length of the key that the text starts with, or 0.
-size_t key_length(std::string_view text) {
-    if (text.starts_with('g')) return 1;
-    if (text.starts_with("mb") || text.starts_with("ic") || text.starts_with("oc")) return 2;
-    const bool is_spatial =
-        text.find_first_of("iokspd") == 0 && text.substr(1, 1).find_first_of("dhw") == 0;
-    return is_spatial ? 2 : 0;
-}
-
-class Descriptor {
-public:
-    explicit Descriptor(std::string_view text) {
-        const std::string folded = lower(text);
-        for (std::string_view rest = folded; !rest.empty();) {
-            if (rest.starts_with('_')) {
-                rest.remove_prefix(1);
-            } else if (rest.starts_with('n')) {
-                label_ = text.substr(text.size() - rest.size() + 1);
-                return;
-            } else {
-                take_number(rest);
-            }
-        }
-    }
-
-    std::optional<int64_t> find(const std::string& key) const {
-        const auto found = numbers_.find(key);
-        return found == numbers_.end() ? std::nullopt : std::optional(found->second);
-    }
-
-    int64_t positive(const std::string& key, std::optional<int64_t> fallback = {}) const {
-        const std::optional<int64_t> value = numbers_.contains(key) ? find(key) : fallback;
-        if (!value) throw BadInput(key + " is missing");
-        if (*value < 1) throw BadInput(fmt::format("{} ({}) must be at least 1", key, *value));
-        return *value;
-    }
-
-    // The letter whose keys describe each spatial dimension: "hh" for a square.
-    std::string axes() const {
-        const auto has = [&](char axis) {
-            return std::ranges::any_of(numbers_, [&](auto& n) { return n.first.back() == axis; });
-        };
-        if (has('d')) return has('h') || has('w') ? "dhw" : "ddd";
-        if (has('h')) return has('w') ? "hw" : "hh";
-        return "w";
-    }
-
-    const std::string& label() const { return label_; }
-
-private:
-    void take_number(std::string_view& rest) {
-        const std::string key(rest.substr(0, key_length(rest)));
-        if (key.empty()) {
-            throw BadInput(fmt::format(
-                "expected a benchdnn key, such as mb, ic or kh, but found {}", excerpt(rest)));
-        }
-        rest.remove_prefix(key.size());
-        const std::string_view digits = rest.substr(0, rest.find_first_not_of("-0123456789"));
-        rest.remove_prefix(digits.size());
-        if (!numbers_.emplace(key, to_integer(digits, key, -kLargest, kLargest)).second) {
-            throw BadInput(key + " is given twice");
-        }
-    }
-
-    std::map<std::string, int64_t> numbers_;
-    std::string label_;
-};
-
-void add_axis(const Descriptor& descriptor, char axis, bool transposed,
-              std::map<std::string, std::vector<int64_t>>& lists) {
-    const auto key = [&](char first) { return std::string{first, axis}; };
-    const int64_t in = descriptor.positive(key('i'));
-    const int64_t kernel = descriptor.positive(key('k'));
-    const int64_t stride = descriptor.positive(key('s'), 1);
-    const int64_t gaps = descriptor.find(key('d')).value_or(0);
-    if (gaps < 0) throw BadInput(fmt::format("{} ({}) must be at least 0", key('d'), gaps));
-
-    int64_t pad = descriptor.find(key('p')).value_or(0);
-    int64_t pad_end = pad;
-    if (descriptor.find(key('o'))) {
-        const int64_t out = descriptor.positive(key('o'));
-        const int64_t extent = (kernel - 1) * (gaps + 1) + 1;
-        const int64_t total =
-            transposed ? (in - 1) * stride + extent - out : (out - 1) * stride + extent - in;
-        pad = descriptor.find(key('p')).value_or(total / 2);
-        pad_end = total - pad;
-    }
-    lists["input"].push_back(in);
-    lists["kernel"].push_back(kernel);
-    lists["stride"].push_back(stride);
-    lists["dilation"].push_back(gaps + 1);
-    lists["pad"].push_back(pad);
-    lists["pad_end"].push_back(pad_end);
-}
-
-// "conv1*4" is a name and a count.
-void add_label(std::string label, Cells& cells) {
-    std::erase(label, '"');
-    if (const size_t star = label.rfind('*'); star != std::string::npos) {
-        const std::string count = label.substr(star + 1);
-        if (!count.empty() && count.find_first_not_of("0123456789") == std::string::npos) {
-            cells["count"] = count;
-            label.resize(star);
-        }
-    }
-    if (!label.empty()) cells["name"] = label;
-}
-
-// The words of a line up to its comment. A quoted name may hold anything.
-std::vector<std::string> descriptors_on(std::string_view line) {
+// The words of a line up to its comment, without their quotes. A quoted name may hold anything.
+std::vector<std::string> words_on(std::string_view line) {
     std::vector<std::string> found(1);
-    bool in_quotes = false;
-    for (const char c : trim(line)) {
-        if (c == '"') in_quotes = !in_quotes;
-        if (c == '#' && !in_quotes) break;
-        if ((c == ' ' || c == '\t' || c == ';') && !in_quotes) {
+    char quote = 0;
+    for (const char c : line) {
+        std::string& word = found.back();
+        if (quote != 0) {
+            if (c != quote) word += c;
+            if (c == quote) quote = 0;
+        } else if (c == '"' || (c == '\'' && (word.empty() || word.ends_with('=')))) {
+            quote = c;
+        } else if (c == '#' && word.find_first_of("nN") == std::string::npos) {
+            break;  // after an n, it is part of a name
+        } else if (c == ' ' || c == '\t' || c == ';') {
             found.emplace_back();
         } else {
-            found.back() += c;
+            word += c;
         }
     }
-    if (in_quotes) throw BadInput("the quotes of a name are not closed");
+    if (quote != 0) throw BadInput("the quotes of a name are not closed");
     std::erase(found, "");
     return found;
 }
 
-}  // namespace
+class BatchReader {
+public:
+    explicit BatchReader(const Sink& sink) : sink_(sink), options_(sink) {}
 
-Cells parse_benchdnn_descriptor(std::string_view text, const std::string& op) {
-    const Descriptor descriptor(text);
-    std::map<std::string, std::vector<int64_t>> lists;
-    lists["input"] = {descriptor.find("mb").value_or(2), descriptor.positive("ic")};
-    for (const char axis : descriptor.axes()) {
-        add_axis(descriptor, axis, op == "conv_transpose", lists);
+    void read(std::string_view text) {
+        for (Lines lines(text); lines.next_filled();) {
+            const int64_t number = lines.number();
+            std::vector<std::string> found;
+            try {
+                found = take_words(lines);
+            } catch (const BadInput& fault) {
+                sink_.reject(number, fault.what());
+            }
+            for (const std::string& word : found) read_word(word, number);
+        }
     }
-    Cells cells = {{"op", op}, {"groups", std::to_string(descriptor.positive("g", 1))}};
-    for (const auto& [key, sizes] : lists) cells[key] = sizes_text(sizes);
-    if (descriptor.find("oc")) {
-        cells["out_channels"] = std::to_string(descriptor.positive("oc"));
-    } else if (op.starts_with("conv")) {
-        throw BadInput("oc is missing; for pooling, give --op max_pool or --op avg_pool");
-    }
-    add_label(descriptor.label(), cells);
-    return cells;
-}
 
-bool is_benchdnn_descriptor(std::string_view line) {
-    const std::string start = lower(line.substr(0, line.find_first_of("nN \t#")));
-    const size_t length = key_length(start);
-    return length > 0 && start.find_first_of("0123456789") == length &&
-           start.find("ic") != std::string::npos && start.find_first_of("./") == std::string::npos;
-}
-
-void read_benchdnn(std::string_view text, const Sink& sink) {
-    std::string op = sink.op();
-    if (op.empty()) {
-        op = "conv";
-        sink.note("benchdnn descriptors name no operation, so --op conv is assumed");
-    }
-    for (Lines lines(text); lines.next_filled();) {
+    void read_word(const std::string& word, int64_t line) {
         std::vector<std::string> problems;
         try {
-            check_length(lines.text().size());
-            for (const std::string& word : descriptors_on(lines.text())) {
-                if (word.starts_with("--")) {
-                    throw BadInput(fmt::format(
-                        "{} is an option of benchdnn, and only its descriptors are read: give "
-                        "--op, --dtype, --layout or --direction on the command line",
-                        excerpt(word)));
-                }
-                problems.push_back(problem_json(parse_benchdnn_descriptor(word, op)));
+            if (word.starts_with("--")) {
+                read_option(word.substr(2));
+            } else if (!word.starts_with("-v")) {  // the verbosity
+                problems = options_.problems(word);
             }
         } catch (const BadInput& fault) {
-            sink.reject(lines.number(), fault.what());
+            sink_.reject(line, fault.what());
         }
-        for (const std::string& json : problems) sink.take({.line = lines.number(), .json = json});
+        for (const std::string& json : problems) {
+            sink_.take({.line = line, .json = json, .is_foreign = true});
+        }
     }
+
+private:
+    // A backslash at a word's end joins the next word to it, even from another line.
+    static std::vector<std::string> take_words(Lines& lines) {
+        std::vector<std::string> found;
+        const auto is_open = [&] { return !found.empty() && found.back().ends_with('\\'); };
+        size_t bytes = 0;
+        do {
+            check_length(bytes += lines.text().size());
+            for (const std::string& word : words_on(plain_text(lines.text()))) {
+                if (is_open()) {
+                    found.back().replace(found.back().size() - 1, 1, word);
+                } else {
+                    found.push_back(word);
+                }
+            }
+        } while (is_open() && lines.next_filled());
+        if (is_open()) throw BadInput("the text ends after a backslash");
+        return found;
+    }
+
+    void read_option(const std::string& option) {
+        const size_t equals = std::min(option.find('='), option.size());
+        const std::string name = lower(option.substr(0, equals));
+        const std::string values = option.substr(std::min(equals + 1, option.size()));
+        options_.set(name, values);
+        if (name == "batch") sink_.include(values, [&](std::string_view text) { read(text); });
+    }
+
+    const Sink& sink_;
+    BenchdnnOptions options_;
+};
+
+}  // namespace
+
+void read_benchdnn(std::string_view text, const Sink& sink) {
+    std::set<std::string> noted;
+    Sink noting_once = sink;
+    noting_once.note = [&](const std::string& note) {
+        if (noted.insert(note).second) sink.note(note);
+    };
+    BatchReader(noting_once).read(text);
+}
+
+bool is_benchdnn_command(std::string_view arguments) {
+    return arguments.starts_with("--") || arguments.starts_with("-v") ||
+           arguments.starts_with('\\') || is_benchdnn_descriptor(arguments);
+}
+
+LogRecord parse_benchdnn_command(const LogLine& line) {
+    LogRecord record;
+    Sink into_record = line.sink;
+    into_record.take = [&](const Entry& entry) { record.problems.push_back(entry.json); };
+    into_record.note = [&](const std::string& note) {
+        if (std::ranges::count(record.notes, note) == 0) record.notes.push_back(note);
+    };
+    BatchReader reader(into_record);
+    reader.read_word("--reset", line.lines.number());
+    for (const std::string& word : words_on(line.after)) {
+        if (ends_command(word)) break;
+        reader.read_word(word, line.lines.number());
+    }
+    return record;
 }
 
 }  // namespace profiler::readers

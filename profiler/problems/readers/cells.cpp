@@ -1,4 +1,4 @@
-// From typed text to the JSON value that its key takes.
+// Putting a problem's cells together, and turning their text into the JSON that each key takes.
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -25,6 +25,7 @@ std::string string_json(const std::string& key, std::string_view text) {
 
 // "3", "3x3", "3,3", "3 3", "[3, 3]" or "(3,)"
 std::string list_json(const std::string& key, std::string_view text) {
+    check_no_thousands_mark(key, text);
     std::string_view inner = text;
     // With no comma, "(1)" may be a spreadsheet's way to write -1.
     const bool is_tuple =
@@ -65,7 +66,53 @@ std::string value_json(const std::string& key, const std::string& text) {
     return string_json(key, text);
 }
 
+void set_operand_value(Cells& cells, const char* role, const char* key,
+                       const nlohmann::json& value) {
+    std::string& text = cells.try_emplace("operands", "{}").first->second;
+    nlohmann::json operands = nlohmann::json::parse(text);
+    operands[role][key] = value;
+    text = operands.dump();
+}
+
 }  // namespace
+
+std::vector<Cells> combinations(const CellLists& lists) {
+    constexpr size_t kMaxCombinations = 1000;
+    std::vector<Cells> all(1);
+    for (const auto& [name, values] : lists) {
+        if (all.size() * values.size() > kMaxCombinations) {
+            throw BadInput(
+                fmt::format("the options' lists make over {} combinations", kMaxCombinations));
+        }
+        std::vector<Cells> extended;
+        for (const Cells& cells : all) {
+            for (const std::string& value : values) extended.emplace_back(cells)[name] = value;
+        }
+        all = std::move(extended);
+    }
+    return all;
+}
+
+bool is_dense(const std::vector<int64_t>& dims, const std::vector<int64_t>& strides,
+              std::string_view layout) {
+    constexpr std::array<size_t, 5> kChannelsFirst = {4, 3, 2, 1, 0};  // from the innermost
+    constexpr std::array<size_t, 5> kChannelsLast = {1, 4, 3, 2, 0};
+    double step = 1;
+    for (const size_t i : layout == "channels_last" ? kChannelsLast : kChannelsFirst) {
+        if (i >= dims.size()) continue;
+        if (dims[i] > 1 && static_cast<double>(strides[i]) != step) return false;
+        step *= static_cast<double>(dims[i]);
+    }
+    return true;
+}
+
+void set_operand(Cells& cells, const char* role, const char* key, const std::string& name) {
+    set_operand_value(cells, role, key, name);
+}
+
+void set_operand_strides(Cells& cells, const char* role, const std::vector<int64_t>& strides) {
+    set_operand_value(cells, role, "strides", strides);
+}
 
 std::string problem_json(const Cells& cells) {
     std::vector<std::string> members;

@@ -15,19 +15,29 @@ constexpr std::array kTellingKeys = {"op", "input", "kernel", "out_channels", "o
 
 using Row = std::vector<std::string>;
 
-// The row that starts on the current line. A quoted cell may take further lines.
+// The row that starts on the current line. A quoted cell may take further lines, and keeps the
+// spaces inside its quotes.
 Row take_row(Lines& lines, char separator) {
     Row row(1);
     size_t bytes = 0;
+    size_t quoted_bytes = 0;  // of the last cell
+    const auto end_cell = [&] {
+        std::string& cell = row.back();
+        cell = cell.substr(0, quoted_bytes) + std::string(trim(cell.substr(quoted_bytes)));
+        quoted_bytes = 0;
+    };
     for (bool in_quotes = false;;) {
         const std::string_view line = lines.text();
         check_length(bytes += line.size() + 1);
         for (size_t i = 0; i < line.size(); ++i) {
             if (line[i] == separator && !in_quotes) {
+                end_cell();
                 row.emplace_back();
             } else if (in_quotes && line.substr(i).starts_with("\"\"")) {
                 row.back() += line[i++];
             } else if (line[i] == '"' && (in_quotes || trim(row.back()).empty())) {
+                if (!in_quotes) row.back().clear();
+                quoted_bytes = row.back().size();
                 in_quotes = !in_quotes;
             } else {
                 row.back() += line[i];
@@ -37,14 +47,14 @@ Row take_row(Lines& lines, char separator) {
         if (!lines.next()) throw BadInput("a quoted cell is not closed");
         row.back() += '\n';
     }
-    for (std::string& cell : row) cell = std::string(trim(cell));
+    end_cell();
     return row;
 }
 
 // "Out Channels" is out_channels.
 Row as_keys(Row row) {
     for (std::string& cell : row) {
-        cell = lower(cell);
+        cell = lower(trim(cell));
         std::ranges::replace_if(cell, [](char c) { return c == ' ' || c == '-'; }, '_');
     }
     return row;
@@ -93,6 +103,9 @@ Cells pair_up(const Row& keys, Row row, char separator) {
     Cells cells;
     for (size_t i = 0; i < row.size(); ++i) {
         std::string& cell = row[i];
+        if (i >= keys.size() || keys[i] != "name" || trim(cell).empty()) {
+            cell = std::string(trim(cell));
+        }
         const bool is_row_label = i == 0 && keys[0].empty();  // of a data frame
         if (cell.empty() || is_row_label) continue;
         if (i >= keys.size() || keys[i].empty()) {
@@ -101,7 +114,7 @@ Cells pair_up(const Row& keys, Row row, char separator) {
                             separator == ',' ? "; a list with commas needs quotes" : ""));
         }
         // This is how --csv keeps a spreadsheet from running a cell as a formula.
-        if (cell.starts_with('\'') && cell.find_first_of("=+-@") == 1) cell.erase(0, 1);
+        if (cell.starts_with('\'') && looks_like_formula(cell)) cell.erase(0, 1);
         if (separator != ',') read_local_number(keys[i], cell);
         if (!cells.emplace(keys[i], cell).second) {
             throw BadInput(fmt::format("column {} is given twice", excerpt(keys[i])));

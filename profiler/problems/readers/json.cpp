@@ -48,7 +48,8 @@ private:
         while (!text_.empty()) {
             if (text_.starts_with(kByteOrderMark)) {
                 text_.remove_prefix(kByteOrderMark.size());
-            } else if (text_.starts_with('#') || text_.starts_with("//")) {
+            } else if (text_.starts_with('#') || text_.starts_with("//") ||
+                       text_.starts_with(kCodeFence)) {
                 text_.remove_prefix(std::min(text_.find_first_of("\r\n"), text_.size()));
             } else if (trim(text_.substr(0, 1)).empty()) {
                 take();

@@ -1,11 +1,11 @@
-// The lines that oneDNN prints under ONEDNN_VERBOSE. Releases differ in what comes before "exec",
-// and agree on the fields after it.
+// The lines that oneDNN prints under ONEDNN_VERBOSE. Releases from 1.0 on differ in what comes
+// before "exec", and agree on the fields after it.
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <charconv>
 
 #include "problems/readers/formats.hpp"
+#include "problems/readers/onednn_terms.hpp"
 
 namespace profiler::readers {
 namespace {
@@ -14,61 +14,25 @@ enum Field { kEngine, kKind, kKernel, kPropagation, kTensors, kAttributes, kAlgo
 
 struct Tensor {
     std::string dtype;  // empty if there is no such tensor
-    bool channels_last = false;
+    std::string tag;
 };
 
 // "src:f32:a:blocked:acdb::f0", and in older releases "src_f32::blocked:acdb:f0" or "diff_src_..."
 Tensor find_tensor(std::string_view tensors, std::string_view role) {
     for (std::string_view word : words(tensors)) {
-        if (word.starts_with("diff_")) word.remove_prefix(5);
+        word = without_prefix(word, "diff_");
         if (!word.starts_with(role) || word.size() == role.size()) continue;
         const std::vector<std::string_view> parts = split(word.substr(role.size() + 1), ":");
         if (parts[0] == "undef") break;
-        const std::string_view tag = parts.size() > 3 ? parts[3] : "";
-        return {std::string(parts[0]), tag == "acb" || tag == "acdb" || tag == "acdeb"};
+        return {std::string(parts[0]), std::string(parts.size() > 3 ? parts[3] : "")};
     }
     return {};
 }
 
-double parameter(const std::vector<std::string_view>& step, size_t i, double fallback = 0) {
-    if (i < step.size()) std::from_chars(step[i].begin(), step[i].end(), fallback);
-    return fallback;
-}
-
-// Empty if the library has none like it.
-std::string activation_for(const std::vector<std::string_view>& step) {
-    const std::string_view name = step[0];
-    if (name == "eltwise_relu" && parameter(step, 1) != 0) {
-        return fmt::format(R"({{"kind":"leaky_relu","slope":{}}})", parameter(step, 1));
-    }
-    if (name.starts_with("eltwise_clip")) {
-        return fmt::format(R"({{"kind":"clamp","min":{},"max":{}}})", parameter(step, 1),
-                           parameter(step, 2));
-    }
-    const Cells plain = {{"eltwise_relu", "relu"},           {"eltwise_gelu_erf", "gelu"},
-                         {"eltwise_gelu_tanh", "gelu_tanh"}, {"eltwise_swish", "silu"},
-                         {"eltwise_hardswish", "hardswish"}, {"eltwise_logistic", "sigmoid"}};
-    const auto found = plain.find(std::string(name));
-    return found == plain.end() ? "" : found->second;
-}
-
-// The epilogue is one addend and then one activation. Returns the first post-op that does not fit.
-std::string_view add_post_ops(std::string_view attributes, Cells& cells) {
-    constexpr std::string_view kMark = "attr-post-ops:";
-    const size_t start = attributes.find(kMark);
-    if (start == std::string_view::npos) return {};
-    for (const std::string_view text :
-         words(split(attributes.substr(start + kMark.size()), " ")[0], "+")) {
-        const std::vector<std::string_view> step = split(text, ":");
-        if (cells.contains("activation")) return step[0];
-        if ((step[0] == "sum" || step[0] == "binary_add") && !cells.contains("addend")) {
-            cells["addend"] = "true";
-            cells["beta"] = fmt::format("{}", parameter(step, 1, 1));
-        } else if (const std::string activation = activation_for(step); !activation.empty()) {
-            cells["activation"] = activation;
-        } else {
-            return step[0];
-        }
+std::string_view find_post_ops(std::string_view attributes) {
+    for (const std::string_view word : words(attributes)) {
+        const std::string_view steps = without_prefix(word, "attr-post-ops:");
+        if (steps != word) return steps;
     }
     return {};
 }
@@ -88,38 +52,50 @@ std::string direction_of(std::string_view propagation) {
     throw BadInput(fmt::format("the propagation kind ({}) is unknown", excerpt(propagation)));
 }
 
+// A line that is not of an execution matters only if it names a layer.
+LogRecord skip_other_event(const std::vector<std::string_view>& fields) {
+    const auto is_layer = [](std::string_view field) { return !op_of(field, "").empty(); };
+    if (std::ranges::none_of(fields, is_layer)) return {};
+    return {.notes = {"skipped oneDNN's lines on creating a primitive; only \"exec\" is a run"}};
+}
+
 }  // namespace
 
-LogLine parse_onednn_verbose(std::string_view record) {
-    std::vector<std::string_view> fields = split(record, ",");
+LogRecord parse_onednn_verbose(const LogLine& line) {
+    std::vector<std::string_view> fields = split(line.after, ",");
     const auto exec = std::ranges::find(fields, "exec");
-    if (exec == fields.end()) return {};
+    if (exec == fields.end()) return skip_other_event(fields);
+    if (std::find(fields.begin(), exec, "graph") != exec) {
+        return {.notes = {"skipped oneDNN's graph partitions, whose lines lack the strides"}};
+    }
     fields.erase(fields.begin(), exec + 1);
     const bool is_whole = fields.size() > kShape + 1;  // the time comes last
     fields.resize(kShape + 1);
+    if (!fields[kKind].empty() && !fields[kEngine].starts_with("cpu") &&
+        !fields[kEngine].starts_with("gpu")) {
+        return {.notes = {"skipped the lines of MKL-DNN 0.x, which do not give the data type"}};
+    }
     const std::string op = op_of(fields[kKind], fields[kAlgorithm]);
-    if (op.empty()) return {};
+    if (op.empty()) return {.notes = {"skipped oneDNN's primitive " + excerpt(fields[kKind])}};
     if (!is_whole) throw BadInput("this line of ONEDNN_VERBOSE is cut short");
 
     const Tensor source = find_tensor(fields[kTensors], "src");
-    if (source.dtype != "f32" && source.dtype != "f16" && source.dtype != "bf16") {
-        return {.note = "skipped oneDNN's primitives of the type " + excerpt(source.dtype)};
+    if (!is_float_type(source.dtype)) {
+        return {.notes = {"skipped oneDNN's primitives of the type " + excerpt(source.dtype)}};
     }
     Cells cells = parse_benchdnn_descriptor(fields[kShape], op);
     cells["direction"] = direction_of(fields[kPropagation]);
     cells["dtype"] = source.dtype;
-    // oneDNN's blocked layouts stand for a framework's channels-first tensors.
-    cells["layout"] = source.channels_last ? "channels_last" : "channels_first";
+    cells["layout"] = layout_of_tag(source.tag);
     if (!find_tensor(fields[kTensors], "bia").dtype.empty()) cells["bias"] = "true";
     if (op == "max_pool" && fields[kPropagation] == "forward_training") cells["indices"] = "true";
     if (fields[kAlgorithm].ends_with("exclude_padding")) cells["count_include_pad"] = "false";
 
-    LogLine result;
-    if (const std::string_view rest = add_post_ops(fields[kAttributes], cells); !rest.empty()) {
-        result.note = "left out oneDNN's post-ops from " + excerpt(rest) + " on";
-    }
-    result.problems.push_back(problem_json(cells));
-    return result;
+    LogRecord record;
+    const std::string note = add_post_ops(find_post_ops(fields[kAttributes]), cells);
+    if (!note.empty()) record.notes.push_back(note);
+    record.problems.push_back(problem_json(cells));
+    return record;
 }
 
 }  // namespace profiler::readers

@@ -3,6 +3,7 @@
 #include <iconv.h>
 
 #include "problems/readers/formats.hpp"
+#include "problems/readers/onednn_terms.hpp"
 
 namespace profiler::readers {
 namespace {
@@ -31,9 +32,13 @@ bool is_json(std::string_view line) { return line.starts_with('{') || line.start
 
 }  // namespace
 
-void read_problems(std::string bytes, const Sink& sink) {
+std::string decode(std::string bytes) {
     const bool is_utf16 = bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF");
-    const std::string text = is_utf16 ? from_utf16(bytes) : std::move(bytes);
+    return is_utf16 ? from_utf16(bytes) : std::move(bytes);
+}
+
+void read_problems(std::string bytes, const Sink& sink) {
+    const std::string text = decode(std::move(bytes));
     Lines lines(text);
     if (!lines.next_filled()) return;
     const std::string_view first = trim(lines.text());
@@ -48,11 +53,12 @@ void read_problems(std::string bytes, const Sink& sink) {
     } else if (is_json(first)) {
         read_json(text, sink);
     } else if (first.starts_with("--")) {
-        read_benchdnn(text, sink);  // which says what to do about benchdnn's options
+        read_benchdnn(text, sink);
     } else {
         throw BadInput(fmt::format(
-            "line {} ({}) is not JSON, a CSV header of problem keys or a benchdnn descriptor, and "
-            "no line is a MIOpenDriver command or comes from CONVOPS_LOG or ONEDNN_VERBOSE",
+            "line {} ({}) is not JSON, a CSV header of problem keys or benchdnn's input, and no "
+            "line is a command of MIOpenDriver, ckProfiler or benchdnn, a cuDNN error dump, or "
+            "from CONVOPS_LOG or ONEDNN_VERBOSE",
             lines.number(), excerpt(first)));
     }
 }

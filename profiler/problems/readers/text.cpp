@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <set>
 
 namespace profiler::readers {
 
@@ -38,9 +39,34 @@ std::string_view trim(std::string_view text) {
     return text;
 }
 
+std::string plain_text(std::string_view line) {
+    std::string text;
+    text.reserve(line.size());
+    for (size_t i = 0; i < line.size(); ++i) {
+        if (line[i] == '\x1b') {
+            i = std::min(line.find_first_not_of("[0123456789;", i + 1), line.size());
+        } else if (line.substr(i).starts_with(kNoBreakSpace)) {
+            text += ' ';
+            ++i;
+        } else {
+            text += line[i];
+        }
+    }
+    return std::string(trim(text));
+}
+
+std::string_view without_prefix(std::string_view text, std::string_view prefix) {
+    return text.substr(text.starts_with(prefix) ? prefix.size() : 0);
+}
+
 bool is_comment(std::string_view text) {
     text = trim(text);
-    return text.starts_with('#') || text.starts_with("//");
+    return text.starts_with('#') || text.starts_with("//") || text.starts_with(kCodeFence);
+}
+
+bool looks_like_formula(std::string_view text) {
+    const size_t start = text.find_first_not_of('\'');
+    return start != std::string_view::npos && text.find_first_of("=+-@\t\r") == start;
 }
 
 std::string lower(std::string_view text) {
@@ -64,6 +90,53 @@ std::vector<std::string_view> words(std::string_view text, std::string_view sepa
     std::vector<std::string_view> parts = split(text, separators);
     std::erase(parts, "");
     return parts;
+}
+
+bool ends_command(std::string_view word) {
+    return word.find_first_of("#|>&") == 0 || word.starts_with("2>");
+}
+
+std::vector<std::string_view> command_words(std::string_view text) {
+    std::vector<std::string_view> all = words(text, " \t;\"'`");
+    all.erase(std::ranges::find_if(all, ends_command), all.end());
+    return all;
+}
+
+bool is_one_of(std::string_view word, std::string_view choices) {
+    return std::ranges::count(words(choices), word) > 0;
+}
+
+void check_one_of(std::string_view what, std::string_view word, std::string_view choices) {
+    if (is_one_of(word, choices)) return;
+    throw BadInput(fmt::format("{} ({}) must be one of {}", what, excerpt(word),
+                               fmt::join(words(choices), ", ")));
+}
+
+// A mark is suspect between one to three digits and exactly three. It is then taken for a separator
+// only if all of the list's are the same, and the three digits do not start with 0.
+void check_no_thousands_mark(std::string_view what, std::string_view list) {
+    constexpr size_t kGroupDigits = 3;
+    const std::vector<std::string_view> numbers = words(list, " \t,;.xX[]()-");
+    const auto gap_before = [&](size_t i) {
+        const std::string_view gap(numbers[i - 1].end(), numbers[i].begin());
+        return gap.substr(0, gap.find('-'));
+    };
+    std::set<std::string_view> separators;
+    for (size_t i = 1; i < numbers.size(); ++i) separators.insert(gap_before(i));
+    separators.erase(".");  // of 3.0
+    for (size_t i = 1; i < numbers.size(); ++i) {
+        const std::string_view mark = gap_before(i);
+        const bool is_lone_decimal = mark == "." && numbers.size() == 2;
+        if ((mark != "," && mark != " " && mark != ".") || is_lone_decimal ||
+            numbers[i].size() != kGroupDigits || numbers[i - 1].size() > kGroupDigits) {
+            continue;
+        }
+        if (mark != "." && separators.size() == 1 && !numbers[i].starts_with('0')) continue;
+        throw BadInput(fmt::format(
+            "{0} ({1}) is ambiguous: \"{2}{3}{4}\" could be the one number {2}{4}. Leave out "
+            "thousands marks, and use one separator throughout",
+            what, excerpt(list), numbers[i - 1], mark, numbers[i]));
+    }
 }
 
 void check_length(size_t bytes) {

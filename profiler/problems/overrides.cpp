@@ -1,0 +1,59 @@
+#include "problems/overrides.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+namespace profiler {
+
+std::string checked_name(const std::string& key, const std::string& text) {
+    readers::Cells probe = {{"input", "1x1x1"}, {"out_channels", "1"}, {"kernel", "1"}};
+    if (key == "op" && text.starts_with("adaptive")) {
+        throw BadInput("benchdnn descriptors have no adaptive pooling");
+    }
+    probe[key] = text;
+    try {
+        return Json::parse(convops::Problem(readers::problem_json(probe)).json())[key];
+    } catch (const convops::Error& error) {
+        throw BadInput(fmt::format("--{}", error.what()));
+    }
+}
+
+Json Overrides::apply(Json problem) const {
+    problem.erase("output");
+    if (batch) problem["input"][0] = *batch;
+    problem.update(keys);
+    if (problem["direction"] != "fwd") problem.erase("activation");
+    if (!problem.contains("operands")) return problem;
+    for (const auto& [role, operand] : problem["operands"].items()) {
+        const bool is_f32_bias = role.ends_with("bias") && operand.value("dtype", "") == "f32";
+        if (keys.contains("dtype") && !is_f32_bias) operand.erase("dtype");
+        if (keys.contains("layout")) {
+            operand.erase("layout");
+            operand.erase("strides");
+        }
+    }
+    return problem;
+}
+
+std::vector<Overrides> expand_overrides(const Settings& settings) {
+    std::vector<Overrides> all;
+    for (const readers::Cells& values : readers::combinations(settings.overrides)) {
+        Overrides& overrides = all.emplace_back();
+        std::vector<std::string> swept;
+        for (auto [key, text] : values) {
+            if (key == "batch") {
+                overrides.batch = std::stoll(text);
+            } else if (key == "threads") {
+                overrides.threads = std::stoll(text);
+            } else {
+                text = checked_name(key, text);
+                overrides.keys[key] = text;
+            }
+            if (settings.sweeps(key)) swept.push_back(key + " " + text);
+        }
+        if (!swept.empty()) overrides.label = fmt::format(" ({})", fmt::join(swept, ", "));
+    }
+    return all;
+}
+
+}  // namespace profiler

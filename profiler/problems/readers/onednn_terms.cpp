@@ -1,0 +1,61 @@
+#include "problems/readers/onednn_terms.hpp"
+
+#include <fmt/format.h>
+
+#include <charconv>
+
+#include "problems/readers/text.hpp"
+
+namespace profiler::readers {
+namespace {
+
+using Step = std::vector<std::string_view>;  // a name and its parameters
+
+double parameter(const Step& step, size_t i, double fallback = 0) {
+    if (i < step.size()) std::from_chars(step[i].begin(), step[i].end(), fallback);
+    return fallback;
+}
+
+// Empty if the library has none like it.
+std::string activation_for(const Step& step) {
+    const std::string_view name = without_prefix(step[0], "eltwise_");
+    if (name == "relu" && parameter(step, 1) != 0) {
+        return fmt::format(R"({{"kind":"leaky_relu","slope":{}}})", parameter(step, 1));
+    }
+    if (name.starts_with("clip")) {
+        return fmt::format(R"({{"kind":"clamp","min":{},"max":{}}})", parameter(step, 1),
+                           parameter(step, 2));
+    }
+    const Cells plain = {{"relu", "relu"},  {"gelu_erf", "gelu"},       {"gelu_tanh", "gelu_tanh"},
+                         {"swish", "silu"}, {"hardswish", "hardswish"}, {"logistic", "sigmoid"}};
+    const auto found = plain.find(std::string(name));
+    return found == plain.end() ? "" : found->second;
+}
+
+}  // namespace
+
+bool is_float_type(std::string_view type) { return is_one_of(type, "f32 f16 bf16"); }
+
+const char* layout_of_tag(std::string_view tag) {
+    const bool is_last = is_one_of(tag, "axb acb acdb acdeb nxc nwc nhwc ndhwc owi ohwi odhwi");
+    return is_last ? "channels_last" : "channels_first";
+}
+
+std::string add_post_ops(std::string_view steps, Cells& cells) {
+    for (const std::string_view text : words(steps, "+;")) {
+        const Step step = split(text, ":");
+        const bool is_last = cells.contains("activation");
+        const std::string activation = activation_for(step);
+        if (!is_last && !cells.contains("addend") && is_one_of(step[0], "sum add binary_add")) {
+            cells["addend"] = "true";
+            cells["beta"] = fmt::format("{}", parameter(step, 1, 1));
+        } else if (!is_last && !activation.empty()) {
+            cells["activation"] = activation;
+        } else {
+            return "left out oneDNN's post-ops from " + excerpt(step[0]) + " on";
+        }
+    }
+    return "";
+}
+
+}  // namespace profiler::readers
