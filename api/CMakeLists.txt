@@ -1,6 +1,6 @@
 # The entry points are an object library, so that the tests can link them beside the internals.
 add_library(convops_api OBJECT
-  context.cpp message.cpp options.cpp plan.cpp problem.cpp tuning.cpp)
+  context.cpp graph.cpp message.cpp options.cpp plan.cpp problem.cpp tuning.cpp)
 target_include_directories(convops_api PUBLIC include)
 target_link_libraries(convops_api PUBLIC convops_instances)
 set_source_files_properties(context.cpp PROPERTIES

@@ -105,6 +105,11 @@ DType checked_float_dtype(int32_t dtype);
 // A thread count with its default filled in. Without a device, that is 1.
 int64_t checked_threads(int64_t threads, const Device* device);
 
+int64_t checked_math(int64_t math);
+
+// An alignment with its default filled in, which is all that the CPU has.
+int64_t checked_alignment(int64_t alignment, const Device* device);
+
 // Validated, with the defaults filled in and what cannot matter to this problem and device reset.
 Options read_options(const convops_plan_options* given, const Problem& problem,
                      const Device* device);

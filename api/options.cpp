@@ -17,19 +17,29 @@ int64_t checked_threads(int64_t threads, const Device* device) {
     return std::max<int64_t>(threads, 1);
 }
 
+int64_t checked_math(int64_t math) {
+    require(math >= 0 && math <= CONVOPS_MATH_FAST, "math ({}) must be between 0 and {}", math,
+            int{CONVOPS_MATH_FAST});
+    return math;
+}
+
+int64_t checked_alignment(int64_t alignment, const Device* device) {
+    require(alignment >= 0 && (alignment & (alignment - 1)) == 0,
+            "alignment ({}) must be a power of two", alignment);
+    if (alignment == 0 || (device && device->is_cpu())) return kDefaultAlignment;
+    return std::min(alignment, kDefaultAlignment);
+}
+
 Options read_options(const convops_plan_options* given, const Problem& problem,
                      const Device* device) {
     const convops_plan_options raw = read_struct(given, "options");
-    require(raw.math >= 0 && raw.math <= CONVOPS_MATH_FAST, "math ({}) must be between 0 and {}",
-            raw.math, int{CONVOPS_MATH_FAST});
+    const int64_t math = checked_math(raw.math);
     require(raw.workspace_limit >= 0, "workspace_limit ({}) must be at least 0",
             raw.workspace_limit);
     require(raw.workspace_limit_given != 0 || raw.workspace_limit == 0,
             "workspace_limit ({}) needs workspace_limit_given", raw.workspace_limit);
     require(raw.packed_weights != 0 || raw.packed_format == 0,
             "packed_format ({}) needs packed_weights", raw.packed_format);
-    require(raw.alignment >= 0 && (raw.alignment & (raw.alignment - 1)) == 0,
-            "alignment ({}) must be a power of two", raw.alignment);
 
     Options options;
     if (raw.instance) options.instance = raw.instance;
@@ -38,11 +48,10 @@ Options read_options(const convops_plan_options* given, const Problem& problem,
         options.packed_weights = raw.packed_weights != 0;
         options.packed_format = raw.packed_format;
     }
-    if (problem.is_conv()) options.math = raw.math;
+    if (problem.is_conv()) options.math = math;
     options.threads = checked_threads(raw.threads, device);
-    if (raw.alignment != 0 && !(device && device->is_cpu())) {
-        options.alignment = std::clamp(raw.alignment, size_of(problem.dtype()), kDefaultAlignment);
-    }
+    options.alignment =
+        std::max(checked_alignment(raw.alignment, device), size_of(problem.dtype()));
     return options;
 }
 

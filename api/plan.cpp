@@ -48,11 +48,22 @@ convops_status convops_plan_pack_weights(const convops_plan* plan, const void* w
 convops_status convops_plan_run(const convops_plan* plan, void* const* buffers,
                                 int64_t buffer_count, void* workspace, int64_t workspace_bytes,
                                 void* stream, convops_error* error) {
+    const convops_run_options options{.struct_size = sizeof options, .stream = stream};
+    return convops_plan_run_with(plan, buffers, buffer_count, workspace, workspace_bytes, &options,
+                                 error);
+}
+
+convops_status convops_plan_run_with(const convops_plan* plan, void* const* buffers,
+                                     int64_t buffer_count, void* workspace, int64_t workspace_bytes,
+                                     const convops_run_options* options, convops_error* error) {
     return guarded(error, [&] {
         const Plan& self = non_null(plan, "plan").plan;
+        const convops_run_options given = read_struct(options, "options");
+        require(!given.step_seconds, "step_seconds applies to graph plans alone");
         require(buffer_count >= 0, "buffer_count ({}) must be at least 0", buffer_count);
         const std::span by_role(&non_null(buffers, "buffers"), static_cast<size_t>(buffer_count));
-        self.run(self.bind(by_role), workspace, workspace_bytes, stream);
+        self.run(self.bind(by_role), workspace, workspace_bytes, given.stream,
+                 {given.parallel_for, given.parallel_for_user});
     });
 }
 

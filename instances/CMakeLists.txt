@@ -4,6 +4,7 @@ function(convops_add_isa name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "PAIRS" "REGISTERS;PORTABLE_LANES" "FLAGS")
   add_library(convops_${name} STATIC
     ${PROJECT_SOURCE_DIR}/library/cpu/kernels/isa.cpp
+    ${PROJECT_SOURCE_DIR}/library/cpu/kernels/graph/kernels.cpp
     ${PROJECT_SOURCE_DIR}/instances/cpu/conv_${arg_REGISTERS}_registers.cpp
     ${PROJECT_SOURCE_DIR}/instances/cpu/pool.cpp)
   target_include_directories(convops_${name} PRIVATE ${PROJECT_SOURCE_DIR}/library)

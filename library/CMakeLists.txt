@@ -1,5 +1,26 @@
 add_library(convops_core STATIC
   core/catalog/catalog.cpp
+  core/graph/activations.cpp
+  core/graph/arena.cpp
+  core/graph/constant.cpp
+  core/graph/editor.cpp
+  core/graph/files.cpp
+  core/graph/folding.cpp
+  core/graph/fusion.cpp
+  core/graph/graph.cpp
+  core/graph/graph_plan.cpp
+  core/graph/inference.cpp
+  core/graph/layer.cpp
+  core/graph/lowering.cpp
+  core/graph/operations.cpp
+  core/graph/parse.cpp
+  core/graph/placement.cpp
+  core/graph/ports.cpp
+  core/graph/step_problems.cpp
+  core/graph/team.cpp
+  core/graph/view.cpp
+  core/graph/weights.cpp
+  core/problem/json_fields.cpp
   core/problem/names.cpp
   core/problem/problem_desc.cpp
   core/problem/problem_json.cpp
@@ -23,6 +44,8 @@ target_include_directories(convops_core PUBLIC .)
 target_link_libraries(convops_core PUBLIC convops_settings convops_fmt convops::json)
 # These files wait on people and disks; optimising them hard only slows the build.
 set_source_files_properties(core/tuning/db_file.cpp core/tuning/record.cpp
+                            core/graph/files.cpp core/graph/operations.cpp core/graph/parse.cpp
+                            core/problem/json_fields.cpp
                             core/problem/problem_json.cpp cpu/runtime/host.cpp
                             PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
 
@@ -43,12 +66,16 @@ add_library(convops_cpu STATIC
   cpu/families/wgrad/depthwise_gradient.cpp
   cpu/families/wgrad/few_inputs_gradient.cpp
   cpu/families/wgrad/narrow_gradient.cpp
+  cpu/graph/elementwise.cpp
+  cpu/graph/layer_norm.cpp
+  cpu/graph/upsample.cpp
   cpu/runtime/device.cpp
   cpu/runtime/host.cpp
   cpu/runtime/threads.cpp)
 target_link_libraries(convops_cpu PUBLIC convops_core PRIVATE OpenMP::OpenMP_CXX Threads::Threads)
-# Verification scans every output, which is worth vectorising.
-set_source_files_properties(core/verify/guarded_buffer.cpp core/verify/test_bench.cpp
+# Verification scans every output, and a graph every weight, which is worth vectorising.
+set_source_files_properties(core/graph/folding.cpp
+                            core/verify/guarded_buffer.cpp core/verify/test_bench.cpp
                             core/verify/test_data.cpp
                             PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 

@@ -14,6 +14,7 @@ function(convops_add_tags executable)
 endfunction()
 
 add_subdirectory(api)
+add_subdirectory(graph)
 add_subdirectory(internal)
 add_subdirectory(package)
 if(CONVOPS_SANITIZE MATCHES fuzzer)

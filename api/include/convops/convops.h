@@ -1,6 +1,7 @@
 /* libconvops: convolution and pooling kernels behind a stable C99 API.
  *
- *     context + problem  ->  plan  ->  run
+ *     context + problem  ->  plan        ->  run     one layer
+ *     context + graph    ->  graph plan  ->  run     a network
  *
  * Rules that hold throughout:
  *  - A call that can fail returns a status and takes an optional convops_error last.
@@ -62,7 +63,7 @@ typedef void (*convops_line_fn)(void* user, const char* line);
 typedef void (*convops_task_fn)(void* state, int64_t index);
 
 /* Calls task(state, i) once for each i in [0, count), in any order and on any threads, and returns
- * when all have finished. Tasks never wait for one another. */
+ * when all have finished. A task never waits for one that has not started. */
 typedef void (*convops_parallel_for_fn)(void* user, int64_t count, convops_task_fn task,
                                         void* state);
 
@@ -363,6 +364,148 @@ convops_status convops_plan_pack_weights(const convops_plan* plan, const void* w
 convops_status convops_plan_run(const convops_plan* plan, void* const* buffers,
                                 int64_t buffer_count, void* workspace, int64_t workspace_bytes,
                                 void* stream, convops_error* error);
+
+/* What holds for one run alone. Null means all the defaults. */
+typedef struct convops_run_options {
+    int64_t struct_size;
+    void* stream; /* a cudaStream_t or hipStream_t */
+    /* A thread pool in place of the context's. The plan's thread count still cuts up the work. */
+    convops_parallel_for_fn parallel_for;
+    void* parallel_for_user;
+    /* Graph plans: receives the seconds that each step took, so it needs room for step_count
+     * values. On a GPU such a run waits for each step, and cannot be captured. */
+    double* step_seconds;
+} convops_run_options;
+
+/* convops_plan_run, with options in place of the stream. */
+convops_status convops_plan_run_with(const convops_plan* plan, void* const* buffers,
+                                     int64_t buffer_count, void* workspace, int64_t workspace_bytes,
+                                     const convops_run_options* options, convops_error* error);
+
+/* ---- Graphs ---------------------------------------------------------------------------------
+ * docs/graphs.md describes their JSON. */
+
+/* A validated forward network with its constants, for inputs of any size. It needs no device. */
+typedef struct convops_graph convops_graph;
+
+/* A graph, prepared for one device and one set of input shapes. It is immutable. */
+typedef struct convops_graph_plan convops_graph_plan;
+
+/* A constant of a graph, or an input or output of a graph plan. */
+typedef struct convops_tensor_desc {
+    int64_t struct_size;
+    const char* name;
+    int32_t dtype;  /* default f32 for a constant, else what the graph says */
+    int32_t layout; /* channels-last makes dimension 1 the innermost; the default is row-major */
+    int64_t rank;   /* literal: the length of `dims` and `strides` */
+    /* Null for the shape that the graph gives an input, or computes for an output. */
+    const int64_t* dims;
+    const int64_t* strides; /* as in convops_operand_desc */
+    const void* data;       /* constants: the first element, in host memory */
+} convops_tensor_desc;
+
+typedef struct convops_graph_desc {
+    int64_t struct_size;
+    const char* json;
+    /* A graph file, in place of `json`. Constants that are not given below are read from the file
+     * of the same name with the extension .safetensors. */
+    const char* path;
+    /* They are copied, so the caller may free them after the call. */
+    const convops_tensor_desc* const* constants;
+    int64_t constant_count;
+    /* The type of the weights and of the tensors between nodes; by default the graph's `dtype`.
+     * Inputs and outputs keep their own. */
+    int32_t compute_dtype;
+    /* Fold and fuse nothing: each node runs alone, into a dense tensor of its own. For checking. */
+    int32_t unfused;
+} convops_graph_desc;
+
+/* With a null `graph`, this only says whether the graph is valid and supported, and reads no
+ * constant's `data`. A graph of one node then takes microseconds. */
+convops_status convops_graph_create(const convops_graph_desc* desc, convops_graph** graph,
+                                    convops_error* error);
+
+/* Plans that were made from the graph stay usable. */
+void convops_graph_destroy(convops_graph* graph);
+
+typedef struct convops_graph_plan_options {
+    int64_t struct_size;
+    /* Inputs and outputs, by name. One that is left out is row-major, and has the graph's shape. */
+    const convops_tensor_desc* const* tensors;
+    int64_t tensor_count;
+    int64_t math; /* these three are as in convops_plan_options */
+    int64_t threads;
+    int64_t alignment;
+    /* By step: null, or as convops_plan_options.instance. The steps themselves depend only on the
+     * graph, the kind of device and `tensors`. */
+    const char* const* step_instances;
+    int64_t step_instance_count;
+} convops_graph_plan_options;
+
+typedef struct convops_graph_plan_info {
+    int64_t struct_size;
+    int64_t input_count;
+    int64_t output_count;
+    int64_t step_count;
+    int64_t workspace_bytes;
+    int64_t constant_bytes; /* of the weights that it reads, which other plans may share */
+} convops_graph_plan_info;
+
+/* The pointers live as long as the plan. */
+typedef struct convops_tensor_info {
+    int64_t struct_size;
+    const char* name;
+    int32_t access; /* CONVOPS_READ for an input, CONVOPS_WRITTEN for an output */
+    int32_t dtype;
+    int64_t rank;
+    const int64_t* dims;
+    const int64_t* strides;
+    int64_t bytes; /* these two are as in convops_operand_info */
+    int64_t offset;
+} convops_tensor_info;
+
+/* A step is one kernel, which computes one node or several. The pointers live as long as the
+ * plan. */
+typedef struct convops_step_info {
+    int64_t struct_size;
+    const char* const* nodes; /* their names */
+    int64_t node_count;
+    /* The step's problem as JSON, planned with packed weights where they are constant; "" for a
+     * step that is no convolution or pooling. */
+    const char* problem;
+    const char* instance; /* with no problem, the kernel's name, such as "cpu.layer_norm" */
+    const char* source;   /* as in convops_plan_info */
+    double flops;         /* twice the multiply-adds of a convolution; else 0 */
+    int64_t bytes;        /* of the elements that it reads and writes */
+} convops_step_info;
+
+/* Infers the shapes, chooses each step's instance as convops_plan_create does, and packs the
+ * weights that no earlier plan of the graph has packed. `options` may be null. */
+convops_status convops_graph_plan_create(const convops_context* context, const convops_graph* graph,
+                                         const convops_graph_plan_options* options,
+                                         convops_graph_plan** plan, convops_error* error);
+
+/* On a GPU, the plan owns device memory: its queued runs must have finished. */
+void convops_graph_plan_destroy(convops_graph_plan* plan);
+
+/* Fills `info`, whose struct_size the caller has set. */
+convops_status convops_graph_plan_get_info(const convops_graph_plan* plan,
+                                           convops_graph_plan_info* info, convops_error* error);
+
+/* `index` counts the graph's inputs, then its outputs, in the order of the JSON. */
+convops_status convops_graph_plan_get_tensor(const convops_graph_plan* plan, int64_t index,
+                                             convops_tensor_info* info, convops_error* error);
+
+/* `index` counts the steps in the order in which they run. */
+convops_status convops_graph_plan_get_step(const convops_graph_plan* plan, int64_t index,
+                                           convops_step_info* info, convops_error* error);
+
+/* `buffers` holds the inputs, then the outputs. No output may overlap another buffer. The rest is
+ * as for convops_plan_run. */
+convops_status convops_graph_plan_run(const convops_graph_plan* plan, void* const* buffers,
+                                      int64_t buffer_count, void* workspace,
+                                      int64_t workspace_bytes, const convops_run_options* options,
+                                      convops_error* error);
 
 /* ---- The catalog ---------------------------------------------------------------------------- */
 

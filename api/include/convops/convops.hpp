@@ -224,6 +224,97 @@ public:
     }
 };
 
+// A named tensor of floats on the host, or with no data the shape of a graph plan's input.
+struct NamedTensor {
+    std::string name;
+    std::vector<int64_t> dims;
+    const float* data = nullptr;
+};
+
+namespace detail {
+
+// Calls use(an array of pointers to descriptors of the tensors, its length).
+template <class Use>
+void with_descs(const std::vector<NamedTensor>& tensors, Use use) {
+    std::vector<convops_tensor_desc> descs(tensors.size(), make<convops_tensor_desc>());
+    std::vector<const convops_tensor_desc*> pointers;
+    for (size_t i = 0; i < tensors.size(); ++i) {
+        descs[i].name = tensors[i].name.c_str();
+        descs[i].rank = static_cast<int64_t>(tensors[i].dims.size());
+        descs[i].dims = tensors[i].dims.data();
+        descs[i].data = tensors[i].data;
+        pointers.push_back(&descs[i]);
+    }
+    use(pointers.data(), static_cast<int64_t>(pointers.size()));
+}
+
+}  // namespace detail
+
+class Graph : public detail::Handle<convops_graph, convops_graph_destroy> {
+public:
+    explicit Graph(const convops_graph_desc& desc) { create(convops_graph_create, &desc); }
+
+    // `desc` gives the other options.
+    Graph(const std::string& json, const std::vector<NamedTensor>& constants,
+          convops_graph_desc desc = make<convops_graph_desc>()) {
+        detail::with_descs(constants, [&](const convops_tensor_desc* const* descs, int64_t count) {
+            desc.json = json.c_str();
+            desc.constants = descs;
+            desc.constant_count = count;
+            create(convops_graph_create, &desc);
+        });
+    }
+
+    static Graph load(const std::string& path,
+                      convops_graph_desc desc = make<convops_graph_desc>()) {
+        desc.path = path.c_str();
+        return Graph(desc);
+    }
+};
+
+class GraphPlan : public detail::Handle<convops_graph_plan, convops_graph_plan_destroy> {
+public:
+    GraphPlan(const Context& context, const Graph& graph,
+              const convops_graph_plan_options& options = make<convops_graph_plan_options>()) {
+        create(convops_graph_plan_create, context.get(), graph.get(), &options);
+    }
+
+    // For row-major inputs of these shapes. `options` gives the rest.
+    GraphPlan(const Context& context, const Graph& graph, const std::vector<NamedTensor>& inputs,
+              convops_graph_plan_options options = make<convops_graph_plan_options>()) {
+        detail::with_descs(inputs, [&](const convops_tensor_desc* const* descs, int64_t count) {
+            options.tensors = descs;
+            options.tensor_count = count;
+            create(convops_graph_plan_create, context.get(), graph.get(), &options);
+        });
+    }
+
+    convops_graph_plan_info info() const {
+        return detail::query<convops_graph_plan_info>(convops_graph_plan_get_info, get());
+    }
+
+    convops_tensor_info tensor(int64_t index) const {
+        return detail::query<convops_tensor_info>(convops_graph_plan_get_tensor, get(), index);
+    }
+
+    convops_step_info step(int64_t index) const {
+        return detail::query<convops_step_info>(convops_graph_plan_get_step, get(), index);
+    }
+
+    void run(void* const* buffers, int64_t buffer_count, void* workspace, int64_t workspace_bytes,
+             const convops_run_options& options = make<convops_run_options>()) const {
+        detail::call(convops_graph_plan_run, get(), buffers, buffer_count, workspace,
+                     workspace_bytes, &options);
+    }
+
+    // The inputs, then the outputs.
+    void run(std::initializer_list<const void*> buffers, const Memory& workspace,
+             const convops_run_options& options = make<convops_run_options>()) const {
+        run(const_cast<void* const*>(buffers.begin()), static_cast<int64_t>(buffers.size()),
+            workspace.data(), workspace.bytes(), options);
+    }
+};
+
 // Constructing one tunes the problem.
 class Ranking : public detail::Handle<convops_ranking, convops_ranking_destroy> {
 public:

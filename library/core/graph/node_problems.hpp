@@ -87,7 +87,7 @@ struct ElementwiseProblem {
 };
 
 // result = (x - mean) / sqrt(variance + epsilon) * scale + bias, along the last axis. The operands
-// are the result, x, and the scale and bias in dense f32. x may be the result itself.
+// are the result, x, and the scale and bias in dense f32, or null. x may be the result itself.
 struct LayerNormProblem {
     Dims dims{};
     NodeOperand result{};

@@ -3,8 +3,6 @@
 #include <fmt/ranges.h>
 
 #include <charconv>
-#include <limits>
-#include <set>
 #include <utility>
 
 #include "core/base/json.hpp"
@@ -13,10 +11,7 @@
 namespace convops::core {
 namespace {
 
-constexpr size_t kMaxBytes = 64 << 10;
-constexpr int kMaxNesting = 16;
-constexpr size_t kMaxKeys = 256;
-constexpr float kInfinity = std::numeric_limits<float>::infinity();
+constexpr float kDefaultSlope = 0.01F;
 
 constexpr std::array kProblemKeys = {"op",          "direction",
                                      "input",       "out_channels",
@@ -35,105 +30,6 @@ constexpr std::array kProblemKeys = {"op",          "direction",
                                      "why",         "fill",
                                      "view"};
 
-std::string quoted(const Json& value) {
-    return excerpt(value.dump(-1, ' ', false, Json::error_handler_t::replace));
-}
-
-// Like `require`, but the value is printed only if it breaks the rule.
-void expect(bool holds, std::string_view key, const Json& value, std::string_view rule) {
-    if (!holds) fail(Status::kInvalid, "{} ({}) must {}", key, quoted(value), rule);
-}
-
-// The members of one object, by type. A null value counts as absent.
-class Fields {
-public:
-    Fields(const Json& object, std::string_view what, std::span<const char* const> keys)
-        : object_(object) {
-        expect(object.is_object(), what, object, "be a JSON object");
-        for (const auto& item : object.items()) {
-            if (std::ranges::find(keys, item.key()) != keys.end()) continue;
-            fail(Status::kInvalid, R"(unknown key "{}" in {}; did you mean "{}"?)",
-                 excerpt(item.key()), what, nearest_name(item.key(), keys));
-        }
-    }
-
-    const Json* find(const char* key) const {
-        const auto found = object_.find(key);
-        return found == object_.end() || found->is_null() ? nullptr : &*found;
-    }
-
-    void demand(const char* key) const { require(find(key) != nullptr, "{} is missing", key); }
-
-    // Zero, which stands for the default in a ProblemDesc, when the key is absent.
-    int64_t nonzero(const char* key) const {
-        const Json* value = find(key);
-        if (!value) return 0;
-        const int64_t number = to_integer(*value, key);
-        require(number != 0, "{} (0) must not be zero", key);
-        return number;
-    }
-
-    bool flag(const char* key, bool fallback = false) const {
-        const Json* value = find(key);
-        if (!value) return fallback;
-        if (value->is_boolean()) return value->get<bool>();
-        expect(*value == 0 || *value == 1, key, *value, "be true or false");
-        return *value == 1;
-    }
-
-    float real(const char* key, float fallback) const {
-        const Json* value = find(key);
-        if (!value) return fallback;
-        expect(value->is_number(), key, *value, "be a number");
-        const auto number = static_cast<float>(value->get<double>());
-        expect(std::isfinite(number), key, *value, "be a finite f32");
-        return number;
-    }
-
-    template <class Enum>
-    Enum choice(const char* key) const {
-        const Json* value = find(key);
-        if (!value) return Enum{};
-        expect(value->is_string(), key, *value, "be a string");
-        return parse_name<Enum>(value->get_ref<const std::string&>(), key);
-    }
-
-    std::vector<int64_t> list(const char* key) const {
-        std::vector<int64_t> numbers;
-        const Json* value = find(key);
-        if (!value) return numbers;
-        expect(value->is_array() && !value->empty(), key, *value, "be a list of whole numbers");
-        for (const Json& item : *value) numbers.push_back(to_integer(item, key));
-        return numbers;
-    }
-
-    // One number for all spatial dimensions, or one for each.
-    Sizes sizes(const char* key, int64_t rank) const {
-        Sizes result{};
-        const Json* value = find(key);
-        if (!value) return result;
-        const auto numbers = value->is_array() ? list(key) : std::vector{to_integer(*value, key)};
-        if (numbers.size() != 1 && std::ssize(numbers) != rank) {
-            fail(Status::kInvalid,
-                 "{} ({}) must have one value, or one for each of the {} spatial dimensions", key,
-                 quoted(*value), rank);
-        }
-        for (int64_t i = 0; i < rank; ++i) result[i] = numbers[i % numbers.size()];
-        return result;
-    }
-
-    Sizes positive_sizes(const char* key, int64_t rank) const {
-        const Sizes result = sizes(key, rank);
-        for (int64_t i = 0; i < rank && find(key); ++i) {
-            require(result[i] >= 1, "{}[{}] ({}) must be at least 1", key, i, result[i]);
-        }
-        return result;
-    }
-
-private:
-    const Json& object_;
-};
-
 void read_activation(const Fields& problem, Epilogue& epilogue) {
     const Json* value = problem.find("activation");
     if (value && value->is_object()) {
@@ -146,12 +42,10 @@ void read_activation(const Fields& problem, Epilogue& epilogue) {
             require(!fields.find(key) || epilogue.activation == kind, "{} does not apply to {}",
                     key, name_of(epilogue.activation));
         }
-        epilogue.slope = fields.real("slope", 0.01F);
-        epilogue.clamp_min = fields.real("min", -kInfinity);
-        epilogue.clamp_max = fields.real("max", kInfinity);
+        read_activation_values(fields, epilogue);
     } else {
         epilogue.activation = problem.choice<Activation>("activation");
-        epilogue.slope = 0.01F;
+        epilogue.slope = kDefaultSlope;
         epilogue.clamp_max = 6;
     }
 }
@@ -187,26 +81,12 @@ ProblemDesc read_desc(const Fields& fields) {
 
     if (desc.is_conv()) fields.demand("out_channels");
     fields.demand(desc.is_adaptive() ? "output_size" : "kernel");
-    desc.out_channels = fields.nonzero("out_channels");
-    desc.groups = fields.nonzero("groups");
-    desc.output_size = fields.positive_sizes("output_size", desc.rank);
-    desc.kernel = fields.positive_sizes("kernel", desc.rank);
-    desc.stride = fields.positive_sizes("stride", desc.rank);
-    desc.dilation = fields.positive_sizes("dilation", desc.rank);
-    desc.pad = fields.sizes("pad", desc.rank);
-    if (fields.find("pad_end")) desc.pad_end = fields.sizes("pad_end", desc.rank);
-    desc.output_padding = fields.sizes("output_padding", desc.rank);
-    desc.pad_mode = fields.choice<PadMode>("pad_mode");
-    desc.ceil_mode = fields.flag("ceil_mode");
-    desc.exclude_pad = !fields.flag("count_include_pad", true);
-    desc.divisor = fields.nonzero("divisor");
-
+    read_operation(fields, desc);
     desc.indices = fields.flag("indices");
     desc.bias = fields.flag("bias");
     desc.addend = fields.flag("addend");
     desc.epilogue.alpha = fields.real("alpha", 1);
     desc.epilogue.beta = fields.real("beta", 1);
-    read_activation(fields, desc.epilogue);
     if (const Json* operands = fields.find("operands")) read_operands(*operands, desc);
     return desc;
 }
@@ -257,39 +137,27 @@ Json operands_json(const ProblemDesc& desc) {
 
 }  // namespace
 
-int64_t to_integer(const Json& value, std::string_view key) {
-    // Spreadsheets and data frames write 3 as 3.0.
-    const double number = value.is_number() ? value.get<double>() : 0.5;
-    expect(number == std::floor(number), key, value, "be a whole number");
-    expect(std::abs(number) < 0x1p63, key, value, "fit 64 bits");
-    return value.get<int64_t>();
+void read_activation_values(const Fields& fields, Epilogue& epilogue) {
+    epilogue.slope = fields.real("slope", kDefaultSlope);
+    epilogue.clamp_min = fields.real("min", -INFINITY);
+    epilogue.clamp_max = fields.real("max", INFINITY);
 }
 
-Json parse_json(std::string_view text) {
-    require(text.size() <= kMaxBytes, "the JSON has {} bytes, over the limit of {}", text.size(),
-            kMaxBytes);
-    std::vector<std::set<std::string>> keys;
-    const auto watch = [&](int depth, Json::parse_event_t event, const Json& parsed) {
-        const bool opens_object = event == Json::parse_event_t::object_start;
-        require(depth < kMaxNesting || (!opens_object && event != Json::parse_event_t::array_start),
-                "the JSON is nested more than {} deep", kMaxNesting);
-        if (opens_object) keys.emplace_back();
-        if (event == Json::parse_event_t::object_end) keys.pop_back();
-        if (event == Json::parse_event_t::key) {
-            const auto& key = parsed.get_ref<const std::string&>();
-            if (!keys.back().insert(key).second) {
-                fail(Status::kInvalid, "key \"{}\" is given twice", excerpt(key));
-            }
-            require(keys.back().size() <= kMaxKeys, "an object has over {} keys", kMaxKeys);
-        }
-        return true;
-    };
-    try {
-        return Json::parse(text, watch);
-    } catch (const Json::exception& error) {
-        const std::string_view message = error.what();
-        fail(Status::kInvalid, "not valid JSON: {}", message.substr(message.find(' ') + 1, 300));
-    }
+void read_operation(const Fields& fields, ProblemDesc& desc) {
+    desc.out_channels = fields.nonzero("out_channels");
+    desc.groups = fields.nonzero("groups");
+    desc.output_size = fields.positive_sizes("output_size", desc.rank);
+    desc.kernel = fields.positive_sizes("kernel", desc.rank);
+    desc.stride = fields.positive_sizes("stride", desc.rank);
+    desc.dilation = fields.positive_sizes("dilation", desc.rank);
+    desc.pad = fields.sizes("pad", desc.rank);
+    if (fields.find("pad_end")) desc.pad_end = fields.sizes("pad_end", desc.rank);
+    desc.output_padding = fields.sizes("output_padding", desc.rank);
+    desc.pad_mode = fields.choice<PadMode>("pad_mode");
+    desc.ceil_mode = fields.flag("ceil_mode");
+    desc.exclude_pad = !fields.flag("count_include_pad", true);
+    desc.divisor = fields.nonzero("divisor");
+    read_activation(fields, desc.epilogue);
 }
 
 ResolvedProblem resolve_json(const Json& object) {

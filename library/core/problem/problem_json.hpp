@@ -1,20 +1,16 @@
 // Problems as JSON objects; docs/problems.md lists the keys.
 #pragma once
 
-#include <nlohmann/json_fwd.hpp>
-#include <string_view>
-
-#include "core/problem/problem_desc.hpp"
+#include "core/problem/json_fields.hpp"
 
 namespace convops::core {
 
-using Json = nlohmann::ordered_json;
+// Reads the keys that do not depend on the operands: the window, the groups and the activation.
+// `desc` has its rank.
+void read_operation(const Fields& fields, ProblemDesc& desc);
 
-// Parses one value. Repeated keys are invalid, as are sizes and nesting past the stated limits.
-Json parse_json(std::string_view text);
-
-// Invalid, under the name `key`, unless the value is a whole number that fits.
-int64_t to_integer(const Json& value, std::string_view key);
+// Reads `slope`, `min` and `max`.
+void read_activation_values(const Fields& fields, Epilogue& epilogue);
 
 ResolvedProblem resolve_json(const Json& object);
 

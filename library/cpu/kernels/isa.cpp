@@ -8,6 +8,9 @@
 #define CONVOPS_QUOTE(macro) CONVOPS_QUOTE_TOKEN(macro)
 
 namespace convops::cpu::CONVOPS_ISA {
+
+extern const GraphKernels kGraphKernels;
+
 namespace {
 
 template <class Lanes>
@@ -39,6 +42,7 @@ constexpr Isa kPrimitives = {
     .apply_epilogue = apply_epilogue,
     .reduce_columns = reduce_columns,
     .reduce_rows = reduce_rows,
+    .graph = &kGraphKernels,
     .spin = spin<Floats>,
 };
 

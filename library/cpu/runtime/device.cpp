@@ -7,6 +7,7 @@
 
 #include "core/base/error.hpp"
 #include "core/problem/names.hpp"
+#include "cpu/graph/launches.hpp"
 #include "cpu/runtime/host.hpp"
 #include "cpu/runtime/threads.hpp"
 
@@ -78,6 +79,14 @@ public:
         const double in_f32 = peak_of(*isas_.back(), threads, pool);
         if (dtype != DType::kBF16 || !pairs_) return in_f32;
         return std::max(in_f32, peak_of(*pairs_, threads, pool));
+    }
+
+    std::unique_ptr<NodeLaunch> prepare(const NodeProblem& problem,
+                                        int64_t threads) const override {
+        const auto prepare_kind = [&](const auto& kind) {
+            return prepare_node(*isas_.back(), kind, threads);
+        };
+        return std::visit(prepare_kind, problem.kind);
     }
 
     void run_tasks(const ThreadPool& pool, int64_t count, ThreadPool::Task task,

@@ -1,0 +1,119 @@
+// Lays the intermediates out in one arena: a buffer is live from the first step that touches it to
+// the last, and takes the smallest gap that it fits.
+#include <map>
+#include <set>
+
+#include "core/base/error.hpp"
+#include "core/catalog/instance.hpp"
+#include "core/graph/schedule.hpp"
+
+namespace convops::core {
+namespace {
+
+constexpr int64_t kMaxArenaBytes = int64_t{1} << 60;
+
+class Arena {
+public:
+    int64_t bytes() const { return end_; }
+
+    int64_t take(int64_t bytes) {
+        const auto fit = by_size_.lower_bound({bytes, 0});
+        if (fit != by_size_.end()) {
+            const auto [size, offset] = *fit;
+            close_gap(offset);
+            if (size > bytes) open_gap(offset + bytes, size - bytes);
+            return offset;
+        }
+        const int64_t offset = end_ - close_gap_before(end_);
+        end_ = offset + bytes;
+        require(end_ <= kMaxArenaBytes, "the tensors between the nodes need over 2^60 bytes");
+        return offset;
+    }
+
+    void give_back(int64_t offset, int64_t bytes) {
+        const int64_t before = close_gap_before(offset);
+        const int64_t after = close_gap(offset + bytes);
+        open_gap(offset - before, before + bytes + after);
+    }
+
+private:
+    void open_gap(int64_t offset, int64_t size) {
+        gaps_[offset] = size;
+        by_size_.insert({size, offset});
+    }
+
+    // These two return the size of the gap that starts, or ends, there; 0 if there is none.
+    int64_t close_gap(int64_t offset) {
+        const auto gap = gaps_.extract(offset);
+        if (!gap) return 0;
+        by_size_.erase({gap.mapped(), offset});
+        return gap.mapped();
+    }
+
+    int64_t close_gap_before(int64_t end) {
+        const auto next = gaps_.lower_bound(end);
+        if (next == gaps_.begin()) return 0;
+        const auto [offset, size] = *std::prev(next);
+        return offset + size == end ? close_gap(offset) : 0;
+    }
+
+    int64_t end_ = 0;
+    std::map<int64_t, int64_t> gaps_;                // the size at each offset
+    std::set<std::pair<int64_t, int64_t>> by_size_;  // (size, offset)
+};
+
+// Whether the step can write each element of its result over the same element of its overwritable
+// input, if nothing reads that later.
+bool can_run_in_place(const Schedule& schedule, const ScheduledStep& step) {
+    if (step.overwritable == 0) return false;
+    TensorView result = step.operands[0];
+    const TensorView& input = step.operands[step.overwritable];
+    if (input.buffer < 0 || schedule.buffers[input.buffer].kind != Buffer::Kind::kArena ||
+        schedule.buffers[input.buffer].bytes != schedule.buffers[result.buffer].bytes) {
+        return false;
+    }
+    result.buffer = input.buffer;
+    return result == input &&
+           std::ranges::count(step.operands, input.buffer, &TensorView::buffer) == 1;
+}
+
+}  // namespace
+
+void lay_out_arena(Schedule& schedule, bool reuses_memory) {
+    std::vector<const ScheduledStep*> last_use(schedule.buffers.size());
+    for (const ScheduledStep& step : schedule.steps) {
+        for (const TensorView& operand : step.operands) {
+            if (operand.buffer >= 0 && reuses_memory) last_use[operand.buffer] = &step;
+        }
+    }
+    const auto padded = [](const Buffer& buffer) {
+        return round_up(buffer.bytes, kWorkspaceAlignment);
+    };
+
+    Arena arena;
+    std::vector<bool> is_live(schedule.buffers.size());
+    for (const ScheduledStep& step : schedule.steps) {
+        const int32_t written = step.operands[0].buffer;
+        Buffer& result = schedule.buffers[written];
+        if (result.kind == Buffer::Kind::kArena && !is_live[written]) {
+            const int32_t input = step.operands[step.overwritable].buffer;
+            if (can_run_in_place(schedule, step) && last_use[input] == &step) {
+                result.arena_offset = schedule.buffers[input].arena_offset;
+                is_live[input] = false;
+            } else {
+                result.arena_offset = arena.take(padded(result));
+            }
+            is_live[written] = true;
+        }
+        for (const TensorView& operand : step.operands) {
+            if (operand.buffer < 0 || !is_live[operand.buffer] || last_use[operand.buffer] != &step)
+                continue;
+            const Buffer& dead = schedule.buffers[operand.buffer];
+            arena.give_back(dead.arena_offset, padded(dead));
+            is_live[operand.buffer] = false;
+        }
+    }
+    schedule.arena_bytes = arena.bytes();
+}
+
+}  // namespace convops::core

@@ -1,0 +1,52 @@
+#include "core/graph/graph.hpp"
+
+#include <utility>
+
+#include "core/graph/editor.hpp"
+#include "core/graph/weights.hpp"
+
+namespace convops::core {
+namespace {
+
+// Makes each matmul a linear layer.
+void transpose_matmul_weights(Network& network) {
+    Editor editor(network);
+    for (Node& node : network.nodes) {
+        Layer* layer = node.as<Layer>();
+        if (!layer || !std::exchange(layer->weights_in_out, false)) continue;
+        const Value& weights = network.values[node.inputs[kLayerWeights]];
+        const TensorView view =
+            TensorView::dense(weights.shape, row_major(2), DType::kF32).transposed({1, 0});
+        Constant transposed = to_constant({view, weights.constant->data()});
+        editor.set_input(node, kLayerWeights,
+                         network.add_constant(view.dims, std::move(transposed)));
+    }
+    editor.finish();
+}
+
+void hand_over_weights(Network& network) {
+    Editor editor(network);
+    for (Node& node : network.nodes) {
+        Layer* layer = node.as<Layer>();
+        if (!layer || !layer->desc.is_conv()) continue;
+        const Value weights = network.values[node.inputs[kLayerWeights]];
+        if (!weights.constant) continue;
+        layer->weights = std::make_shared<Weights>(weights.constant, network.dtype);
+        editor.set_input(node, kLayerWeights, network.add_value({weights.name, weights.shape}));
+    }
+    editor.finish();
+}
+
+}  // namespace
+
+void prepare_network(Network& network) {
+    expand_batch_norms(network);
+    transpose_matmul_weights(network);
+    if (!network.unfused) {
+        recognise_activations(network);
+        fold_into_layers(network);
+    }
+    hand_over_weights(network);
+}
+
+}  // namespace convops::core

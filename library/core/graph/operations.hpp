@@ -1,0 +1,32 @@
+// The ops that a node may have, and how each reads its keys.
+#pragma once
+
+#include "core/graph/network.hpp"
+#include "core/problem/json_fields.hpp"
+
+namespace convops::core {
+
+// The most inputs, or outputs, of a node; and of a graph, together.
+inline constexpr size_t kMaxPorts = 1024;
+
+// What a node's keys are read against.
+struct NodeText {
+    const Fields& fields;
+    std::string_view op;
+    int64_t rank;  // of the first input
+    int64_t output_index;
+    int64_t output_count;
+};
+
+struct OpSyntax {
+    const char* name;
+    std::vector<const char*> keys;  // with those that every node has
+    size_t least_inputs;
+    size_t most_inputs;
+    Operation (*read)(const NodeText& text);
+};
+
+// Unsupported for an unknown name, which a later release may know.
+const OpSyntax& find_op(const std::string& name);
+
+}  // namespace convops::core

@@ -1,0 +1,67 @@
+// Shapes, and strided views of memory: what transposing, slicing and reshaping do to strides.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/graph/node_problems.hpp"
+
+namespace convops::core {
+
+// Sizes, strides, or a list of axes.
+using Shape = std::vector<int64_t>;
+
+// A size that only a plan will know.
+inline constexpr int64_t kUnknown = -1;
+
+bool is_known(const Shape& shape);
+int64_t element_count(const Shape& shape);
+std::string to_string(const Shape& shape);
+
+// Invalid, under the name `what`, unless the rank, the size and the span are within the limits.
+void check_shape(const Shape& shape, const char* what);
+void check_strides(const Shape& shape, const Shape& strides, const char* what);
+
+// 0, 1, ..., which as an order of axes, outermost first, is row-major.
+Shape row_major(size_t rank);
+// The same with `axis` moved to the end.
+Shape with_innermost(Shape order, int64_t axis);
+Shape channels_last(size_t rank);
+
+// Element i of the result is values[axes[i]].
+Shape permuted(const Shape& values, const Shape& axes);
+Shape inverse(const Shape& axes);
+
+struct TensorView {
+    int32_t buffer = -1;
+    int64_t offset = 0;  // of the first element in the buffer, in elements
+    DType dtype = DType::kF32;
+    Shape dims{};
+    Shape strides{};
+
+    // With no gaps, and its axes in `order`, outermost first.
+    static TensorView dense(const Shape& dims, const Shape& order, DType dtype);
+
+    size_t rank() const { return dims.size(); }
+    int64_t size() const { return element_count(dims); }
+    Range byte_span() const;  // relative to the first element
+    bool overlaps_itself() const;
+    Shape order() const;  // its axes by stride, outermost first
+
+    // Both ignore the strides of unit axes.
+    bool has_strides_of(const TensorView& other) const;
+    bool operator==(const TensorView& other) const;
+
+    TensorView transposed(const Shape& axes) const;
+    TensorView sliced(int64_t axis, int64_t first, int64_t count, int64_t step = 1) const;
+    TensorView broadcast(const Shape& shape) const;
+    // Empty if no strides give the elements in that shape.
+    std::optional<TensorView> reshaped(const Shape& shape) const;
+
+    // The order in which to lay out a reshaped copy, so that the innermost axis stays innermost and
+    // the copy can still be viewed in the old shape.
+    Shape order_when_reshaped(const Shape& shape) const;
+};
+
+}  // namespace convops::core

@@ -1,0 +1,137 @@
+#include "core/graph/weights.hpp"
+
+#include <cstring>
+
+#include "core/base/error.hpp"
+
+namespace convops::core {
+namespace {
+
+// A format that is held already is used again if the cost model thinks it at most this much slower.
+constexpr double kReuseFactor = 1.05;
+
+// In a network the weights come from memory, which the cost model of one layer leaves out.
+constexpr double kColdBytesPerSecond = 20e9;
+
+// Unpacking labels weight i with the bits kFirstLabel + i: a normal float, unlike any padding.
+constexpr uint32_t kFirstLabel = 0x00800000;
+constexpr int64_t kMaxLabels = 0x7f800000 - kFirstLabel;
+
+double cold_seconds(const Device& device, const Requirements& requirements) {
+    const double bytes = device.is_cpu() ? static_cast<double>(requirements.packed_bytes) : 0;
+    return requirements.seconds + bytes / kColdBytesPerSecond;
+}
+
+}  // namespace
+
+DeviceMemory allocate_on(const std::shared_ptr<const Device>& device, int64_t bytes) {
+    return {device->allocate(bytes), [device](void* memory) { device->release(memory); }};
+}
+
+DeviceMemory share_with(const std::shared_ptr<const Device>& device, std::shared_ptr<void> data,
+                        int64_t bytes) {
+    if (device->is_cpu()) return data;
+    DeviceMemory memory = allocate_on(device, bytes);
+    device->copy(memory.get(), data.get(), bytes, nullptr);
+    return memory;
+}
+
+Weights::Weights(const std::shared_ptr<Constant>& values, DType dtype)
+    : count_(std::ssize(*values)), dtype_(dtype), plain_(values, values->data()) {
+    if (dtype == DType::kF32) return;
+    plain_ = std::shared_ptr<std::byte[]>(new std::byte[count_ * size_of(dtype)]);
+    for (int64_t i = 0; i < count_; ++i) store_element(plain_.get(), dtype, i, (*values)[i]);
+}
+
+const Weights::Packed* Weights::find(const Device& device, const Candidate& candidate) const {
+    const auto found = std::ranges::find_if(packed_, [&](const Packed& packed) {
+        return packed.device->info().name == device.info().name &&
+               packed.packer->requirements().packed_format == candidate.requirements.packed_format;
+    });
+    return found == packed_.end() ? nullptr : &*found;
+}
+
+bool Weights::is_full(const Device& device, bool counting_unused) const {
+    return std::ranges::count_if(packed_, [&](const Packed& packed) {
+               return packed.device->info().name == device.info().name &&
+                      (counting_unused || packed.memory.use_count() > 1);
+           }) >= kMaxFormats;
+}
+
+Choice Weights::choose(const Context& context, const Problem& problem,
+                       const Options& options) const {
+    const Device& device = *context.device;
+    const Choice wanted = select(context, problem, options);
+    const bool has_room = !is_full(device, false);
+    const bool is_decided =
+        wanted.source != Source::kModel && (has_room || find(device, wanted.candidate));
+    if (is_decided || wanted.source == Source::kNamed) return wanted;
+
+    std::optional<Choice> best;
+    double least = INFINITY;
+    for (const Candidate& candidate : find_candidates(context, problem, options)) {
+        const bool is_held = find(device, candidate) != nullptr;
+        if (candidate.requirements.unproven || (!is_held && !has_room)) continue;
+        const double seconds =
+            cold_seconds(device, candidate.requirements) * (is_held ? 1 : kReuseFactor);
+        if (seconds < least) best = {candidate, Source::kModel};
+        least = std::min(least, seconds);
+    }
+    return best.value_or(wanted);
+}
+
+// Packing only moves the weights of a direct algorithm, so packing labels shows where each went.
+std::shared_ptr<void> Weights::unpack(const Packed& packed) const {
+    const int64_t bytes = packed.packer->packed_bytes();
+    const DeviceMemory plain = allocate_on(packed.device, count_ * size_of(dtype_));
+    const DeviceMemory places = allocate_on(packed.device, bytes);
+    auto* const weights = static_cast<float*>(plain.get());
+    for (int64_t i = 0; i < count_; ++i) {
+        weights[i] = std::bit_cast<float>(static_cast<uint32_t>(kFirstLabel + i));
+    }
+    std::memset(places.get(), 0, bytes);
+    packed.packer->pack(weights, places.get(), bytes, nullptr);
+
+    std::vector<bool> is_found(count_);
+    for (int64_t place = 0; place < bytes / size_of(dtype_); ++place) {
+        const auto label = std::bit_cast<uint32_t>(static_cast<const float*>(places.get())[place]);
+        const int64_t i = int64_t{label} - kFirstLabel;
+        if (i < 0 || i >= count_) continue;
+        weights[i] = static_cast<const float*>(packed.memory.get())[place];
+        is_found[i] = true;
+    }
+    if (std::ranges::find(is_found, false) != is_found.end()) {
+        fail(Status::kInternalError, "the weights that {} packed cannot be unpacked",
+             packed.packer->instance().name());
+    }
+    return plain;
+}
+
+DeviceMemory Weights::pack(const Context& context, const std::shared_ptr<const Plan>& plan) {
+    const std::shared_ptr<const Device>& device = context.device;
+    if (!plain_) plain_ = unpack(*std::ranges::find(packed_, true, &Packed::can_be_unpacked));
+    for (auto old = packed_.begin(); old != packed_.end() && is_full(*device, true);) {
+        old = old->memory.use_count() == 1 ? packed_.erase(old) : old + 1;
+    }
+
+    DeviceMemory memory = allocate_on(device, plan->packed_bytes());
+    const DeviceMemory source = share_with(device, plain_, count_ * size_of(dtype_));
+    plan->pack(source.get(), memory.get(), plan->packed_bytes(), nullptr);
+    device->copy(nullptr, nullptr, 0, nullptr);  // waits for the packing
+    const bool is_copy =
+        device->is_cpu() && dtype_ == DType::kF32 && plan->requirements().accuracy.direct;
+    packed_.push_back({device, plan, memory, is_copy && count_ <= kMaxLabels});
+    if (std::ranges::any_of(packed_, &Packed::can_be_unpacked)) plain_.reset();
+    return memory;
+}
+
+PlannedLayer Weights::plan(const Context& context, std::shared_ptr<const ResolvedProblem> resolved,
+                           const Options& options) {
+    const std::scoped_lock lock(mutex_);
+    const Choice choice = choose(context, resolved->problem, options);
+    const auto made = std::make_shared<const Plan>(context, std::move(resolved), options, choice);
+    const Packed* held = find(*context.device, choice.candidate);
+    return {made, held ? held->memory : pack(context, made)};
+}
+
+}  // namespace convops::core

@@ -1,0 +1,58 @@
+// One layer's constant weights, in the packed formats that the plans of a graph share.
+#pragma once
+
+#include <mutex>
+
+#include "core/graph/constant.hpp"
+#include "core/runtime/plan.hpp"
+
+namespace convops::core {
+
+// Memory on a device, which it keeps alive.
+using DeviceMemory = std::shared_ptr<void>;
+
+DeviceMemory allocate_on(const std::shared_ptr<const Device>& device, int64_t bytes);
+
+// The data itself for the CPU, else a copy on the device.
+DeviceMemory share_with(const std::shared_ptr<const Device>& device, std::shared_ptr<void> data,
+                        int64_t bytes);
+
+struct PlannedLayer {
+    std::shared_ptr<const Plan> plan;
+    DeviceMemory packed_weights{};
+};
+
+// Safe to use from many threads.
+class Weights {
+public:
+    // The formats that one device holds at once, unless an instance is named.
+    static constexpr int64_t kMaxFormats = 3;
+
+    Weights(const std::shared_ptr<Constant>& values, DType dtype);
+
+    // The problem's weights must be dense and channels-first.
+    PlannedLayer plan(const Context& context, std::shared_ptr<const ResolvedProblem> resolved,
+                      const Options& options);
+
+private:
+    struct Packed {
+        std::shared_ptr<const Device> device;
+        std::shared_ptr<const Plan> packer;
+        DeviceMemory memory;
+        bool can_be_unpacked;
+    };
+
+    const Packed* find(const Device& device, const Candidate& candidate) const;
+    bool is_full(const Device& device, bool counting_unused) const;
+    Choice choose(const Context& context, const Problem& problem, const Options& options) const;
+    DeviceMemory pack(const Context& context, const std::shared_ptr<const Plan>& plan);
+    std::shared_ptr<void> unpack(const Packed& packed) const;
+
+    int64_t count_;
+    DType dtype_;
+    std::mutex mutex_;
+    std::shared_ptr<void> plain_;  // on the host; null while a packed copy can give them back
+    std::vector<Packed> packed_;   // the oldest first
+};
+
+}  // namespace convops::core

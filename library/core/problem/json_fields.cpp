@@ -1,0 +1,191 @@
+#include "core/problem/json_fields.hpp"
+
+#include <set>
+
+#include "core/base/json.hpp"
+
+namespace convops::core {
+namespace {
+
+constexpr size_t kMaxNesting = 16;
+
+// A pass of its own, because the parser's callback takes quadratic time on an array of objects.
+class LimitChecker final : public Json::json_sax_t {
+public:
+    explicit LimitChecker(size_t max_keys) : max_keys_(max_keys) {}
+
+    bool null() override { return true; }
+    bool boolean(bool) override { return true; }
+    bool number_integer(number_integer_t) override { return true; }
+    bool number_unsigned(number_unsigned_t) override { return true; }
+    bool number_float(number_float_t, const string_t&) override { return true; }
+    bool string(string_t&) override { return true; }
+    bool binary(binary_t&) override { return true; }
+    bool start_object(size_t) override { return open(); }
+    bool start_array(size_t) override { return open(); }
+    bool end_object() override { return close(); }
+    bool end_array() override { return close(); }
+
+    bool key(string_t& name) override {
+        if (!keys_.back().insert(name).second) {
+            fail(Status::kInvalid, "key \"{}\" is given twice", excerpt(name));
+        }
+        require(keys_.back().size() <= max_keys_, "an object has over {} keys", max_keys_);
+        return true;
+    }
+
+    bool parse_error(size_t, const std::string&, const Json::exception& error) override {
+        const std::string_view message = error.what();
+        fail(Status::kInvalid, "not valid JSON: {}", message.substr(message.find(' ') + 1, 300));
+    }
+
+private:
+    bool open() {
+        require(keys_.size() < kMaxNesting, "the JSON is nested more than {} deep", kMaxNesting);
+        keys_.emplace_back();
+        return true;
+    }
+
+    bool close() {
+        keys_.pop_back();
+        return true;
+    }
+
+    size_t max_keys_;
+    std::vector<std::set<std::string>> keys_;  // of each open object or array
+};
+
+template <class T>
+std::array<T, 3> per_dimension(const Json* value, const char* key, int64_t rank,
+                               T (*convert)(const Json&, std::string_view)) {
+    std::array<T, 3> result{};
+    if (!value) return result;
+    const bool is_list = value->is_array();
+    if (is_list && value->size() != 1 && std::ssize(*value) != rank) {
+        fail(Status::kInvalid,
+             "{} ({}) must have one value, or one for each of the {} spatial dimensions", key,
+             quoted(*value), rank);
+    }
+    for (int64_t i = 0; i < rank; ++i) {
+        result[i] = convert(is_list ? (*value)[i % value->size()] : *value, key);
+    }
+    return result;
+}
+
+}  // namespace
+
+Json parse_json(std::string_view text, JsonLimits limits) {
+    require(text.size() <= limits.bytes, "the JSON has {} bytes, over the limit of {}", text.size(),
+            limits.bytes);
+    LimitChecker checker(limits.keys);
+    Json::sax_parse(text, &checker);
+    return Json::parse(text);
+}
+
+std::string quoted(const Json& value) {
+    return excerpt(value.dump(-1, ' ', false, Json::error_handler_t::replace));
+}
+
+void expect(bool holds, std::string_view key, const Json& value, std::string_view rule) {
+    if (!holds) fail(Status::kInvalid, "{} ({}) must {}", key, quoted(value), rule);
+}
+
+int64_t to_integer(const Json& value, std::string_view key) {
+    // Spreadsheets and data frames write 3 as 3.0.
+    const double number = value.is_number() ? value.get<double>() : 0.5;
+    expect(number == std::floor(number), key, value, "be a whole number");
+    expect(value.type() == Json::value_t::number_integer ||
+               (value.is_number_unsigned() ? value.get<uint64_t>() <= INT64_MAX
+                                           : std::abs(number) < 0x1p63),
+           key, value, "fit 64 bits");
+    return value.get<int64_t>();
+}
+
+float to_real(const Json& value, std::string_view key) {
+    expect(value.is_number(), key, value, "be a number");
+    const auto number = static_cast<float>(value.get<double>());
+    expect(std::isfinite(number), key, value, "be a finite f32");
+    return number;
+}
+
+const std::string& to_text(const Json& value, std::string_view key) {
+    expect(value.is_string(), key, value, "be a string");
+    return value.get_ref<const std::string&>();
+}
+
+Fields::Fields(const Json& object, std::string_view what, std::span<const char* const> keys)
+    : object_(object) {
+    expect(object.is_object(), what, object, "be a JSON object");
+    for (const auto& item : object.items()) {
+        if (std::ranges::find(keys, item.key()) != keys.end()) continue;
+        fail(Status::kInvalid, R"(unknown key "{}" in {}; did you mean "{}"?)", excerpt(item.key()),
+             what, nearest_name(item.key(), keys));
+    }
+}
+
+const Json* Fields::find(const char* key) const {
+    const auto found = object_.find(key);
+    return found == object_.end() || found->is_null() ? nullptr : &*found;
+}
+
+const Json& Fields::demand(const char* key) const {
+    const Json* value = find(key);
+    if (!value) fail(Status::kInvalid, "{} is missing", key);
+    return *value;
+}
+
+int64_t Fields::integer(const char* key, int64_t fallback) const {
+    const Json* value = find(key);
+    return value ? to_integer(*value, key) : fallback;
+}
+
+int64_t Fields::nonzero(const char* key) const {
+    require(integer(key, 1) != 0, "{} (0) must not be zero", key);
+    return integer(key, 0);
+}
+
+bool Fields::flag(const char* key, bool fallback) const {
+    const Json* value = find(key);
+    if (!value) return fallback;
+    if (value->is_boolean()) return value->get<bool>();
+    expect(*value == 0 || *value == 1, key, *value, "be true or false");
+    return *value == 1;
+}
+
+float Fields::real(const char* key, float fallback) const {
+    const Json* value = find(key);
+    return value ? to_real(*value, key) : fallback;
+}
+
+size_t Fields::choice(const char* key, std::span<const char* const> names) const {
+    const Json* value = find(key);
+    return value ? find_name(to_text(*value, key), names, key) : 0;
+}
+
+std::vector<int64_t> Fields::list(const char* key, bool may_be_empty) const {
+    std::vector<int64_t> numbers;
+    const Json* value = find(key);
+    if (!value) return numbers;
+    expect(value->is_array() && (may_be_empty || !value->empty()), key, *value,
+           "be a list of whole numbers");
+    for (const Json& item : *value) numbers.push_back(to_integer(item, key));
+    return numbers;
+}
+
+Sizes Fields::sizes(const char* key, int64_t rank) const {
+    return per_dimension(find(key), key, rank, to_integer);
+}
+
+Sizes Fields::positive_sizes(const char* key, int64_t rank) const {
+    const Sizes result = sizes(key, rank);
+    for (int64_t i = 0; i < rank && find(key); ++i) {
+        require(result[i] >= 1, "{}[{}] ({}) must be at least 1", key, i, result[i]);
+    }
+    return result;
+}
+
+std::array<float, 3> Fields::reals(const char* key, int64_t rank) const {
+    return per_dimension(find(key), key, rank, to_real);
+}
+
+}  // namespace convops::core

@@ -1,0 +1,192 @@
+// What planning makes of a graph: its steps, its memory and its weights; and how it runs.
+#include <atomic>
+#include <set>
+#include <thread>
+
+#include "net.hpp"
+#include "testing.hpp"
+
+namespace convops::test {
+namespace {
+
+// A letter for each step: L for a convolution or pooling, else the first of its kernel's name.
+std::string steps_of(const Net& net, const std::string& output) {
+    const Context context = open_context();
+    const GraphPlan plan = net.plan(context, net.graph({output}));
+    CHECK(relative_error(net.run(context, plan), net.run(context, {output}, {.unfused = true})) <
+          1e-5);
+    std::string letters;
+    for (int64_t i = 0; i < plan.info().step_count; ++i) {
+        letters += *plan.step(i).problem != '\0' ? 'L' : plan.step(i).instance[4];
+    }
+    return letters;
+}
+
+std::string residual_block(Net& net, const std::string& x) {
+    const int64_t channels = net.shape(x)[1];
+    const std::string y = net.node("relu", {net.batch_norm(net.conv(x, channels, 3))});
+    return net.node("relu", {net.node("add", {net.batch_norm(net.conv(y, channels, 3)), x})});
+}
+
+std::string small_resnet(Net& net, int blocks) {
+    std::string x = net.conv(net.input(Sizes{1, 3, 24, 24}), 32, 3);
+    for (int i = 0; i < blocks; ++i) x = residual_block(net, x);
+    return net.node("mean", {x}, R"("axes":[2,3])");
+}
+
+void thread_each(void* calls, int64_t count, convops_task_fn task, void* state) {
+    ++*static_cast<std::atomic<int>*>(calls);
+    std::vector<std::jthread> threads;
+    threads.reserve(count);
+    for (int64_t i = 0; i < count; ++i) threads.emplace_back(task, state, i);
+}
+
+void one_by_one(void* calls, int64_t count, convops_task_fn task, void* state) {
+    ++*static_cast<std::atomic<int>*>(calls);
+    for (int64_t i = count - 1; i >= 0; --i) task(state, i);
+}
+
+}  // namespace
+
+TEST_CASE("norms, scales, pads, residuals and activations cost no step", "[graph]") {
+    Net net;
+    const std::string x = net.input(Sizes{1, 8, 6, 6});
+    const auto conv = [&] { return net.conv(x, 8, 3); };
+    CHECK(steps_of(net, residual_block(net, x)) == "LL");
+    CHECK(steps_of(net, net.conv(net.node("pad", {x}, R"("pad":[0,0,1,2])"), 4, 3)) == "L");
+    CHECK(steps_of(net, net.node("relu", {net.batch_norm(x)})) == "e");
+
+    std::string y = conv();
+    CHECK(steps_of(net, net.node("multiply", {net.node("sigmoid", {y}), y})) == "L");
+    y = conv();
+    CHECK(steps_of(net, net.node("multiply", {y, net.node("hardsigmoid", {y})})) == "L");
+    y = conv();
+    const std::string six = net.node("clamp", {net.node("add", {y, "3"})}, R"("min":0,"max":6)");
+    CHECK(steps_of(net, net.node("multiply", {y, net.node("divide", {six, "6"})})) == "L");
+
+    y = net.node("transpose", {conv()}, R"("axes":[0,2,3,1])");
+    y = net.node("matmul", {net.node("layer_norm", {y}), net.constant(Sizes{8, 16})});
+    y = net.node("add", {net.constant(Sizes{16}), y});
+    const std::string erf = net.node("erf", {net.node("multiply", {y, "0.70710678"})});
+    y = net.node("multiply", {net.node("multiply", {y, "0.5"}), net.node("add", {erf, "1"})});
+    y = net.node("transpose", {net.node("linear", {y, net.constant(Sizes{8, 16})})},
+                 R"("axes":[0,3,1,2])");
+    CHECK(steps_of(net, net.node("add", {net.node("multiply", {y, net.constant(Sizes{8, 1, 1})}),
+                                         x})) == "LlLL");
+}
+
+TEST_CASE("concatenations and splits are strides", "[graph]") {
+    Net net;
+    Names features = {net.conv(net.input(Sizes{1, 3, 6, 6}), 8, 1)};
+    for (int i = 0; i < 2; ++i) features.push_back(net.conv(net.node("concat", features), 4, 3));
+    const Names halves = net.nodes("split", {net.node("concat", features)}, "", 2);
+    CHECK(steps_of(net, net.node("concat", {net.conv(halves[0], 2, 1),
+                                            net.conv(halves[1], 2, 1)})) == "LLLLL");
+}
+
+TEST_CASE("a step names its nodes and its problem", "[graph]") {
+    Net net;
+    const std::string output = residual_block(net, net.input(Sizes{1, 8, 6, 6}));
+    const Context context = open_context();
+    const GraphPlan plan = net.plan(context, net.graph({output}));
+    const convops_step_info step = plan.step(1);
+    CHECK(Names(step.nodes, step.nodes + step.node_count) ==
+          Names{"conv3", "batch_norm4", "add5", "relu6"});
+    CHECK(step.flops == 2 * 8 * 8 * 9 * 36);
+    CHECK_HOLDS(Problem(step.problem).json(), R"("bias":true,"addend":true)");
+    std::array<double, 3> seconds{};
+    net.run(context, plan,
+            {.struct_size = sizeof(convops_run_options), .step_seconds = seconds.data()});
+    CHECK((seconds[0] > 0 && seconds[1] > 0 && seconds[2] == 0));
+}
+
+TEST_CASE("the workspace does not grow with the depth", "[graph]") {
+    const auto workspace_bytes = [](int blocks) {
+        Net net;
+        return net.plan(open_context(), net.graph({small_resnet(net, blocks)}))
+            .info()
+            .workspace_bytes;
+    };
+    CHECK(workspace_bytes(5) == workspace_bytes(1));
+}
+
+TEST_CASE("any instance runs on weights that another has packed", "[graph]") {
+    Net net;
+    const std::string groups = GENERATE("1", "4", "24");
+    const std::string output = net.conv(net.input(Sizes{1, 24, 9, 9}), 24, 3, std::stoi(groups));
+    const Context context = open_context();
+    const Graph graph = net.graph({output});
+    const GraphPlan first(context, net.graph({output}));
+    const Problem problem(first.step(0).problem);
+    const std::vector<Array> wanted = net.run(context, first);
+    int tried = 0;
+    for (const std::string& name : instances("cpu.*.conv_fwd.f32.*")) {
+        const convops_plan_options packed{
+            .struct_size = sizeof packed, .packed_weights = 1, .math = CONVOPS_MATH_FAST};
+        if (convops_instance_check(context.get(), name.c_str(), problem.get(), &packed, nullptr) !=
+            CONVOPS_OK)
+            continue;
+        const char* const names[] = {name.c_str()};
+        const GraphPlan plan(context, graph,
+                             {.struct_size = sizeof(convops_graph_plan_options),
+                              .math = CONVOPS_MATH_FAST,
+                              .step_instances = names,
+                              .step_instance_count = 1});
+        CHECK(plan.step(0).instance == name);
+        CHECK(relative_error(net.run(context, plan), wanted) < 1e-4);
+        ++tried;
+    }
+    CHECK(tried >= 2);
+}
+
+TEST_CASE("plans for other shapes are right, and hold at most three formats", "[graph]") {
+    Net net;
+    const std::string output = net.conv(net.input(Sizes{1, 48, 1, 1}), 80, 3);
+    const Context context = open_context();
+    const Graph graph = net.graph({output});
+    std::vector<GraphPlan> plans;
+    std::set<int64_t> formats;
+    for (const int64_t size : {1, 2, 3, 5, 7, 14, 40, 0}) {
+        net.resize_input(0, {size == 0 ? 0 : 1, 48, size + 1, std::max<int64_t>(size, 1)});
+        const GraphPlan& plan =
+            plans.emplace_back(net.plan(context, graph, {.math = CONVOPS_MATH_FAST}));
+        CHECK(relative_error(net.run(context, plan), net.run(context, {output})) < 1e-4);
+        if (size == 0) continue;
+        const convops_step_info step = plan.step(0);
+        const convops_plan_options same{.struct_size = sizeof same,
+                                        .instance = step.instance,
+                                        .packed_weights = 1,
+                                        .math = CONVOPS_MATH_FAST};
+        formats.insert(Plan(context, Problem(step.problem), same).info().packed_format);
+    }
+    CHECK(formats.size() <= 3);
+}
+
+TEST_CASE("a run takes one call of any pool, and gives the same bits", "[graph_threads]") {
+    Net net;
+    const std::string output = small_resnet(net, 2);
+    std::atomic<int> calls = 0;
+    const Context context({.struct_size = sizeof(convops_context_desc),
+                           .db_text = "",
+                           .parallel_for = one_by_one,
+                           .parallel_for_user = &calls});
+    const GraphPlan plan = net.plan(context, net.graph({output}), {.threads = 3});
+    calls = 0;
+    const std::vector<Array> wanted = net.run(context, plan);
+    CHECK(calls == 1);
+
+    std::atomic<int> own_calls = 0;
+    std::atomic<int> right = 0;
+    const convops_run_options own{
+        .struct_size = sizeof own, .parallel_for = thread_each, .parallel_for_user = &own_calls};
+    std::vector<std::jthread> callers(3);
+    for (std::jthread& caller : callers) {
+        caller = std::jthread([&] { right += net.run(context, plan, own) == wanted ? 1 : 0; });
+    }
+    callers.clear();
+    CHECK(right == 3);
+    CHECK(own_calls == 3);
+    CHECK(calls == 1);
+}
+
+}  // namespace convops::test
