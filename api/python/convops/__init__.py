@@ -14,6 +14,8 @@ from convops._conv import (
 )
 from convops._dlpack import Tensor
 from convops._errors import Error, InvalidError, NoDeviceError, UnsupportedError
+from convops._graph import Graph
+from convops._graph_plan import GraphPlan, Step
 from convops._library import devices, library_version
 from convops._plan import cache_info, clear_cache
 from convops._pool import (
@@ -33,9 +35,12 @@ __version__ = library_version()
 __all__ = [
     "Candidate",
     "Error",
+    "Graph",
+    "GraphPlan",
     "InvalidError",
     "NoDeviceError",
     "Ranking",
+    "Step",
     "Tensor",
     "UnsupportedError",
     "adaptive_avg_pool",

@@ -11,13 +11,14 @@ from numpy.typing import NDArray
 from convops import _library as c
 from convops._dlpack import Tensor, View, view_dlpack
 from convops._errors import InvalidError, UnsupportedError
+from convops._graph_plan import GraphPlan
 from convops._memory import Block, workspace
 from convops._options import Array, split_options
-from convops._plan import Options, common_alignment, plan_for
-from convops._problem import Operand, is_channels_last, layout_name
+from convops._plan import Options, Plan, common_alignment, plan_for
+from convops._problem import Operand, Shape, is_channels_last, layout_name
 
-_DTYPES = {"float32": "f32", "float16": "f16", "bfloat16": "bf16", "int64": "i64"}
-_NUMPY_NAMES = {short: name for name, short in _DTYPES.items()}
+DTYPES = {"float32": "f32", "float16": "f16", "bfloat16": "bf16", "int64": "i64"}
+_NUMPY_NAMES = {short: name for name, short in DTYPES.items()}
 _RESULT_ROLES = {"fwd": c.OUTPUT, "bwd_data": c.GRAD_INPUT, "bwd_weight": c.GRAD_WEIGHTS}
 
 
@@ -32,7 +33,7 @@ def _view_numpy(array: NDArray[Any], name: str) -> View:
     return View(array, array.ctypes.data, "cpu", dtype, array.shape, strides, array.flags.writeable)
 
 
-def _view(array: Array, name: str) -> View:
+def view_of(array: Array, name: str, is_indices: bool = False) -> View:
     if isinstance(array, np.ndarray):
         view = _view_numpy(array, name)
     elif hasattr(array, "__dlpack__"):
@@ -41,10 +42,15 @@ def _view(array: Array, name: str) -> View:
         raise TypeError(
             f"{name} must be a NumPy array or have __dlpack__, but is a {type(array).__name__}"
         )
-    wanted = ("int64",) if name == "indices" else ("float32", "float16", "bfloat16")
+    wanted = ("int64",) if is_indices else ("float32", "float16", "bfloat16")
     if view.dtype not in wanted:
         raise UnsupportedError(f"the dtype of {name} ({view.dtype}) must be {' or '.join(wanted)}")
     return view
+
+
+def check_device(view: View, name: str, device: str) -> None:
+    if view.device != device:
+        raise InvalidError(f"{name} is on {view.device}, but must be on {device}")
 
 
 def _library_of(array: Array) -> Any:
@@ -58,10 +64,11 @@ def _library_of(array: Array) -> Any:
     return None
 
 
-def _allocate(result: Operand, device: str, like: Array) -> tuple[Array, int]:
+def allocate(
+    short_dtype: str, shape: Shape, strides: Shape, device: str, like: Array
+) -> tuple[Array, int]:
     """A new array of the same library as `like`, and its address."""
-    _, short, shape, strides = result
-    name = _NUMPY_NAMES[short]
+    name = _NUMPY_NAMES[short_dtype]
     is_numpy = isinstance(like, np.ndarray)
     if name == "bfloat16":
         dtype = like.dtype if is_numpy else np.dtype(np.uint16)
@@ -76,6 +83,14 @@ def _allocate(result: Operand, device: str, like: Array) -> tuple[Array, int]:
     if library := _library_of(like):
         return library.from_dlpack(tensor), block.address
     return (array if device == "cpu" and name != "bfloat16" else tensor), block.address
+
+
+def run_and_wait(plan: Plan | GraphPlan, addresses: list[int]) -> None:
+    scratch = workspace(plan.options.device, plan.workspace_bytes)
+    plan.run(addresses, scratch.address, 0)
+    if plan.options.device != "cpu":
+        # DLPack cannot tell an owner that its memory is still in use.
+        scratch.wait()
 
 
 def _problem_keys(keys: tuple[tuple[str, Any], ...], operands: Sequence[Operand]) -> dict[str, Any]:
@@ -95,16 +110,15 @@ def execute(
     out = options.get("out")
     operands = {**arrays, c.ADDEND: options.get("addend"), result_role: out}
     views = {
-        role: _view(array, "out" if role == result_role else c.ROLE_NAMES[role])
+        role: view_of(
+            array, "out" if role == result_role else c.ROLE_NAMES[role], role == c.INDICES
+        )
         for role, array in operands.items()
         if array is not None or role not in (c.BIAS, c.ADDEND, result_role)
     }
     like, first = next(iter(arrays.values())), next(iter(views.values()))
     for role, view in views.items():
-        if view.device != first.device:
-            raise InvalidError(
-                f"{c.ROLE_NAMES[role]} is on {view.device}, but must be on {first.device}"
-            )
+        check_device(view, c.ROLE_NAMES[role], first.device)
     if out is not None and not views[result_role].writable:
         raise InvalidError("out is read-only")
 
@@ -113,18 +127,14 @@ def execute(
     plan = plan_for(
         _problem_keys,
         tuple(problem_keys.items()),
-        tuple((role, _DTYPES[v.dtype], v.shape, v.strides) for role, v in views.items()),
+        tuple((role, DTYPES[v.dtype], v.shape, v.strides) for role, v in views.items()),
         Options(first.device, alignment=common_alignment(addresses) * on_gpu, **plan_options),
     )
 
     results = [] if out is None else [out]
-    for result in plan.results:
-        array, address = _allocate(result, first.device, like)
+    for _, dtype, shape, strides in plan.results:
+        array, address = allocate(dtype, shape, strides, first.device, like)
         results.append(array)
         addresses.append(address)
-    scratch = workspace(first.device, plan.workspace_bytes)
-    plan.run(addresses, scratch.address, 0)
-    if on_gpu:
-        # DLPack cannot tell an owner that its memory is still in use.
-        scratch.wait()
+    run_and_wait(plan, addresses)
     return results[0] if len(results) == 1 else tuple(results)

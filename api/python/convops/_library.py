@@ -126,20 +126,20 @@ def _load() -> ctypes.CDLL:
 _dll = _load()
 
 
-def _function(name: str, result: Any, *arguments: Any) -> Callable[..., Any]:
-    function = _dll[f"convops_{name}"]
-    function.restype = result
-    function.argtypes = arguments
-    return function
+def function(name: str, result: Any, *arguments: Any) -> Callable[..., Any]:
+    symbol = _dll[f"convops_{name}"]
+    symbol.restype = result
+    symbol.argtypes = arguments
+    return symbol
 
 
-def _checked(name: str, *arguments: Any) -> Callable[..., None]:
+def checked(name: str, *arguments: Any) -> Callable[..., None]:
     """A function that returns a status and takes an error last, made to raise."""
-    function = _function(name, c_int32, *arguments, c_char_p)
+    unchecked = function(name, c_int32, *arguments, c_char_p)
 
     def call(*values: Any) -> None:
         message = Message()
-        if status := function(*values, message):
+        if status := unchecked(*values, message):
             raise BY_STATUS.get(status, Error)(message.value.decode(errors="replace"))
 
     return call
@@ -147,24 +147,24 @@ def _checked(name: str, *arguments: Any) -> Callable[..., None]:
 
 _pointer, _out = c_void_p, POINTER(c_void_p)
 
-context_create = _checked("context_create", POINTER(ContextDesc), _out)
-context_destroy = _function("context_destroy", None, _pointer)
-memory_allocate = _checked("memory_allocate", _pointer, c_int64, _out)
-memory_free = _function("memory_free", None, _pointer, _pointer)
-memory_copy = _checked("memory_copy", _pointer, _pointer, _pointer, c_int64, _pointer)
-problem_from_json = _checked("problem_from_json", c_char_p, _out)
-problem_destroy = _function("problem_destroy", None, _pointer)
-problem_to_json = _checked("problem_to_json", _pointer, POINTER(c_char_p))
-problem_get_operand = _checked("problem_get_operand", _pointer, c_int64, POINTER(OperandInfo))
-plan_create = _checked("plan_create", _pointer, _pointer, POINTER(PlanOptions), _out)
-plan_destroy = _function("plan_destroy", None, _pointer)
-plan_get_info = _checked("plan_get_info", _pointer, POINTER(PlanInfo))
-plan_pack_weights = _checked("plan_pack_weights", _pointer, _pointer, _pointer, c_int64, _pointer)
-plan_run = _checked("plan_run", _pointer, _pointer, c_int64, _pointer, c_int64, _pointer)
-tune = _checked("tune", _pointer, _pointer, POINTER(PlanOptions), POINTER(TuneOptions), _out)
-ranking_destroy = _function("ranking_destroy", None, _pointer)
-ranking_size = _function("ranking_size", c_int64, _pointer)
-ranking_get = _checked("ranking_get", _pointer, c_int64, POINTER(CandidateInfo))
+context_create = checked("context_create", POINTER(ContextDesc), _out)
+context_destroy = function("context_destroy", None, _pointer)
+memory_allocate = checked("memory_allocate", _pointer, c_int64, _out)
+memory_free = function("memory_free", None, _pointer, _pointer)
+memory_copy = checked("memory_copy", _pointer, _pointer, _pointer, c_int64, _pointer)
+problem_from_json = checked("problem_from_json", c_char_p, _out)
+problem_destroy = function("problem_destroy", None, _pointer)
+problem_to_json = checked("problem_to_json", _pointer, POINTER(c_char_p))
+problem_get_operand = checked("problem_get_operand", _pointer, c_int64, POINTER(OperandInfo))
+plan_create = checked("plan_create", _pointer, _pointer, POINTER(PlanOptions), _out)
+plan_destroy = function("plan_destroy", None, _pointer)
+plan_get_info = checked("plan_get_info", _pointer, POINTER(PlanInfo))
+plan_pack_weights = checked("plan_pack_weights", _pointer, _pointer, _pointer, c_int64, _pointer)
+plan_run = checked("plan_run", _pointer, _pointer, c_int64, _pointer, c_int64, _pointer)
+tune = checked("tune", _pointer, _pointer, POINTER(PlanOptions), POINTER(TuneOptions), _out)
+ranking_destroy = function("ranking_destroy", None, _pointer)
+ranking_size = function("ranking_size", c_int64, _pointer)
+ranking_get = checked("ranking_get", _pointer, c_int64, POINTER(CandidateInfo))
 
 
 class Handle(c_void_p):
@@ -179,12 +179,12 @@ class Handle(c_void_p):
 
 
 def library_version() -> str:
-    return str(_function("version", c_char_p)().decode())
+    return str(function("version", c_char_p)().decode())
 
 
 def devices() -> list[str]:
     """The usable devices, the CPU first: ["cpu", "cuda:0"]."""
     names: list[str] = []
     receive = LineFunction(lambda _, name: names.append(name.decode()))
-    _checked("list_devices", LineFunction, _pointer)(receive, None)
+    checked("list_devices", LineFunction, _pointer)(receive, None)
     return names

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import operator
+import weakref
 from collections.abc import Iterable, Iterator
 from typing import Any, Literal, NamedTuple
 
@@ -22,7 +23,7 @@ def math_bits(math: str) -> int:
     return _MATH_NAMES.index(math)
 
 
-def _int64(value: int, name: str) -> int:
+def int64(value: int, name: str) -> int:
     # ctypes would wrap it round in silence.
     if abs(operator.index(value)) >= 2**63:
         raise InvalidError(f"{name} ({value}) does not fit 64 bits")
@@ -43,11 +44,11 @@ class Options(NamedTuple):
     def struct(self) -> c.PlanOptions:
         return c.PlanOptions(
             instance=self.instance and self.instance.encode(),
-            workspace_limit=_int64(self.workspace_limit or 0, "workspace_limit"),
+            workspace_limit=int64(self.workspace_limit or 0, "workspace_limit"),
             workspace_limit_given=self.workspace_limit is not None,
             packed_weights=self.packed_weights,
             math=math_bits(self.math),
-            threads=_int64(self.threads, "threads"),
+            threads=int64(self.threads, "threads"),
             alignment=self.alignment,
         )
 
@@ -75,7 +76,6 @@ class Plan:
     """A convops_plan, and the results that its caller must allocate."""
 
     def __init__(self, problem: Problem, given_roles: list[int], options: Options) -> None:
-        self.problem = problem
         self.options = options
         self._handle = c.Handle(c.plan_destroy)
         c.plan_create(context_for(options.device), problem.handle, options.struct(), self._handle)
@@ -102,7 +102,16 @@ class Plan:
         c.plan_run(self._handle, buffers, len(buffers), workspace, self.workspace_bytes, stream)
 
 
-_recordings: dict[int, list[Plan]] = {}
+Recording = list[tuple[Problem, Options]]
+_recordings: dict[int, Recording] = {}
+
+
+def record(jobs: Iterable[tuple[Problem, Options]]) -> None:
+    """Notes what a new plan runs. `jobs` is read only if something is recording."""
+    if recordings := list(_recordings.values()):
+        jobs = list(jobs)
+        for recording in recordings:
+            recording.extend(jobs)
 
 
 @functools.lru_cache(maxsize=MAX_PLANS)
@@ -115,21 +124,29 @@ def plan_for(
     """The key is what a call has at hand, so that only the first has to work out its problem."""
     problem = describe(problem_keys(arguments, operands), operands)
     plan = Plan(problem, [operand[0] for operand in operands], options)
-    for recording in list(_recordings.values()):
-        recording.append(plan)
+    record([(problem, options)])
     return plan
 
 
+# Every cache of plans: each graph adds one of its own.
+plan_caches: "weakref.WeakSet[functools._lru_cache_wrapper[Any]]" = weakref.WeakSet([plan_for])
+
+
+def forget_plans() -> None:
+    for cache in list(plan_caches):
+        cache.cache_clear()
+
+
 @contextlib.contextmanager
-def recording_plans() -> Iterator[list[Plan]]:
-    """Collects the plans that any thread uses meanwhile, since autograd has threads of its own."""
-    plans: list[Plan] = []
-    _recordings[id(plans)] = plans
-    plan_for.cache_clear()
+def recording_problems() -> Iterator[Recording]:
+    """Collects what any thread runs meanwhile, since autograd has threads of its own."""
+    recording: Recording = []
+    _recordings[id(recording)] = recording
+    forget_plans()
     try:
-        yield plans
+        yield recording
     finally:
-        del _recordings[id(plans)]
+        del _recordings[id(recording)]
 
 
 def cache_info() -> "functools._CacheInfo":
@@ -140,4 +157,4 @@ def cache_info() -> "functools._CacheInfo":
 def clear_cache() -> None:
     """Forgets every plan. The next call reads the tuning db again."""
     _context_for.cache_clear()
-    plan_for.cache_clear()
+    forget_plans()

@@ -18,14 +18,18 @@ ProblemKeysFn = Callable[[tuple[Any, ...], Sequence[Operand]], dict[str, Any]]
 def _plain(value: Any) -> Any:
     if hasattr(value, "tolist"):
         return value.tolist()
-    raise TypeError(f"a problem cannot hold {value!r}")
+    raise TypeError(f"a problem or a graph cannot hold {value!r}")
+
+
+def to_json(keys: Mapping[str, Any]) -> str:
+    return json.dumps(dict(keys), default=_plain)
 
 
 class Problem:
     """A convops_problem, made from the keys of a problem file or from their JSON text."""
 
     def __init__(self, keys: Mapping[str, Any] | str) -> None:
-        text = keys if isinstance(keys, str) else json.dumps(dict(keys), default=_plain)
+        text = keys if isinstance(keys, str) else to_json(keys)
         self.handle = c.Handle(c.problem_destroy)
         c.problem_from_json(text.encode(), self.handle)
 

@@ -8,7 +8,7 @@ from typing import Any
 from convops import _library as c
 from convops._errors import InvalidError
 from convops._interrupt import interruptible
-from convops._plan import Math, Options, context_for, plan_for, recording_plans
+from convops._plan import Math, Options, context_for, forget_plans, recording_problems
 from convops._problem import Problem
 
 _OUTCOMES = ("timed", "verified", "skipped", "wrong", "failed")
@@ -53,11 +53,10 @@ def tune(
     candidate, and the problems that were finished stay tuned.
     """
     if callable(work):
-        with recording_plans() as plans:
+        with recording_problems() as jobs:
             work()
-        if not plans:
+        if not jobs:
             raise InvalidError("work made no call to convops, so there is nothing to tune")
-        jobs = [(plan.problem, plan.options) for plan in plans]
     else:
         several = [work] if isinstance(work, Mapping | str) else work
         jobs = [(Problem(keys), Options()) for keys in several]
@@ -75,7 +74,7 @@ def tune(
             )
             return [_rank(problem, options, settings) for (_, options), problem in distinct.items()]
     finally:
-        plan_for.cache_clear()
+        forget_plans()
 
 
 def _rank(problem: Problem, options: Options, settings: c.TuneOptions) -> Ranking:

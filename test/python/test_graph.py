@@ -1,0 +1,120 @@
+"""convops.Graph."""
+
+import json
+import weakref
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import safetensors.numpy
+import torch
+
+import convops
+
+DICE = np.random.default_rng(0)
+DESCRIPTION = {
+    "inputs": [{"name": "x", "shape": [1, 4, 8, 8]}],
+    "nodes": [
+        {"op": "conv", "inputs": ["x", "w"], "outputs": ["a"], "pad": 1},
+        {"op": "relu", "inputs": ["a"], "outputs": ["b"]},
+        {"op": "max_pool", "inputs": ["b"], "outputs": ["c"], "kernel": 2},
+    ],
+    "outputs": ["c"],
+}
+
+
+def whole(*shape):
+    return DICE.integers(-2, 3, shape).astype(np.float32)
+
+
+W = whole(6, 4, 3, 3)
+
+
+def layers(x):
+    return convops.max_pool(convops.conv(x, W, pad=1, activation="relu"), 2)
+
+
+@pytest.mark.parametrize("options", [{}, {"fuse": False}, {"dtype": "bf16"}])
+def test_a_graph_serves_any_size_and_strides(options):
+    weights = W.copy()
+    graph = convops.Graph(DESCRIPTION, {"w": weights}, **options)
+    weights[:] = 0
+    for x in whole(1, 4, 8, 8), whole(2, 6, 10, 4).transpose(0, 3, 1, 2)[:, :, ::-1]:
+        np.testing.assert_array_equal(graph(x), layers(x), strict=True)
+
+
+def test_a_graph_file_and_json_text(tmp_path):
+    (tmp_path / "net.json").write_text(json.dumps(DESCRIPTION), encoding="utf-8-sig")
+    safetensors.numpy.save_file({"w": W}, tmp_path / "net.safetensors")
+    x = whole(1, 4, 8, 8)
+    from_text = convops.Graph(json.dumps(DESCRIPTION), {"w": W})
+    for graph in convops.Graph.load(str(tmp_path / "net.json")), from_text:
+        np.testing.assert_array_equal(graph(x), layers(x))
+
+
+def test_dlpack_tensors_and_several_outputs():
+    graph = convops.Graph(DESCRIPTION | {"outputs": ["c", "b"]}, {"w": torch.from_numpy(W)})
+    x = torch.from_numpy(whole(1, 4, 8, 8))
+    pooled, activated = graph(x)
+    assert torch.equal(pooled, torch.max_pool2d(activated, 2))
+    assert torch.equal(pooled, torch.from_numpy(layers(x.numpy())))
+    wide = torch.zeros(1, 6, 4, 8)
+    graph(x, out=[wide[..., ::2], torch.empty_like(activated)])
+    assert torch.equal(wide[..., ::2], pooled)
+    assert not wide[..., 1::2].any()
+
+
+def test_a_plan_describes_its_outputs_and_steps():
+    graph = convops.Graph(DESCRIPTION, {"w": W})
+    assert graph.plan().outputs[0][:3] == ("c", "f32", (1, 6, 4, 4))
+    conv, pool = (step for step in graph.plan((2, 4, 6, 6)).steps if step.problem)
+    assert (conv.nodes, conv.problem["activation"]) == (["a", "b"], "relu")
+    assert (conv.flops, pool.problem["input"]) == (2 * 2 * 36 * W.size, [2, 6, 6, 6])
+
+
+def test_threads_share_a_graph():
+    graph = convops.Graph(DESCRIPTION, {"w": W})
+    inputs = [whole(1, 4, 8 + index % 3, 8) for index in range(24)]
+    with ThreadPoolExecutor(3) as pool:
+        for result, x in zip(pool.map(graph, inputs), inputs, strict=True):
+            np.testing.assert_array_equal(result, layers(x))
+
+
+def test_plans_are_bounded_and_go_with_the_graph():
+    graph = convops.Graph(DESCRIPTION, {"w": W})
+    plans = [weakref.ref(graph.plan((1, 4, 2, width))) for width in range(2, 100)]
+    assert sum(plan() is not None for plan in plans) == 64
+    del graph
+    assert not any(plan() for plan in plans)
+
+
+def test_tuning_serves_later_plans():
+    graph, x = convops.Graph(DESCRIPTION, {"w": W}), whole(1, 4, 8, 8)
+    graph.plan()
+    assert [r.problem["op"] for r in convops.tune(lambda: graph(x))] == ["conv", "max_pool"]
+    assert [step.source for step in graph.plan().steps if step.problem] == ["db", "db"]
+
+
+X = whole(1, 4, 8, 8)
+READ_ONLY = np.broadcast_to(np.float32(0), (1, 6, 4, 4))
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda graph: convops.Graph(DESCRIPTION), "node.*a.*w"),
+        (lambda graph: convops.Graph(DESCRIPTION, {"w": W.astype(float)}), "'w' .float64"),
+        (lambda graph: convops.Graph(DESCRIPTION, {"w": W}, dtype="int8"), "must be one of"),
+        (lambda graph: convops.Graph.load("missing.json"), "missing.json"),
+        (lambda graph: graph(X, X), r"inputs \(2\) must be 1"),
+        (lambda graph: graph(X[:, :3]), "channels"),
+        (lambda graph: graph(X[0]), "rank"),
+        (lambda graph: graph(X.astype(np.int32)), "'x' .int32"),
+        (lambda graph: graph(X, out=whole(1, 6, 4, 5)), "c"),
+        (lambda graph: graph(X, out=READ_ONLY), "read-only"),
+        (lambda graph: graph.plan((1, 4, 8, 2**64 + 8)), "64 bits"),
+    ],
+)
+def test_errors_name_their_cause(call, message):
+    with pytest.raises(convops.Error, match=message):
+        call(convops.Graph(DESCRIPTION, {"w": W}))
