@@ -21,3 +21,20 @@ def download():
             pytest.skip(f"cannot download {name} of {repository}: {error}")
 
     return path
+
+
+@pytest.fixture
+def graph_runs(monkeypatch):
+    """The plan of each run of a graph. Dynamo starts afresh."""
+    import torch
+
+    plans, run = [], convops.GraphPlan.run
+
+    def noted(plan, *arguments):
+        plans.append(plan)
+        run(plan, *arguments)
+
+    monkeypatch.setattr(convops.GraphPlan, "run", noted)
+    torch.compiler.reset()
+    torch.manual_seed(0)
+    return plans

@@ -14,7 +14,7 @@ from convops.torch._conv import (
     conv_transpose3d,
 )
 from convops.torch._convert import convert, revert
-from convops.torch._launch import set_math
+from convops.torch._math import set_math
 from convops.torch._packing import constant_weights
 from convops.torch._pool import (
     adaptive_avg_pool1d,

@@ -10,27 +10,18 @@ from torch import Tensor
 from convops import _library as c
 from convops._errors import InvalidError, UnsupportedError
 from convops._memory import workspace
-from convops._plan import Math, Options, common_alignment, math_bits, plan_for
+from convops._plan import Options, common_alignment, plan_for
 from convops._problem import Operand, ProblemKeysFn
 from convops.torch import _packing
+from convops.torch._math import current_math
 
-_DTYPES = {torch.float32: "f32", torch.float16: "f16", torch.bfloat16: "bf16", torch.int64: "i64"}
-_TORCH_DTYPES = {name: dtype for dtype, name in _DTYPES.items()}
+DTYPES = {torch.float32: "f32", torch.float16: "f16", torch.bfloat16: "bf16", torch.int64: "i64"}
+TORCH_DTYPES = {name: dtype for dtype, name in DTYPES.items()}
 _GPU_BACKEND = "hip" if torch.version.hip else "cuda"
-
-_math: Math = "strict"
-
-
-def set_math(math: Math) -> Math:
-    """Grants "winograd", "tf32", both ("fast") or neither ("strict"), and returns the old value."""
-    global _math
-    math_bits(math)
-    previous, _math = _math, math
-    return previous
 
 
 def operand(role: int, tensor: Tensor) -> Operand:
-    dtype = _DTYPES.get(tensor.dtype)
+    dtype = DTYPES.get(tensor.dtype)
     if dtype is None or (dtype == "i64" and role != c.INDICES):
         raise UnsupportedError(
             f"the dtype of {c.ROLE_NAMES[role]} ({tensor.dtype}) must be float32, float16 or "
@@ -64,11 +55,11 @@ def launch(
     on_cpu = tensor.is_cpu
     if on_cpu:
         stream = 0
-        options = _options("cpu", torch.get_num_threads(), _math, 0, packs)
+        options = _options("cpu", torch.get_num_threads(), current_math(), 0, packs)
     else:
         stream = torch.cuda.current_stream(device).cuda_stream
         name = f"{_GPU_BACKEND}:{device.index}"
-        options = _options(name, 0, _math, common_alignment(addresses), packs)
+        options = _options(name, 0, current_math(), common_alignment(addresses), packs)
     plan = plan_for(problem_keys, arguments, tuple(operands), options)
 
     if packs:
@@ -76,7 +67,7 @@ def launch(
         addresses[list(tensors).index(c.WEIGHTS)] = packed.data_ptr()
     results = []
     for _, dtype, shape, strides in plan.results:
-        result = torch.empty_strided(shape, strides, dtype=_TORCH_DTYPES[dtype], device=device)
+        result = torch.empty_strided(shape, strides, dtype=TORCH_DTYPES[dtype], device=device)
         results.append(result)
         addresses.append(result.data_ptr())
 

@@ -13,6 +13,7 @@ from torch import Tensor
 from torch.autograd import forward_ad
 
 from convops._errors import InvalidError, UnsupportedError
+from convops.torch._math import call_with_math, local_math
 from convops.torch._private import is_observed
 from convops.torch._vmap import vmap_rule
 
@@ -104,10 +105,15 @@ def define(
 
     def set_up(ctx: Any, inputs: Sequence[Any], output: Any) -> None:
         save(ctx, _with_tuples(inputs), output)
+        ctx.math = local_math()
+
+    def differentiate(ctx: Any, *gradients: Any) -> Any:
+        return call_with_math(ctx.math, backward, ctx, *gradients)
 
     def run_and_save(ctx: Any, *arguments: Any) -> Any:
         output = kernel(*arguments)
         save(ctx, arguments, output)
+        ctx.math = local_math()
         return output
 
     def call_on_any_batch(*arguments: Any) -> Any:
@@ -122,17 +128,17 @@ def define(
     torch.library.define(qualified, schema[len(name) :], lib=_library, tags=tags)
     torch.library.impl(qualified, ("cpu", "cuda"), dispatched, lib=_library)
     torch.library.register_fake(qualified, fake, lib=_library)
-    torch.library.register_autograd(qualified, backward, setup_context=set_up, lib=_library)
+    torch.library.register_autograd(qualified, differentiate, setup_context=set_up, lib=_library)
     torch.library.register_vmap(qualified, vmap, lib=_library)
     operator = getattr(torch.ops.convops, name).default
 
-    direct = _autograd_function(name, forward=run_and_save, backward=backward)
+    direct = _autograd_function(name, forward=run_and_save, backward=differentiate)
     # torch.func takes only this form, which is slower to call.
     transformable = _autograd_function(
         name,
         forward=lambda *arguments: operator(*arguments),
         setup_context=set_up,
-        backward=backward,
+        backward=differentiate,
         vmap=vmap,
         jvp=_refuse_forward_mode,
     )

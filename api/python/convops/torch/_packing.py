@@ -23,7 +23,7 @@ _MAX_COPY_BYTES_PER_ELEMENT = 8
 _lock = threading.Lock()
 _open_scopes = 0
 # The copies of each weight, the oldest first.
-_copies: WeightCache[dict[Hashable, Tensor]] = WeightCache(lambda _: {})
+_copies: WeightCache[dict[Hashable, Tensor]] = WeightCache()
 
 
 @contextlib.contextmanager
@@ -53,7 +53,7 @@ def applies_to(weights: Tensor) -> bool:
 
 def _kept_copy(weights: Tensor, kind: Hashable, make: Callable[[], Tensor]) -> Tensor:
     key = kind, weights.shape, weights.stride(), weights.dtype
-    copies = _copies.get((weights,))
+    copies = _copies.find((weights,)) or _copies.add((weights,), lambda _: {})
     copy = copies.get(key)
     if copy is None:
         copy = make()

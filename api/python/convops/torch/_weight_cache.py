@@ -115,28 +115,30 @@ def _watch_optimizers() -> None:
 
 
 class WeightCache(Generic[Value]):
-    """A value for each list of weights, made again when one changes and dropped when one dies.
+    """A value for each list of weights, which is dropped when one of them changes or dies.
 
     A value must not refer to the weights themselves.
     """
 
-    def __init__(self, make: Callable[[Sequence[Tensor]], Value]) -> None:
-        self._make = make
+    def __init__(self) -> None:
         self._entries: dict[tuple[int, ...], tuple[_Snapshot, Value, object]] = {}
 
-    def get(self, weights: Sequence[Tensor]) -> Value:
+    def __len__(self) -> int:
+        return len(self._entries)
+
+    def find(self, weights: Sequence[Tensor]) -> Value | None:
         key = tuple(map(id, weights))
         entry = self._entries.get(key)
         if entry is not None and entry[0].matches(weights):
             return entry[1]
+        self._entries.pop(key, None)
+        return None
 
-        def forget(_: object = None) -> None:
-            self._entries.pop(key, None)
-
-        del entry
-        forget()  # before the new value is made, so that the two are never in memory together
-        snapshot, value = _Snapshot(weights), self._make(weights)
-        self._entries[key] = snapshot, value, [weakref.ref(weight, forget) for weight in weights]
+    def add(self, weights: Sequence[Tensor], make: Callable[[Sequence[Tensor]], Value]) -> Value:
+        key = tuple(map(id, weights))
+        snapshot, value = _Snapshot(weights), make(weights)  # a write meanwhile shows next time
+        watchers = [weakref.ref(w, lambda _: self._entries.pop(key, None)) for w in weights]
+        self._entries[key] = snapshot, value, watchers
         return value
 
     def clear(self) -> None:

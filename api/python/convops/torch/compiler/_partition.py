@@ -1,0 +1,57 @@
+"""Cutting Dynamo's graph into stretches.
+
+A stretch keeps to program order, and ends at the first node that needs its values or may have a
+side effect. So nothing is moved past a write, a random number or a change of mode.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+from torch import fx
+
+from convops._errors import UnsupportedError
+from convops.torch.compiler import _layer_rules, _tensor_rules  # noqa: F401 (they register rules)
+from convops.torch.compiler._effects import find_constants, is_pure, reads_only_metadata
+from convops.torch.compiler._fx import aliases_first_argument
+from convops.torch.compiler._runner import log
+from convops.torch.compiler._stretch import Stretch
+from convops.torch.compiler._translate import GraphNode, translate
+
+
+def find_stretches(graph: fx.Graph, example_inputs: Sequence[Any]) -> list[Stretch]:
+    """The stretches that hold a convolution. PyTorch does as well with the others."""
+    calls = [node for node in graph.nodes if node.op.startswith("call")]
+    translations: dict[fx.Node, GraphNode] = {}
+    refusals: dict[fx.Node, UnsupportedError] = {}
+    for node in calls:
+        try:
+            translations[node] = translate(node)
+        except UnsupportedError as refusal:
+            refusals[node] = refusal
+    constants = find_constants(graph, example_inputs, translations)
+
+    def joins(stretch: Stretch, node: fx.Node) -> bool:
+        try:
+            if node in translations:
+                stretch.add(node, translations[node])
+        except UnsupportedError as refusal:
+            refusals[node] = refusal
+        return node in stretch.members
+
+    stretches = [Stretch(constants)]
+    for node in calls:
+        stretch = stretches[-1]
+        if node in constants or joins(stretch, node):
+            continue
+        reads_no_values = reads_only_metadata(node) or aliases_first_argument(node)
+        pure = is_pure(node, translations.get(node))
+        if pure and reads_no_values:
+            if stretch.feeds(node):
+                stretch.add_untranslated(node)
+            continue
+        if stretch.members and (stretch.feeds(node) or not pure):
+            stretches.append(Stretch(constants))
+            if joins(stretches[-1], node):
+                continue
+        log.debug("%s is in no graph: %s", node.name, refusals[node])
+    return [stretch for stretch in stretches if stretch.convolves]

@@ -1,0 +1,219 @@
+"""torch.compile(backend="convops") on each operation, against eager PyTorch."""
+
+import pytest
+import torch
+from torch import nn
+from torch.nn import functional as F
+
+from convops.torch.compiler import backend
+
+
+class AfterConv(nn.Module):
+    def __init__(self, tail):
+        super().__init__()
+        self.conv = nn.Conv2d(3, 8, 3, padding=1)
+        self.vector = nn.Parameter(torch.rand(8) + 0.5)
+        self.matrix = nn.Parameter(torch.randn(5, 12))
+        self.filters = nn.Parameter(torch.randn(8, 4, 3, 2) / 4)
+        self.tail = tail
+
+    def forward(self, x):
+        return self.tail(self, self.conv(x))
+
+
+def compare(tail, sizes=((2, 10, 12),), memory_format=torch.contiguous_format, **options):
+    """Returns the names of the calls that were left to PyTorch."""
+    left = set()
+
+    def noting(module, inputs):
+        compiled = backend(module, inputs)
+        for node in module.graph.nodes:
+            if node.op in ("call_function", "call_method"):
+                left.add(getattr(node.target, "__name__", node.target))
+        return compiled
+
+    model = AfterConv(tail)
+    compiled = torch.compile(model, backend=noting, fullgraph=True, **options)
+    for batch, height, width in sizes:
+        x = torch.randn(batch, 3, height, width).to(memory_format=memory_format)
+        with torch.no_grad():
+            torch.testing.assert_close(compiled(x), model(x), rtol=1e-5, atol=1e-5)
+    return left - {"getitem"}
+
+
+def resized(y, **options):
+    return F.interpolate(y, **options)
+
+
+MAPPED = {
+    "conv": lambda m, y: F.conv2d(y, m.filters, m.vector, (2, 1), (1, 0), (1, 2), 2),
+    "conv same": lambda m, y: F.conv2d(y, weight=m.filters, padding="same", groups=2),
+    "conv 1-D": lambda m, y: F.conv1d(y.flatten(2), m.filters.flatten(2), stride=3, groups=2),
+    "conv 3-D": lambda m, y: F.conv3d(y.unsqueeze(2), m.filters.unsqueeze(2), groups=2),
+    "conv with computed filters": lambda m, y: F.conv2d(y, y[:, :, :2, :2] / 8),
+    "conv_transpose": lambda m, y: F.conv_transpose2d(y, m.filters, m.vector, 2, 1, (1, 0), 2),
+    "max_pool": lambda m, y: (
+        F.max_pool2d(y, 3, 2, 1, ceil_mode=True),
+        F.max_pool2d(y, 2, [], 0, 2),
+    ),
+    "avg_pool": lambda m, y: (
+        F.avg_pool2d(y, 3, 2, 1, True, False),
+        F.avg_pool2d(y, (2, 3), divisor_override=5),
+    ),
+    "adaptive": lambda m, y: (F.adaptive_avg_pool2d(y, (None, 5)), F.adaptive_max_pool2d(y, 1)),
+    "mean": lambda m, y: (y.mean((2, 3)), y.mean([-1, -2], keepdim=True), torch.mean(y, dim=1)),
+    "linear": lambda m, y: (F.linear(y, m.matrix, m.vector[:5]), y @ m.matrix.t()),
+    "arithmetic": lambda m, y: (1 - y) * m.vector.view(8, 1, 1) / 3 + torch.sub(-y, y.mul(y)),
+    "in-place arithmetic": lambda m, y: y.add_(1).mul_(y).sub_(2).div_(m.vector[:, None, None]),
+    "in place on a view": lambda m, y: y[:, :5].permute(0, 2, 3, 1).relu_().add_(1),
+    "activations": lambda m, y: [
+        f(4 * y)
+        for f in (F.relu, F.relu6, F.silu, F.hardswish, F.hardsigmoid, F.gelu, F.leaky_relu)
+    ],
+    "functions": lambda m, y: [y.sigmoid(), torch.tanh(y), y.erf(), y.relu().add(1).sqrt()],
+    "parameters": lambda m, y: [
+        F.gelu(y, approximate="tanh"),
+        F.leaky_relu(y, 0.3),
+        F.hardtanh(y, -0.2, 0.4),
+        y.clamp(max=0.1),
+        y.clamp(0.1, float("inf")),
+    ],
+    "batch_norm": lambda m, y: (
+        F.batch_norm(y, m.vector, m.vector * 2, -m.vector, m.vector, eps=0.1),
+        F.batch_norm(y, m.vector, m.vector),
+    ),
+    "layer_norm": lambda m, y: F.layer_norm(y.permute(0, 2, 3, 1), (8,), m.vector, -m.vector, 0.1),
+    "concat": lambda m, y: (torch.cat([y, y.relu()], 1), torch.cat((y, y), dim=-1)),
+    "split": lambda m, y: (torch.mul(*y.chunk(2, 1)), y.split([3, 7], dim=2)[1].relu()),
+    "slice": lambda m, y: y[..., 1::2, :-3].relu(),
+    "pad": lambda m, y: (F.pad(y, (1, 2, -1, 0)), F.pad(y, (0, 1, 0, 0, 2, 0), value=0.5)),
+    "shuffle": lambda m, y: y.view(2, 2, 4, 10, 12).transpose(1, 2).contiguous().view_as(y).relu(),
+    "dropout": lambda m, y: F.dropout(y, 0.5, training=False).clone(),
+    "nearest": lambda m, y: (resized(y, scale_factor=3), resized(y, size=(20, 12))),
+    "nearest-exact": lambda m, y: resized(y, scale_factor=2, mode="nearest-exact"),
+    "bilinear": lambda m, y: (
+        resized(y, scale_factor=2, mode="bilinear"),
+        resized(y, scale_factor=2, mode="bilinear", align_corners=True),
+        resized(y, size=(7, 17), mode="bilinear"),
+        resized(y, scale_factor=1.3, mode="bilinear", align_corners=True),
+    ),
+}
+
+
+@pytest.mark.filterwarnings("ignore:Using padding='same'")
+@pytest.mark.parametrize("name", MAPPED)
+def test_an_operation_joins_the_graph(name, graph_runs):
+    assert compare(MAPPED[name]) == set()
+    assert len(graph_runs) == 1
+
+
+LEFT = {
+    "alpha": lambda m, y: torch.add(y, y, alpha=2),
+    "floor division": lambda m, y: torch.div(y, 1000, rounding_mode="floor"),
+    "infinity": lambda m, y: y + float("inf"),
+    "another dtype": lambda m, y: y.to(torch.float64) * m.vector[0],
+    "indices": lambda m, y: F.max_pool2d(y, 2, return_indices=True),
+    "reflection": lambda m, y: F.pad(y, (1, 1, 1, 1), mode="reflect"),
+    "fractional nearest": lambda m, y: resized(y, size=(7, 17)),
+    "fractional factor": lambda m, y: resized(y, scale_factor=2.05, mode="bilinear"),
+    "statistics of the batch": lambda m, y: F.batch_norm(y, None, None, training=True),
+    "product of activations": lambda m, y: y @ y.transpose(2, 3),
+    "no batch": lambda m, y: F.conv2d(y[0], m.filters, groups=2),
+    "rank 7": lambda m, y: y.view(2, 2, 4, 2, 5, 3, 4).relu(),
+    "empty": lambda m, y: y[:, :0].relu(),
+}
+
+
+@pytest.mark.parametrize("name", LEFT)
+def test_an_operation_that_graphs_lack_stays_with_pytorch(name, graph_runs):
+    assert compare(LEFT[name])
+    assert len(graph_runs) == 1
+
+
+def unused_result(m, y):
+    before = y + 1
+    y.relu_()
+    return before, y * 2
+
+
+def view_sees_later_write(m, y):
+    flat = y.flatten(1)
+    before = flat + 1
+    y += 1
+    return before, flat * 2, flat
+
+
+def write_through_view(m, y):
+    y[:, :4].relu_()
+    return F.conv2d(y, m.filters, groups=2)
+
+
+def write_after_dropout(m, y):
+    F.dropout(y, training=False).relu_()
+    return y
+
+
+def write_by_pytorch(m, y):
+    part = y.permute(0, 2, 3, 1)
+    y.cos_()
+    z = F.conv2d(y, m.filters, groups=2)
+    y += 1
+    return part, z, y.relu()
+
+
+def write_to_computed_filters(m, y):
+    filters = m.filters * 2
+    before = F.conv2d(y, filters, groups=2)
+    filters += y.mean()
+    return before, F.conv2d(y, filters, groups=2)
+
+
+@pytest.mark.parametrize(
+    "tail",
+    [
+        unused_result,
+        view_sees_later_write,
+        write_through_view,
+        write_after_dropout,
+        write_by_pytorch,
+        write_to_computed_filters,
+    ],
+)
+def test_writes_are_seen_as_in_pytorch(tail, graph_runs):
+    compare(tail)
+    assert graph_runs
+
+
+@pytest.mark.parametrize("memory_format", [torch.contiguous_format, torch.channels_last])
+def test_results_have_the_strides_and_aliases_of_pytorch(memory_format, graph_runs):
+    model = AfterConv(lambda m, y: (y, y[:, 2:], y.permute(3, 0, 1, 2).relu()))
+    x = torch.randn(2, 3, 5, 6).to(memory_format=memory_format)
+    with torch.no_grad():
+        results = torch.compile(model, backend="convops")(x)
+        torch.testing.assert_close(results, model(x), check_stride=True)
+    assert results[1].data_ptr() == results[0][:, 2:].data_ptr()
+    assert len(graph_runs) == 1
+
+
+SIZES = (2, 10, 12), (3, 7, 9), (4, 16, 5)
+
+
+@pytest.mark.parametrize("memory_format", [torch.contiguous_format, torch.channels_last])
+def test_one_graph_serves_changing_sizes(memory_format, graph_runs):
+    def tail(m, y):
+        y = resized(F.max_pool2d(F.leaky_relu(y, 0.2), 2, ceil_mode=True), scale_factor=2)
+        gate = F.adaptive_avg_pool2d(y, 1).view(y.size(0), -1).sigmoid()
+        return y * gate.view(y.size(0), 8, 1, 1)
+
+    assert compare(tail, SIZES, memory_format, dynamic=True) <= {"item"}
+    assert len(graph_runs) == len(SIZES)
+
+
+def test_arguments_that_depend_on_a_changing_size(graph_runs):
+    def tail(m, y):
+        padded = F.pad(y, (0, y.shape[3] % 2, 0, y.shape[2] % 4))
+        z = F.conv2d(padded, m.filters, groups=2)
+        return resized(z, size=y.shape[2:], mode="bilinear") / y.shape[2] + y
+
+    compare(tail, SIZES, dynamic=True)
+    assert len(graph_runs) == 2 * len(SIZES)
