@@ -114,4 +114,9 @@ int64_t checked_alignment(int64_t alignment, const Device* device);
 Options read_options(const convops_plan_options* given, const Problem& problem,
                      const Device* device);
 
+TuneOptions read_tune_options(const convops_tune_options& raw);
+
+// Whether a tuning with these options is to store its winners. If so, the db must be one.
+bool check_stores(const Context& context, const convops_tune_options& raw);
+
 }  // namespace convops::core

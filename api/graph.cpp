@@ -5,7 +5,7 @@
 
 #include "boundary.hpp"
 #include "core/base/json.hpp"
-#include "core/graph/graph_plan.hpp"
+#include "core/graph/graph_tuning.hpp"
 #include "core/graph/in_context.hpp"
 #include "core/problem/problem_json.hpp"
 
@@ -227,5 +227,29 @@ convops_status convops_graph_plan_run(const convops_graph_plan* plan, void* cons
         const convops_run_options given = read_struct(options, "options");
         self.run(checked_array(buffers, buffer_count, "buffers"), workspace, workspace_bytes,
                  {given.stream, {given.parallel_for, given.parallel_for_user}}, given.step_seconds);
+    });
+}
+
+convops_status convops_graph_tune(convops_context* context, const convops_graph* graph,
+                                  const convops_graph_plan_options* plan_options,
+                                  const convops_tune_options* tune_options,
+                                  convops_graph_tuning* tuning, convops_error* error) {
+    return guarded(error, [&] {
+        const Context& self = non_null(context, "context").context;
+        const Network& network = non_null(graph, "graph").network;
+        const GraphOptions options = read_graph_options(plan_options, *self.device);
+        const convops_tune_options raw = read_struct(tune_options, "tune_options");
+        require(raw.verify_only == 0, "verify_only does not apply to a graph");
+        if (tuning) write_struct(convops_graph_tuning{}, tuning, "tuning");
+        const bool stores = check_stores(self, raw);
+
+        const NetworkTuning result = tune_graph(self, network, options, read_tune_options(raw));
+        const convops_graph_tuning summary{.struct_size = 0,
+                                           .seconds_before = result.seconds_before,
+                                           .seconds_after = result.seconds_after,
+                                           .changed_steps = result.changed_steps,
+                                           .disturbed = result.is_disturbed ? 1 : 0};
+        if (tuning) write_struct(summary, tuning, "tuning");
+        if (stores && !result.records.empty()) self.db->store(result.records);
     });
 }

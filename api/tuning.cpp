@@ -4,7 +4,7 @@
 
 using namespace convops::core;
 
-namespace {
+namespace convops::core {
 
 TuneOptions read_tune_options(const convops_tune_options& raw) {
     require(raw.time_budget >= 0, "time_budget ({}) must be at least 0", raw.time_budget);
@@ -17,7 +17,15 @@ TuneOptions read_tune_options(const convops_tune_options& raw) {
     return options;
 }
 
-}  // namespace
+// An emulator's timings say nothing about any device.
+bool check_stores(const Context& context, const convops_tune_options& raw) {
+    const bool stores =
+        raw.verify_only == 0 && raw.no_store == 0 && !context.device->info().emulated;
+    if (stores) context.db->check_file_is_db();
+    return stores;
+}
+
+}  // namespace convops::core
 
 convops_status convops_tune(convops_context* context, const convops_problem* problem,
                             const convops_plan_options* plan_options,
@@ -30,10 +38,7 @@ convops_status convops_tune(convops_context* context, const convops_problem* pro
         const Options options = read_options(plan_options, resolved->problem, self.device.get());
         const convops_tune_options raw = read_struct(tune_options, "tune_options");
 
-        // An emulator's timings say nothing about any device.
-        const bool stores =
-            raw.verify_only == 0 && raw.no_store == 0 && !self.device->info().emulated;
-        if (stores) self.db->check_file_is_db();
+        const bool stores = check_stores(self, raw);
 
         const auto rank = raw.verify_only != 0 ? verify : tune;
         const Ranking results = rank(self, resolved, options, read_tune_options(raw));
@@ -44,10 +49,9 @@ convops_status convops_tune(convops_context* context, const convops_problem* pro
         if (best.outcome > Outcome::kVerified) {
             fail(Status::kWrongResult, "no instance passed; {}: {}", name, best.detail);
         }
-        if (best.is_disturbed && self.log) self.log("convops: warning: " + best.detail);
         if (stores && !best.is_disturbed) {
             self.db->store(
-                make_record(self.device->info(), *resolved, options, name, best.seconds));
+                {make_record(self.device->info(), *resolved, options, name, best.seconds)});
         }
     });
 }

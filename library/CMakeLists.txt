@@ -9,6 +9,7 @@ add_library(convops_core STATIC
   core/graph/fusion.cpp
   core/graph/graph.cpp
   core/graph/graph_plan.cpp
+  core/graph/graph_tuning.cpp
   core/graph/inference.cpp
   core/graph/layer.cpp
   core/graph/lowering.cpp
@@ -31,6 +32,7 @@ add_library(convops_core STATIC
   core/runtime/selection.cpp
   core/tuning/db_file.cpp
   core/tuning/disturbance.cpp
+  core/tuning/network_tuner.cpp
   core/tuning/record.cpp
   core/tuning/tuner.cpp
   core/tuning/tuning_db.cpp

@@ -120,6 +120,40 @@ TEST_CASE("cancelled, unstored and verify-only tuning leave the db empty", "[api
     CHECK(context.db_list().empty());
 }
 
+TEST_CASE("tuning a graph records its layers, unless it is told not to", "[api]") {
+    const Graph graph(
+        R"({"inputs": [{"name": "x", "shape": [1, 4, 6, 6]}], "outputs": ["y"], "nodes":
+        [{"op": "max_pool", "inputs": ["x"], "outputs": ["y"], "kernel": 2}]})",
+        {});
+    const Context context = with_db_text("");
+    auto plan_options = make<convops_graph_plan_options>();
+    plan_options.threads = 1;
+    auto options = briefly();
+    auto tuning = make<convops_graph_tuning>();
+    std::string expected = "ok";
+    bool is_stored = false;
+    SECTION("stored") { is_stored = true; }
+    SECTION("unstored") { options.no_store = 1; }
+    SECTION("cancelled in the last stage") {
+        options.progress = [](void*, int64_t done, int64_t total, const char*) {
+            return int32_t{done == total - 1};
+        };
+        expected = "cancelled";
+    }
+    SECTION("verify only") {
+        options.verify_only = 1;
+        expected = "invalid: verify_only";
+    }
+    CHECK_HOLDS(
+        outcome(convops_graph_tune, context.get(), graph.get(), &plan_options, &options, &tuning),
+        expected);
+    CHECK((tuning.seconds_after > 0) == (expected == "ok"));
+    CHECK(tuning.seconds_after <= tuning.seconds_before);
+    CHECK(context.db_list().size() == (is_stored ? 1 : 0));
+    CHECK(GraphPlan(context, graph, plan_options).step(0).source ==
+          std::string(is_stored ? "db" : "model"));
+}
+
 TEST_CASE("a file that is not a db serves plans, and is never written", "[api]") {
     using namespace std::string_literals;
     const std::string text = GENERATE("\x1f\x8b\x08\0\r\n\xff"s, "layer,ms\r\nstem,1\r\n"s,

@@ -1,6 +1,7 @@
 // The tuner's choices, among instances whose times are scripted.
 #include "core/tuning/tuner.hpp"
 
+#include "core/tuning/network_tuner.hpp"
 #include "core/tuning/samples.hpp"
 #include "testing.hpp"
 #include "walk.hpp"
@@ -96,20 +97,51 @@ Script steady(double ms) {
     return [ms](int64_t) { return ms * 1e-3; };
 }
 
-// The winner's place in `scripts`, which are in the cost model's order.
-int winner_of(const std::vector<Script>& scripts, Trace& trace) {
-    const auto resolved = std::make_shared<const ResolvedProblem>(resolve_json(parse_json(kLayer)));
-    Options options;
-    options.instance = "generic";
-    const Instance& generic = *select(cpu_context(), resolved->problem, options).candidate.instance;
-    Catalog catalog;
-    for (int rank = 0; rank < std::ssize(scripts); ++rank) {
-        catalog.add(std::make_unique<ScriptedInstance>(generic, rank, scripts[rank], trace));
+// A layer that only scripted instances take. Their scripts are in the cost model's order.
+struct Scene {
+    explicit Scene(const std::vector<Script>& scripts) {
+        Options options;
+        options.instance = "generic";
+        const Instance& generic =
+            *select(cpu_context(), layer->problem, options).candidate.instance;
+        for (int rank = 0; rank < std::ssize(scripts); ++rank) {
+            catalog.add(std::make_unique<ScriptedInstance>(generic, rank, scripts[rank], trace));
+        }
     }
-    const Context context = make_context(catalog, std::make_shared<ScriptedDevice>(trace));
-    const Ranking ranking = tune(context, resolved, {}, {});
+
+    std::shared_ptr<const ResolvedProblem> layer =
+        std::make_shared<const ResolvedProblem>(resolve_json(parse_json(kLayer)));
+    mutable Trace trace;
+    Catalog catalog;
+    Context context = make_context(catalog, std::make_shared<ScriptedDevice>(trace));
+};
+
+int rank_of(const std::string& instance) { return instance.back() - '0'; }
+
+int winner_of(const Scene& scene) {
+    const Ranking ranking = tune(scene.context, scene.layer, {}, {});
     CHECK(std::ranges::is_sorted(ranking, {}, &Result::seconds));
-    return ranking.front().candidate.instance->name().back() - '0';
+    return rank_of(ranking.front().candidate.instance->name());
+}
+
+// The network is the layer, another step, and the layer again. Alone, instance 1 is the fastest.
+// The seconds inside the network are by the rank of the layer's instance.
+NetworkTuning tune_inside(const Samples& layer_seconds, const Samples& other_step_seconds) {
+    const Scene scene({steady(1), steady(0.9), steady(1.1)});
+    const std::string first = scene.catalog.matching("scripted_0").at(0)->name();
+    const auto plan = [&](const std::vector<std::string>& instances) -> NetworkRun {
+        CHECK((instances.empty() || (instances[0] == instances[2] && instances[1].empty())));
+        const int rank = instances.empty() ? 0 : rank_of(instances[0]);
+        const Samples seconds = {layer_seconds[rank], other_step_seconds[rank],
+                                 layer_seconds[rank]};
+        return [seconds](double* step_seconds) {
+            if (step_seconds) std::ranges::copy(seconds, step_seconds);
+            return seconds[0] + seconds[1] + seconds[2];
+        };
+    };
+    const TunableNetwork network{
+        3, 1, {{0, scene.layer, {}, first}, {2, scene.layer, {}, first}}, plan};
+    return tune_network(scene.context, network, {});
 }
 
 }  // namespace
@@ -117,23 +149,41 @@ int winner_of(const std::vector<Script>& scripts, Trace& trace) {
 TEST_CASE("the cost model's choice stays unless another wins beyond the noise", "[tuner]") {
     // Of each sample's two runs the second counts, so this one is quick in every other round.
     const Script erratic = [](int64_t run) { return run / 2 % 2 == 0 ? 0.5e-3 : 1.1e-3; };
-    Trace trace;
-    CHECK(winner_of({steady(1), steady(0.99)}, trace) == 0);
-    CHECK(winner_of({steady(1), erratic}, trace) == 0);
-    CHECK(winner_of({steady(1), steady(0.9)}, trace) == 1);
-    CHECK(winner_of({steady(1), erratic, steady(0.6), steady(0.55)}, trace) == 3);
+    CHECK(winner_of(Scene({steady(1), steady(0.99)})) == 0);
+    CHECK(winner_of(Scene({steady(1), erratic})) == 0);
+    CHECK(winner_of(Scene({steady(1), steady(0.9)})) == 1);
+    CHECK(winner_of(Scene({steady(1), erratic, steady(0.6), steady(0.55)})) == 3);
 }
 
 TEST_CASE("no weights are read again before an L2 cache's worth of others", "[tuner]") {
     constexpr int64_t kWeightBytes = 32 * 32 * 4;
-    Trace trace;
-    winner_of({steady(0.005)}, trace);
+    const Scene scene({steady(0.005)});
+    winner_of(scene);
+    const Trace& trace = scene.trace;
     const int64_t least_gap = cpu_context().device->info().hardware.l2_bytes / kWeightBytes;
     // The retiming makes the last runs, at about 100 a round.
     const int64_t runs = std::min<int64_t>(least_gap, 100 * kMinRounds);
     REQUIRE(std::ssize(trace.weights) > runs);
     const std::set<const void*> distinct(trace.weights.end() - runs, trace.weights.end());
     CHECK(std::ssize(distinct) == runs);
+}
+
+TEST_CASE("a layer of a network gets the instance that is fastest there", "[tuner]") {
+    const NetworkTuning tuning = tune_inside({10, 11, 8}, {5, 5, 5});
+    REQUIRE(tuning.records.size() == 1);
+    CHECK(rank_of(tuning.records[0]->instance) == 2);
+    CHECK(tuning.records[0]->ms == 8000);
+    CHECK(tuning.changed_steps == 2);
+    CHECK(tuning.seconds_before == 25);
+    CHECK(tuning.seconds_after == 21);
+}
+
+TEST_CASE("a layer's gain that costs the network more is not taken", "[tuner]") {
+    const NetworkTuning tuning = tune_inside({10, 11, 8}, {5, 5, 10});
+    REQUIRE(tuning.records.size() == 1);
+    CHECK(rank_of(tuning.records[0]->instance) == 0);
+    CHECK(tuning.changed_steps == 0);
+    CHECK(tuning.seconds_after == tuning.seconds_before);
 }
 
 TEST_CASE("a win needs enough rounds, most of them won, and a real lead", "[tuner]") {

@@ -583,6 +583,24 @@ int64_t convops_ranking_size(const convops_ranking* ranking);
 convops_status convops_ranking_get(const convops_ranking* ranking, int64_t index,
                                    convops_candidate* candidate, convops_error* error);
 
+typedef struct convops_graph_tuning {
+    int64_t struct_size;
+    double seconds_before; /* of a whole run. The two are timed in turns. */
+    double seconds_after;  /* never more */
+    int64_t changed_steps;
+    int64_t disturbed; /* non-zero if other work spoiled the timing: nothing is then recorded */
+} convops_graph_tuning;
+
+/* Verifies the instances of each convolution and pooling, times the best of them inside the
+ * network, and records every layer's instance as convops_tune does, for later plans. The changes
+ * stand only if the whole network is faster with them. The time budget is for each layer alone;
+ * `verify_only` and `step_instances` must not be given. Both options and `tuning` may be null. If
+ * the call is cancelled, or an instance gives a wrong result, nothing is recorded. */
+convops_status convops_graph_tune(convops_context* context, const convops_graph* graph,
+                                  const convops_graph_plan_options* plan_options,
+                                  const convops_tune_options* tune_options,
+                                  convops_graph_tuning* tuning, convops_error* error);
+
 /* ---- The tuning db -------------------------------------------------------------------------- */
 
 /* Reports each record that the context holds, of any device, as a line of JSON. Joined by newlines,

@@ -331,6 +331,14 @@ public:
     }
 };
 
+inline convops_graph_tuning tune(
+    const Context& context, const Graph& graph,
+    const convops_graph_plan_options& plan_options = make<convops_graph_plan_options>(),
+    const convops_tune_options& tune_options = make<convops_tune_options>()) {
+    return detail::query<convops_graph_tuning>(convops_graph_tune, context.get(), graph.get(),
+                                               &plan_options, &tune_options);
+}
+
 }  // namespace convops
 
 #endif  // CONVOPS_CONVOPS_HPP

@@ -14,6 +14,7 @@ public:
     const Instance& instance() const { return *choice_.candidate.instance; }
     const Requirements& requirements() const { return choice_.candidate.requirements; }
     const char* source() const { return kSourceNames[static_cast<size_t>(choice_.source)]; }
+    const Options& options() const { return options_; }
     int64_t workspace_bytes() const { return choice_.candidate.workspace_bytes(options_); }
     int64_t packed_bytes() const {
         return options_.packed_weights ? requirements().packed_bytes : 0;

@@ -57,8 +57,9 @@ bool runs_undisturbed(const std::function<void()>& measure, bool has_team) {
 
 }  // namespace
 
-DisturbanceFilter::DisturbanceFilter(const DeviceInfo& device, int64_t threads)
-    : is_watching_(device.backend == Backend::kCpu && threads <= device.threads),
+DisturbanceFilter::DisturbanceFilter(const Context& context, int64_t threads)
+    : log_(context.log),
+      is_watching_(context.device->is_cpu() && threads <= context.device->info().threads),
       has_team_(threads > 1) {}
 
 void DisturbanceFilter::repeat_until_quiet(const std::function<void()>& warm_up,
@@ -69,9 +70,10 @@ void DisturbanceFilter::repeat_until_quiet(const std::function<void()>& warm_up,
         if (!is_watching_ || has_given_up_) return measure();
         if (runs_undisturbed(measure, has_team_)) return;
         has_given_up_ = attempt >= kMinAttempts && Clock::now() - start > kPatience;
-        if (has_given_up_) return;
+        if (has_given_up_) break;
         std::this_thread::sleep_for(kPause);
     }
+    if (log_) log_(std::string("convops: warning: ") + kDisturbed);
 }
 
 }  // namespace convops::core

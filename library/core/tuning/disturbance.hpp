@@ -2,7 +2,7 @@
 // for one time slice holds up its whole team, which makes a short layer seem 100 times slower.
 #pragma once
 
-#include "core/runtime/device.hpp"
+#include "core/runtime/context.hpp"
 
 namespace convops::core {
 
@@ -13,16 +13,17 @@ class DisturbanceFilter {
 public:
     // It lets everything through on a GPU, whose own clock times the work, and for more threads
     // than cores, which must wait for one another.
-    DisturbanceFilter(const DeviceInfo& device, int64_t threads);
+    DisturbanceFilter(const Context& context, int64_t threads);
 
     // Calls `warm_up` and then `measure`, again and again, until no thread was kept waiting for a
-    // core during `measure`. After a second of failures it gives up, on later calls too.
+    // core during `measure`. After a second of failures it warns and gives up, on later calls too.
     void repeat_until_quiet(const std::function<void()>& warm_up,
                             const std::function<void()>& measure);
 
     bool has_given_up() const { return has_given_up_; }
 
 private:
+    const Log& log_;
     bool is_watching_;
     bool has_team_;
     bool has_given_up_ = false;

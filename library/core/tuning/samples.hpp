@@ -22,8 +22,9 @@ inline double median(Samples samples) {
 
 // The median, over the rounds, of the challenger's time over the incumbent's.
 inline double median_ratio(Samples challenger, const Samples& incumbent) {
-    for (size_t round = 0; round < challenger.size(); ++round)
+    for (size_t round = 0; round < challenger.size(); ++round) {
         challenger[round] /= incumbent[round];
+    }
     return median(std::move(challenger));
 }
 
@@ -38,6 +39,16 @@ inline bool wins_beyond_noise(const Samples& challenger, const Samples& incumben
     }
     return rounds >= kMinRounds && wins >= rounds / 2 + std::sqrt(rounds) &&
            median_ratio(challenger, incumbent) <= 1 - kLeastGain;
+}
+
+// The fastest of those that win over the first, the incumbent; else 0.
+inline size_t pick_winner(const std::vector<Samples>& samples) {
+    size_t winner = 0;
+    for (size_t i = 1; i < samples.size(); ++i) {
+        const bool is_fastest = median(samples[i]) < median(samples[winner]);
+        if (is_fastest && wins_beyond_noise(samples[i], samples.front())) winner = i;
+    }
+    return winner;
 }
 
 }  // namespace convops::core

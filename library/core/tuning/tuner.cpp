@@ -28,7 +28,7 @@ public:
           resolved_(resolved),
           options_(options),
           tune_options_(tune_options),
-          filter_(context.device->info(), options.threads) {
+          filter_(context, options.threads) {
         for (const Candidate& candidate : find_candidates(context, resolved->problem, options)) {
             ranking_.push_back({candidate, candidate.workspace_bytes(options)});
         }
@@ -50,7 +50,7 @@ public:
                 if (is_timed && (!best || result.seconds < best->seconds)) best = &result;
             }
         }
-        if (best && !context_.device->info().emulated) put_first(retime_best(bench, *best));
+        if (best && !context_.device->info().emulated) put_first(*retime_best(bench, *best));
         sort();
         for (Result& result : ranking_) {
             result.is_disturbed = filter_.has_given_up() && result.outcome == Outcome::kTimed;
@@ -130,13 +130,13 @@ private:
         return std::min(first, seconds);
     }
 
-    // What a plan gets untuned, or `best` if that was not timed. The ranking is still in the cost
+    // What a plan gets untuned, or null if that was not timed. The ranking is still in the cost
     // model's order.
-    const Result& incumbent_or(const Result& best) const {
+    const Result* find_incumbent() const {
         const auto proven = std::ranges::find(ranking_, false, [](const Result& result) {
             return result.candidate.requirements.unproven;
         });
-        return proven != ranking_.end() && proven->outcome == Outcome::kTimed ? *proven : best;
+        return proven != ranking_.end() && proven->outcome == Outcome::kTimed ? &*proven : nullptr;
     }
 
     // The incumbent, then the fastest others.
@@ -175,22 +175,16 @@ private:
     }
 
     // Returns the winner.
-    const Result& retime_best(const TestBench& bench, const Result& best) {
-        const Result& incumbent = incumbent_or(best);
+    const Result* retime_best(const TestBench& bench, const Result& best) {
+        const Result* untuned = find_incumbent();
+        const Result& incumbent = untuned ? *untuned : best;
         const std::vector<Result*> results = finalists(incumbent, best);
         const std::vector<Samples> samples = time_in_turns(bench, results);
         if (std::ssize(samples.front()) < kMinRounds) {  // only a wide lead says anything
-            return incumbent.seconds > kFinalistMargin * best.seconds ? best : incumbent;
+            return incumbent.seconds > kFinalistMargin * best.seconds ? &best : &incumbent;
         }
-        const Result* winner = &incumbent;
-        for (size_t i = 0; i < results.size(); ++i) {
-            results[i]->seconds = median(samples[i]);
-            if (wins_beyond_noise(samples[i], samples.front()) &&
-                results[i]->seconds < winner->seconds) {
-                winner = results[i];
-            }
-        }
-        return *winner;
+        for (size_t i = 0; i < results.size(); ++i) results[i]->seconds = median(samples[i]);
+        return results[pick_winner(samples)];
     }
 
     // Those that were faster only within the noise tie with it, so that it stays first when sorted.

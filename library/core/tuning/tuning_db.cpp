@@ -155,8 +155,11 @@ std::optional<TuningDb::Match> TuningDb::nearest(const DeviceInfo& device, const
     return best;
 }
 
-void TuningDb::store(const RecordPtr& record) {
-    apply([&](RecordSet& set) { return set.put(record, false) ? 1 : 0; });
+void TuningDb::store(const std::vector<RecordPtr>& records) {
+    apply([&](RecordSet& set) {
+        for (const RecordPtr& record : records) set.put(record, false);
+        return std::ssize(records);
+    });
 }
 
 int64_t TuningDb::merge(const RecordSet& other) {

@@ -66,7 +66,8 @@ public:
     std::optional<Match> nearest(const DeviceInfo& device, const Problem& problem,
                                  const Options& options, const RecordFilter& usable) const;
 
-    void store(const RecordPtr& record);
+    // All of them in one write.
+    void store(const std::vector<RecordPtr>& records);
     int64_t merge(const RecordSet& other);
     int64_t erase_if(const RecordFilter& filter);
 

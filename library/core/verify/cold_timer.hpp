@@ -16,8 +16,6 @@ public:
     // Seconds for each of `repeats` runs in a row.
     double time(int64_t repeats);
 
-    int64_t copies() const { return copies_; }
-
 private:
     const Device& device_;
     TestBench::Entry entry_;
