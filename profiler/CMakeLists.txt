@@ -44,10 +44,13 @@ add_library(profiler_commands OBJECT
   commands/db.cpp
   commands/inspect.cpp
   commands/journal.cpp
+  commands/networks.cpp
   commands/tune.cpp
+  commands/verify_networks.cpp
   output/html/roofline.cpp
   output/html/tables.cpp
   output/html_report.cpp
+  output/network_rows.cpp
   output/progress.cpp
   output/row_printer.cpp
   output/timing_rows.cpp
@@ -55,18 +58,22 @@ add_library(profiler_commands OBJECT
   peers/comparison.cpp
   problems/layer_case.cpp
   problems/loader.cpp
+  problems/network_case.cpp
   problems/overrides.cpp
   problems/sources.cpp
   timing/clock.cpp
+  timing/network_workload.cpp
   timing/values.cpp
   timing/workload.cpp)
 target_include_directories(profiler_commands PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(profiler_commands
   PUBLIC convops profiler_readers Threads::Threads PRIVATE convops::cli11)
 # These run once, or once for each row printed; optimising them would double their build time.
-set_source_files_properties(cli/command_line.cpp commands/db.cpp commands/journal.cpp
-  commands/tune.cpp output/html_report.cpp output/timing_rows.cpp output/whole_file.cpp
-  peers/comparison.cpp PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(
+  cli/command_line.cpp commands/db.cpp commands/journal.cpp commands/networks.cpp commands/tune.cpp
+  commands/verify_networks.cpp output/html_report.cpp output/network_rows.cpp output/timing_rows.cpp
+  output/whole_file.cpp peers/comparison.cpp problems/network_case.cpp
+  PROPERTIES COMPILE_OPTIONS -O0)
 
 # Packages take the second, which depends on no peer that this machine happens to have.
 add_executable(convops-profiler peers/peer.cpp)

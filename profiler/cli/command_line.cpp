@@ -21,6 +21,7 @@ Examples:
   convops-profiler tune --op conv --input 1x64x56x56 --out-channels 64 --kernel 3 --pad 1
   convops-profiler bench resnet50 vgg16 --against onednn --report out.html
   convops-profiler bench mobilenet_v2 --batch 1,8 --dtype f32,bf16
+  convops-profiler tune network.json --report out.html
   convops-profiler verify layers.csv --dtype bf16
   convops-profiler show app.log --json > layers.jsonl
   convops-profiler list '{"op": "max_pool", "input": [1, 64, 112, 112], "kernel": 2}'
@@ -115,10 +116,24 @@ void add_problem_flags(CLI::App& command, Settings& s) {
     command.footer(fmt::format(
         "\nPROBLEMS, anywhere among the options, are files, - for standard input, inline text, or\n"
         "suites: {}.\nA file holds JSON, CSV, commands of MIOpenDriver, ckProfiler or benchdnn, "
-        "a cuDNN error\ndump, or a log made with CONVOPS_LOG=1 or ONEDNN_VERBOSE=1.\n{}",
+        "a cuDNN error\ndump, a log made with CONVOPS_LOG=1 or ONEDNN_VERBOSE=1, or a graph.\n{}",
         suite_names(), kExamples));
     command.add_flag("--keep-going", s.keep_going, "Carry on past a bad problem; the status is 2");
     add_plan_flags(command, s);
+    const auto set_shapes = [&s](const std::vector<std::string>& shapes) {
+        for (const std::string& shape : shapes) {
+            const size_t equals = shape.rfind('=');
+            const bool is_named = equals != std::string::npos;
+            s.input_shapes[is_named ? shape.substr(0, equals) : ""] =
+                is_named ? shape.substr(equals + 1) : shape;
+        }
+    };
+    command
+        .add_option_function<std::vector<std::string>>(
+            "--shape", set_shapes, "Of a graph's input, as 1x3x224x224; once for each input")
+        ->type_name("[NAME=]SIZES")
+        ->allow_extra_args(false)
+        ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
 
     const auto add = [&](const char* key, const char* type, const char* help) {
         const Setter set = [&s, key](const std::string& list) { s.set_override(key, list); };

@@ -20,6 +20,10 @@ void protect_sources(const Settings& settings, bool sources_are_dbs) {
         if (is_same_file(source, settings.report)) {
             throw BadInput(fmt::format("--report ({}) would overwrite the problems", source));
         }
+        if (is_same_file(std::filesystem::path(source).replace_extension("safetensors"),
+                         settings.report)) {
+            throw BadInput(fmt::format("--report would overwrite the constants of {}", source));
+        }
         if (!sources_are_dbs && is_same_file(source, settings.db)) {
             throw BadInput(fmt::format("--db ({}) must not be a file of problems", source));
         }

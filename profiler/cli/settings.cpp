@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include "output/progress.hpp"
 #include "problems/readers/text.hpp"
 
 namespace profiler {
@@ -91,6 +92,18 @@ convops_plan_options Settings::plan_options(const readers::Cells& logged) const 
     return options;
 }
 
+convops_tune_options Settings::tune_options(std::string& label) const {
+    auto options = convops::make<convops_tune_options>();
+    options.time_budget = time_budget;
+    options.progress_user = &label;
+    options.progress = [](void* user, int64_t done, int64_t total, const char* next) {
+        show_progress(
+            fmt::format("{}  {}/{}  {}", *static_cast<std::string*>(user), done + 1, total, next));
+        return interrupted() ? 1 : 0;
+    };
+    return options;
+}
+
 convops::Context Settings::open_context() const {
     if (std::error_code error; std::filesystem::is_directory(db, error) || db.ends_with('/')) {
         throw BadInput(fmt::format("--db ({}) must be a file, not a folder", db));
@@ -115,6 +128,13 @@ std::string Settings::describe(const convops::Context& context) const {
     }
     const int64_t count = threads > 0 ? threads : info.threads;
     return fmt::format("{}, {} thread{}", text, count, count == 1 ? "" : "s");
+}
+
+convops::Context open_without_db(const convops::Context& like) {
+    auto desc = convops::make<convops_context_desc>();
+    desc.device = like.info().device;
+    desc.db_text = "";
+    return convops::Context(desc);
 }
 
 void reject(const Settings& settings, const std::string& cause) {

@@ -26,6 +26,7 @@ struct Settings {
     std::vector<std::string> sources;
     readers::Cells shape;          // the flags of one problem, by key
     readers::CellLists overrides;  // dtype, layout, direction, batch and threads
+    readers::Cells input_shapes;   // of a graph, by name; "" for its only input
     bool keep_going = false;
     Shard shard;
 
@@ -60,11 +61,17 @@ struct Settings {
     // strings of the result point into these settings.
     convops_plan_options plan_options(const readers::Cells& logged = {}) const;
 
+    // Their callback shows progress after `label`, which must outlive them, and notices Ctrl-C.
+    convops_tune_options tune_options(std::string& label) const;
+
     convops::Context open_context() const;
 
     // "AMD EPYC, avx512, 2 threads"
     std::string describe(const convops::Context& context) const;
 };
+
+// For the cost model's choices on the same device.
+convops::Context open_without_db(const convops::Context& like);
 
 // Of the CONVOPS_MATH values.
 inline const std::vector<std::string> kMathNames = {"strict", "winograd", "tf32", "fast"};

@@ -7,16 +7,10 @@
 #include "output/progress.hpp"
 #include "output/timing_rows.hpp"
 #include "peers/comparison.hpp"
+#include "problems/network_case.hpp"
 
 namespace profiler {
 namespace {
-
-using Samples = std::vector<double>;
-
-double quantile(Samples samples, double share) {
-    std::ranges::sort(samples);
-    return samples[std::lround(share * static_cast<double>(samples.size() - 1))];
-}
 
 // Each side's seconds in each round. The median of a sum is not the sum of the medians, so both
 // are kept.
@@ -193,6 +187,7 @@ private:
 }  // namespace
 
 ExitStatus bench(const Settings& settings) {
+    if (has_networks(settings)) return bench_networks(settings);
     std::vector<LayerCase> layers = load_layers(settings);
     return Bench(settings).run(std::move(layers));
 }

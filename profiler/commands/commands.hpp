@@ -14,4 +14,12 @@ ExitStatus db_show(const Settings& settings);
 ExitStatus db_merge(const Settings& settings);
 ExitStatus db_prune(const Settings& settings);
 
+// What tune, verify and bench become when their sources are graph files.
+ExitStatus tune_networks(const Settings& settings);
+ExitStatus verify_networks(const Settings& settings);
+ExitStatus bench_networks(const Settings& settings);
+
+// Whether tuning on this context will store its winners. If not, it warns.
+bool check_db_stores(const convops::Context& context);
+
 }  // namespace profiler

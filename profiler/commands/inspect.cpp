@@ -3,10 +3,15 @@
 
 #include "commands/commands.hpp"
 #include "output/row_printer.hpp"
+#include "problems/network_case.hpp"
 #include "problems/readers/text.hpp"
 
 namespace profiler {
 namespace {
+
+std::vector<LayerCase> load_any_layers(const Settings& settings) {
+    return has_networks(settings) ? load_network_layers(settings) : load_layers(settings);
+}
 
 // The instances that --instance and --device leave.
 std::vector<std::string> listed_instances(const Settings& settings) {
@@ -51,7 +56,7 @@ private:
 };
 
 void list_for_layers(const Settings& settings, const std::vector<std::string>& names) {
-    const std::vector<LayerCase> layers = load_layers(settings);
+    const std::vector<LayerCase> layers = load_any_layers(settings);
     Contexts contexts(settings);
     RowPrinter printer(settings.format,
                        {{"name", "name"}, {"instance", "instance"}, {"verdict", "verdict"}});
@@ -92,7 +97,7 @@ void list_for_layers(const Settings& settings, const std::vector<std::string>& n
 }  // namespace
 
 ExitStatus show(const Settings& settings) {
-    const std::vector<LayerCase> layers = load_layers(settings);
+    const std::vector<LayerCase> layers = load_any_layers(settings);
     std::vector<Column> columns;
     for (const char* key : {"name",        "count",        "op",
                             "direction",   "dtype",        "layout",

@@ -6,6 +6,7 @@
 #include "output/html_report.hpp"
 #include "output/progress.hpp"
 #include "output/timing_rows.hpp"
+#include "problems/network_case.hpp"
 
 namespace profiler {
 namespace {
@@ -25,15 +26,8 @@ struct Attempt {
 Attempt rank(const convops::Context& context, const std::vector<LayerCase>& layers, size_t index,
              const Settings& settings, bool verify_only) {
     std::string label = fmt::format("[{}/{}] {}", index + 1, layers.size(), layers[index].name);
-    auto options = convops::make<convops_tune_options>();
-    options.time_budget = settings.time_budget;
+    convops_tune_options options = settings.tune_options(label);
     options.verify_only = verify_only ? 1 : 0;
-    options.progress_user = &label;
-    options.progress = [](void* user, int64_t done, int64_t total, const char* instance) {
-        show_progress(fmt::format("{}  {}/{}  {}", *static_cast<std::string*>(user), done + 1,
-                                  total, instance));
-        return interrupted() ? 1 : 0;
-    };
     convops_ranking* made = nullptr;
     convops_error error{};
     const convops_status status = convops_tune(context.get(), layers[index].problem.get(),
@@ -147,13 +141,19 @@ ExitStatus exit_status(int64_t faults) {
 
 }  // namespace
 
+bool check_db_stores(const convops::Context& context) {
+    const bool stores = *context.info().db_path != '\0' && context.info().emulated == 0;
+    if (!stores) warn("nothing will be stored: the device is emulated, or there is no db file");
+    return stores;
+}
+
 ExitStatus tune(const Settings& settings) {
+    if (has_networks(settings)) return tune_networks(settings);
     std::vector<LayerCase> layers = load_layers(settings);
     const convops::Context context = settings.open_context();
     layers = runnable_layers(std::move(layers), context, settings);
     const convops_context_info info = context.info();
-    const bool stores = *info.db_path != '\0' && info.emulated == 0;
-    if (!stores) warn("nothing will be stored: the device is emulated, or there is no db file");
+    const bool stores = check_db_stores(context);
     // Under --skip-tuned the db itself says where a run stopped.
     if (settings.skip_tuned) drop_tuned(context, layers);
     Journal journal(settings.skip_tuned ? std::vector<LayerCase>() : layers, context, settings);
@@ -202,6 +202,7 @@ ExitStatus tune(const Settings& settings) {
 }
 
 ExitStatus verify(const Settings& settings) {
+    if (has_networks(settings)) return verify_networks(settings);
     std::vector<LayerCase> layers = load_layers(settings);
     const convops::Context context = settings.open_context();
     layers = runnable_layers(std::move(layers), context, settings);

@@ -18,6 +18,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr double kClockTickMs = 1e-6;  // a step of no measurable time still has rates
+constexpr const char* kDisturbedCaveat = "Other processes disturbed some timings.";
+
 void check_writable(const fs::path& path, const fs::path& db) {
     std::error_code error;
     const fs::path whole = fs::weakly_canonical(fs::absolute(path, error), error);
@@ -56,13 +59,6 @@ double measure_bandwidth(const convops::Context& context, int64_t threads) {
     return 2.0 * static_cast<double>(share * threads) / least;
 }
 
-convops::Context open_without_db(const convops::Context& like) {
-    auto desc = convops::make<convops_context_desc>();
-    desc.device = like.info().device;
-    desc.db_text = "";
-    return convops::Context(desc);
-}
-
 // The median of the first plan's time over the second's. They take turns, as a machine's speed
 // drifts.
 double time_ratio(const convops::Context& context, const LayerCase& layer,
@@ -77,8 +73,7 @@ double time_ratio(const convops::Context& context, const LayerCase& layer,
     }
     std::vector<double> ratios(rounds);
     for (double& ratio : ratios) ratio = samplers[0]() / samplers[1]();
-    std::ranges::sort(ratios);
-    return ratios[ratios.size() / 2];
+    return quantile(ratios, 0.5);
 }
 
 // "bf16, channels_last, strict math"
@@ -108,11 +103,33 @@ void HtmlReport::add(const LayerCase& layer, const Json& row) {
                              .bytes = layer.bytes(),
                              .percent_of_peak = row.value("percent_of_peak", 0.0),
                              .peer = {row.value("peer", ""), row.value("peer_ms", 0.0)}};
-    if (row["source"] == "disturbed") data_.caveat = "Other processes disturbed some timings.";
+    if (row["source"] == "disturbed") data_.caveat = kDisturbedCaveat;
     if (row["source"].get<std::string>().starts_with("db") && !interrupted()) {
         compare_with_untuned(layer, result);
     }
     data_.layers.push_back(std::move(result));
+}
+
+void HtmlReport::add_network(const Json& row) {
+    if (settings_.report.empty()) return;
+    if (row.value("source", "") == "disturbed") data_.caveat = kDisturbedCaveat;
+    html::NetworkResult network{.name = row["name"], .shape = row["shape"], .ms = row["ms"]};
+    for (const Json& kind : row["kinds"]) {
+        network.kinds.push_back({kind["kind"], kind["steps"], kind["ms"], kind["percent_of_time"]});
+    }
+    data_.networks.push_back(std::move(network));
+    for (const Json& step : row["steps"]) {
+        data_.layers.push_back(
+            {.name = step["name"],
+             .shape = step["shape"],
+             .setting = row["name"].get<std::string>() + ": " + describe_setting(row, false),
+             .instance = step["instance"],
+             .ms = std::max(step["ms"].get<double>(), kClockTickMs),
+             .flops = step["flops"],
+             .bytes = step["bytes"],
+             .percent_of_peak = step.value("percent_of_peak", 0.0),
+             .untuned = {step.value("untuned", ""), step.value("untuned_ms", 0.0)}});
+    }
 }
 
 // The winner is timed again beside the other: the time that made it win is a lucky one.

@@ -15,6 +15,9 @@ public:
     // For a layer that was tuned, this also times the cost model's choice.
     void add(const LayerCase& layer, const Json& row);
 
+    // Takes what network_row made.
+    void add_network(const Json& row);
+
     void write(const std::string& peer_name = "");
 
 private:

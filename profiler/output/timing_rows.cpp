@@ -13,9 +13,9 @@ std::vector<Column> timing_columns() {
             {"percent_of_peak", "of peak", "{:.0f}%"}};
 }
 
-double TimingRows::peak(const LayerCase& layer) {
-    const std::pair key(layer.problem.operand(CONVOPS_INPUT).dtype, layer.options.threads);
-    if (!peaks_.contains(key)) peaks_[key] = context_.measure_peak(key.first, key.second);
+double TimingRows::peak(int32_t dtype, int64_t threads) {
+    const std::pair key(dtype, threads);
+    if (!peaks_.contains(key)) peaks_[key] = context_.measure_peak(dtype, threads);
     return peaks_[key];
 }
 
@@ -31,7 +31,8 @@ Json TimingRows::row(const LayerCase& layer, const std::string& instance, const 
     Json row = layer.heading();
     row.update({{"count", layer.count}, {"instance", instance}, {"source", source}});
     const double flops = layer.flops();
-    const double at_peak = flops == 0 ? 0 : flops / peak(layer);
+    const int32_t dtype = layer.problem.operand(CONVOPS_INPUT).dtype;
+    const double at_peak = flops == 0 ? 0 : flops / peak(dtype, layer.options.threads);
     add_rates(row, flops, seconds, at_peak);
     const auto count = static_cast<double>(layer.count);
     seconds_ += count * seconds;

@@ -19,10 +19,12 @@ public:
     // The total of the rows since the last one.
     Json total(const std::string& source);
 
-private:
     static void add_rates(Json& row, double flops, double seconds, double seconds_at_peak);
-    double peak(const LayerCase& layer);
 
+    // In FLOP/s, measured once.
+    double peak(int32_t dtype, int64_t threads);
+
+private:
     convops::Context context_;
     std::map<std::pair<int32_t, int64_t>, double> peaks_;  // by dtype and threads
     double seconds_ = 0;

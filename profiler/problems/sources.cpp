@@ -5,6 +5,7 @@
 #include <array>
 #include <cstdio>
 #include <filesystem>
+#include <fstream>
 #include <map>
 #include <memory>
 
@@ -69,6 +70,15 @@ Source read_source(const std::string& argument) {
     if (is_folder) throw BadInput(fmt::format("{} is a folder, not a file", argument));
     throw BadInput(fmt::format(R"("{}" is not a file, an inline problem or a bundled suite ({}))",
                                argument, suite_names()));
+}
+
+bool is_graph_file(const std::string& argument) {
+    constexpr size_t kStartBytes = 1 << 20;
+    if (std::error_code error; !fs::is_regular_file(argument, error)) return false;
+    std::string start(kStartBytes, '\0');
+    std::ifstream file(argument, std::ios::binary);
+    file.read(start.data(), kStartBytes);
+    return readers::is_graph({start.data(), static_cast<size_t>(file.gcount())});
 }
 
 std::string suite_names() {

@@ -1,7 +1,8 @@
+#include "timing/clock.hpp"
+
 #include <algorithm>
 #include <chrono>
-
-#include "timing/clock.hpp"
+#include <cmath>
 
 namespace profiler {
 namespace {
@@ -35,6 +36,11 @@ Clock open_wall_clock(const convops::Context& context) {
 }
 
 }  // namespace
+
+double quantile(Samples samples, double share) {
+    std::ranges::sort(samples);
+    return samples[std::lround(share * static_cast<double>(samples.size() - 1))];
+}
 
 Clock open_clock(const convops::Context& context) {
 #ifdef CONVOPS_REPLAY_CLOCK

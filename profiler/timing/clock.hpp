@@ -13,6 +13,11 @@ using Run = std::function<void(void* stream, int64_t set)>;
 // Each call takes a sample, and returns the seconds of one run.
 using Sampler = std::function<double()>;
 
+using Samples = std::vector<double>;
+
+// The sample that this share of them lie below: 0.5 is the median.
+double quantile(Samples samples, double share);
+
 // A sample repeats the run for about this long.
 inline constexpr double kSampleSeconds = 2e-3;
 

@@ -1,6 +1,7 @@
 // What the page shows, and its drawing as HTML with no script and no outside file.
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -29,12 +30,29 @@ struct LayerResult {
     double gflops() const { return flops / ms / 1e6; }
 };
 
+// The steps of one kind in a network.
+struct KindResult {
+    std::string name;
+    int64_t steps = 0;
+    double ms = 0;
+    double percent_of_time = 0;
+};
+
+// Its steps are among the layers.
+struct NetworkResult {
+    std::string name;
+    std::string shape;
+    double ms = 0;  // of a whole run
+    std::vector<KindResult> kinds{};
+};
+
 struct ReportData {
     std::string setting;  // the device and the version
     std::string caveat;
     std::string peer_name;
     double bandwidth = 0;  // bytes per second
     std::vector<LayerResult> layers;
+    std::vector<NetworkResult> networks;
 };
 
 std::string render(const ReportData& data);

@@ -46,7 +46,10 @@ std::string tiles(const ReportData& data) {
     const auto tile = [&](const std::string& value, const std::string& meaning) {
         markup += fmt::format("<div><b>{}</b>{}</div>", value, escaped(meaning));
     };
-    tile(figure(ms) + " ms", "in all, weighted by count");
+    for (const NetworkResult& network : data.networks) {
+        tile(figure(network.ms) + " ms", "for a run of " + network.name);
+    }
+    if (data.networks.empty()) tile(figure(ms) + " ms", "in all, weighted by count");
     if (flops > 0) {
         tile(figure(flops / ms / 1e6) + " GFLOP/s", fmt::format("{:.0f}% of the peak", percent));
     }
@@ -92,11 +95,33 @@ std::string kernel_cell(const std::string& name, bool is_instance) {
     return fmt::format(R"(<td class="faint" title="{}">{}</td>)", escaped(name), escaped(shown));
 }
 
+std::string bar_cell(double percent) {
+    return fmt::format(R"(<td><div class="track"><i style="width:{:.1f}%"></i></div></td>)",
+                       percent);
+}
+
+std::string kind_section(const NetworkResult& network) {
+    std::string markup = "<table><tr><th>Kind</th>" + numbers("th", {"Steps", "ms", "Share"}) +
+                         "<th class=\"chart\"></th></tr>\n";
+    for (const KindResult& kind : network.kinds) {
+        markup += "<tr><td>" + escaped(kind.name) + "</td>" +
+                  numbers("td", {std::to_string(kind.steps), figure(kind.ms),
+                                 fmt::format("{:.1f}%", kind.percent_of_time)}) +
+                  bar_cell(kind.percent_of_time) + "</tr>\n";
+    }
+    return section(
+        "Where the time goes in " + network.name,
+        "On " + escaped(network.shape) +
+            ". Each step is timed inside the network, with the nodes that are fused into it.",
+        markup + "</table>");
+}
+
 std::string time_section(const ReportData& data) {
     const double total = std::max(total_ms(data), 1e-12);
     double longest = 1e-12;
-    for (const LayerResult& layer : data.layers)
+    for (const LayerResult& layer : data.layers) {
         longest = std::max(longest, layer.count * layer.ms);
+    }
     const bool with_setting = !has_one_setting(data);
     std::string markup = "<table><tr><th>Layer</th><th>Problem</th>" +
                          numbers("th", {"Count", "ms", "Share"}) + "<th class=\"chart\"></th>" +
@@ -107,8 +132,7 @@ std::string time_section(const ReportData& data) {
         markup += start_of_row(layer, with_setting);
         markup += numbers("td", {fmt::format("{:.0f}", layer.count), figure(layer.ms),
                                  fmt::format("{:.1f}%", 100 * weighted / total)});
-        markup += fmt::format(R"(<td><div class="track"><i style="width:{:.1f}%"></i></div></td>)",
-                              100 * weighted / longest);
+        markup += bar_cell(100 * weighted / longest);
         markup += numbers("td", {multiplies ? figure(layer.gflops()) : "",
                                  multiplies ? fmt::format("{:.0f}%", layer.percent_of_peak) : "",
                                  figure(layer.bytes / layer.ms / 1e6)});
@@ -172,6 +196,7 @@ std::string tuning_section(const ReportData& data) {
 }
 
 std::string peer_section(const ReportData& data) {
+    if (!data.networks.empty()) return "";  // peers race single layers
     if (data.peer_name.empty()) {
         return section("Against a peer",
                        "No peer was raced. <code>convops-profiler bench --against onednn</code>, "
@@ -217,8 +242,10 @@ std::string render(const ReportData& data) {
         markup += "<p>" + escaped(data.layers.front().setting) + "</p>\n";
     }
     if (!data.caveat.empty()) markup += "<p class=\"caveat\">" + escaped(data.caveat) + "</p>\n";
-    return markup + tiles(data) + time_section(data) + roofline_section(data) +
-           tuning_section(data) + peer_section(data) + "</body>\n</html>\n";
+    markup += tiles(data);
+    for (const NetworkResult& network : data.networks) markup += kind_section(network);
+    return markup + time_section(data) + roofline_section(data) + tuning_section(data) +
+           peer_section(data) + "</body>\n</html>\n";
 }
 
 }  // namespace profiler::html

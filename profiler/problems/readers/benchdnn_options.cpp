@@ -128,7 +128,7 @@ void BenchdnnOptions::set(const std::string& name, const std::string& values) {
 std::string BenchdnnOptions::op_for(const Cells& options) const {
     if (driver_ == "conv") return "conv";
     if (driver_ == "deconv") return "conv_transpose";
-    const std::string asked = driver_.empty() ? sink_.op() : "";
+    std::string asked = driver_.empty() ? sink_.op() : "";
     const std::string algorithm = value_or(options, "alg");
     if (is_one_of(algorithm, kPoolAlgorithms)) {
         return algorithm.ends_with("max") ? "max_pool" : "avg_pool";

@@ -20,8 +20,9 @@ LogRecord parse_replay_command(const LogLine& line) {
     LogRecord record{.problems = {std::string(arguments.substr(0, close + 1))}};
     const std::vector<std::string_view> flags = words(arguments.substr(close + 2));
     for (size_t i = 0; i + 1 < flags.size(); ++i) {
-        if (is_one_of(flags[i], kPlanFlags))
+        if (is_one_of(flags[i], kPlanFlags)) {
             record.plan_flags[std::string(flags[i])] = flags[i + 1];
+        }
     }
     return record;
 }

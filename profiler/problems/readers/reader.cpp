@@ -49,7 +49,9 @@ void read_problems(std::string bytes, const Sink& sink) {
     if (is_log(text)) {
         read_log(text, sink);
     } else if (text.find('\0') != std::string::npos) {
-        throw BadInput("this is not UTF-8 text; for an ONNX model, see `python -m convops shapes`");
+        throw BadInput("this is not UTF-8 text; for an ONNX model, see `python -m convops --help`");
+    } else if (is_graph(text)) {
+        throw BadInput("a graph must be a file of UTF-8, with its constants beside it");
     } else if (is_json(first)) {
         read_json(text, sink);
     } else if (first.starts_with("--")) {
@@ -61,6 +63,16 @@ void read_problems(std::string bytes, const Sink& sink) {
             "from CONVOPS_LOG or ONEDNN_VERBOSE",
             lines.number(), excerpt(first)));
     }
+}
+
+bool is_graph(std::string_view text) {
+    constexpr std::string_view kKey = "\"nodes\"";
+    if (!trim(text).starts_with('{')) return false;
+    for (size_t at = text.find(kKey); at != std::string_view::npos; at = text.find(kKey, at + 1)) {
+        const size_t next = text.find_first_not_of(" \t\r\n", at + kKey.size());
+        if (next != std::string_view::npos && text[next] == ':') return true;
+    }
+    return false;
 }
 
 bool is_inline_problem(const std::string& argument) {

@@ -47,6 +47,9 @@ std::string decode(std::string bytes);
 // Tells the format by the content. Throws BadInput if the bytes have none of them.
 void read_problems(std::string bytes, const Sink& sink);
 
+// Whether the text is a JSON object with the key "nodes". The library itself reads graphs.
+bool is_graph(std::string_view text);
+
 // Whether a command's argument is problem text, and not the name of a file that is missing.
 bool is_inline_problem(const std::string& argument);
 

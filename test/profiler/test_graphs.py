@@ -1,0 +1,151 @@
+"""bench, tune, verify and show on graph files."""
+
+import csv
+import io
+import json
+import math
+import random
+import re
+import struct
+import subprocess
+
+import pytest
+
+SHAPES = {"a.w": [16, 3, 3, 3], "a.b": [16], "d.w": [16, 1, 3, 3], "p.w": [16, 16, 1, 1]}
+NODES = [
+    {"op": "conv", "inputs": ["image", "a.w", "a.b"], "outputs": ["stem"], "pad": 1},
+    {"op": "relu", "inputs": ["stem"], "outputs": ["a"]},
+    {"op": "conv", "inputs": ["a", "d.w"], "outputs": ["depthwise"], "pad": 1, "groups": 16},
+    {"op": "conv", "inputs": ["depthwise", "p.w"], "outputs": ["first"]},
+    {"op": "conv", "inputs": ["first", "p.w"], "outputs": ["second"]},
+    {"op": "layer_norm", "inputs": ["second"], "outputs": ["norm"], "axis": 1},
+    {"op": "max_pool", "inputs": ["norm"], "outputs": ["pool"], "kernel": 2},
+]
+GRAPH = {"inputs": [{"name": "image", "shape": [1, 3, 8, 8]}], "nodes": NODES, "outputs": ["pool"]}
+ONE_THREAD = ("--threads", "1")
+
+
+@pytest.fixture
+def net(profiler):
+    """Writes the graph and its constants."""
+    header, data = {}, b""
+    draw = random.Random(0).uniform
+    for name, shape in SHAPES.items():
+        values = b"".join(struct.pack("<f", draw(-1, 1)) for _ in range(math.prod(shape)))
+        offsets = [len(data), len(data) + len(values)]
+        header[name] = {"dtype": "F32", "shape": shape, "data_offsets": offsets}
+        data += values
+    text = json.dumps(header).encode()
+    text += b" " * (-len(text) % 8)
+    profiler.write("net.safetensors", struct.pack("<Q", len(text)) + text + data)
+    return profiler.write("net.json", json.dumps(GRAPH, indent=1))
+
+
+def layers_of(row):
+    return [step for step in row["steps"] if "conv" in step["kind"] or "pool" in step["kind"]]
+
+
+def test_bench_says_where_the_time_goes(profiler, net):
+    row = profiler.row("bench", net)
+    assert (row["name"], row["shape"]) == ("net", "1x3x8x8")
+    stem, *_ = layers = layers_of(row)
+    assert [step["kind"] for step in layers] == [
+        *("dense conv", "depthwise conv", "pointwise conv", "pointwise conv", "max_pool")
+    ]
+    assert (stem["name"], stem["nodes"]) == ("stem +1", ["stem", "a"])
+    assert stem["flops"] == 2 * 16 * 3 * 9 * 64
+    total = sum(step["ms"] for step in row["steps"])
+    for kind in row["kinds"]:
+        ms = sum(step["ms"] for step in row["steps"] if step["kind"] == kind["kind"])
+        assert (kind["ms"], kind["percent_of_time"]) == pytest.approx((ms, 100 * ms / total))
+    assert "layer_norm" in {kind["kind"] for kind in row["kinds"]}
+
+    lines = csv.DictReader(io.StringIO(profiler.run("bench", net, "--csv").stdout))
+    assert [(x["network"], x["name"]) for x in lines] == [("net", s["name"]) for s in row["steps"]]
+    assert re.search(r"^pointwise conv +2 step", profiler.run("bench", net).stdout, re.MULTILINE)
+
+
+def test_overrides_and_shapes_reach_the_graph(profiler, net):
+    rows = profiler.rows("bench", net, "--batch", "2,3", "--dtype", "bf16", "--shape", "1x3x6x10")
+    assert [(row["name"], row["shape"]) for row in rows] == [
+        *(("net (batch 2)", "2x3x6x10"), ("net (batch 3)", "3x3x6x10"))
+    ]
+    assert ".bf16." in layers_of(rows[0])[1]["instance"]
+
+    profiler.write(
+        net, json.dumps(GRAPH | {"inputs": [{"name": "image", "shape": [1, 3, None, 8]}]})
+    )
+    assert "give --shape image=SIZES" in profiler.refusal("bench", net)
+    assert profiler.row("bench", "--shape", "image=1x3x4x8", net)["shape"] == "1x3x4x8"
+
+
+def test_show_lists_the_fused_layers_as_problems(profiler, net):
+    stem, *others = profiler.rows("show", net)
+    assert (stem["bias"], stem["activation"], stem["output"]) == (True, "relu", [1, 16, 8, 8])
+    assert len(others) == 4
+
+
+def test_tune_stores_every_layer_and_replaces_a_slow_instance(profiler, net):
+    problems = profiler.write("layers", profiler.run("show", net, "--json").stdout)
+    profiler.run("tune", problems, "--instance", "generic", *ONE_THREAD)
+    slow = [step["instance"] for step in layers_of(profiler.row("bench", net, *ONE_THREAD))]
+    assert all(name.endswith(".generic") for name in slow)
+
+    row = profiler.row("tune", net, *ONE_THREAD, "--report", "out.html")
+    replaced = [step for step in row["steps"] if "replaced" in step]
+    assert len(replaced) == row["changed_steps"] > 0
+    assert row["ms_after"] < row["ms_before"]
+    assert len(profiler.rows("db", "show")) == 4  # the two pointwise layers are one problem
+    assert [
+        (s["instance"], s["source"]) for s in layers_of(profiler.row("bench", net, *ONE_THREAD))
+    ] == [(step["instance"], "db") for step in layers_of(row)]
+    page = (profiler.folder / "out.html").read_text()
+    for text in ("Where the time goes in net", "<td>depthwise conv</td>", "Untuned ms"):
+        assert text in page
+    assert not re.search(r"\b(nan|inf)\b", page)
+    assert profiler.rows("tune", net, *ONE_THREAD, "--skip-tuned") == []
+
+
+def test_verify_compares_with_the_unfused_nodes(profiler, net):
+    rows = profiler.rows("verify", net, "--dtype", "f32,bf16", "--layout", "nchw,nhwc")
+    assert [row["ok"] for row in rows] == [True] * 4
+    assert all(row["steps"] < row["unfused_steps"] for row in rows[:2])
+    assert rows[0]["difference"] < 1e-5 < rows[2]["difference"]
+
+
+def test_verify_notices_an_output_that_is_not_written(profiler, net):
+    fault = """#include <dlfcn.h>
+    int convops_graph_plan_run(void* a, void* b, long c, void* d, long e, void* f, void* g) {
+        static int calls;
+        __typeof__(convops_graph_plan_run)* run = dlsym(RTLD_NEXT, __func__);
+        return calls++ == 0 ? 0 : run(a, b, c, d, e, f, g);
+    }"""
+    command = ["cc", "-D_GNU_SOURCE", "-shared", "-fPIC", profiler.write("fault.c", fault)]
+    subprocess.run([*command, "-o", "fault.so"], cwd=profiler.folder, check=True)
+    row = profiler.row("verify", net, env={"LD_PRELOAD": "./fault.so"}, status=1)
+    assert (row["ok"], row["error"]) == (False, 'the output "pool" differs')
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ("resnet50", "resnet50 is not a graph file, and needs a command of its own"),
+        ("absent.json", '"absent.json" is not a file'),
+        ("--direction bwd_data", "--direction does not apply to a graph"),
+        ("--instance generic", "--instance does not apply to a graph"),
+        ("--input 1x3x8x8", "--shape sets its inputs"),
+        ("--shape picture=1x3x8x8", '--shape names "picture", which is no input'),
+        ("--shape 1x4x8x8", '"stem"'),
+        ("--db net.safetensors", "net.safetensors is not a tuning db"),
+        ("--report net.safetensors", "would overwrite"),
+    ],
+)
+def test_bad_input_is_named(profiler, net, words, cause):
+    assert cause in profiler.refusal("tune", net, *words.split())
+
+
+def test_a_bad_graph_stops_the_run_before_the_first(profiler, net):
+    broken = profiler.write("broken.json", json.dumps(GRAPH | {"nodes": [NODES[1]]}))
+    assert "broken.json" in profiler.refusal("tune", net, broken)
+    assert profiler.row("bench", broken, net, "--keep-going", status=2)["name"] == "net"
+    assert "a graph must be a file" in profiler.refusal("bench", GRAPH)
