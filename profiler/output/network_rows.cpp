@@ -89,7 +89,7 @@ Json network_row(const NetworkCase& network, const convops::GraphPlan& plan,
         kinds.push_back(with_cost({{"kind", kind}, {"steps", cost.steps}}, cost));
     }
 
-    Json row = network.heading(plan);
+    Json row = network.heading(plan.info().input_count);
     TimingRows::add_rates(row, flops, times.whole, flops / peak);
     row["workspace_bytes"] = plan.info().workspace_bytes;
     row["constant_bytes"] = plan.info().constant_bytes;

@@ -112,7 +112,7 @@ int32_t NetworkCase::dtype_number() const {
 convops::Graph NetworkCase::load(bool unfused) const {
     auto desc = convops::make<convops_graph_desc>();
     desc.path = path.c_str();
-    desc.compute_dtype = unfused ? int32_t{CONVOPS_DTYPE_DEFAULT} : dtype_number();
+    desc.compute_dtype = dtype_number();
     desc.unfused = unfused ? 1 : 0;
     return convops::Graph(desc);
 }
@@ -146,9 +146,9 @@ convops::GraphPlan NetworkCase::plan(const convops::Context& context,
     return *made;
 }
 
-Json NetworkCase::heading(const convops::GraphPlan& plan) const {
+Json NetworkCase::heading(int64_t input_count) const {
     std::string shapes;
-    for (int64_t i = 0; i < plan.info().input_count; ++i) {
+    for (int64_t i = 0; i < input_count; ++i) {
         shapes += (i == 0 ? "" : ", ") + readers::sizes_text(tensors[i].dims);
     }
     return {{"name", name},

@@ -21,7 +21,7 @@ struct NetworkCase {
 
     int32_t dtype_number() const;
 
-    // Reads the file and its constants. The unfused graph computes in the file's own dtype.
+    // Reads the file and its constants.
     convops::Graph load(bool unfused = false) const;
 
     // Calls `use` with options that are valid during the call.
@@ -30,7 +30,7 @@ struct NetworkCase {
     convops::GraphPlan plan(const convops::Context& context, const convops::Graph& graph) const;
 
     // The keys that say which network a row is about, as LayerCase::heading does.
-    Json heading(const convops::GraphPlan& plan) const;
+    Json heading(int64_t input_count) const;
 };
 
 // Whether the sources are graph files. Throws BadInput if only some are.

@@ -110,7 +110,7 @@ def test_verify_compares_with_the_unfused_nodes(profiler, net):
     rows = profiler.rows("verify", net, "--dtype", "f32,bf16", "--layout", "nchw,nhwc")
     assert [row["ok"] for row in rows] == [True] * 4
     assert all(row["steps"] < row["unfused_steps"] for row in rows[:2])
-    assert rows[0]["difference"] < 1e-5 < rows[2]["difference"]
+    assert rows[0]["difference"] < 1e-5 < rows[2]["difference"] < rows[2]["allowed"] < 0.1
 
 
 def test_verify_notices_an_output_that_is_not_written(profiler, net):
