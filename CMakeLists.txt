@@ -9,6 +9,7 @@ set(CONVOPS_CPU_ISAS "avx2;avx512;neon" CACHE STRING
     "The instruction sets to build beside the baseline, where the processor family has them")
 set(CONVOPS_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 option(CONVOPS_BUILD_TESTS "Build the tests" OFF)
+option(CONVOPS_ONNXRUNTIME "Build the ONNX Runtime plugin" ON)
 option(CONVOPS_PEERS "Let the profiler race the peer libraries that are found" ON)
 option(CONVOPS_WERROR "Treat warnings as errors" OFF)
 
@@ -21,6 +22,10 @@ add_subdirectory(library)
 add_subdirectory(instances)
 add_subdirectory(api)
 add_subdirectory(profiler)
+# A stock ONNX Runtime cannot load a sanitized library.
+if(CONVOPS_ONNXRUNTIME AND NOT CONVOPS_SANITIZE)
+  add_subdirectory(api/onnxruntime)
+endif()
 include(cmake/install.cmake)
 include(cmake/package.cmake)
 if(SKBUILD)

@@ -9,7 +9,8 @@ endif()
 
 set(CPACK_PACKAGE_NAME libconvops)
 set(CPACK_PACKAGE_CONTACT "The libconvops project")
-set(CPACK_PACKAGE_DESCRIPTION "The shared library, its headers, and convops-profiler, which tunes it.")
+set(CPACK_PACKAGE_DESCRIPTION
+    "The shared library, its headers, its ONNX Runtime plugin, and convops-profiler, which tunes it.")
 set(CPACK_PACKAGE_FILE_NAME
     libconvops-${PROJECT_VERSION}-${CMAKE_SYSTEM_NAME}-${CMAKE_SYSTEM_PROCESSOR})
 set(CPACK_RESOURCE_FILE_LICENSE ${PROJECT_SOURCE_DIR}/LICENSE)

@@ -36,7 +36,10 @@ print(convops.__version__, convops.conv(x, x).item())"""
 def test_the_wheel_is_typed_and_brings_no_openmp(wheel):
     names = zipfile.ZipFile(wheel).namelist()
     assert "convops/py.typed" in names
-    assert [name for name in names if ".so" in name] == ["convops/lib/libconvops.so.0"]
+    assert sorted(name for name in names if ".so" in name) == [
+        "convops/lib/libconvops.so.0",
+        "convops/lib/libconvops_onnxruntime.so",
+    ]
 
 
 @pytest.mark.parametrize("imports", ["torch, convops.torch", "convops, torch, convops.torch"])

@@ -124,6 +124,7 @@ def _load() -> ctypes.CDLL:
 
 
 _dll = _load()
+LIBRARY_FOLDER = Path(_dll._name).parent
 
 
 def function(name: str, result: Any, *arguments: Any) -> Callable[..., Any]:

@@ -1,0 +1,32 @@
+# The ONNX Runtime plugin. It uses the public C API alone, and links nothing of ONNX Runtime.
+
+include(headers.cmake)
+if(NOT CONVOPS_ONNXRUNTIME_INCLUDE_DIR)
+  message(WARNING "ONNX Runtime's headers could not be found or fetched, so its plugin is left "
+                  "out. Set CONVOPS_ONNXRUNTIME_INCLUDE_DIR to their folder, or CONVOPS_ONNXRUNTIME "
+                  "to OFF.")
+  return()
+endif()
+
+add_library(convops_onnxruntime MODULE
+  factory.cpp graph_file.cpp group.cpp model.cpp partition.cpp provider.cpp ranks.cpp session.cpp
+  settings.cpp subgraph.cpp translation.cpp
+  operators/arithmetic.cpp operators/layers.cpp operators/patterns.cpp operators/shapes.cpp)
+target_include_directories(convops_onnxruntime PRIVATE .)
+target_include_directories(convops_onnxruntime SYSTEM PRIVATE ${CONVOPS_ONNXRUNTIME_INCLUDE_DIR})
+target_link_libraries(convops_onnxruntime PRIVATE
+  convops convops_settings convops_fmt convops::json Threads::Threads)
+# The time goes in the library, and more optimising would only make the build longer.
+target_compile_options(convops_onnxruntime PRIVATE -O1)
+set_target_properties(convops_onnxruntime PROPERTIES
+  INSTALL_RPATH "$ORIGIN"
+  LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+target_link_options(convops_onnxruntime PRIVATE
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map LINKER:--no-undefined)
+
+if(CONVOPS_BUILD_TESTS)
+  # The Python tests link this client to ONNX Runtime, and run it.
+  add_library(onnxruntime_client OBJECT ${PROJECT_SOURCE_DIR}/test/onnxruntime/client.c)
+  target_include_directories(onnxruntime_client SYSTEM PRIVATE ${CONVOPS_ONNXRUNTIME_INCLUDE_DIR})
+  target_link_libraries(onnxruntime_client PRIVATE convops_settings)
+endif()

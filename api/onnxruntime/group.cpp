@@ -1,0 +1,101 @@
+#include "group.hpp"
+
+#include <algorithm>
+
+#include "graph_file.hpp"
+#include "ort.hpp"
+
+namespace convops::onnx {
+namespace {
+
+// Plans share their packed weights, so each costs little beyond its list of steps.
+constexpr size_t kMaxPlans = 32;
+
+}  // namespace
+
+Group::Group(Session& session, const Subgraph& subgraph,
+             const std::vector<std::string>& kernel_inputs, std::filesystem::path graph_file)
+    : session_(session),
+      text_(subgraph.text),
+      graph_(subgraph.create(session.settings().compute_dtype)),
+      graph_file_(std::move(graph_file)) {
+    for (const GraphInput& input : text_.inputs) {
+        const auto found = std::ranges::find(kernel_inputs, input.name);
+        require(found != kernel_inputs.end(), "ONNX Runtime does not pass '" + input.name + "'");
+        kernel_indices_.push_back(found - kernel_inputs.begin());
+    }
+    if (!graph_file_.empty()) {
+        write_graph_json(graph_file_, text_);
+        write_graph_constants(graph_file_, subgraph.constants);
+    }
+}
+
+void Group::run(OrtKernelContext* kernel) {
+    const Ort::KernelContext operands(kernel);
+    const BorrowedPool pool(kernel);
+
+    Shapes input_shapes;
+    std::vector<void*> buffers;
+    for (const size_t index : kernel_indices_) {
+        const Ort::ConstValue input = operands.GetInput(index);
+        input_shapes.push_back(input.GetTensorTypeAndShapeInfo().GetShape());
+        buffers.push_back(const_cast<void*>(input.GetTensorRawData()));
+    }
+    std::shared_ptr<const Planned> planned = find_plan(input_shapes);
+    if (!planned) {
+        planned = make_plan(input_shapes);
+        remember(planned);
+    }
+    for (size_t i = 0; i < planned->output_shapes.size(); ++i) {
+        Ort::UnownedValue output = operands.GetOutput(i, planned->output_shapes[i]);
+        buffers.push_back(output.GetTensorMutableRawData());
+    }
+
+    Memory workspace = session_.take_workspace(planned->workspace_bytes);
+    planned->plan.run(buffers.data(), std::ssize(buffers), workspace.data(), workspace.bytes());
+    session_.return_workspace(std::move(workspace));
+}
+
+std::shared_ptr<const Group::Planned> Group::find_plan(const Shapes& input_shapes) {
+    const std::lock_guard lock(mutex_);
+    const auto found = std::ranges::find(plans_, input_shapes, &Planned::input_shapes);
+    if (found == plans_.end()) return nullptr;
+    plans_.splice(plans_.begin(), plans_, found);
+    return plans_.front();
+}
+
+// This holds no lock, so that runs of known shapes go on meanwhile.
+std::shared_ptr<const Group::Planned> Group::make_plan(const Shapes& input_shapes) {
+    std::vector<NamedTensor> inputs;
+    inputs.reserve(input_shapes.size());
+    for (size_t i = 0; i < input_shapes.size(); ++i) {
+        inputs.push_back({text_.inputs[i].name, input_shapes[i]});
+    }
+    auto options = make<convops_graph_plan_options>();
+    options.math = session_.settings().math;
+    options.threads = session_.threads();
+    const GraphPlan plan(session_.context(), graph_, inputs, options);
+
+    const convops_graph_plan_info info = plan.info();
+    Shapes output_shapes;
+    for (int64_t i = 0; i < info.output_count; ++i) {
+        const convops_tensor_info output = plan.tensor(info.input_count + i);
+        output_shapes.emplace_back(output.dims, output.dims + output.rank);
+    }
+    return std::make_shared<Planned>(
+        Planned{input_shapes, std::move(output_shapes), info.workspace_bytes, plan});
+}
+
+void Group::remember(const std::shared_ptr<const Planned>& planned) {
+    const std::lock_guard lock(mutex_);
+    plans_.push_front(planned);
+    if (plans_.size() > kMaxPlans) plans_.pop_back();
+    if (graph_file_.empty()) return;
+    GraphText sized = text_;
+    for (size_t i = 0; i < sized.inputs.size(); ++i) {
+        sized.inputs[i].shape = planned->input_shapes[i];
+    }
+    write_graph_json(graph_file_, sized);
+}
+
+}  // namespace convops::onnx

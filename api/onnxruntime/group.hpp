@@ -1,0 +1,45 @@
+#pragma once
+
+#include <list>
+#include <memory>
+#include <mutex>
+
+#include "session.hpp"
+#include "subgraph.hpp"
+
+namespace convops::onnx {
+
+// Claimed nodes that run as one kernel of ONNX Runtime: a graph, and its plans for recent shapes.
+// Any number of threads may run it at once.
+class Group {
+public:
+    // `kernel_inputs` names what ONNX Runtime passes. `graph_file` is written unless it is empty.
+    Group(Session& session, const Subgraph& subgraph, const std::vector<std::string>& kernel_inputs,
+          std::filesystem::path graph_file);
+
+    void run(OrtKernelContext* kernel);
+
+private:
+    using Shapes = std::vector<Integers>;
+
+    struct Planned {
+        Shapes input_shapes;
+        Shapes output_shapes;
+        int64_t workspace_bytes;
+        GraphPlan plan;
+    };
+
+    std::shared_ptr<const Planned> find_plan(const Shapes& input_shapes);
+    std::shared_ptr<const Planned> make_plan(const Shapes& input_shapes);
+    void remember(const std::shared_ptr<const Planned>& planned);
+
+    Session& session_;
+    GraphText text_;
+    Graph graph_;
+    std::vector<size_t> kernel_indices_;  // of the graph's inputs
+    std::filesystem::path graph_file_;
+    std::mutex mutex_;
+    std::list<std::shared_ptr<const Planned>> plans_;  // the most recently used first
+};
+
+}  // namespace convops::onnx

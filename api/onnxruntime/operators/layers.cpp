@@ -1,0 +1,143 @@
+// Convolutions, pooling and matrix products.
+
+#include "operators/operators.hpp"
+
+namespace convops::onnx {
+namespace {
+
+void copy_sizes(Translation& t, const std::string& attribute, const std::string& key,
+                Attributes& keys) {
+    const auto sizes = t.find<Integers>(attribute);
+    if (sizes && !sizes->empty()) keys[key] = *sizes;
+}
+
+// The keys that convolutions and pooling share.
+Attributes window_keys(Translation& t) {
+    Attributes keys{{"stride", int64_t{1}}};
+    copy_sizes(t, "strides", "stride", keys);
+    copy_sizes(t, "dilations", "dilation", keys);
+
+    const std::string auto_pad = t.text("auto_pad", "NOTSET");
+    const Integers pads = t.find<Integers>("pads").value_or(Integers{});
+    if (auto_pad == "SAME_UPPER") {
+        keys["pad_mode"] = "same_upper";
+    } else if (auto_pad == "SAME_LOWER") {
+        keys["pad_mode"] = "same_lower";
+    } else if (auto_pad != "VALID" && !pads.empty()) {
+        const auto middle = pads.begin() + std::ssize(pads) / 2;
+        keys["pad"] = Integers(pads.begin(), middle);
+        keys["pad_end"] = Integers(middle, pads.end());
+    }
+    return keys;
+}
+
+Attributes conv_keys(Translation& t) {
+    t.ignore("kernel_shape");  // the weights have it too
+    Attributes keys = window_keys(t);
+    keys["groups"] = t.integer("group", 1);
+    return keys;
+}
+
+void conv(Translation& t) {
+    t.emit("conv", {t.operand(0), t.operand(1), t.operand(2)}, conv_keys(t));
+}
+
+void conv_transpose(Translation& t) {
+    require(!t.find<Integers>("output_shape"),
+            "output_shape makes its padding depend on the input");
+    Attributes keys = conv_keys(t);
+    copy_sizes(t, "output_padding", "output_padding", keys);
+    t.emit("conv_transpose", {t.operand(0), t.operand(1), t.operand(2)}, keys);
+}
+
+Attributes pool_keys(Translation& t) {
+    Attributes keys = window_keys(t);
+    copy_sizes(t, "kernel_shape", "kernel", keys);
+    const bool rounds_up = t.integer("ceil_mode", 0) != 0;
+    if (rounds_up && !keys.contains("pad_mode")) keys["ceil_mode"] = true;
+    return keys;
+}
+
+void max_pool(Translation& t) {
+    t.ignore("storage_order");  // of the indices
+    t.emit("max_pool", {t.operand(0)}, pool_keys(t));
+}
+
+void average_pool(Translation& t) {
+    Attributes keys = pool_keys(t);
+    keys["count_include_pad"] = t.integer("count_include_pad", 0) != 0;
+    t.emit("avg_pool", {t.operand(0)}, keys);
+}
+
+void global_average_pool(Translation& t) {
+    t.emit("adaptive_avg_pool", {t.operand(0)}, {{"output_size", int64_t{1}}});
+}
+
+void global_max_pool(Translation& t) {
+    t.emit("adaptive_max_pool", {t.operand(0)}, {{"output_size", int64_t{1}}});
+}
+
+void reduce_mean(Translation& t) {
+    Integers axes = t.integers("axes", 1);
+    const bool keep_dims = t.integer("keepdims", 1) != 0;
+    const bool no_axes_means_none = t.integer("noop_with_empty_axes", 0) != 0;
+    if (axes.empty() && !no_axes_means_none) {
+        for (int64_t axis = 0; axis < t.rank(); ++axis) axes.push_back(axis);
+    }
+    if (axes.empty()) {
+        t.emit("identity", {t.operand(0)});
+    } else {
+        t.emit("mean", {t.operand(0)}, {{"axes", axes}, {"keep_dims", keep_dims}});
+    }
+}
+
+void require_constant_matrix(const Tensor& weights) {
+    require(weights.is_constant && weights.rank() == 2, "its second factor is no constant matrix");
+}
+
+void matmul(Translation& t) {
+    require_constant_matrix(t.input(1));
+    t.emit("matmul", {t.operand(0), t.operand(1)});
+}
+
+void gemm(Translation& t) {
+    require_constant_matrix(t.input(1));
+    const double alpha = t.real("alpha", 1);
+    const double beta = t.real("beta", 1);
+    const bool weights_are_out_by_in = t.integer("transB", 0) != 0;
+    const std::string op = weights_are_out_by_in ? "linear" : "matmul";
+    const Integers bias_shape{(*t.input(1).shape)[weights_are_out_by_in ? 0 : 1]};
+
+    Attribute x = t.operand(0);
+    if (t.integer("transA", 0) != 0) x = t.emit("transpose", {x});
+    const bool adds = t.has_input(2) && beta != 0;
+    if (adds && alpha == 1 && beta == 1 && t.input(2).is_constant &&
+        t.input(2).shape == bias_shape) {
+        t.emit(op, {x, t.operand(1), t.operand(2)});
+        return;
+    }
+    Attribute product = t.emit(op, {x, t.operand(1)});
+    if (alpha != 1) product = t.emit("multiply", {product, alpha});
+    if (!adds) return;
+    Attribute addend = t.operand(2);
+    if (beta != 1) addend = t.emit("multiply", {addend, beta});
+    t.emit("add", {product, addend});
+}
+
+}  // namespace
+
+Translators layer_translators() {
+    return {
+        {"AveragePool", average_pool},
+        {"Conv", conv},
+        {"ConvTranspose", conv_transpose},
+        {"Gemm", gemm},
+        {"GlobalAveragePool", global_average_pool},
+        {"GlobalMaxPool", global_max_pool},
+        {"MatMul", matmul},
+        {"MaxPool", max_pool},
+        {"ReduceMean", reduce_mean},
+    };
+}
+
+}  // namespace convops::onnx

@@ -1,0 +1,117 @@
+#include "provider.hpp"
+
+#include <fmt/core.h>
+
+#include <span>
+
+#include "group.hpp"
+#include "partition.hpp"
+#include "ranks.hpp"
+
+namespace convops::onnx {
+namespace {
+
+// A group, as ONNX Runtime calls it.
+struct Kernel : OrtNodeComputeInfo {
+    explicit Kernel(std::unique_ptr<Group> compiled)
+        : OrtNodeComputeInfo{}, group(std::move(compiled)) {
+        ort_version_supported = kOrtApiVersion;
+        CreateState = [](OrtNodeComputeInfo* self, OrtNodeComputeContext*,
+                         void** state) noexcept -> OrtStatus* {
+            *state = static_cast<Kernel*>(self)->group.get();
+            return nullptr;
+        };
+        Compute = [](OrtNodeComputeInfo*, void* state, OrtKernelContext* kernel) noexcept {
+            return as_status([&] { static_cast<Group*>(state)->run(kernel); });
+        };
+        ReleaseState = [](OrtNodeComputeInfo*, void*) noexcept {};
+    }
+
+    std::unique_ptr<Group> group;
+};
+
+std::vector<std::string> names_of(const std::vector<Ort::ConstValueInfo>& tensors) {
+    std::vector<std::string> names;
+    names.reserve(tensors.size());
+    for (const Ort::ConstValueInfo& tensor : tensors) names.push_back(tensor.GetName());
+    return names;
+}
+
+void release_kernels(OrtEp* /*self*/, OrtNodeComputeInfo** kernels, size_t count) noexcept {
+    for (OrtNodeComputeInfo*& kernel : std::span(kernels, count)) {
+        delete static_cast<Kernel*>(kernel);
+        kernel = nullptr;
+    }
+}
+
+}  // namespace
+
+Provider::Provider(Settings settings, const OrtLogger* logger)
+    : OrtEp{}, session_(std::move(settings)), logger_(logger) {
+    ort_version_supported = kOrtApiVersion;
+    GetName = [](const OrtEp*) noexcept { return kProviderName; };
+    GetCapability = [](OrtEp* self, const OrtGraph* graph, OrtEpGraphSupportInfo* claims) noexcept {
+        return as_status([&] { static_cast<Provider*>(self)->claim(graph, claims); });
+    };
+    Compile = [](OrtEp* self, const OrtGraph** graphs, const OrtNode** fused_nodes, size_t count,
+                 OrtNodeComputeInfo** kernels, OrtNode** /*context_nodes*/) noexcept {
+        size_t done = 0;
+        OrtStatus* status = as_status([&] {
+            for (; done < count; ++done) {
+                kernels[done] =
+                    static_cast<Provider*>(self)->compile(graphs[done], fused_nodes[done]);
+            }
+        });
+        if (status) release_kernels(self, kernels, done);
+        return status;
+    };
+    ReleaseNodeComputeInfos = release_kernels;
+}
+
+void Provider::claim(const OrtGraph* graph, OrtEpGraphSupportInfo* claims) {
+    Model model(graph);
+    infer_ranks(model);
+    shapes_.clear();
+    for (const auto& [name, tensor] : model.tensors) shapes_[name] = tensor.shape;
+
+    const Partition parts = partition(model, session_.settings().claim_all);
+    for (const auto& [node, reason] : parts.left) {
+        log(fmt::format("left {} '{}': {}", node->op, node->name, reason));
+    }
+    const OrtNodeFusionOptions options{.ort_version_supported = kOrtApiVersion,
+                                       .drop_constant_initializers = true};
+    for (const std::vector<const Node*>& group : parts.groups) {
+        std::vector<const OrtNode*> handles;
+        handles.reserve(group.size());
+        for (const Node* node : group) handles.push_back(static_cast<const OrtNode*>(node->handle));
+        Ort::ThrowOnError(Ort::GetEpApi().EpGraphSupportInfo_AddNodesToFuse(
+            claims, handles.data(), handles.size(), &options));
+        log(fmt::format("claimed a group of {} nodes, from '{}' to '{}'", group.size(),
+                        group.front()->name, group.back()->name));
+    }
+}
+
+OrtNodeComputeInfo* Provider::compile(const OrtGraph* graph, const OrtNode* fused_node) {
+    Model model(graph);
+    for (auto& [name, tensor] : model.tensors) {
+        if (!tensor.shape) tensor.shape = shapes_[name];
+    }
+    std::vector<const Node*> nodes;
+    nodes.reserve(model.nodes.size());
+    for (const Node& node : model.nodes) nodes.push_back(&node);
+
+    const Ort::ConstNode fused{fused_node};
+    const Subgraph subgraph(model, nodes, names_of(fused.GetOutputs()));
+    std::filesystem::path file = session_.settings().graph_folder;
+    if (!file.empty()) file /= fmt::format("group_{}.json", compiled_count_);
+    ++compiled_count_;
+    return new Kernel(
+        std::make_unique<Group>(session_, subgraph, names_of(fused.GetInputs()), file));
+}
+
+void Provider::log(const std::string& message) const {
+    Ort::ThrowOnError(logger_.LogMessage(ORT_LOGGING_LEVEL_INFO, "provider.cpp", __LINE__,
+                                         kProviderName, ("convops " + message).c_str()));
+}
+
+}  // namespace convops::onnx

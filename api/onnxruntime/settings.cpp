@@ -1,0 +1,73 @@
+#include "settings.hpp"
+
+#include <fmt/core.h>
+
+#include <charconv>
+#include <stdexcept>
+#include <vector>
+
+namespace convops::onnx {
+namespace {
+
+// ONNX Runtime puts a provider's options among the session's, behind its name in lower case.
+constexpr std::string_view kOptionPrefix = "ep.convopsexecutionprovider.";
+
+[[noreturn]] void reject(std::string_view option, std::string_view value, std::string_view wanted) {
+    throw std::invalid_argument(
+        fmt::format("{}: {} must be {}, not '{}'", kProviderName, option, wanted, value));
+}
+
+int32_t choose(std::string_view option, std::string_view value,
+               const std::vector<std::pair<std::string_view, int32_t>>& choices) {
+    std::string names;
+    for (const auto& [name, choice] : choices) {
+        if (name == value) return choice;
+        names += names.empty() ? "one of " : ", ";
+        names += name;
+    }
+    reject(option, value, names);
+}
+
+int64_t read_threads(const std::string& text) {
+    int64_t threads = 0;
+    const char* end = text.data() + text.size();
+    const auto [stop, error] = std::from_chars(text.data(), end, threads);
+    if (error != std::errc{} || stop != end || threads < 0) {
+        reject("threads", text, "a whole number");
+    }
+    return threads;
+}
+
+void set_option(Settings& settings, const std::string& option, const std::string& value) {
+    if (option == "math") {
+        settings.math = choose(option, value,
+                               {{"strict", CONVOPS_MATH_STRICT},
+                                {"winograd", CONVOPS_MATH_WINOGRAD},
+                                {"tf32", CONVOPS_MATH_TF32},
+                                {"fast", CONVOPS_MATH_FAST}});
+    } else if (option == "dtype") {
+        settings.compute_dtype =
+            choose(option, value, {{"f32", CONVOPS_F32}, {"bf16", CONVOPS_BF16}});
+    } else if (option == "threads") {
+        settings.threads = read_threads(value);
+    } else if (option == "graph_folder") {
+        settings.graph_folder = value;
+    } else {
+        reject("an option", option, "one of math, dtype, threads, graph_folder");
+    }
+}
+
+}  // namespace
+
+Settings read_settings(const std::unordered_map<std::string, std::string>& session_config) {
+    Settings settings;
+    for (const auto& [key, value] : session_config) {
+        if (key == "session.disable_cpu_ep_fallback") settings.claim_all = value == "1";
+        if (key.starts_with(kOptionPrefix)) {
+            set_option(settings, key.substr(kOptionPrefix.size()), value);
+        }
+    }
+    return settings;
+}
+
+}  // namespace convops::onnx

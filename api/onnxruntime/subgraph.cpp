@@ -1,0 +1,121 @@
+#include "subgraph.hpp"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+#include <set>
+
+namespace convops::onnx {
+namespace {
+
+using Json = nlohmann::json;
+
+struct ToJson {
+    Json operator()(std::monostate) const { return nullptr; }
+    Json operator()(const auto& value) const { return value; }
+};
+
+const char* dtype_name(int32_t dtype) {
+    if (dtype == CONVOPS_F16) return "f16";
+    return dtype == CONVOPS_BF16 ? "bf16" : "f32";
+}
+
+Json input_json(const GraphInput& input) {
+    Json shape = Json::array();
+    for (const int64_t size : input.shape) shape.push_back(size == kOpenSize ? Json() : Json(size));
+    return {{"name", input.name}, {"shape", shape}};
+}
+
+Json node_json(const GraphNode& node) {
+    Json json{{"name", node.name}, {"op", node.op}, {"outputs", node.outputs}};
+    for (const Attribute& input : node.inputs)
+        json["inputs"].push_back(std::visit(ToJson{}, input));
+    for (const auto& [key, value] : node.keys) json[key] = std::visit(ToJson{}, value);
+    return json;
+}
+
+// Calls `use` with the description of a subgraph, whose pointers live that long.
+template <class Use>
+auto with_desc(const Subgraph& subgraph, Use use) {
+    std::vector<convops_tensor_desc> constants(subgraph.constants.size());
+    std::vector<const convops_tensor_desc*> pointers;
+    for (size_t i = 0; i < constants.size(); ++i) {
+        const Tensor& tensor = *subgraph.constants[i];
+        constants[i] = {.struct_size = sizeof(convops_tensor_desc),
+                        .name = tensor.name.c_str(),
+                        .dtype = tensor.dtype,
+                        .rank = tensor.rank(),
+                        .dims = tensor.shape->data(),
+                        .data = tensor.data};
+        pointers.push_back(&constants[i]);
+    }
+    const std::string json = subgraph.text.json();
+    return use(convops_graph_desc{.struct_size = sizeof(convops_graph_desc),
+                                  .json = json.c_str(),
+                                  .constants = pointers.data(),
+                                  .constant_count = std::ssize(pointers)});
+}
+
+}  // namespace
+
+std::string GraphText::json() const {
+    Json json{{"dtype", dtype_name(dtype)}, {"inputs", Json::array()}, {"outputs", outputs}};
+    for (const GraphInput& input : inputs) json["inputs"].push_back(input_json(input));
+    for (const GraphNode& node : nodes) json["nodes"].push_back(node_json(node));
+    try {
+        return json.dump();
+    } catch (const Json::type_error&) {
+        throw Refusal("a name is not UTF-8");
+    }
+}
+
+Subgraph::Subgraph(const Model& model, const std::vector<const Node*>& nodes,
+                   std::vector<std::string> outputs) {
+    std::vector<GraphNode> translated;
+    for (const Node* node : nodes) {
+        std::ranges::move(translate(*node), std::back_inserter(translated));
+    }
+    text.dtype = nodes.front()->outputs[0]->dtype;
+    text.outputs = std::move(outputs);
+
+    // Going backwards, keep the nodes that an output needs. What is still wanted then comes in.
+    std::set<std::string> wanted(text.outputs.begin(), text.outputs.end());
+    for (auto node = translated.rbegin(); node != translated.rend(); ++node) {
+        size_t supplied = 0;
+        for (const std::string& output : node->outputs) supplied += wanted.erase(output);
+        if (supplied == 0) continue;
+        for (const Attribute& input : node->inputs) {
+            if (const auto* name = std::get_if<std::string>(&input)) wanted.insert(*name);
+        }
+        text.nodes.push_back(std::move(*node));
+    }
+    std::ranges::reverse(text.nodes);
+
+    for (const std::string& name : wanted) {
+        const Tensor& tensor = model.tensors.at(name);
+        require(tensor.shape.has_value(), "the rank of '" + name + "' is not known");
+        if (tensor.is_constant && tensor.is_floating()) {
+            constants.push_back(&tensor);
+        } else {
+            require(tensor.dtype == text.dtype,
+                    "'" + name + "' is of another type than the result");
+            text.inputs.push_back({name, *tensor.shape});
+        }
+    }
+}
+
+void Subgraph::check() const {
+    convops_error error;
+    const convops_status status = with_desc(*this, [&](const convops_graph_desc& desc) {
+        return convops_graph_create(&desc, nullptr, &error);
+    });
+    if (status != CONVOPS_OK) throw Refusal(error.message);
+}
+
+Graph Subgraph::create(int32_t compute_dtype) const {
+    return with_desc(*this, [&](convops_graph_desc desc) {
+        desc.compute_dtype = compute_dtype;
+        return Graph(desc);
+    });
+}
+
+}  // namespace convops::onnx

@@ -1,0 +1,75 @@
+"""Checks that the routes agree on a model, then times them in turns."""
+
+import statistics
+import sys
+import time
+from dataclasses import dataclass
+
+import numpy as np
+
+from bench_models.routes import ROUTES, Setup, Step
+from bench_models.workload import Workload
+
+TURN_SECONDS = 0.2
+# After a turn, a runtime's idle threads spin for about this long, and would slow the next.
+SETTLE_SECONDS = 0.15
+# The relative error of the output that f32 may have, in any order of summing.
+F32_TOLERANCE = 1e-3
+# In bf16, random weights magnify rounding to a few tenths. Unrelated outputs differ by 1.4.
+BF16_TOLERANCE = 0.7
+
+
+@dataclass(frozen=True)
+class Result:
+    label: str
+    turn_ms: dict[str, list[float]]  # by route
+
+    def median_ms(self, route: str) -> float:
+        return statistics.median(self.turn_ms[route])
+
+    def speedups(self, route: str) -> list[float]:
+        """For each turn, the time of the peer that is fastest overall, over the route's."""
+        peer = min((name for name in self.turn_ms if ROUTES[name].is_peer), key=self.median_ms)
+        pairs = zip(self.turn_ms[peer], self.turn_ms[route], strict=True)
+        return [theirs / ours for theirs, ours in pairs]
+
+
+def _check_agreement(label: str, steps: dict[str, Step], setup: Setup) -> None:
+    """A time counts only if the output is that of the first route, which is a peer."""
+    outputs = {route: step().copy() for route, step in steps.items()}
+    first, expected = next(iter(outputs.items()))
+    tolerance = F32_TOLERANCE if setup.dtype == "f32" else BF16_TOLERANCE
+    for route, output in outputs.items():
+        if output.shape != expected.shape:
+            sys.exit(f"{label}: {route} gives {output.shape}, and {first} {expected.shape}")
+        error = float(np.linalg.norm(output - expected) / np.linalg.norm(expected))
+        if not error <= tolerance:
+            sys.exit(f"{label}: the output of {route} is {error:.1e} off that of {first}")
+        if route != first:
+            print(f"{label}: {route} is within {error:.1e} of {first}", file=sys.stderr)
+
+
+def _time_turn(step: Step) -> float:
+    """The median of the steps that fill one turn, in ms, after one to warm up."""
+    time.sleep(SETTLE_SECONDS)
+    step()
+    seconds: list[float] = []
+    while sum(seconds) < TURN_SECONDS:
+        start = time.perf_counter()
+        step()
+        seconds.append(time.perf_counter() - start)
+    return statistics.median(seconds) * 1e3
+
+
+def race(label: str, workload: Workload, routes: list[str], setup: Setup, turns: int) -> Result:
+    steps = {
+        name: ROUTES[name].make_step(workload, setup)
+        for name in routes
+        if workload.has_network or not ROUTES[name].is_pytorch
+    }
+    _check_agreement(label, steps, setup)
+    turn_ms: dict[str, list[float]] = {name: [] for name in steps}
+    for _ in range(turns):
+        for name, step in steps.items():
+            turn_ms[name].append(_time_turn(step))
+    return Result(label, turn_ms)

@@ -1,0 +1,166 @@
+"""The plugin in use: shapes, threads, memory, options, graph files, and C programs."""
+
+import json
+import re
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+import safetensors.numpy
+from onnx_sessions import assert_close, network, normal, open_session, parse, plugin, stock, weights
+
+import convops
+import convops.onnxruntime
+
+ROOT = Path(__file__).resolve().parents[2]
+MEBIBYTE = 2**20
+
+
+@pytest.fixture
+def model_file(tmp_path):
+    onnx.save(network(), tmp_path / "model.onnx")
+    return tmp_path / "model.onnx"
+
+
+def in_new_process(code, *arguments):
+    """What `code` prints. It has a session of the plugin's making, and a measure of memory."""
+    preamble = """import os, sys, numpy, onnxruntime, convops.onnxruntime
+def resident_bytes():
+    return int(open("/proc/self/statm").read().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+def run(session, *shape):
+    session.run(None, {"x": numpy.ones(shape, "float32")})
+options = onnxruntime.SessionOptions()
+options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
+convops.onnxruntime.add_to(options)
+"""
+    command = [sys.executable, "-c", preamble + code, *arguments]
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+def test_one_session_takes_any_shape():
+    ours, theirs = plugin(network(), alone=True), stock(network())
+    for shape in [(1, 3, 8, 8), (3, 3, 17, 5), (1, 3, 1, 1), (1, 3, 8, 8)]:
+        feed = {"x": normal(*shape)}
+        assert_close(ours.run(None, feed), theirs.run(None, feed))
+    assert ours.run(None, {"x": normal(0, 3, 8, 8)})[0].shape == (0, 32)
+
+
+def test_a_shape_that_does_not_fit_names_the_node_and_harms_nothing():
+    model = parse(
+        "(float[n,c,h,w] x) => (float[n,4,a,b] y) { [stem] y = Conv(x, w) }", w=weights(4, 3, 3, 3)
+    )
+    session = plugin(model, log=4)
+    with pytest.raises(Exception, match=r"stem.*channels"):
+        session.run(None, {"x": normal(1, 5, 8, 8)})
+    feed = {"x": normal(1, 3, 8, 8)}
+    assert_close(session.run(None, feed), stock(model).run(None, feed))
+
+
+def test_concurrent_runs_give_the_results_of_runs_alone():
+    feeds = [{"x": normal(1, 3, 8 + i % 40, 12, seed=i)} for i in range(160)]
+    alone, shared = (plugin(network(), alone=True, threads=2) for _ in range(2))
+    with ThreadPoolExecutor(4) as pool:
+        results = list(pool.map(lambda feed: shared.run(None, feed), feeds))
+    for feed, result in zip(feeds, results, strict=True):
+        assert_close(result, alone.run(None, feed), tolerance=0)
+
+
+def test_no_thread_is_started_beside_the_sessions(model_file):
+    code = """
+session = onnxruntime.InferenceSession(sys.argv[1], options)
+before = len(os.listdir("/proc/self/task"))
+run(session, 1, 3, 96, 96)
+print(len(os.listdir("/proc/self/task")) - before)"""
+    assert in_new_process(code, model_file) == "0\n"
+
+
+def test_a_pool_that_is_sized_after_add_to_is_counted(capfd, monkeypatch):
+    monkeypatch.setenv("CONVOPS_LOG", "1")
+    options = onnxruntime.SessionOptions()
+    convops.onnxruntime.add_to(options, math="fast")
+    options.intra_op_num_threads = 1
+    open_session(network(), options).run(None, {"x": normal(1, 3, 32, 32)})
+    log = capfd.readouterr().err
+    assert set(re.findall(r"--threads (\d+)", log)) == {"1"}
+    assert "--math fast" in log
+
+
+def test_memory_stays_flat_over_a_thousand_shapes(model_file):
+    code = """
+session = onnxruntime.InferenceSession(sys.argv[1], options)
+sizes = [(height, width) for height in range(40, 0, -1) for width in range(30, 0, -1)]
+for count, size in enumerate(sizes):
+    if count == 200:
+        settled = resident_bytes()
+    run(session, 1, 3, *size)
+print(resident_bytes() - settled)"""
+    assert int(in_new_process(code, model_file)) < MEBIBYTE
+
+
+def test_onnx_runtime_lets_go_of_the_weights(tmp_path):
+    model = network(channels=1024)
+    onnx.save(model, tmp_path / "model.onnx")
+    code = """
+before = resident_bytes()
+session = onnxruntime.InferenceSession(sys.argv[1], options)
+print(resident_bytes() - before)"""
+    assert int(in_new_process(code, tmp_path / "model.onnx")) < 1.7 * model.ByteSize()
+
+
+def test_bf16_is_inside_alone():
+    feed = {"x": normal(1, 3, 8, 8)}
+    ours, theirs = plugin(network(), dtype="bf16").run(None, feed), stock(network()).run(None, feed)
+    assert_close(ours, theirs, tolerance=2**-6)
+    assert np.abs(ours[0] - theirs[0]).max() > 1e-4
+
+
+@pytest.mark.parametrize("setting", [{"math": "quick"}, {"dtype": "f64"}])
+def test_add_to_refuses_a_bad_value(setting):
+    with pytest.raises(convops.InvalidError, match=r"(math|dtype) must be one of \w+, "):
+        convops.onnxruntime.add_to(onnxruntime.SessionOptions(), **setting)
+
+
+@pytest.mark.parametrize(
+    ("setting", "message"),
+    [
+        ({"math": "quick"}, "math must be one of strict, winograd, tf32, fast, not 'quick'"),
+        ({"threads": "2x"}, "threads must be a whole number, not '2x'"),
+        ({"maths": "fast"}, "an option must be one of .*, not 'maths'"),
+        ({"graph_folder": "/dev/null/graphs"}, "Not a directory"),
+    ],
+)
+def test_so_does_the_plugin(setting, message):
+    convops.onnxruntime.add_to(onnxruntime.SessionOptions())
+    devices = [d for d in onnxruntime.get_ep_devices() if d.ep_name == convops.onnxruntime.PROVIDER]
+    options = onnxruntime.SessionOptions()
+    options.add_provider_for_devices(devices, setting)
+    with pytest.raises(Exception, match=message):
+        open_session(network(), options)
+
+
+def test_a_graph_file_has_the_weights_and_the_last_new_shape(tmp_path):
+    plugin(network(), graph_folder=tmp_path / "graphs").run(None, {"x": normal(2, 3, 9, 7)})
+    graph = json.loads((tmp_path / "graphs/group_0.json").read_text())
+    assert graph["inputs"] == [{"name": "x", "shape": [2, 3, 9, 7]}]
+    constants = safetensors.numpy.load_file(tmp_path / "graphs/group_0.safetensors")
+    assert set(constants) == {"w1", "b1", "w2"}
+    np.testing.assert_array_equal(constants["w2"], weights(32, 32, 3, 3))
+
+
+def test_a_c_program_runs_with_the_plugin(model_file, tmp_path):
+    headers = list(ROOT.glob(".deps/onnxruntime/include/**/onnxruntime_c_api.h"))
+    if not headers:
+        pytest.skip("no headers: run scripts/install-deps onnxruntime")
+    (runtime,) = Path(onnxruntime.__file__).parent.glob("capi/libonnxruntime.so.*")
+    (tmp_path / "libonnxruntime.so.1").symlink_to(runtime)  # the wheel lacks the link
+    client = tmp_path / "client"
+    flags = [f"-I{headers[0].parent}", runtime, f"-Wl,-rpath,{tmp_path}", "-o", client]
+    subprocess.run(["cc", ROOT / "test/onnxruntime/client.c", *flags], check=True)
+    printed = subprocess.check_output([client, convops.onnxruntime.library_path(), model_file])
+    expected = stock(model_file).run(None, {"x": np.ones((1, 3, 8, 8), np.float32)})
+    assert_close([np.array([printed.split()], np.float32)], expected)

@@ -1,0 +1,161 @@
+"""Which nodes the plugin claims, and that the results stay those of stock ONNX Runtime."""
+
+import numpy as np
+import onnx
+import pytest
+from onnx_sessions import assert_close, checked_groups, normal, parse, plugin, stock, weights
+
+X = {"x": normal(1, 4, 6, 6)}
+SIGNATURE = "(float[1,4,6,6] x) => (float[1,4,6,6] y)"
+CONV = "Conv<pads=[1,1,1,1]>"
+W = {"w": weights(4, 4, 3, 3), "v": weights(4, 4, 3, 3, seed=1)}
+
+
+def test_a_path_through_a_foreign_node_parts_a_group():
+    body = f"{{ a = {CONV}(x, w) b = Elu(a) c = {CONV}(a, v) d = Add(b, c) y = {CONV}(d, w) }}"
+    assert checked_groups(parse(SIGNATURE + body, **W), X) == [["conv", "conv"], ["add", "conv"]]
+
+
+def test_a_foreign_side_input_does_not():
+    body = f"{{ a = {CONV}(x, w) b = Elu(x) c = Mul(a, b) y = {CONV}(c, v) }}"
+    assert checked_groups(parse(SIGNATURE + body, **W), X) == [["conv", "multiply", "conv"]]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_random_graphs_keep_every_convolution(seed):
+    random = np.random.default_rng(seed)
+    names, lines, constants = ["x"], [], {}
+    for i in range(24):
+        a, b = random.choice(names[-4:], 2)
+        kinds = [f"{CONV}({a}, w{i})", f"Add({a}, {b})", f"Max({a}, {b})", f"Tanh({a})"]
+        lines.append(f"t{i} = {random.choice(kinds)}")
+        names.append(f"t{i}")
+        if CONV in lines[-1]:
+            constants[f"w{i}"] = weights(4, 4, 3, 3, seed=i)
+    outputs = ", ".join(f"float[1,4,6,6] {name}" for name in names[1:])
+    model = parse(f"(float[1,4,6,6] x) => ({outputs}) {{ {' '.join(lines)} }}", **constants)
+    assert sum(group.count("conv") for group in checked_groups(model, X)) == len(constants)
+
+
+def test_the_log_says_what_was_left_and_why(capfd):
+    model = parse(f"{SIGNATURE} {{ a = {CONV}(x, w) b = Elu(a) c = Add(b, x) y = Sin(c) }}", **W)
+    assert checked_groups(model, X, log=1) == [["conv"]]
+    log = capfd.readouterr().err
+    assert "convops left Elu 'b': convops has no such operator" in log
+    assert "convops left Add 'c': its group would have no convolution" in log
+    assert "convops claimed a group of 1 nodes, from 'a' to 'a'" in log
+
+
+def test_a_model_without_convolutions_is_untouched():
+    model = parse(f"{SIGNATURE} {{ a = MatMul(x, m) y = Gelu(a) }}", m=weights(6, 6))
+    assert checked_groups(model, X, tolerance=0) == []
+
+
+def test_quantized_convolutions_stay_with_onnx_runtime():
+    body = f"""{{ q = QuantizeLinear(x, s, z) d = DequantizeLinear(q, s, z)
+        w = DequantizeLinear(codes, s) c = {CONV}(d, w)
+        r = QuantizeLinear(c, s, z) y = DequantizeLinear(r, s, z) }}"""
+    codes = (W["w"] * 20).astype(np.int8)
+    model = parse(SIGNATURE + body, s=np.float32(0.05), z=np.uint8(128), codes=codes)
+    assert checked_groups(model, X, tolerance=0) == []
+
+
+@pytest.mark.parametrize("condition", [True, False])
+def test_branches_have_groups_of_their_own(condition):
+    model = parse(
+        f"""(float[1,4,6,6] x, bool c) => (float[1,4,6,6] y) {{
+        a = {CONV}(x, w)
+        b = If(c) <then_branch = yes () => (float[1,4,6,6] t) {{ t = {CONV}(a, v) }},
+                   else_branch = no () => (float[1,4,6,6] e) {{ e = Elu(a) }}>
+        d = Add(a, b) y = {CONV}(d, v) }}""",
+        **W,
+    )
+    groups = checked_groups(model, {**X, "c": np.array(condition)})
+    assert sorted(groups) == [["add", "conv"], ["conv"], ["conv"]]
+
+
+def test_a_weight_that_a_foreign_node_reads_too_is_kept():
+    body = f"{{ a = {CONV}(x, w) b = Mul(a, s) y = PRelu(b, s) }}"
+    assert len(checked_groups(parse(SIGNATURE + body, s=normal(4, 1, 1), **W), X)) == 1
+
+
+def test_an_initializer_that_is_an_input_can_be_overridden():
+    model = parse(
+        f"(float[1,4,6,6] x, float[4,4,3,3] w) => (float[1,4,6,6] y) {{ y = {CONV}(x, w) }}",
+        w=W["w"],
+    )
+    assert checked_groups(model, X) == checked_groups(model, {**X, "w": W["v"]}) == [["conv"]]
+
+
+def test_a_rank_that_onnx_cannot_infer_comes_from_the_weights():
+    model = parse(
+        f"""(float[144] flat, int64[n] shape) => (float[1,4,6,6] y)
+        {{ x = Reshape(flat, shape) a = Relu(x) b = {CONV}(a, w) y = Add(b, x) }}""",
+        **W,
+    )
+    feed = {"flat": normal(144), "shape": np.array([1, 4, 6, 6])}
+    assert checked_groups(model, feed) == [["relu", "conv", "add"]]
+
+
+@pytest.mark.parametrize("square", ["Pow(d, two)", "Mul(d, d)"])
+def test_a_spelled_layer_norm_becomes_one_node(square):
+    body = f"""{{ a = {CONV}(x, w) m = ReduceMean<axes=[1]>(a) d = Sub(a, m) s = {square}
+        u = ReduceMean<axes=[1]>(s) e = Add(u, epsilon) r = Sqrt(e) y = Div(d, r) }}"""
+    model = parse(SIGNATURE + body, 13, two=np.float32(2), epsilon=np.float32(0.1), **W)
+    assert checked_groups(model, X, optimize=False) == [["conv", "layer_norm"]]
+
+
+def test_what_only_looks_like_a_layer_norm_is_computed_as_written():
+    body = f"""{{ a = {CONV}(x, w) m = ReduceMean<axes=[1]>(a) d = Sub(a, m) s = Pow(d, two)
+        u = ReduceMean<axes=[2]>(s) e = Add(u, epsilon) r = Sqrt(e) y = Div(d, r) }}"""
+    model = parse(SIGNATURE + body, 13, two=np.float32(2), epsilon=np.float32(0.1), **W)
+    (group,) = checked_groups(model, X, optimize=False)
+    assert group[-1] == "divide"
+
+
+def test_the_reshapes_that_onnx_runtime_puts_round_a_product_are_undone():
+    body = f"{{ a = {CONV}(x, w) b = MatMul(a, m) c = Add(b, bias) y = Relu(c) }}"
+    model = parse(SIGNATURE + body, m=weights(6, 6), bias=normal(6), **W)
+    assert checked_groups(model, X) == [["conv", "matmul", "relu"]]
+
+
+@pytest.mark.parametrize("mode", ["nearest", "linear"])
+@pytest.mark.parametrize("coordinates", ["asymmetric", "half_pixel", "align_corners"])
+@pytest.mark.parametrize("target", [0.7, 1.5, 3.0, 9, 21, 35])
+def test_resizing_agrees_whoever_runs_it(mode, coordinates, target):
+    is_scale = isinstance(target, float)
+    model = parse(
+        f"""(float[1,4,14,28] x) => (float[1,4,h,v] y) {{ a = {CONV}(x, w) y = Resize
+        <mode="{mode}", coordinate_transformation_mode="{coordinates}", nearest_mode="floor">
+        (a, , {"target" if is_scale else ", target"}) }}""",
+        w=W["w"],
+        target=np.float32([1, 1, target, target]) if is_scale else np.int64([1, 4, target, target]),
+    )
+    (group,) = checked_groups(model, {"x": normal(1, 4, 14, 28)})
+    assert "upsample" in group or target not in (3.0, 21, 35)
+
+
+def test_an_f16_model_is_computed_in_f32():
+    text = f"(float16[1,4,6,6] x) => (float16[1,4,6,6] y) {{ a = {CONV}(x, w) y = Clip(a, low) }}"
+    model = parse(text, w=W["w"].astype(np.float16), low=np.float16(-0.5))
+    feed = {"x": X["x"].astype(np.float16)}
+    assert checked_groups(model, feed, tolerance=2**-10) == [["conv", "clamp"]]
+
+
+def test_sizes_stored_in_the_model_are_not_trusted():
+    """People open a model's input sizes, and leave the old ones on the tensors within."""
+    model = parse(f"{SIGNATURE} {{ a = {CONV}(x, w) b = Relu(a) y = {CONV}(b, v) }}", **W)
+    model = onnx.shape_inference.infer_shapes(model)
+    for value in (model.graph.input[0], model.graph.output[0]):
+        for axis in (0, 2, 3):
+            value.type.tensor_type.shape.dim[axis].dim_param = f"size{axis}"
+    feed = {"x": normal(2, 4, 9, 5)}
+    ours = plugin(model, alone=True).run(None, feed)
+    del model.graph.value_info[:]
+    assert_close(ours, stock(model).run(None, feed))
+
+
+def test_external_weights_are_read(tmp_path):
+    model = parse(f"{SIGNATURE} {{ y = {CONV}(x, w) }}", w=W["w"])
+    onnx.save(model, tmp_path / "model.onnx", save_as_external_data=True, size_threshold=0)
+    assert checked_groups(tmp_path / "model.onnx", X) == [["conv"]]

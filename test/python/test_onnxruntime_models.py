@@ -1,0 +1,94 @@
+"""Whole models with the plugin, against stock ONNX Runtime."""
+
+import os
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import safetensors.torch
+import torchvision
+from onnx_sessions import assert_close, checked_groups, normal, plugin, stock
+
+sys.path.append(str(Path(__file__).resolve().parents[2] / "scripts"))
+from bench_models import main as bench
+from bench_models.networks import export, make_network
+from bench_models.workload import PIPER, Workload
+
+# Rounding grows through a hundred layers with random weights.
+TOLERANCE = 1e-3
+IS_FULL = os.environ.get("LEVEL") == "full"
+FULL = pytest.mark.skipif(not IS_FULL, reason="runs with LEVEL=full")
+
+ONE_GROUP = ["mobilenet_v3_small", "shufflenet_v2_x0_5", "squeezenet1_1", "unet"]
+MORE_OF_ONE_GROUP = [
+    *bench.MODELS,
+    "alexnet",
+    "densenet121",
+    "efficientnet_b0",
+    "googlenet",
+    "mnasnet0_5",
+    "regnet_y_400mf",
+    "resnext50_32x4d",
+]
+
+
+def exported(name, size, folder):
+    shape = (2, 3, size, size)
+    export(make_network(name, size), shape, folder / "model.onnx")
+    return folder / "model.onnx", {"images": normal(*shape)}
+
+
+@pytest.mark.parametrize(
+    "name", [*ONE_GROUP, *(pytest.param(name, marks=FULL) for name in MORE_OF_ONE_GROUP)]
+)
+def test_a_convolutional_network_is_one_group(name, tmp_path):
+    model, feed = exported(name, 224 if IS_FULL else 64, tmp_path)
+    (_,) = checked_groups(model, feed, TOLERANCE)
+    plugin(model, alone=True)
+
+
+@FULL
+@pytest.mark.parametrize("name", ["swin_t", "vit_b_32", "maxvit_t"])
+def test_attention_stays_with_onnx_runtime(name, tmp_path):
+    groups = checked_groups(*exported(name, 224, tmp_path), TOLERANCE)
+    assert groups
+    assert all("conv" in group for group in groups)
+
+
+def test_resnet18_with_its_real_weights(download, tmp_path):
+    network = torchvision.models.resnet18().eval()
+    network.load_state_dict(
+        safetensors.torch.load_file(download("timm/resnet18.a1_in1k", "model.safetensors"))
+    )
+    model, feed = tmp_path / "model.onnx", {"images": normal(2, 3, 224, 224)}
+    export(network, feed["images"].shape, model)
+    expected = stock(model).run(None, feed)
+    for settings, tolerance in [({}, 1e-5), ({"math": "fast"}, 1e-4), ({"dtype": "bf16"}, 2**-5)]:
+        assert_close(plugin(model, alone=True, **settings).run(None, feed), expected, tolerance)
+
+
+def test_a_piper_voice_says_the_same_at_each_length(download, tmp_path, capfd):
+    model = download(*PIPER)
+    ours, theirs = plugin(model, log=1), stock(model)
+    log = capfd.readouterr().err
+    assert "convops claimed" in log
+    assert "convops left Conv" not in log
+    sentence = Workload("piper", 1, tmp_path).feed
+    for length in (5, 23, 12):
+        feed = {
+            **sentence,
+            "input": sentence["input"][:, :length],
+            "input_lengths": np.array([length]),
+        }
+        assert_close(ours.run(None, feed), theirs.run(None, feed), TOLERANCE)
+
+
+def test_the_benchmark_gives_a_table_and_a_chart(tmp_path, monkeypatch, capsys):
+    flags = f"--model squeezenet1_1 --route plugin onnxruntime --turns 1 --cache {tmp_path}"
+    monkeypatch.setattr(sys, "argv", ["", *flags.split(), "--chart", f"{tmp_path}/chart.svg"])
+    bench.main()
+    heading, _, row, mean = capsys.readouterr().out.splitlines()[2:]
+    assert heading == "| model | ONNX Runtime, ms | convops plugin, ms | speed-up, plugin |"
+    assert row.split()[7] == mean.split("**")[1]
+    assert "squeezenet1_1" in (tmp_path / "chart.svg").read_text()

@@ -1,0 +1,97 @@
+"""ONNX's own cases for each operator that the plugin claims, with no provider to fall back on."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+from onnx import numpy_helper
+from onnx_sessions import plugin
+
+ROOT = Path(__file__).resolve().parents[2]
+DATA = Path(onnx.__file__).parent / "backend/test/data"
+
+# The first column of the manual's table of operators.
+MANUAL = (ROOT / "docs/onnxruntime.md").read_text().split("## Operators")[1].split("\n## ")[0]
+OPS = set(re.findall(r"`(\w+)`", " ".join(re.findall(r"^\|(.*?)\|", MANUAL, re.MULTILINE))))
+# These take any input at run time. The others take all but the first as constants.
+VARIABLE_OPERANDS = {"Add", "Concat", "Conv", "ConvTranspose", "Div", "Mul", "Sub", "Sum"}
+
+# The forms that are left to ONNX Runtime: a pattern of names, and the reason in the log.
+LEFT = {
+    r"training_mode": "it is in training mode",
+    r"min_greater_than_max": "its bounds are not in order",
+    r"convtranspose_(output|kernel)_shape": "output_shape makes its padding depend on the input",
+    r"layer_normalization_(?!default|2d_axis1|3d_axis2|4d_axis3|.*negative_1)": "than one axis",
+    r"matmul_(?!2d)": "its second factor is no constant matrix",
+    r"with_argmax": "convops does not compute its output",
+    r"pow(?!_bcast_scalar)": "its exponent is not the constant 2",
+    r"allowzero": "its result is empty",
+    r"resize.*antialias": "it antialiases",
+    r"resize.*cubic": "cubic|it excludes|it aligns corners",
+    r"resize.*crop": "tf_crop_and_resize",
+    r"resize.*_not_": "it keeps an aspect ratio",
+    r"resize.*_symmetric": "half_pixel_symmetric",
+    r"resize_downsample_scales_linear_align": "it aligns corners at a fractional scale",
+    r"resize_downsample_scales_nearest": "its scale may be inexact in f32",
+}
+
+
+def cases():
+    folders = [*DATA.glob("node/*"), *DATA.glob("pytorch-converted/test_Conv*")]
+    for folder in sorted(folders):
+        graph = onnx.load(folder / "model.onnx").graph
+        if len(graph.node) != 1 or graph.node[0].op_type not in OPS:
+            continue
+        if graph.input[0].type.tensor_type.elem_type == onnx.TensorProto.FLOAT:
+            yield graph.node[0].op_type, folder
+
+
+def reason_to_leave(folder):
+    return next((why for names, why in LEFT.items() if re.search(names, folder.name)), None)
+
+
+CASES = list(cases())
+CLAIMED = [folder for _, folder in CASES if not reason_to_leave(folder)]
+UNCLAIMED = [folder for _, folder in CASES if reason_to_leave(folder)]
+
+
+def stored(folder, kind):
+    paths = sorted(folder.glob(f"test_data_set_0/{kind}_*.pb"))
+    return [numpy_helper.to_array(onnx.load_tensor(path)) for path in paths]
+
+
+def load(folder):
+    """The model, with its parameters made constant as in a real one, and its feed."""
+    model = onnx.load(folder / "model.onnx")
+    graph, node = model.graph, model.graph.node[0]
+    feed = dict(zip((value.name for value in graph.input), stored(folder, "input"), strict=False))
+    if node.op_type not in VARIABLE_OPERANDS:
+        model.ir_version = max(model.ir_version, 4)  # before, a constant had to be an input too
+        for value in graph.input[1:]:
+            graph.initializer.append(numpy_helper.from_array(feed.pop(value.name), value.name))
+        del graph.input[1:]
+    if node.op_type == "LayerNormalization":  # its statistics serve only training
+        del node.output[1:], graph.output[1:]
+    return model, feed
+
+
+def test_every_operator_has_cases():
+    assert {op for op, folder in CASES if folder in CLAIMED} == OPS
+
+
+@pytest.mark.parametrize("folder", CLAIMED, ids=lambda folder: folder.name)
+def test_a_claimed_case_gives_the_stored_result(folder):
+    model, feed = load(folder)
+    results = plugin(model, alone=True, optimize=False, threads=1).run(None, feed)
+    for result, expected in zip(results, stored(folder, "output"), strict=False):
+        assert result.shape == expected.shape
+        np.testing.assert_allclose(result, expected, rtol=1e-3, atol=1e-7)  # ONNX's own tolerance
+
+
+@pytest.mark.parametrize("folder", UNCLAIMED, ids=lambda folder: folder.name)
+def test_another_case_is_left_with_its_reason(folder, capfd):
+    with pytest.raises(Exception, match="fallback to CPU EP has been explicitly disabled"):
+        plugin(load(folder)[0], alone=True, optimize=False, threads=1, log=1)
+    assert re.search(f"convops left .*({reason_to_leave(folder)})", capfd.readouterr().err)
