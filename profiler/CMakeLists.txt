@@ -49,6 +49,7 @@ add_library(profiler_commands OBJECT
   commands/verify_networks.cpp
   output/html/roofline.cpp
   output/html/tables.cpp
+  output/html/text.cpp
   output/html_report.cpp
   output/network_rows.cpp
   output/progress.cpp

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <CLI/CLI.hpp>
-#include <charconv>
 
 #include "commands/commands.hpp"
 #include "problems/readers/text.hpp"
@@ -121,12 +120,7 @@ void add_problem_flags(CLI::App& command, Settings& s) {
     command.add_flag("--keep-going", s.keep_going, "Carry on past a bad problem; the status is 2");
     add_plan_flags(command, s);
     const auto set_shapes = [&s](const std::vector<std::string>& shapes) {
-        for (const std::string& shape : shapes) {
-            const size_t equals = shape.rfind('=');
-            const bool is_named = equals != std::string::npos;
-            s.input_shapes[is_named ? shape.substr(0, equals) : ""] =
-                is_named ? shape.substr(equals + 1) : shape;
-        }
+        for (const std::string& shape : shapes) s.set_input_shape(shape);
     };
     command
         .add_option_function<std::vector<std::string>>(
@@ -148,31 +142,16 @@ void add_problem_flags(CLI::App& command, Settings& s) {
     add_shape_flags(command, s);
 }
 
-// Job arrays count from 0 or from 1, so shard N is shard 0.
-Shard parse_shard(const std::string& text) {
-    const std::vector<std::string_view> parts = readers::split(text, "/");
-    if (parts.size() != 2) throw BadInput(fmt::format("--shard ({}) must be I/N", excerpt(text)));
-    const int64_t count = to_integer(parts[1], "the N of --shard I/N", 1, INT32_MAX);
-    return {(to_integer(parts[0], "the I of --shard I/N", 0, count) + count - 1) % count, count};
-}
-
-double parse_seconds(const std::string& text) {
-    double seconds = 0;
-    const char* end = text.data() + text.size();
-    if (std::from_chars(text.data(), end, seconds).ptr == end && seconds > 0) return seconds;
-    throw BadInput(fmt::format("--time-budget ({}) must be seconds above 0", excerpt(text)));
-}
-
 void add_run_flags(CLI::App& tuner, CLI::App& bencher, CLI::App& verifier, Settings& s) {
     for (CLI::App* command : {&tuner, &bencher, &verifier}) {
         add_value(*command, "--shard", "I/N", "Only part I of N; I is 1 to N, or 0 to N-1",
-                  [&s](const std::string& text) { s.shard = parse_shard(text); });
+                  [&s](const std::string& text) { s.set_shard(text); });
     }
     for (CLI::App* command : {&tuner, &bencher}) {
         add_value(*command, "--report", "FILE", "Also write an HTML page", into(s.report));
     }
     add_value(tuner, "--time-budget", "SECONDS", "For each problem; default: no limit",
-              [&s](const std::string& text) { s.time_budget = parse_seconds(text); });
+              [&s](const std::string& text) { s.set_time_budget(text); });
     tuner.add_flag("--skip-tuned", s.skip_tuned, "Leave out the problems that the db already has");
     tuner.add_flag("--candidates", s.all_candidates, "Show every candidate in the table");
     add_value(bencher, "--against", "PEER", "Race onednn or cudnn", [&s](const std::string& text) {

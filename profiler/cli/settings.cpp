@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <charconv>
 #include <cstdlib>
 #include <filesystem>
 
@@ -54,6 +55,31 @@ void Settings::set_override(const std::string& key, const std::string& list) {
 
 bool Settings::sweeps(const std::string& key) const {
     return overrides.contains(key) && overrides.at(key).size() > 1;
+}
+
+// Job arrays count from 0 or from 1, so shard N is shard 0.
+void Settings::set_shard(const std::string& text) {
+    using readers::to_integer;
+    const std::vector<std::string_view> parts = readers::split(text, "/");
+    if (parts.size() != 2) throw BadInput(fmt::format("--shard ({}) must be I/N", excerpt(text)));
+    const int64_t count = to_integer(parts[1], "the N of --shard I/N", 1, INT32_MAX);
+    shard = {(to_integer(parts[0], "the I of --shard I/N", 0, count) + count - 1) % count, count};
+}
+
+void Settings::set_time_budget(const std::string& text) {
+    time_budget = 0;
+    const char* end = text.data() + text.size();
+    if (std::from_chars(text.data(), end, time_budget).ptr == end && time_budget > 0) return;
+    throw BadInput(fmt::format("--time-budget ({}) must be seconds above 0", excerpt(text)));
+}
+
+void Settings::set_input_shape(const std::string& text) {
+    const size_t equals = text.rfind('=');
+    if (equals == std::string::npos) {
+        input_shapes[""] = text;
+    } else {
+        input_shapes[text.substr(0, equals)] = text.substr(equals + 1);
+    }
 }
 
 void Settings::set_plan_flag(const std::string& flag, const std::string& text) {

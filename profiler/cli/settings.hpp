@@ -54,6 +54,11 @@ struct Settings {
     // Whether this override was given several values.
     bool sweeps(const std::string& key) const;
 
+    // These take a flag's text: "2/8", "0.5" and "image=1x3x224x224".
+    void set_shard(const std::string& text);
+    void set_time_budget(const std::string& text);
+    void set_input_shape(const std::string& text);
+
     // Takes --threads, --math, --weights, --workspace-limit or --alignment.
     void set_plan_flag(const std::string& flag, const std::string& text);
 

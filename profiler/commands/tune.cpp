@@ -174,8 +174,9 @@ ExitStatus tune(const Settings& settings) {
         const Attempt attempt = resumes ? Attempt{.candidates = *earlier} : ranker.rank_once(i);
         if (attempt.status == CONVOPS_CANCELLED) break;
         if (resumes) ranker.remember(i, attempt);
-        if (!resumes && attempt.faults == 0 && !attempt.is_disturbed)
+        if (!resumes && attempt.faults == 0 && !attempt.is_disturbed) {
             journal.add(i, attempt.candidates);
+        }
         faults += attempt.faults;
         stored += attempt.status == CONVOPS_OK && !attempt.is_disturbed ? 1 : 0;
         resumed += resumes ? 1 : 0;
@@ -185,8 +186,9 @@ ExitStatus tune(const Settings& settings) {
         printer.add(row);
         report.add(layers[i], row);
         if (settings.all_candidates) annotate_losers(printer, attempt.candidates);
-        if (ends_source(layers, i) && layers.size() > 1)
+        if (ends_source(layers, i) && layers.size() > 1) {
             printer.annotate(timings.total(layers[i].source));
+        }
         if (attempt.status == CONVOPS_IO_ERROR) break;  // further winners would be lost as well
     }
     if (i == layers.size()) journal.discard();

@@ -80,8 +80,9 @@ Json verify_network(const convops::Context& context, const NetworkCase& network)
         if (difference / allowed <= worst) continue;
         worst = difference / allowed;
         row.update({{"difference", difference}, {"allowed", allowed}});
-        if (worst > 1)
+        if (worst > 1) {
             row.update({{"ok", false}, {"error", "the output " + found.names[i] + " differs"}});
+        }
     }
     return row;
 }
