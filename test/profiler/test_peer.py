@@ -67,20 +67,20 @@ def test_what_the_peer_cannot_express_is_timed_alone_with_the_reason(profiler):
 
 
 @pytest.mark.parametrize(
-    ("function", "verdict", "status"),
+    ("function", "layout", "verdict", "status"),
     [
-        # The peer computes nothing.
-        ("int dnnl_primitive_execute(void) { return 0; }", "; oneDNN 3", 0),
-        # The library gets zeros in place of its packed weights, which the reference does not use.
-        ("int convops_plan_pack_weights(void) { return 0; }", "; libconvops is wrong", 1),
+        # The peer computes nothing. In this layout its outputs are read without a primitive.
+        ("int dnnl_primitive_execute(void) { return 0; }", "nchw", "; oneDNN 3", 0),
+        # The library gets no packed weights, which the reference does not use.
+        ("int convops_plan_pack_weights(void) { return 0; }", "nhwc", "; libconvops is wrong", 1),
     ],
 )
 def test_outputs_that_differ_are_blamed_on_the_wrong_side(
-    profiler, conv, function, verdict, status
+    profiler, conv, function, layout, verdict, status
 ):
     source = profiler.write("fault.c", function)
     subprocess.run(["cc", "-shared", source, "-o", "fault.so"], cwd=profiler.folder, check=True)
-    flags = (*RACE, "--layout", "channels_last", "--json")
+    flags = (*RACE, "--layout", layout, "--json")
     result = profiler.run("bench", conv, *flags, env={"LD_PRELOAD": "./fault.so"}, status=status)
     row = json.loads(result.stdout)
     assert "ratio" not in row
