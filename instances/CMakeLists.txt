@@ -1,7 +1,7 @@
 # Builds the kernels and their tables in namespace cpu::<name>, as the library convops_<name>.
 # PAIRS adds the extension <name>bf16, whose kernels multiply pairs of bf16 values.
 function(convops_add_isa name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "PAIRS" "REGISTERS;PORTABLE_LANES" "FLAGS")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "PAIRS" "NEEDS;REGISTERS;PORTABLE_LANES" "FLAGS")
   add_library(convops_${name} STATIC
     ${PROJECT_SOURCE_DIR}/library/cpu/kernels/isa.cpp
     ${PROJECT_SOURCE_DIR}/library/cpu/kernels/graph/kernels.cpp
@@ -10,7 +10,7 @@ function(convops_add_isa name)
   target_include_directories(convops_${name} PRIVATE ${PROJECT_SOURCE_DIR}/library)
   target_link_libraries(convops_${name} PRIVATE convops_settings convops::highway)
   target_compile_definitions(convops_${name} PRIVATE
-    CONVOPS_ISA=${name} CONVOPS_ISA_REGISTERS=${arg_REGISTERS}
+    CONVOPS_ISA=${name} CONVOPS_ISA_NEEDS=${arg_NEEDS} CONVOPS_ISA_REGISTERS=${arg_REGISTERS}
     HWY_COMPILE_ONLY_STATIC HWY_DISABLE_PCLMUL_AES
     $<$<BOOL:${arg_PAIRS}>:CONVOPS_ISA_PAIRS>
     $<$<BOOL:${arg_PORTABLE_LANES}>:CONVOPS_PORTABLE_LANES=${arg_PORTABLE_LANES}>)
@@ -24,7 +24,7 @@ add_library(convops_instances STATIC build.cpp cpu/families.cpp)
 target_include_directories(convops_instances PUBLIC .)
 target_link_libraries(convops_instances PUBLIC convops_cpu)
 
-convops_add_isa(baseline REGISTERS 16 PORTABLE_LANES 4)
+convops_add_isa(baseline NEEDS 0 REGISTERS 16 PORTABLE_LANES 4)
 target_link_libraries(convops_instances PUBLIC convops_baseline)
 
 function(convops_offer_isa name processors)
@@ -36,10 +36,10 @@ function(convops_offer_isa name processors)
   endif()
 endfunction()
 
-convops_offer_isa(avx2 "x86_64|AMD64" REGISTERS 16 FLAGS -march=haswell)
-convops_offer_isa(avx512 "x86_64|AMD64" REGISTERS 32 PAIRS FLAGS -march=skylake-avx512)
+convops_offer_isa(avx2 "x86_64|AMD64" NEEDS kAvx2 REGISTERS 16 FLAGS -march=haswell)
+convops_offer_isa(avx512 "x86_64|AMD64" NEEDS kAvx512 REGISTERS 32 PAIRS FLAGS -march=skylake-avx512)
 # Highway 1.0 asks for the crypto extension, though nothing here uses its instructions.
-convops_offer_isa(neon "aarch64|arm64" REGISTERS 32 FLAGS -march=armv8-a+crypto)
+convops_offer_isa(neon "aarch64|arm64" NEEDS kNeon REGISTERS 32 FLAGS -march=armv8-a+crypto)
 set_source_files_properties(build.cpp PROPERTIES COMPILE_DEFINITIONS "${convops_isa_definitions}")
 set(convops_isa_definitions ${convops_isa_definitions} PARENT_SCOPE)
 

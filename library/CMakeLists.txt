@@ -48,7 +48,7 @@ target_link_libraries(convops_core PUBLIC convops_settings convops_fmt convops::
 set_source_files_properties(core/tuning/db_file.cpp core/tuning/record.cpp
                             core/graph/files.cpp core/graph/operations.cpp core/graph/parse.cpp
                             core/problem/json_fields.cpp
-                            core/problem/problem_json.cpp cpu/runtime/host.cpp
+                            core/problem/problem_json.cpp cpu/model/machine.cpp cpu/runtime/host.cpp
                             PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
 
 # The families know no instruction set; instances/ compiles the kernels for each.
@@ -71,6 +71,7 @@ add_library(convops_cpu STATIC
   cpu/graph/elementwise.cpp
   cpu/graph/layer_norm.cpp
   cpu/graph/upsample.cpp
+  cpu/model/machine.cpp
   cpu/runtime/device.cpp
   cpu/runtime/host.cpp
   cpu/runtime/threads.cpp)

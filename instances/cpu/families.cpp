@@ -120,19 +120,15 @@ void add_pool(const Rows& rows, const PoolKernels& kernels) {
     }
 }
 
-template <class T>
-void add_generic(Catalog& catalog, Kind kind, DType dtype) {
-    catalog.add<Generic<T>>({Backend::kCpu, "baseline", kind, dtype, Layout::kDefault, "generic"},
-                            typename Generic<T>::Config{});
-}
-
 }  // namespace
 
 void add_generic_instances(Catalog& catalog) {
     for (const Kind kind : kKinds) {
-        add_generic<float>(catalog, kind, DType::kF32);
-        add_generic<Half>(catalog, kind, DType::kF16);
-        add_generic<BFloat16>(catalog, kind, DType::kBF16);
+        for (const DType dtype : kDtypes) {
+            catalog.add<Generic>(
+                {Backend::kCpu, "baseline", kind, dtype, Layout::kDefault, "generic", true},
+                Generic::Config{});
+        }
     }
 }
 

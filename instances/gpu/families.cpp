@@ -11,7 +11,7 @@ namespace {
 void add_generic(Rows& rows) {
     for (const Kind kind : kKinds) {
         for (const DType dtype : kDtypes) {
-            rows.add<Generic>(kind, dtype, Layout::kDefault, "generic", generic_kernels(dtype));
+            rows.add<Generic>(kind, dtype, Layout::kDefault, "generic", generic_kernel());
         }
     }
 }

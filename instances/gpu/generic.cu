@@ -6,13 +6,11 @@
 
 namespace convops::gpu {
 
-GenericKernels generic_kernels(DType dtype) {
-    if (dtype == DType::kF32) {
-        return {kernel_of<GenericEvaluate<float>>(), kernel_of<GenericRestride<uint32_t>>()};
-    }
-    return {dtype == DType::kF16 ? kernel_of<GenericEvaluate<Half>>()
-                                 : kernel_of<GenericEvaluate<BFloat16>>(),
-            kernel_of<GenericRestride<uint16_t>>()};
+Kernel<GenericParams> generic_kernel() { return kernel_of<GenericEvaluate>(); }
+
+Kernel<RestrideParams> restride_kernel(DType dtype) {
+    return size_of(dtype) == sizeof(uint32_t) ? kernel_of<GenericRestride<uint32_t>>()
+                                              : kernel_of<GenericRestride<uint16_t>>();
 }
 
 PeakKernel fma_peak_kernel() { return FmaPeak::describe(); }

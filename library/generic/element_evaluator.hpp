@@ -10,8 +10,6 @@ namespace convops::generic {
 
 using namespace core;
 
-// The element type is fixed at compile time; the bias may differ from it.
-template <class T>
 class ElementEvaluator {
 public:
     constexpr ElementEvaluator(const Problem& problem, const Buffers& buffers)
@@ -31,22 +29,25 @@ public:
             value += load_element(buffers_.bias, p_.bias.dtype, at[1] * p_.bias.strides[1]);
         }
         if (p_.addend.present()) {
-            value += p_.epilogue.beta * read(buffers_.addend, p_.addend.offset(at));
+            value += p_.epilogue.beta * read(p_.addend, buffers_.addend, at);
         }
-        static_cast<T*>(buffers_.result(p_))[result.offset(at)] =
-            from_float<T>(p_.epilogue.activate(value));
+        store_element(buffers_.result(p_), result.dtype, result.offset(at),
+                      p_.epilogue.activate(value));
     }
 
 private:
-    static constexpr float read(const void* data, int64_t offset) {
-        return to_float(static_cast<const T*>(data)[offset]);
+    static constexpr float read(const Tensor& tensor, const void* data, const Coord& at) {
+        return load_element(data, tensor.dtype, tensor.offset(at));
     }
 
-    static constexpr float dot(const void* a, int64_t a_at, int64_t a_step, const void* b,
-                               int64_t b_at, int64_t b_step, int64_t count) {
+    // The sum over `count` source channels from `at`, whose weights are `weight_step` apart.
+    constexpr float dot(const Coord& at, int64_t weight, int64_t weight_step, int64_t count) const {
+        const Tensor& source = p_.source();
+        const int64_t first = source.offset(at);
         float sum = 0;
         for (int64_t i = 0; i < count; ++i) {
-            sum += read(a, a_at + i * a_step) * read(b, b_at + i * b_step);
+            sum += load_element(buffers_.source(p_), source.dtype, first + i * source.strides[1]) *
+                   load_element(buffers_.w, p_.w.dtype, weight + i * weight_step);
         }
         return sum;
     }
@@ -108,15 +109,13 @@ private:
             case Kind::kConvFwd:
                 for_window(at, [&](Coord x) {
                     x[1] = at[1] / cy * cx;
-                    sum += dot(buffers_.x, p_.x.offset(x), p_.x.strides[1], buffers_.w,
-                               weight_offset(at[1], 0, x, at), p_.w.strides[1], cx);
+                    sum += dot(x, weight_offset(at[1], 0, x, at), p_.w.strides[1], cx);
                 });
                 return sum;
             case Kind::kConvBwdData:
                 for_readers(at, [&](Coord y) {
                     y[1] = at[1] / cx * cy;
-                    sum += dot(buffers_.y, p_.y.offset(y), p_.y.strides[1], buffers_.w,
-                               weight_offset(y[1], at[1] % cx, at, y), p_.w.strides[0], cy);
+                    sum += dot(y, weight_offset(y[1], at[1] % cx, at, y), p_.w.strides[0], cy);
                 });
                 return sum;
             case Kind::kConvBwdWeight:
@@ -127,16 +126,13 @@ private:
                 for_readers(at, [&](const Coord& y) {
                     const auto* indices = static_cast<const int64_t*>(buffers_.indices);
                     if (indices[p_.indices.offset(y)] != flat_index(at)) return;
-                    sum += read(buffers_.y, p_.y.offset(y));
+                    sum += read(p_.y, buffers_.y, y);
                 });
                 return sum;
             case Kind::kAvgPoolFwd:
                 return average(at);
             case Kind::kAvgPoolBwd:
-                for_readers(at, [&](const Coord& y) {
-                    sum += read(buffers_.y, p_.y.offset(y)) / divisor(y);
-                });
-                return sum;
+                return average_gradient(at);
         }
         return sum;
     }
@@ -158,8 +154,8 @@ private:
                         const Coord x{n, x_channel, d * p_.axes[0].stride + shift[0],
                                       h * p_.axes[1].stride + shift[1],
                                       w * p_.axes[2].stride + shift[2]};
-                        sum += read(buffers_.x, p_.x.offset(x)) *
-                               read(buffers_.y, p_.y.offset({n, at[0], d, h, w}));
+                        sum +=
+                            read(p_.x, buffers_.x, x) * read(p_.y, buffers_.y, {n, at[0], d, h, w});
                     }
                 }
             }
@@ -169,15 +165,21 @@ private:
 
     constexpr float average(const Coord& at) const {
         double sum = 0;
-        for_window(at, [&](const Coord& x) { sum += read(buffers_.x, p_.x.offset(x)); });
+        for_window(at, [&](const Coord& x) { sum += read(p_.x, buffers_.x, x); });
         return static_cast<float>(sum / divisor(at));
+    }
+
+    constexpr float average_gradient(const Coord& at) const {
+        double sum = 0;
+        for_readers(at, [&](const Coord& y) { sum += read(p_.y, buffers_.y, y) / divisor(y); });
+        return static_cast<float>(sum);
     }
 
     constexpr float maximum(const Coord& at) const {
         float best = -std::numeric_limits<float>::infinity();
         int64_t winner = -1;
         for_window(at, [&](const Coord& x) {
-            const float value = read(buffers_.x, p_.x.offset(x));
+            const float value = read(p_.x, buffers_.x, x);
             if (winner < 0 || value > best || std::isnan(value)) {
                 best = value;
                 winner = flat_index(x);
@@ -195,7 +197,8 @@ private:
         terms.dims[1] = 1;
         double sum = 0;
         for (int64_t i = 0; i < terms.size(); ++i) {
-            sum += read(data, terms.offset(terms.coord(i)) + channel * terms.strides[1]);
+            sum += load_element(data, terms.dtype,
+                                terms.offset(terms.coord(i)) + channel * terms.strides[1]);
         }
         store_element(buffers_.bias, p_.bias.dtype, channel * p_.bias.strides[1],
                       static_cast<float>(sum));

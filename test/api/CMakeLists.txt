@@ -3,6 +3,9 @@
 add_executable(api_tests host_test.cpp plan_test.cpp problem_test.cpp tuning_test.cpp)
 target_link_libraries(api_tests PRIVATE convops convops_test_main OpenMP::OpenMP_CXX Threads::Threads)
 convops_add_tags(api_tests api host threads)
+# Each of these needs a process in which the library has not run yet.
+convops_add_tags(api_tests fresh_fork limits thread_limit)
+set_tests_properties(thread_limit PROPERTIES ENVIRONMENT OMP_THREAD_LIMIT=1)
 
 # Few machines have a locale with a decimal comma ready made.
 add_test(NAME make_locale COMMAND localedef -i de_DE -f UTF-8 ${CMAKE_CURRENT_BINARY_DIR}/de_DE.UTF-8)

@@ -2,6 +2,7 @@
 #include <omp.h>
 #include <pthread.h>
 #include <sched.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -26,13 +27,31 @@ template <class Body>
 bool holds_in_child(Body body) {
     const pid_t child = fork();
     if (child == 0) {
-        alarm(600);
+        alarm(120);
         _exit(body() ? 0 : 1);
     }
     int status = -1;
     waitpid(child, &status, 0);
     return status == 0;
 }
+
+bool holds_on_small_stack(bool (*body)()) {
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    // Some architectures allow no stack that small.
+    pthread_attr_setstacksize(&attributes, std::max<size_t>(64 << 10, PTHREAD_STACK_MIN));
+    const auto work = [](void* state) {
+        return (*static_cast<bool (**)()>(state))() ? state : nullptr;
+    };
+    pthread_t thread{};
+    void* result = nullptr;
+    return pthread_create(&thread, &attributes, work, &body) == 0 &&
+           pthread_join(thread, &result) == 0 && result != nullptr;
+}
+
+constexpr int kManyThreads = 600;
+
+bool runs_on_many_threads() { return Layer(kConv, with_threads(kManyThreads)).runs_right(); }
 
 }  // namespace
 
@@ -75,8 +94,50 @@ TEST_CASE("both sides of a fork can go on running", "[host]") {
     CHECK(layer.runs_right());
 }
 
+TEST_CASE("a child can run after its parent alone has used OpenMP", "[fresh_fork]") {
+    int threads = 0;
+#pragma omp parallel num_threads(2) reduction(+ : threads)
+    ++threads;
+    REQUIRE(threads == 2);
+    CHECK(holds_in_child([] { return Layer().runs_right(); }));
+}
+
+TEST_CASE("a run goes on with the threads that can be started", "[limits]") {
+    CHECK(holds_in_child([] {
+        const rlimit gigabyte{1 << 30, 1 << 30};
+        omp_set_num_threads(kManyThreads);
+        return setrlimit(RLIMIT_AS, &gigabyte) == 0 && runs_on_many_threads();
+    }));
+}
+
+TEST_CASE("hundreds of threads start from a 64 KB stack", "[limits]") {
+    CHECK(holds_in_child([] {
+        return holds_on_small_stack([] {
+            omp_set_num_threads(kManyThreads);
+            return runs_on_many_threads();
+        });
+    }));
+}
+
+TEST_CASE("the default thread count follows OMP_THREAD_LIMIT", "[.][thread_limit]") {
+    REQUIRE(omp_get_thread_limit() == 1);
+    CHECK(Context().info().threads == 1);
+}
+
+TEST_CASE("the instruction set is the one that EXPECTED_ISA names", "[.][expected_isa]") {
+    const char* expected = std::getenv("EXPECTED_ISA");
+    REQUIRE(expected != nullptr);
+    const Context context = with_db_text("");
+    CHECK(context.info().isa == std::string(expected));
+    const Problem halves(
+        R"({"op":"conv","input":[1,16,6,6],"out_channels":16,"kernel":3,"dtype":"f16"})");
+    auto check_all = make<convops_tune_options>();
+    check_all.verify_only = 1;
+    CHECK_NOTHROW(Ranking(context, halves, with_threads(1), check_all));
+}
+
 TEST_CASE("a thread with a 64 KB stack can plan, tune and run", "[host]") {
-    const auto work = [](void*) -> void* {
+    const auto work = [] {
         const Context context = with_db_text("");
         for (const std::string direction : {"fwd", "bwd_data", "bwd_weight"}) {
             auto options = with_threads(1);
@@ -87,18 +148,9 @@ TEST_CASE("a thread with a 64 KB stack can plan, tune and run", "[host]") {
                                           direction + "\"}"),
                                   options);
         }
-        static int right = 0;
-        return Layer().runs_right() ? &right : nullptr;
+        return Layer().runs_right();
     };
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    // Some architectures allow no stack that small.
-    pthread_attr_setstacksize(&attributes, std::max<size_t>(64 << 10, PTHREAD_STACK_MIN));
-    pthread_t thread{};
-    REQUIRE(pthread_create(&thread, &attributes, work, nullptr) == 0);
-    void* result = nullptr;
-    pthread_join(thread, &result);
-    CHECK(result != nullptr);
+    CHECK(holds_on_small_stack(work));
 }
 
 TEST_CASE("the default thread count follows the affinity", "[host]") {

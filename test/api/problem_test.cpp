@@ -89,13 +89,14 @@ TEST_CASE("sizes that overflow are refused", "[api]") {
     CHECK_HOLDS(with_operand({.role = CONVOPS_INPUT, .strides = strides}), "input is too large");
 }
 
-TEST_CASE("invalid differs from unsupported", "[api]") {
+TEST_CASE("an operand may have strides and a dtype of its own", "[api]") {
     const int64_t overlapping[] = {0, 30, 5, 1};
     CHECK_HOLDS(with_operand({.role = CONVOPS_OUTPUT, .strides = overlapping}),
                 "invalid: the strides of output make its elements overlap");
     CHECK(with_operand({.role = CONVOPS_INPUT, .strides = overlapping}) == "ok");
-    CHECK_HOLDS(with_operand({.role = CONVOPS_WEIGHTS, .dtype = CONVOPS_F16}),
-                "unsupported: the dtype of weights (f16)");
+    CHECK(with_operand({.role = CONVOPS_WEIGHTS, .dtype = CONVOPS_F16}) == "ok");
+    CHECK_HOLDS(with_operand({.role = CONVOPS_WEIGHTS, .dtype = CONVOPS_I64}),
+                "invalid: the dtype of weights (i64)");
 }
 
 TEST_CASE("structs from older and newer releases are accepted", "[api]") {

@@ -20,7 +20,7 @@ function(convops_add_gpu_tests program)
 endfunction()
 
 convops_add_gpu_tests(gpu_tests cuda hip)
-convops_add_gpu_tests(gpu_internal_tests families edge random selection)
+convops_add_gpu_tests(gpu_internal_tests families edge long_sums random selection)
 add_subdirectory(probes)
 
 if(CONVOPS_GPU STREQUAL "EMULATED")

@@ -4,6 +4,7 @@
 
 #include "cases.hpp"
 #include "contexts.hpp"
+#include "internal/constant_average.hpp"
 #include "testing.hpp"
 
 namespace convops::test {
@@ -82,6 +83,8 @@ TEST_CASE("the edge cases pass on each family", "[edge]") {
         }
     }
 }
+
+TEST_CASE("long averages do not drift", "[long_sums]") { check_long_averages(context_for(0)); }
 
 TEST_CASE("random problems pass on each family", "[random]") {
     for (int64_t seed = 0; seed < scaled_count(600); ++seed) {

@@ -1,6 +1,7 @@
 // Every instance that this machine can run, against the reference.
 #include <filesystem>
 
+#include "constant_average.hpp"
 #include "core/catalog/build.hpp"
 #include "core/problem/names.hpp"
 #include "testing.hpp"
@@ -24,6 +25,12 @@ TEST_CASE("the edge cases pass on every instance", "[edge]") {
 
 TEST_CASE("random problems pass on every instance", "[random]") {
     Walk(cpu_context()).check_random(0, 3000);
+}
+
+TEST_CASE("long averages do not drift", "[long_sums]") {
+    check_long_averages(cpu_context());
+    const char* row = R"({"op":"adaptive_avg_pool","input":[1,1,20000000],"output_size":1})";
+    check_constant_average(cpu_context(), parse_json(row), 1);
 }
 
 TEST_CASE("no layer of a bundled suite runs on a generic instance", "[selection]") {

@@ -92,6 +92,22 @@ void roll_windows(Dice& dice, Json& p, const std::string& op) {
     if (op == "avg_pool" && dice.one_in(5)) p["divisor"] = dice.between(1, 9);
 }
 
+// Takes one parameter of one axis past a vector, a tile and the input.
+void roll_extreme(Dice& dice, Json& p) {
+    const auto axis = static_cast<size_t>(dice.between(0, std::ssize(p["kernel"]) - 1));
+    const int64_t far = dice.pick({17, 33, 65, 130, 260}) + dice.between(0, 2);
+    const std::string key =
+        dice.pick({"pad", "pad_end", "pad_end", "stride", "dilation", "kernel"});
+    p[key][axis] = far;
+    // A window that wide needs padding, or it would seldom fit.
+    const int64_t extent =
+        (p["kernel"][axis].get<int64_t>() - 1) * p["dilation"][axis].get<int64_t>();
+    if (key == "dilation" || key == "kernel" || (key == "stride" && dice.one_in(2))) {
+        p["pad"][axis] = dice.between(0, std::max(extent, far));
+        p["pad_end"][axis] = std::max(extent, far) - p["pad"][axis].get<int64_t>();
+    }
+}
+
 void roll_epilogue(Dice& dice, Json& p, bool is_conv) {
     if (is_conv) p["bias"] = dice.one_in(2);
     if (is_conv && dice.one_in(4)) p["operands"]["bias"]["dtype"] = "f32";
@@ -99,6 +115,13 @@ void roll_epilogue(Dice& dice, Json& p, bool is_conv) {
     if (dice.one_in(4)) p["alpha"] = dice.pick({2.0, -1.0, 0.125});
     if (p["direction"] == "fwd" && dice.one_in(2)) {
         p["activation"] = kNames<Activation>[dice.between(1, std::ssize(kNames<Activation>) - 1)];
+    }
+}
+
+void roll_mixed_dtypes(Dice& dice, Json& p, bool is_conv) {
+    for (const std::string role : {"input", "output", "addend", "weights", "bias"}) {
+        if ((!is_conv && (role == "weights" || role == "bias")) || dice.one_in(2)) continue;
+        p["operands"][role]["dtype"] = dice.pick({"f32", "f16", "bf16"});
     }
 }
 
@@ -160,6 +183,7 @@ Case make_case(Json problem) {
 
 Case random_case(uint64_t seed) {
     constexpr double kMaxWork = 3e6;
+    constexpr int64_t kMaxElementsOfX = 1 << 20;
     for (Dice dice(seed);;) {
         const std::string op = dice.pick({"conv", "conv", "conv", "conv", "conv_transpose",
                                           "conv_transpose", "max_pool", "avg_pool", "max_pool",
@@ -171,18 +195,21 @@ Case random_case(uint64_t seed) {
                   {"layout", dice.pick({"channels_first", "channels_last"})}};
         roll_channels(dice, p, is_conv);
         roll_windows(dice, p, op);
+        if (p.contains("kernel") && dice.one_in(4)) roll_extreme(dice, p);
         roll_epilogue(dice, p, is_conv);
         if (op.ends_with("max_pool")) p["indices"] = dice.one_in(2);
         try {
-            if (resolve_json(p).problem.work() > kMaxWork) continue;
+            const Problem problem = resolve_json(p).problem;
+            if (problem.work() > kMaxWork || problem.x.size() > kMaxElementsOfX) continue;
         } catch (const Failure&) {
             continue;  // the window does not fit
         }
+        if (dice.one_in(5)) roll_mixed_dtypes(dice, p, is_conv);
         roll_strides(dice, p);
         // Broadcast data is not zero-mean, which the bound for random data assumes.
         const bool broadcasts =
-            std::ranges::any_of(kSlots, [problem = resolve_json(p).problem](const Slot& slot) {
-                const Tensor& tensor = problem.*slot.tensor;
+            std::ranges::any_of(kSlots, [strided = resolve_json(p).problem](const Slot& slot) {
+                const Tensor& tensor = strided.*slot.tensor;
                 for (int i = 0; i < 5; ++i) {
                     if (tensor.dims[i] > 1 && tensor.strides[i] == 0) return true;
                 }

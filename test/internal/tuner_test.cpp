@@ -160,7 +160,7 @@ TEST_CASE("no weights are read again before an L2 cache's worth of others", "[tu
     const Scene scene({steady(0.005)});
     winner_of(scene);
     const Trace& trace = scene.trace;
-    const int64_t least_gap = cpu_context().device->info().hardware.l2_bytes / kWeightBytes;
+    const int64_t least_gap = cpu_context().device->info().hardware.cpu.l2_bytes / kWeightBytes;
     // The retiming makes the last runs, at about 100 a round.
     const int64_t runs = std::min<int64_t>(least_gap, 100 * kMinRounds);
     REQUIRE(std::ssize(trace.weights) > runs);

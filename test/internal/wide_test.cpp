@@ -14,8 +14,10 @@ namespace {
 class CrampedCpu final : public Device {
 public:
     explicit CrampedCpu(const char* isa)
-        : Device({.name = "cpu", .model = "test", .isa = isa, .hardware = {.l2_bytes = 16 << 10}}) {
-    }
+        : Device({.name = "cpu",
+                  .model = "test",
+                  .isa = isa,
+                  .hardware = {.cpu = {.l1_bytes = 4 << 10, .l2_bytes = 16 << 10}}}) {}
 
     bool runs(std::string_view) const override { return true; }
     int64_t memory_bytes() const override { return cpu_->memory_bytes(); }

@@ -17,4 +17,12 @@ find_program(CONVOPS_QEMU_X86 qemu-x86_64)
 if(CONVOPS_QEMU_X86 AND TARGET convops_avx2)
   add_test(NAME baseline_x86 COMMAND ${CONVOPS_QEMU_X86} -cpu qemu64 $<TARGET_FILE:api_tests> [api])
   set_tests_properties(baseline_x86 PROPERTIES LABELS slow)
+
+  function(convops_expect_isa name processor isa)
+    add_test(NAME ${name} COMMAND ${CONVOPS_QEMU_X86} -cpu ${processor} $<TARGET_FILE:api_tests>
+                                  [expected_isa])
+    set_tests_properties(${name} PROPERTIES ENVIRONMENT EXPECTED_ISA=${isa})
+  endfunction()
+  convops_expect_isa(avx2_without_f16c Haswell,-f16c baseline)
+  convops_expect_isa(hygon Dhyana avx2)
 endif()

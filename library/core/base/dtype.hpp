@@ -10,9 +10,19 @@ namespace convops::core {
 // The values are those of the C API.
 enum class DType : int32_t { kDefault, kF32, kF16, kBF16, kI64 };
 
+// Switches over DType have no default, so that the compiler lists those that a new type must join.
 constexpr int64_t size_of(DType dtype) {
-    if (dtype == DType::kI64) return 8;
-    return dtype == DType::kF32 ? 4 : 2;
+    switch (dtype) {
+        case DType::kF16:
+        case DType::kBF16:
+            return 2;
+        case DType::kDefault:
+        case DType::kF32:
+            return 4;
+        case DType::kI64:
+            return 8;
+    }
+    return 0;
 }
 
 struct Half {
@@ -71,18 +81,31 @@ constexpr Half from_float<Half>(float x) {
 
 // Element access for code that learns the floating-point type at run time.
 constexpr float load_element(const void* data, DType dtype, int64_t offset) {
-    if (dtype == DType::kF32) return static_cast<const float*>(data)[offset];
-    if (dtype == DType::kF16) return to_float(static_cast<const Half*>(data)[offset]);
-    return to_float(static_cast<const BFloat16*>(data)[offset]);
+    switch (dtype) {
+        case DType::kF16:
+            return to_float(static_cast<const Half*>(data)[offset]);
+        case DType::kBF16:
+            return to_float(static_cast<const BFloat16*>(data)[offset]);
+        case DType::kDefault:
+        case DType::kF32:
+        case DType::kI64:  // indices are never read as values
+            break;
+    }
+    return static_cast<const float*>(data)[offset];
 }
 
 constexpr void store_element(void* data, DType dtype, int64_t offset, float value) {
-    if (dtype == DType::kF32) {
-        static_cast<float*>(data)[offset] = value;
-    } else if (dtype == DType::kF16) {
-        static_cast<Half*>(data)[offset] = from_float<Half>(value);
-    } else {
-        static_cast<BFloat16*>(data)[offset] = from_float<BFloat16>(value);
+    switch (dtype) {
+        case DType::kF16:
+            static_cast<Half*>(data)[offset] = from_float<Half>(value);
+            return;
+        case DType::kBF16:
+            static_cast<BFloat16*>(data)[offset] = from_float<BFloat16>(value);
+            return;
+        case DType::kDefault:
+        case DType::kF32:
+        case DType::kI64:  // indices are never written as values
+            static_cast<float*>(data)[offset] = value;
     }
 }
 

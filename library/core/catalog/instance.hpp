@@ -28,6 +28,13 @@ struct Accuracy {
     bool direct = true;  // sums of small integers are exact, and a NaN stays in its window
 };
 
+// How well a CPU instance has shared its work out.
+struct Balance {
+    int64_t workers = 1;
+    double imbalance = 1;  // the busiest worker's share, over an equal one
+    double tile_fill = 1;  // the part of its register tiles that holds results
+};
+
 struct Requirements {
     double seconds = 0;  // the cost model's estimate, with any packing that a run must do
     int64_t workspace_bytes = 0;
@@ -36,6 +43,7 @@ struct Requirements {
     int64_t packed_bytes = 0;
     int64_t packed_format = 0;
     Accuracy accuracy{};
+    Balance balance{};
     // Nothing shows that it is right and quick on this hardware, so the cost model alone never
     // chooses it.
     bool unproven = false;
@@ -49,7 +57,7 @@ inline int64_t packed_format_id(const Problem& problem, std::string_view family,
     for (const char letter : family) id = mix_bits(id ^ letter);
     for (const int64_t value : layout) id = mix_bits(id ^ value);
     for (const int64_t dim : problem.w.dims) id = mix_bits(id ^ dim);
-    id = mix_bits(mix_bits(id ^ problem.groups) ^ static_cast<uint64_t>(problem.dtype()));
+    id = mix_bits(mix_bits(id ^ problem.groups) ^ static_cast<uint64_t>(problem.w.dtype));
     return static_cast<int64_t>(id >> 1) | 1;
 }
 
@@ -69,9 +77,10 @@ struct InstanceId {
     Backend backend;
     const char* isa;
     Kind kind;
-    DType dtype;
-    Layout layout;        // of Problem::source()
+    DType dtype;          // of Problem::source()
+    Layout layout;        // likewise
     std::string variant;  // the family and its tile: "dense_6x64"
+    bool takes_mixed_dtypes = false;
 };
 
 class Instance {

@@ -38,11 +38,14 @@ struct Axis {
     int64_t stride = 1;
     int64_t dilation = 1;
     int64_t pad = 0;
-    int64_t pad_end = 0;    // no more than windows reach; negative padding crops
+    // The end padding that changes a result: no more than windows reach, and none where it only
+    // stands for missing taps. Negative padding crops. For how far windows reach, see overhang().
+    int64_t pad_end = 0;
     bool adaptive = false;  // set only where no kernel and stride describe the windows
 
     constexpr int64_t extent() const { return (kernel - 1) * dilation + 1; }
     constexpr int64_t origin(int64_t o) const { return o * stride - pad; }
+    constexpr int64_t overhang() const { return origin(out - 1) + extent() - in; }
     constexpr Range uncropped() const { return {0, pad_end < 0 ? in + pad_end : in}; }
 
     // The taps of position o that are not on padding.
@@ -66,6 +69,12 @@ struct Axis {
         if (adaptive) return {i * out / in, ceil_div((i + 1) * out, in)};
         if (!uncropped().contains(i)) return {};
         return landing_in({i - extent() + 1, i + 1}, -pad, stride, {0, out});
+    }
+
+    // A bound on the number of windows that have a tap on one position of x.
+    constexpr int64_t most_readers() const {
+        if (adaptive) return ceil_div(out, in) + 1;
+        return std::min({out, kernel, ceil_div(extent(), stride)});
     }
 
     // Whether the window of o, which spans i, has a tap on it.
@@ -95,7 +104,16 @@ struct Problem {
     constexpr int64_t x_channels_per_group() const { return x.channels() / groups; }
     constexpr int64_t y_channels_per_group() const { return y.channels() / groups; }
     constexpr int64_t taps() const { return axes[0].kernel * axes[1].kernel * axes[2].kernel; }
-    constexpr DType dtype() const { return x.dtype; }
+    constexpr DType dtype() const { return source().dtype; }
+
+    // Whether an operand differs from dtype(), other than indices and an f32 bias.
+    constexpr bool mixes_dtypes() const {
+        const auto differs = [&](const Tensor& tensor) {
+            return tensor.present() && tensor.dtype != dtype();
+        };
+        return differs(x) || differs(w) || differs(y) || differs(addend) ||
+               (differs(bias) && bias.dtype != DType::kF32);
+    }
 
     constexpr bool is_conv() const { return kind <= Kind::kConvBwdWeight; }
     constexpr bool is_max_pool() const {
@@ -113,7 +131,7 @@ struct Problem {
                epilogue.activation != Activation::kNone;
     }
 
-    // The activations that are read, whose layout an instance is named for.
+    // The activations that are read, whose dtype and layout an instance is named for.
     constexpr const Tensor& source() const { return writes_x() ? y : x; }
 
     constexpr const Tensor& result() const {

@@ -128,7 +128,7 @@ Axis make_axis(const ProblemDesc& desc, int i, int64_t in, int64_t out) {
     }
     if (axis.kernel == 1) axis.dilation = 1;
     if (axis.out == 1) axis.stride = 1;
-    axis.pad_end = axis.origin(out - 1) + axis.extent() - in;
+    axis.pad_end = axis.overhang();
     // Only ceil_mode lets a window hang over the declared padding.
     if (desc.ceil_mode) axis.pad_end = std::min(axis.pad_end, desc.pad_end.value_or(desc.pad)[i]);
     if (desc.is_max_pool() || desc.exclude_pad || desc.divisor != 0) {
@@ -137,14 +137,10 @@ Axis make_axis(const ProblemDesc& desc, int i, int64_t in, int64_t out) {
     return axis;
 }
 
-void check_dtype(const Tensor& tensor, Role role, const Tensor& x, Role x_role) {
+void check_dtype(const Tensor& tensor, Role role) {
     const bool is_indices = role == Role::kIndices;
     require(is_indices == (tensor.dtype == DType::kI64), "the dtype of {} ({}) must be {}",
             name_of(role), name_of(tensor.dtype), is_indices ? "i64" : "f32, f16 or bf16");
-    const bool is_bias = role == Role::kBias || role == Role::kGradBias;
-    if (is_indices || tensor.dtype == x.dtype || (is_bias && tensor.dtype == DType::kF32)) return;
-    fail(Status::kUnsupported, "the dtype of {} ({}) must be that of {} ({}){}", name_of(role),
-         name_of(tensor.dtype), name_of(x_role), name_of(x.dtype), is_bias ? " or f32" : "");
 }
 
 Problem make_problem(const ProblemDesc& desc, const ByRole<Tensor>& operands,
@@ -162,7 +158,7 @@ Problem make_problem(const ProblemDesc& desc, const ByRole<Tensor>& operands,
         if (!used[slot]) continue;
         Tensor& tensor = problem.*kSlots[slot].tensor;
         tensor = operands[roles[slot]];
-        check_dtype(tensor, roles[slot], problem.x, roles[kSlotX]);
+        check_dtype(tensor, roles[slot]);
         require(!kSlots[slot].is_written(problem) || !overlaps_itself(tensor),
                 "the strides of {} make its elements overlap, but it is written",
                 name_of(roles[slot]));

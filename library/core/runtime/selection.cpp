@@ -19,6 +19,9 @@ Verdict check_id(const InstanceId& id, const Problem& problem, const Device* dev
     if (id.dtype != problem.dtype()) {
         return refuse("is for {}, not {}", name_of(id.dtype), name_of(problem.dtype()));
     }
+    if (problem.mixes_dtypes() && !id.takes_mixed_dtypes) {
+        return refuse("needs operands of one dtype");
+    }
     if (id.layout == Layout::kChannelsLast && !problem.source().is_channels_last()) {
         return refuse("needs channels-last input");
     }

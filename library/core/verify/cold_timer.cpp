@@ -15,7 +15,7 @@ Range weights_span(const Problem& problem, const Plan& plan) {
 
 int64_t count_copies(const Device& device, int64_t copy_bytes, int64_t threads) {
     if (!device.is_cpu() || copy_bytes == 0) return 1;
-    const int64_t cache_bytes = threads * device.info().hardware.l2_bytes;
+    const int64_t cache_bytes = threads * device.info().hardware.cpu.l2_bytes;
     return ceil_div(std::min(2 * cache_bytes, kMaxRingBytes), copy_bytes);
 }
 

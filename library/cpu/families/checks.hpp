@@ -21,7 +21,7 @@ inline Verdict check_tileable(const Problem& problem) {
     if (problem.taps() > kMaxTaps) return refuse("needs at most {} taps", kMaxTaps);
     double reach = real(problem.batch()) * real(problem.x.channels());
     for (const Axis& axis : problem.axes) {
-        reach *= real(axis.in + axis.extent() + std::abs(axis.pad) + std::abs(axis.pad_end));
+        reach *= real(axis.in + axis.extent() + std::abs(axis.pad) + std::abs(axis.overhang()));
     }
     if (reach > kMaxReach) return refuse("needs a padded input of at most 2^40 elements");
     return accept();

@@ -6,7 +6,6 @@
 
 namespace convops::cpu {
 
-template <class T>
 class Generic {
 public:
     struct Config {};
@@ -17,7 +16,7 @@ public:
         : plain_weights_(request.problem.w),
           packs_(request.options.packed_weights),
           problem_(packs_ ? generic::with_dense_weights(request.problem) : request.problem),
-          cycles_(4 * problem_.work() + 100 * real(generic::ElementEvaluator<T>::count(problem_))),
+          cycles_(4 * problem_.work() + 100 * real(generic::ElementEvaluator::count(problem_))),
           workers_(workers_for(cycles_, request.options)) {}
 
     Requirements requirements() const {
@@ -30,14 +29,14 @@ public:
     void pack(const void* weights, void* packed, const Queue&) const {
         for (int64_t i = 0; i < problem_.w.size(); ++i) {
             const Coord at = problem_.w.coord(i);
-            static_cast<T*>(packed)[problem_.w.offset(at)] =
-                static_cast<const T*>(weights)[plain_weights_.offset(at)];
+            store_element(packed, problem_.w.dtype, problem_.w.offset(at),
+                          load_element(weights, problem_.w.dtype, plain_weights_.offset(at)));
         }
     }
 
     void run(const Buffers& buffers, std::byte*, const Queue& queue) const {
-        const generic::ElementEvaluator<T> evaluator(problem_, buffers);
-        parallel_items(queue.pool, workers_, evaluator.count(problem_),
+        const generic::ElementEvaluator evaluator(problem_, buffers);
+        parallel_items(queue.pool, workers_, generic::ElementEvaluator::count(problem_),
                        [&](int64_t index) { evaluator.write(index); });
     }
 

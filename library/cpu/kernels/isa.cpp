@@ -35,6 +35,7 @@ double spin(int64_t rounds) {
 
 constexpr Isa kPrimitives = {
     .name = CONVOPS_QUOTE(CONVOPS_ISA),
+    .needs = CONVOPS_ISA_NEEDS,
     .lanes = kLanes,
     .load = load_block,
     .store = store_block,
@@ -52,6 +53,7 @@ constexpr Isa kPrimitives = {
 constinit const Isa kPairIsa = [] {
     Isa isa = kPrimitives;
     isa.name = CONVOPS_QUOTE(CONVOPS_ISA) "bf16";
+    isa.needs |= kAvx512Bf16;
     isa.load = load_block_or_pairs;
     isa.spin = spin<Pairs>;
     return isa;

@@ -1,5 +1,7 @@
 #include "cpu/runtime/device.hpp"
 
+#include <sys/mman.h>
+
 #include <chrono>
 #include <cstdlib>
 #include <cstring>
@@ -8,13 +10,18 @@
 #include "core/base/error.hpp"
 #include "core/problem/names.hpp"
 #include "cpu/graph/launches.hpp"
+#include "cpu/model/machine.hpp"
 #include "cpu/runtime/host.hpp"
 #include "cpu/runtime/threads.hpp"
 
 namespace convops::cpu {
 namespace {
 
-std::vector<const Isa*> usable_isas(std::span<const Isa* const> built) {
+bool can_run(const Isa& isa, const Machine& machine) {
+    return (isa.needs & ~machine.features) == 0;
+}
+
+std::vector<const Isa*> usable_isas(std::span<const Isa* const> built, const Machine& machine) {
     // A cap names a width, so that one setting serves a fleet of mixed architectures.
     static constexpr std::array kCaps = {"baseline", "neon", "avx2", "avx512"};
     const char* cap = std::getenv("CONVOPS_MAX_ISA");
@@ -22,7 +29,7 @@ std::vector<const Isa*> usable_isas(std::span<const Isa* const> built) {
         cap && *cap != '\0' ? find_name(cap, kCaps, "CONVOPS_MAX_ISA") : kCaps.size();
     std::vector<const Isa*> usable;
     for (const Isa* isa : built) {
-        if (host_has(isa->name) && find_name(isa->name, kCaps, "isa") <= widest) {
+        if (can_run(*isa, machine) && find_name(isa->name, kCaps, "isa") <= widest) {
             usable.push_back(isa);
         }
     }
@@ -30,21 +37,22 @@ std::vector<const Isa*> usable_isas(std::span<const Isa* const> built) {
 }
 
 // Null if the processor lacks it.
-const Isa* pair_extension(const Isa& isa) {
-    return isa.with_pairs && host_has(isa.with_pairs->name) ? isa.with_pairs : nullptr;
+const Isa* pair_extension(const Isa& isa, const Machine& machine) {
+    return isa.with_pairs && can_run(*isa.with_pairs, machine) ? isa.with_pairs : nullptr;
 }
 
 class CpuDevice final : public Device {
 public:
-    explicit CpuDevice(std::vector<const Isa*> isas)
+    CpuDevice(std::vector<const Isa*> isas, const Machine& machine)
         : Device({.backend = Backend::kCpu,
                   .name = "cpu",
-                  .model = host_model(),
+                  .model = machine.model,
                   .isa = isas.back()->name,
                   .threads = host_threads(),
                   .emulated = false,
-                  .hardware = host_hardware()}),
-          isas_(std::move(isas)) {}
+                  .hardware = {.cpu = machine.hardware}}),
+          isas_(std::move(isas)),
+          pairs_(pair_extension(*isas_.back(), machine)) {}
 
     bool runs(std::string_view isa) const override {
         if (pairs_ && pairs_->name == isa) return true;
@@ -54,12 +62,19 @@ public:
     int64_t memory_bytes() const override { return memory_bytes_; }
 
     void* allocate(int64_t bytes) const override {
+        // A network streams its weights once a run, and small pages would add a TLB miss to every
+        // 4 KiB. Only whole huge pages are advised, so that no more memory is used than asked for.
+        constexpr int64_t kHugePageBytes = 2 << 20;
+        constexpr int64_t kAlignmentBytes = 256;
+        const int64_t huge_bytes = bytes / kHugePageBytes * kHugePageBytes;
+        const int64_t alignment = huge_bytes > 0 ? kHugePageBytes : kAlignmentBytes;
         void* memory = nullptr;
         if (bytes > memory_bytes_ ||
-            posix_memalign(&memory, 256, std::max<int64_t>(bytes, 1)) != 0) {
+            posix_memalign(&memory, alignment, std::max<int64_t>(bytes, 1)) != 0) {
             fail(Status::kOutOfMemory, "cannot allocate {} bytes; the host has {}", bytes,
                  memory_bytes_);
         }
+        if (huge_bytes > 0) madvise(memory, huge_bytes, MADV_HUGEPAGE);
         return memory;
     }
 
@@ -108,14 +123,15 @@ private:
     }
 
     std::vector<const Isa*> isas_;
-    const Isa* pairs_ = pair_extension(*isas_.back());
+    const Isa* pairs_;
     int64_t memory_bytes_ = host_memory_bytes();
 };
 
 }  // namespace
 
 std::shared_ptr<const Device> open_cpu(std::span<const Isa* const> built) {
-    return std::make_shared<CpuDevice>(usable_isas(built));
+    const Machine machine = detect_machine();
+    return std::make_shared<CpuDevice>(usable_isas(built, machine), machine);
 }
 
 }  // namespace convops::cpu

@@ -1,18 +1,23 @@
 // What the operating system says of this machine, and of this process's share of it.
 #pragma once
 
+#include <cstdint>
+#include <map>
+#include <optional>
 #include <string>
-#include <string_view>
-
-#include "core/runtime/device.hpp"
 
 namespace convops::cpu {
 
-bool host_has(std::string_view isa);
-std::string host_model();
-core::Hardware host_hardware();
+// The fields of the first processor in /proc/cpuinfo.
+std::map<std::string, std::string> read_cpuinfo();
 
-// The least of the affinity mask, the cgroup's quota and OpenMP's own default.
+// The first processor's data cache of that level, if the system lists one.
+std::optional<int64_t> host_cache_bytes(int level);
+
+// The processors' worth of time that the cgroup grants, if it has a quota. Tests give another root.
+std::optional<int64_t> cgroup_cpu_quota(const std::string& root = "");
+
+// The least of the affinity mask, the cgroup's quota, and OpenMP's default and limit.
 int64_t host_threads();
 
 // The lesser of physical memory and the cgroup's limit.

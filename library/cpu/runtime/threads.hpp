@@ -12,20 +12,30 @@ namespace convops::cpu {
 
 inline constexpr int64_t kCacheLine = 64;
 
-void run_shares(const ThreadPool& pool, int64_t count, ThreadPool::Task task, void* state);
+// The first `workers` of a team's threads get work. The rest only attend: OpenMP stops and starts
+// threads whenever a team changes size, so every layer of a model keeps the same one.
+struct Team {
+    Team(int64_t threads = 1) : size(threads), workers(threads) {}
+    Team(int64_t threads, int64_t working) : size(threads), workers(std::min(threads, working)) {}
 
-// Calls body(i) for each i in [0, count), in parallel. One alone runs on the calling thread.
+    int64_t size;
+    int64_t workers;
+};
+
+void run_shares(const ThreadPool& pool, Team team, ThreadPool::Task task, void* state);
+
+// Calls body(i) for each worker i, in parallel. One alone runs on the calling thread.
 template <class Body>
-void parallel_for(const ThreadPool& pool, int64_t count, Body body) {
-    if (count == 1) return body(0);
-    run_shares(pool, count, [](void* state, int64_t i) { (*static_cast<Body*>(state))(i); }, &body);
+void parallel_for(const ThreadPool& pool, Team team, Body body) {
+    if (team.workers == 1) return body(0);
+    run_shares(pool, team, [](void* state, int64_t i) { (*static_cast<Body*>(state))(i); }, &body);
 }
 
-// Calls body(i) for each i in [0, items), which `workers` share out evenly.
+// Calls body(i) for each i in [0, items), which the workers share out evenly.
 template <class Body>
-void parallel_items(const ThreadPool& pool, int64_t workers, int64_t items, Body body) {
-    parallel_for(pool, workers, [&](int64_t worker) {
-        const Range share = even_share(items, workers, worker);
+void parallel_items(const ThreadPool& pool, Team team, int64_t items, Body body) {
+    parallel_for(pool, team, [&](int64_t worker) {
+        const Range share = even_share(items, team.workers, worker);
         for (int64_t i = share.begin; i < share.end; ++i) body(i);
     });
 }

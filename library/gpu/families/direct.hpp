@@ -17,7 +17,7 @@ inline Verdict check_positions(const Problem& problem) {
     double most = real(std::max({problem.batch(), problem.x.channels(), problem.y.channels()}));
     for (const Axis& axis : problem.axes) {
         most = std::max({most, real(axis.in), real(axis.out) * real(axis.stride),
-                         real(std::abs(axis.pad)), real(std::abs(axis.pad_end)),
+                         real(std::abs(axis.pad)), real(std::abs(axis.overhang())),
                          real(axis.extent()), kWidestTile * real(axis.stride) * real(axis.dilation),
                          axis.adaptive ? real(axis.in) * real(axis.out) / 4 : 0});
     }

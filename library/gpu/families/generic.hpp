@@ -10,17 +10,18 @@ namespace convops::gpu {
 
 class Generic {
 public:
-    using Config = GenericKernels;
+    using Config = Kernel<GenericParams>;
+    static constexpr bool kTakesMixedDtypes = true;
 
     static Verdict check(const Request&, const Config&) { return accept(); }
 
-    Generic(const Request& request, const Config& kernels)
-        : kernels_(kernels),
+    Generic(const Request& request, const Config& kernel)
+        : kernel_(kernel),
           gpu_(request.hardware.gpu),
           plain_weights_(request.problem.w),
           packs_(request.options.packed_weights),
           problem_(packs_ ? generic::with_dense_weights(request.problem) : request.problem),
-          count_(generic::ElementEvaluator<float>::count(problem_)) {}
+          count_(generic::ElementEvaluator::count(problem_)) {}
 
     Requirements requirements() const {
         // Each thread waits for its loads one after another, and divides in 64 bits.
@@ -35,17 +36,18 @@ public:
     }
 
     void pack(const void* weights, void* packed, const Queue& queue) const {
-        launch(kernels_.restride, {blocks_for(problem_.w.size(), kernels_.restride.threads, gpu_)},
+        const Kernel<RestrideParams> restride = restride_kernel(problem_.w.dtype);
+        launch(restride, {blocks_for(problem_.w.size(), restride.threads, gpu_)},
                {plain_weights_, problem_.w, weights, packed}, queue);
     }
 
     void run(const Buffers& buffers, std::byte*, const Queue& queue) const {
-        launch(kernels_.evaluate, {blocks_for(count_, kernels_.evaluate.threads, gpu_)},
-               {problem_, buffers, count_}, queue);
+        launch(kernel_, {blocks_for(count_, kernel_.threads, gpu_)}, {problem_, buffers, count_},
+               queue);
     }
 
 private:
-    Config kernels_;
+    Config kernel_;
     GpuHardware gpu_;
     Tensor plain_weights_;
     bool packs_;

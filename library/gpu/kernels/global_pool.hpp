@@ -4,6 +4,7 @@
 
 #include <limits>
 
+#include "core/base/compensated_sum.hpp"
 #include "gpu/kernels/epilogue.hpp"
 #include "gpu/params/pool.hpp"
 
@@ -15,7 +16,8 @@ struct alignas(8) PlanePart {
     float value = kIsMax ? -std::numeric_limits<float>::infinity() : 0;
     int index = INT32_MAX;
 
-    constexpr void merge(const PlanePart& other) {
+    // A sum keeps its rounding error in `excess`.
+    constexpr void merge(const PlanePart& other, [[maybe_unused]] float& excess) {
         if constexpr (kIsMax) {
             const bool first_of_largest =
                 other.value > value || (other.value == value && other.index < index);
@@ -25,7 +27,7 @@ struct alignas(8) PlanePart {
             value = first_of_largest || last_nan ? other.value : value;
             index = first_of_largest || last_nan ? other.index : index;
         } else {
-            value += other.value;
+            add_compensated(value, excess, other.value);
         }
     }
 };
@@ -53,8 +55,9 @@ public:
         CONVOPS_ROLLED
         for (int plane = thread_index(); plane < lanes * kChannels; plane += kThreads) {
             Part whole;
+            float excess = 0;
             for (int i = 0; i < p.parts.value(); ++i) {
-                whole.merge(load_shared<Part>(slot(p, i, plane)));
+                whole.merge(load_shared<Part>(slot(p, i, plane)), excess);
             }
             const auto [image, image_lane] = p.image_lanes.split(first_lane + plane / kChannels);
             write(p, image, image_lane * kChannels + plane % kChannels, whole);
@@ -78,6 +81,7 @@ private:
         const T* plane = p.source.at<T>(image, image_lane * kChannels, 0, 0, 0);
         const int step = p.parts.value() * kPixels;
         std::array<Part, kChannels> parts{};
+        std::array<float, kChannels> excess{};
         CONVOPS_ROLLED
         for (int first = part * kPixels; first < p.pixels; first += kLoadsInFlight * step) {
             std::array<Vector<T, kWidth>, kLoadsInFlight> loaded;
@@ -92,7 +96,8 @@ private:
                 if (pixel >= p.pixels) break;
                 CONVOPS_UNROLL
                 for (int i = 0; i < kWidth; ++i) {
-                    parts[i % kChannels].merge({widen(loaded[k][i]), pixel + i / kChannels});
+                    parts[i % kChannels].merge({widen(loaded[k][i]), pixel + i / kChannels},
+                                               excess[i % kChannels]);
                 }
             }
         }

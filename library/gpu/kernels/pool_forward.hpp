@@ -4,6 +4,7 @@
 
 #include <limits>
 
+#include "core/base/compensated_sum.hpp"
 #include "gpu/kernels/pool_thread.hpp"
 
 namespace convops::gpu {
@@ -30,10 +31,11 @@ struct WindowReducer<T, N, Reduction::kAverage> {
 
     CONVOPS_DEVICE void add(const Vector<T, N>& tap, int) {
         CONVOPS_UNROLL
-        for (int i = 0; i < N; ++i) values[i] += widen(tap[i]);
+        for (int i = 0; i < N; ++i) add_compensated(values[i], excess[i], widen(tap[i]));
     }
 
     Vector<float, N> values{};
+    Vector<float, N> excess{};
 };
 
 // Works on the stored type, which for 16 bits is two channels to an instruction.
@@ -81,9 +83,7 @@ public:
     using Params = PoolParams;
     static constexpr int kThreads = kPoolThreads;
     static constexpr int kMinBlocks =
-        kTile.h * kTile.w > 4
-            ? 2
-            : (kTile.reduction == Reduction::kMaxWithIndices ? 3 : 4) - kBlocksGivenUp;
+        kTile.h * kTile.w > 4 ? 2 : (kTile.reduction == Reduction::kMax ? 4 : 3) - kBlocksGivenUp;
 
     CONVOPS_DEVICE static void run(const Params& p) {
         const Thread thread(p);

@@ -20,11 +20,7 @@ struct RestrideParams {
     void* target;
 };
 
-struct GenericKernels {
-    Kernel<GenericParams> evaluate;
-    Kernel<RestrideParams> restride;
-};
-
-GenericKernels generic_kernels(DType dtype);
+Kernel<GenericParams> generic_kernel();
+Kernel<RestrideParams> restride_kernel(DType dtype);
 
 }  // namespace convops::gpu

@@ -25,7 +25,8 @@ DepthwiseConv::DepthwiseConv(const Request& request, const Config& kernel)
     const int64_t pixel_floats = block_vectors * isa().lanes * (spread + 1);
     Coord dims = problem_.result().dims;
     dims[kC] = vectors_;
-    tiling_ = Tiling(dims, request.hardware.l2_bytes / (direct_source_ ? 4 : 12) / pixel_floats);
+    tiling_ =
+        Tiling(dims, request.hardware.cpu.l2_bytes / (direct_source_ ? 4 : 12) / pixel_floats);
     tiling_.split(kC, ceil_div(vectors_, block_vectors));
 
     const double cycles = problem_.work() / real(isa().lanes) + streaming_cycles(problem_.x);

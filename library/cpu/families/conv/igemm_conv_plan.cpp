@@ -49,7 +49,7 @@ IgemmConv::IgemmConv(const Request& request, const Config& config)
       config_(config),
       geometry_(problem_),
       packs_on_each_run_(!request.options.packed_weights),
-      unproven_(config.paired && !request.hardware.has_quick_pairs),
+      unproven_(config.paired && request.hardware.cpu.bf16_dots_per_cycle == 0),
       threads_(request.options.threads),
       alignment_(request.options.alignment),
       group_depth_(geometry_.source_per_group / (config.paired ? 2 : 1)),
@@ -94,12 +94,12 @@ IgemmConv::IgemmConv(const Request& request, const Config& config)
 bool IgemmConv::should_pack_in_tasks(const Hardware& hardware) const {
     constexpr int64_t kFewPixels = 256;
     return packs_on_each_run_ && pixel_count(problem_.y.dims) <= kFewPixels &&
-           panels_ * panel_floats() * size_of(DType::kF32) > hardware.l2_bytes / 2;
+           panels_ * panel_floats() * size_of(DType::kF32) > hardware.cpu.l2_bytes / 2;
 }
 
 void IgemmConv::choose_blocking(const Hardware& hardware, int64_t workers) {
     const Tensor& result = problem_.result();
-    const int64_t l2_floats = hardware.l2_bytes / 4;
+    const int64_t l2_floats = hardware.cpu.l2_bytes / 4;
     const int64_t depth = group_depth_;
     const int64_t rows = config_.kernel.tile.rows;
 

@@ -33,7 +33,7 @@ PlanarConv::PlanarConv(const Request& request, const Config& kernel)
     // One panel stays in L1, and a run's panels in L2.
     constexpr int64_t kPanelFloats = 4096;
     constexpr int64_t kRunPixels = 384;
-    const int64_t l2_floats = request.hardware.l2_bytes / 4;
+    const int64_t l2_floats = request.hardware.cpu.l2_bytes / 4;
     const int64_t depth = geometry_.source_per_group;
     kc_ = ceil_div(depth, ceil_div(depth * width_, kPanelFloats));
     runs_ =

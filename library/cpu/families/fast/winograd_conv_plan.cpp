@@ -68,7 +68,7 @@ void WinogradConv::choose_blocking(const Hardware& hardware, int64_t workers) {
     // All the weights pass over each box. The more they are, the further off they come from, and
     // the more squares it takes to pay for that.
     const int64_t rows = config_.kernel.tile.rows;
-    const bool weights_are_far = packed_floats() * 4 > 16 * hardware.l2_bytes;
+    const bool weights_are_far = packed_floats() * 4 > 16 * hardware.cpu.l2_bytes;
     squares_ = Tiling(dims, weights_are_far ? kManySquares : kFewSquares);
     nc_panels_ = std::min(panels_, std::max<int64_t>(kRoundChannels / width_, 1));
 

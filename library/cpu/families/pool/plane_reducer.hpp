@@ -1,7 +1,11 @@
 // The sum or maximum over whole planes, for a block of channels: the core of global pooling and of
-// the bias gradient. Planes are taken in chunks, so long sums have two levels.
+// the bias gradient. Planes are taken in chunks short enough to be summed plainly, and the
+// chunks' sums are added in double.
 #pragma once
 
+#include <utility>
+
+#include "core/base/compensated_sum.hpp"
 #include "cpu/data/staging.hpp"
 #include "cpu/model/cost.hpp"
 #include "cpu/schedule/tiling.hpp"
@@ -20,8 +24,10 @@ public:
             std::clamp<int64_t>(kChunkFloats / tensor.plane_size(), 4, kMaxChannels);
         block_ = std::min(round_up(fair, interleaved_ ? isa.lanes : 1),
                           interleaved_ ? kMaxChannels : planes);
-        chunks_ = Tiling({1, 1, tensor.dims[kD], tensor.dims[kH], tensor.dims[kW]},
-                         std::max<int64_t>(kChunkFloats / block_, 64));
+        // Along a plane, each lane has a sum of its own, and the lanes are added in a tree.
+        const int64_t chunk_pixels =
+            interleaved_ ? kMostPlainTerms : kMostPlainTerms / 2 * isa.lanes;
+        chunks_ = Tiling({1, 1, tensor.dims[kD], tensor.dims[kH], tensor.dims[kW]}, chunk_pixels);
 
         // Direct reading needs a plane's pixels at one regular step.
         int64_t step = 0;
@@ -38,6 +44,7 @@ public:
 
         Scratch scratch;
         totals_ = scratch.reserve<float>(block_);
+        long_sums_ = scratch.reserve<double>(block_);
         if (!direct_) staged_ = scratch.reserve<float>(block_ * pixel_count(chunks_.largest()));
         scheduler_ = TaskScheduler(workers, copies * blocks(), scratch);
     }
@@ -58,6 +65,9 @@ public:
                   std::byte* scratch) const {
         float* totals = totals_.in(scratch);
         std::fill_n(totals, channels.size(), reduction == Reduction::kSum ? 0 : -INFINITY);
+        const bool is_long = reduction == Reduction::kSum && images.size() * chunks_.count() > 1;
+        double* long_sums = long_sums_.in(scratch);
+        if (is_long) std::fill_n(long_sums, channels.size(), 0.0);
         const View operand = View::of(tensor_, data);
         for (int64_t n = images.begin; n < images.end; ++n) {
             for (int64_t chunk = 0; chunk < chunks_.count(); ++chunk) {
@@ -78,8 +88,12 @@ public:
                     isa_.reduce_rows({first, view.strides[kC], channels.size(), pixels}, reduction,
                                      totals);
                 }
+                for (int64_t c = 0; is_long && c < channels.size(); ++c) {
+                    long_sums[c] += std::exchange(totals[c], 0.0F);
+                }
             }
         }
+        if (is_long) std::copy_n(long_sums, channels.size(), totals);
         return totals;
     }
 
@@ -94,6 +108,7 @@ private:
     int64_t block_;
     Tiling chunks_;
     Scratch::Array<float> totals_;
+    Scratch::Array<double> long_sums_;
     Scratch::Array<float> staged_;
     TaskScheduler scheduler_;
 };

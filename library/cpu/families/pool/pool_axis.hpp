@@ -26,11 +26,7 @@ public:
         return backward_ ? 1 : axis_.stride;
     }
 
-    int64_t max_taps() const {
-        if (!backward_) return axis_.kernel;
-        if (axis_.adaptive) return advance() + 1;
-        return std::min({axis_.out, axis_.kernel, ceil_div(axis_.extent(), axis_.stride)});
-    }
+    int64_t max_taps() const { return backward_ ? axis_.most_readers() : axis_.kernel; }
 
     Range source_of(Range results) const {
         if (!axis_.adaptive) return GeometryAxis(axis_, backward_).source_of(results);

@@ -1,6 +1,7 @@
 // Which pooling problems the kernels take, how they are cut up, and what that is expected to cost.
 #include <limits>
 
+#include "core/base/compensated_sum.hpp"
 #include "cpu/data/staging.hpp"
 #include "cpu/families/checks.hpp"
 #include "cpu/families/pool/pool.hpp"
@@ -13,6 +14,9 @@ PoolOp op_of(const Problem& problem) {
         return problem.indices.present() ? PoolOp::kMaxWithIndex : PoolOp::kMax;
     }
     if (problem.kind == Kind::kMaxPoolBwd) return PoolOp::kMaxGradient;
+    double taps = 1;
+    for (int a = 0; a < 3; ++a) taps *= real(PoolAxis(problem, a).max_taps());
+    if (taps > kMostPlainTerms) return PoolOp::kLongAverage;
     return problem.kind == Kind::kAvgPoolFwd ? PoolOp::kAverage : PoolOp::kAverageGradient;
 }
 
@@ -73,7 +77,7 @@ int64_t Pool::pixels_per_vector() const {
 
 void Pool::choose_tiling(const Hardware& hardware, int64_t workers) {
     const Tensor& result = problem_.result();
-    const int64_t floats = hardware.l2_bytes / 32;
+    const int64_t floats = hardware.cpu.l2_bytes / 32;
     const int64_t spread = problem_.source().plane_size() / result.plane_size() + 2;
     Coord dims = result.dims;
     dims[kC] = ceil_div(dims[kC], channel_unit_);

@@ -48,11 +48,11 @@ private:
     }
 
     float weight(int axis, int64_t source) const {
-        return pool_.op_ == PoolOp::kAverageGradient ? 1 / axes_[axis].divisor(source) : 1;
+        return problem_.kind == Kind::kAvgPoolBwd ? 1 / axes_[axis].divisor(source) : 1;
     }
 
     float divisor(int axis, int64_t result) const {
-        return pool_.op_ == PoolOp::kAverage ? axes_[axis].divisor(result) : 1;
+        return problem_.kind == Kind::kAvgPoolFwd ? axes_[axis].divisor(result) : 1;
     }
 
     // The index in x's plane; backward, the source is y and its indices are not used.

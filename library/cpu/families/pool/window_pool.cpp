@@ -21,7 +21,7 @@ Verdict WindowPool::check(const Request& request, const Config& config) {
         if (axis.adaptive || axis.dilation != 1) return refuse("needs adjacent taps");
     }
     if (config.planar &&
-        (width.stride > 2 || width.pad < 0 || std::max(width.pad, width.pad_end) >= side)) {
+        (width.stride > 2 || width.pad < 0 || std::max(width.pad, width.overhang()) >= side)) {
         return refuse("needs a stride of 1 or 2 along rows, and less padding than a window");
     }
     if (std::max(width.in, width.out) >
@@ -52,7 +52,8 @@ WindowPool::WindowPool(const Request& request, const Config& config)
     const Coord& dims = problem_.y.dims;
     const int64_t row_floats = problem_.x.dims[kW] * dims[kC] * problem_.axes[1].stride;
     const int64_t rows = std::max<int64_t>(
-        config.planar ? kLineFloats / line_pitch_ : request.hardware.l2_bytes / 16 / row_floats, 1);
+        config.planar ? kLineFloats / line_pitch_ : request.hardware.cpu.l2_bytes / 16 / row_floats,
+        1);
     tiling_ = Tiling(dims, std::min(rows, dims[kH]) * dims[kW]);
     if (config.planar) tiling_.split(kC, ceil_div(dims[kC], std::max<int64_t>(rows / dims[kH], 1)));
     const int64_t workers = workers_for(

@@ -46,7 +46,7 @@ DenseGradient::DenseGradient(const Request& request, const Config& kernel, int64
 void DenseGradient::choose_blocking(const Hardware& hardware, int64_t workers) {
     // A square block stages the least for its work.
     const int64_t rows = problem_.y_channels_per_group();
-    const int64_t area = hardware.l2_bytes / 2 / problem_.taps();
+    const int64_t area = hardware.cpu.l2_bytes / 2 / problem_.taps();
     const auto side = static_cast<int64_t>(std::sqrt(real(area)));
     column_blocks_ = ceil_div(panels_, std::max<int64_t>(std::max(side, area / rows) / width_, 1));
     row_blocks_ =
@@ -66,7 +66,7 @@ void DenseGradient::choose_blocking(const Hardware& hardware, int64_t workers) {
     chunks_ = Tiling(problem_.y.dims, kChunkPixels / std::min<int64_t>(axes_[2].stride, 2));
     if (blocks() % workers != 0 && blocks() < 4 * workers) chunks_.balance(workers, blocks());
 
-    const int64_t fitting = hardware.l2_bytes / 8 / pixel_count(chunks_.largest());
+    const int64_t fitting = hardware.cpu.l2_bytes / 8 / pixel_count(chunks_.largest());
     const int64_t bands = ceil_div(block_rows(), std::max<int64_t>(fitting, kernel_.tile.rows));
     band_rows_ = round_up(ceil_div(block_rows(), bands), kernel_.tile.rows);
 }

@@ -23,7 +23,7 @@ DepthwiseGradient::DepthwiseGradient(const Request& request, const Config& kerne
     width_ = ceil_div(vectors, ceil_div(vectors, std::max<int64_t>(widest, 1))) * isa().lanes;
 
     const int64_t spread = std::max<int64_t>(problem_.x.plane_size() / problem_.y.plane_size(), 1);
-    chunks_ = Tiling(problem_.y.dims, request.hardware.l2_bytes / 16 / (width_ * (spread + 1)));
+    chunks_ = Tiling(problem_.y.dims, request.hardware.cpu.l2_bytes / 16 / (width_ * (spread + 1)));
     if (blocks() < 4 * workers) chunks_.balance(workers, blocks());
 
     const Coord& chunk = chunks_.largest();

@@ -30,7 +30,7 @@ NarrowGradient::NarrowGradient(const Request& request, const Config& kernel, int
 
     int64_t spread = 1;
     for (const Axis& axis : problem_.axes) spread *= axis.stride;
-    chunks_ = Tiling(problem_.y.dims, request.hardware.l2_bytes / 16 / (width_ * (spread + 1)));
+    chunks_ = Tiling(problem_.y.dims, request.hardware.cpu.l2_bytes / 16 / (width_ * (spread + 1)));
     if (blocks() < 4 * workers) chunks_.balance(workers, blocks());
 
     staged_pixels_ = pixel_count(windows_of(Box::whole(chunks_.largest()), problem_.axes).sizes());

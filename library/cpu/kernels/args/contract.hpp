@@ -12,6 +12,7 @@
 
 #include "core/base/dtype.hpp"
 #include "core/problem/epilogue.hpp"
+#include "cpu/model/features.hpp"
 
 namespace convops::cpu {
 
@@ -67,6 +68,7 @@ struct GraphKernels;
 
 struct Isa {
     const char* name;
+    CpuFeatures needs;
     int64_t lanes;
     void (*load)(const Matrix& from, const Block& to);
     void (*store)(const Block& from, const Matrix& to);
@@ -192,7 +194,14 @@ struct CorrelateArgs {
 
 // ---- Pooling. Every direction gathers: a result is made of the taps that reach it.
 
-enum class PoolOp { kMax, kMaxWithIndex, kAverage, kMaxGradient, kAverageGradient };
+enum class PoolOp {
+    kMax,
+    kMaxWithIndex,
+    kMaxGradient,
+    kAverage,
+    kAverageGradient,
+    kLongAverage,  // either direction, with so many taps that the sum needs compensation
+};
 
 // A tap along the rows (depth and height together), or along the columns.
 struct PoolTap {

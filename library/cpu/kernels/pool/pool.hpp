@@ -3,6 +3,7 @@
 // take several planes at once so that they share its table.
 #pragma once
 
+#include "core/base/compensated_sum.hpp"
 #include "cpu/kernels/simd/simd.hpp"
 
 namespace convops::cpu::CONVOPS_ISA {
@@ -11,6 +12,7 @@ namespace convops::cpu::CONVOPS_ISA {
 template <PoolOp kOp>
 struct Gathered {
     static constexpr bool kIsMax = kOp == PoolOp::kMax || kOp == PoolOp::kMaxWithIndex;
+    static constexpr bool kDivides = kOp == PoolOp::kAverage || kOp == PoolOp::kLongAverage;
 
     // The value of a tap that is not there.
     CONVOPS_INLINE static Vec nothing() { return kIsMax ? splat(-__builtin_inff()) : Vec{}; }
@@ -25,6 +27,8 @@ struct Gathered {
             winner = wins ? index : winner;
         } else if constexpr (kOp == PoolOp::kAverage) {
             value += tap;
+        } else if constexpr (kOp == PoolOp::kLongAverage) {
+            add_compensated(value, excess, tap * weight);
         } else if constexpr (kOp == PoolOp::kMaxGradient) {
             value = index == own_index ? value + tap : value;
         } else {
@@ -34,14 +38,14 @@ struct Gathered {
 
     CONVOPS_INLINE void write(const PoolArgs& args, int64_t offset, int64_t count,
                               Vec divisor) const {
-        store_or_add(kOp == PoolOp::kAverage ? value / divisor : value, args.result + offset, count,
-                     false);
+        store_or_add(kDivides ? value / divisor : value, args.result + offset, count, false);
         if constexpr (kOp == PoolOp::kMaxWithIndex) {
             store_or_add(as<Vec>(winner), args.result_indices + offset, count, false);
         }
     }
 
     Vec value = nothing();
+    Vec excess{};
     Ints winner = Ints{} - 1;
 };
 
@@ -54,6 +58,8 @@ CONVOPS_INLINE void dispatch_pool(const PoolArgs& args) {
             return Shape::template row<PoolOp::kMaxWithIndex>(args);
         case PoolOp::kAverage:
             return Shape::template row<PoolOp::kAverage>(args);
+        case PoolOp::kLongAverage:
+            return Shape::template row<PoolOp::kLongAverage>(args);
         case PoolOp::kMaxGradient:
             return Shape::template row<PoolOp::kMaxGradient>(args);
         case PoolOp::kAverageGradient:

@@ -81,7 +81,7 @@ void LayoutCopy::run(void* given, void* staged, const GpuHardware& gpu, const Qu
     RestrideParams ends{given_, channels_last(given_), given, staged};
     if (way_ == Way::kFromChannelsLast) ends = {ends.to, ends.from, staged, given};
     if (!transpose_) {
-        const Kernel<RestrideParams> restride = generic_kernels(given_.dtype).restride;
+        const Kernel<RestrideParams> restride = restride_kernel(given_.dtype);
         return launch(restride, {blocks_for(given_.size(), restride.threads, gpu)}, ends, queue);
     }
     TransposeParams params = params_;

@@ -1,5 +1,7 @@
 #include "gpu/families/pool/pool.hpp"
 
+#include "core/base/compensated_sum.hpp"
+
 namespace convops::gpu {
 namespace {
 
@@ -11,6 +13,12 @@ Verdict check_pool(const Problem& problem) {
         return refuse("needs planes of at most {} pixels", kMostPixels);
     }
     return check_positions(problem);
+}
+
+double most_readers(const Problem& problem) {
+    double readers = 1;
+    for (const Axis& axis : problem.axes) readers *= real(axis.most_readers());
+    return readers;
 }
 
 // The divisor that all windows share, or 0 if each must be counted.
@@ -64,6 +72,9 @@ Verdict PoolFamily::check(const Request& request, const Config& config) {
     }
     if (tile.h > 1 && problem.axes[2].kernel > tile.w) {
         return refuse("needs windows at most {} wide, not {}", tile.w, problem.axes[2].kernel);
+    }
+    if (problem.kind == Kind::kAvgPoolBwd && most_readers(problem) > kMostPlainTerms) {
+        return refuse("needs at most {} windows over an element", kMostPlainTerms);
     }
     Verdict verdict = check_pool(problem);
     if (tile.adjacent) {

@@ -1,0 +1,25 @@
+// Long sums of floats that do not drift, for hosts and devices alike.
+#pragma once
+
+#include <limits>
+
+#include "core/base/integers.hpp"
+
+namespace convops::core {
+
+// A plain f32 sum of up to this many terms of one sign is within 4e-6 of the true one.
+inline constexpr int64_t kMostPlainTerms = 128;
+
+// Kahan's summation: `excess` is what rounding has added to `sum` so far, and comes off the next
+// term. T is a float, or a vector of them.
+template <class T>
+[[gnu::always_inline]] constexpr void add_compensated(T& sum, T& excess, const T& term) {
+    constexpr float kInfinity = std::numeric_limits<float>::infinity();
+    const T corrected = term - excess;
+    const T next = sum + corrected;
+    const T error = (next - sum) - corrected;
+    excess = error * error < kInfinity ? error : T{};  // an infinite sum must not turn into NaN
+    sum = next;
+}
+
+}  // namespace convops::core

@@ -1,0 +1,17 @@
+// The instruction-set extensions that kernels can ask for.
+#pragma once
+
+#include <cstdint>
+
+namespace convops::cpu {
+
+// Bits, each of which stands for all that the compiler flags of its kernels allow.
+using CpuFeatures = std::uint32_t;
+
+inline constexpr CpuFeatures kAvx2 = 1 << 0;    // with the rest of x86-64-v3: FMA, F16C, BMI2, ...
+inline constexpr CpuFeatures kAvx512 = 1 << 1;  // F, CD, BW, DQ and VL
+inline constexpr CpuFeatures kAvx512Bf16 = 1 << 2;
+inline constexpr CpuFeatures kNeon = 1 << 3;
+inline constexpr CpuFeatures kNeonBf16 = 1 << 4;
+
+}  // namespace convops::cpu

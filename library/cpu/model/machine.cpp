@@ -1,0 +1,122 @@
+#include "cpu/model/machine.hpp"
+
+#include <fmt/format.h>
+
+#include "cpu/runtime/host.hpp"
+
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
+#ifdef __aarch64__
+#include <asm/hwcap.h>
+#include <sys/auxv.h>
+#endif
+
+namespace convops::cpu {
+namespace {
+
+#ifdef __x86_64__
+
+struct CpuidLeaf {
+    explicit CpuidLeaf(unsigned leaf, unsigned subleaf = 0) {
+        __get_cpuid_count(leaf, subleaf, &eax, &ebx, &ecx, &edx);
+    }
+
+    unsigned eax = 0;
+    unsigned ebx = 0;
+    unsigned ecx = 0;
+    unsigned edx = 0;
+};
+
+bool has_all(unsigned bits, unsigned wanted) { return (bits & wanted) == wanted; }
+
+// The registers that the operating system saves.
+unsigned read_xcr0() {
+    unsigned low = 0;
+    asm volatile("xgetbv" : "=a"(low) : "c"(0) : "edx");
+    return low;
+}
+
+// GCC's own __builtin_cpu_supports answers only for vendors that it knows, and Hygon is not one.
+CpuFeatures detect_features() {
+    constexpr unsigned kYmmState = 0x06;
+    constexpr unsigned kZmmState = 0xe6;
+    constexpr unsigned kExtendedLeaf = 0x80000001;
+    const CpuidLeaf basic(1);
+    const CpuidLeaf structured(7);
+    if (!has_all(basic.ecx, bit_OSXSAVE | bit_AVX | bit_FMA | bit_F16C | bit_MOVBE | bit_POPCNT) ||
+        !has_all(structured.ebx, bit_AVX2 | bit_BMI | bit_BMI2) ||
+        !has_all(CpuidLeaf(kExtendedLeaf).ecx, bit_LZCNT) || !has_all(read_xcr0(), kYmmState)) {
+        return 0;
+    }
+    if (!has_all(structured.ebx,
+                 bit_AVX512F | bit_AVX512CD | bit_AVX512BW | bit_AVX512DQ | bit_AVX512VL) ||
+        !has_all(read_xcr0(), kZmmState)) {
+        return kAvx2;
+    }
+    const bool has_bf16 = structured.eax >= 1 && has_all(CpuidLeaf(7, 1).eax, bit_AVX512BF16);
+    return kAvx2 | kAvx512 | (has_bf16 ? kAvx512Bf16 : 0);
+}
+
+void set_rates(CpuFeatures features, core::CpuHardware& hardware) {
+    if (CpuidLeaf(0).ebx == signature_AMD_ebx) {
+        hardware.bf16_dots_per_cycle = hardware.fmas_per_cycle;
+    } else if ((features & kAvx512) != 0) {
+        // Intel's servers reach their L3 over a mesh, and multiply pairs more slowly than floats.
+        hardware.l3_bytes_per_cycle = 10;
+        hardware.memory_bytes_per_cycle = 5;
+        hardware.bf16_dots_per_cycle = 0.7;
+    }
+}
+
+#else
+
+CpuFeatures detect_features() {
+#ifdef __aarch64__
+    return kNeon | ((getauxval(AT_HWCAP2) & HWCAP2_BF16) != 0 ? kNeonBf16 : 0);
+#else
+    return 0;
+#endif
+}
+
+void set_rates(CpuFeatures, core::CpuHardware&) {}
+
+#endif
+
+std::string detect_model() {
+    // Virtual machines give many generations one name, so the numbers are part of the model.
+    std::map<std::string, std::string> info = read_cpuinfo();
+    std::string model = "unknown processor";
+    if (info.contains("CPU part")) {
+        model = fmt::format("Arm {} part {}", info["CPU implementer"], info["CPU part"]);
+    } else if (info.contains("model name")) {
+        model = fmt::format("{} (family {}, model {})", info["model name"], info["cpu family"],
+                            info["model"]);
+    }
+    std::ranges::replace_if(model, [](char c) { return c < ' ' || c > '~'; }, '?');
+    return model;
+}
+
+void set_caches(core::CpuHardware& hardware) {
+    static constexpr int64_t kLeastCacheBytes = 16 << 10;
+    constexpr int64_t kMostL1Bytes = 64 << 10;
+    constexpr int64_t kMostL2Bytes = 2 << 20;   // some report an L2 that a whole cluster shares
+    constexpr int64_t kMostL3Bytes = 32 << 20;  // a virtual machine reports its whole host's
+    const auto set = [](int64_t& bytes, int level, int64_t most) {
+        bytes = std::clamp(host_cache_bytes(level).value_or(bytes), kLeastCacheBytes, most);
+    };
+    set(hardware.l1_bytes, 1, kMostL1Bytes);
+    set(hardware.l2_bytes, 2, kMostL2Bytes);
+    set(hardware.l3_bytes, 3, kMostL3Bytes);
+}
+
+}  // namespace
+
+Machine detect_machine() {
+    Machine machine{.model = detect_model(), .features = detect_features()};
+    set_caches(machine.hardware);
+    set_rates(machine.features, machine.hardware);
+    return machine;
+}
+
+}  // namespace convops::cpu
