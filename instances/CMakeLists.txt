@@ -1,18 +1,24 @@
-# Builds the kernels and their tables in namespace cpu::<name>, as the library convops_<name>.
-# PAIRS adds the extension <name>bf16, whose kernels multiply pairs of bf16 values.
+# Builds the kernels and their tables in namespace cpu::<name>, as the library convops_<name>. With
+# EXTENDS, it is that instruction set's extension for bf16.
 function(convops_add_isa name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "PAIRS" "NEEDS;REGISTERS;PORTABLE_LANES" "FLAGS")
-  add_library(convops_${name} STATIC
-    ${PROJECT_SOURCE_DIR}/library/cpu/kernels/isa.cpp
-    ${PROJECT_SOURCE_DIR}/library/cpu/kernels/graph/kernels.cpp
-    ${PROJECT_SOURCE_DIR}/instances/cpu/conv_${arg_REGISTERS}_registers.cpp
-    ${PROJECT_SOURCE_DIR}/instances/cpu/pool.cpp)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "EXTENDS;NEEDS;REGISTERS;PORTABLE_LANES" "FLAGS")
+  if(arg_EXTENDS)
+    set(base ${arg_EXTENDS})
+    set(sources instances/cpu/conv_bf16.cpp)
+  else()
+    set(base ${name})
+    set(sources instances/cpu/conv_${arg_REGISTERS}_registers.cpp instances/cpu/pool.cpp
+                library/cpu/kernels/graph/kernels.cpp)
+  endif()
+  list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/)
+  add_library(convops_${name} STATIC ${PROJECT_SOURCE_DIR}/library/cpu/kernels/isa.cpp ${sources})
   target_include_directories(convops_${name} PRIVATE ${PROJECT_SOURCE_DIR}/library)
   target_link_libraries(convops_${name} PRIVATE convops_settings convops::highway)
   target_compile_definitions(convops_${name} PRIVATE
-    CONVOPS_ISA=${name} CONVOPS_ISA_NEEDS=${arg_NEEDS} CONVOPS_ISA_REGISTERS=${arg_REGISTERS}
+    CONVOPS_ISA=${name} CONVOPS_ISA_BASE=${base} CONVOPS_ISA_NEEDS=${arg_NEEDS}
+    CONVOPS_ISA_REGISTERS=${arg_REGISTERS}
     HWY_COMPILE_ONLY_STATIC HWY_DISABLE_PCLMUL_AES
-    $<$<BOOL:${arg_PAIRS}>:CONVOPS_ISA_PAIRS>
+    $<$<BOOL:${arg_EXTENDS}>:CONVOPS_ISA_BF16>
     $<$<BOOL:${arg_PORTABLE_LANES}>:CONVOPS_PORTABLE_LANES=${arg_PORTABLE_LANES}>)
   # Optimised in every build type: inlining keeps the tiles in registers, and keeps library
   # functions from being emitted with these flags.
@@ -20,7 +26,7 @@ function(convops_add_isa name)
   target_link_libraries(convops_${name} PRIVATE convops_lean_settings)
 endfunction()
 
-add_library(convops_instances STATIC build.cpp cpu/families.cpp)
+add_library(convops_instances STATIC build.cpp)
 target_include_directories(convops_instances PUBLIC .)
 target_link_libraries(convops_instances PUBLIC convops_cpu)
 
@@ -37,9 +43,19 @@ function(convops_offer_isa name processors)
 endfunction()
 
 convops_offer_isa(avx2 "x86_64|AMD64" NEEDS kAvx2 REGISTERS 16 FLAGS -march=haswell)
-convops_offer_isa(avx512 "x86_64|AMD64" NEEDS kAvx512 REGISTERS 32 PAIRS FLAGS -march=skylake-avx512)
+convops_offer_isa(avx512 "x86_64|AMD64" NEEDS kAvx512 REGISTERS 32 FLAGS -march=skylake-avx512)
 # Highway 1.0 asks for the crypto extension, though nothing here uses its instructions.
 convops_offer_isa(neon "aarch64|arm64" NEEDS kNeon REGISTERS 32 FLAGS -march=armv8-a+crypto)
+
+function(convops_offer_bf16 base)
+  if(TARGET convops_${base})
+    convops_add_isa(${base}bf16 EXTENDS ${base} REGISTERS 32 ${ARGN})
+    target_link_libraries(convops_instances PUBLIC convops_${base}bf16)
+  endif()
+endfunction()
+
+convops_offer_bf16(avx512 NEEDS kAvx512Bf16 FLAGS -march=skylake-avx512)
+convops_offer_bf16(neon NEEDS kNeonBf16 FLAGS -march=armv8.2-a+crypto+bf16)
 set_source_files_properties(build.cpp PROPERTIES COMPILE_DEFINITIONS "${convops_isa_definitions}")
 set(convops_isa_definitions ${convops_isa_definitions} PARENT_SCOPE)
 

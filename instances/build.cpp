@@ -2,14 +2,16 @@
 #include "core/catalog/build.hpp"
 
 #include "core/base/error.hpp"
-#include "cpu/families.hpp"
+#include "cpu/families/catalog.hpp"
 #include "cpu/runtime/device.hpp"
 #include "gpu/families.hpp"
 
 CONVOPS_DECLARE_ISA(baseline)
 CONVOPS_DECLARE_ISA(avx2)
 CONVOPS_DECLARE_ISA(avx512)
+CONVOPS_DECLARE_ISA(avx512bf16)
 CONVOPS_DECLARE_ISA(neon)
+CONVOPS_DECLARE_ISA(neonbf16)
 
 namespace convops::core {
 namespace {
@@ -21,10 +23,10 @@ constexpr std::array kCpuTables = {
     &cpu::avx2::kTables,
 #endif
 #ifdef CONVOPS_HAS_AVX512
-    &cpu::avx512::kTables,
+    &cpu::avx512::kTables,   &cpu::avx512bf16::kTables,
 #endif
 #ifdef CONVOPS_HAS_NEON
-    &cpu::neon::kTables,
+    &cpu::neon::kTables,     &cpu::neonbf16::kTables,
 #endif
 };
 

@@ -53,14 +53,20 @@ set_source_files_properties(core/tuning/db_file.cpp core/tuning/record.cpp
 
 # The families know no instruction set; instances/ compiles the kernels for each.
 add_library(convops_cpu STATIC
+  cpu/data/output_stage.cpp
+  cpu/data/simplify.cpp
   cpu/data/staging.cpp
+  cpu/families/catalog.cpp
+  cpu/families/conv/depthwise_box.cpp
   cpu/families/conv/depthwise_conv.cpp
-  cpu/families/conv/igemm_conv_pack.cpp
-  cpu/families/conv/igemm_conv_plan.cpp
-  cpu/families/conv/igemm_conv_run.cpp
+  cpu/families/conv/igemm_box_plan.cpp
+  cpu/families/conv/igemm_box_run.cpp
+  cpu/families/conv/igemm_conv.cpp
   cpu/families/conv/planar_conv.cpp
+  cpu/families/conv/weight_panels.cpp
   cpu/families/fast/winograd_conv_plan.cpp
   cpu/families/fast/winograd_conv_run.cpp
+  cpu/families/pool/plane_reducer.cpp
   cpu/families/pool/pool_plan.cpp
   cpu/families/pool/pool_run.cpp
   cpu/families/pool/window_pool.cpp
@@ -74,7 +80,8 @@ add_library(convops_cpu STATIC
   cpu/model/machine.cpp
   cpu/runtime/device.cpp
   cpu/runtime/host.cpp
-  cpu/runtime/threads.cpp)
+  cpu/runtime/threads.cpp
+  cpu/schedule/partition.cpp)
 target_link_libraries(convops_cpu PUBLIC convops_core PRIVATE OpenMP::OpenMP_CXX Threads::Threads)
 # Verification scans every output, and a graph every weight, which is worth vectorising.
 set_source_files_properties(core/graph/folding.cpp

@@ -4,19 +4,10 @@
 
 namespace convops::cpu::CONVOPS_ISA {
 
-// clang-format off
 extern constinit const PoolKernels kPoolKernels = {
-    // Vectors of channels of one pixel.
-    .interleaved = tiles<Interleaved,
-        Tile{.vectors = 8}>,
-    // Planes, each with one vector of pixels.
-    .planar = tiles<Planar,
-        Tile{.rows = 8}>,
-    // The side of a window.
-    .window = tiles<WindowPool,
-        Tile{.rows = 2},
-        Tile{.rows = 3}>,
+    .interleaved = table<Interleaved<8>>,           // vectors of channels of one pixel
+    .planar = table<Planar<8>>,                     // planes, each with one vector of pixels
+    .window = table<WindowPool<2>, WindowPool<3>>,  // the side of a window
 };
-// clang-format on
 
 }  // namespace convops::cpu::CONVOPS_ISA

@@ -11,16 +11,21 @@ add_executable(internal_tests
   host_test.cpp
   property_test.cpp
   reference_test.cpp
+  schedule_test.cpp
   tuner_test.cpp)
 target_link_libraries(internal_tests PRIVATE convops_walk)
 set_source_files_properties(convert_test.cpp PROPERTIES COMPILE_DEFINITIONS "${convops_isa_definitions}")
-convops_add_tags(internal_tests cgroup convert edge families fence long_sums one_per_family property random reference selection tuner)
+convops_add_tags(internal_tests cgroup convert edge families fence long_sums one_per_family
+                 property random reference schedule selection tuner)
 set_tests_properties(edge families fence long_sums PROPERTIES LABELS slow)
+convops_run_alone(tuner)
 
 # The AVX-512 tiles on portable vectors, for machines that lack AVX-512.
-convops_add_isa(wide NEEDS 0 REGISTERS 32 PAIRS PORTABLE_LANES 16)
+convops_add_isa(wide NEEDS 0 REGISTERS 32 PORTABLE_LANES 16)
+convops_add_isa(widebf16 EXTENDS wide NEEDS 0 REGISTERS 32 PORTABLE_LANES 16)
+target_compile_options(convops_widebf16 PRIVATE -O1)
 target_compile_options(convops_wide PRIVATE -O1)
 add_executable(wide_tests wide_test.cpp)
-target_link_libraries(wide_tests PRIVATE convops_walk convops_wide)
+target_link_libraries(wide_tests PRIVATE convops_walk convops_wide convops_widebf16)
 convops_add_tags(wide_tests wide)
 set_tests_properties(wide PROPERTIES LABELS slow)

@@ -2,7 +2,7 @@
 #include <numeric>
 
 #include "core/problem/names.hpp"
-#include "cpu/families.hpp"
+#include "cpu/families/catalog.hpp"
 #include "testing.hpp"
 #include "walk.hpp"
 
@@ -10,6 +10,7 @@ CONVOPS_DECLARE_ISA(baseline)
 CONVOPS_DECLARE_ISA(avx2)
 CONVOPS_DECLARE_ISA(avx512)
 CONVOPS_DECLARE_ISA(neon)
+CONVOPS_DECLARE_ISA(neonbf16)
 
 namespace convops::test {
 namespace {
@@ -24,6 +25,7 @@ std::vector<const cpu::Isa*> runnable_isas() {
 #endif
 #ifdef CONVOPS_HAS_NEON
     isas.push_back(&cpu::neon::kIsa);
+    isas.push_back(&cpu::neonbf16::kIsa);
 #endif
     std::erase_if(isas, [](const cpu::Isa* isa) { return !cpu_context().device->runs(isa->name); });
     return isas;

@@ -1,11 +1,12 @@
 // The AVX-512 tiles at their true 16 lanes, built from portable vectors so that any machine runs
 // them.
 #include "core/catalog/build.hpp"
-#include "cpu/families.hpp"
+#include "cpu/families/catalog.hpp"
 #include "testing.hpp"
 #include "walk.hpp"
 
 CONVOPS_DECLARE_ISA(wide)
+CONVOPS_DECLARE_ISA(widebf16)
 
 namespace convops::test {
 namespace {
@@ -45,6 +46,7 @@ const Context& wide_context() {
         Catalog made;
         cpu::add_generic_instances(made);
         cpu::add_tuned_instances(made, cpu::wide::kTables);
+        cpu::add_tuned_instances(made, cpu::widebf16::kTables);
         return made;
     }();
     static const Context context = make_context(catalog, std::make_shared<CrampedCpu>("wide"));

@@ -13,6 +13,7 @@ public:
 
     const Axis& axis() const { return axis_; }
     int64_t source_size() const { return backward_ ? axis_.out : axis_.in; }
+    int64_t result_size() const { return backward_ ? axis_.in : axis_.out; }
     int64_t phase_count() const { return backward_ ? axis_.stride : 1; }
 
     // The part of the source that `results` read.
@@ -93,19 +94,12 @@ inline Box windows_of(Box box, const std::array<Axis, 3>& axes) {
     return box;
 }
 
-// Where a window is a single tap, a stride only skips parts of x. This folds it into x's own
-// strides, so that what is skipped is never staged. A contiguous axis is left alone: whole vectors
-// are cheaper to stage than every other element.
-inline void fold_skipped_input(Tensor& x, std::array<Axis, 3>& axes) {
+// A bound on the sizes of the part of that which is off the padding, for a box of these sizes.
+inline Coord windows_bound(Coord sizes, const Problem& problem) {
     for (int a = 0; a < 3; ++a) {
-        Axis& axis = axes[a];
-        if (axis.kernel != 1 || axis.pad != 0 || axis.pad_end > 0 || x.strides[kD + a] == 1) {
-            continue;
-        }
-        x.strides[kD + a] *= axis.stride;
-        x.dims[kD + a] = axis.out;
-        axis = {.in = axis.out, .out = axis.out};
+        sizes[kD + a] = GeometryAxis(problem.axes[a], false).source_bound(sizes[kD + a]);
     }
+    return sizes;
 }
 
 struct ConvGeometry {
@@ -114,9 +108,7 @@ struct ConvGeometry {
           source_per_group(source.channels() / problem.groups),
           result_per_group(problem.result().channels() / problem.groups),
           backward(problem.writes_x()) {
-        std::array<Axis, 3> plain = problem.axes;
-        if (!backward) fold_skipped_input(source, plain);
-        for (int a = 0; a < 3; ++a) axes[a] = {plain[a], backward};
+        for (int a = 0; a < 3; ++a) axes[a] = {problem.axes[a], backward};
     }
 
     Box source_of(const Box& results, Range channels) const {
@@ -124,9 +116,21 @@ struct ConvGeometry {
                  axes[1].source_of(results[kH]), axes[2].source_of(results[kW])}};
     }
 
-    int64_t source_pixel_bound(const Coord& sizes) const {
-        return sizes[kN] * axes[0].source_bound(sizes[kD]) * axes[1].source_bound(sizes[kH]) *
-               axes[2].source_bound(sizes[kW]);
+    // A bound on the sizes of that box, for any results of these sizes.
+    Coord source_bound(const Coord& sizes, int64_t channels) const {
+        return {sizes[kN], channels, axes[0].source_bound(sizes[kD]),
+                axes[1].source_bound(sizes[kH]), axes[2].source_bound(sizes[kW])};
+    }
+
+    // How many pixels of the source there are for each of the result, and at least one.
+    int64_t spread() const {
+        int64_t source_pixels = 1;
+        int64_t result_pixels = 1;
+        for (const GeometryAxis& axis : axes) {
+            source_pixels *= axis.source_size();
+            result_pixels *= axis.result_size();
+        }
+        return std::max<int64_t>(source_pixels / result_pixels, 1);
     }
 
     // The offset, in taps, of a tap of each of three axes.
@@ -142,7 +146,7 @@ struct ConvGeometry {
         return view;
     }
 
-    Tensor source;
+    const Tensor& source;
     int64_t source_per_group;
     int64_t result_per_group;
     bool backward;

@@ -91,7 +91,7 @@ private:
         const View& view = *views_[v];
         void* data =
             view.data ? static_cast<std::byte*>(view.data) + offset * size_of(view.dtype) : nullptr;
-        return {data, view.dtype, loops_[1].strides[v], loops_[0].strides[v], view.partner};
+        return {data, view.dtype, loops_[1].strides[v], loops_[0].strides[v]};
     }
 
     std::array<const View*, kViews> views_;
@@ -123,8 +123,8 @@ Block as_floats(const Isa& isa, const Matrix& term, const Block& piece, Piece& r
     return block;
 }
 
-void apply_epilogue(const Isa& isa, const Epilogue& epilogue, const Block& block,
-                    const Matrix& bias, const Matrix& addend) {
+void finish_in_pieces(const Isa& isa, const Epilogue& epilogue, const Block& block,
+                      const Matrix& bias, const Matrix& addend) {
     alignas(64) Piece bias_room;
     alignas(64) Piece addend_room;
     const int64_t width = std::min(block.columns, kPieceFloats / std::min<int64_t>(block.rows, 16));
@@ -168,6 +168,36 @@ void stage_padded(const Isa& isa, const View& operand, const Coord& dims, const 
     stage(isa, operand, local, inside);
 }
 
+void stage_pairs(const Isa& isa, const View& operand, const View& local, const Box& box, Dim dim) {
+    // Both views count pairs along `dim`, from the box's corner.
+    const View firsts =
+        View{operand.address(box.first()), operand.dtype, operand.strides}.member(dim, 0, 2);
+    const auto as_words = [](View view) {
+        for (int64_t& stride : view.strides) stride /= 2;
+        view.dtype = DType::kF32;
+        return view;
+    };
+    const View words =
+        as_words(View{local.address(box.first()), local.dtype, local.strides}.member(dim, 0, 2));
+    const auto load = [&](const Box& pairs, std::optional<int64_t> partner) {
+        Matrices<2>({&words, &firsts}, pairs)
+            .for_each([&](const Block& block, const auto& matrices) {
+                isa.load_pairs(matrices[1], partner, block);
+            });
+    };
+    const int64_t count = box[dim].size();
+    const Box pairs = Box::whole(box.sizes()).with(dim, {0, count / 2});
+    const bool are_aligned_words =
+        operand.strides[dim] == 1 && std::bit_cast<uintptr_t>(firsts.data) % sizeof(float) == 0 &&
+        std::ranges::all_of(firsts.strides, [](int64_t stride) { return stride % 2 == 0; });
+    if (are_aligned_words) {
+        stage(isa, as_words(firsts), words, pairs);
+    } else {
+        load(pairs, operand.strides[dim]);
+    }
+    if (count % 2 != 0) load(pairs.with(dim, {count / 2, count / 2 + 1}), std::nullopt);
+}
+
 void stage_panels(const Isa& isa, const View& operand, const PanelBuffer& to) {
     const Range channels = to.box[kC];
     if (operand.strides[kC] != 1) {
@@ -195,28 +225,25 @@ void stage_panels(const Isa& isa, const View& operand, const PanelBuffer& to) {
     });
 }
 
+void pair_up_panels(const Isa& isa, const PanelBuffer& panels, int64_t pixels) {
+    const int64_t floats = pixel_count(panels.box.sizes()) * panels.width;
+    for (int64_t i = 0; i * panels.width < panels.box[kC].size(); ++i) {
+        isa.pair_up(panels.data + i * panels.step, floats, pixels * panels.width);
+    }
+}
+
 void unstage(const Isa& isa, const View& local, const View& operand, const Box& box) {
     Matrices<2>({&local, &operand}, box).for_each([&](const Block& block, const auto& matrices) {
         isa.store(block, matrices[1]);
     });
 }
 
-OutputStage::OutputStage(const Isa& isa, const Problem& problem, const Buffers& buffers)
-    : isa_(&isa),
-      epilogue_(problem.has_epilogue() ? &problem.epilogue : nullptr),
-      result_(View::of(problem.result(), buffers.result(problem))) {
-    if (problem.adds_bias()) bias_ = View::of(problem.bias, buffers.bias);
-    if (problem.addend.present()) addend_ = View::of(problem.addend, buffers.addend);
-}
-
-void OutputStage::finish(const View& sums, const Box& box) const {
-    if (epilogue_) {
-        Matrices<3>({&sums, &addend_, &bias_}, box)
-            .for_each([&](const Block& block, const auto& matrices) {
-                apply_epilogue(*isa_, *epilogue_, block, matrices[2], matrices[1]);
-            });
-    }
-    if (sums.data != result_.data) unstage(*isa_, sums, result_, box);
+void apply_epilogue(const Isa& isa, const Epilogue& epilogue, const View& sums, const View& bias,
+                    const View& addend, const Box& box) {
+    Matrices<3>({&sums, &addend, &bias}, box)
+        .for_each([&](const Block& block, const auto& matrices) {
+            finish_in_pieces(isa, epilogue, block, matrices[2], matrices[1]);
+        });
 }
 
 }  // namespace convops::cpu

@@ -1,5 +1,5 @@
-// Moving boxes between operands and local f32 buffers, and the epilogue on the way out. Every
-// family gets its dtypes, layouts and strides from here.
+// Moving boxes between operands and local buffers. Every family gets its dtypes, layouts and
+// strides from here.
 #pragma once
 
 #include "core/problem/problem.hpp"
@@ -7,12 +7,16 @@
 
 namespace convops::cpu {
 
-// Converts `box` of an operand into a local view.
+// Converts `box` of an operand into a local view of f32.
 void stage(const Isa& isa, const View& operand, const View& local, const Box& box);
 
 // The same into an interleaved view, for a box that may reach past `dims`, where it gets zeros.
 void stage_padded(const Isa& isa, const View& operand, const Coord& dims, const View& local,
                   const Box& box);
+
+// Copies `box` of a bf16 operand as pairs along `dim`. `local` gives the place of every other
+// element, and its partner follows it there. An odd one out is paired with zero.
+void stage_pairs(const Isa& isa, const View& operand, const View& local, const Box& box, Dim dim);
 
 // Panels of `width` channels, each an interleaved view of `box` with that pitch.
 struct PanelBuffer {
@@ -34,38 +38,15 @@ struct PanelBuffer {
 // Fills the panels from an operand. Past its last channel they hold anything.
 void stage_panels(const Isa& isa, const View& operand, const PanelBuffer& to);
 
+// Turns panels that were filled from bf16 into pairs, each pixel's with the one `pixels` further
+// on.
+void pair_up_panels(const Isa& isa, const PanelBuffer& panels, int64_t pixels);
+
 // The reverse of stage, rounding to the operand's type.
 void unstage(const Isa& isa, const View& local, const View& operand, const Box& box);
 
-// A problem's result, with what its epilogue reads.
-class OutputStage {
-public:
-    OutputStage(const Isa& isa, const Problem& problem, const Buffers& buffers);
-
-    // Whether kernels with `dim` in their lanes can leave their sums in the result itself.
-    static bool takes_sums(const Problem& problem, Dim dim) {
-        return is_direct(problem.result(), dim) && !problem.addend.present();
-    }
-
-    const View& result() const { return result_; }
-
-    // The same destination under other coordinates: `change` maps each of its views.
-    template <class Change>
-    OutputStage reindexed(Change change) const {
-        OutputStage other = *this;
-        for (View* view : {&other.result_, &other.bias_, &other.addend_}) *view = change(*view);
-        return other;
-    }
-
-    // Applies the epilogue to `box` of `sums` and, unless that is the result itself, stores it.
-    void finish(const View& sums, const Box& box) const;
-
-private:
-    const Isa* isa_;
-    const Epilogue* epilogue_;  // null if there is nothing to apply
-    View result_;
-    View bias_;
-    View addend_;
-};
+// The epilogue, in place on `box` of f32 sums. A bias or an addend with no data is left out.
+void apply_epilogue(const Isa& isa, const Epilogue& epilogue, const View& sums, const View& bias,
+                    const View& addend, const Box& box);
 
 }  // namespace convops::cpu

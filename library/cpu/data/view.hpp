@@ -2,11 +2,14 @@
 #pragma once
 
 #include <cstddef>
+#include <limits>
 
 #include "core/problem/tensor.hpp"
 #include "cpu/kernels/args/contract.hpp"
 
 namespace convops::cpu {
+
+inline constexpr int64_t kUnbounded = std::numeric_limits<int64_t>::max();
 
 // Positions in a Coord or a Box.
 enum Dim : int { kN, kC, kD, kH, kW };
@@ -24,6 +27,14 @@ struct Box : std::array<Range, 5> {
     Coord sizes() const {
         const Box& box = *this;
         return {box[0].size(), box[1].size(), box[2].size(), box[3].size(), box[4].size()};
+    }
+
+    Box moved_by(const Coord& shift) const {
+        Box box = *this;
+        for (int dim = 0; dim < 5; ++dim) {
+            box[dim] = {box[dim].begin + shift[dim], box[dim].end + shift[dim]};
+        }
+        return box;
     }
 
     Box within(const Coord& dims) const {
@@ -59,26 +70,25 @@ struct View {
     void* data = nullptr;
     DType dtype = DType::kF32;
     Coord strides{};
-    int64_t origin = 0;                // the offset of coordinate zero from `data`
-    std::optional<int64_t> partner{};  // as in a Matrix
+    int64_t origin = 0;  // the offset of coordinate zero from `data`
 
     static View of(const Tensor& tensor, const void* data) {
         return {const_cast<void*>(data), tensor.dtype, tensor.strides};
     }
 
-    // Floats at `data` that hold just `box`, with `pitch` from pixel to pixel.
-    static View interleaved(float* data, const Box& box, int64_t pitch) {
+    // Elements at `data` that hold just `box`, with `pitch` from pixel to pixel.
+    static View interleaved(void* data, const Box& box, int64_t pitch, DType dtype = DType::kF32) {
         Coord dims = box.sizes();
         dims[kC] = pitch;
-        return local(data, box, dense_strides(dims, Layout::kChannelsLast));
+        return local(data, box, dense_strides(dims, Layout::kChannelsLast), dtype);
     }
 
     static View planar(float* data, const Box& box) {
         return local(data, box, dense_strides(box.sizes(), Layout::kChannelsFirst));
     }
 
-    static View local(float* data, const Box& box, const Coord& strides) {
-        View view{data, DType::kF32, strides};
+    static View local(void* data, const Box& box, const Coord& strides, DType dtype = DType::kF32) {
+        View view{data, dtype, strides};
         view.origin = -view.offset(box.first());
         return view;
     }
@@ -102,29 +112,20 @@ struct View {
         view.strides[dim] *= group_size;
         return view;
     }
-
-    // This bf16 view as pairs along `dim`. Where each pair is an aligned word, they are floats.
-    View paired(Dim dim, const Coord& dims, int64_t alignment) const {
-        View split = member(dim, 0, 2);
-        split.partner = strides[dim];
-        if (strides[dim] != 1 || alignment < size_of(DType::kF32) || origin % 2 != 0) return split;
-        View words{data, DType::kF32, {}, origin / 2};
-        for (int i = 0; i < 5; ++i) {
-            if (dims[i] > 1 && split.strides[i] % 2 != 0) return split;
-            words.strides[i] = split.strides[i] / 2;
-        }
-        return words;
-    }
 };
 
-// Whether kernels can use the operand where it lies, with `dim` in their lanes.
-constexpr bool is_direct(const Tensor& tensor, Dim dim) {
-    return tensor.dtype == DType::kF32 && (tensor.strides[dim] == 1 || tensor.dims[dim] == 1);
+// Whether the operand's elements are adjacent along `dim`, as lanes are.
+constexpr bool is_contiguous(const Tensor& tensor, Dim dim) {
+    return tensor.strides[dim] == 1 || tensor.dims[dim] == 1;
 }
 
-// A pitch for `channels` floats that does not map successive pixels to the same few cache sets.
-constexpr int64_t friendly_pitch(int64_t channels) {
-    return channels % 128 == 0 ? channels + kMaxLanes : channels;
+// Rows at a multiple of this pitch share an eighth of the L1's sets, or fewer.
+inline constexpr int64_t kConflictBytes = 512;
+
+// A pitch for `channels` elements that does not map successive pixels to the same few cache sets.
+constexpr int64_t friendly_pitch(int64_t channels, DType dtype = DType::kF32) {
+    const bool conflicts = channels * size_of(dtype) % kConflictBytes == 0;
+    return channels + (conflicts ? kCacheLineBytes / size_of(dtype) : 0);
 }
 
 // Room for `floats` in an odd number of cache lines, so that such arrays start in different sets.

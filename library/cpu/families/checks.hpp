@@ -3,6 +3,7 @@
 
 #include <bit>
 
+#include "core/problem/names.hpp"
 #include "cpu/model/cost.hpp"
 
 namespace convops::cpu {
@@ -39,17 +40,19 @@ inline Verdict check_depthwise(const Problem& problem) {
     return check_tileable(problem);
 }
 
-// Whether a depthwise kernel reads x or y where it lies. The many pixels of a large window would
-// evict each other if their pitch mapped them to a few cache sets.
-inline bool is_direct_depthwise(const Problem& problem, const Tensor& tensor, int64_t lanes) {
+// Whether a depthwise kernel can read x or y where it lies, in whole vectors of groups. The many
+// pixels of a large window would evict each other if their pitch mapped them to a few cache sets.
+inline bool suits_depthwise(const Problem& problem, const Tensor& tensor, int64_t lanes) {
     const int64_t pitch = tensor.strides[kW];
-    return is_direct(tensor, kC) && tensor.channels() == problem.groups &&
-           problem.groups % lanes == 0 &&
+    return tensor.channels() == problem.groups && problem.groups % lanes == 0 &&
            (problem.taps() < kLargeWindow || pitch == 0 || friendly_pitch(pitch) == pitch);
 }
 
-// For kernels with several whole groups in a vector, which take `members` of a group at a time.
-inline Verdict check_narrow(const Problem& problem, int64_t lanes, int64_t members) {
+// For kernels with several whole groups in a vector, which take kr members of a group at a time.
+template <class Args>
+Verdict check_narrow(const Problem& problem, const Kernel<Args>& kernel) {
+    const int64_t lanes = kernel.isa->lanes;
+    const int64_t members = kernel.shape.kr;
     const int64_t size = problem.x_channels_per_group();
     if (size != problem.y_channels_per_group()) {
         return refuse("needs as many outputs as inputs in a group, not {} and {}",
@@ -65,10 +68,17 @@ inline Verdict check_narrow(const Problem& problem, int64_t lanes, int64_t membe
 }
 
 // A tile whose last vector would be empty does the work of a narrower one, more slowly.
-inline Verdict check_fills_tile(int64_t columns, Tile tile, int64_t lanes) {
-    const int64_t least = (tile.vectors - 1) * lanes + 1;
+template <class Args>
+Verdict check_fills_tile(int64_t columns, const Kernel<Args>& kernel) {
+    const int64_t least = kernel.shape.nr - kernel.isa->lanes + 1;
     if (columns >= least) return accept();
     return refuse("needs at least {} channels across its tile, not {}", least, columns);
+}
+
+// An f32 operand of a micro-kernel takes any dtype, by conversion. A 16-bit one takes only its own.
+inline Verdict check_operand_dtype(const Tensor& tensor, const char* name, DType wanted) {
+    if (wanted == DType::kF32 || tensor.dtype == wanted) return accept();
+    return refuse("needs {} in {}", name, name_of(wanted));
 }
 
 }  // namespace convops::cpu

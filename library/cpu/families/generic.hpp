@@ -1,7 +1,7 @@
 // The safety net: any valid problem, one element at a time, with no workspace.
 #pragma once
 
-#include "cpu/model/cost.hpp"
+#include "cpu/schedule/partition.hpp"
 #include "generic/element_evaluator.hpp"
 
 namespace convops::cpu {
@@ -16,14 +16,17 @@ public:
         : plain_weights_(request.problem.w),
           packs_(request.options.packed_weights),
           problem_(packs_ ? generic::with_dense_weights(request.problem) : request.problem),
-          cycles_(4 * problem_.work() + 100 * real(generic::ElementEvaluator::count(problem_))),
-          workers_(workers_for(cycles_, request.options)) {}
+          cpu_(request.hardware.cpu),
+          cycles_(kTermCycles * problem_.work() + kElementCycles * real(count())),
+          team_(team_for(cycles_, request.options.threads)) {}
 
     Requirements requirements() const {
         // The surcharge keeps tiny problems, where no estimate means much, on the tuned families.
-        return {.seconds = (cycles_ / real(workers_) + 10 * kForkJoinCycles) / kCyclesPerSecond,
-                .packed_bytes = packs_ ? problem_.w.byte_span().size() : 0,
-                .packed_format = packed_format_id(problem_, "generic")};
+        constexpr double kSurchargeCycles = 10 * kForkJoinCycles;
+        return {
+            .seconds = (cycles_ / real(team_.workers) + kSurchargeCycles) / cpu_.cycles_per_second,
+            .packed_bytes = packs_ ? problem_.w.byte_span().size() : 0,
+            .packed_format = packed_format_id(problem_, "generic")};
     }
 
     void pack(const void* weights, void* packed, const Queue&) const {
@@ -36,16 +39,21 @@ public:
 
     void run(const Buffers& buffers, std::byte*, const Queue& queue) const {
         const generic::ElementEvaluator evaluator(problem_, buffers);
-        parallel_items(queue.pool, workers_, generic::ElementEvaluator::count(problem_),
-                       [&](int64_t index) { evaluator.write(index); });
+        parallel_items(queue.pool, team_, count(), [&](int64_t index) { evaluator.write(index); });
     }
 
 private:
+    static constexpr double kTermCycles = 4;
+    static constexpr double kElementCycles = 100;
+
+    int64_t count() const { return generic::ElementEvaluator::count(problem_); }
+
     Tensor plain_weights_;
     bool packs_;
     Problem problem_;
+    CpuHardware cpu_;
     double cycles_;
-    int64_t workers_;
+    Team team_;
 };
 
 }  // namespace convops::cpu

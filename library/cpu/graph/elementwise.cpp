@@ -31,7 +31,7 @@ public:
 
     void run(const NodeBuffers& buffers, std::byte*, const Queue& queue) const override {
         parallel_for(queue.pool, workers_, [&](int64_t worker) {
-            alignas(kCacheLine) std::array<float, 2 * kBlockFloats> staging;
+            alignas(kCacheLineBytes) std::array<float, 2 * kBlockFloats> staging;
             const Range share = even_share(blocks_, workers_, worker);
             for (int64_t i = share.begin; i < share.end; ++i) run_block(buffers, i, staging.data());
         });

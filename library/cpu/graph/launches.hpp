@@ -6,6 +6,7 @@
 #include "core/graph/node_launch.hpp"
 #include "cpu/kernels/graph/args.hpp"
 #include "cpu/runtime/threads.hpp"
+#include "cpu/schedule/scratch.hpp"
 
 namespace convops::cpu {
 

@@ -1,4 +1,6 @@
 // The primitives of one instruction set. This file is compiled once for each.
+#include "cpu/kernels/conv/products.hpp"
+#include "cpu/kernels/conv/spilled_store.hpp"
 #include "cpu/kernels/data/convert.hpp"
 #include "cpu/kernels/data/epilogue.hpp"
 #include "cpu/kernels/data/pairs.hpp"
@@ -13,10 +15,10 @@ extern const GraphKernels kGraphKernels;
 
 namespace {
 
-template <class Lanes>
+template <class Products>
 double spin(int64_t rounds) {
     // Enough independent chains for four pipelines of latency four, or all that fit in registers.
-    constexpr int kChains = CONVOPS_ISA_REGISTERS == 32 ? 24 : 12;
+    constexpr int kChains = kRegisters == 32 ? 24 : 12;
     volatile float opaque = 0.5F;
     const Vec factor = splat(opaque);
     Vec chains[kChains];
@@ -24,17 +26,30 @@ double spin(int64_t rounds) {
     for (Vec& chain : chains) chain = splat(opaque);
     for (int64_t i = 0; i < rounds; ++i) {
         CONVOPS_UNROLL
-        for (Vec& chain : chains) Lanes::accumulate(chain, factor, factor);
+        for (Vec& chain : chains) Products::accumulate(chain, factor, factor);
     }
     Vec total{};
     CONVOPS_UNROLL
     for (const Vec& chain : chains) total += chain;
     for (int i = 0; i < kLanes; ++i) opaque = total[i];
-    return 2.0 * Lanes::kProducts * kLanes * kChains * static_cast<double>(rounds);
+    return 2.0 * Products::kKr * kLanes * kChains * static_cast<double>(rounds);
 }
 
-constexpr Isa kPrimitives = {
+}  // namespace
+
+void store_spilled_tile(const Vec* sums, int pitch, const TileStore& store,
+                        const TilePlace& place) {
+    static constexpr Epilogue kNothing;
+    with_float_dtype(store.dtype, [&]<DType kDtype>() {
+        with_activation(store.epilogue ? *store.epilogue : kNothing, [&](auto activate) {
+            store_rolled<kDtype>(sums, pitch, store, place, activate);
+        });
+    });
+}
+
+constinit const Isa kIsa = {
     .name = CONVOPS_QUOTE(CONVOPS_ISA),
+    .base = CONVOPS_QUOTE(CONVOPS_ISA_BASE),
     .needs = CONVOPS_ISA_NEEDS,
     .lanes = kLanes,
     .load = load_block,
@@ -43,29 +58,14 @@ constexpr Isa kPrimitives = {
     .apply_epilogue = apply_epilogue,
     .reduce_columns = reduce_columns,
     .reduce_rows = reduce_rows,
+#ifdef CONVOPS_ISA_BF16
+    .spin = spin<Pairs>,
+    .load_pairs = load_pairs,
+    .pair_up = pair_up,
+#else
     .graph = &kGraphKernels,
     .spin = spin<Floats>,
-};
-
-}  // namespace
-
-#ifdef CONVOPS_ISA_PAIRS
-constinit const Isa kPairIsa = [] {
-    Isa isa = kPrimitives;
-    isa.name = CONVOPS_QUOTE(CONVOPS_ISA) "bf16";
-    isa.needs |= kAvx512Bf16;
-    isa.load = load_block_or_pairs;
-    isa.spin = spin<Pairs>;
-    return isa;
-}();
-
-constinit const Isa kIsa = [] {
-    Isa isa = kPrimitives;
-    isa.with_pairs = &kPairIsa;
-    return isa;
-}();
-#else
-constinit const Isa kIsa = kPrimitives;
 #endif
+};
 
 }  // namespace convops::cpu::CONVOPS_ISA

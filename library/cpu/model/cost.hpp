@@ -1,42 +1,98 @@
-// The CPU cost model's common terms. It counts cycles of a core with two vector multiply-adds and
-// two loads a cycle; only the ratios between instances matter.
+// The terms that every family's cost is made of. They count cycles of one core, and only the ratios
+// between instances matter.
 #pragma once
 
 #include "core/catalog/instance.hpp"
 #include "cpu/data/view.hpp"
-#include "cpu/runtime/threads.hpp"
 
 namespace convops::cpu {
 
-inline constexpr double kCyclesPerSecond = 3e9;
+// Fixed costs, which vary little between processors.
 inline constexpr double kForkJoinCycles = 4000;
-inline constexpr double kSharedCacheBytesPerCycle = 24;
+inline constexpr double kWakeWorkerCycles = 100;  // what each worker adds to that
+inline constexpr double kTaskCycles = 600;        // to find a box, and to open its stages
+inline constexpr double kKernelCallCycles = 60;
+inline constexpr double kPassSetupCycles = 150;  // to list the taps of a set of pixels
+
+// To convert one vector as it is copied, to transpose it as well, and to gather one element.
+inline constexpr double kCopyVectorCycles = 1.5;
+inline constexpr double kTransposeVectorCycles = 6;
+inline constexpr double kPackVectorCycles = 8;
+inline constexpr double kGatherElementCycles = 1.5;
+
+// Prefetching hides the rest of a transfer behind arithmetic.
+inline constexpr double kExposedShare = 0.5;
+
+// The work of a whole problem.
+struct Cycles {
+    double arithmetic = 0;
+    double setup = 0;    // calls, lists, and the starts and ends of tiles
+    double staging = 0;  // conversions in the input and output stages
+    double packing = 0;
+    double memory = 0;  // waiting for operands
+
+    double total() const { return arithmetic + setup + staging + packing + memory; }
+};
 
 constexpr double real(int64_t value) { return static_cast<double>(value); }
 
-// All of the threads or one: a team that changes size makes OpenMP stop and start its threads.
-inline int64_t workers_for(double cycles, const Options& options) {
-    return cycles < 3 * kForkJoinCycles ? 1 : options.threads;
+constexpr double bytes_of(const Tensor& tensor) {
+    return real(tensor.size() * size_of(tensor.dtype));
 }
 
-// The time for `cycles` of work that is dealt out to the crew in equal tasks.
-inline double seconds_for(double cycles, const TaskScheduler& scheduler) {
-    const double share =
-        real(ceil_div(scheduler.tasks(), scheduler.workers())) / real(scheduler.tasks());
-    return (cycles * share + (scheduler.workers() > 1 ? kForkJoinCycles : 0)) / kCyclesPerSecond;
+// One step of a register tile, in vector instructions.
+struct TileStep {
+    double products;
+    double loads;
+    double accumulators;
+    bool of_pairs = false;
+
+    // Whichever of the multipliers, the load ports and the latency is the limit.
+    double cycles(const CpuHardware& cpu) const {
+        constexpr double kIssueCyclesPerLoad = 1.0 / 16;
+        const bool has_rate = of_pairs && cpu.bf16_dots_per_cycle > 0;
+        const double rate = has_rate ? cpu.bf16_dots_per_cycle : cpu.fmas_per_cycle;
+        return std::max({products / rate, loads / cpu.loads_per_cycle,
+                         cpu.fma_latency_cycles * products / accumulators}) +
+               loads * kIssueCyclesPerLoad;
+    }
+};
+
+// A step of a GEMM tile: it loads a value for each row, and each of its vectors of columns.
+template <class Args>
+double gemm_step_cycles(const Kernel<Args>& kernel, double rows, const CpuHardware& cpu) {
+    const double vectors = real(kernel.vectors());
+    return TileStep{rows * vectors, rows + vectors, rows * vectors, kernel.multiplies_pairs()}
+        .cycles(cpu);
 }
 
-// For a register tile to do `fmas` multiply-adds on `chains` accumulators, with `loads` loads.
-inline double tile_cycles(double fmas, double loads, double chains) {
-    constexpr double kLatency = 4;
-    return std::max({fmas / 2, loads / 2, kLatency * fmas / chains}) + loads / 16;
+// An instruction for pairs may be no faster than two for floats, so it needs a known rate.
+template <class Args>
+bool is_unproven(const Kernel<Args>& kernel, const CpuHardware& cpu) {
+    return kernel.isa->is_bf16_extension() && cpu.bf16_dots_per_cycle == 0;
+}
+
+// The multiply-adds of a problem at the peak rate.
+inline double peak_cycles(const Problem& problem, const Isa& isa, const CpuHardware& cpu) {
+    return problem.work() / (cpu.fmas_per_cycle * real(isa.lanes));
 }
 
 // For each element of an operand to be converted to or from a block with `dim` in its lanes.
 inline double staging_cycles(const Isa& isa, const Tensor& tensor, Dim dim) {
-    if (tensor.strides[dim] == 1 || tensor.dims[dim] == 1) return 1.5 / real(isa.lanes);
+    if (is_contiguous(tensor, dim)) return kCopyVectorCycles / real(isa.lanes);
     const bool transposes = std::ranges::find(tensor.strides, 1) != tensor.strides.end();
-    return transposes ? 6 / real(isa.lanes) : 1.5;
+    return transposes ? kTransposeVectorCycles / real(isa.lanes) : kGatherElementCycles;
+}
+
+// The wait for bytes that come from the shared cache.
+inline double streaming_cycles(double bytes, const CpuHardware& cpu) {
+    return kExposedShare * bytes / cpu.l3_bytes_per_cycle;
+}
+
+// Workers that share out the channels of a pixel, rather than the pixels, leave half of them in the
+// wrong core's cache for the next layer.
+inline double scatter_bytes(const Problem& problem) {
+    return problem.result().strides[kC] == 1 ? bytes_of(problem.result()) / 2 : 0;
 }
 
 // The share of an axis's taps that is off the padding, roughly.
@@ -46,17 +102,18 @@ inline double share_off_padding(const Axis& axis) {
         return padding * (padding / real(axis.dilation) + 1) / (2 * real(axis.stride));
     };
     const double all = real(axis.out) * real(axis.kernel);
-    return std::max(1 - (lost(axis.pad) + lost(axis.pad_end)) / all, 1 / real(axis.kernel));
+    return std::max(1 - (lost(axis.pad) + lost(axis.overhang())) / all, 1 / real(axis.kernel));
 }
 
-// Weights that are too many for the shared cache come from memory.
-inline double weight_bytes_per_cycle(int64_t bytes) {
-    constexpr int64_t kSharedCacheBytes = 16 << 20;
-    return bytes > kSharedCacheBytes ? kSharedCacheBytesPerCycle / 4 : kSharedCacheBytesPerCycle;
-}
-
-inline double streaming_cycles(const Tensor& tensor) {
-    return real(tensor.size() * size_of(tensor.dtype)) / kSharedCacheBytesPerCycle;
+// The wait for weights beyond what `busy_cycles` of arithmetic hide. In a network they are cold:
+// the first reading comes from memory, and later ones from the shared cache if they fit there.
+inline double weight_wait_cycles(double bytes, double readings, double busy_cycles,
+                                 const CpuHardware& cpu) {
+    constexpr double kNeverHidden = 0.2;
+    const double again =
+        bytes > real(cpu.l3_bytes) / 2 ? cpu.memory_bytes_per_cycle : cpu.l3_bytes_per_cycle;
+    const double fetching = bytes / cpu.memory_bytes_per_cycle + (readings - 1) * bytes / again;
+    return std::max(fetching - busy_cycles, 0.0) + kNeverHidden * std::min(fetching, busy_cycles);
 }
 
 }  // namespace convops::cpu

@@ -63,6 +63,7 @@ void set_rates(CpuFeatures features, core::CpuHardware& hardware) {
         hardware.bf16_dots_per_cycle = hardware.fmas_per_cycle;
     } else if ((features & kAvx512) != 0) {
         // Intel's servers reach their L3 over a mesh, and multiply pairs more slowly than floats.
+        hardware.l2_bytes_per_cycle = 25;
         hardware.l3_bytes_per_cycle = 10;
         hardware.memory_bytes_per_cycle = 5;
         hardware.bf16_dots_per_cycle = 0.7;

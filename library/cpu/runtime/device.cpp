@@ -29,16 +29,11 @@ std::vector<const Isa*> usable_isas(std::span<const Isa* const> built, const Mac
         cap && *cap != '\0' ? find_name(cap, kCaps, "CONVOPS_MAX_ISA") : kCaps.size();
     std::vector<const Isa*> usable;
     for (const Isa* isa : built) {
-        if (can_run(*isa, machine) && find_name(isa->name, kCaps, "isa") <= widest) {
+        if (can_run(*isa, machine) && find_name(isa->base, kCaps, "isa") <= widest) {
             usable.push_back(isa);
         }
     }
     return usable;
-}
-
-// Null if the processor lacks it.
-const Isa* pair_extension(const Isa& isa, const Machine& machine) {
-    return isa.with_pairs && can_run(*isa.with_pairs, machine) ? isa.with_pairs : nullptr;
 }
 
 class CpuDevice final : public Device {
@@ -47,15 +42,13 @@ public:
         : Device({.backend = Backend::kCpu,
                   .name = "cpu",
                   .model = machine.model,
-                  .isa = isas.back()->name,
+                  .isa = isas.back()->base,
                   .threads = host_threads(),
                   .emulated = false,
                   .hardware = {.cpu = machine.hardware}}),
-          isas_(std::move(isas)),
-          pairs_(pair_extension(*isas_.back(), machine)) {}
+          isas_(std::move(isas)) {}
 
     bool runs(std::string_view isa) const override {
-        if (pairs_ && pairs_->name == isa) return true;
         return std::ranges::any_of(isas_, [&](const Isa* usable) { return usable->name == isa; });
     }
 
@@ -91,15 +84,15 @@ public:
     }
 
     double measure_peak_flops(DType dtype, int64_t threads, ThreadPool pool) const override {
-        const double in_f32 = peak_of(*isas_.back(), threads, pool);
-        if (dtype != DType::kBF16 || !pairs_) return in_f32;
-        return std::max(in_f32, peak_of(*pairs_, threads, pool));
+        const double in_f32 = peak_of(best_isa(), threads, pool);
+        if (dtype != DType::kBF16 || !isas_.back()->is_bf16_extension()) return in_f32;
+        return std::max(in_f32, peak_of(*isas_.back(), threads, pool));
     }
 
     std::unique_ptr<NodeLaunch> prepare(const NodeProblem& problem,
                                         int64_t threads) const override {
         const auto prepare_kind = [&](const auto& kind) {
-            return prepare_node(*isas_.back(), kind, threads);
+            return prepare_node(best_isa(), kind, threads);
         };
         return std::visit(prepare_kind, problem.kind);
     }
@@ -110,6 +103,11 @@ public:
     }
 
 private:
+    // An extension follows the instruction set that it extends.
+    const Isa& best_isa() const {
+        return *isas_[isas_.size() - (isas_.back()->is_bf16_extension() ? 2 : 1)];
+    }
+
     double peak_of(const Isa& isa, int64_t threads, ThreadPool pool) const {
         constexpr int64_t kRounds = 500'000;
         constexpr int kTries = 30;
@@ -123,7 +121,6 @@ private:
     }
 
     std::vector<const Isa*> isas_;
-    const Isa* pairs_;
     int64_t memory_bytes_ = host_memory_bytes();
 };
 

@@ -6,10 +6,10 @@
 // multiplies and transforms back a few panels at a time, while their sums are in cache.
 #pragma once
 
-#include "core/catalog/instance.hpp"
 #include "cpu/data/conv_geometry.hpp"
-#include "cpu/runtime/threads.hpp"
-#include "cpu/schedule/tiling.hpp"
+#include "cpu/data/input_stage.hpp"
+#include "cpu/data/output_stage.hpp"
+#include "cpu/schedule/task_scheduler.hpp"
 
 namespace convops::cpu {
 
@@ -31,37 +31,37 @@ public:
 private:
     class Worker;
 
+    static constexpr int64_t kLeastNc = 32;  // result channels that are transformed back together
+
     const Isa& isa() const { return *config_.kernel.isa; }
-    int64_t side() const { return config_.transforms.tile.rows; }
+    int64_t side() const { return config_.transforms.shape.mr; }
     int64_t points() const { return (side() + 2) * (side() + 2); }
 
     // Packed weights are f32: [group][panel][point][depth tap][source channel][column].
-    int64_t tap_floats() const { return geometry_.source_per_group * width_; }
+    int64_t tap_floats() const { return geometry_.source_per_group * nr_; }
     int64_t point_floats() const { return problem_.axes[0].kernel * tap_floats() + kMaxLanes; }
     int64_t panel_floats() const { return points() * point_floats(); }
     int64_t packed_floats() const { return problem_.groups * panels_ * panel_floats(); }
-    void choose_blocking(const Hardware& hardware, int64_t workers);
+    Work work() const;
+    double packing_cycles() const;
 
     const Problem& problem_;
     Config config_;
+    CpuHardware cpu_;
     ConvGeometry geometry_;
     bool packs_on_each_run_;
-    int64_t threads_;
-    int64_t width_;
+    int64_t nr_;
     int64_t panels_;  // of a group
-    bool direct_source_;
-    bool direct_result_;
+    int64_t nc_panels_;
+    InputStage input_;
+    OutputStage output_;
+    Partition partition_;  // its pixels are squares, its channels panels, and its copies groups
 
-    Tiling squares_;
-    int64_t panel_blocks_ = 1;  // of a group
-    int64_t nc_panels_ = 1;
     int64_t source_pitch_ = 0;
     int64_t source_point_step_ = 0;
     int64_t sum_point_step_ = 0;
-    Scratch::Array<float> staged_;
     Scratch::Array<float> source_points_;
     Scratch::Array<float> sum_points_;
-    Scratch::Array<float> sums_;
     Scratch::Array<int64_t> source_offsets_;
     Scratch::Array<int64_t> sum_offsets_;
     Scratch::Array<Segment> segments_;

@@ -1,22 +1,20 @@
-#include "cpu/data/staging.hpp"
 #include "cpu/families/fast/winograd_conv.hpp"
-#include "cpu/model/cost.hpp"
 
 namespace convops::cpu {
 
 // The nine taps are staged where the first nine points belong, and are transformed in place.
 void WinogradConv::pack(const void* weights, void* packed, const Queue& queue) const {
-    const int64_t workers = real(packed_floats()) < 3 * kForkJoinCycles ? 1 : threads_;
-    parallel_items(queue.pool, workers, problem_.groups * panels_, [&](int64_t index) {
+    const Team team = team_for(packing_cycles(), partition_.team().size);
+    parallel_items(queue.pool, team, problem_.groups * panels_, [&](int64_t index) {
         float* to = static_cast<float*>(packed) + index * panel_floats();
-        const int64_t first = index % panels_ * width_;
-        const Range columns{first, std::min(first + width_, geometry_.result_per_group)};
+        const int64_t first = index % panels_ * nr_;
+        const Range columns{first, std::min(first + nr_, geometry_.result_per_group)};
         const int64_t step = point_floats();
-        if (columns.size() < width_) std::fill_n(to, 9 * step, 0.0F);
+        if (columns.size() < nr_) std::fill_n(to, 9 * step, 0.0F);
         const Box box =
             Box::whole(problem_.w.dims).with(kN, {0, geometry_.source_per_group}).with(kC, columns);
         stage(isa(), geometry_.group_weights(problem_.w, weights, index / panels_),
-              View::local(to, box, {width_, 1, tap_floats(), 3 * step, step}), box);
+              View::local(to, box, {nr_, 1, tap_floats(), 3 * step, step}), box);
         const int64_t tap_step = geometry_.backward ? -step : step;
         config_.transforms.run({.operand = WinogradOperand::kWeights,
                                 .pixels = geometry_.backward ? to + 8 * step : to,
@@ -35,24 +33,19 @@ public:
           geometry_(conv.geometry_),
           operand_(View::of(geometry_.source, buffers.source(conv.problem_))),
           weights_(static_cast<const float*>(buffers.w)),
-          output_(conv.isa(), conv.problem_, buffers),
+          views_(conv.problem_, buffers),
           scratch_(scratch) {}
 
-    void operator()(int64_t task) {
-        const int64_t part = task / conv_.panel_blocks_;
-        const int64_t group = part % conv_.problem_.groups;
-        if (part != transformed_part_) {
-            transformed_part_ = part;
-            squares_ = conv_.squares_.box(part / conv_.problem_.groups);
-            box_ = squares_;
-            for (const Dim dim : {kH, kW}) {
-                box_[dim] = {squares_[dim].begin * conv_.side(), squares_[dim].end * conv_.side()};
-            }
-            box_ = box_.within(conv_.problem_.result().dims);
-            transform_source(group);
+    void operator()(int64_t index) {
+        const Task task = conv_.partition_.task(index);
+        const int64_t group = task.copy;
+        const Range panels = task.box[kC];
+        squares_ = box_ = task.box;
+        for (const Dim dim : {kH, kW}) {
+            box_[dim] = {squares_[dim].begin * conv_.side(), squares_[dim].end * conv_.side()};
         }
-        const Range panels =
-            even_share(conv_.panels_, conv_.panel_blocks_, task % conv_.panel_blocks_);
+        box_ = box_.within(conv_.problem_.result().dims);
+        transform_source(group);
         for (int64_t first = panels.begin; first < panels.end; first += conv_.nc_panels_) {
             const Range round{first, std::min(first + conv_.nc_panels_, panels.end)};
             geometry_.axes[0].for_each_region(
@@ -63,7 +56,7 @@ public:
 
 private:
     int64_t plane_squares() const { return squares_[kH].size() * squares_[kW].size(); }
-    int64_t sum_pitch() const { return conv_.nc_panels_ * conv_.width_; }
+    int64_t sum_pitch() const { return conv_.nc_panels_ * conv_.nr_; }
 
     // Transforms the box's squares in each plane of `held`. The first has its corner at (top,
     // left).
@@ -87,12 +80,7 @@ private:
     void transform_source(int64_t group) {
         const int64_t channels = geometry_.source_per_group;
         source_box_ = geometry_.source_of(box_, {group * channels, (group + 1) * channels});
-        View source = operand_;
-        if (!conv_.direct_source_) {
-            source =
-                View::interleaved(conv_.staged_.in(scratch_), source_box_, conv_.source_pitch_);
-            stage(conv_.isa(), operand_, source, source_box_);
-        }
+        const View source = conv_.input_.fetch(operand_, source_box_, scratch_);
         const auto corner = [&](Dim dim) {
             const Axis& axis = geometry_.axes[dim - kD].axis();
             return (geometry_.backward ? backward_phase : forward_phase)(axis, box_[dim])
@@ -132,51 +120,43 @@ private:
         }
         IgemmArgs args{.a_offsets = conv_.source_offsets_.in(scratch_),
                        .c_offsets = conv_.sum_offsets_.in(scratch_),
-                       .pixels = list_squares(d),
+                       .rows = list_squares(d),
                        .segments = segments,
                        .segment_count = d.taps,
-                       .columns = conv_.width_};
-        const auto weights_of = [&](int64_t point, int64_t panel) {
-            return weights_ + (group * conv_.panels_ + panel) * conv_.panel_floats() +
-                   point * conv_.point_floats();
-        };
+                       .columns = panels.size() * conv_.nr_,
+                       .panel_columns = conv_.nr_,
+                       .b_panel_step = conv_.panel_floats(),
+                       .b_prefetch_bytes = conv_.point_floats() * size_of(DType::kF32),
+                       .store = {.dtype = DType::kF32}};
+        const float* weights =
+            weights_ + (group * conv_.panels_ + panels.begin) * conv_.panel_floats();
         for (int64_t point = 0; point < conv_.points(); ++point) {
             args.a = conv_.source_points_.in(scratch_) + point * conv_.source_point_step_;
-            args.c = conv_.sum_points_.in(scratch_) + point * conv_.sum_point_step_;
-            for (int64_t panel = panels.begin; panel < panels.end;
-                 ++panel, args.c += conv_.width_) {
-                args.b = weights_of(point, panel);
-                const bool is_last = panel + 1 == panels.end;
-                args.b_ahead =
-                    (is_last ? weights_of(point + 1, panels.begin) : weights_of(point, panel + 1)) -
-                    args.b;
-                conv_.config_.kernel.run(args);
-            }
+            args.b = weights + point * conv_.point_floats();
+            args.store.c = conv_.sum_points_.in(scratch_) + point * conv_.sum_point_step_;
+            conv_.config_.kernel.run(args);
         }
     }
 
     void transform_sums(int64_t group, Range panels) const {
         const int64_t base = group * geometry_.result_per_group;
-        const int64_t end = std::min(panels.end * conv_.width_, geometry_.result_per_group);
-        const Box box = box_.with(kC, {base + panels.begin * conv_.width_, base + end});
-        const View sums = conv_.direct_result_
-                              ? output_.result()
-                              : View::interleaved(conv_.sums_.in(scratch_), box, box[kC].size());
+        const int64_t end = std::min(panels.end * conv_.nr_, geometry_.result_per_group);
+        const Box box = box_.with(kC, {base + panels.begin * conv_.nr_, base + end});
+        const OutputBox output = conv_.output_.open(views_, box, scratch_);
         transform({.operand = WinogradOperand::kSums,
                    .points = conv_.sum_points_.in(scratch_),
                    .point_step = conv_.sum_point_step_},
-                  sums, box, box[kH].begin, box[kW].begin, sum_pitch());
-        output_.finish(sums, box);
+                  output.sums(), box, box[kH].begin, box[kW].begin, sum_pitch());
+        output.finish();
     }
 
     const WinogradConv& conv_;
     const ConvGeometry& geometry_;
     View operand_;
     const float* weights_;
-    OutputStage output_;
+    OutputViews views_;
     std::byte* scratch_;
 
-    int64_t transformed_part_ = -1;
     Box squares_{};
     Box box_{};
     Box source_box_{};

@@ -1,6 +1,7 @@
 // Forward pooling whose one window is the whole plane.
 #pragma once
 
+#include "cpu/data/output_stage.hpp"
 #include "cpu/families/checks.hpp"
 #include "cpu/families/pool/plane_reducer.hpp"
 
@@ -22,38 +23,23 @@ public:
     }
 
     GlobalPool(const Request& request, Config isa)
-        : problem_(request.problem),
-          isa_(*isa),
-          reducer_(isa_, problem_.x, request.options, problem_.batch()) {}
+        : problem_(request.problem), isa_(*isa), reducer_(isa_, problem_.x, request, false) {}
 
-    Requirements requirements() const {
-        return {.seconds = seconds_for(reducer_.cycles(), reducer_.scheduler()),
-                .workspace_bytes = reducer_.scheduler().workspace_bytes()};
-    }
+    Requirements requirements() const { return reducer_.requirements(); }
 
     void run(const Buffers& buffers, std::byte* workspace, const Queue& queue) const {
-        const OutputStage output(isa_, problem_, buffers);
-        reducer_.scheduler().run(queue.pool, workspace, [&](std::byte* scratch) {
-            return [&, scratch](int64_t task) { pool(task, buffers.x, output, scratch); };
+        const OutputViews views(problem_, buffers);
+        const Reduction reduction = problem_.is_max_pool() ? Reduction::kMax : Reduction::kSum;
+        const auto divisor =
+            static_cast<float>(problem_.divisor != 0 ? problem_.divisor : problem_.taps());
+        reducer_.run(buffers.x, reduction, workspace, queue, [&](float* totals, const Box& box) {
+            for (int64_t c = 0; reduction == Reduction::kSum && c < box[kC].size(); ++c)
+                totals[c] /= divisor;
+            views.finish(isa_, View::planar(totals, box), box);
         });
     }
 
 private:
-    void pool(int64_t task, const void* x, const OutputStage& output, std::byte* scratch) const {
-        const int64_t n = task / reducer_.blocks();
-        const Box box = Box::whole(problem_.y.dims)
-                            .with(kN, {n, n + 1})
-                            .with(kC, reducer_.channels(task % reducer_.blocks()));
-        const Reduction reduction = problem_.is_max_pool() ? Reduction::kMax : Reduction::kSum;
-        float* totals = reducer_.reduce(x, box[kN], box[kC], reduction, scratch);
-        if (reduction == Reduction::kSum) {
-            const auto divisor =
-                static_cast<float>(problem_.divisor != 0 ? problem_.divisor : problem_.taps());
-            for (int64_t c = 0; c < box[kC].size(); ++c) totals[c] /= divisor;
-        }
-        output.finish(View::planar(totals, box), box);
-    }
-
     const Problem& problem_;
     const Isa& isa_;
     PlaneReducer reducer_;

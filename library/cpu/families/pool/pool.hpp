@@ -2,10 +2,11 @@
 // gather too, so no result is written twice.
 #pragma once
 
-#include "core/catalog/instance.hpp"
+#include "cpu/data/input_stage.hpp"
+#include "cpu/data/output_stage.hpp"
 #include "cpu/families/pool/pool_axis.hpp"
-#include "cpu/runtime/threads.hpp"
-#include "cpu/schedule/tiling.hpp"
+#include "cpu/kernels/args/pool.hpp"
+#include "cpu/schedule/task_scheduler.hpp"
 
 namespace convops::cpu {
 
@@ -29,19 +30,18 @@ private:
     const Isa& isa() const { return *config_.kernel.isa; }
     Dim lane_dim() const { return config_.planar ? kW : kC; }
     int64_t pixels_per_vector() const;
-    void choose_tiling(const Hardware& hardware, int64_t workers);
+    Work work() const;
+    Cycles cycles() const;
 
     const Problem& problem_;
     Config config_;
+    CpuHardware cpu_;
     PoolOp op_;
     std::array<PoolAxis, 3> axes_;
-    bool direct_source_;
-    bool direct_result_;
-    int64_t channel_unit_;  // what the tiling's channels count
-    Tiling tiling_;
-    Scratch::Array<float> staged_;
-    Scratch::Array<float> results_;
-    Scratch::Array<float> indices_;
+    InputStage input_;
+    OutputStage output_;
+    Partition partition_;
+    Scratch::Array<std::byte> indices_;  // laid out as the staged values beside them
     Scratch::Array<PoolTap> rows_;
     Scratch::Array<PoolTap> column_taps_;
     Scratch::Array<PoolColumn> columns_;

@@ -2,7 +2,6 @@
 #include <limits>
 
 #include "core/base/compensated_sum.hpp"
-#include "cpu/data/staging.hpp"
 #include "cpu/families/checks.hpp"
 #include "cpu/families/pool/pool.hpp"
 
@@ -36,27 +35,23 @@ Verdict Pool::check(const Request& request, const Config& config) {
 Pool::Pool(const Request& request, const Config& config)
     : problem_(request.problem),
       config_(config),
+      cpu_(request.hardware.cpu),
       op_(op_of(problem_)),
       axes_{PoolAxis(problem_, 0), PoolAxis(problem_, 1), PoolAxis(problem_, 2)},
       // Indices are laid out as the values beside them, so those are staged too.
-      direct_source_(is_direct(problem_.source(), lane_dim()) && op_ != PoolOp::kMaxGradient),
-      direct_result_(OutputStage::takes_sums(problem_, lane_dim()) && op_ != PoolOp::kMaxWithIndex),
-      channel_unit_(config.planar ? config.kernel.tile.rows : isa().lanes) {
-    const double cycles = problem_.work() / real(isa().lanes) + streaming_cycles(problem_.x);
-    const int64_t workers = workers_for(cycles, request.options);
-    choose_tiling(request.hardware, workers);
-
-    const Coord& box = tiling_.largest();
-    const int64_t channels = std::min(box[kC] * channel_unit_, problem_.x.channels());
-    int64_t source_floats = box[kN] * channels;
-    for (int a = 0; a < 3; ++a) source_floats *= axes_[a].source_bound(box[kD + a]);
-    const int64_t result_floats = pixel_count(box) * channels;
+      input_(isa(), problem_.source(), {.lanes = lane_dim()}, op_ != PoolOp::kMaxGradient),
+      output_(isa(), problem_, lane_dim(), Visits::kPlain, op_ != PoolOp::kMaxWithIndex),
+      partition_(work(), request) {
+    const Coord box = partition_.largest();
+    Coord source_box = box;
+    for (int a = 0; a < 3; ++a) source_box[kD + a] = axes_[a].source_bound(box[kD + a]);
 
     Scratch scratch;
-    if (!direct_source_) staged_ = scratch.reserve<float>(source_floats);
-    if (!direct_result_) results_ = scratch.reserve<float>(result_floats);
+    input_.reserve(scratch, source_box);
+    output_.reserve(scratch, box);
     if (problem_.indices.present()) {
-        indices_ = scratch.reserve<float>(problem_.writes_x() ? source_floats : result_floats);
+        const LocalLayout layout{.lanes = lane_dim()};
+        indices_ = scratch.reserve<std::byte>(layout.bytes(problem_.writes_x() ? source_box : box));
     }
     rows_ = scratch.reserve<PoolTap>(axes_[0].max_taps() * axes_[1].max_taps());
     if (config.planar) {
@@ -67,7 +62,7 @@ Pool::Pool(const Request& request, const Config& config)
         columns_ = scratch.reserve<PoolColumn>(box[kW]);
         column_taps_ = scratch.reserve<PoolTap>(box[kW] * axes_[2].max_taps());
     }
-    scheduler_ = TaskScheduler(workers, tiling_.count(), scratch);
+    scheduler_ = TaskScheduler(partition_, scratch);
 }
 
 // As many as keep their taps within two vectors of the source.
@@ -75,56 +70,60 @@ int64_t Pool::pixels_per_vector() const {
     return std::min(isa().lanes, (2 * isa().lanes - 1) / axes_[2].advance() + 1);
 }
 
-void Pool::choose_tiling(const Hardware& hardware, int64_t workers) {
+// A box takes as much as it can of what is contiguous in the source: channels, or planes.
+Work Pool::work() const {
+    constexpr int64_t kLeastBoxPixels = 16;
+    const Tensor& source = problem_.source();
     const Tensor& result = problem_.result();
-    const int64_t floats = hardware.cpu.l2_bytes / 32;
-    const int64_t spread = problem_.source().plane_size() / result.plane_size() + 2;
-    Coord dims = result.dims;
-    dims[kC] = ceil_div(dims[kC], channel_unit_);
-
-    // A box takes as much as it can of what is contiguous in the source: channels, or planes.
-    int64_t units = 1;
-    if (problem_.source().strides[kC] == 1) {
-        units = std::clamp<int64_t>(floats / (spread * channel_unit_ * 16), 1, dims[kC]);
-        if (direct_source_) units = dims[kC];
-    } else {
-        units = std::clamp<int64_t>(floats / (spread * channel_unit_ * result.plane_size()), 1,
-                                    dims[kC]);
-    }
-    tiling_ = Tiling(dims, std::max<int64_t>(floats / (spread * channel_unit_ * units), 1));
-    tiling_.split(kC, ceil_div(dims[kC], units));
-    if (problem_.source().strides[kC] == 1) tiling_.balance(workers);
-    const int64_t others = tiling_.count() / tiling_.parts(kC);
-    if (tiling_.count() < 4 * workers && tiling_.count() % workers != 0) {
-        tiling_.split(kC, balanced_parts(tiling_.parts(kC), others, workers));
-    }
-    tiling_.balance(workers);
+    const int64_t grain = config_.planar ? config_.kernel.shape.mr : isa().lanes;
+    const int64_t spread = source.plane_size() / result.plane_size() + 2;
+    const int64_t results = cpu_.l2_bytes / 8 / (spread * size_of(DType::kF32));  // of one box
+    const bool is_interleaved = source.strides[kC] == 1;
+    int64_t channels = results / (is_interleaved ? kLeastBoxPixels : result.plane_size());
+    if (is_interleaved && input_.in_place()) channels = result.channels();
+    channels = round_up(std::clamp<int64_t>(channels, 1, result.channels()), grain);
+    // Of planes, whole ones are better shared out than parts of all.
+    const double cut_planes_bytes = is_interleaved ? 0 : bytes_of(source) / real(result.channels());
+    return {.pixels = {.dims = result.dims,
+                       .most = results / channels,
+                       .row_grain = config_.planar ? isa().lanes : 1,
+                       .reread_bytes = cut_planes_bytes},
+            .channels = {.extent = result.channels(),
+                         .grain = grain,
+                         .most = channels,
+                         .reread_bytes = scatter_bytes(problem_)},
+            .cycles = cycles().total()};
 }
 
-Requirements Pool::requirements() const {
+Cycles Pool::cycles() const {
+    constexpr double kStoreCycles = 2;
+    constexpr double kTapAddressCycles = 2;  // these two are shared by a tile's vectors
+    constexpr double kTapLanesCycles = 6;
     const Tensor& result = problem_.result();
-    const Tile tile = config_.kernel.tile;
     const int64_t width = result.dims[kW];
     const int64_t channels = result.channels();
     const double rows = real(pixel_count(result.dims)) / real(width);
-    double taps =
+    const double taps =
         std::max(real(problem_.taps()) * real(problem_.y.size()) / real(result.size()), 1.0);
     double vectors = rows * real(width * ceil_div(channels, isa().lanes));
-    double per_tap =
-        1 + 2.0 / real(std::min<int64_t>(tile.vectors, ceil_div(channels, isa().lanes)));
+    double per_tap = 1 + kTapAddressCycles / real(std::min(config_.kernel.vectors(),
+                                                           ceil_div(channels, isa().lanes)));
     if (config_.planar) {
+        const double shuffles = axes_[2].advance() > 1 ? 2 : 1;
         vectors = rows * real(channels * ceil_div(width, pixels_per_vector()));
         per_tap =
-            (axes_[2].advance() > 1 ? 3 : 2) + 6.0 / real(std::min<int64_t>(tile.rows, channels));
+            1 + shuffles + kTapLanesCycles / real(std::min(config_.kernel.shape.mr, channels));
     }
-    double cycles = vectors * (taps * per_tap + 2) + streaming_cycles(problem_.x) / 2;
-    if (!direct_source_) {
-        cycles +=
-            real(problem_.source().size()) * staging_cycles(isa(), problem_.source(), lane_dim());
-    }
-    if (!direct_result_) cycles += real(result.size()) * staging_cycles(isa(), result, lane_dim());
-    return {.seconds = seconds_for(cycles, scheduler_),
-            .workspace_bytes = scheduler_.workspace_bytes()};
+    return {.arithmetic = vectors * taps * per_tap,
+            .setup = vectors * kStoreCycles,
+            .staging = input_.cycles(real(problem_.source().size())) + output_.cycles(),
+            .memory = streaming_cycles(bytes_of(problem_.x), cpu_)};
+}
+
+Requirements Pool::requirements() const {
+    Requirements requirements = partition_.estimate(cycles());
+    requirements.workspace_bytes = scheduler_.workspace_bytes();
+    return requirements;
 }
 
 }  // namespace convops::cpu

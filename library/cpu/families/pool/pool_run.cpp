@@ -1,4 +1,3 @@
-#include "cpu/data/staging.hpp"
 #include "cpu/families/pool/pool.hpp"
 
 namespace convops::cpu {
@@ -11,21 +10,18 @@ public:
           axes_(pool.axes_),
           operand_(View::of(problem_.source(), buffers.source(problem_))),
           indices_(View::of(problem_.indices, buffers.indices)),
-          output_(pool.isa(), problem_, buffers),
+          views_(problem_, buffers),
           scratch_(scratch) {}
 
     void operator()(int64_t task) {
-        Box box = pool_.tiling_.box(task);
-        box[kC] =
-            intersect({box[kC].begin * pool_.channel_unit_, box[kC].end * pool_.channel_unit_},
-                      {0, problem_.x.channels()});
+        const Box box = pool_.partition_.task(task).box;
         Box source_box = box;
         for (int a = 0; a < 3; ++a) source_box[kD + a] = axes_[a].source_of(box[kD + a]);
 
-        source_ = pool_.direct_source_ ? operand_ : local(pool_.staged_, source_box);
-        if (!pool_.direct_source_) stage(pool_.isa(), operand_, source_, source_box);
-        const View result = pool_.direct_result_ ? output_.result() : local(pool_.results_, box);
-        const View indices = local(pool_.indices_, problem_.writes_x() ? source_box : box);
+        source_ = pool_.input_.fetch(operand_, source_box, scratch_);
+        const OutputBox output = pool_.output_.open(views_, box, scratch_);
+        const View indices = LocalLayout{.lanes = pool_.lane_dim()}.view(
+            pool_.indices_.in(scratch_), problem_.writes_x() ? source_box : box);
         if (pool_.op_ == PoolOp::kMaxGradient) stage(pool_.isa(), indices_, indices, source_box);
 
         // The tables of a row serve every box of the same columns.
@@ -34,19 +30,13 @@ public:
             tabled_step_ = source_.strides[kW];
             table_size_ = pool_.config_.planar ? list_vectors(box[kW]) : list_columns(box[kW]);
         }
-        pool_rows(box, result, indices);
+        pool_rows(box, output.sums(), indices);
 
-        output_.finish(result, box);
+        output.finish();
         if (pool_.op_ == PoolOp::kMaxWithIndex) unstage(pool_.isa(), indices, indices_, box);
     }
 
 private:
-    View local(Scratch::Array<float> array, const Box& box) const {
-        float* data = array.in(scratch_);
-        return pool_.config_.planar ? View::planar(data, box)
-                                    : View::interleaved(data, box, box[kC].size());
-    }
-
     float weight(int axis, int64_t source) const {
         return problem_.kind == Kind::kAvgPoolBwd ? 1 / axes_[axis].divisor(source) : 1;
     }
@@ -144,7 +134,7 @@ private:
     const std::array<PoolAxis, 3>& axes_;
     View operand_;
     View indices_;
-    OutputStage output_;
+    OutputViews views_;
     std::byte* scratch_;
 
     View source_;

@@ -2,7 +2,6 @@
 
 #include <limits>
 
-#include "cpu/data/staging.hpp"
 #include "cpu/families/checks.hpp"
 
 namespace convops::cpu {
@@ -10,7 +9,7 @@ namespace convops::cpu {
 Verdict WindowPool::check(const Request& request, const Config& config) {
     constexpr int64_t kMostRowFloats = 1 << 20;
     const Problem& problem = request.problem;
-    const int64_t side = config.kernel.tile.rows;
+    const int64_t side = config.kernel.shape.mr;
     const Axis& width = problem.axes[2];
     if (problem.indices.present()) return refuse("writes no indices");
     if (problem.axes[0] != Axis{}) return refuse("needs one plane for each channel");
@@ -32,68 +31,81 @@ Verdict WindowPool::check(const Request& request, const Config& config) {
 }
 
 // The planar kernel's vectors run from one row into the next, so it needs images with no gaps.
-bool WindowPool::is_usable(const Tensor& tensor) const {
-    if (!config_.planar) return is_direct(tensor, kC);
-    return tensor.dtype == DType::kF32 && pixel_stride(tensor) == 1 &&
+bool WindowPool::has_no_gaps(const Tensor& tensor) const {
+    return pixel_stride(tensor) == 1 &&
            (tensor.channels() == 1 || tensor.strides[kC] == tensor.plane_size());
 }
 
 WindowPool::WindowPool(const Request& request, const Config& config)
     : problem_(request.problem),
       config_(config),
+      cpu_(request.hardware.cpu),
       height_(problem_, 1),
       width_(problem_, 2),
-      direct_source_(is_usable(problem_.x)),
-      direct_result_(is_usable(problem_.y) && !problem_.addend.present()),
+      input_(isa(), problem_.x, {.lanes = lane_dim()}, !config.planar || has_no_gaps(problem_.x)),
+      output_(isa(), problem_, lane_dim(), Visits::kPlain,
+              !config.planar || has_no_gaps(problem_.y)),
       line_pitch_(round_up(problem_.x.dims[kW], kMaxLanes) + 3 * kMaxLanes),
-      nothing_floats_(config.planar ? line_pitch_ : problem_.x.channels() + kMaxLanes) {
-    // The lines stay in L1, and what is staged in L2.
-    constexpr int64_t kLineFloats = 4096;
-    const Coord& dims = problem_.y.dims;
-    const int64_t row_floats = problem_.x.dims[kW] * dims[kC] * problem_.axes[1].stride;
-    const int64_t rows = std::max<int64_t>(
-        config.planar ? kLineFloats / line_pitch_ : request.hardware.cpu.l2_bytes / 16 / row_floats,
-        1);
-    tiling_ = Tiling(dims, std::min(rows, dims[kH]) * dims[kW]);
-    if (config.planar) tiling_.split(kC, ceil_div(dims[kC], std::max<int64_t>(rows / dims[kH], 1)));
-    const int64_t workers = workers_for(
-        problem_.work() / real(isa().lanes) + streaming_cycles(problem_.x), request.options);
-    if (tiling_.count() < 4 * workers && tiling_.count() % workers != 0) {
-        const Dim dim = config.planar ? kC : kH;
-        tiling_.split(dim, round_up(tiling_.parts(dim), workers));
-    }
-
-    const Coord& box = tiling_.largest();
+      nothing_floats_(config.planar ? line_pitch_ : problem_.x.channels() + kMaxLanes),
+      partition_(work(), request) {
+    Coord box = partition_.largest();
+    box[kW] = problem_.y.dims[kW];
     Scratch scratch;
-    if (!direct_source_) {
-        staged_ =
-            scratch.reserve<float>(box[kC] * height_.source_bound(box[kH]) * problem_.x.dims[kW]);
-    }
-    if (!direct_result_) results_ = scratch.reserve<float>(box[kC] * box[kH] * box[kW]);
+    input_.reserve(scratch, {1, box[kC], 1, height_.source_bound(box[kH]), problem_.x.dims[kW]});
+    output_.reserve(scratch, box);
     if (config.planar) lines_ = scratch.reserve<float>(box[kC] * box[kH] * line_pitch_);
     nothing_ = scratch.reserve<float>(nothing_floats_);
     row_divisors_ = scratch.reserve<float>(box[kH]);
     column_divisors_ = scratch.reserve<float>(box[kW] + kMaxLanes);
-    scheduler_ = TaskScheduler(workers, tiling_.count(), scratch);
+    scheduler_ = TaskScheduler(partition_, scratch);
+}
+
+// The lines stay in L1, and what is staged in L2.
+Work WindowPool::work() const {
+    const Coord& dims = problem_.y.dims;
+    const int64_t row_floats = problem_.x.dims[kW] * dims[kC] * problem_.axes[1].stride;
+    const int64_t rows =
+        (config_.planar ? cpu_.l1_bytes / 2 / line_pitch_ : cpu_.l2_bytes / 4 / row_floats) /
+        size_of(DType::kF32);
+    const double border_bytes = bytes_of(problem_.x) / real(problem_.x.dims[kH]);
+    Work work{
+        .pixels = {.dims = {1, 1, 1, dims[kH], 1}, .most = rows, .reread_bytes = border_bytes},
+        .channels = {.extent = dims[kC],
+                     .grain = isa().lanes,
+                     .reread_bytes = scatter_bytes(problem_)},
+        .copies = dims[kN],
+        .cycles = cycles().total()};
+    if (!config_.planar) return work;
+    // Stores run on into the next row, so a task is whole planes, or some rows of one plane.
+    work.channels = {.extent = dims[kC], .most = rows / dims[kH]};
+    if (std::min(work.channels.most, dims[kC]) > 1) work.pixels.least = dims[kH];
+    return work;
+}
+
+Cycles WindowPool::cycles() const {
+    constexpr double kLineCycles = 10;
+    constexpr double kTapVectorCycles = 0.7;
+    constexpr double kTapAddressCycles = 2;
+    const Tensor& x = problem_.x;
+    const Tensor& y = problem_.y;
+    const double side = real(config_.kernel.shape.mr);
+    const double rows = real(y.dims[kN] * y.dims[kH]);
+    const auto vectors = [&](const Tensor& tensor) {
+        return real(ceil_div(tensor.dims[lane_dim()], isa().lanes));
+    };
+    const double by_lines =
+        rows * real(y.dims[kC]) * (side * (vectors(x) + vectors(y)) + kLineCycles);
+    const double by_pixels =
+        rows * real(y.dims[kW]) * side * side * (kTapVectorCycles * vectors(y) + kTapAddressCycles);
+    return {.arithmetic = config_.planar ? by_lines : by_pixels,
+            .staging = input_.cycles(real(x.size())) + output_.cycles(),
+            .memory = streaming_cycles(bytes_of(x), cpu_)};
 }
 
 Requirements WindowPool::requirements() const {
-    const Tensor& x = problem_.x;
-    const Tensor& y = problem_.y;
-    const double side = config_.kernel.tile.rows;
-    const double rows = real(y.dims[kN] * y.dims[kH]);
-    const Dim lanes = config_.planar ? kW : kC;
-    const auto vectors = [&](const Tensor& tensor) {
-        return real(ceil_div(tensor.dims[lanes], isa().lanes));
-    };
-    double cycles =
-        streaming_cycles(x) / 2 +
-        (config_.planar ? rows * real(y.dims[kC]) * (side * (vectors(x) + vectors(y)) + 10)
-                        : rows * real(y.dims[kW]) * side * side * (0.7 * vectors(y) + 2));
-    if (!direct_source_) cycles += real(x.size()) * staging_cycles(isa(), x, lanes);
-    if (!direct_result_) cycles += real(y.size()) * staging_cycles(isa(), y, lanes);
-    return {.seconds = seconds_for(cycles, scheduler_),
-            .workspace_bytes = scheduler_.workspace_bytes()};
+    Requirements requirements = partition_.estimate(cycles());
+    requirements.workspace_bytes = scheduler_.workspace_bytes();
+    return requirements;
 }
 
 class WindowPool::Worker {
@@ -102,7 +114,7 @@ public:
         : pool_(pool),
           problem_(pool.problem_),
           operand_(View::of(problem_.x, buffers.x)),
-          output_(pool.isa(), problem_, buffers),
+          views_(problem_, buffers),
           scratch_(scratch) {
         const float nothing = problem_.is_max_pool() ? -std::numeric_limits<float>::infinity() : 0;
         std::fill_n(pool.nothing_.in(scratch), pool.nothing_floats_, nothing);
@@ -110,16 +122,16 @@ public:
         list_divisors(pool.width_, {0, problem_.y.dims[kW]}, pool.column_divisors_);
     }
 
-    void operator()(int64_t task) {
-        const Box box = pool_.tiling_.box(task);
+    void operator()(int64_t index) {
+        const Task task = pool_.partition_.task(index);
+        const Box box = task.box.moved_by({task.copy}).with(kW, {0, problem_.y.dims[kW]});
         const Box source_box =
             box.with(kH, pool_.height_.source_of(box[kH])).with(kW, {0, problem_.x.dims[kW]});
-        const View source = pool_.direct_source_ ? operand_ : local(pool_.staged_, source_box);
-        if (!pool_.direct_source_) stage(pool_.isa(), operand_, source, source_box);
-        const View result = pool_.direct_result_ ? output_.result() : local(pool_.results_, box);
-        if (box[kH] != listed_rows_) {
-            list_divisors(pool_.height_, listed_rows_ = box[kH], pool_.row_divisors_);
-        }
+        const View source = pool_.input_.fetch(operand_, source_box, scratch_);
+        const OutputBox output = pool_.output_.open(views_, box, scratch_);
+        const View& result = output.sums();
+        if (box[kH] != listed_rows_) list_divisors(pool_.height_, box[kH], pool_.row_divisors_);
+        listed_rows_ = box[kH];
 
         const auto axis = [&](Dim dim, Scratch::Array<float> divisors) {
             const Axis& own = problem_.axes[dim - kD];
@@ -146,19 +158,13 @@ public:
              .result_plane_step = result.strides[kC],
              .source_end = end_of(source, source_box),
              .result_end = end_of(result, box)});
-        output_.finish(result, box);
+        output.finish();
     }
 
 private:
     static const float* end_of(const View& view, const Box& box) {
         return view.floats({box[kN].begin, box[kC].end - 1, 0, box[kH].end - 1, box[kW].end - 1}) +
                1;
-    }
-
-    View local(Scratch::Array<float> array, const Box& box) const {
-        float* data = array.in(scratch_);
-        return pool_.config_.planar ? View::planar(data, box)
-                                    : View::interleaved(data, box, box[kC].size());
     }
 
     void list_divisors(const PoolAxis& axis, Range results, Scratch::Array<float> to) const {
@@ -173,7 +179,7 @@ private:
     const WindowPool& pool_;
     const Problem& problem_;
     View operand_;
-    OutputStage output_;
+    OutputViews views_;
     std::byte* scratch_;
     Range listed_rows_;
 };

@@ -1,11 +1,12 @@
-// The usual forward pooling: windows of 2x2 or 3x3 in one plane, with no indices. A task is a band
-// of whole rows, of one image or of a few planes.
+// The usual forward pooling: windows of 2x2 or 3x3 in one plane, with no indices. A task is some
+// whole rows, of one image or of a few planes.
 #pragma once
 
-#include "core/catalog/instance.hpp"
+#include "cpu/data/input_stage.hpp"
+#include "cpu/data/output_stage.hpp"
 #include "cpu/families/pool/pool_axis.hpp"
-#include "cpu/runtime/threads.hpp"
-#include "cpu/schedule/tiling.hpp"
+#include "cpu/kernels/args/pool.hpp"
+#include "cpu/schedule/task_scheduler.hpp"
 
 namespace convops::cpu {
 
@@ -27,19 +28,21 @@ private:
     class Worker;
 
     const Isa& isa() const { return *config_.kernel.isa; }
-    bool is_usable(const Tensor& tensor) const;
+    Dim lane_dim() const { return config_.planar ? kW : kC; }
+    bool has_no_gaps(const Tensor& tensor) const;
+    Work work() const;
+    Cycles cycles() const;
 
     const Problem& problem_;
     Config config_;
+    CpuHardware cpu_;
     PoolAxis height_;
     PoolAxis width_;
-    bool direct_source_;
-    bool direct_result_;
+    InputStage input_;
+    OutputStage output_;
     int64_t line_pitch_;
     int64_t nothing_floats_;
-    Tiling tiling_;
-    Scratch::Array<float> staged_;
-    Scratch::Array<float> results_;
+    Partition partition_;  // its pixels are rows, and its copies images
     Scratch::Array<float> nothing_;
     Scratch::Array<float> lines_;
     Scratch::Array<float> row_divisors_;

@@ -6,177 +6,169 @@
 namespace convops::cpu {
 
 Verdict DenseGradient::check(const Request& request, const Config& kernel) {
-    if (const Verdict verdict = check_tileable(request.problem); !verdict) return verdict;
-    return check_fills_tile(request.problem.x_channels_per_group(), kernel.tile, kernel.isa->lanes);
+    Verdict verdict = check_fills_tile(request.problem.x_channels_per_group(), kernel);
+    if (verdict)
+        verdict = check_operand_dtype(request.problem.y, "both activations", kernel.types.b);
+    return verdict ? check_tileable(request.problem) : verdict;
 }
 
-DenseGradient::DenseGradient(const Request& request, const Config& kernel, int64_t workers,
-                             Scratch& scratch)
-    : problem_(request.problem),
-      kernel_(kernel),
-      x_(problem_.x),
-      axes_(problem_.axes),
-      width_(kernel.tile.vectors * isa().lanes),
-      panels_(ceil_div(problem_.x_channels_per_group(), width_)),
-      row_tiles_(ceil_div(problem_.y_channels_per_group(), kernel.tile.rows)) {
-    fold_skipped_input(x_, axes_);
-    choose_blocking(request.hardware, workers);
+DenseGradient::DenseGradient(const Problem& problem, const Config& kernel, const CpuHardware& cpu)
+    : problem_(problem), kernel_(kernel), cpu_(cpu), y_rows_(isa(), problem.y, {}) {}
 
-    const Coord& chunk = chunks_.largest();
-    int64_t x_pixels = chunk[kN];
-    for (int a = 0; a < 3; ++a)
-        x_pixels *= GeometryAxis(axes_[a], false).source_bound(chunk[kD + a]);
-    x_step_ = PanelBuffer::step_for(x_pixels, width_);
-    y_step_ = PanelBuffer::step_for(pixel_count(chunk), kernel.tile.rows);
-    staged_x_ = scratch.reserve<float>(block_columns() / width_ * x_step_);
+// The channels are y's and the columns x's. A square block stages the least for its work, and each
+// extra part of one operand's channels stages all of the other again.
+Work DenseGradient::work() const {
+    constexpr double kStagingTrips = 2;
+    const KernelShape& shape = kernel_.shape;
+    const int64_t rows = problem_.y_channels_per_group();
+    const int64_t columns = problem_.x_channels_per_group();
+    const int64_t area = cpu_.l2_bytes / 2 / problem_.taps();  // of a block, in weights
+    const auto side = static_cast<int64_t>(std::sqrt(real(area)));
+    const int64_t most_columns = std::max({side, area / rows, shape.nr});
+    const int64_t block_columns = ceil_div(columns, ceil_div(columns, most_columns));
+    return {.channels = {.extent = rows,
+                         .grain = shape.mr,
+                         .most = std::max(area / block_columns, 2 * shape.mr),
+                         .reread_bytes = kStagingTrips * bytes_of(problem_.x)},
+            .columns = {.extent = columns,
+                        .grain = shape.nr,
+                        .most = most_columns,
+                        .reread_bytes = kStagingTrips * bytes_of(problem_.y)},
+            .copies = problem_.groups,
+            .cycles = peak_cycles(problem_, isa(), cpu_) +
+                      streaming_cycles(bytes_of(problem_.x) + bytes_of(problem_.y), cpu_)};
+}
+
+int64_t DenseGradient::chunk_pixels(const Partition&) const {
+    constexpr int64_t kChunkPixels = 384;  // of x, along rows
+    return kChunkPixels / std::min<int64_t>(problem_.axes[2].stride, 2);
+}
+
+void DenseGradient::reserve(Scratch& scratch, const Partition& partition, const Coord& chunk) {
+    const KernelShape& shape = kernel_.shape;
+    const int64_t pixels = pixel_count(chunk);
+    block_rows_ = round_up(partition.largest()[kC], shape.mr);
+    block_columns_ = round_up(partition.largest_columns(), shape.nr);
+    const int64_t fitting = std::max(cpu_.l2_bytes / 2 / (pixels * size_of(DType::kF32)), shape.mr);
+    mc_ = round_up(ceil_div(block_rows_, ceil_div(block_rows_, fitting)), shape.mr);
+    x_step_ = PanelBuffer::step_for(pixel_count(windows_bound(chunk, problem_)), shape.nr);
+    y_step_ = PanelBuffer::step_for(pixels, shape.mr);
+    x_panels_ = scratch.reserve<float>(block_columns_ / shape.nr * x_step_);
 
     // y's panels pay only if they are read often, which is sooner where its rows conflict in cache.
     // They are too narrow to be transposed into.
+    constexpr int64_t kManyReadings = 32;
+    constexpr int64_t kManyConflictingReadings = 6;
     const int64_t pitch = problem_.y.channels();
+    const int64_t readings = block_columns_ / shape.nr * problem_.taps();
     packs_y_ =
-        block_columns() / width_ * problem_.taps() >= (friendly_pitch(pitch) == pitch ? 32 : 6);
-    stages_y_ = packs_y_ ? problem_.y.strides[kC] != 1 : !is_direct(problem_.y, kC);
-    if (packs_y_) y_panels_ = scratch.reserve<float>(band_rows_ / kernel.tile.rows * y_step_);
-    if (stages_y_) {
-        staged_y_ = scratch.reserve<float>(pixel_count(chunk) * friendly_pitch(band_rows_));
-    }
+        kernel_.multiplies_pairs() ||
+        readings >= (friendly_pitch(pitch) == pitch ? kManyReadings : kManyConflictingReadings);
+    if (packs_y_) y_panels_ = scratch.reserve<float>(mc_ / shape.mr * y_step_);
+    if (!packs_y_ || problem_.y.strides[kC] != 1) y_rows_.reserve(scratch, {1, mc_, 1, 1, pixels});
     segments_ = scratch.reserve<Segment>(chunk[kN] * chunk[kD] * chunk[kH]);
 }
 
-void DenseGradient::choose_blocking(const Hardware& hardware, int64_t workers) {
-    // A square block stages the least for its work.
-    const int64_t rows = problem_.y_channels_per_group();
-    const int64_t area = hardware.cpu.l2_bytes / 2 / problem_.taps();
-    const auto side = static_cast<int64_t>(std::sqrt(real(area)));
-    column_blocks_ = ceil_div(panels_, std::max<int64_t>(std::max(side, area / rows) / width_, 1));
-    row_blocks_ =
-        ceil_div(row_tiles_, std::max<int64_t>(area / block_columns() / kernel_.tile.rows, 2));
-
-    // Threads that split the pixels must add up their sums. Those that split the channels of one
-    // operand each stage all of the other.
-    const int64_t pixels = pixel_count(problem_.y.dims);
-    const int64_t longer = std::max(block_rows(), block_columns());
-    if (blocks() < 8 * workers && pixels < 2 * workers * problem_.taps() * longer) {
-        const bool by_rows = block_rows() > block_columns();
-        int64_t& parts = by_rows ? row_blocks_ : column_blocks_;
-        parts = std::min(balanced_parts(parts, blocks() / parts, workers),
-                         by_rows ? row_tiles_ : panels_);
-    }
-    constexpr int64_t kChunkPixels = 384;  // of x, along rows; a panel of them fits L1
-    chunks_ = Tiling(problem_.y.dims, kChunkPixels / std::min<int64_t>(axes_[2].stride, 2));
-    if (blocks() % workers != 0 && blocks() < 4 * workers) chunks_.balance(workers, blocks());
-
-    const int64_t fitting = hardware.cpu.l2_bytes / 8 / pixel_count(chunks_.largest());
-    const int64_t bands = ceil_div(block_rows(), std::max<int64_t>(fitting, kernel_.tile.rows));
-    band_rows_ = round_up(ceil_div(block_rows(), bands), kernel_.tile.rows);
-}
-
 int64_t DenseGradient::block_floats() const {
-    return block_rows() * (problem_.taps() * block_columns() + kMaxLanes);
+    return block_rows_ * (problem_.taps() * block_columns_ + kMaxLanes);
 }
 
-double DenseGradient::cycles() const {
-    const Tile tile = kernel_.tile;
-    const auto step = [&](int64_t rows) {
-        const double chains = real(rows * tile.vectors);
-        return rows == 0 ? 0 : tile_cycles(chains, real(rows + tile.vectors), chains);
-    };
+Cycles DenseGradient::cycles(const Partition& partition, const Coord& chunk, int64_t chunks) const {
+    constexpr double kTileStartCycles = 30;
+    const KernelShape& shape = kernel_.shape;
     const int64_t rows = problem_.y_channels_per_group();
-    const double column_step = real(rows / tile.rows) * step(tile.rows) + step(rows % tile.rows);
-    const double calls = real(problem_.groups * panels_ * problem_.taps());
-    const double chunks = real(chunks_.count());
+    const int64_t panels = problem_.groups * ceil_div(problem_.x_channels_per_group(), shape.nr);
+    const auto step = [&](int64_t tile_rows) {
+        return tile_rows == 0 ? 0
+                              : gemm_step_cycles(kernel_, real(tile_rows), cpu_) / real(shape.kr);
+    };
     double pixels = real(pixel_count(problem_.y.dims));
-    for (const Axis& axis : axes_) pixels *= share_off_padding(axis);
-    const double bands = real(row_blocks_ * ceil_div(block_rows(), band_rows_));
-    return calls * (pixels * column_step +
-                    chunks * (real(row_tiles_) * (tile.rows * tile.vectors + 30) + 150 * bands)) +
-           real(problem_.y.size() * column_blocks_) *
-               (staging_cycles(isa(), problem_.y, kC) + (packs_y_ ? 1.0 / tile.rows : 0)) +
-           chunks * real(problem_.groups * row_blocks_) *
-               (real(panels_ * x_step_) * staging_cycles(isa(), x_, kC) + 400) +
-           streaming_cycles(problem_.w);
+    for (const Axis& axis : problem_.axes) pixels *= share_off_padding(axis);
+    const double calls = real(panels * problem_.taps() * chunks);
+    const double row_parts = real(partition.channel_parts() * ceil_div(block_rows_, mc_));
+    const double staged_x =
+        real(chunks * panels * shape.nr) * real(pixel_count(windows_bound(chunk, problem_)));
+    const double y_element =
+        staging_cycles(isa(), problem_.y, kC) + (packs_y_ ? 1 / real(shape.mr) : 0);
+    return {.arithmetic = real(panels * problem_.taps()) * pixels *
+                          (real(rows / shape.mr) * step(shape.mr) + step(rows % shape.mr)),
+            .setup = calls * (real(ceil_div(rows, shape.mr)) *
+                                  (real(shape.mr * kernel_.vectors()) + kTileStartCycles) +
+                              row_parts * kPassSetupCycles),
+            .staging = staged_x * staging_cycles(isa(), problem_.x, kC) +
+                       real(problem_.y.size()) * y_element,
+            .memory = streaming_cycles(
+                bytes_of(problem_.x) + bytes_of(problem_.y) + bytes_of(problem_.w), cpu_)};
 }
 
-Box DenseGradient::weights_of(int64_t block) const {
-    const int64_t per_group = problem_.y_channels_per_group();
-    const int64_t base = block / (row_blocks_ * column_blocks_) * per_group;
-    const Range tiles = even_share(row_tiles_, row_blocks_, block / column_blocks_ % row_blocks_);
-    const Range panels = even_share(panels_, column_blocks_, block % column_blocks_);
-    Box box = Box::whole(problem_.w.dims);
-    box[kN] = {base + tiles.begin * kernel_.tile.rows,
-               base + std::min(tiles.end * kernel_.tile.rows, per_group)};
-    box[kC] = intersect(box[kC], {panels.begin * width_, panels.end * width_});
-    return box;
+Box DenseGradient::weights_of(const Task& task) const {
+    const Box box = Box::whole(problem_.w.dims).with(kN, task.box[kC]).with(kC, task.columns);
+    return box.moved_by({task.copy * problem_.y_channels_per_group()});
 }
 
-View DenseGradient::local_sums(const Box& weights, float* sums) {
+View DenseGradient::view_of(const Box& weights, const GradientSums& sums) const {
+    if (sums.is_whole && OutputStage::takes_plain_sums(problem_, kC)) return sums.output.result;
     Coord strides = dense_strides(weights.sizes(), Layout::kChannelsLast);
     strides[kN] = friendly_pitch(strides[kN]);
-    return View::local(sums, weights, strides);
+    return View::local(sums.data, weights, strides);
 }
 
-void DenseGradient::sum(int64_t block, Range chunks, const Buffers& buffers, float* sums,
-                        const OutputStage* output, std::byte* scratch) const {
-    const Box weights = weights_of(block);
-    const bool direct = output && OutputStage::takes_sums(problem_, kC);
-    const View view = direct ? output->result() : local_sums(weights, sums);
-    const int64_t base =
-        weights[kN].begin / problem_.y_channels_per_group() * problem_.x_channels_per_group();
-    const Range channels{base + weights[kC].begin, base + weights[kC].end};
-    for (int64_t chunk = chunks.begin; chunk < chunks.end; ++chunk) {
-        const Box pixels = chunks_.box(chunk);
-        const PanelBuffer x{staged_x_.in(scratch),
-                            windows_of(pixels, axes_).with(kC, channels).within(x_.dims), width_,
-                            x_step_};
-        if (pixel_count(x.box.sizes()) > 0) stage_panels(isa(), View::of(x_, buffers.x), x);
-        for (int64_t row = weights[kN].begin; row < weights[kN].end; row += band_rows_) {
-            const Box band = pixels.with(kC, intersect(weights[kN], {row, row + band_rows_}));
-            multiply(fetch_y(buffers, band, scratch), x, view, weights[kC].begin,
-                     chunk > chunks.begin, scratch);
-        }
+void DenseGradient::sum(const Task& task, const Box& chunk, const GradientSums& sums,
+                        std::byte* scratch) const {
+    const Box weights = weights_of(task);
+    const Box reach = windows_of(chunk, problem_.axes).with(kC, task.columns);
+    const PanelBuffer x{
+        x_panels_.in(scratch),
+        reach.moved_by({0, task.copy * problem_.x_channels_per_group()}).within(problem_.x.dims),
+        kernel_.shape.nr, x_step_};
+    if (pixel_count(x.box.sizes()) > 0)
+        stage_panels(isa(), View::of(problem_.x, sums.buffers.x), x);
+    if (kernel_.multiplies_pairs()) pair_up_panels(isa(), x, problem_.axes[2].stride);
+    const View view = view_of(weights, sums);
+    for (int64_t row = weights[kN].begin; row < weights[kN].end; row += mc_) {
+        const Box pixels = chunk.with(kC, intersect(weights[kN], {row, row + mc_}));
+        multiply(fetch_y(sums.buffers, pixels, scratch), pixels, x, view, weights[kC].begin,
+                 sums.accumulate, scratch);
     }
-    if (output) output->finish(view, weights);
 }
 
-void DenseGradient::finish(int64_t block, float* sums, const OutputStage& output) const {
-    const Box weights = weights_of(block);
-    output.finish(local_sums(weights, sums), weights);
+void DenseGradient::finish(const Task& task, const GradientSums& sums) const {
+    const Box weights = weights_of(task);
+    sums.output.finish(isa(), view_of(weights, sums), weights);
 }
 
-DenseGradient::Band DenseGradient::fetch_y(const Buffers& buffers, const Box& pixels,
-                                           std::byte* scratch) const {
+// If it is in panels, the view is of the first.
+View DenseGradient::fetch_y(const Buffers& buffers, const Box& pixels, std::byte* scratch) const {
     View y = View::of(problem_.y, buffers.y);
-    if (stages_y_) {
-        const View rows =
-            View::interleaved(staged_y_.in(scratch), pixels, friendly_pitch(band_rows_));
-        stage(isa(), y, rows, pixels);
-        y = rows;
-    }
-    if (!packs_y_) return {y, pixels};
-    const PanelBuffer panels{y_panels_.in(scratch), pixels, kernel_.tile.rows, y_step_};
+    if (!packs_y_ || y.strides[kC] != 1) y = y_rows_.fetch(y, pixels, scratch);
+    if (!packs_y_) return y;
+    const PanelBuffer panels{y_panels_.in(scratch), pixels, kernel_.shape.mr, y_step_};
     stage_panels(isa(), y, panels);
-    return {panels.panel(0), pixels};
+    if (kernel_.multiplies_pairs()) pair_up_panels(isa(), panels, 1);
+    return panels.panel(0);
 }
 
-void DenseGradient::multiply(const Band& y, const PanelBuffer& x, const View& sums,
-                             int64_t first_column, bool accumulate, std::byte* scratch) const {
-    WgradArgs args{.a = static_cast<const float*>(y.view.data),
-                   .a_step = y.view.strides[kW],
+void DenseGradient::multiply(const View& y, const Box& pixels, const PanelBuffer& x,
+                             const View& sums, int64_t first_column, bool accumulate,
+                             std::byte* scratch) const {
+    WgradArgs args{.a = y.data,
+                   .a_step = y.strides[kW],
                    .a_panel_step = packs_y_ ? y_step_ : 0,
-                   .b_step = axes_[2].stride * x.width,
+                   .b_step = problem_.axes[2].stride * x.width,
                    .segments = segments_.in(scratch),
                    .accumulate = accumulate};
     const View first_x = x.panel(0);
-    const Box taps = Box::whole(problem_.w.dims).with(kN, {y.box[kC].begin, y.box[kC].begin + 1});
+    const Box taps = Box::whole(problem_.w.dims).with(kN, {pixels[kC].begin, pixels[kC].begin + 1});
     for_each_row(taps, [&](Coord tap) {
-        for (tap[kC] = first_column; tap[kW] < axes_[2].kernel; ++tap[kW]) {
-            args.segment_count =
-                list_tap_segments(axes_, tap, y.view, y.box, first_x, x.box, segments_.in(scratch));
+        for (tap[kC] = first_column; tap[kW] < problem_.axes[2].kernel; ++tap[kW]) {
+            args.segment_count = list_tap_segments(problem_.axes, tap, y, pixels, first_x, x.box,
+                                                   segments_.in(scratch));
             if (args.segment_count == 0 && accumulate) continue;
-            args.b = x.data;
-            for (int64_t c = 0; c < x.box[kC].size(); c += width_, args.b += x.step) {
-                args.c = {sums.floats(tap) + c, sums.strides[kN], y.box[kC].size(),
-                          std::min(width_, x.box[kC].size() - c)};
+            const float* panel = x.data;
+            for (int64_t c = 0; c < x.box[kC].size(); c += x.width, panel += x.step) {
+                args.b = panel;
+                args.c = {sums.floats(tap) + c, sums.strides[kN], pixels[kC].size(),
+                          std::min(x.width, x.box[kC].size() - c)};
                 kernel_.run(args);
             }
         }

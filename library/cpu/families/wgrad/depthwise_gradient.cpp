@@ -8,133 +8,123 @@ Verdict DepthwiseGradient::check(const Request& request, const Config&) {
     return check_depthwise(request.problem);
 }
 
-DepthwiseGradient::DepthwiseGradient(const Request& request, const Config& kernel, int64_t workers,
-                                     Scratch& scratch)
-    : problem_(request.problem),
+DepthwiseGradient::DepthwiseGradient(const Problem& problem, const Config& kernel,
+                                     const CpuHardware& cpu)
+    : problem_(problem),
       kernel_(kernel),
-      direct_x_(is_direct_depthwise(problem_, problem_.x, isa().lanes)),
-      direct_y_(is_direct_depthwise(problem_, problem_.y, isa().lanes)) {
-    // Contiguous channels are best taken together, as long as their sums stay in L1.
+      cpu_(cpu),
+      x_(isa(), problem.x, {.channel_multiple = isa().lanes},
+         suits_depthwise(problem, problem.x, isa().lanes)),
+      y_(isa(), problem.y, {.channel_multiple = isa().lanes},
+         suits_depthwise(problem, problem.y, isa().lanes)) {}
+
+// Contiguous channels are best taken together, as long as their sums stay in L1.
+Work DepthwiseGradient::work() const {
     constexpr int64_t kMostSums = 3200;
-    const int64_t vectors = ceil_div(problem_.groups, isa().lanes);
-    const int64_t widest = problem_.x.is_channels_last()
-                               ? kMostSums / (problem_.taps() * isa().lanes)
-                               : kMostSums / (problem_.x.plane_size() * isa().lanes);
-    width_ = ceil_div(vectors, ceil_div(vectors, std::max<int64_t>(widest, 1))) * isa().lanes;
+    const bool is_interleaved = problem_.x.is_channels_last();
+    const double bytes = bytes_of(problem_.x) + bytes_of(problem_.y);
+    return {
+        .channels = {.extent = problem_.groups,
+                     .grain = isa().lanes,
+                     .most =
+                         kMostSums / (is_interleaved ? problem_.taps() : problem_.x.plane_size()),
+                     .reread_bytes =
+                         is_interleaved ? bytes / real(ceil_div(problem_.groups, isa().lanes)) : 0},
+        .copies = members(),
+        .cycles = 2 * peak_cycles(problem_, isa(), cpu_) + streaming_cycles(bytes, cpu_)};
+}
 
+int64_t DepthwiseGradient::chunk_pixels(const Partition& partition) const {
     const int64_t spread = std::max<int64_t>(problem_.x.plane_size() / problem_.y.plane_size(), 1);
-    chunks_ = Tiling(problem_.y.dims, request.hardware.cpu.l2_bytes / 16 / (width_ * (spread + 1)));
-    if (blocks() < 4 * workers) chunks_.balance(workers, blocks());
+    const int64_t channels = round_up(partition.largest()[kC], isa().lanes);
+    return cpu_.l2_bytes / 4 / (channels * (spread + 1) * size_of(DType::kF32));
+}
 
-    const Coord& chunk = chunks_.largest();
-    int64_t x_pixels = chunk[kN];
-    for (int a = 0; a < 3; ++a) {
-        x_pixels *= GeometryAxis(problem_.axes[a], false).source_bound(chunk[kD + a]);
-    }
-    if (!direct_x_) staged_x_ = scratch.reserve<float>(x_pixels * friendly_pitch(width_));
-    if (!direct_y_) staged_y_ = scratch.reserve<float>(pixel_count(chunk) * friendly_pitch(width_));
+void DepthwiseGradient::reserve(Scratch& scratch, const Partition&, const Coord& chunk) {
+    block_groups_ = round_up(chunk[kC], isa().lanes);
+    x_.reserve(scratch, windows_bound(chunk, problem_));
+    y_.reserve(scratch, chunk);
     rows_ = scratch.reserve<Segment>(problem_.axes[0].kernel * problem_.axes[1].kernel);
 }
 
-double DepthwiseGradient::cycles() const {
-    const double pixels = kernel_.tile.rows;
+int64_t DepthwiseGradient::block_floats() const { return problem_.taps() * block_groups_; }
+
+Cycles DepthwiseGradient::cycles(const Partition&, const Coord& chunk, int64_t) const {
+    constexpr double kSourceRowCycles = 3;
+    constexpr double kOverlappedChains = 8;  // those of successive rows overlap
+    const double pixels = real(kernel_.shape.mr);
     const double taps = real(problem_.axes[2].kernel);
-    const int64_t width = chunks_.largest()[kW];
-    const double tiles =
-        real(pixel_count(problem_.y.dims)) / real(width) *
-        real(ceil_div(width, kernel_.tile.rows) * pairs() * ceil_div(problem_.groups, isa().lanes));
-    const double row = tile_cycles(pixels * taps, 2 * (pixels + 2 * taps), 8) + 3;
-    const auto reading = [&](const Tensor& tensor, bool is_direct) {
-        const double staging =
-            tensor.channels() > problem_.groups ? 1.5 : staging_cycles(isa(), tensor, kC);
-        const double elements = real(pixel_count(tensor.dims) * problem_.groups * pairs());
-        return streaming_cycles(tensor) / 2 + (is_direct ? 0 : elements * staging);
+    const double tiles = real(pixel_count(problem_.y.dims)) / real(chunk[kW]) *
+                         real(ceil_div(chunk[kW], kernel_.shape.mr) * members() *
+                              ceil_div(problem_.groups, isa().lanes));
+    const TileStep row{pixels * taps, 2 * (pixels + 2 * taps), kOverlappedChains};
+    const auto staging = [&](const Tensor& tensor, const InputStage& stage) {
+        const double elements = real(pixel_count(tensor.dims) * problem_.groups * members());
+        return tensor.channels() > problem_.groups ? elements * kGatherElementCycles
+                                                   : stage.cycles(elements);
     };
-    return tiles * (real(problem_.taps()) / taps * row + pixels) + real(problem_.w.size()) +
-           reading(problem_.x, direct_x_) + reading(problem_.y, direct_y_);
+    return {
+        .arithmetic = tiles * real(problem_.taps()) / taps * (row.cycles(cpu_) + kSourceRowCycles),
+        .setup = tiles * pixels + real(problem_.w.size()),
+        .staging = staging(problem_.x, x_) + staging(problem_.y, y_),
+        .memory = streaming_cycles(bytes_of(problem_.x) + bytes_of(problem_.y), cpu_)};
 }
 
-DepthwiseGradient::Part DepthwiseGradient::part_of(int64_t block) const {
-    const int64_t first = block / pairs() * width_;
-    return {{first, std::min(first + width_, problem_.groups)},
-            block % problem_.x_channels_per_group(),
-            block % pairs() / problem_.x_channels_per_group()};
-}
-
-View DepthwiseGradient::fetch(const Tensor& tensor, bool is_direct, const void* data,
-                              int64_t member, const Box& box, float* room) const {
-    const View operand =
-        View::of(tensor, data).member(kC, member, tensor.channels() / problem_.groups);
-    if (is_direct) return operand;
-    const View staged = View::interleaved(room, box, friendly_pitch(width_));
-    stage(isa(), operand, staged, box);
-    return staged;
-}
-
-void DepthwiseGradient::sum(int64_t block, Range chunks, const Buffers& buffers, float* sums,
-                            const OutputStage* output, std::byte* scratch) const {
-    const Part part = part_of(block);
-    std::fill_n(sums, block_floats(), 0.0F);
-    for (int64_t chunk = chunks.begin; chunk < chunks.end; ++chunk) {
-        const Box pixels = chunks_.box(chunk).with(kC, part.groups);
-        const Box reach = windows_of(pixels, problem_.axes).within(problem_.x.dims);
-        sum_chunk(
-            fetch(problem_.x, direct_x_, buffers.x, part.x_member, reach, staged_x_.in(scratch)),
-            reach,
-            fetch(problem_.y, direct_y_, buffers.y, part.y_member, pixels, staged_y_.in(scratch)),
-            pixels, sums, rows_.in(scratch));
-    }
-    if (output) finish(block, sums, *output);
-}
-
-void DepthwiseGradient::sum_chunk(const View& x, const Box& reach, const View& y, const Box& pixels,
-                                  float* sums, Segment* rows) const {
-    const Axis& width = problem_.axes[2];
-    DepthwiseArgs args{.source_step = x.strides[kW],
-                       .valid = reach[kW],
-                       .first_column = width.origin(pixels[kW].begin),
-                       .stride = width.stride,
-                       .dilation = width.dilation,
-                       .rows = rows,
-                       .weights = sums,
-                       .taps = width.kernel,
-                       .vector_step = problem_.taps() * isa().lanes,
-                       .result_step = y.strides[kW],
-                       .pixels = pixels[kW].size(),
-                       .channels = pixels[kC].size()};
-    for_each_row(pixels, [&](const Coord& at) {
-        const Range planes = problem_.axes[0].taps(at[kD]);
-        const Range lines = problem_.axes[1].taps(at[kH]);
+void DepthwiseGradient::sum(const Task& task, const Box& chunk, const GradientSums& sums,
+                            std::byte* scratch) const {
+    if (!sums.accumulate) std::fill_n(sums.data, block_floats(), 0.0F);
+    const Box reach = windows_of(chunk, problem_.axes).within(problem_.x.dims);
+    const View x = x_.fetch(View::of(problem_.x, sums.buffers.x)
+                                .member(kC, x_member(task), problem_.x_channels_per_group()),
+                            reach, scratch);
+    const View y = y_.fetch(View::of(problem_.y, sums.buffers.y)
+                                .member(kC, y_member(task), problem_.y_channels_per_group()),
+                            chunk, scratch);
+    const auto& [depth, height, width] = problem_.axes;
+    Segment* rows = rows_.in(scratch);
+    DepthwiseWgradArgs args{.columns = {.pixels = chunk[kW].size(),
+                                        .first_column = width.origin(chunk[kW].begin),
+                                        .stride = width.stride,
+                                        .dilation = width.dilation,
+                                        .taps = width.kernel,
+                                        .valid = reach[kW],
+                                        .source_step = x.strides[kW],
+                                        .result_step = y.strides[kW]},
+                            .rows = rows,
+                            .channels = chunk[kC].size(),
+                            .sums = sums.data,
+                            .vector_step = problem_.taps() * isa().lanes};
+    for_each_row(chunk, [&](const Coord& at) {
+        const Range planes = depth.taps(at[kD]);
+        const Range lines = height.taps(at[kH]);
         args.row_count = 0;
         for (int64_t d = planes.begin; d < planes.end; ++d) {
             for (int64_t h = lines.begin; h < lines.end; ++h) {
                 rows[args.row_count++] = {
-                    d * problem_.axes[0].dilation * x.strides[kD] +
-                        h * problem_.axes[1].dilation * x.strides[kH],
-                    (d * problem_.axes[1].kernel + h) * args.taps * isa().lanes, 1};
+                    d * depth.dilation * x.strides[kD] + h * height.dilation * x.strides[kH],
+                    (d * height.kernel + h) * width.kernel * isa().lanes, 1};
             }
         }
-        args.source = x.floats({at[kN], at[kC], problem_.axes[0].origin(at[kD]),
-                                problem_.axes[1].origin(at[kH]), reach[kW].begin});
-        args.result = y.floats(at);
+        args.x = x.floats(
+            {at[kN], at[kC], depth.origin(at[kD]), height.origin(at[kH]), reach[kW].begin});
+        args.y = y.floats(at);
         kernel_.run(args);
     });
 }
 
 // The sums are [vector of groups][tap][lane].
-void DepthwiseGradient::finish(int64_t block, float* sums, const OutputStage& output) const {
-    const Part part = part_of(block);
+void DepthwiseGradient::finish(const Task& task, const GradientSums& sums) const {
+    const Range groups = task.box[kC];
     const Coord& dims = problem_.w.dims;
     const int64_t lanes = isa().lanes;
     const Coord strides = {1, 0, dims[kH] * dims[kW] * lanes, dims[kW] * lanes, lanes};
-    const OutputStage own = output.reindexed([&](const View& view) {
-        return view.member(kN, part.y_member, problem_.y_channels_per_group());
-    });
-    for (int64_t first = part.groups.begin; first < part.groups.end; first += lanes) {
+    const OutputViews own = sums.output.member(kN, y_member(task), problem_.y_channels_per_group());
+    for (int64_t first = groups.begin; first < groups.end; first += lanes) {
         const Box box = Box::whole(dims)
-                            .with(kN, intersect(part.groups, {first, first + lanes}))
-                            .with(kC, {part.x_member, part.x_member + 1});
-        own.finish(View::local(sums + (first - part.groups.begin) * problem_.taps(), box, strides),
+                            .with(kN, intersect(groups, {first, first + lanes}))
+                            .with(kC, {x_member(task), x_member(task) + 1});
+        own.finish(isa(),
+                   View::local(sums.data + (first - groups.begin) * problem_.taps(), box, strides),
                    box);
     }
 }

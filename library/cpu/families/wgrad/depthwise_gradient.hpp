@@ -9,47 +9,37 @@ namespace convops::cpu {
 
 class DepthwiseGradient {
 public:
-    using Config = Kernel<DepthwiseArgs>;
+    using Config = Kernel<DepthwiseWgradArgs>;
 
     static Verdict check(const Request& request, const Config& kernel);
 
-    DepthwiseGradient(const Request& request, const Config& kernel, int64_t workers,
-                      Scratch& scratch);
+    DepthwiseGradient(const Problem& problem, const Config& kernel, const CpuHardware& cpu);
 
-    int64_t blocks() const { return pairs() * ceil_div(problem_.groups, width_); }
-    int64_t block_floats() const { return problem_.taps() * width_; }
-    const Tiling& chunks() const { return chunks_; }
-    double cycles() const;
+    Work work() const;
+    int64_t chunk_pixels(const Partition& partition) const;
+    void reserve(Scratch& scratch, const Partition& partition, const Coord& chunk);
+    int64_t block_floats() const;
+    Cycles cycles(const Partition& partition, const Coord& chunk, int64_t chunks) const;
 
-    void sum(int64_t block, Range chunks, const Buffers& buffers, float* sums,
-             const OutputStage* output, std::byte* scratch) const;
-    void finish(int64_t block, float* sums, const OutputStage& output) const;
+    void sum(const Task& task, const Box& chunk, const GradientSums& sums,
+             std::byte* scratch) const;
+    void finish(const Task& task, const GradientSums& sums) const;
 
 private:
-    struct Part {
-        Range groups;
-        int64_t x_member;
-        int64_t y_member;
-    };
-
     const Isa& isa() const { return *kernel_.isa; }
-    int64_t pairs() const {
+    // Of an input and an output of one group. Each is a copy of the partition.
+    int64_t members() const {
         return problem_.x_channels_per_group() * problem_.y_channels_per_group();
     }
-    Part part_of(int64_t block) const;
-    View fetch(const Tensor& tensor, bool is_direct, const void* data, int64_t member,
-               const Box& box, float* room) const;
-    void sum_chunk(const View& x, const Box& reach, const View& y, const Box& pixels, float* sums,
-                   Segment* rows) const;
+    int64_t x_member(const Task& task) const { return task.copy % problem_.x_channels_per_group(); }
+    int64_t y_member(const Task& task) const { return task.copy / problem_.x_channels_per_group(); }
 
     const Problem& problem_;
     Config kernel_;
-    bool direct_x_;
-    bool direct_y_;
-    int64_t width_;
-    Tiling chunks_;
-    Scratch::Array<float> staged_x_;
-    Scratch::Array<float> staged_y_;
+    const CpuHardware& cpu_;
+    InputStage x_;
+    InputStage y_;
+    int64_t block_groups_ = 0;
     Scratch::Array<Segment> rows_;
 };
 

@@ -14,37 +14,32 @@ public:
 
     static Verdict check(const Request& request, const Config& kernel);
 
-    FewInputsGradient(const Request& request, const Config& kernel, int64_t workers,
-                      Scratch& scratch);
+    FewInputsGradient(const Problem& problem, const Config& kernel, const CpuHardware& cpu);
 
-    int64_t blocks() const {
-        return problem_.groups * ceil_div(problem_.y_channels_per_group(), block_width_);
-    }
-    int64_t block_floats() const {
-        return problem_.taps() * problem_.x_channels_per_group() * block_width_;
-    }
-    const Tiling& chunks() const { return chunks_; }
-    double cycles() const;
+    Work work() const;
+    int64_t chunk_pixels(const Partition& partition) const;
+    void reserve(Scratch& scratch, const Partition& partition, const Coord& chunk);
+    int64_t block_floats() const;
+    Cycles cycles(const Partition& partition, const Coord& chunk, int64_t chunks) const;
 
-    void sum(int64_t block, Range chunks, const Buffers& buffers, float* sums,
-             const OutputStage* output, std::byte* scratch) const;
-    void finish(int64_t block, float* sums, const OutputStage& output) const;
+    void sum(const Task& task, const Box& chunk, const GradientSums& sums,
+             std::byte* scratch) const;
+    void finish(const Task& task, const GradientSums& sums) const;
 
 private:
     const Isa& isa() const { return *kernel_.isa; }
     int64_t row_size() const { return problem_.axes[2].kernel * problem_.x_channels_per_group(); }
-    Box weights_of(int64_t block) const;
-    View local_sums(const Box& weights, float* sums) const;
+    int64_t staged_pixels(const Coord& chunk) const;
+    Box weights_of(const Task& task) const;
+    View view_of(const Box& weights, float* sums) const;
 
     const Problem& problem_;
     Config kernel_;
-    int64_t width_;
-    int64_t block_width_;
-    Tiling chunks_;
-    int64_t x_pixels_;
-    int64_t y_step_;
+    const CpuHardware& cpu_;
+    int64_t block_channels_ = 0;
+    int64_t y_step_ = 0;
     Scratch::Array<float> staged_x_;
-    Scratch::Array<float> staged_y_;
+    Scratch::Array<float> y_panels_;
     Scratch::Array<Segment> segments_;
 };
 

@@ -6,7 +6,7 @@ namespace convops::cpu {
 
 Verdict NarrowGradient::check(const Request& request, const Config& kernel) {
     const Problem& problem = request.problem;
-    const Verdict verdict = check_narrow(problem, kernel.isa->lanes, kernel.tile.vectors);
+    const Verdict verdict = check_narrow(problem, kernel);
     if (!verdict) return verdict;
 
     // Padding is staged as zeros, so it must not dwarf the input.
@@ -20,105 +20,111 @@ Verdict NarrowGradient::check(const Request& request, const Config& kernel) {
     return accept();
 }
 
-NarrowGradient::NarrowGradient(const Request& request, const Config& kernel, int64_t workers,
-                               Scratch& scratch)
-    : problem_(request.problem), kernel_(kernel), group_size_(problem_.x_channels_per_group()) {
-    // Adjacent channels are best fetched a few cache lines at a time.
-    const int64_t vectors = ceil_div(problem_.x.channels(), isa().lanes);
-    const int64_t widest = problem_.x.is_channels_last() ? 64 / isa().lanes : 1;
-    width_ = ceil_div(vectors, ceil_div(vectors, widest)) * isa().lanes;
+NarrowGradient::NarrowGradient(const Problem& problem, const Config& kernel, const CpuHardware& cpu)
+    : problem_(problem), kernel_(kernel), cpu_(cpu) {}
 
+// Adjacent channels are best fetched a few cache lines at a time.
+Work NarrowGradient::work() const {
+    constexpr int64_t kMostInterleavedChannels = 64;
+    return {.channels = {.extent = problem_.x.channels(),
+                         .grain = isa().lanes,
+                         .most = problem_.x.is_channels_last() ? kMostInterleavedChannels
+                                                               : isa().lanes},
+            .cycles = peak_cycles(problem_, isa(), cpu_) +
+                      streaming_cycles(bytes_of(problem_.x) + bytes_of(problem_.y), cpu_)};
+}
+
+int64_t NarrowGradient::chunk_pixels(const Partition& partition) const {
     int64_t spread = 1;
     for (const Axis& axis : problem_.axes) spread *= axis.stride;
-    chunks_ = Tiling(problem_.y.dims, request.hardware.cpu.l2_bytes / 16 / (width_ * (spread + 1)));
-    if (blocks() < 4 * workers) chunks_.balance(workers, blocks());
+    const int64_t channels = round_up(partition.largest()[kC], isa().lanes);
+    return cpu_.l2_bytes / 4 / (channels * (spread + 1) * size_of(DType::kF32));
+}
 
-    staged_pixels_ = pixel_count(windows_of(Box::whole(chunks_.largest()), problem_.axes).sizes());
-    const Coord& chunk = chunks_.largest();
-    staged_x_ = scratch.reserve<float>(staged_pixels_ * width_);
-    staged_y_ = scratch.reserve<float>(pixel_count(chunk) * width_);
+int64_t NarrowGradient::staged_pixels(const Coord& chunk) const {
+    return pixel_count(windows_of(Box::whole(chunk), problem_.axes).sizes());
+}
+
+void NarrowGradient::reserve(Scratch& scratch, const Partition&, const Coord& chunk) {
+    block_channels_ = round_up(chunk[kC], isa().lanes);
+    staged_x_ = scratch.reserve<float>(staged_pixels(chunk) * block_channels_);
+    staged_y_ = scratch.reserve<float>(pixel_count(chunk) * block_channels_);
     segments_ = scratch.reserve<Segment>(chunk[kN] * chunk[kD] * chunk[kH]);
     tap_offsets_ = scratch.reserve<int64_t>(problem_.taps());
 }
 
-double NarrowGradient::cycles() const {
-    const Tile tile = kernel_.tile;
-    const double tiles = real(ceil_div(problem_.taps(), tile.rows));
-    const double taps = real(problem_.taps()) / tiles;
-    const double chains = taps * tile.vectors;
-    const double shuffles = tile.vectors / 4.0;
-    const double step = tile_cycles(chains, taps + 1, chains) + shuffles;
-    const double vectors = real(ceil_div(problem_.x.channels(), isa().lanes));
-    const double pixels = real(pixel_count(problem_.y.dims));
-    const double staged = real(staged_pixels_ * chunks_.count()) + pixels;
-    const double staging = staging_cycles(isa(), problem_.x, kC);
-    return vectors * pixels * tiles * step * real(group_size_) / tile.vectors +
-           staged * real(problem_.x.channels()) * staging + streaming_cycles(problem_.x) / 2 +
-           real(problem_.w.size());
+int64_t NarrowGradient::block_floats() const {
+    return group_size() * problem_.taps() * block_channels_;
 }
 
-void NarrowGradient::sum(int64_t block, Range chunks, const Buffers& buffers, float* sums,
-                         const OutputStage* output, std::byte* scratch) const {
-    const Range channels = channels_of(block);
+Cycles NarrowGradient::cycles(const Partition&, const Coord& chunk, int64_t chunks) const {
+    constexpr double kShuffleCycles = 0.25;
+    const double members = real(kernel_.shape.kr);
+    const double tiles = real(ceil_div(problem_.taps(), kernel_.shape.mr));
+    const double taps = real(problem_.taps()) / tiles;
+    const double step =
+        TileStep{taps * members, taps + 1, taps * members}.cycles(cpu_) + members * kShuffleCycles;
+    const double vectors = real(ceil_div(problem_.x.channels(), isa().lanes));
+    const double pixels = real(pixel_count(problem_.y.dims));
+    const double staged = real(staged_pixels(chunk) * chunks) + pixels;
+    return {.arithmetic = vectors * pixels * tiles * step * real(group_size()) / members,
+            .setup = real(problem_.w.size()),
+            .staging = staged * real(problem_.x.channels()) * staging_cycles(isa(), problem_.x, kC),
+            .memory = streaming_cycles(bytes_of(problem_.x) + bytes_of(problem_.y), cpu_)};
+}
+
+void NarrowGradient::sum(const Task&, const Box& chunk, const GradientSums& sums,
+                         std::byte* scratch) const {
     const std::array<Axis, 3>& axes = problem_.axes;
-    const View all_x = View::of(problem_.x, buffers.x);
-    const View all_y = View::of(problem_.y, buffers.y);
-    std::fill_n(sums, block_floats(), 0.0F);
+    if (!sums.accumulate) std::fill_n(sums.data, block_floats(), 0.0F);
+    const View y = View::interleaved(staged_y_.in(scratch), chunk, block_channels_);
+    stage(isa(), View::of(problem_.y, sums.buffers.y), y, chunk);
+    const Box reach = windows_of(chunk, axes);
+    const View x = View::interleaved(staged_x_.in(scratch), reach, block_channels_);
+    stage_padded(isa(), View::of(problem_.x, sums.buffers.x), problem_.x.dims, x, reach);
 
-    for (int64_t chunk = chunks.begin; chunk < chunks.end; ++chunk) {
-        const Box pixels = chunks_.box(chunk).with(kC, channels);
-        const View y = View::interleaved(staged_y_.in(scratch), pixels, width_);
-        stage(isa(), all_y, y, pixels);
-        const Box reach = windows_of(pixels, axes);
-        const View x = View::interleaved(staged_x_.in(scratch), reach, width_);
-        stage_padded(isa(), all_x, problem_.x.dims, x, reach);
-
-        int64_t* tap_offset = tap_offsets_.in(scratch);
-        for_each_row(Box::whole(problem_.w.dims).with(kN, {0, 1}), [&](const Coord& tap) {
-            for (int64_t w = 0; w < axes[2].kernel; ++w) {
-                *tap_offset++ = tap[kD] * axes[0].dilation * x.strides[kD] +
-                                tap[kH] * axes[1].dilation * x.strides[kH] +
-                                w * axes[2].dilation * x.strides[kW];
-            }
-        });
-        Segment* segments = segments_.in(scratch);
-        int64_t count = 0;
-        for_each_row(pixels, [&](const Coord& at) {
-            const Coord in_x{at[kN], at[kC], axes[0].origin(at[kD]), axes[1].origin(at[kH]),
-                             axes[2].origin(at[kW])};
-            segments[count++] = {y.offset(at), x.offset(in_x), pixels[kW].size()};
-        });
-        for (int64_t c = 0; c < channels.size(); c += isa().lanes) {
-            kernel_.run({.a = staged_y_.in(scratch) + c,
-                         .a_step = width_,
-                         .b = staged_x_.in(scratch) + c,
-                         .b_step = axes[2].stride * width_,
-                         .segments = segments,
-                         .segment_count = count,
-                         .tap_offsets = tap_offsets_.in(scratch),
-                         .taps = problem_.taps(),
-                         .group_size = group_size_,
-                         .c = sums + c,
-                         .tap_pitch = width_});
+    int64_t* tap_offset = tap_offsets_.in(scratch);
+    for_each_row(Box::whole(problem_.w.dims).with(kN, {0, 1}), [&](const Coord& tap) {
+        for (int64_t w = 0; w < axes[2].kernel; ++w) {
+            *tap_offset++ = tap[kD] * axes[0].dilation * x.strides[kD] +
+                            tap[kH] * axes[1].dilation * x.strides[kH] +
+                            w * axes[2].dilation * x.strides[kW];
         }
+    });
+    Segment* segments = segments_.in(scratch);
+    int64_t count = 0;
+    for_each_row(chunk, [&](const Coord& at) {
+        const Coord in_x{at[kN], at[kC], axes[0].origin(at[kD]), axes[1].origin(at[kH]),
+                         axes[2].origin(at[kW])};
+        segments[count++] = {y.offset(at), x.offset(in_x), chunk[kW].size()};
+    });
+    for (int64_t c = 0; c < chunk[kC].size(); c += isa().lanes) {
+        kernel_.run({.a = staged_y_.in(scratch) + c,
+                     .a_step = block_channels_,
+                     .b = staged_x_.in(scratch) + c,
+                     .b_step = axes[2].stride * block_channels_,
+                     .segments = segments,
+                     .segment_count = count,
+                     .tap_offsets = tap_offsets_.in(scratch),
+                     .taps = problem_.taps(),
+                     .group_size = group_size(),
+                     .c = sums.data + c,
+                     .tap_pitch = block_channels_});
     }
-    if (output) finish(block, sums, *output);
 }
 
 // The sums are [y member][tap][lane]. Each y member is finished as weights of shape (groups, x
 // members of a narrow group, taps).
-void NarrowGradient::finish(int64_t block, float* sums, const OutputStage& output) const {
-    const Range channels = channels_of(block);
+void NarrowGradient::finish(const Task& task, const GradientSums& sums) const {
+    const Range channels = task.box[kC];
     const Coord& dims = problem_.w.dims;
+    const int64_t pitch = block_channels_;
     const Box box =
-        Box::whole(dims).with(kN, {channels.begin / group_size_, channels.end / group_size_});
-    const Coord strides = {group_size_, 1, dims[kH] * dims[kW] * width_, dims[kW] * width_, width_};
-    for (int64_t member = 0; member < group_size_; ++member) {
-        const auto of_member = [&](const View& view) {
-            return view.member(kN, member, problem_.y_channels_per_group());
-        };
-        float* first = sums + member * problem_.taps() * width_;
-        output.reindexed(of_member).finish(View::local(first, box, strides), box);
+        Box::whole(dims).with(kN, {channels.begin / group_size(), channels.end / group_size()});
+    const Coord strides = {group_size(), 1, dims[kH] * dims[kW] * pitch, dims[kW] * pitch, pitch};
+    for (int64_t member = 0; member < group_size(); ++member) {
+        const View local = View::local(sums.data + member * problem_.taps() * pitch, box, strides);
+        sums.output.member(kN, member, group_size()).finish(isa(), local, box);
     }
 }
 

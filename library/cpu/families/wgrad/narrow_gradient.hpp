@@ -13,29 +13,27 @@ public:
 
     static Verdict check(const Request& request, const Config& kernel);
 
-    NarrowGradient(const Request& request, const Config& kernel, int64_t workers, Scratch& scratch);
+    NarrowGradient(const Problem& problem, const Config& kernel, const CpuHardware& cpu);
 
-    int64_t blocks() const { return ceil_div(problem_.x.channels(), width_); }
-    int64_t block_floats() const { return group_size_ * problem_.taps() * width_; }
-    const Tiling& chunks() const { return chunks_; }
-    double cycles() const;
+    Work work() const;
+    int64_t chunk_pixels(const Partition& partition) const;
+    void reserve(Scratch& scratch, const Partition& partition, const Coord& chunk);
+    int64_t block_floats() const;
+    Cycles cycles(const Partition& partition, const Coord& chunk, int64_t chunks) const;
 
-    void sum(int64_t block, Range chunks, const Buffers& buffers, float* sums,
-             const OutputStage* output, std::byte* scratch) const;
-    void finish(int64_t block, float* sums, const OutputStage& output) const;
+    void sum(const Task& task, const Box& chunk, const GradientSums& sums,
+             std::byte* scratch) const;
+    void finish(const Task& task, const GradientSums& sums) const;
 
 private:
     const Isa& isa() const { return *kernel_.isa; }
-    Range channels_of(int64_t block) const {
-        return {block * width_, std::min((block + 1) * width_, problem_.x.channels())};
-    }
+    int64_t group_size() const { return problem_.x_channels_per_group(); }
+    int64_t staged_pixels(const Coord& chunk) const;
 
     const Problem& problem_;
     Config kernel_;
-    int64_t group_size_;
-    int64_t width_;
-    Tiling chunks_;
-    int64_t staged_pixels_ = 0;
+    const CpuHardware& cpu_;
+    int64_t block_channels_ = 0;
     Scratch::Array<float> staged_x_;
     Scratch::Array<float> staged_y_;
     Scratch::Array<Segment> segments_;

@@ -3,6 +3,7 @@
 
 #include "core/problem/problem.hpp"
 #include "cpu/data/view.hpp"
+#include "cpu/kernels/args/conv.hpp"
 
 namespace convops::cpu {
 

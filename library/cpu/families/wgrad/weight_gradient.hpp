@@ -1,122 +1,169 @@
-// Backward-weight convolution. The weights are cut into blocks and the pixels of y into chunks; a
-// task sums one block over a run of chunks. Where there are too few blocks for the threads, the
-// chunks are split among several tasks, whose sums are then added in a fixed order.
+// Backward-weight convolution. A task sums a block of the weights over a box of y's pixels, a chunk
+// at a time. Where there are too few blocks for the threads, the pixels are shared out too
+// (split-K), and the partial sums are then added in a fixed order.
 //
-// The Core knows the blocks and the kernel:
+// The Op is a box operation, which knows the blocks and the micro-kernel:
 //     static Verdict check(const Request&, const Config&);
-//     Core(const Request&, const Config&, int64_t workers, Scratch&);
-//     int64_t blocks(), block_floats();  const Tiling& chunks();  double cycles();
-//     // Sums `block` over `chunks` into `sums`. With a destination, finishes it too.
-//     void sum(block, Range chunks, const Buffers&, float* sums, const OutputStage*, scratch);
-//     void finish(block, float* sums, const OutputStage&);
+//     Op(const Problem&, const Config&, const CpuHardware&);
+//     Work work() const;                  // the axes of the weights, and a rough cost
+//     int64_t chunk_pixels(const Partition&) const;
+//     void reserve(Scratch&, const Partition&, const Coord& largest_chunk);
+//     int64_t block_floats() const;
+//     Cycles cycles(const Partition&, const Coord& largest_chunk, int64_t chunks) const;
+//     void sum(const Task&, const Box& chunk, const GradientSums&, std::byte* scratch) const;
+//     void finish(const Task&, const GradientSums&) const;
 #pragma once
 
 #include <optional>
 
+#include "cpu/data/output_stage.hpp"
+#include "cpu/data/simplify.hpp"
 #include "cpu/families/pool/plane_reducer.hpp"
-#include "cpu/schedule/tiling.hpp"
 
 namespace convops::cpu {
 
-template <class Core>
+// One block's sums, and what they are made of.
+struct GradientSums {
+    const Buffers& buffers;
+    const OutputViews& output;
+    float* data;
+    bool is_whole;  // no other task has a part of them, so they may lie in the result
+    bool accumulate;
+};
+
+template <class Op>
 class WeightGradient {
 public:
-    using Config = typename Core::Config;
+    using Config = typename Op::Config;
 
-    static Verdict check(const Request& request, const Config& config) {
-        return Core::check(request, config);
+    static Verdict check(const Request& request, const Config& kernel) {
+        return Op::check(request, kernel);
     }
 
-    WeightGradient(const Request& request, const Config& config)
-        : problem_(request.problem),
-          isa_(*config.isa),
-          workers_(workers_for(problem_.work() / real(isa_.lanes) + streaming_cycles(problem_.x),
-                               request.options)),
-          core_(request, config, workers_, scratch_),
-          block_floats_(round_up(core_.block_floats(), kMaxLanes)) {
-        split_k_ = choose_split_k();
-        if (split_k_ == 1) sums_ = scratch_.reserve<float>(block_floats_);
-        scheduler_ = TaskScheduler(workers_, core_.blocks() * split_k_, scratch_);
+    WeightGradient(const Request& request, const Config& kernel)
+        : problem_(simplified(request.problem)),
+          isa_(*kernel.isa),
+          cpu_(request.hardware.cpu),
+          unproven_(is_unproven(kernel, cpu_)),
+          op_(problem_, kernel, cpu_),
+          partition_(work(), request),
+          chunk_pixels_(op_.chunk_pixels(partition_)) {
+        Scratch scratch;
+        op_.reserve(scratch, partition_, chunk_bound());
+        block_floats_ = round_up(op_.block_floats(), kMaxLanes);
+        if (!splits_k()) sums_ = scratch.reserve<float>(block_floats_);
+        scheduler_ = TaskScheduler(partition_, scratch);
         if (problem_.bias.present()) {
-            bias_.emplace(isa_, problem_.bias_sums_x ? problem_.x : problem_.y, request.options, 1);
+            const Problem& given = request.problem;
+            bias_.emplace(isa_, given.bias_sums_x ? given.x : given.y, request, true);
         }
     }
 
     Requirements requirements() const {
-        const int64_t partial_bytes = split_k_ == 1 ? 0 : split_k_ * split_floats() * 4;
-        double cycles = core_.cycles() + real(partial_bytes) / kSharedCacheBytesPerCycle;
-        if (bias_) cycles += bias_->cycles();
-        return {.seconds = seconds_for(cycles, scheduler_),
-                .workspace_bytes = std::max(scheduler_.workspace_bytes() + partial_bytes,
-                                            bias_ ? bias_->scheduler().workspace_bytes() : 0)};
+        const Tiling chunks(partition_.largest(), chunk_pixels_);
+        Requirements requirements = partition_.estimate(
+            op_.cycles(partition_, chunks.largest(), chunks.count() * partition_.boxes()));
+        requirements.workspace_bytes = scheduler_.workspace_bytes();
+        if (splits_k())
+            requirements.workspace_bytes +=
+                partition_.tasks() * block_floats_ * size_of(DType::kF32);
+        requirements.unproven = unproven_;
+        if (!bias_) return requirements;
+        const Requirements bias = bias_->requirements();
+        requirements.seconds += bias.seconds;
+        requirements.workspace_bytes = std::max(requirements.workspace_bytes, bias.workspace_bytes);
+        return requirements;
     }
 
     void run(const Buffers& buffers, std::byte* workspace, const Queue& queue) const {
-        const OutputStage output(isa_, problem_, buffers);
+        const OutputViews output(problem_, buffers);
         auto* partials = reinterpret_cast<float*>(workspace + scheduler_.workspace_bytes());
         scheduler_.run(queue.pool, workspace, [&](std::byte* scratch) {
-            return [&, scratch](int64_t task) {
-                const Range chunks =
-                    even_share(core_.chunks().count(), split_k_, task / core_.blocks());
-                float* sums = split_k_ == 1 ? sums_.in(scratch) : partials + task * block_floats_;
-                core_.sum(task % core_.blocks(), chunks, buffers, sums,
-                          split_k_ == 1 ? &output : nullptr, scratch);
+            return [&, scratch](int64_t index) {
+                float* data = splits_k() ? partials + index * block_floats_ : sums_.in(scratch);
+                sum(partition_.task(index), {buffers, output, data, !splits_k(), false}, scratch);
             };
         });
-        if (split_k_ > 1) reduce_split_k(partials, output, queue);
-        if (bias_) sum_bias(*bias_, buffers, workspace, queue);
+        if (splits_k()) reduce_split_k({buffers, output, partials, false, false}, queue);
+        if (!bias_) return;
+        bias_->run(problem_.bias_sums_x ? buffers.x : buffers.y, Reduction::kSum, workspace, queue,
+                   [&](float* totals, const Box& box) {
+                       unstage(isa_, View::planar(totals, box),
+                               View::of(problem_.bias, buffers.bias), box);
+                   });
     }
 
 private:
-    // Enough to give the threads equal shares, and where the sums are few enough to make that
-    // cheap, several tasks each, so that one that falls behind is helped.
-    int64_t choose_split_k() const {
-        constexpr int64_t kTasksPerWorker = 4;
-        constexpr int64_t kFewSums = 1 << 16;
-        if (workers_ == 1 || core_.blocks() >= kTasksPerWorker * workers_) return 1;
-        const int64_t even = balanced_parts(1, core_.blocks(), workers_);
-        const int64_t chunks = core_.chunks().count();
-        const int64_t many = round_up(kTasksPerWorker * workers_ / core_.blocks(), even);
-        return split_floats() <= kFewSums && chunks >= many ? many : std::min(even, chunks);
+    bool splits_k() const { return partition_.boxes() > 1; }
+
+    // Each extra box writes all the sums once more, and they are read back by another core.
+    Work work() const {
+        constexpr int64_t kLeastBoxPixels = 32;
+        constexpr double kPartialSumTrips = 4;
+        Work work = op_.work();
+        work.pixels = {
+            .dims = problem_.y.dims,
+            .least = kLeastBoxPixels,
+            .reread_bytes = kPartialSumTrips * real(problem_.w.size() * size_of(DType::kF32))};
+        work.sums_over_pixels = true;
+        return work;
     }
 
-    int64_t split_floats() const { return core_.blocks() * block_floats_; }
+    // A smaller box may be cut into fewer and so larger chunks, but none passes these sizes.
+    Coord chunk_bound() const {
+        Coord bound = partition_.largest();
+        int64_t inner_pixels = 1;
+        for (const Dim dim : {kW, kH, kD, kN}) {
+            const int64_t smallest = std::max<int64_t>(bound[dim] - 1, 1);
+            const bool is_cut = bound[dim] < problem_.y.dims[dim];
+            bound[dim] = std::clamp<int64_t>(chunk_pixels_ / inner_pixels, 1, bound[dim]);
+            inner_pixels *= is_cut ? smallest : problem_.y.dims[dim];
+        }
+        return bound;
+    }
 
-    void reduce_split_k(float* partials, const OutputStage& output, const Queue& queue) const {
-        const int64_t total = split_floats();
-        const int64_t workers = total * split_k_ < 4 * kForkJoinCycles ? 1 : workers_;
-        parallel_for(queue.pool, workers, [&](int64_t worker) {
-            const Range lines = even_share(total / kMaxLanes, workers, worker);
-            float* first = partials + lines.begin * kMaxLanes;
-            isa_.reduce_columns({first + total, total, split_k_ - 1, lines.size() * kMaxLanes},
+    void sum(const Task& task, GradientSums sums, std::byte* scratch) const {
+        const Tiling chunks(task.box.sizes(), chunk_pixels_);
+        for (int64_t i = 0; i < chunks.count(); ++i) {
+            sums.accumulate = i > 0;
+            op_.sum(task, chunks.box(i).moved_by(task.box.first()), sums, scratch);
+        }
+        if (sums.is_whole) op_.finish(task, sums);
+    }
+
+    // A block's parts follow each other. Few blocks are added up in slices, to keep the team busy.
+    void reduce_split_k(const GradientSums& partials, const Queue& queue) const {
+        const int64_t parts = partition_.boxes();
+        const int64_t blocks = partition_.tasks() / parts;
+        const double bytes = real(partition_.tasks() * block_floats_ * size_of(DType::kF32));
+        const Team team = team_for(bytes / cpu_.l3_bytes_per_cycle, partition_.team().size);
+        const int64_t slices = blocks % team.workers == 0 ? 1 : team.workers;
+        const auto sums_of = [&](int64_t block) {
+            return partials.data + block * parts * block_floats_;
+        };
+        const auto finish = [&](int64_t block) {
+            op_.finish(partition_.task(block * parts),
+                       {partials.buffers, partials.output, sums_of(block), false, false});
+        };
+        parallel_items(queue.pool, team, blocks * slices, [&](int64_t item) {
+            const Range slice = grained_share(block_floats_, kMaxLanes, slices, item % slices);
+            float* first = sums_of(item / slices) + slice.begin;
+            isa_.reduce_columns({first + block_floats_, block_floats_, parts - 1, slice.size()},
                                 Reduction::kSum, first);
+            if (slices == 1) finish(item);
         });
-        parallel_items(queue.pool, workers, core_.blocks(), [&](int64_t block) {
-            core_.finish(block, partials + block * block_floats_, output);
-        });
+        if (slices > 1)
+            parallel_items(queue.pool, {team.size, std::min(team.workers, blocks)}, blocks, finish);
     }
 
-    void sum_bias(const PlaneReducer& reducer, const Buffers& buffers, std::byte* workspace,
-                  const Queue& queue) const {
-        const void* terms = problem_.bias_sums_x ? buffers.x : buffers.y;
-        reducer.scheduler().run(queue.pool, workspace, [&](std::byte* scratch) {
-            return [&, scratch](int64_t block) {
-                const Box box = Box::whole(problem_.bias.dims).with(kC, reducer.channels(block));
-                float* totals =
-                    reducer.reduce(terms, {0, problem_.batch()}, box[kC], Reduction::kSum, scratch);
-                unstage(isa_, View::planar(totals, box), View::of(problem_.bias, buffers.bias),
-                        box);
-            };
-        });
-    }
-
-    const Problem& problem_;
+    Problem problem_;
     const Isa& isa_;
-    int64_t workers_;
-    Scratch scratch_;
-    Core core_;
-    int64_t block_floats_;
-    int64_t split_k_ = 1;
+    CpuHardware cpu_;
+    bool unproven_;
+    Op op_;
+    Partition partition_;
+    int64_t chunk_pixels_;
+    int64_t block_floats_ = 0;
     Scratch::Array<float> sums_;
     TaskScheduler scheduler_;
     std::optional<PlaneReducer> bias_;

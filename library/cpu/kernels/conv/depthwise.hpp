@@ -1,250 +1,184 @@
-// One row of a depthwise convolution, with channels in the lanes. For the usual widths and strides
-// the taps of a row stay in registers and the window slides: each source vector is loaded once and
-// feeds every pixel that it reaches. Columns on padding are skipped.
+// Depthwise convolution, with channels in the lanes. A tile is some pixels of one or two result
+// rows. A source row that both read is loaded once.
 #pragma once
 
-#include "cpu/kernels/simd/codec.hpp"
+#include "cpu/kernels/conv/sliding_window.hpp"
+#include "cpu/kernels/conv/tile_store.hpp"
 
 namespace convops::cpu::CONVOPS_ISA {
 
-// Whether column i of a tile's kColumns is on padding. Unless all are checked, only the first and
-// last few can be, which covers the padding that keeps an image's size.
-template <int kTaps, int kColumns, bool kChecked>
-CONVOPS_INLINE bool is_padding(int i, Range valid) {
-    return ((kChecked || i < kTaps / 2) && i < valid.begin) ||
-           ((kChecked || i >= kColumns - kTaps / 2) && i >= valid.end);
-}
+struct DepthwiseTile {
+    int rows;
+    int pixels;
+};
 
-template <int kPixelCount, DType kDtype>
-struct DepthwiseTiles {
-    using Args = DepthwiseArgs;
+template <DepthwiseTile kTile, DType kDtype, int kTaps, int kStride>
+class DepthwiseWindow {
+public:
+    [[gnu::noinline]] static void run(const DepthwiseArgs& args) {
+        for (Rows rows{args.sets, args.source_rows}; rows.set != args.sets + args.set_count; ++rows.set) {
+            for_each_tile<kPixels, kTaps>(args.columns, [&]<bool kChecked>(int64_t first, Range valid) {
+                tile<kChecked>(args, rows, first, valid);
+            });
+            rows.sources += rows.set->source_rows;
+        }
+    }
+
+private:
     using Element = typename Codec<kDtype>::Element;
-    static constexpr int kPixels = kPixelCount;
+    static constexpr int kRows = kTile.rows;
+    static constexpr int kPixels = kTile.pixels;
+    using Sums = Vec[kRows][kPixels][1];
+    static_assert(kRows <= kDepthwiseRows);
 
-    // `source` is the tile's first column, and `valid` counts from it.
-    template <int kTaps, int kStride, bool kChecked>
-    CONVOPS_INLINE static void slide(const Args& args, const Element* source, Range valid,
-                                     const float* weights, Vec (&sums)[kPixels]) {
+    struct Rows {
+        const DepthwiseRowSet* set;
+        const DepthwiseSourceRow* sources;
+    };
+
+    // One source row of a tile, from its first column.
+    struct Line {
+        const Element* first;
+        int64_t step;
+        Range valid;
+        const float* weights;
+        int64_t tap_step;
+        const DepthwiseSourceRow& row;
+    };
+
+    // Adds a source row to the result rows from kFirst to kLast.
+    template <int kFirst, int kLast, bool kChecked>
+    CONVOPS_INLINE static void slide(const Line& line, Sums& sums) {
         constexpr int kColumns = (kPixels - 1) * kStride + kTaps;
-        const int64_t step = args.source_step;
-        for (int64_t row = 0; row < args.row_count; ++row) {
-            const Element* column = source + args.rows[row].a_offset;
-            Vec taps[kTaps];
+        Vec taps[kRows][kTaps];
+        CONVOPS_UNROLL
+        for (int r = kFirst; r <= kLast; ++r) {
+            const float* tap = line.weights + line.row.weights[r];
             CONVOPS_UNROLL
-            for (int t = 0; t < kTaps; ++t) {
-                taps[t] = load(weights + args.rows[row].b_offset + t * args.tap_step);
-            }
+            for (int t = 0; t < kTaps; ++t, tap += line.tap_step) taps[r][t] = load(tap);
+        }
+        const Element* column = line.first;
+        CONVOPS_UNROLL
+        for (int i = 0; i < kColumns; ++i, column += line.step) {
+            // Hiding the pointer keeps GCC from working out every column's offset on the stack.
+            asm("" : "+r"(column));
+            if (is_padding<kTaps, kColumns, kChecked>(i, line.valid)) continue;
+            const Vec value = Codec<kDtype>::read(column, kLanes);
             CONVOPS_UNROLL
-            for (int i = 0; i < kColumns; ++i, column += step) {
-                if (is_padding<kTaps, kColumns, kChecked>(i, valid)) continue;
-                const Vec value = Codec<kDtype>::read(column, kLanes);
+            for (int t = i % kStride; t < kTaps; t += kStride) {
+                const int p = (i - t) / kStride;
+                if (i < t || p >= kPixels) continue;
                 CONVOPS_UNROLL
-                for (int t = i % kStride; t < kTaps; t += kStride) {
-                    const int p = (i - t) / kStride;
-                    if (i >= t && p < kPixels) add_product(sums[p], value, taps[t]);
-                }
+                for (int r = kFirst; r <= kLast; ++r) add_product(sums[r][p][0], value, taps[r][t]);
             }
         }
     }
 
     template <bool kChecked>
-    CONVOPS_INLINE static void any_window(const Args& args, const Element* source, Range valid,
-                                          const float* weights, Vec (&sums)[kPixels]) {
-        const int64_t stride = args.stride;
-        const int64_t step = stride * args.source_step;
-        for (int64_t row = 0; row < args.row_count; ++row) {
-            for (int64_t t = 0; t < args.taps; ++t) {
-                const Vec tap = load(weights + args.rows[row].b_offset + t * args.tap_step);
-                int64_t i = t * args.dilation;
-                const Element* column = source + args.rows[row].a_offset + i * args.source_step;
-                CONVOPS_UNROLL
-                for (int p = 0; p < kPixels; ++p, i += stride, column += step) {
-                    if (kChecked && (i < valid.begin || i >= valid.end)) continue;
-                    sums[p] = fma(Codec<kDtype>::read(column, kLanes), tap, sums[p]);
-                }
-            }
-        }
-    }
-
-    // No taps at compile time stands for any window.
-    template <int kTaps, int kStride, bool kChecked>
-    [[gnu::noinline]] static void tile(const Args& given, int64_t first, Range valid) {
-        const Args args = given;  // a copy, which the stores cannot alias
-        const Element* source =
-            static_cast<const Element*>(args.source) - valid.begin * args.source_step;
-        const float* weights = args.weights;
-        const int64_t pixels = kChecked ? args.pixels - first : kPixels;
-        for (int64_t c = 0; c < args.channels; c += kLanes, weights += args.vector_step) {
-            Vec sums[kPixels] = {};
-            if constexpr (kTaps == 0) {
-                any_window<kChecked>(args, source + c, valid, weights, sums);
-            } else {
-                slide<kTaps, kStride, kChecked>(args, source + c, valid, weights, sums);
-            }
-            const int64_t at = first * args.result_step + c;
-            if (kDtype != DType::kF32 && args.narrow_result) {
-                Element* narrow = static_cast<Element*>(args.result) + at;
-                CONVOPS_UNROLL
-                for (int p = 0; p < kPixels; ++p, narrow += args.result_step) {
-                    if (p < pixels) Codec<kDtype>::write(sums[p], narrow, kLanes);
-                }
-                continue;
-            }
-            float* result = static_cast<float*>(args.result) + at;
-            const auto store_all = [&](int64_t count, bool add) __attribute__((always_inline)) {
-                CONVOPS_UNROLL
-                for (int p = 0; p < kPixels; ++p, result += args.result_step) {
-                    if (p < pixels) store_or_add(sums[p], result, count, add);
-                }
-            };
-            if (args.channels - c >= kLanes && !args.accumulate) {
-                store_all(kLanes, false);
-            } else {
-                store_all(args.channels - c, args.accumulate);
-            }
-        }
-    }
-};
-
-// The same tiles for the weight gradient. Now the pixels of y stay in registers, and each row's
-// taps are summed over them and added to memory.
-template <int kPixelCount>
-struct DepthwiseGradientTiles {
-    using Args = DepthwiseArgs;
-    static constexpr int kPixels = kPixelCount;
-
-    template <int kTaps, int kStride, bool kChecked>
-    CONVOPS_INLINE static void slide(const float* column, int64_t step, Range valid,
-                                     const Vec (&y)[kPixels], float* sums) {
-        constexpr int kColumns = (kPixels - 1) * kStride + kTaps;
-        Vec taps[kTaps];
-        CONVOPS_UNROLL
-        for (int t = 0; t < kTaps; ++t) taps[t] = load(sums + t * kLanes);
-        CONVOPS_UNROLL
-        for (int i = 0; i < kColumns; ++i, column += step) {
-            if (is_padding<kTaps, kColumns, kChecked>(i, valid)) continue;
-            const Vec value = load(column);
+    CONVOPS_INLINE static void any_window(const DepthwiseColumns& columns, const Line& line,
+                                          const float* weights, Vec (&sums)[kPixels][1]) {
+        const int64_t stride = columns.stride;
+        for (int64_t t = 0; t < columns.taps; ++t) {
+            const Vec tap = load(weights + t * line.tap_step);
+            int64_t i = t * columns.dilation;
+            const Element* column = line.first + i * line.step;
             CONVOPS_UNROLL
-            for (int t = i % kStride; t < kTaps; t += kStride) {
-                const int p = (i - t) / kStride;
-                if (i >= t && p < kPixels) add_product(taps[t], value, y[p]);
+            for (int p = 0; p < kPixels; ++p, i += stride, column += stride * line.step) {
+                if (kChecked && (i < line.valid.begin || i >= line.valid.end)) continue;
+                add_product(sums[p][0], Codec<kDtype>::read(column, kLanes), tap);
             }
         }
-        CONVOPS_UNROLL
-        for (int t = 0; t < kTaps; ++t) store(taps[t], sums + t * kLanes);
     }
 
-    CONVOPS_INLINE static void any_window(const Args& args, const float* source, Range valid,
-                                          int64_t pixels, const Vec (&y)[kPixels], float* sums) {
-        for (int64_t t = 0; t < args.taps; ++t) {
-            Vec sum{};
+    template <int kRow, bool kChecked>
+    CONVOPS_INLINE static void add_to_one_row(const DepthwiseColumns& columns, const Line& line,
+                                              Sums& sums) {
+        if (line.row.weights[kRow] == kNoTaps) return;
+        if constexpr (kTaps == 0) {
+            any_window<kChecked>(columns, line, line.weights + line.row.weights[kRow], sums[kRow]);
+        } else {
+            slide<kRow, kRow, kChecked>(line, sums);
+        }
+    }
+
+    template <bool kChecked>
+    CONVOPS_INLINE static void add_line(const DepthwiseColumns& columns, const Line& line,
+                                        Sums& sums) {
+        constexpr bool kTapsFit = kRows * (kPixels + kTaps) + 1 <= kRegisters;
+        if constexpr (kRows == 2 && kTaps != 0 && kTapsFit && !kChecked) {
+            if (line.row.weights[0] != kNoTaps && line.row.weights[1] != kNoTaps) {
+                return slide<0, 1, kChecked>(line, sums);
+            }
+        }
+        add_to_one_row<0, kChecked>(columns, line, sums);
+        if constexpr (kRows == 2) add_to_one_row<1, kChecked>(columns, line, sums);
+    }
+
+    template <bool kChecked>
+    [[gnu::noinline]] static void tile(const DepthwiseArgs& args, const Rows& rows, int64_t first,
+                                       Range valid) {
+        const DepthwiseColumns& columns = args.columns;
+        const int64_t step = columns.source_step;
+        const int64_t left = columns.pixels - first;
+        const int64_t pixels = kChecked && left < kPixels ? left : kPixels;
+        int64_t offsets[kRows][kPixels];
+        for (int r = 0; r < kRows; ++r) {
             CONVOPS_UNROLL
             for (int p = 0; p < kPixels; ++p) {
-                const int64_t i = t * args.dilation + p * args.stride;
-                if (p >= pixels || i < valid.begin || i >= valid.end) continue;
-                sum = fma(load(source + i * args.source_step), y[p], sum);
+                offsets[r][p] = rows.set->result_offsets[r] + (first + p) * columns.result_step;
             }
-            store_or_add(sum, sums + t * kLanes, kLanes, true);
+        }
+        const Element* source = static_cast<const Element*>(args.source) - valid.begin * step;
+        const DepthwiseSourceRow* end = rows.sources + rows.set->source_rows;
+        const float* weights = args.weights;
+        for (int64_t c = 0; c < args.channels; c += kLanes) {
+            Sums sums = {};
+            for (const DepthwiseSourceRow* row = rows.sources; row != end; ++row) {
+                add_line<kChecked>(
+                    columns, {source + row->offset + c, step, valid, weights, args.tap_step, *row},
+                    sums);
+            }
+            const int64_t lanes = lanes_left(args.channels - c);
+            store_row<kChecked>(sums[0], args.store, {offsets[0], 0, pixels, c, lanes});
+            if (kRows == 2 && rows.set->result_rows == 2) {
+                store_row<kChecked>(sums[kRows - 1], args.store,
+                                    {offsets[kRows - 1], 0, pixels, c, lanes});
+            }
+            weights += args.vector_step;
         }
     }
 
-    template <int kTaps, int kStride, bool kChecked>
-    [[gnu::noinline]] static void tile(const Args& given, int64_t first, Range valid) {
-        const Args args = given;  // a copy, which the stores cannot alias
-        const int64_t pixels = kChecked ? args.pixels - first : kPixels;
-        if constexpr (kChecked && kTaps != 0 && kPixels > 1) {
-            // A pixel that is not there must not multiply a NaN, even by zero.
-            if (pixels < kPixels) return tile_of_fewer<kTaps, kStride>(args, first, valid);
-        }
-        const float* source =
-            static_cast<const float*>(args.source) - valid.begin * args.source_step;
-        float* weights = args.weights;
-        for (int64_t c = 0; c < args.channels; c += kLanes, weights += args.vector_step) {
-            Vec y[kPixels];
-            const float* result =
-                static_cast<const float*>(args.result) + first * args.result_step + c;
-            CONVOPS_UNROLL
-            for (int p = 0; p < kPixels; ++p, result += args.result_step) {
-                y[p] = p < pixels ? load(result) : Vec{};
-            }
-            for (int64_t row = 0; row < args.row_count; ++row) {
-                const float* column = source + args.rows[row].a_offset + c;
-                float* sums = weights + args.rows[row].b_offset;
-                if constexpr (kTaps == 0) {
-                    any_window(args, column, valid, pixels, y, sums);
-                } else {
-                    slide<kTaps, kStride, kChecked>(column, args.source_step, valid, y, sums);
-                }
-            }
-        }
-    }
-
-    template <int kTaps, int kStride>
-    static void tile_of_fewer(const Args& args, int64_t first, Range valid) {
-        using Half = DepthwiseGradientTiles<(kPixels + 1) / 2>;
-        for (int64_t p = first; p < args.pixels; p += Half::kPixels) {
-            const int64_t shift = (p - first) * kStride;
-            Half::template tile<kTaps, kStride, true>(args, p,
-                                                      {valid.begin - shift, valid.end - shift});
-        }
+    // Tiles at an edge are few, so they do without a path in registers.
+    template <bool kChecked>
+    CONVOPS_INLINE static void store_row(Vec (&sums)[kPixels][1], const TileStore& store,
+                                         const TilePlace& place) {
+        if (kChecked) return spill_and_store(sums, store, place);
+        store_tile<kDtype>(sums, store, place);
     }
 };
 
-// Cuts a row into tiles, and picks their code by the window.
-template <class Tiles>
-struct DepthwiseRow {
-    using Args = DepthwiseArgs;
-    static constexpr int kPixels = Tiles::kPixels;
-
-    template <int kTaps, int kStride>
-    static void row(const Args& args) {
-        const int64_t reach = (kPixels - 1) * args.stride + (args.taps - 1) * args.dilation + 1;
-        for (int64_t p = 0; p < args.pixels; p += kPixels) {
-            const int64_t column = args.first_column + p * args.stride;
-            const Range valid{args.valid.begin - column, args.valid.end - column};
-            if (valid.begin <= kTaps / 2 && valid.end >= reach - kTaps / 2 &&
-                p + kPixels <= args.pixels) {
-                Tiles::template tile<kTaps, kStride, false>(args, p, valid);
-            } else {
-                Tiles::template tile<kTaps, kStride, true>(args, p, valid);
-            }
-        }
-    }
-
-    static void run(const Args& args) {
-        const auto is = [&](int64_t taps, int64_t stride) {
-            return args.taps == taps && args.stride == stride && args.dilation == 1;
-        };
-        if (is(2, 1)) return row<2, 1>(args);
-        if (is(3, 1)) return row<3, 1>(args);
-        if (is(3, 2)) return row<3, 2>(args);
-        if (is(5, 1)) return row<5, 1>(args);
-        if (is(5, 2)) return row<5, 2>(args);
-        if (is(7, 1)) return row<7, 1>(args);
-        row<0, 0>(args);
-    }
-};
-
-template <Tile kTile>
+template <DepthwiseTile kTile>
 struct Depthwise {
     using Args = DepthwiseArgs;
+    static constexpr KernelShape kShape{.mr = kTile.pixels, .nr = kLanes, .height = kTile.rows};
 
     template <DType kDtype>
-    using Row = DepthwiseRow<DepthwiseTiles<kTile.rows, kDtype>>;
-
-    template <DType kDtype>
-    static void run_narrow(const Args& args) {
-        args.stride == 1 ? Row<kDtype>::template row<3, 1>(args)
-                         : Row<kDtype>::template row<3, 2>(args);
+    static bool run_if_source_is(const Args& args) {
+        if (args.source_dtype != kDtype) return false;
+        if (args.columns.stride == 1) {
+            DepthwiseWindow<kTile, kDtype, 3, 1>::run(args);
+        } else {
+            DepthwiseWindow<kTile, kDtype, 3, 2>::run(args);
+        }
+        return true;
     }
 
     static void run(const Args& args) {
-        if (args.dtype == DType::kF32) return Row<DType::kF32>::run(args);
-        args.dtype == DType::kF16 ? run_narrow<DType::kF16>(args) : run_narrow<DType::kBF16>(args);
+        if (run_if_source_is<DType::kF16>(args) || run_if_source_is<DType::kBF16>(args)) return;
+        with_window(args.columns, [&]<int kTaps, int kStride>() {
+            DepthwiseWindow<kTile, DType::kF32, kTaps, kStride>::run(args);
+        });
     }
 };
-
-template <Tile kTile>
-struct DepthwiseGradient : DepthwiseRow<DepthwiseGradientTiles<kTile.rows>> {};
 
 }  // namespace convops::cpu::CONVOPS_ISA

@@ -1,216 +1,189 @@
-// Three ways to fill a vector's lanes for a IgemmArgs. Each holds a tile of pixels in registers
-// through all of its segments, and reads the source where it lies.
+// Three ways to fill a vector's lanes in an indirect GEMM. Each holds a tile of pixels in registers
+// through all of its segments, and reads the source where it lies. A tile's pixels go through all
+// the panels before the next ones start, so they stay in L1 and their results are written in order.
 #pragma once
 
+#include "cpu/kernels/conv/products.hpp"
+#include "cpu/kernels/conv/tile_store.hpp"
 #include "cpu/kernels/data/reduce.hpp"
-#include "cpu/kernels/simd/codec.hpp"
 
 namespace convops::cpu::CONVOPS_ISA {
 
-template <int kRows>
-CONVOPS_INLINE void point_at_pixels(const IgemmArgs& args, int64_t first,
-                                    const float* (&a)[kRows]) {
-    CONVOPS_UNROLL
-    for (int r = 0; r < kRows; ++r) a[r] = args.a + args.a_offsets[first + r];
-}
+// The loops over tiles and panels. Self::tile<kRows>(args, a, b, place) computes and stores one.
+template <class Self, class A, class B>
+struct IgemmLoops {
+    using Args = IgemmArgs;
 
-// Lanes hold result channels: each source value is broadcast against a panel b[k][column].
-template <int kVectors, class Lanes>
-struct BroadcastTiles {
-    static constexpr int kWidth = kVectors * kLanes;
-    static constexpr int kSteps = kVectors * kLanes >= 64 ? 2 : 4;  // to a turn of the loop
+    static void run(const Args& args) {
+        for_even_tiles<Self::kShape.mr, IgemmLoops>(args, args.rows);
+    }
 
     template <int kRows>
-    CONVOPS_INLINE static void step(const float* (&a)[kRows], int64_t k, const float* b,
+    [[gnu::noinline]] static void run(const Args& args, int64_t first, int64_t repeats) {
+        for (; repeats > 0; --repeats, first += kRows) {
+            const A* source = static_cast<const A*>(args.a);
+            const B* b = static_cast<const B*>(args.b);
+            for (int64_t column = 0; column < args.columns; column += args.panel_columns) {
+                const A* a[kRows];
+                CONVOPS_UNROLL
+                for (int r = 0; r < kRows; ++r) a[r] = source + args.a_offsets[first + r];
+                const int64_t left = args.columns - column;
+                const int64_t columns = left < args.panel_columns ? left : args.panel_columns;
+                Self::template tile<kRows>(args, a, b,
+                                           {args.c_offsets + first, first, kRows, column, columns});
+                source += args.a_panel_step;
+                b += args.b_panel_step;
+            }
+        }
+    }
+};
+
+// Lanes hold result channels: each source value is broadcast against a panel b[k / kr][column][kr].
+template <GemmTile kTile, class Products = Floats>
+struct Broadcast
+    : IgemmLoops<Broadcast<kTile, Products>, typename Products::A, typename Products::B> {
+    using A = typename Products::A;
+    using B = typename Products::B;
+    static constexpr int kVectors = kTile.vectors;
+    static constexpr int kNr = kVectors * kLanes;
+    static constexpr int kKr = Products::kKr;
+    static constexpr int kUnroll = kKr * (kNr >= 64 ? 2 : 4);  // terms of one iteration
+    static constexpr KernelTypes kTypes = Products::kTypes;
+    static constexpr KernelShape kShape{kTile.mr, kNr, kKr};
+    static_assert(kTile.fits_registers(), "the tile would spill");
+
+    // The last step of an odd depth reads one value of A in place of a pair.
+    template <bool kIsOdd = false, int kRows>
+    CONVOPS_INLINE static void step(const A* (&a)[kRows], int64_t k, const B* b,
                                     Vec (&sums)[kRows][kVectors]) {
         Vec weights[kVectors];
         CONVOPS_UNROLL
-        for (int v = 0; v < kVectors; ++v) weights[v] = load(b + v * kLanes);
+        for (int v = 0; v < kVectors; ++v) weights[v] = Products::load_b(b + v * kLanes * kKr);
         CONVOPS_UNROLL
         for (int r = 0; r < kRows; ++r) {
-            if constexpr (kVectors == 1) {
-                Lanes::accumulate_broadcast(sums[r][0], a[r] + k, weights[0]);
+            if constexpr (kVectors == 1 && kKr == 1) {
+                add_broadcast_product(sums[r][0], a[r] + k, weights[0]);
             } else {
-                const Vec value = Lanes::broadcast(a[r] + k);
+                const Vec value =
+                    kIsOdd ? as<Vec>(Bits{} + load<uint16_t>(a[r] + k)) : broadcast_word(a[r] + k);
                 CONVOPS_UNROLL
-                for (int v = 0; v < kVectors; ++v) Lanes::accumulate(sums[r][v], value, weights[v]);
-            }
-        }
-    }
-
-    // Rounding a tile at a time overlaps the next tile's products.
-    template <DType kDtype>
-    [[gnu::noinline]] static void round_rows(const IgemmArgs& args, int64_t first, int rows,
-                                             const Vec* sums) {
-        const int64_t columns = args.columns;
-        for (int r = 0; r < rows; ++r, sums += kVectors) {
-            uint16_t* row = args.narrow_c + args.c_offsets[first + r];
-            if (columns == kWidth) {
-                CONVOPS_UNROLL
-                for (int v = 0; v < kVectors; ++v) {
-                    Codec<kDtype>::write(sums[v], row + v * kLanes, kLanes);
-                }
-                continue;
-            }
-            for (int64_t c = 0; c < columns; c += kLanes) {
-                Codec<kDtype>::write(sums[c / kLanes], row + c, columns - c);
+                for (int v = 0; v < kVectors; ++v)
+                    Products::accumulate(sums[r][v], value, weights[v]);
             }
         }
     }
 
     template <int kRows>
-    CONVOPS_INLINE static void round_tile(const IgemmArgs& args, int64_t first,
-                                          Vec (&sums)[kRows][kVectors]) {
-        Vec spilled[kRows * kVectors];
+    CONVOPS_INLINE static void tile(const IgemmArgs& args, const A* (&a)[kRows], const B* panel,
+                                    const TilePlace& place) {
+        const TileStore& store = args.store;
+        if (store.dtype == kTypes.a) {
+            const A* first = static_cast<const A*>(store.addend ? store.addend : store.c);
+            prefetch_tile<kTypes.a, kRows, kVectors>(first + place.first_column, place.row_offsets);
+        }
+        // An iteration reads kLines cache lines of B but prefetches one. Tile t prefetches line
+        // t % kLines.
+        constexpr uint32_t kLines = ceil_div(kUnroll * kNr * sizeof(B), kCacheLineBytes);
+        const int64_t prefetch_bytes =
+            args.b_prefetch_bytes +
+            static_cast<uint32_t>(place.first_row) / kRows % kLines * kCacheLineBytes;
+        Vec sums[kRows][kVectors] = {};
+        for (int64_t s = 0; s < args.segment_count; ++s) {
+            const Segment segment = args.segments[s];
+            const B* b = panel + segment.b_offset;
+            const int64_t end = segment.a_offset + segment.depth;
+            int64_t k = segment.a_offset;
+            for (; k + kUnroll <= end; k += kUnroll, b += kUnroll * kNr) {
+                __builtin_prefetch(reinterpret_cast<const char*>(b) + prefetch_bytes, 0, 2);
+                CONVOPS_UNROLL
+                for (int i = 0; i < kUnroll; i += kKr) step(a, k + i, b + i * kNr, sums);
+            }
+            CONVOPS_ROLLED
+            for (; k + kKr <= end; k += kKr, b += kKr * kNr) step(a, k, b, sums);
+            if (kKr > 1 && k < end) step<true>(a, k, b, sums);
+        }
+        store_tile<kTypes.a>(sums, store, place);
+    }
+};
+
+// Adds `count` channels of each pixel, times kColumns vectors of b, to as many accumulators.
+template <int kRows, int kColumns>
+CONVOPS_INLINE void add_vector_products(const float* (&a)[kRows], int64_t k, int64_t count,
+                                        const float* b, Vec (&sums)[kRows][kColumns]) {
+    CONVOPS_UNROLL
+    for (int r = 0; r < kRows; ++r) {
+        const Vec values = Codec<DType::kF32>::read(a[r] + k, count);
         CONVOPS_UNROLL
-        for (int i = 0; i < kRows * kVectors; ++i) spilled[i] = sums[i / kVectors][i % kVectors];
-        args.narrow_dtype == DType::kF16 ? round_rows<DType::kF16>(args, first, kRows, spilled)
-                                         : round_rows<DType::kBF16>(args, first, kRows, spilled);
+        for (int c = 0; c < kColumns; ++c)
+            sums[r][c] = fma(values, load(b + c * kLanes), sums[r][c]);
     }
+}
 
-    template <int kRows>
-    [[gnu::noinline]] static void run(const IgemmArgs& args, int64_t first, int64_t repeats) {
-        for (; repeats > 0; --repeats, first += kRows) {
-            const float* a[kRows];
-            point_at_pixels(args, first, a);
-            const auto row_start = [&](int r) { return args.c + args.c_offsets[first + r]; };
-            if (!args.narrow_c) prefetch_tile<kRows, kVectors>(row_start);
-            // Successive tiles take turns at the cache lines that one turn of the loop reads.
-            constexpr uint32_t kLines = (kSteps * kWidth + kMaxLanes - 1) / kMaxLanes;
-            const int64_t ahead =
-                args.b_ahead + static_cast<uint32_t>(first / kRows) % kLines * kMaxLanes;
-            Vec sums[kRows][kVectors] = {};
-            for (int64_t s = 0; s < args.segment_count; ++s) {
-                const Segment segment = args.segments[s];
-                const float* b = args.b + segment.b_offset;
-                const int64_t end = segment.a_offset + segment.depth;
-                int64_t k = segment.a_offset;
-                for (; k + kSteps <= end; k += kSteps, b += kSteps * kWidth) {
-                    __builtin_prefetch(b + ahead, 0, 2);
-                    CONVOPS_UNROLL
-                    for (int i = 0; i < kSteps; ++i) step(a, k + i, b + i * kWidth, sums);
-                }
-                _Pragma("GCC unroll 1") for (; k < end; ++k, b += kWidth) step(a, k, b, sums);
-            }
-            args.narrow_c ? round_tile(args, first, sums)
-                          : store_or_add_tile(sums, args.columns, args.accumulate, row_start);
-        }
-    }
+struct DotTile {
+    int mr;
+    int nr;
 };
-
-template <Tile kTile>
-struct Broadcast {
-    using Args = IgemmArgs;
-
-    static void run(const Args& args) {
-        for_even_tiles<kTile.rows, BroadcastTiles<kTile.vectors, Floats>>(args, args.pixels);
-    }
-};
-
-#ifdef CONVOPS_ISA_PAIRS
-template <Tile kTile>
-struct PairBroadcast {
-    using Args = IgemmArgs;
-
-    static void run(const Args& args) {
-        for_even_tiles<kTile.rows, BroadcastTiles<kTile.vectors, Pairs>>(args, args.pixels);
-    }
-};
-#endif
 
 // For few result channels, lanes hold source channels: a panel b[k / lanes][column][k % lanes] has
 // one accumulator for each of its columns, whose lanes are summed at the end.
-template <int kColumns>
-struct DotTiles {
-    template <int kRows>
-    [[gnu::noinline]] static void run(const IgemmArgs& args, int64_t first, int64_t repeats) {
-        for (; repeats > 0; --repeats, first += kRows) {
-            const float* a[kRows];
-            point_at_pixels(args, first, a);
-            Vec sums[kRows][kColumns] = {};
-            for (int64_t s = 0; s < args.segment_count; ++s) {
-                const Segment segment = args.segments[s];
-                const float* b = args.b + segment.b_offset;
-                const int64_t end = segment.a_offset + segment.depth;
-                int64_t k = segment.a_offset;
-                for (; k + kLanes <= end; k += kLanes, b += kColumns * kLanes) {
-                    step(a, k, kLanes, b, sums);
-                }
-                if (k < end) step(a, k, end - k, b, sums);
-            }
-            CONVOPS_UNROLL
-            for (int r = 0; r < kRows; ++r) {
-                store_or_add(Reducer<Reduction::kSum>::across_lanes(sums[r]),
-                             args.c + args.c_offsets[first + r], args.columns, args.accumulate);
-            }
-        }
-    }
+template <DotTile kTile>
+struct Dot : IgemmLoops<Dot<kTile>, float, float> {
+    static constexpr KernelShape kShape{kTile.mr, kTile.nr, kLanes};
 
     template <int kRows>
-    CONVOPS_INLINE static void step(const float* (&a)[kRows], int64_t k, int64_t count,
-                                    const float* b, Vec (&sums)[kRows][kColumns]) {
-        CONVOPS_UNROLL
-        for (int r = 0; r < kRows; ++r) {
-            const Vec values = count == kLanes ? load(a[r] + k) : load_n(a[r] + k, count);
-            CONVOPS_UNROLL
-            for (int c = 0; c < kColumns; ++c) {
-                sums[r][c] = fma(values, load(b + c * kLanes), sums[r][c]);
+    CONVOPS_INLINE static void tile(const IgemmArgs& args, const float* (&a)[kRows],
+                                    const float* panel, const TilePlace& place) {
+        Vec sums[kRows][kTile.nr] = {};
+        for (int64_t s = 0; s < args.segment_count; ++s) {
+            const Segment segment = args.segments[s];
+            const float* b = panel + segment.b_offset;
+            const int64_t end = segment.a_offset + segment.depth;
+            int64_t k = segment.a_offset;
+            for (; k + kLanes <= end; k += kLanes, b += kTile.nr * kLanes) {
+                add_vector_products(a, k, kLanes, b, sums);
             }
+            if (k < end) add_vector_products(a, k, end - k, b, sums);
         }
+        Vec totals[kRows];
+        CONVOPS_UNROLL
+        for (int r = 0; r < kRows; ++r) totals[r] = Reducer<Reduction::kSum>::across_lanes(sums[r]);
+        store_spilled_tile(totals, 1, args.store, place);
     }
 };
 
-template <Tile kTile>
-struct Dot {
-    using Args = IgemmArgs;
-
-    static void run(const Args& args) {
-        for_even_tiles<kTile.rows, DotTiles<kTile.vectors>>(args, args.pixels);
-    }
+struct ButterflyTile {
+    int mr;
+    int members;  // of a group, at a time
 };
 
 // For groups of 2, 4, 8 or 16 channels, lanes hold source channels of several groups. Accumulator j
 // gathers in lane i what source channel i gives to result channel i ^ j, from a panel b[j][i]. Only
 // the finished sums are shuffled, so the loop over the taps is all multiply-adds. A segment's depth
 // is the size of a group, and a whole vector of source channels can be read.
-template <int kShifts>
-struct ButterflyTiles {
+template <ButterflyTile kTile>
+struct Butterfly : IgemmLoops<Butterfly<kTile>, float, float> {
+    static constexpr KernelShape kShape{kTile.mr, kLanes, kTile.members};
+
     template <int kRows>
-    [[gnu::noinline]] static void run(const IgemmArgs& args, int64_t first, int64_t repeats) {
-        const int64_t group_size = args.segment_count > 0 ? args.segments[0].depth : kShifts;
-        for (; repeats > 0; --repeats, first += kRows) {
-            const float* a[kRows];
-            point_at_pixels(args, first, a);
-            for (int32_t shift = 0; shift < group_size; shift += kShifts) {
-                Vec sums[kRows][kShifts] = {};
-                for (int64_t s = 0; s < args.segment_count; ++s) {
-                    const Segment segment = args.segments[s];
-                    DotTiles<kShifts>::step(a, segment.a_offset, kLanes,
-                                            args.b + segment.b_offset + shift * kLanes, sums);
-                }
-                Vec totals[kRows][1];
+    CONVOPS_INLINE static void tile(const IgemmArgs& args, const float* (&a)[kRows],
+                                    const float* panel, const TilePlace& place) {
+        const int64_t group_size = args.segment_count > 0 ? args.segments[0].depth : 0;
+        Vec totals[kRows][1] = {};
+        for (int32_t shift = 0; shift < group_size; shift += kTile.members) {
+            Vec sums[kRows][kTile.members] = {};
+            for (int64_t s = 0; s < args.segment_count; ++s) {
+                const Segment segment = args.segments[s];
+                add_vector_products(a, segment.a_offset, kLanes,
+                                    panel + segment.b_offset + shift * kLanes, sums);
+            }
+            CONVOPS_UNROLL
+            for (int j = 0; j < kTile.members; ++j) {
+                const Ints partners = lane_numbers() ^ (shift + j);
                 CONVOPS_UNROLL
-                for (int j = 0; j < kShifts; ++j) {
-                    const Ints partners = lane_numbers() ^ (shift + j);
-                    CONVOPS_UNROLL
-                    for (int r = 0; r < kRows; ++r) {
-                        const Vec shuffled = permute(sums[r][j], partners);
-                        totals[r][0] = j == 0 ? shuffled : totals[r][0] + shuffled;
-                    }
-                }
-                store_or_add_tile(totals, args.columns, args.accumulate || shift > 0,
-                                  [&](int r) { return args.c + args.c_offsets[first + r]; });
+                for (int r = 0; r < kRows; ++r) totals[r][0] += permute(sums[r][j], partners);
             }
         }
-    }
-};
-
-template <Tile kTile>
-struct Butterfly {
-    using Args = IgemmArgs;
-
-    static void run(const Args& args) {
-        for_even_tiles<kTile.rows, ButterflyTiles<kTile.vectors>>(args, args.pixels);
+        store_tile<DType::kF32>(totals, args.store, place);
     }
 };
 

@@ -2,79 +2,103 @@
 // end, so a long reduction is summed in two levels.
 #pragma once
 
-#include "cpu/kernels/simd/simd.hpp"
+#include "cpu/kernels/conv/products.hpp"
+#include "cpu/kernels/conv/tile_store.hpp"
 
 namespace convops::cpu::CONVOPS_ISA {
 
 // A sum of outer products: lanes hold channels of b, and channels of a are broadcast.
-template <Tile kTile>
-struct OuterTiles {
+template <GemmTile kTile, class Products = Floats>
+struct Outer {
+    using Args = WgradArgs;
+    using Word = uint32_t;
     static constexpr int kVectors = kTile.vectors;
-    static constexpr int kWidth = kVectors * kLanes;
-    static constexpr int kSteps = kWidth >= 64 ? 2 : 4;  // to a turn of the loop
+    static constexpr int kNr = kVectors * kLanes;
+    static constexpr int kKr = Products::kKr;
+    static constexpr int kUnroll = kNr >= 64 ? 2 : 4;
+    static constexpr KernelTypes kTypes = Products::kTypes;
+    static constexpr KernelShape kShape{kTile.mr, kNr, kKr};
+    static_assert(kTile.fits_registers(), "the tile would spill");
 
-    template <int kRows>
-    CONVOPS_INLINE static void step(const float* a, const float* b, Vec (&sums)[kRows][kVectors]) {
+    // The last step of an odd number of pixels takes only the first of each pair.
+    template <bool kIsOdd = false, int kRows>
+    CONVOPS_INLINE static void step(const Word* a, const Word* b, Vec (&sums)[kRows][kVectors]) {
+        constexpr Word kKept = kIsOdd ? 0xffff : 0xffffffff;
         Vec values[kVectors];
         CONVOPS_UNROLL
-        for (int v = 0; v < kVectors; ++v) values[v] = load(b + v * kLanes);
+        for (int v = 0; v < kVectors; ++v) values[v] = as<Vec>(load<Bits>(b + v * kLanes) & kKept);
         CONVOPS_UNROLL
         for (int r = 0; r < kRows; ++r) {
-            const Vec factor = splat(a[r]);
+            const Vec factor = as<Vec>(as<Bits>(broadcast_word(a + r)) & kKept);
             CONVOPS_UNROLL
-            for (int v = 0; v < kVectors; ++v) add_product(sums[r][v], factor, values[v]);
+            for (int v = 0; v < kVectors; ++v) Products::accumulate(sums[r][v], factor, values[v]);
         }
     }
 
     template <int kRows>
-    [[gnu::noinline]] static void run(const WgradArgs& args, int64_t first, int64_t repeats) {
-        const int64_t a_step = args.a_step;
-        const int64_t b_step = args.b_step;
+    CONVOPS_INLINE static void sum_segment(const Args& args, const Word* a, const Word* b,
+                                           int64_t left, Vec (&sums)[kRows][kVectors]) {
+        // Whole tiles between two panels are the usual case, whose steps are constants.
+        if (kRows == kTile.mr && args.a_step == kRows && args.b_step == kNr) {
+            constexpr int kPixels = kUnroll * kKr;
+            for (; left >= kPixels; left -= kPixels, a += kPixels * kRows, b += kPixels * kNr) {
+                CONVOPS_UNROLL
+                for (int i = 0; i < kPixels; i += kKr) step(a + i * kRows, b + i * kNr, sums);
+            }
+        }
+        const int64_t a_step = kKr * args.a_step;
+        const int64_t b_step = kKr * args.b_step;
+        CONVOPS_ROLLED
+        for (; left >= kKr; left -= kKr, a += a_step, b += b_step) step(a, b, sums);
+        if (kKr > 1 && left > 0) step<true>(a, b, sums);
+    }
+
+    template <int kRows>
+    [[gnu::noinline]] static void run(const Args& args, int64_t first, int64_t repeats) {
         const int64_t tile_step = args.a_panel_step != 0 ? args.a_panel_step : kRows;
-        const float* tile =
-            args.a + (args.a_panel_step != 0 ? first / kTile.rows * tile_step : first);
-        for (; repeats > 0; --repeats, first += kRows, tile += tile_step) {
-            const auto row_start = [&](int r) { return args.c.data + (first + r) * args.c.pitch; };
-            prefetch_tile<kRows, kVectors>(row_start);
+        const Word* a = static_cast<const Word*>(args.a) +
+                        (args.a_panel_step != 0 ? first / kTile.mr * tile_step : first);
+        const TileStore store{
+            .c = args.c.data, .dtype = DType::kF32, .accumulate = args.accumulate};
+        for (; repeats > 0; --repeats, first += kRows, a += tile_step) {
+            int64_t offsets[kRows];
+            CONVOPS_UNROLL
+            for (int r = 0; r < kRows; ++r) offsets[r] = (first + r) * args.c.pitch;
+            prefetch_tile<DType::kF32, kRows, kVectors>(store.c, offsets);
             Vec sums[kRows][kVectors] = {};
             for (int64_t s = 0; s < args.segment_count; ++s) {
-                const float* a = tile + args.segments[s].a_offset;
-                const float* b = args.b + args.segments[s].b_offset;
-                int64_t left = args.segments[s].depth;
-                // Whole tiles between two panels are the usual case, whose steps are constants.
-                if (kRows == kTile.rows && a_step == kRows && b_step == kWidth) {
-                    for (; left >= kSteps;
-                         left -= kSteps, a += kSteps * kRows, b += kSteps * kWidth) {
-                        CONVOPS_UNROLL
-                        for (int i = 0; i < kSteps; ++i) step(a + i * kRows, b + i * kWidth, sums);
-                    }
-                }
-                _Pragma("GCC unroll 1") for (; left > 0; --left, a += a_step, b += b_step) {
-                    step(a, b, sums);
-                }
+                const Segment& segment = args.segments[s];
+                sum_segment(args, a + segment.a_offset,
+                            static_cast<const Word*>(args.b) + segment.b_offset, segment.depth,
+                            sums);
             }
-            store_or_add_tile(sums, args.c.columns, args.accumulate, row_start);
+            store_tile<DType::kF32>(sums, store, {offsets, first, kRows, 0, args.c.columns});
         }
+    }
+
+    static void run(const Args& args) {
+        if (args.a_panel_step == 0) return for_even_tiles<kTile.mr, Outer>(args, args.c.rows);
+        const int64_t whole = args.c.rows / kTile.mr;
+        run_tiles<kTile.mr, Outer>(args, kTile.mr, 0, whole);
+        run_tiles<kTile.mr, Outer>(args, args.c.rows % kTile.mr, whole * kTile.mr, 1);
     }
 };
 
-template <Tile kTile>
-struct Outer {
-    using Args = WgradArgs;
-
-    static void run(const Args& args) {
-        using Tiles = OuterTiles<kTile>;
-        if (args.a_panel_step == 0) return for_even_tiles<kTile.rows, Tiles>(args, args.c.rows);
-        const int64_t whole = args.c.rows / kTile.rows;
-        run_tiles<kTile.rows, Tiles>(args, kTile.rows, 0, whole);
-        run_tiles<kTile.rows, Tiles>(args, args.c.rows % kTile.rows, whole * kTile.rows, 1);
-    }
+struct CorrelateTile {
+    int taps;
+    int members;
 };
 
 // For narrow groups: a tile is some taps by some members of a group. Each
 // member's gradient is spread over its group's lanes once per pixel, and serves all the taps.
-template <int kMembers>
-struct CorrelateTiles {
+template <CorrelateTile kTile>
+struct Correlate {
+    using Args = CorrelateArgs;
+    static constexpr int kMembers = kTile.members;
+    static constexpr KernelShape kShape{.mr = kTile.taps, .nr = kLanes, .kr = kMembers};
+
+    static void run(const Args& args) { for_even_tiles<kTile.taps, Correlate>(args, args.taps); }
+
     template <int kTaps>
     [[gnu::noinline]] static void run(const CorrelateArgs& args, int64_t first, int64_t repeats) {
         for (; repeats > 0; --repeats, first += kTaps) {
@@ -115,15 +139,6 @@ struct CorrelateTiles {
                 store_or_add(sums[m][t], c, kLanes, true);
             }
         }
-    }
-};
-
-template <Tile kTile>
-struct Correlate {
-    using Args = CorrelateArgs;
-
-    static void run(const Args& args) {
-        for_even_tiles<kTile.rows, CorrelateTiles<kTile.vectors>>(args, args.taps);
     }
 };
 

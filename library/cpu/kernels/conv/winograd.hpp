@@ -2,6 +2,7 @@
 // one-dimensional form down the columns of a square, and then along the rows.
 #pragma once
 
+#include "cpu/kernels/args/conv.hpp"
 #include "cpu/kernels/simd/simd.hpp"
 
 namespace convops::cpu::CONVOPS_ISA {
@@ -83,10 +84,11 @@ struct Transforms<4> {
     }
 };
 
-template <Tile kTile>
+// kSize is the side of a square of results.
+template <int kSize>
 struct Winograd {
     using Args = WinogradArgs;
-    static constexpr int kSize = kTile.rows;
+    static constexpr KernelShape kShape{.mr = kSize, .nr = kSize};
     static constexpr int kPoints = kSize + 2;
 
     template <int kFrom, int kTo, auto kTransform, class Read, class Write>
@@ -150,10 +152,10 @@ struct Winograd {
                             std::min<int64_t>(args.columns.end, kSide)};
         const auto transform = [&](float* pixels, int64_t row_step, int64_t column_step,
                                    int64_t first, int64_t channels) {
-            kIsSource ? source(pixels, row_step, column_step, args.points + first, args.point_step,
-                               channels)
-                      : sums(pixels, row_step, column_step, args.points + first, args.point_step,
-                             channels);
+            float* points = args.points + first;
+            if (kIsSource)
+                return source(pixels, row_step, column_step, points, args.point_step, channels);
+            sums(pixels, row_step, column_step, points, args.point_step, channels);
         };
         int64_t c = 0;
         if (rows.end - rows.begin == kSide && columns.end - columns.begin == kSide) {
@@ -198,7 +200,8 @@ struct Winograd {
 
     static void run(const Args& args) {
         if (args.operand == WinogradOperand::kWeights) return weights(args);
-        args.operand == WinogradOperand::kSource ? tile<true>(args) : tile<false>(args);
+        if (args.operand == WinogradOperand::kSource) return tile<true>(args);
+        tile<false>(args);
     }
 };
 

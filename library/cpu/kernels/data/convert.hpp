@@ -153,8 +153,8 @@ void store_as(const Block& from, const Matrix& to) {
 
 // Copies one vector of each of `rows` rows into each of `panels` panels.
 template <DType kDtype, int kRows>
-[[gnu::noinline]] void load_strip(const typename Codec<kDtype>::Element* from, int64_t pitch,
-                                  float* to, int64_t width, int64_t step, int64_t panels) {
+[[gnu::noinline]] void load_panel_column(const typename Codec<kDtype>::Element* from, int64_t pitch,
+                                         float* to, int64_t width, int64_t step, int64_t panels) {
     for (; panels > 0; --panels, from += width, to += step) {
         __builtin_prefetch(from + 2 * kRows * pitch);
         CONVOPS_UNROLL
@@ -180,7 +180,8 @@ void load_panels_as(const Matrix& from, const Panels& to) {
         const int64_t rows = std::min<int64_t>(to.rows - r, kRows);
         const int64_t done = rows == kRows ? whole : 0;
         for (int64_t c = last; c >= 0; c -= kLanes) {
-            load_strip<kDtype, kRows>(source + c, pitch, target + c, to.width, to.step, done);
+            load_panel_column<kDtype, kRows>(source + c, pitch, target + c, to.width, to.step,
+                                             done);
             for (int64_t i = done, first = i * to.width + c; first < to.columns;
                  ++i, first += to.width) {
                 for (int64_t row = 0; row < rows; ++row) {
@@ -194,23 +195,17 @@ void load_panels_as(const Matrix& from, const Panels& to) {
 }
 
 inline void load_panels(const Matrix& from, const Panels& to) {
-    if (from.dtype == DType::kF32) return load_panels_as<DType::kF32>(from, to);
-    if (from.dtype == DType::kF16) return load_panels_as<DType::kF16>(from, to);
-    load_panels_as<DType::kBF16>(from, to);
+    with_float_dtype(from.dtype, [&]<DType kDtype>() { load_panels_as<kDtype>(from, to); });
 }
 
 inline void load_block(const Matrix& from, const Block& to) {
-    if (from.dtype == DType::kF32) return load_as<DType::kF32>(from, to);
-    if (from.dtype == DType::kF16) return load_as<DType::kF16>(from, to);
-    if (from.dtype == DType::kBF16) return load_as<DType::kBF16>(from, to);
-    load_as<DType::kI64>(from, to);
+    if (from.dtype == DType::kI64) return load_as<DType::kI64>(from, to);
+    with_float_dtype(from.dtype, [&]<DType kDtype>() { load_as<kDtype>(from, to); });
 }
 
 inline void store_block(const Block& from, const Matrix& to) {
-    if (to.dtype == DType::kF32) return store_as<DType::kF32>(from, to);
-    if (to.dtype == DType::kF16) return store_as<DType::kF16>(from, to);
-    if (to.dtype == DType::kBF16) return store_as<DType::kBF16>(from, to);
-    store_as<DType::kI64>(from, to);
+    if (to.dtype == DType::kI64) return store_as<DType::kI64>(from, to);
+    with_float_dtype(to.dtype, [&]<DType kDtype>() { store_as<kDtype>(from, to); });
 }
 
 }  // namespace convops::cpu::CONVOPS_ISA

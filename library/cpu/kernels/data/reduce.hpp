@@ -39,7 +39,7 @@ struct Reducer {
     }
 
     template <int kVectors>
-    CONVOPS_INLINE static void column_strip(const Block& block, int64_t c, int64_t count,
+    CONVOPS_INLINE static void some_columns(const Block& block, int64_t c, int64_t count,
                                             float* totals) {
         Vec parts[kVectors];
         CONVOPS_UNROLL
@@ -58,13 +58,13 @@ struct Reducer {
     static void columns(const Block& block, float* totals) {
         int64_t c = 0;
         for (; c + 8 * kLanes <= block.columns; c += 8 * kLanes) {
-            column_strip<8>(block, c, kLanes, totals);
+            some_columns<8>(block, c, kLanes, totals);
         }
         for (; c + 2 * kLanes <= block.columns; c += 2 * kLanes) {
-            column_strip<2>(block, c, kLanes, totals);
+            some_columns<2>(block, c, kLanes, totals);
         }
         for (; c < block.columns; c += kLanes) {
-            column_strip<1>(block, c, lanes_left(block.columns - c), totals);
+            some_columns<1>(block, c, lanes_left(block.columns - c), totals);
         }
     }
 

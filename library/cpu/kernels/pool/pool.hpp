@@ -4,6 +4,7 @@
 #pragma once
 
 #include "core/base/compensated_sum.hpp"
+#include "cpu/kernels/args/pool.hpp"
 #include "cpu/kernels/simd/simd.hpp"
 
 namespace convops::cpu::CONVOPS_ISA {
@@ -67,9 +68,10 @@ CONVOPS_INLINE void dispatch_pool(const PoolArgs& args) {
     }
 }
 
-template <Tile kTile>
+template <int kMostVectors>
 struct Interleaved {
     using Args = PoolArgs;
+    static constexpr KernelShape kShape{.mr = 1, .nr = kMostVectors * kLanes};
 
     template <PoolOp kOp, int kVectors>
     CONVOPS_INLINE static void pixel(const Args& args, int32_t p, int64_t c, int64_t count) {
@@ -105,11 +107,11 @@ struct Interleaved {
     template <PoolOp kOp>
     static void row(const Args& given) {
         const Args args = given;  // a copy, which the stores cannot alias
-        constexpr int64_t kWidth = kTile.vectors * kLanes;
+        constexpr int64_t kWidth = kMostVectors * kLanes;
         for (int32_t p = 0; p < args.count; ++p) {
             int64_t c = 0;
             for (; c + kWidth <= args.channels; c += kWidth) {
-                pixel<kOp, kTile.vectors>(args, p, c, kLanes);
+                pixel<kOp, kMostVectors>(args, p, c, kLanes);
             }
             for (; c + 2 * kLanes <= args.channels; c += 2 * kLanes) {
                 pixel<kOp, 2>(args, p, c, kLanes);
@@ -123,9 +125,10 @@ struct Interleaved {
     static void run(const Args& args) { dispatch_pool<Interleaved>(args); }
 };
 
-template <Tile kTile>
+template <int kMostPlanes>
 struct Planar {
     using Args = PoolArgs;
+    static constexpr KernelShape kShape{.mr = kMostPlanes, .nr = kLanes};
 
     template <PoolOp kOp, bool kTwoVectors, int kPlanes>
     CONVOPS_INLINE static void take(const Args& args, const PoolTap& row, const LaneTaps& tap,
@@ -183,7 +186,8 @@ struct Planar {
     static void row(const Args& given) {
         const Args args = given;  // a copy, which the stores cannot alias
         int64_t c = 0;
-        for (; c + kTile.rows <= args.channels; c += kTile.rows) planes<kOp, kTile.rows>(args, c);
+        for (; c + kMostPlanes <= args.channels; c += kMostPlanes)
+            planes<kOp, kMostPlanes>(args, c);
         for (; c < args.channels; ++c) planes<kOp, 1>(args, c);
     }
 

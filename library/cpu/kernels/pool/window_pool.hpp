@@ -2,6 +2,7 @@
 // row of `nothing`: -inf for a maximum, and zero for a sum.
 #pragma once
 
+#include "cpu/kernels/args/pool.hpp"
 #include "cpu/kernels/simd/simd.hpp"
 
 namespace convops::cpu::CONVOPS_ISA {
@@ -192,17 +193,19 @@ struct WindowPoolOf {
             }
         }
         down(args);
-        width.stride == 1 ? along<1>(args) : along<2>(args);
+        if (width.stride == 1) return along<1>(args);
+        along<2>(args);
     }
 };
 
-template <Tile kTile>
+template <int kSide>
 struct WindowPool {
     using Args = WindowArgs;
+    static constexpr KernelShape kShape{.mr = kSide, .nr = kSide};
 
     static void run(const Args& args) {
-        args.is_max ? WindowPoolOf<true, kTile.rows>::run(args)
-                    : WindowPoolOf<false, kTile.rows>::run(args);
+        if (args.is_max) return WindowPoolOf<true, kSide>::run(args);
+        WindowPoolOf<false, kSide>::run(args);
     }
 };
 

@@ -13,6 +13,9 @@ template <>
 struct Codec<DType::kF32> {
     using Element = float;
 
+    CONVOPS_INLINE static Vec decode(Vec elements) { return elements; }
+    CONVOPS_INLINE static Vec encode(Vec value) { return value; }
+
     CONVOPS_INLINE static Vec read(const float* from, int64_t count) {
         return count == kLanes ? load(from) : load_n(from, count);
     }
@@ -27,21 +30,32 @@ template <DType kDtype>
 struct Codec<kDtype> {
     using Element = uint16_t;
 
-    CONVOPS_INLINE static Vec read(const uint16_t* from, int64_t count) {
-        const Shorts bits = count == kLanes ? load<Shorts>(from) : load_n(from, count);
+    CONVOPS_INLINE static Vec decode(Shorts bits) {
         return kDtype == DType::kF16 ? from_half(bits) : as<Vec>(widen(bits) << 16);
     }
 
+    CONVOPS_INLINE static Shorts encode(Vec value) {
+        return kDtype == DType::kF16 ? to_half(value) : to_bfloat16(value);
+    }
+
+    CONVOPS_INLINE static Vec read(const uint16_t* from, int64_t count) {
+        return decode(count == kLanes ? load<Shorts>(from) : load_n(from, count));
+    }
+
     CONVOPS_INLINE static void write(Vec value, uint16_t* to, int64_t count) {
-        const Shorts bits = kDtype == DType::kF16 ? to_half(value) : to_bfloat16(value);
+        const Shorts bits = encode(value);
         if (count < kLanes) return store_n(bits, to, count);
         std::memcpy(to, &bits, sizeof bits);
     }
 
     CONVOPS_INLINE static Shorts to_bfloat16(Vec value) {
+#if defined(CONVOPS_ISA_BF16) && !defined(CONVOPS_PORTABLE_LANES)
+        return round_to_bfloat16(value);
+#else
         const Bits bits = as<Bits>(value);
         const Bits nearest_even = bits + 0x7fff + ((bits >> 16) & 1);
         return narrow((is_nan(value) ? bits | 0x400000 : nearest_even) >> 16);
+#endif
     }
 };
 
@@ -66,5 +80,21 @@ struct Codec<DType::kI64> {
         std::memcpy(to, &wide, sizeof wide);
     }
 };
+
+// Calls visit.operator()<dtype>() for one of the floating-point types.
+template <class Visit>
+CONVOPS_INLINE void with_float_dtype(DType dtype, Visit visit) {
+    switch (dtype) {
+        case DType::kF32:
+            return visit.template operator()<DType::kF32>();
+        case DType::kF16:
+            return visit.template operator()<DType::kF16>();
+        case DType::kBF16:
+            return visit.template operator()<DType::kBF16>();
+        case DType::kDefault:
+        case DType::kI64:
+            __builtin_trap();
+    }
+}
 
 }  // namespace convops::cpu::CONVOPS_ISA

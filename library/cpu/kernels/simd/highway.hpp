@@ -19,23 +19,6 @@ CONVOPS_INLINE Vec fma(Vec a, Vec b, Vec c) {
     return as<Vec>(hn::MulAdd(native(a), native(b), native(c)));
 }
 
-// sum += a * b, in the register that it is in. Left to itself, GCC moves the accumulators of an
-// unrolled loop about, and spills them.
-CONVOPS_INLINE void add_product(Vec& sum, Vec a, Vec b) {
-#if HWY_ARCH_X86
-    asm volatile("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
-#else
-    sum = fma(a, b, sum);
-#endif
-}
-
-#ifdef CONVOPS_ISA_PAIRS
-// The same where each lane of a and b is a pair. It takes what is subnormal for zero.
-CONVOPS_INLINE void add_pair_products(Vec& sum, Vec a, Vec b) {
-    asm volatile("vdpbf16ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
-}
-#endif
-
 CONVOPS_INLINE Vec load_n(const float* from, int64_t count) {
     if constexpr (!kMasksFloats) return count == kLanes ? load(from) : load_lanes<Vec>(from, count);
     return as<Vec>(hn::MaskedLoad(hn::FirstN(FloatTag{}, count), FloatTag{}, from));

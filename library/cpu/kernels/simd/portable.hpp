@@ -1,13 +1,22 @@
-// The operations of simd_highway.hpp as plain loops, for any lane count on any processor.
+// The operations of highway.hpp and of the instruction sets' own files, as plain loops, for any
+// lane count on any processor.
 #pragma once
 
 #include "cpu/kernels/simd/simd.hpp"
 
 namespace convops::cpu::CONVOPS_ISA {
 
+inline constexpr bool kMasksFloats = false;
+
 CONVOPS_INLINE Vec fma(Vec a, Vec b, Vec c) { return a * b + c; }
 
 CONVOPS_INLINE void add_product(Vec& sum, Vec a, Vec b) { sum += a * b; }
+
+CONVOPS_INLINE void add_broadcast_product(Vec& sum, const float* a, Vec b) { sum += *a * b; }
+
+CONVOPS_INLINE Vec unless_either_is_nan(Vec value, Vec a, Vec b) {
+    return as<Vec>(as<Ints>(value) | is_nan(a) | is_nan(b));
+}
 
 CONVOPS_INLINE void add_pair_products(Vec& sum, Vec a, Vec b) {
     sum += as<Vec>(as<Bits>(a) & 0xffff0000) * as<Vec>(as<Bits>(b) & 0xffff0000);

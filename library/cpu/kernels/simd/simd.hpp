@@ -19,6 +19,7 @@
 #endif
 
 #define CONVOPS_UNROLL _Pragma("GCC unroll 64")
+#define CONVOPS_ROLLED _Pragma("GCC unroll 1")
 #define CONVOPS_INLINE [[gnu::always_inline]] inline
 
 namespace convops::cpu::CONVOPS_ISA {
@@ -30,6 +31,8 @@ namespace hn = hwy::HWY_NAMESPACE;
 inline constexpr int kLanes = HWY_LANES(float);
 static_assert(kLanes >= 4 && kLanes <= kMaxLanes, "the flags must select a fixed-width target");
 #endif
+
+inline constexpr int kRegisters = CONVOPS_ISA_REGISTERS;
 
 using Vec = float __attribute__((vector_size(4 * kLanes)));
 using Ints = int32_t __attribute__((vector_size(4 * kLanes)));
@@ -83,16 +86,17 @@ CONVOPS_INLINE void store_lanes(V value, T* to, int64_t count) {
 }
 
 extern const Isa kIsa;
-extern const Isa kPairIsa;  // with CONVOPS_ISA_PAIRS
 
-// A table of one kernel template in several tiles.
-template <template <Tile> class Template, Tile... kTiles>
-inline constexpr Kernel<typename Template<Tile{}>::Args> tiles[] = {
-    {&kIsa, kTiles, &Template<kTiles>::run}...};
+template <class MicroKernel>
+constexpr Kernel<typename MicroKernel::Args> describe() {
+    KernelTypes types;
+    if constexpr (requires { MicroKernel::kTypes; }) types = MicroKernel::kTypes;
+    return {&kIsa, types, MicroKernel::kShape, &MicroKernel::run};
+}
 
-template <template <Tile> class Template, Tile... kTiles>
-inline constexpr Kernel<typename Template<Tile{}>::Args> pair_tiles[] = {
-    {&kPairIsa, kTiles, &Template<kTiles>::run}...};
+// The descriptors of some micro-kernels that take the same arguments.
+template <class First, class... Rest>
+inline constexpr Kernel<typename First::Args> table[] = {describe<First>(), describe<Rest>()...};
 
 // Calls Body::run<rows>(call, first, repeats), for `rows` from 1 to kRows.
 template <int kRows, class Body, class Args>
@@ -113,56 +117,20 @@ CONVOPS_INLINE void for_even_tiles(const Args& args, int64_t count) {
     run_tiles<kRows, Body>(args, rows, taller * (rows + 1), tile_count - taller);
 }
 
-// Fetches a tile of results while its sums are being made.
-template <int kRows, int kVectors, class RowStart>
-CONVOPS_INLINE void prefetch_tile(RowStart row_start) {
-    CONVOPS_UNROLL
-    for (int r = 0; r < kRows; ++r) {
-        CONVOPS_UNROLL
-        for (int c = 0; c < kVectors * kLanes; c += kMaxLanes) {
-            __builtin_prefetch(row_start(r) + c, 1);
-        }
-    }
-}
-
 }  // namespace convops::cpu::CONVOPS_ISA
 
 #ifdef CONVOPS_PORTABLE_LANES
 #include "cpu/kernels/simd/portable.hpp"
 #else
 #include "cpu/kernels/simd/highway.hpp"
+#ifdef __x86_64__
+#include "cpu/kernels/x86/instructions.hpp"
+#else
+#include "cpu/kernels/arm/instructions.hpp"
+#endif
 #endif
 
 namespace convops::cpu::CONVOPS_ISA {
-
-// What the lanes of a product's operands hold.
-struct Floats {
-    static constexpr int kProducts = 1;
-
-    CONVOPS_INLINE static Vec broadcast(const float* from) { return splat(*from); }
-    CONVOPS_INLINE static void accumulate(Vec& sum, Vec a, Vec b) { add_product(sum, a, b); }
-
-    // Both at once, for a value that is used only here. AVX-512 does it in one instruction.
-    CONVOPS_INLINE static void accumulate_broadcast(Vec& sum, const float* from, Vec b) {
-#if defined(__AVX512F__) && !defined(CONVOPS_PORTABLE_LANES)
-        asm volatile("vfmadd231ps %2%{1to16%}, %1, %0" : "+v"(sum) : "v"(b), "m"(*from));
-#else
-        accumulate(sum, broadcast(from), b);
-#endif
-    }
-};
-
-#ifdef CONVOPS_ISA_PAIRS
-struct Pairs {
-    static constexpr int kProducts = 2;
-
-    CONVOPS_INLINE static Vec broadcast(const float* from) {
-        return as<Vec>(Bits{} + load<uint32_t>(from));
-    }
-
-    CONVOPS_INLINE static void accumulate(Vec& sum, Vec a, Vec b) { add_pair_products(sum, a, b); }
-};
-#endif
 
 // Writes, or adds to memory, those of a vector's lanes that lie within `count`.
 CONVOPS_INLINE void store_or_add(Vec value, float* to, int64_t count, bool accumulate) {
@@ -171,49 +139,6 @@ CONVOPS_INLINE void store_or_add(Vec value, float* to, int64_t count, bool accum
     } else if (count > 0) {
         store_n(accumulate ? value + load_n(to, count) : value, to, count);
     }
-}
-
-// The same for the first `columns` of each row of a tile, where row r goes to row_start(r).
-template <int kRows, int kVectors, class RowStart>
-CONVOPS_INLINE void store_or_add_tile(Vec (&tile)[kRows][kVectors], int64_t columns,
-                                      bool accumulate, RowStart row_start) {
-    const auto store_all = [&](int64_t count, bool add) __attribute__((always_inline)) {
-        CONVOPS_UNROLL
-        for (int r = 0; r < kRows; ++r) {
-            float* row = row_start(r);
-            CONVOPS_UNROLL
-            for (int v = 0; v < kVectors; ++v) {
-                store_or_add(tile[r][v], row + v * kLanes, count - v * kLanes, add);
-            }
-        }
-    };
-    constexpr int64_t kWidth = kVectors * kLanes;
-    if (columns == kWidth) {
-        return accumulate ? store_all(kWidth, true) : store_all(kWidth, false);
-    }
-
-    // A rolled loop keeps the ragged case small.
-    Vec spilled[kRows][kVectors];
-    CONVOPS_UNROLL
-    for (int i = 0; i < kRows * kVectors; ++i) {
-        spilled[i / kVectors][i % kVectors] = tile[i / kVectors][i % kVectors];
-    }
-    for (int64_t c = 0; c < columns; c += kLanes) {
-        _Pragma("GCC unroll 1") for (int r = 0; r < kRows; ++r) {
-            store_or_add(spilled[r][c / kLanes], row_start(r) + c, columns - c, accumulate);
-        }
-    }
-}
-
-// `value`, or NaN where a or b is. Compilers do not find x86's one comparison for this.
-CONVOPS_INLINE Vec unless_either_is_nan(Vec value, Vec a, Vec b) {
-#if defined(CONVOPS_PORTABLE_LANES) || !defined(__AVX__)
-    return as<Vec>(as<Ints>(value) | is_nan(a) | is_nan(b));
-#elif defined(__AVX512F__)
-    return _mm512_mask_mov_ps(as<Vec>(~Ints{}), _mm512_cmp_ps_mask(a, b, _CMP_ORD_Q), value);
-#else
-    return _mm256_or_ps(value, _mm256_cmp_ps(a, b, _CMP_UNORD_Q));
-#endif
 }
 
 // The greater of the two. NaN wins, and a tie keeps the first.

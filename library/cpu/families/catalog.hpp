@@ -1,8 +1,9 @@
-// The CPU catalog.
+// Makes instances of the CPU families and the micro-kernels of an instruction set.
 #pragma once
 
 #include "core/catalog/catalog.hpp"
-#include "cpu/kernels/args/contract.hpp"
+#include "cpu/kernels/args/conv.hpp"
+#include "cpu/kernels/args/pool.hpp"
 
 namespace convops::cpu {
 

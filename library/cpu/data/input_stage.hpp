@@ -1,0 +1,50 @@
+// Gives a micro-kernel boxes of an operand in the form that it reads: where they lie if they have
+// that form, and else converted into the worker's scratch memory.
+#pragma once
+
+#include "cpu/data/local_layout.hpp"
+#include "cpu/data/staging.hpp"
+#include "cpu/model/cost.hpp"
+#include "cpu/schedule/scratch.hpp"
+
+namespace convops::cpu {
+
+class InputStage {
+public:
+    // A family that has needs beyond the layout's says whether the operand meets them.
+    InputStage(const Isa& isa, const Tensor& tensor, const LocalLayout& layout,
+               bool meets_needs = true)
+        : isa_(isa),
+          layout_(layout),
+          in_place_(
+              meets_needs && tensor.dtype == layout.dtype && is_contiguous(tensor, layout.lanes) &&
+              (layout.dtype != DType::kF32 || tensor.channels() % layout.channel_multiple == 0)),
+          element_cycles_(in_place_ ? 0 : staging_cycles(isa, tensor, layout.lanes)) {}
+
+    bool in_place() const { return in_place_; }
+    double cycles(double elements) const { return elements * element_cycles_; }
+
+    void reserve(Scratch& scratch, const Coord& largest) {
+        if (!in_place_) staged_ = scratch.reserve<std::byte>(layout_.bytes(largest));
+    }
+
+    View fetch(const View& operand, const Box& box, std::byte* scratch) const {
+        if (in_place_) return operand;
+        const View local = layout_.view(staged_.in(scratch), box);
+        if (layout_.dtype == DType::kF32) {
+            stage(isa_, operand, local, box);
+        } else {
+            stage_pairs(isa_, operand, local, box, kC);
+        }
+        return local;
+    }
+
+private:
+    const Isa& isa_;
+    LocalLayout layout_;
+    bool in_place_;
+    double element_cycles_;
+    Scratch::Array<std::byte> staged_;
+};
+
+}  // namespace convops::cpu

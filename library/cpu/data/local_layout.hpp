@@ -1,0 +1,27 @@
+// How a box lies in a worker's scratch memory.
+#pragma once
+
+#include "cpu/data/view.hpp"
+
+namespace convops::cpu {
+
+struct LocalLayout {
+    Dim lanes = kC;  // the dimension whose elements are adjacent: kC, or kW for dense planes
+    DType dtype = DType::kF32;
+    int64_t channel_multiple = 1;  // each pixel has room for a multiple of this many channels
+
+    View view(void* data, const Box& box) const {
+        if (lanes == kW) return View::planar(static_cast<float*>(data), box);
+        const int64_t pitch = friendly_pitch(round_up(box[kC].size(), channel_multiple), dtype);
+        return View::interleaved(data, box, pitch, dtype);
+    }
+
+    // Enough for any box within these sizes. A narrower one may have the wider pitch.
+    int64_t bytes(Coord sizes) const {
+        int64_t pixel_bytes = round_up(sizes[kC], channel_multiple) * size_of(dtype);
+        if (lanes == kC && pixel_bytes >= kConflictBytes) pixel_bytes += kCacheLineBytes;
+        return pixel_count(sizes) * pixel_bytes;
+    }
+};
+
+}  // namespace convops::cpu

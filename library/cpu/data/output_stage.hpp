@@ -1,0 +1,87 @@
+// Takes a micro-kernel's sums to the result. Where the kernel can, it applies the epilogue and
+// converts as it stores each tile. What it cannot do is done to the box afterwards, from cache.
+#pragma once
+
+#include "core/problem/problem.hpp"
+#include "cpu/data/local_layout.hpp"
+#include "cpu/kernels/args/conv.hpp"
+#include "cpu/schedule/scratch.hpp"
+
+namespace convops::cpu {
+
+// A problem's result, with what its epilogue reads.
+struct OutputViews {
+    OutputViews(const Problem& problem, const Buffers& buffers);
+
+    // Channel g of the new views is channel g * group_size + index of these.
+    OutputViews member(Dim dim, int64_t index, int64_t group_size) const;
+
+    // Applies the epilogue to `box` of f32 sums and, unless they are the result itself, stores it.
+    void finish(const Isa& isa, const View& sums, const Box& box) const;
+
+    const Epilogue* epilogue;  // null if there is nothing to apply
+    View result;
+    View bias;
+    View addend;
+};
+
+// How the micro-kernel visits each result.
+enum class Visits {
+    kPlain,    // it only writes or adds f32 sums
+    kSeveral,  // through a TileStore, and it knows which visit is the last
+    kOne,      // through a TileStore, with the whole sum
+};
+
+// The sums of one box, while they are being made.
+class OutputBox {
+public:
+    const View& sums() const { return sums_; }
+
+    // For the tiles whose first result is at `at`.
+    TileStore store(const Coord& at, bool is_first_visit = true, bool is_last_visit = true) const;
+
+    void finish() const;
+
+private:
+    friend class OutputStage;
+
+    OutputBox(const Isa& isa, const OutputViews& views, const Box& box)
+        : isa_(isa), views_(views), box_(box) {}
+
+    const Isa& isa_;
+    const OutputViews& views_;
+    Box box_;
+    View sums_;
+    bool is_fused_ = false;
+    bool bias_by_row_ = false;
+    const float* bias_ = nullptr;  // of the box's first channel
+};
+
+class OutputStage {
+public:
+    // A family that has needs beyond the layout's says whether the result meets them.
+    OutputStage(const Isa& isa, const Problem& problem, Dim lanes, Visits visits,
+                bool meets_needs = true);
+
+    // Partial sums may lie in the result only as f32, and only if the addend cannot be lying there.
+    static bool takes_plain_sums(const Problem& problem, Dim lanes) {
+        return problem.result().dtype == DType::kF32 && is_contiguous(problem.result(), lanes) &&
+               !problem.addend.present();
+    }
+
+    bool in_place() const { return in_place_; }
+    double cycles() const { return cycles_; }
+    void reserve(Scratch& scratch, const Coord& largest);
+    OutputBox open(const OutputViews& views, const Box& box, std::byte* scratch) const;
+
+private:
+    const Isa& isa_;
+    LocalLayout layout_;
+    bool in_place_;
+    bool is_fused_;
+    double cycles_ = 0;
+    Scratch::Array<std::byte> sums_;
+    Scratch::Array<float> bias_;
+};
+
+}  // namespace convops::cpu

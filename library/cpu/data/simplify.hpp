@@ -1,0 +1,13 @@
+// A convolution that has the same sums in the same order, on fewer and longer axes.
+#pragma once
+
+#include "core/problem/problem.hpp"
+
+namespace convops::cpu {
+
+// - Where a window is one tap, a stride only skips parts of x, which then are never staged.
+// - Axes of size one move outwards, so that a signal stored as Hx1 runs along rows.
+// - Inner axes with no window merge, so that a 1x1 layer is one long row.
+core::Problem simplified(core::Problem problem);
+
+}  // namespace convops::cpu

@@ -1,0 +1,161 @@
+// Which families serve which operation with which kernels. Every row is an instance for each of its
+// kernels' tiles, in each dtype and layout.
+#include "cpu/families/catalog.hpp"
+
+#include "core/problem/names.hpp"
+#include "cpu/families/conv/depthwise_conv.hpp"
+#include "cpu/families/conv/igemm_conv.hpp"
+#include "cpu/families/conv/planar_conv.hpp"
+#include "cpu/families/fast/winograd_conv.hpp"
+#include "cpu/families/generic.hpp"
+#include "cpu/families/pool/global_pool.hpp"
+#include "cpu/families/pool/pool.hpp"
+#include "cpu/families/pool/window_pool.hpp"
+#include "cpu/families/wgrad/dense_gradient.hpp"
+#include "cpu/families/wgrad/depthwise_gradient.hpp"
+#include "cpu/families/wgrad/few_inputs_gradient.hpp"
+#include "cpu/families/wgrad/narrow_gradient.hpp"
+
+namespace convops::cpu {
+namespace {
+
+constexpr std::array kDtypes = {DType::kF32, DType::kF16, DType::kBF16};
+
+std::string tile_name(const std::string& family, int64_t rows, int64_t columns) {
+    return fmt::format("{}_{}x{}", family, rows, columns);
+}
+
+struct Rows {
+    Catalog& catalog;
+    const Isa& isa;
+    Kind kind;
+    Layout layout = Layout::kDefault;  // both
+    std::vector<DType> dtypes{kDtypes.begin(), kDtypes.end()};
+
+    Rows only(Layout one) const { return {catalog, isa, kind, one, dtypes}; }
+    Rows only(std::vector<DType> some) const {
+        return {catalog, isa, kind, layout, std::move(some)};
+    }
+
+    template <class Family>
+    void add(const std::string& variant, const typename Family::Config& config) const {
+        for (const DType dtype : dtypes) {
+            for (const Layout each : {Layout::kChannelsFirst, Layout::kChannelsLast}) {
+                if (layout != Layout::kDefault && each != layout) continue;
+                catalog.add<Family>({Backend::kCpu, isa.name, kind, dtype, each, variant, true},
+                                    config);
+            }
+        }
+    }
+
+    // "dense_6x64": a family, then its tile in elements.
+    template <class Family>
+    void add(const std::string& family, const KernelShape& shape,
+             const typename Family::Config& config) const {
+        add<Family>(tile_name(family, shape.mr, shape.nr), config);
+    }
+};
+
+// A suffix tells apart the instances of one tile.
+void add_large_layers(const Rows& rows, const Kernel<IgemmArgs>& kernel, const std::string& suffix,
+                      double block_scale = 1) {
+    const auto add = [&](const char* family, IgemmConv::Scope scope, PassOrder order) {
+        rows.add<IgemmConv>(tile_name(family, kernel.shape.mr, kernel.shape.nr) + suffix,
+                            {scope, {kernel}, order, block_scale});
+    };
+    add("dense", IgemmConv::for_dense, PassOrder::kByRegion);
+    add("pointwise", IgemmConv::for_pointwise, PassOrder::kByRegion);
+    if (kernel.vectors() > 1) add("by_tap", IgemmConv::for_dense, PassOrder::kByTap);
+}
+
+void add_broadcast(const Rows& rows, const ConvKernels& kernels) {
+    for (const auto& kernel : kernels.broadcast) {
+        const DType weights = kernel.types.b;
+        if (weights != kernel.types.a) {
+            add_large_layers(rows.only({DType::kF32, weights}), kernel,
+                             fmt::format("_{}", name_of(weights)));
+            continue;
+        }
+        add_large_layers(rows, kernel, "");
+        rows.add<IgemmConv>("few_inputs", kernel.shape, {IgemmConv::for_few_inputs, {kernel}});
+        if (kernel.vectors() == 1 || kernel.multiplies_pairs()) continue;
+        rows.only(Layout::kChannelsFirst).add<PlanarConv>("planar", kernel.shape, kernel);
+        for (const auto& transforms : kernels.winograd) {
+            rows.add<WinogradConv>(fmt::format("winograd{}", transforms.shape.mr), kernel.shape,
+                                   {transforms, kernel});
+        }
+    }
+    // The first tile is the one that most layers take, so tuning may try other blockings of it.
+    add_large_layers(rows, kernels.broadcast.front(), "_small_blocks", 0.5);
+    add_large_layers(rows, kernels.broadcast.front(), "_large_blocks", 2);
+}
+
+void add_conv(const Rows& rows, const ConvKernels& kernels) {
+    add_broadcast(rows, kernels);
+    for (const auto& kernel : kernels.dot) {
+        rows.add<IgemmConv>("few_outputs", kernel.shape,
+                            {IgemmConv::for_few_outputs, {kernel, LaneLayout::kSourceChannels}});
+    }
+    for (const auto& kernel : kernels.butterfly) {
+        rows.add<IgemmConv>(tile_name("narrow", kernel.shape.mr, kernel.shape.kr),
+                            {IgemmConv::for_narrow_groups, {kernel, LaneLayout::kGroups}});
+    }
+    for (const auto& kernel : kernels.depthwise)
+        rows.add<DepthwiseConv>("depthwise", kernel.shape, kernel);
+}
+
+void add_wgrad(const Rows& rows, const ConvKernels& kernels) {
+    for (const auto& kernel : kernels.outer) {
+        rows.add<WeightGradient<DenseGradient>>("dense", kernel.shape, kernel);
+        rows.add<WeightGradient<FewInputsGradient>>("few_inputs", kernel.shape, kernel);
+    }
+    for (const auto& kernel : kernels.correlate) {
+        rows.add<WeightGradient<NarrowGradient>>(
+            tile_name("narrow", kernel.shape.mr, kernel.shape.kr), kernel);
+    }
+    for (const auto& kernel : kernels.depthwise_wgrad) {
+        rows.add<WeightGradient<DepthwiseGradient>>("depthwise", kernel.shape, kernel);
+    }
+}
+
+void add_pool(const Rows& rows, const PoolKernels& kernels) {
+    const Rows planes = rows.only(Layout::kChannelsFirst);
+    for (const auto& kernel : kernels.interleaved)
+        rows.add<Pool>("interleaved", kernel.shape, {false, kernel});
+    for (const auto& kernel : kernels.planar)
+        planes.add<Pool>("planar", kernel.shape, {true, kernel});
+    if (rows.kind != Kind::kMaxPoolFwd && rows.kind != Kind::kAvgPoolFwd) return;
+    rows.add<GlobalPool>("global", &rows.isa);
+    for (const auto& kernel : kernels.window) {
+        rows.only(Layout::kChannelsLast).add<WindowPool>("window", kernel.shape, {false, kernel});
+        planes.add<WindowPool>("window", kernel.shape, {true, kernel});
+    }
+}
+
+}  // namespace
+
+void add_generic_instances(Catalog& catalog) {
+    for (const Kind kind : kKinds) {
+        for (const DType dtype : kDtypes) {
+            catalog.add<Generic>(
+                {Backend::kCpu, "baseline", kind, dtype, Layout::kDefault, "generic", true},
+                Generic::Config{});
+        }
+    }
+}
+
+void add_tuned_instances(Catalog& catalog, const Tables& tables) {
+    for (const Kind kind : kKinds) {
+        Rows rows{catalog, tables.isa, kind};
+        if (tables.isa.is_bf16_extension()) rows.dtypes = {DType::kBF16};
+        if (kind == Kind::kConvFwd || kind == Kind::kConvBwdData) {
+            add_conv(rows, tables.conv);
+        } else if (kind == Kind::kConvBwdWeight) {
+            add_wgrad(rows, tables.conv);
+        } else if (!tables.pool.interleaved.empty()) {
+            add_pool(rows, tables.pool);
+        }
+    }
+}
+
+}  // namespace convops::cpu

@@ -1,0 +1,217 @@
+#include "cpu/families/conv/depthwise_box.hpp"
+
+#include "cpu/families/checks.hpp"
+
+namespace convops::cpu {
+
+DepthwiseBox::DepthwiseBox(const Problem& problem, const Kernel<DepthwiseArgs>& kernel,
+                           const CpuHardware& cpu)
+    : problem_(problem),
+      kernel_(kernel),
+      cpu_(cpu),
+      geometry_(problem),
+      input_(isa(), geometry_.source, {.dtype = source_dtype(), .channel_multiple = isa().lanes},
+             suits_depthwise(problem, geometry_.source, isa().lanes)),
+      output_(isa(), problem, kC, geometry_.source_per_group == 1 ? Visits::kOne : Visits::kSeveral,
+              geometry_.result_per_group == 1) {}
+
+// The operand's own where the micro-kernel reads 16 bits in place, and else f32.
+DType DepthwiseBox::source_dtype() const {
+    const Axis& width = problem_.axes[2];
+    const bool is_readable =
+        is_contiguous(geometry_.source, kC) && problem_.taps() < kLargeWindow &&
+        suits_depthwise(problem_, geometry_.source, isa().lanes) &&
+        !(geometry_.backward && width.stride > 1) &&
+        DepthwiseColumns::reads_16_bits(width.kernel, width.stride, width.dilation);
+    return is_readable ? geometry_.source.dtype : DType::kF32;
+}
+
+// Contiguous channels are best taken together, though what a large window reads of a staged source
+// should stay in L1. Planes go a vector at a time, unless they are small.
+int64_t DepthwiseBox::box_channels() const {
+    constexpr int64_t kPlanarFloats = 6400;
+    constexpr int64_t kMostPlanes = 96;
+    constexpr int64_t kMostStaged = 192;
+    constexpr int64_t kMostStagedForLargeWindows = 64;
+    if (!geometry_.source.is_channels_last()) {
+        const int64_t planes =
+            std::clamp<int64_t>(kPlanarFloats / geometry_.source.plane_size(), 1, kMostPlanes);
+        return round_up(planes, isa().lanes);
+    }
+    if (input_.in_place()) return round_up(problem_.groups, isa().lanes);
+    return problem_.taps() >= kLargeWindow ? kMostStagedForLargeWindows : kMostStaged;
+}
+
+// A box should be tall, since its borders are read twice.
+int64_t DepthwiseBox::box_pixels() const {
+    const int64_t channels = std::min(box_channels(), vectors() * isa().lanes);
+    const int64_t pixel_bytes = channels * (geometry_.spread() + 1) * size_of(DType::kF32);
+    return cpu_.l2_bytes / (input_.in_place() && output_.in_place() ? 1 : 3) / pixel_bytes;
+}
+
+void DepthwiseBox::reserve(Scratch& scratch, const Coord& largest) {
+    const int64_t rows = largest[kN] * largest[kD] * largest[kH];
+    input_.reserve(scratch, geometry_.source_bound(largest, largest[kC]));
+    output_.reserve(scratch, largest);
+    row_sets_ = scratch.reserve<DepthwiseRowSet>(rows);
+    source_rows_ = scratch.reserve<DepthwiseSourceRow>(rows * problem_.axes[0].kernel *
+                                                       problem_.axes[1].kernel);
+}
+
+double DepthwiseBox::tile_fill(const Coord& largest) const {
+    const int64_t pixels = ceil_div(largest[kW], geometry_.axes[2].phase_count());
+    return real(pixels) / real(round_up(pixels, kernel_.shape.mr));
+}
+
+Cycles DepthwiseBox::cycles(const Coord& largest) const {
+    constexpr double kSourceRowCycles = 3;
+    constexpr double kTileStartCycles = 10;
+    constexpr double kRoundInSoftwareCycles = 2;
+    const Tensor& result = problem_.result();
+    const double pixels = real(kernel_.shape.mr);
+    const double height = real(std::min(kernel_.shape.height, largest[kH]));
+    const double phases = real(std::min(geometry_.axes[2].phase_count(), result.dims[kW]));
+    const double tile_rows =
+        real(pixel_count(result.dims)) / pixels / tile_fill(largest) * real(vectors() * members());
+    const double taps = real(problem_.axes[2].kernel) / phases;
+    const double rows =
+        real(problem_.taps()) / taps * real(problem_.y.plane_size()) / real(result.plane_size());
+    // A load counts twice, for its address. Result rows that share a source row load it once.
+    const double loaded_share = std::min((rows + height - 1) / (rows * height), 1.0);
+    const TileStep row{pixels * taps, 2 * ((pixels + taps) * loaded_share + taps), pixels * height};
+    const bool rounds_in_software = result.dtype == DType::kBF16 && !isa().is_bf16_extension();
+    const double store = kCopyVectorCycles + (rounds_in_software ? kRoundInSoftwareCycles : 0);
+    const auto staging = [](const Tensor& tensor, int64_t members, double cycles) {
+        return members > 1 ? real(tensor.size()) * kGatherElementCycles : cycles;
+    };
+    return {.arithmetic = tile_rows * rows * (row.cycles(cpu_) + kSourceRowCycles),
+            .setup = tile_rows * (store * pixels + kTileStartCycles / height),
+            .staging = staging(geometry_.source, geometry_.source_per_group,
+                               input_.cycles(real(geometry_.source.size()))) +
+                       staging(result, geometry_.result_per_group, output_.cycles()),
+            .memory = streaming_cycles(bytes_of(geometry_.source) + bytes_of(result), cpu_)};
+}
+
+void DepthwiseBox::pack(const void* weights, void* packed) const {
+    const int64_t lanes = isa().lanes;
+    const Coord strides = {0, 1, geometry_.tap_index(1, 0, 0) * lanes,
+                           geometry_.tap_index(0, 1, 0) * lanes, lanes};
+    for (int64_t member = 0; member < members(); ++member) {
+        const int64_t result_member = member / geometry_.source_per_group;
+        const int64_t source_member = member % geometry_.source_per_group;
+        View from = geometry_.group_weights(problem_.w, weights, 0);
+        from.origin = from.offset({source_member, result_member});
+        from.strides[kC] = problem_.y_channels_per_group() * problem_.w.strides[0];
+        for (int64_t vector = 0; vector < vectors(); ++vector) {
+            float* to =
+                static_cast<float*>(packed) + weights_offset(result_member, source_member, vector);
+            const Range groups{vector * lanes, std::min((vector + 1) * lanes, problem_.groups)};
+            if (groups.size() < lanes) std::fill_n(to, vector_floats(), 0.0F);
+            const Box box = Box::whole(problem_.w.dims).with(kN, {0, 1}).with(kC, groups);
+            stage(isa(), from, View::local(to, box, strides), box);
+        }
+    }
+}
+
+// Lists the box's rows, as many at a time as a tile is high, each set with the source rows that it
+// reads. Offsets are those of the first channel, and for results count from the box's corner.
+int64_t DepthwiseBox::list_rows(const Box& box, const Range& columns, const View& source,
+                                const View& sums, std::byte* scratch) const {
+    DepthwiseRowSet* const sets = row_sets_.in(scratch);
+    DepthwiseRowSet* set = sets;
+    DepthwiseSourceRow* row = source_rows_.in(scratch);
+    const int64_t corner = sums.offset(box.first());
+    const int64_t source_height = geometry_.axes[1].source_size();
+
+    // Merges the taps of the result rows from j on, in the order of their source rows.
+    const auto list_plane = [&](int64_t plane_offset, int64_t depth_tap, const AxisPhase& h,
+                                int64_t j) {
+        std::array<int64_t, kDepthwiseRows> next{0, set->result_rows > 1 ? 0 : h.taps};
+        const auto position = [&](int r) {
+            return next[r] < h.taps
+                       ? h.source_first + (j + r) * h.source_step + next[r] * h.tap_step
+                       : kUnbounded;
+        };
+        for (int64_t at = 0; (at = std::min(position(0), position(1))) < source_height;) {
+            DepthwiseSourceRow entry{plane_offset + at * source.strides[kH], {kNoTaps, kNoTaps}};
+            for (int r = 0; r < kDepthwiseRows; ++r) {
+                if (position(r) != at) continue;
+                const int64_t tap = h.weight_first + next[r] * h.weight_step;
+                entry.weights[r] = geometry_.tap_index(depth_tap, tap, 0) * isa().lanes;
+                ++next[r];
+            }
+            if (at < 0) continue;
+            *row++ = entry;
+            ++set->source_rows;
+        }
+    };
+    const auto list_sets = [&](int64_t n, const AxisPhase& d, int64_t i, const AxisPhase& h) {
+        for (int64_t j = 0; j < h.count; j += kernel_.shape.height, ++set) {
+            const int64_t first = sums.offset({n, box[kC].begin, d.result_first + i * d.result_step,
+                                               h.result_first + j * h.result_step, box[kW].begin}) -
+                                  corner;
+            *set = {0,
+                    std::min(kernel_.shape.height, h.count - j),
+                    {first, first + h.result_step * sums.strides[kH]}};
+            for (int64_t t = 0; t < d.taps; ++t) {
+                const int64_t plane = d.source_first + i * d.source_step + t * d.tap_step;
+                list_plane(source.offset({n, box[kC].begin, plane, 0, columns.begin}),
+                           d.weight_first + t * d.weight_step, h, j);
+            }
+        }
+    };
+    for (int64_t n = box[kN].begin; n < box[kN].end; ++n) {
+        geometry_.axes[0].for_each_region(box[kD], [&](const AxisPhase& d) {
+            for (int64_t i = 0; i < d.count; ++i) {
+                geometry_.axes[1].for_each_phase(
+                    box[kH], [&](const AxisPhase& h) { list_sets(n, d, i, h); });
+            }
+        });
+    }
+    return set - sets;
+}
+
+void DepthwiseBox::compute(const Box& box, const Buffers& buffers, std::byte* scratch) const {
+    const int64_t inputs = geometry_.source_per_group;
+    const int64_t outputs = geometry_.result_per_group;
+    const View operand = View::of(geometry_.source, buffers.source(problem_));
+    const Box source_box = geometry_.source_of(box, box[kC]);
+    DepthwiseArgs args{.sets = row_sets_.in(scratch),
+                       .source_rows = source_rows_.in(scratch),
+                       .channels = box[kC].size(),
+                       .vector_step = vector_floats()};
+    View source;
+    for (int64_t output = 0; output < outputs; ++output) {
+        const OutputViews views = OutputViews(problem_, buffers).member(kC, output, outputs);
+        const OutputBox sums = output_.open(views, box, scratch);
+        for (int64_t input = 0; input < inputs; ++input) {
+            if (inputs > 1 || output == 0)
+                source = input_.fetch(operand.member(kC, input, inputs), source_box, scratch);
+            if (input + output == 0)
+                args.set_count = list_rows(box, source_box[kW], source, sums.sums(), scratch);
+            args.source = source.data;
+            args.source_dtype = source.dtype;
+            const float* weights = static_cast<const float*>(buffers.w) +
+                                   weights_offset(output, input, box[kC].begin / isa().lanes);
+            geometry_.axes[2].for_each_phase(box[kW], [&](const AxisPhase& w) {
+                Coord first = box.first();
+                first[kW] = w.result_first;
+                args.columns = {.pixels = w.count,
+                                .first_column = w.source_first,
+                                .stride = w.source_step,
+                                .dilation = w.tap_step,
+                                .taps = w.taps,
+                                .valid = source_box[kW],
+                                .source_step = source.strides[kW],
+                                .result_step = w.result_step * sums.sums().strides[kW]};
+                args.weights = weights + w.weight_first * isa().lanes;
+                args.tap_step = w.weight_step * isa().lanes;
+                args.store = sums.store(first, input == 0, input + 1 == inputs);
+                kernel_.run(args);
+            });
+        }
+        sums.finish();
+    }
+}
+
+}  // namespace convops::cpu

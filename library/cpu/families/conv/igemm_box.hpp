@@ -1,0 +1,116 @@
+// One box of a forward or backward-data convolution, on one thread, as an indirect GEMM: the
+// micro-kernel reads each pixel's taps where they lie, so there is no im2col buffer.
+//
+//     for each nc panels, whose results are finished together
+//       for each kc source channels, whose weights stay in L2
+//         for each pass: some pixels with some taps, none of which is on padding
+//           micro-kernel: for each mr pixels, for each panel, for each tap, for each k
+#pragma once
+
+#include "cpu/data/input_stage.hpp"
+#include "cpu/data/output_stage.hpp"
+#include "cpu/families/conv/weight_panels.hpp"
+
+namespace convops::cpu {
+
+enum class PassOrder {
+    // A pass is the pixels that have the same taps, whose sums never leave the registers.
+    kByRegion,
+    // A pass is one tap, summed into memory. Small images keep full tiles at their borders.
+    kByTap,
+};
+
+struct IgemmBlocking {
+    int64_t kc;
+    int64_t nc_panels;
+    int64_t box_pixels;
+    int64_t box_panels;
+    bool packs_in_boxes;  // plain weights are packed as a box comes to them, and stay in cache
+};
+
+class IgemmBox {
+public:
+    // `block_scale` multiplies the share of the L2 that a block of weights takes.
+    IgemmBox(const Problem& problem, const IgemmKernel& kernel, PassOrder order, double block_scale,
+             const Request& request);
+
+    const WeightPanels& panels() const { return panels_; }
+    const IgemmBlocking& blocking() const { return blocking_; }
+
+    int64_t least_box_pixels() const;
+    double least_cycles() const;
+
+    // These take the sizes of the largest box, whose channels count panels.
+    void reserve(Scratch& scratch, const Coord& largest);
+    Cycles cycles(const Coord& largest, int64_t boxes, int64_t panel_parts) const;
+    double tile_fill(const Coord& largest, int64_t boxes) const;
+
+    // A worker's means to compute boxes, whose channels count panels.
+    class Runner {
+    public:
+        Runner(const IgemmBox& op, const Buffers& buffers, std::byte* scratch);
+
+        void compute(const Box& box);
+
+    private:
+        using AxisPhases = std::array<AxisPhase, 3>;
+
+        // The pixels of a pass, as nested loops over the batch and the three axes.
+        struct Loop {
+            int64_t count;
+            int64_t source_step;
+            int64_t sum_step;
+
+            bool operator==(const Loop&) const = default;
+        };
+
+        void fetch_block();
+        void run_passes(const OutputBox& output);
+        void run_pass(const OutputBox& output, const AxisPhases& pass, bool is_first, bool is_last);
+        int64_t list_pixels(const AxisPhases& pass, const View& sums);
+        int64_t list_segments(const AxisPhases& pass) const;
+        int64_t bytes_to_next_block(const AxisPhases& pass) const;
+
+        const IgemmBox& op_;
+        View operand_;
+        const void* weights_;
+        OutputViews views_;
+        std::byte* scratch_;
+
+        Box box_{};
+        View source_;
+        Range block_panels_;
+        Range block_depth_;
+        const std::byte* block_ = nullptr;  // its first panel
+        std::array<Loop, 4> listed_{};
+    };
+
+private:
+    // Totals over all the boxes, for one panel.
+    struct PassCounts {
+        double passes;
+        double pixel_visits;
+        double tap_visits;
+        double tiles;
+    };
+
+    IgemmBlocking choose_blocking(double block_scale, bool has_plain_weights) const;
+    Visits visits() const;
+    PassCounts count_passes(const Coord& largest, int64_t boxes) const;
+
+    const Problem& problem_;
+    IgemmKernel kernel_;
+    PassOrder order_;
+    CpuHardware cpu_;
+    ConvGeometry geometry_;
+    WeightPanels panels_;
+    InputStage input_;
+    IgemmBlocking blocking_;
+    OutputStage output_;
+    Scratch::Array<std::byte> packed_;
+    Scratch::Array<int64_t> source_offsets_;
+    Scratch::Array<int64_t> sum_offsets_;
+    Scratch::Array<Segment> segments_;
+};
+
+}  // namespace convops::cpu

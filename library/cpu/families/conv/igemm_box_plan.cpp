@@ -1,0 +1,197 @@
+// The blocking of an indirect GEMM, and what it is expected to cost.
+#include "cpu/families/conv/igemm_box.hpp"
+
+namespace convops::cpu {
+namespace {
+
+LocalLayout source_layout(const IgemmKernel& kernel) {
+    if (kernel.lanes == LaneLayout::kGroups) return {.channel_multiple = kernel.shape.nr};
+    return {.dtype = kernel.types.a, .channel_multiple = kernel.multiplies_pairs() ? 2 : 1};
+}
+
+}  // namespace
+
+IgemmBox::IgemmBox(const Problem& problem, const IgemmKernel& kernel, PassOrder order,
+                   double block_scale, const Request& request)
+    : problem_(problem),
+      kernel_(kernel),
+      order_(order),
+      cpu_(request.hardware.cpu),
+      geometry_(problem),
+      panels_(problem, geometry_, kernel_),
+      input_(*kernel.isa, geometry_.source, source_layout(kernel)),
+      blocking_(choose_blocking(block_scale, !request.options.packed_weights)),
+      output_(*kernel.isa, problem, kC, visits()) {}
+
+IgemmBlocking IgemmBox::choose_blocking(double block_scale, bool has_plain_weights) const {
+    constexpr int64_t kLeastKc = 64;
+    constexpr int64_t kFewPixels = 256;
+    constexpr int64_t kLeastTiles = 8;
+    constexpr double kLongTaskCycles = 200 * kTaskCycles;
+    constexpr int64_t kMostBoxPixels = 2048;  // their offsets must stay in cache too
+    const int64_t depth = geometry_.source_per_group;
+    const int64_t l2 = cpu_.l2_bytes;
+    IgemmBlocking blocking{};
+
+    // A block of weights serves every tile of a box, while the next one is prefetched beside it.
+    // A block of one panel may be twice as large, which spares the sums a trip through memory.
+    const auto block_bytes = static_cast<int64_t>(block_scale * real(l2) / 8);
+    const int64_t pass_taps = order_ == PassOrder::kByTap ? 1 : problem_.taps();
+    const int64_t bytes_per_k = pass_taps * kernel_.shape.nr * panels_.element_bytes();
+    const int64_t deepest = std::max(2 * block_bytes / bytes_per_k, kLeastKc);
+    blocking.kc = round_up(ceil_div(depth, ceil_div(depth, deepest)), 2 * kMaxLanes);
+    const int64_t widest = block_bytes / (bytes_per_k * std::min(blocking.kc, depth));
+    blocking.nc_panels = std::clamp<int64_t>(widest, 1, panels_.count());
+
+    // A box's source stays in L2 while all the blocks pass over it. The more weights there are, the
+    // more pixels it takes to pay for fetching them.
+    const int64_t result_pixels = pixel_count(problem_.result().dims);
+    const int64_t source_bytes = ceil_div(  // for each pixel of the result
+        depth * size_of(kernel_.types.a) * geometry_.source.plane_size(), problem_.result().plane_size());
+    int64_t wanted = panels_.bytes() <= l2 / 4 ? kFewPixels : 2 * kFewPixels;
+    for (const GeometryAxis& axis : geometry_.axes)
+        wanted *= std::min<int64_t>(axis.phase_count(), 4);
+    const double pixel_cycles = peak_cycles(problem_, *kernel_.isa, cpu_) / real(result_pixels);
+    wanted = std::max(wanted, static_cast<int64_t>(
+                                  std::min(kLongTaskCycles / pixel_cycles, real(kMostBoxPixels))));
+    const int64_t fitting = std::max(l2 / 3 / source_bytes, kLeastTiles * kernel_.shape.mr);
+    blocking.box_pixels = std::min(wanted, fitting);
+    // A second box would read all the weights again for a few pixels.
+    if (2 * result_pixels <= 3 * blocking.box_pixels) blocking.box_pixels = result_pixels;
+
+    // With few pixels for each weight, packing is much of the work. Then one box takes them all.
+    blocking.packs_in_boxes =
+        has_plain_weights && pixel_count(problem_.y.dims) <= kFewPixels && panels_.bytes() > l2 / 2;
+    if (blocking.packs_in_boxes) blocking.box_pixels = result_pixels;
+
+    // Sums that are visited again stay in L2 too, and so does what is staged for several groups.
+    const bool stores_once = order_ == PassOrder::kByRegion && blocking.kc >= depth &&
+                             is_contiguous(problem_.result(), kC) &&
+                             (!problem_.addend.present() || problem_.addend == problem_.result());
+    if (!stores_once) {
+        const int64_t sum_bytes = blocking.box_pixels * kernel_.shape.nr * size_of(DType::kF32);
+        blocking.nc_panels = std::clamp<int64_t>(l2 / 4 / sum_bytes, 1, blocking.nc_panels);
+    }
+    blocking.box_panels = panels_.count();
+    if (problem_.groups > 1 && !input_.in_place()) {
+        const int64_t staged_bytes = blocking.box_pixels * source_bytes * problem_.groups;
+        blocking.box_panels = ceil_div(panels_.count(), ceil_div(staged_bytes, l2 / 4));
+    }
+    return blocking;
+}
+
+// A result that is larger than its source has phases, each of which needs a tile of its own.
+int64_t IgemmBox::least_box_pixels() const {
+    const int64_t phases = problem_.result().plane_size() / geometry_.source.plane_size();
+    return std::max<int64_t>(phases, 2) * kernel_.shape.mr;
+}
+
+double IgemmBox::least_cycles() const {
+    const double steps = real(panels_.count() * panels_.panel_elements()) /
+                         real(kernel_.isa->lanes * (kernel_.multiplies_pairs() ? 2 : 1));
+    return steps * real(pixel_count(problem_.y.dims)) / cpu_.fmas_per_cycle;
+}
+
+Visits IgemmBox::visits() const {
+    if (order_ == PassOrder::kByTap) return Visits::kPlain;
+    return blocking_.kc >= geometry_.source_per_group ? Visits::kOne : Visits::kSeveral;
+}
+
+void IgemmBox::reserve(Scratch& scratch, const Coord& largest) {
+    const int64_t block_panels = std::min(blocking_.nc_panels, largest[kC]);
+    Coord results = largest;
+    results[kC] = block_panels * kernel_.shape.nr;
+    input_.reserve(scratch, geometry_.source_bound(largest, panels_.source_bound(largest[kC])));
+    output_.reserve(scratch, results);
+    if (blocking_.packs_in_boxes)
+        packed_ = scratch.reserve<std::byte>(block_panels * panels_.panel_bytes());
+    source_offsets_ = scratch.reserve<int64_t>(pixel_count(largest));
+    sum_offsets_ = scratch.reserve<int64_t>(pixel_count(largest));
+    segments_ = scratch.reserve<Segment>(problem_.taps());
+}
+
+IgemmBox::PassCounts IgemmBox::count_passes(const Coord& largest, int64_t boxes) const {
+    const bool by_tap = order_ == PassOrder::kByTap;
+    PassCounts counts{.passes = real(boxes),
+                      .tap_visits = real(pixel_count(problem_.y.dims)) * real(problem_.taps())};
+    for (int a = 0; a < 3; ++a) {
+        const Axis& axis = problem_.axes[a];
+        const double size = real(largest[kD + a]);
+        const double phases = std::min(real(geometry_.axes[a].phase_count()), size);
+        const int64_t padding =
+            std::max<int64_t>(axis.pad, 0) + std::max<int64_t>(axis.overhang(), 0);
+        const double reach = real(geometry_.backward ? axis.extent() - 1 : padding);
+        const double borders = reach / real(axis.dilation * axis.stride) * size /
+                               real(geometry_.axes[a].result_size());
+        counts.tap_visits *= share_off_padding(axis);
+        counts.passes *= by_tap ? real(axis.kernel) : std::min(phases + borders, size);
+    }
+    counts.pixel_visits = by_tap ? counts.tap_visits : real(pixel_count(problem_.result().dims));
+    // A pass ends on half a tile's worth of short rows, on average.
+    counts.tiles =
+        std::max(counts.pixel_visits / real(kernel_.shape.mr) + counts.passes / 2, counts.passes);
+    return counts;
+}
+
+double IgemmBox::tile_fill(const Coord& largest, int64_t boxes) const {
+    const PassCounts counts = count_passes(largest, boxes);
+    return counts.pixel_visits / (counts.tiles * real(kernel_.shape.mr));
+}
+
+Cycles IgemmBox::cycles(const Coord& largest, int64_t boxes, int64_t panel_parts) const {
+    constexpr double kTileStartCycles = 8;
+    constexpr double kSumLanesCycles = 8;  // of one row of the dot kernel
+    constexpr double kSegmentCycles = 3;
+    constexpr double kListPixelCycles = 2;
+    constexpr double kStarvedStepCycles = 2;
+    const KernelShape& shape = kernel_.shape;
+    const PassCounts counts = count_passes(largest, boxes);
+    const int64_t depth = geometry_.source_per_group;
+    const double rows = std::min(counts.pixel_visits / counts.tiles, real(shape.mr));
+    const double steps = real(ceil_div(depth, shape.kr));  // of a tile, for each tap
+    const double taps = counts.tap_visits / counts.pixel_visits;
+    const double k_blocks = real(ceil_div(depth, blocking_.kc));
+
+    double vectors = real(kernel_.vectors());  // accumulators in a row
+    double row_finish = vectors + 1;
+    if (kernel_.lanes == LaneLayout::kSourceChannels) {
+        vectors = real(shape.nr);
+        row_finish = vectors + kSumLanesCycles;
+    } else if (kernel_.lanes == LaneLayout::kGroups) {
+        vectors = real(shape.kr);
+        row_finish = (vectors + 1) * steps;
+    }
+    // Widening a vector of 16-bit weights takes the place of about one product.
+    const bool widens = kernel_.types.b != kernel_.types.a;
+    const TileStep tile{(rows + (widens ? 1 : 0)) * vectors, rows + vectors, rows * vectors,
+                        kernel_.multiplies_pairs()};
+    const double weight_bytes =
+        vectors * real(kernel_.isa->lanes * size_of(widens ? kernel_.types.b : DType::kF32));
+    const int64_t block_bytes = blocking_.nc_panels * panels_.panel_bytes();
+    const double from_l2 = block_bytes <= cpu_.l1_bytes / 2 ? 0 : weight_bytes / cpu_.l2_bytes_per_cycle;
+    const double step = std::max(tile.cycles(cpu_), from_l2);
+    // Passes at a border have too few pixels to hide latency, or to pay for fetching the weights.
+    const double starved_passes = order_ == PassOrder::kByTap ? 0 : counts.passes - real(boxes);
+    const double segments = depth < kMaxLanes ? taps / 3 : taps;  // short ones join, or overlap
+
+    const double panels = real(panels_.count());
+    const double blocks = real(panel_parts * ceil_div(largest[kC], blocking_.nc_panels)) * k_blocks;
+    const double listing =
+        counts.passes * kPassSetupCycles + counts.pixel_visits * kListPixelCycles;
+    const Coord staged = geometry_.source_bound(largest, panels_.source_bound(largest[kC]));
+    Cycles cycles{
+        .arithmetic =
+            panels * taps * steps * (counts.tiles * step + starved_passes * kStarvedStepCycles),
+        .setup = panels * counts.tiles * k_blocks *
+                     (segments * kSegmentCycles + rows * row_finish + kTileStartCycles) +
+                 blocks * counts.passes * kKernelCallCycles +
+                 (problem_.taps() > 1 ? blocks : 1) * listing,
+        .staging =
+            input_.cycles(real(pixel_count(staged) * staged[kC]) * real(boxes * panel_parts)) +
+            output_.cycles(),
+        .memory = streaming_cycles(bytes_of(geometry_.source) + bytes_of(problem_.result()), cpu_)};
+    cycles.memory += weight_wait_cycles(real(panels_.bytes()), 1, cycles.arithmetic, cpu_);
+    return cycles;
+}
+
+}  // namespace convops::cpu

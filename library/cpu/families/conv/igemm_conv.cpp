@@ -1,0 +1,116 @@
+#include "cpu/families/conv/igemm_conv.hpp"
+
+#include "cpu/data/simplify.hpp"
+#include "cpu/families/checks.hpp"
+
+namespace convops::cpu {
+namespace {
+
+bool has_few_inputs(const Problem& problem) {
+    return problem.groups == 1 && problem.source().channels() < kFewChannels;
+}
+
+int64_t outputs_per_group(const Problem& problem) {
+    return problem.result().channels() / problem.groups;
+}
+
+}  // namespace
+
+Verdict IgemmConv::for_dense(const Problem& problem, const IgemmKernel& kernel) {
+    if (has_few_inputs(problem)) return refuse("needs at least {} inputs, or groups", kFewChannels);
+    if (problem.taps() == 1) return refuse("needs more than one tap");
+    return check_fills_tile(outputs_per_group(problem), kernel);
+}
+
+Verdict IgemmConv::for_pointwise(const Problem& problem, const IgemmKernel& kernel) {
+    if (problem.taps() != 1) return refuse("needs one tap, not {}", problem.taps());
+    return check_fills_tile(outputs_per_group(problem), kernel);
+}
+
+Verdict IgemmConv::for_few_inputs(const Problem& problem, const IgemmKernel& kernel) {
+    if (!has_few_inputs(problem))
+        return refuse("needs one group of fewer than {} inputs", kFewChannels);
+    if (problem.taps() == 1) return refuse("needs more than one tap");
+    return check_fills_tile(outputs_per_group(problem), kernel);
+}
+
+Verdict IgemmConv::for_few_outputs(const Problem& problem, const IgemmKernel&) {
+    if (outputs_per_group(problem) < kFewChannels) return accept();
+    return refuse("needs fewer than {} outputs per group, not {}", kFewChannels,
+                  outputs_per_group(problem));
+}
+
+Verdict IgemmConv::for_narrow_groups(const Problem& problem, const IgemmKernel& kernel) {
+    return check_narrow(problem, kernel);
+}
+
+Verdict IgemmConv::check(const Request& request, const Config& config) {
+    const Problem& problem = request.problem;
+    Verdict verdict = config.scope(problem, config.kernel);
+    if (verdict) verdict = check_operand_dtype(problem.w, "weights", config.kernel.types.b);
+    return verdict ? check_tileable(problem) : verdict;
+}
+
+IgemmConv::IgemmConv(const Request& request, const Config& config)
+    : problem_(simplified(request.problem)),
+      packs_on_each_run_(!request.options.packed_weights),
+      unproven_(config.block_scale != 1 || is_unproven(config.kernel, request.hardware.cpu)),
+      op_(problem_, config.kernel, config.order, config.block_scale, request),
+      packed_format_(op_.panels().format(request.problem)),
+      partition_(work(request), request) {
+    Scratch scratch;
+    op_.reserve(scratch, partition_.largest());
+    scheduler_ = TaskScheduler(partition_, scratch);
+}
+
+// Each extra box reads the weights again. Each extra part of the panels reads the source again, and
+// leaves a pixel's results in two caches for the next layer.
+Work IgemmConv::work(const Request& request) const {
+    const WeightPanels& panels = op_.panels();
+    const IgemmBlocking& blocking = op_.blocking();
+    const CpuHardware& cpu = request.hardware.cpu;
+    const double source_bytes = bytes_of(problem_.source());
+    const double result_bytes = bytes_of(problem_.result());
+    const double packing = blocking.packs_in_boxes ? panels.packing_cycles() : 0;
+    const double shared_source_bytes = problem_.groups == 1 ? source_bytes : 0;
+    return {.pixels = {.dims = problem_.result().dims,
+                       .most = blocking.box_pixels,
+                       .least = blocking.packs_in_boxes ? kUnbounded : op_.least_box_pixels(),
+                       .reread_bytes = real(panels.bytes())},
+            .channels = {.extent = panels.count(),
+                         .most = blocking.box_panels,
+                         .reread_bytes = shared_source_bytes + scatter_bytes(problem_)},
+            .cycles =
+                op_.least_cycles() + packing + streaming_cycles(source_bytes + result_bytes, cpu)};
+}
+
+Requirements IgemmConv::requirements() const {
+    const Coord largest = partition_.largest();
+    Cycles cycles = op_.cycles(largest, partition_.boxes(), partition_.channel_parts());
+    if (packs_on_each_run_) cycles.packing = op_.panels().packing_cycles();
+    Requirements requirements =
+        partition_.estimate(cycles, op_.tile_fill(largest, partition_.boxes()));
+    requirements.workspace_bytes = scheduler_.workspace_bytes();
+    requirements.packed_bytes = op_.blocking().packs_in_boxes ? 0 : op_.panels().bytes();
+    requirements.packed_format = packed_format_;
+    requirements.unproven = unproven_;
+    return requirements;
+}
+
+void IgemmConv::pack(const void* weights, void* packed, const Queue& queue) const {
+    const WeightPanels& panels = op_.panels();
+    const Team team = team_for(panels.packing_cycles(), partition_.team().size);
+    parallel_items(queue.pool, team, panels.count(), [&](int64_t index) {
+        panels.pack(weights, index, static_cast<std::byte*>(packed) + index * panels.panel_bytes());
+    });
+}
+
+void IgemmConv::run(const Buffers& buffers, std::byte* workspace, const Queue& queue) const {
+    scheduler_.run(queue.pool, workspace, [&](std::byte* scratch) {
+        return [this, runner = IgemmBox::Runner(op_, buffers, scratch)](int64_t task) mutable {
+            runner.compute(partition_.task(task).box);
+        };
+    });
+}
+
+}  // namespace convops::cpu

@@ -1,0 +1,167 @@
+// The arguments of the convolution micro-kernels. Unless a field says otherwise, offsets and steps
+// count elements of the operand that they point into.
+#pragma once
+
+#include <array>
+
+#include "cpu/kernels/args/contract.hpp"
+
+namespace convops::cpu {
+
+// Where a finished tile goes: c = activation(alpha * sum + bias + beta * addend).
+struct TileStore {
+    void* c;
+    DType dtype;
+    bool accumulate;           // c, in f32, holds an earlier part of the sum
+    const Epilogue* epilogue;  // null to store the sums as they are
+    const float* bias;         // one for each column, or null
+    bool bias_by_row;          // one for each row instead
+    const void* addend;        // with the dtype and the offsets of c, or null
+};
+
+// A stretch of a sum: `depth` terms from these offsets in the two operands.
+struct Segment {
+    int64_t a_offset;
+    int64_t b_offset;
+    int64_t depth;
+};
+
+// An indirect GEMM. For each row r and each column j of a panel, the result at c_offsets[r] + j is
+// the sum over the segments of a[a_offsets[r] + a_offset + k] times the weight of (k, j) from
+// b + b_offset on. A segment starts at a multiple of kr, and b has zeros up to the next one.
+struct IgemmArgs {
+    const void* a;
+    const int64_t* a_offsets;
+    const int64_t* c_offsets;
+    int64_t rows;
+    const void* b;
+    const Segment* segments;
+    int64_t segment_count;
+    int64_t columns;        // of all the panels together
+    int64_t panel_columns;  // at most nr
+    int64_t a_panel_step;   // zero unless each panel is another group
+    int64_t b_panel_step;
+    int64_t b_prefetch_bytes;  // from each weight to the one that the next call reads in its place
+    TileStore store;
+};
+
+enum class WinogradOperand { kSource, kWeights, kSums };
+
+// Transforms one square between pixels and points, for a range of channels. Only the pixels in
+// `rows` and `columns` are there; the rest read as zero. Whole vectors of points can be accessed.
+struct WinogradArgs {
+    WinogradOperand operand;
+    float* pixels;
+    int64_t row_step;
+    int64_t column_step;
+    Range rows;
+    Range columns;
+    int64_t channels;
+    float* points;
+    int64_t point_step;
+};
+
+// The columns of a depthwise row. Pixel p takes tap t from source column
+// first_column + p * stride + t * dilation, if that column is in `valid`.
+struct DepthwiseColumns {
+    int64_t pixels;
+    int64_t first_column;
+    int64_t stride;
+    int64_t dilation;
+    int64_t taps;
+    Range valid;
+    int64_t source_step;
+    int64_t result_step;
+
+    // So small a window does too little with each element to pay for staging it as f32.
+    static constexpr bool reads_16_bits(int64_t taps, int64_t stride, int64_t dilation) {
+        return taps == 3 && stride <= 2 && dilation == 1;
+    }
+};
+
+inline constexpr int kDepthwiseRows = 2;  // of results, which share the loads of their source rows
+inline constexpr int64_t kNoTaps = -1;
+
+struct DepthwiseSourceRow {
+    int64_t offset;                               // of its first channel, at column valid.begin
+    std::array<int64_t, kDepthwiseRows> weights;  // its first tap for each result row, or kNoTaps
+};
+
+struct DepthwiseRowSet {
+    int64_t source_rows;  // how many of the list's next entries are its own
+    int64_t result_rows;
+    std::array<int64_t, kDepthwiseRows> result_offsets;
+};
+
+// Rows of a depthwise convolution. Whole vectors of the source's channels can be read.
+struct DepthwiseArgs {
+    const void* source;
+    DType source_dtype;  // f32, unless the columns allow 16 bits
+    DepthwiseColumns columns;
+    const DepthwiseRowSet* sets;
+    int64_t set_count;
+    const DepthwiseSourceRow* source_rows;
+    int64_t channels;
+    const float* weights;   // [vector of channels][tap][lane]
+    int64_t tap_step;
+    int64_t vector_step;
+    TileStore store;
+};
+
+// Adds what one row of y gives to the weight gradient. Whole vectors of x and y can be read.
+struct DepthwiseWgradArgs {
+    const float* x;  // column valid.begin
+    const float* y;
+    DepthwiseColumns columns;
+    const Segment* rows;  // the offsets of each row of x, and of its first tap's sums
+    int64_t row_count;
+    int64_t channels;
+    float* sums;  // [vector of channels][tap][lane]
+    int64_t vector_step;
+};
+
+// c[row * c.pitch + column] (+)= the sum over the segments' pixels i of
+// a[a_offset + i * a_step + row] * b[b_offset + i * b_step + column]. Whole tiles of b can be read.
+// Offsets and steps count 32-bit words. With kr = 2 a word is a pair: its own pixel's value, then
+// that of the pixel one step on.
+struct WgradArgs {
+    const void* a;
+    int64_t a_step;
+    int64_t a_panel_step;  // unless zero, each tile of rows has a panel of its own
+    const void* b;
+    int64_t b_step;
+    const Segment* segments;
+    int64_t segment_count;
+    Block c;
+    bool accumulate;
+};
+
+// For one vector of channels in groups of `group_size`: c[member][tap][lane] += the sum over the
+// segments' steps i of a[a_offset + i * a_step + that member of the lane's group] *
+// b[b_offset + i * b_step + tap_offsets[tap] + lane].
+struct CorrelateArgs {
+    const float* a;
+    int64_t a_step;
+    const float* b;
+    int64_t b_step;
+    const Segment* segments;
+    int64_t segment_count;
+    const int64_t* tap_offsets;
+    int64_t taps;
+    int64_t group_size;
+    float* c;
+    int64_t tap_pitch;
+};
+
+struct ConvKernels {
+    Kernels<IgemmArgs> broadcast;
+    Kernels<IgemmArgs> dot;
+    Kernels<IgemmArgs> butterfly;
+    Kernels<WinogradArgs> winograd;
+    Kernels<DepthwiseArgs> depthwise;
+    Kernels<DepthwiseWgradArgs> depthwise_wgrad;
+    Kernels<WgradArgs> outer;
+    Kernels<CorrelateArgs> correlate;
+};
+
+}  // namespace convops::cpu

@@ -1,0 +1,99 @@
+// The depthwise weight gradient, for one row of y. Its pixels stay in registers, and the taps of
+// each row of x are summed over them and added to memory.
+#pragma once
+
+#include "cpu/kernels/conv/sliding_window.hpp"
+
+namespace convops::cpu::CONVOPS_ISA {
+
+template <int kPixels>
+struct DepthwiseWgrad {
+    using Args = DepthwiseWgradArgs;
+    static constexpr KernelShape kShape{.mr = kPixels, .nr = kLanes};
+
+    static void run(const Args& args) {
+        with_window(args.columns, [&]<int kTaps, int kStride>() {
+            for_each_tile<kPixels, kTaps>(args.columns,
+                                          [&]<bool kChecked>(int64_t first, Range valid) {
+                                              tile<kTaps, kStride, kChecked>(args, first, valid);
+                                          });
+        });
+    }
+
+    template <int kTaps, int kStride, bool kChecked>
+    CONVOPS_INLINE static void slide(const float* column, int64_t step, Range valid,
+                                     const Vec (&y)[kPixels], float* sums) {
+        constexpr int kColumns = (kPixels - 1) * kStride + kTaps;
+        Vec taps[kTaps];
+        CONVOPS_UNROLL
+        for (int t = 0; t < kTaps; ++t) taps[t] = load(sums + t * kLanes);
+        CONVOPS_UNROLL
+        for (int i = 0; i < kColumns; ++i, column += step) {
+            if (is_padding<kTaps, kColumns, kChecked>(i, valid)) continue;
+            const Vec value = load(column);
+            CONVOPS_UNROLL
+            for (int t = i % kStride; t < kTaps; t += kStride) {
+                const int p = (i - t) / kStride;
+                if (i >= t && p < kPixels) add_product(taps[t], value, y[p]);
+            }
+        }
+        CONVOPS_UNROLL
+        for (int t = 0; t < kTaps; ++t) store(taps[t], sums + t * kLanes);
+    }
+
+    CONVOPS_INLINE static void any_window(const Args& args, const float* source, Range valid,
+                                          int64_t pixels, const Vec (&y)[kPixels], float* sums) {
+        for (int64_t t = 0; t < args.columns.taps; ++t) {
+            Vec sum{};
+            CONVOPS_UNROLL
+            for (int p = 0; p < kPixels; ++p) {
+                const int64_t i = t * args.columns.dilation + p * args.columns.stride;
+                if (p >= pixels || i < valid.begin || i >= valid.end) continue;
+                sum = fma(load(source + i * args.columns.source_step), y[p], sum);
+            }
+            store_or_add(sum, sums + t * kLanes, kLanes, true);
+        }
+    }
+
+    template <int kTaps, int kStride, bool kChecked>
+    [[gnu::noinline]] static void tile(const Args& given, int64_t first, Range valid) {
+        const Args args = given;  // a copy, which the stores cannot alias
+        const int64_t pixels = kChecked ? args.columns.pixels - first : kPixels;
+        if constexpr (kChecked && kTaps != 0 && kPixels > 1) {
+            // A pixel that is not there must not multiply a NaN, even by zero.
+            if (pixels < kPixels) return tile_of_fewer<kTaps, kStride>(args, first, valid);
+        }
+        const float* source = args.x - valid.begin * args.columns.source_step;
+        float* vector_sums = args.sums;
+        for (int64_t c = 0; c < args.channels; c += kLanes, vector_sums += args.vector_step) {
+            Vec y[kPixels];
+            const float* result = args.y + first * args.columns.result_step + c;
+            CONVOPS_UNROLL
+            for (int p = 0; p < kPixels; ++p, result += args.columns.result_step) {
+                y[p] = p < pixels ? load(result) : Vec{};
+            }
+            for (int64_t row = 0; row < args.row_count; ++row) {
+                const float* column = source + args.rows[row].a_offset + c;
+                float* sums = vector_sums + args.rows[row].b_offset;
+                if constexpr (kTaps == 0) {
+                    any_window(args, column, valid, pixels, y, sums);
+                } else {
+                    slide<kTaps, kStride, kChecked>(column, args.columns.source_step, valid, y,
+                                                    sums);
+                }
+            }
+        }
+    }
+
+    template <int kTaps, int kStride>
+    static void tile_of_fewer(const Args& args, int64_t first, Range valid) {
+        using Half = DepthwiseWgrad<(kPixels + 1) / 2>;
+        for (int64_t p = first; p < args.columns.pixels; p += Half::kShape.mr) {
+            const int64_t shift = (p - first) * kStride;
+            Half::template tile<kTaps, kStride, true>(args, p,
+                                                      {valid.begin - shift, valid.end - shift});
+        }
+    }
+};
+
+}  // namespace convops::cpu::CONVOPS_ISA

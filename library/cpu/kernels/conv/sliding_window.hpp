@@ -1,0 +1,52 @@
+// What the depthwise kernels share. For the usual widths and strides, the taps of a row stay in
+// registers and the window slides: each source vector is loaded once, and feeds every pixel that it
+// reaches. Columns on padding are skipped.
+#pragma once
+
+#include "cpu/kernels/args/conv.hpp"
+#include "cpu/kernels/simd/codec.hpp"
+
+namespace convops::cpu::CONVOPS_ISA {
+
+// Whether column i of a tile's kColumns is on padding. Unless all are checked, only the first and
+// last few can be, which covers the padding that keeps an image's size.
+template <int kTaps, int kColumns, bool kChecked>
+CONVOPS_INLINE bool is_padding(int i, Range valid) {
+    return ((kChecked || i < kTaps / 2) && i < valid.begin) ||
+           ((kChecked || i >= kColumns - kTaps / 2) && i >= valid.end);
+}
+
+// Calls visit.operator()<taps, stride>(). No taps stands for a window that has no code of its own.
+template <class Visit>
+CONVOPS_INLINE void with_window(const DepthwiseColumns& columns, Visit visit) {
+    const auto is = [&](int64_t taps, int64_t stride) {
+        return columns.taps == taps && columns.stride == stride && columns.dilation == 1;
+    };
+    if (is(2, 1)) return visit.template operator()<2, 1>();
+    if (is(3, 1)) return visit.template operator()<3, 1>();
+    if (is(3, 2)) return visit.template operator()<3, 2>();
+    if (is(5, 1)) return visit.template operator()<5, 1>();
+    if (is(5, 2)) return visit.template operator()<5, 2>();
+    if (is(7, 1)) return visit.template operator()<7, 1>();
+    visit.template operator()<0, 0>();
+}
+
+// Calls visit.operator()<checked>(first pixel, valid) for each tile of a row, where `valid` counts
+// from the tile's first column.
+template <int kPixels, int kTaps, class Visit>
+CONVOPS_INLINE void for_each_tile(const DepthwiseColumns& columns, Visit visit) {
+    const int64_t reach =
+        (kPixels - 1) * columns.stride + (columns.taps - 1) * columns.dilation + 1;
+    for (int64_t p = 0; p < columns.pixels; p += kPixels) {
+        const int64_t column = columns.first_column + p * columns.stride;
+        const Range valid{columns.valid.begin - column, columns.valid.end - column};
+        if (valid.begin <= kTaps / 2 && valid.end >= reach - kTaps / 2 &&
+            p + kPixels <= columns.pixels) {
+            visit.template operator()<false>(p, valid);
+        } else {
+            visit.template operator()<true>(p, valid);
+        }
+    }
+}
+
+}  // namespace convops::cpu::CONVOPS_ISA

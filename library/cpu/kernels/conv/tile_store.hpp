@@ -1,0 +1,159 @@
+// Stores a register tile, with the epilogue and the conversion. The usual case stays in registers.
+// Every other one spills the tile and takes a rolled loop, which all the micro-kernels share.
+#pragma once
+
+#include "cpu/kernels/args/conv.hpp"
+#include "cpu/kernels/data/activations.hpp"
+#include "cpu/kernels/simd/codec.hpp"
+
+namespace convops::cpu::CONVOPS_ISA {
+
+// Which results of a TileStore a tile holds.
+struct TilePlace {
+    const int64_t* row_offsets;
+    int64_t first_row;
+    int64_t rows;
+    int64_t first_column;
+    int64_t columns;
+};
+
+// Row r of the tile starts at sums[r * pitch]. Defined once for each instruction set, in isa.cpp.
+void store_spilled_tile(const Vec* sums, int pitch, const TileStore& store, const TilePlace& place);
+
+// Fetches the cache lines of a tile while its sums are being made.
+template <DType kDtype, int kRows, int kVectors>
+CONVOPS_INLINE void prefetch_tile(const void* first, const int64_t* row_offsets) {
+    constexpr int kLineElements = kCacheLineBytes / size_of(kDtype);
+    CONVOPS_UNROLL
+    for (int r = 0; r < kRows; ++r) {
+        const auto* row =
+            static_cast<const typename Codec<kDtype>::Element*>(first) + row_offsets[r];
+        CONVOPS_UNROLL
+        for (int c = 0; c < kVectors * kLanes; c += kLineElements) __builtin_prefetch(row + c, 1);
+    }
+}
+
+template <DType kDtype, int kRows, int kVectors>
+class RegisterStore {
+public:
+    using Element = typename Codec<kDtype>::Element;
+    using Sums = Vec[kRows][kVectors];
+
+    CONVOPS_INLINE static bool takes(const TileStore& store, const TilePlace& place) {
+        const int64_t tail = place.columns - (kVectors - 1) * kLanes;
+        return store.dtype == kDtype && place.rows == kRows &&
+               (kMasksTail ? tail > 0 : tail == kLanes) &&
+               (!store.epilogue || store.epilogue->activation <= Activation::kClamp);
+    }
+
+    CONVOPS_INLINE RegisterStore(Sums& sums, const TilePlace& place)
+        : sums_(sums), place_(place), tail_(place.columns - (kVectors - 1) * kLanes) {}
+
+    CONVOPS_INLINE void store(const TileStore& to) const {
+        Element* c = static_cast<Element*>(to.c) + place_.first_column;
+        if (kDtype == DType::kF32 && to.accumulate) add_memory(c, splat(1));
+        if (to.epilogue) {
+            scale_and_add_bias(to);
+            if (to.addend) {
+                add_memory(static_cast<const Element*>(to.addend) + place_.first_column,
+                           splat(to.epilogue->beta));
+            }
+            clamp_sums(*to.epilogue);
+        }
+        CONVOPS_UNROLL
+        for (int r = 0; r < kRows; ++r) {
+            Element* row = c + place_.row_offsets[r];
+            CONVOPS_UNROLL
+            for (int v = 0; v < kVectors; ++v) {
+                if (is_masked(v)) {
+                    store_n(Codec<kDtype>::encode(sums_[r][v]), row + v * kLanes, tail_);
+                } else {
+                    Codec<kDtype>::write(sums_[r][v], row + v * kLanes, kLanes);
+                }
+            }
+        }
+    }
+
+private:
+    // Masks cost nothing on AVX-512, so there the last vector of a row always has one.
+    static constexpr bool kMasksTail = kMasksFloats && kLanes == 16;
+
+    static constexpr bool is_masked(int v) { return kMasksTail && v == kVectors - 1; }
+
+    template <DType kRead>
+    CONVOPS_INLINE Vec read(const typename Codec<kRead>::Element* row, int v) const {
+        if (is_masked(v)) return Codec<kRead>::decode(load_n(row + v * kLanes, tail_));
+        return Codec<kRead>::read(row + v * kLanes, kLanes);
+    }
+
+    CONVOPS_INLINE void add_memory(const Element* first, Vec factor) const {
+        CONVOPS_UNROLL
+        for (int r = 0; r < kRows; ++r) {
+            const Element* row = first + place_.row_offsets[r];
+            CONVOPS_UNROLL
+            for (int v = 0; v < kVectors; ++v)
+                add_product(sums_[r][v], read<kDtype>(row, v), factor);
+        }
+    }
+
+    CONVOPS_INLINE void scale_and_add_bias(const TileStore& to) const {
+        const Vec alpha = splat(to.epilogue->alpha);
+        if (to.bias_by_row) {
+            CONVOPS_UNROLL
+            for (int r = 0; r < kRows; ++r) {
+                const Vec bias = splat(to.bias[place_.first_row + r]);
+                CONVOPS_UNROLL
+                for (Vec& sum : sums_[r]) sum = fma(sum, alpha, bias);
+            }
+            return;
+        }
+        CONVOPS_UNROLL
+        for (int v = 0; v < kVectors; ++v) {
+            const Vec bias = to.bias ? read<DType::kF32>(to.bias + place_.first_column, v) : Vec{};
+            CONVOPS_UNROLL
+            for (int r = 0; r < kRows; ++r) sums_[r][v] = fma(sums_[r][v], alpha, bias);
+        }
+    }
+
+    CONVOPS_INLINE void clamp_sums(const Epilogue& epilogue) const {
+        if (epilogue.activation == Activation::kNone) return;
+        const bool is_relu = epilogue.activation == Activation::kRelu;
+        const Vec low = splat(is_relu ? 0 : epilogue.clamp_min);
+        CONVOPS_UNROLL
+        for (int i = 0; i < kRows * kVectors; ++i) at(i) = at_least(at(i), low);
+        if (is_relu) return;
+        const Vec high = splat(epilogue.clamp_max);
+        CONVOPS_UNROLL
+        for (int i = 0; i < kRows * kVectors; ++i) at(i) = at_most(at(i), high);
+    }
+
+    CONVOPS_INLINE Vec& at(int i) const { return sums_[i / kVectors][i % kVectors]; }
+
+    Sums& sums_;
+    const TilePlace& place_;
+    int64_t tail_;  // the columns of the last vector
+};
+
+template <int kRows, int kVectors>
+CONVOPS_INLINE void spill_and_store(Vec (&sums)[kRows][kVectors], const TileStore& store,
+                                    const TilePlace& place) {
+    // Copies, since what has its address taken cannot live in registers.
+    const TilePlace spilled_place = place;
+    Vec spilled[kRows * kVectors];
+    CONVOPS_UNROLL
+    for (int i = 0; i < kRows * kVectors; ++i) spilled[i] = sums[i / kVectors][i % kVectors];
+    store_spilled_tile(spilled, kVectors, store, spilled_place);
+}
+
+// kUsual is the result's dtype that is worth a path in registers.
+template <DType kUsual, int kRows, int kVectors>
+CONVOPS_INLINE void store_tile(Vec (&sums)[kRows][kVectors], const TileStore& store,
+                               const TilePlace& place) {
+    using InRegisters = RegisterStore<kUsual, kRows, kVectors>;
+    if (InRegisters::takes(store, place)) [[likely]] {
+        return InRegisters(sums, place).store(store);
+    }
+    spill_and_store(sums, store, place);
+}
+
+}  // namespace convops::cpu::CONVOPS_ISA

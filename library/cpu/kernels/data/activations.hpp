@@ -1,0 +1,91 @@
+// The activations on vectors. Each is written so that NaN passes.
+#pragma once
+
+#include "cpu/kernels/simd/simd.hpp"
+
+namespace convops::cpu::CONVOPS_ISA {
+
+inline constexpr float kLog2E = 1.44269504F;
+
+CONVOPS_INLINE Vec at_least(Vec x, Vec low) { return low > x ? low : x; }
+CONVOPS_INLINE Vec at_most(Vec x, Vec high) { return high < x ? high : x; }
+
+CONVOPS_INLINE Vec clamp(Vec x, float low, float high) {
+    return at_most(at_least(x, splat(low)), splat(high));
+}
+
+// 2^f for |f| <= 1/2: the minimax polynomial that is exact at zero, with a relative error of 1e-7.
+CONVOPS_INLINE Vec exp2_near_zero(Vec f) {
+    Vec series = splat(1.32647271e-3F);
+    CONVOPS_UNROLL
+    for (const float term : {9.67151286e-3F, 5.55073375e-2F, 0.240222421F, 0.693146978F, 1.0F}) {
+        series = fma(series, f, splat(term));
+    }
+    return series;
+}
+
+// 2^x = 2^n * 2^(x - n), for the nearest integer n.
+CONVOPS_INLINE Vec exp2(Vec x) {
+#ifdef CONVOPS_HAS_SCALEF
+    const Vec fraction = signed_fraction(x);
+    return scale_by_power_of_two(exp2_near_zero(fraction), x - fraction);
+#else
+    constexpr float kRounder = 0x1.8p23F;  // adding it leaves the nearest integer in the low bits
+    constexpr int kExponentBias = 127;
+    constexpr int kFractionBits = 23;
+    // At these bounds, the exponent's bits are those of zero and of infinity.
+    const Vec bounded = clamp(x, -kExponentBias, kExponentBias + 1);
+    const Vec shifted = bounded + kRounder;
+    const Vec power = as<Vec>((as<Bits>(shifted) + kExponentBias) << kFractionBits);
+    return exp2_near_zero(bounded - (shifted - kRounder)) * power;
+#endif
+}
+
+CONVOPS_INLINE Vec exp(Vec x) { return exp2(x * kLog2E); }
+
+// The normal distribution function, by formula 7.1.26 of Abramowitz and Stegun (error 7.5e-8).
+CONVOPS_INLINE Vec normal_cdf(Vec x) {
+    const Vec distance = as<Vec>(as<Bits>(x) & 0x7fffffff);
+    const Vec t = 1.0F / fma(distance, splat(0.3275911F * 0.70710678F), splat(1));
+    Vec series = splat(0.5F * 1.061405429F);
+    CONVOPS_UNROLL
+    for (const float term : {-1.453152027F, 1.421413741F, -0.284496736F, 0.254829592F}) {
+        series = fma(series, t, splat(0.5F * term));
+    }
+    const Vec tail = series * t * exp2(-0.5F * kLog2E * x * x);
+    return x < 0.0F ? tail : 1.0F - tail;
+}
+
+// Calls visit with the activation as a function of a vector, so that its loop has no switch.
+template <class Visit>
+CONVOPS_INLINE void with_activation(const Epilogue& epilogue, Visit visit) {
+    const float low = epilogue.clamp_min;
+    const float high = epilogue.clamp_max;
+    const float slope = epilogue.slope;
+    switch (epilogue.activation) {
+        case Activation::kNone:
+            return visit([](Vec x) { return x; });
+        case Activation::kRelu:
+            return visit([](Vec x) { return at_least(x, Vec{}); });
+        case Activation::kClamp:
+            return visit([=](Vec x) { return clamp(x, low, high); });
+        case Activation::kLeakyRelu:
+            return visit([=](Vec x) { return x < 0.0F ? x * slope : x; });
+        case Activation::kGelu:
+            return visit([](Vec x) { return x * normal_cdf(x); });
+        case Activation::kGeluTanh:
+            return visit([](Vec x) {
+                const Vec factor =
+                    fma(x * x, splat(-0.07135481F * kLog2E), splat(-1.59576912F * kLog2E));
+                return x / (1.0F + exp2(x * factor));
+            });
+        case Activation::kSilu:
+            return visit([](Vec x) { return x / (1.0F + exp2(x * -kLog2E)); });
+        case Activation::kHardswish:
+            return visit([](Vec x) { return x * (clamp(x + 3.0F, 0, 6) * (1.0F / 6)); });
+        case Activation::kSigmoid:
+            return visit([](Vec x) { return 1.0F / (1.0F + exp2(x * -kLog2E)); });
+    }
+}
+
+}  // namespace convops::cpu::CONVOPS_ISA

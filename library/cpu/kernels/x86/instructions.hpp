@@ -1,0 +1,59 @@
+// What x86 does in one instruction that neither the compiler nor Highway 1.0 finds.
+#pragma once
+
+#include "cpu/kernels/simd/highway.hpp"
+
+namespace convops::cpu::CONVOPS_ISA {
+
+// sum += a * b, in the register that it is in. Left to itself, GCC moves the accumulators of an
+// unrolled loop about, and spills them.
+CONVOPS_INLINE void add_product(Vec& sum, Vec a, Vec b) {
+    asm volatile("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+}
+
+// The same for a value that is broadcast from memory and used only here.
+CONVOPS_INLINE void add_broadcast_product(Vec& sum, const float* a, Vec b) {
+#ifdef __AVX512F__
+    asm volatile("vfmadd231ps %2%{1to16%}, %1, %0" : "+v"(sum) : "v"(b), "m"(*a));
+#else
+    add_product(sum, splat(*a), b);
+#endif
+}
+
+// `value`, or NaN where a or b is.
+CONVOPS_INLINE Vec unless_either_is_nan(Vec value, Vec a, Vec b) {
+#ifdef __AVX512F__
+    return _mm512_mask_mov_ps(as<Vec>(~Ints{}), _mm512_cmp_ps_mask(a, b, _CMP_ORD_Q), value);
+#else
+    return _mm256_or_ps(value, _mm256_cmp_ps(a, b, _CMP_UNORD_Q));
+#endif
+}
+
+#ifdef __AVX512F__
+#define CONVOPS_HAS_SCALEF
+
+// x minus its nearest integer; zero for an infinity.
+CONVOPS_INLINE Vec signed_fraction(Vec x) {
+    return _mm512_reduce_ps(x, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
+}
+
+// x * 2^n, for any whole n.
+CONVOPS_INLINE Vec scale_by_power_of_two(Vec x, Vec n) {
+    return _mm512_maskz_scalef_ps(0xffff, x, n);
+}
+#endif
+
+#ifdef CONVOPS_ISA_BF16
+// Both flush subnormals to zero.
+CONVOPS_INLINE void add_pair_products(Vec& sum, Vec a, Vec b) {
+    asm volatile("vdpbf16ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+}
+
+CONVOPS_INLINE Shorts round_to_bfloat16(Vec value) {
+    Shorts rounded;
+    asm("vcvtneps2bf16 %1, %0" : "=v"(rounded) : "v"(value));
+    return rounded;
+}
+#endif
+
+}  // namespace convops::cpu::CONVOPS_ISA
