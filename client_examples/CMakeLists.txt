@@ -13,6 +13,10 @@ add_executable(first_conv first_conv/main.c)
 target_link_libraries(first_conv PRIVATE convops::convops)
 add_test(NAME first_conv COMMAND first_conv)
 
+add_executable(small_network small_network/main.c)
+target_link_libraries(small_network PRIVATE convops::convops)
+add_test(NAME small_network COMMAND small_network ${DEVICE})
+
 foreach(name avg_pool depthwise_transposed grouped_3d tune_and_reuse)
   add_executable(${name} ${name}/main.cpp)
   target_compile_features(${name} PRIVATE cxx_std_20)

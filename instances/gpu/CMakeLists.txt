@@ -10,6 +10,7 @@ convops_add_kernels(portable
   gemm_fma.cu
   gemm_support.cu
   generic.cu
+  graph.cu
   grouped.cu
   grouped_gradient.cu
   pool.cu

@@ -12,7 +12,8 @@ add_library(convops_gpu STATIC
   families/reduce/bias_gradient.cpp
   families/reduce/partial_sums.cpp
   runtime/device.cpp
-  runtime/launch.cpp)
+  runtime/launch.cpp
+  runtime/node_launch.cpp)
 target_link_libraries(convops_gpu PUBLIC convops_core convops_gpu_settings convops_gpu_runtime)
 set_source_files_properties(runtime/device.cpp PROPERTIES COMPILE_DEFINITIONS
                             CONVOPS_GPU_ARCHITECTURES="${convops_gpu_architecture_names}")

@@ -2,8 +2,8 @@ add_library(convops_gpu_cases STATIC cases.cpp)
 target_link_libraries(convops_gpu_cases PUBLIC convops_test_main convops::json)
 
 # Through the C API alone. With no GPU, its tests exit with the status that means skipped.
-add_executable(gpu_tests catalog_test.cpp)
-target_link_libraries(gpu_tests PRIVATE convops_gpu_cases convops)
+add_executable(gpu_tests catalog_test.cpp graph_test.cpp)
+target_link_libraries(gpu_tests PRIVATE convops_gpu_cases convops_test_nets convops)
 
 # Without the CPU back end, which keeps the sanitized build short.
 add_executable(gpu_internal_tests
@@ -19,7 +19,7 @@ function(convops_add_gpu_tests program)
   endforeach()
 endfunction()
 
-convops_add_gpu_tests(gpu_tests cuda hip)
+convops_add_gpu_tests(gpu_tests cuda cuda_graphs hip hip_graphs)
 convops_add_gpu_tests(gpu_internal_tests families edge long_sums random selection)
 add_subdirectory(probes)
 

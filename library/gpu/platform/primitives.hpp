@@ -75,7 +75,6 @@ CONVOPS_DEVICE int64_t grid_size() { return int64_t{block_count()} * block_size(
 
 // The sum over the warp, in every lane, added in a fixed order.
 CONVOPS_DEVICE float warp_sum(float value) {
-    CONVOPS_UNROLL
     for (int mask = warp_size() / 2; mask > 0; mask /= 2) value += shuffle_xor(value, mask);
     return value;
 }

@@ -3,14 +3,19 @@
 #include "core/base/error.hpp"
 #include "gpu/model/cost.hpp"
 #include "gpu/runtime/launch.hpp"
+#include "gpu/runtime/node_launch.hpp"
 
 namespace convops::gpu {
 namespace {
 
 class GpuDevice final : public Device {
 public:
-    GpuDevice(DeviceInfo info, int64_t memory_bytes, std::span<const PeakKernel> peak_kernels)
-        : Device(std::move(info)), memory_bytes_(memory_bytes), peak_kernels_(peak_kernels) {}
+    GpuDevice(DeviceInfo info, int64_t memory_bytes, std::span<const PeakKernel> peak_kernels,
+              const GraphKernels& graph_kernels)
+        : Device(std::move(info)),
+          memory_bytes_(memory_bytes),
+          peak_kernels_(peak_kernels),
+          graph_kernels_(graph_kernels) {}
 
     bool runs(std::string_view isa) const override { return device_runs(info().isa, isa); }
     int64_t memory_bytes() const override { return memory_bytes_; }
@@ -51,6 +56,10 @@ public:
         return best;
     }
 
+    std::unique_ptr<NodeLaunch> prepare(const NodeProblem& problem, int64_t) const override {
+        return prepare_node(graph_kernels_, info().hardware.gpu, problem);
+    }
+
 private:
     int32_t ordinal() const { return info().hardware.gpu.ordinal; }
 
@@ -67,6 +76,7 @@ private:
 
     int64_t memory_bytes_;
     std::span<const PeakKernel> peak_kernels_;
+    GraphKernels graph_kernels_;
 };
 
 }  // namespace
@@ -82,7 +92,8 @@ bool device_runs(std::string_view device, std::string_view isa) {
 }
 
 std::shared_ptr<const Device> open_gpu(Backend backend, int64_t index,
-                                       std::span<const PeakKernel> peak_kernels) {
+                                       std::span<const PeakKernel> peak_kernels,
+                                       const GraphKernels& graph_kernels) {
     const char* backend_name = kBackendNames[static_cast<size_t>(backend)];
     const std::string name = fmt::format("{}:{}", backend_name, index);
     const runtime::Census census = runtime::count_devices(backend);
@@ -107,7 +118,7 @@ std::shared_ptr<const Device> open_gpu(Backend backend, int64_t index,
                                                   .isa = properties.isa,
                                                   .emulated = properties.emulated,
                                                   .hardware = {.gpu = properties.hardware}},
-                                       properties.memory_bytes, peak_kernels);
+                                       properties.memory_bytes, peak_kernels, graph_kernels);
 }
 
 }  // namespace convops::gpu

@@ -5,6 +5,7 @@
 #include <span>
 
 #include "core/runtime/device.hpp"
+#include "gpu/params/graph.hpp"
 #include "gpu/params/peak.hpp"
 
 namespace convops::gpu {
@@ -19,6 +20,7 @@ bool device_runs(std::string_view device, std::string_view isa);
 
 // The first of the peak kernels must be portable. They outlive the device.
 std::shared_ptr<const Device> open_gpu(Backend backend, int64_t index,
-                                       std::span<const PeakKernel> peak_kernels);
+                                       std::span<const PeakKernel> peak_kernels,
+                                       const GraphKernels& graph_kernels);
 
 }  // namespace convops::gpu
