@@ -203,18 +203,15 @@ convops_status convops_graph_plan_get_step(const convops_graph_plan* plan, int64
         check_index(index, self.plan.steps().size());
         const GraphPlan::Step& step = self.plan.steps()[index];
         const auto& text = step_text(self, index);
-        const bool multiplies = step.problem && step.problem->problem.is_conv();
-        write_struct(
-            convops_step_info{
-                .struct_size = 0,
-                .nodes = text.nodes.data(),
-                .node_count = std::ssize(text.nodes),
-                .problem = text.problem.c_str(),
-                .instance = (step.plan ? step.plan->instance().name() : step.kernel).c_str(),
-                .source = step.plan ? step.plan->source() : "model",
-                .flops = multiplies ? 2 * step.problem->problem.work() : 0,
-                .bytes = step.bytes},
-            info, "info");
+        write_struct(convops_step_info{.struct_size = 0,
+                                       .nodes = text.nodes.data(),
+                                       .node_count = std::ssize(text.nodes),
+                                       .problem = text.problem.c_str(),
+                                       .instance = step.instance.c_str(),
+                                       .source = step.plan ? step.plan->source() : "model",
+                                       .flops = step.flops,
+                                       .bytes = step.bytes},
+                     info, "info");
     });
 }
 

@@ -2,6 +2,7 @@ add_library(convops_core STATIC
   core/catalog/catalog.cpp
   core/graph/activations.cpp
   core/graph/arena.cpp
+  core/graph/band.cpp
   core/graph/constant.cpp
   core/graph/editor.cpp
   core/graph/files.cpp
@@ -9,6 +10,7 @@ add_library(convops_core STATIC
   core/graph/fusion.cpp
   core/graph/graph.cpp
   core/graph/graph_plan.cpp
+  core/graph/graph_run.cpp
   core/graph/graph_tuning.cpp
   core/graph/inference.cpp
   core/graph/layer.cpp
@@ -17,6 +19,7 @@ add_library(convops_core STATIC
   core/graph/parse.cpp
   core/graph/placement.cpp
   core/graph/ports.cpp
+  core/graph/stacks.cpp
   core/graph/step_problems.cpp
   core/graph/team.cpp
   core/graph/view.cpp

@@ -14,7 +14,7 @@ void check_graphs(const std::string& backend, uint32_t first_seed) {
         skip_tests("there is no " + backend + " device");
     const Context gpu = open_context(backend);
     const Context cpu = open_context();
-    const uint32_t count = gpu.info().emulated != 0 ? 12 : 200;
+    const uint32_t count = graph_count(gpu.info().emulated != 0 ? 12 : 200);
     for (uint32_t seed = first_seed; seed < first_seed + count; ++seed) {
         const auto [net, outputs] = random_graph(seed, 4);
         INFO("seed " << seed << ": " << net.json(outputs));

@@ -85,12 +85,15 @@ Context open_context(const std::string& device = "cpu");
 // The largest difference, over the largest magnitude in `wanted` or 1. NaN if either has one.
 double relative_error(const std::vector<Array>& got, const std::vector<Array>& wanted);
 
+// How many random graphs to try: CONVOPS_TEST_PERCENT of the usual number, and at least one.
+uint32_t graph_count(uint32_t usual);
+
 struct RandomGraph {
     Net net;
     Names outputs;
 };
 
-// The blocks of real networks, and single nodes, wired at random.
-RandomGraph random_graph(uint32_t seed, int moves);
+// The blocks of real networks, and single nodes, wired at random. By default the input is small.
+RandomGraph random_graph(uint32_t seed, int moves, const Sizes& input = {});
 
 }  // namespace convops::test

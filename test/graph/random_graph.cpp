@@ -9,9 +9,10 @@ namespace {
 // Every move takes a tensor (N, C, H, W) and makes another.
 class Generator {
 public:
-    explicit Generator(uint32_t seed) : net_(seed), random_(seed) {
-        keep(net_.input(
-            Sizes{pick({1, 1, 2}), pick({1, 3, 8, 20}), pick({1, 5, 12}), pick({4, 9, 18})}));
+    Generator(uint32_t seed, const Sizes& input) : net_(seed), random_(seed) {
+        const Sizes small = {pick({1, 1, 2}), pick({1, 3, 8, 20}), pick({1, 5, 12}),
+                             pick({4, 9, 18})};
+        keep(net_.input(input.empty() ? small : input));
     }
 
     RandomGraph make(int moves) && {
@@ -221,6 +222,13 @@ private:
 
 }  // namespace
 
-RandomGraph random_graph(uint32_t seed, int moves) { return Generator(seed).make(moves); }
+uint32_t graph_count(uint32_t usual) {
+    const char* percent = std::getenv("CONVOPS_TEST_PERCENT");
+    return std::max<uint32_t>(usual * (percent ? std::stoi(percent) : 100) / 100, 1);
+}
+
+RandomGraph random_graph(uint32_t seed, int moves, const Sizes& input) {
+    return Generator(seed, input).make(moves);
+}
 
 }  // namespace convops::test

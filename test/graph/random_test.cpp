@@ -6,9 +6,7 @@ namespace convops::test {
 
 TEST_CASE("random graphs agree with their nodes run one at a time", "[graph_random]") {
     const Context context = open_context();
-    const uint32_t count =
-        std::getenv("CONVOPS_TEST_GRAPHS") ? std::stoi(std::getenv("CONVOPS_TEST_GRAPHS")) : 60;
-    for (uint32_t seed = 1; seed <= count; ++seed) {
+    for (uint32_t seed = 1; seed <= graph_count(60); ++seed) {
         const auto [net, outputs] = random_graph(seed, 6);
         INFO("seed " << seed << ": " << net.json(outputs));
         const std::vector<Array> wanted =

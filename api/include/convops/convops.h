@@ -436,8 +436,7 @@ typedef struct convops_graph_plan_options {
     int64_t math; /* these three are as in convops_plan_options */
     int64_t threads;
     int64_t alignment;
-    /* By step: null, or as convops_plan_options.instance. The steps themselves depend only on the
-     * graph, the kind of device and `tensors`. */
+    /* By step: null, or as convops_plan_options.instance. The choice changes no other step. */
     const char* const* step_instances;
     int64_t step_instance_count;
 } convops_graph_plan_options;
@@ -471,7 +470,7 @@ typedef struct convops_step_info {
     const char* const* nodes; /* their names */
     int64_t node_count;
     /* The step's problem as JSON, planned with packed weights where they are constant; "" for a
-     * step that is no convolution or pooling. */
+     * step that is no convolution or pooling. A step that runs by bands of rows gives one band. */
     const char* problem;
     const char* instance; /* with no problem, the kernel's name, such as "cpu.layer_norm" */
     const char* source;   /* as in convops_plan_info */

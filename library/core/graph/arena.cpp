@@ -77,11 +77,32 @@ bool can_run_in_place(const Schedule& schedule, const ScheduledStep& step) {
            std::ranges::count(step.operands, input.buffer, &TensorView::buffer) == 1;
 }
 
+// A stack counts as one step, since all its operands are in use until its last band is done.
+std::vector<ScheduledStep> with_stacks_merged(const Schedule& schedule) {
+    std::vector<ScheduledStep> steps;
+    auto stack = schedule.stacks.begin();
+    for (size_t i = 0; i < schedule.steps.size();) {
+        size_t count = 1;
+        if (stack != schedule.stacks.end() && stack->first == i) {
+            count = stack->count;
+            ++stack;
+        }
+        ScheduledStep& merged = steps.emplace_back(schedule.steps[i + count - 1]);
+        for (const ScheduledStep& step : std::span(schedule.steps).subspan(i, count - 1)) {
+            merged.operands.insert(merged.operands.end(), step.operands.begin(),
+                                   step.operands.end());
+        }
+        i += count;
+    }
+    return steps;
+}
+
 }  // namespace
 
 void lay_out_arena(Schedule& schedule, bool reuses_memory) {
+    const std::vector<ScheduledStep> steps = with_stacks_merged(schedule);
     std::vector<const ScheduledStep*> last_use(schedule.buffers.size());
-    for (const ScheduledStep& step : schedule.steps) {
+    for (const ScheduledStep& step : steps) {
         for (const TensorView& operand : step.operands) {
             if (operand.buffer >= 0 && reuses_memory) last_use[operand.buffer] = &step;
         }
@@ -92,16 +113,16 @@ void lay_out_arena(Schedule& schedule, bool reuses_memory) {
 
     Arena arena;
     std::vector<bool> is_live(schedule.buffers.size());
-    for (const ScheduledStep& step : schedule.steps) {
+    for (const ScheduledStep& step : steps) {
         const int32_t written = step.operands[0].buffer;
         Buffer& result = schedule.buffers[written];
         if (result.kind == Buffer::Kind::kArena && !is_live[written]) {
             const int32_t input = step.operands[step.overwritable].buffer;
             if (can_run_in_place(schedule, step) && last_use[input] == &step) {
-                result.arena_offset = schedule.buffers[input].arena_offset;
+                result.offset = schedule.buffers[input].offset;
                 is_live[input] = false;
             } else {
-                result.arena_offset = arena.take(padded(result));
+                result.offset = arena.take(padded(result));
             }
             is_live[written] = true;
         }
@@ -109,7 +130,7 @@ void lay_out_arena(Schedule& schedule, bool reuses_memory) {
             if (operand.buffer < 0 || !is_live[operand.buffer] || last_use[operand.buffer] != &step)
                 continue;
             const Buffer& dead = schedule.buffers[operand.buffer];
-            arena.give_back(dead.arena_offset, padded(dead));
+            arena.give_back(dead.offset, padded(dead));
             is_live[operand.buffer] = false;
         }
     }

@@ -1,8 +1,10 @@
+// Making a graph plan: a kernel for each step of the schedule, and a place for each operand.
 #include "core/graph/graph_plan.hpp"
 
-#include <chrono>
+#include <map>
 #include <numeric>
 
+#include "core/graph/band.hpp"
 #include "core/graph/editor.hpp"
 #include "core/graph/in_context.hpp"
 #include "core/graph/team.hpp"
@@ -10,11 +12,9 @@
 namespace convops::core {
 namespace {
 
-using Base = GraphPlan::Address::Base;
-
-// A graph with less to read and write, and to multiply, is not worth waking a team for.
+// A graph with less to read, write and multiply is not worth waking a team for.
 constexpr double kLeastTeamBytes = 256 << 10;
-constexpr double kMultipliesPerByte = 8;
+constexpr double kFlopsPerByte = 16;
 
 // In the order of NodeProblem's kinds.
 constexpr std::array kKernelNames = {"elementwise", "layer_norm", "upsample"};
@@ -28,6 +28,180 @@ std::string kernel_name(const Device& device, const NodeProblem& problem) {
 
 }  // namespace
 
+class GraphPlan::Builder {
+public:
+    Builder(GraphPlan& plan, const Context& context, const Schedule& schedule,
+            const GraphOptions& options)
+        : plan_(plan),
+          context_(context),
+          device_(*context.device),
+          schedule_(schedule),
+          options_(options),
+          slabs_(context.device),
+          constants_(schedule.buffers.size()) {}
+
+    void run() {
+        require(options_.step_instances.size() <= schedule_.steps.size(),
+                "step_instance_count ({}) must be at most the number of steps ({})",
+                options_.step_instances.size(), schedule_.steps.size());
+        for (const Stack& stack : schedule_.stacks) {
+            add_steps_until(stack.first);
+            add_stack(stack);
+        }
+        add_steps_until(schedule_.steps.size());
+
+        double effort_bytes = 0;
+        for (const Step& step : plan_.steps_)
+            effort_bytes += static_cast<double>(step.bytes) + step.flops / kFlopsPerByte;
+        if (plan_.steps_.size() > 1 && effort_bytes >= kLeastTeamBytes) {
+            plan_.team_size_ = options_.layers.threads;
+        }
+        if (plan_.team_size_ > 1)
+            plan_.scratch_offset_ =
+                round_up(Team::bytes_for(plan_.team_size_), kWorkspaceAlignment);
+        plan_.arena_offset_ = plan_.scratch_offset_ + round_up(scratch_bytes_, kWorkspaceAlignment);
+        const int64_t bytes = plan_.arena_offset_ + schedule_.arena_bytes;
+        plan_.workspace_bytes_ = bytes == 0 ? 0 : bytes + kWorkspaceAlignment - 1;
+    }
+
+private:
+    void* keep(const DeviceMemory& memory, int64_t bytes) {
+        if (plan_.constants_.insert(memory).second) plan_.constant_bytes_ += bytes;
+        return memory.get();
+    }
+
+    Address address_of(const TensorView& view) {
+        const Buffer& buffer = schedule_.buffers[view.buffer];
+        void*& constant = constants_[view.buffer];
+        if (buffer.constant && !constant) {
+            const std::shared_ptr<void> values(buffer.constant, buffer.constant->data());
+            constant = keep(share_with(context_.device, values, buffer.bytes), buffer.bytes);
+        }
+        const bool has_samples = view.rank() > kRowAxis && buffer.kind != Buffer::Kind::kBand;
+        const int64_t element = size_of(view.dtype);
+        return {buffer.kind, view.buffer, constant, buffer.offset + view.offset * element,
+                has_samples ? view.strides[kSampleAxis] * element : 0};
+    }
+
+    // Operands that the step lacks, such as its packed weights, stay as they are.
+    void bind(const ScheduledStep& step, Kernel& kernel) {
+        kernel.operands.resize(step.operands.size());
+        for (size_t i = 0; i < step.operands.size(); ++i) {
+            if (step.operands[i].buffer >= 0) kernel.operands[i] = address_of(step.operands[i]);
+        }
+    }
+
+    void plan_layer(const LayerProblem& layer, Options options, Kernel& kernel) {
+        const Problem& problem = kernel.problem->problem;
+        if (!problem.is_conv()) options.math = 0;
+        if (!device_.is_cpu()) {
+            for (const Address& address : kernel.operands)
+                options.alignment = std::gcd(options.alignment, address.offset);
+            options.alignment = std::max(options.alignment, size_of(problem.dtype()));
+        }
+        if (!layer.weights) {
+            kernel.plan = std::make_shared<const Plan>(context_, kernel.problem, options,
+                                                       select(context_, problem, options));
+            return;
+        }
+        options.packed_weights = true;
+        const PlannedLayer planned = layer.weights->plan(context_, kernel.problem, options, slabs_);
+        kernel.plan = planned.plan;
+        kernel.operands[1 + kLayerWeights] = {
+            .base = Buffer::Kind::kConstant,
+            .constant = keep(planned.packed_weights, planned.plan->packed_bytes())};
+    }
+
+    // It takes the instance of `like`, if that is given and can do it.
+    Kernel make_kernel(const ScheduledStep& step, Options options, const Plan* like = nullptr) {
+        Kernel kernel;
+        bind(step, kernel);
+        const auto* layer = std::get_if<LayerProblem>(&step.problem);
+        if (!layer) {
+            kernel.launch = device_.prepare(std::get<NodeProblem>(step.problem), options.threads);
+            return kernel;
+        }
+        kernel.problem = std::make_shared<const ResolvedProblem>(layer->desc);
+        if (Requirements unused; like && examine(like->instance(), kernel.problem->problem,
+                                                 like->options(), &device_, unused)) {
+            options.instance = like->instance().name();
+        }
+        plan_layer(*layer, options, kernel);
+        return kernel;
+    }
+
+    // Adds the next step of the schedule, of which `part` is all or a band.
+    const Step& add_step(const ScheduledStep& part, Options options) {
+        const size_t index = plan_.steps_.size();
+        const ScheduledStep& whole = schedule_.steps[index];
+        if (index < options_.step_instances.size())
+            options.instance = options_.step_instances[index];
+        Step step{in_context([&] { return whole.node->label(); },
+                             [&] { return make_kernel(part, options); }),
+                  whole.node->names};
+        for (const TensorView& view : whole.operands) {
+            if (view.buffer >= 0) step.bytes += view.size() * size_of(view.dtype);
+        }
+        if (step.plan) {
+            const Problem& problem = step.problem->problem;
+            const double parts = static_cast<double>(whole.operands[0].size()) /
+                                 static_cast<double>(part.operands[0].size());
+            if (problem.is_conv()) step.flops = 2 * problem.work() * parts;
+            if (step.plan->packed_bytes() > 0) step.bytes += problem.w.byte_span().size();
+            step.instance = step.plan->instance().name();
+            if (context_.log) context_.log(step.plan->log_line());
+        } else {
+            step.instance = kernel_name(device_, std::get<NodeProblem>(part.problem));
+            require(name_matches(options.instance, step.instance),
+                    "{}: instance (\"{}\") must be {}", whole.node->label(), options.instance,
+                    step.instance);
+        }
+        return plan_.steps_.emplace_back(std::move(step));
+    }
+
+    void add_steps_until(size_t end) {
+        while (plan_.steps_.size() < end) {
+            const Step& step = add_step(schedule_.steps[plan_.steps_.size()], options_.layers);
+            scratch_bytes_ = std::max(scratch_bytes_, step.workspace_bytes());
+        }
+    }
+
+    void add_stack(const Stack& stack) {
+        Options options = options_.layers;
+        options.threads = 1;
+        std::vector<std::vector<Kernel>> bands(stack.bands.size());
+        int64_t kernel_bytes = 0;
+        for (size_t i = 0; i < stack.count; ++i) {
+            const Stack::Part& middle = stack.bands[(bands.size() - 1) / 2][i];
+            const Kernel usual = add_step(middle.step, options);
+            std::map<std::array<int64_t, 3>, Kernel> by_rows = {{middle.rows, usual}};
+            for (size_t band = 0; band < bands.size(); ++band) {
+                const auto& [step, rows] = stack.bands[band][i];
+                if (!by_rows.contains(rows))
+                    by_rows[rows] = make_kernel(step, options, usual.plan.get());
+                bind(step, bands[band].emplace_back(by_rows[rows]));
+                kernel_bytes = std::max(kernel_bytes, by_rows[rows].workspace_bytes());
+            }
+        }
+        const int64_t workers =
+            std::min(options_.layers.threads, stack.samples * std::ssize(bands));
+        const int64_t kernel_offset = PlannedStack::kBandsOffset + stack.band_bytes;
+        const int64_t worker_bytes = kernel_offset + round_up(kernel_bytes, kWorkspaceAlignment);
+        scratch_bytes_ = std::max(scratch_bytes_, workers * worker_bytes);
+        plan_.stacks_.push_back({stack.first, stack.count, stack.samples, workers, kernel_offset,
+                                 worker_bytes, std::move(bands)});
+    }
+
+    GraphPlan& plan_;
+    const Context& context_;
+    const Device& device_;
+    const Schedule& schedule_;
+    const GraphOptions& options_;
+    Slabs slabs_;
+    std::vector<void*> constants_;  // on the device, for each buffer that is there already
+    int64_t scratch_bytes_ = 0;
+};
+
 GraphPlan::GraphPlan(const Context& context, Network network, const GraphOptions& options)
     : device_(context.device),
       pool_(context.pool),
@@ -35,155 +209,11 @@ GraphPlan::GraphPlan(const Context& context, Network network, const GraphOptions
       ports_(network, options.tensors) {
     if (!network.unfused) fuse_for_shapes(network);
     Schedule schedule = lower(network, ports_.views());
+    if (!network.unfused && device_->is_cpu()) {
+        form_stacks(schedule, options.layers.threads, device_->info().hardware.cpu.l2_bytes);
+    }
     lay_out_arena(schedule, !network.unfused);
-    require(options.step_instances.size() <= schedule.steps.size(),
-            "step_instance_count ({}) must be at most the number of steps ({})",
-            options.step_instances.size(), schedule.steps.size());
-
-    std::vector<void*> constants(schedule.buffers.size());
-    int64_t scratch_bytes = 0;
-    double effort_bytes = 0;
-    for (const ScheduledStep& scheduled : schedule.steps) {
-        Options wanted = options.layers;
-        if (steps_.size() < options.step_instances.size())
-            wanted.instance = options.step_instances[steps_.size()];
-        Step& step = steps_.emplace_back(Step{scheduled.node->names});
-        bind_operands(schedule, scheduled, constants, step);
-        in_context([&] { return scheduled.node->label(); },
-                   [&] {
-                       if (const auto* layer = std::get_if<LayerProblem>(&scheduled.problem)) {
-                           return plan_layer(context, *layer, wanted, step);
-                       }
-                       const auto& problem = std::get<NodeProblem>(scheduled.problem);
-                       step.kernel = kernel_name(*device_, problem);
-                       require(name_matches(wanted.instance, step.kernel),
-                               "instance (\"{}\") must be {}", wanted.instance, step.kernel);
-                       step.launch = device_->prepare(problem, wanted.threads);
-                   });
-        scratch_bytes = std::max(scratch_bytes, step.plan ? step.plan->workspace_bytes()
-                                                          : step.launch->workspace_bytes());
-        effort_bytes += static_cast<double>(step.bytes);
-        if (step.problem) effort_bytes += step.problem->problem.work() / kMultipliesPerByte;
-    }
-
-    if (steps_.size() > 1 && effort_bytes >= kLeastTeamBytes) team_size_ = options.layers.threads;
-    scratch_offset_ =
-        team_size_ > 1 ? round_up(Team::bytes_for(team_size_), kWorkspaceAlignment) : 0;
-    arena_offset_ = scratch_offset_ + round_up(scratch_bytes, kWorkspaceAlignment);
-    const int64_t bytes = arena_offset_ + schedule.arena_bytes;
-    workspace_bytes_ = bytes == 0 ? 0 : bytes + kWorkspaceAlignment - 1;
-}
-
-void* GraphPlan::keep(DeviceMemory memory, int64_t bytes) {
-    constant_bytes_ += bytes;
-    return constants_.emplace_back(std::move(memory)).get();
-}
-
-// `constants` has the address on the device of each constant buffer that is there already.
-void GraphPlan::bind_operands(const Schedule& schedule, const ScheduledStep& scheduled,
-                              std::vector<void*>& constants, Step& step) {
-    for (const TensorView& view : scheduled.operands) {
-        Address& address = step.operands.emplace_back();
-        if (view.buffer < 0) continue;
-        const Buffer& buffer = schedule.buffers[view.buffer];
-        step.bytes += view.size() * size_of(view.dtype);
-        address = {Base::kPort, view.buffer,
-                   buffer.arena_offset + view.offset * size_of(view.dtype)};
-        if (buffer.kind == Buffer::Kind::kArena) address.base = Base::kArena;
-        if (buffer.kind != Buffer::Kind::kConstant) continue;
-        void*& data = constants[view.buffer];
-        if (!data)
-            data =
-                keep(share_with(device_, {buffer.constant, buffer.constant->data()}, buffer.bytes),
-                     buffer.bytes);
-        address.base = Base::kConstant;
-        address.constant = data;
-    }
-}
-
-void GraphPlan::plan_layer(const Context& context, const LayerProblem& layer, Options options,
-                           Step& step) {
-    step.problem = std::make_shared<const ResolvedProblem>(layer.desc);
-    const Problem& problem = step.problem->problem;
-    if (!problem.is_conv()) options.math = 0;
-    if (!device_->is_cpu()) {
-        for (const Address& address : step.operands)
-            options.alignment = std::gcd(options.alignment, address.offset);
-        options.alignment = std::max(options.alignment, size_of(problem.dtype()));
-    }
-    if (layer.weights) {
-        options.packed_weights = true;
-        PlannedLayer planned = layer.weights->plan(context, step.problem, options);
-        step.plan = std::move(planned.plan);
-        step.operands[1 + kLayerWeights] = {
-            .base = Base::kConstant,
-            .constant = keep(std::move(planned.packed_weights), step.plan->packed_bytes())};
-        step.bytes += problem.w.byte_span().size();
-    } else {
-        step.plan = std::make_shared<const Plan>(context, step.problem, options,
-                                                 select(context, problem, options));
-    }
-    if (context.log) context.log(step.plan->log_line());
-}
-
-void GraphPlan::run_step(const Step& step, const Frame& frame, const Queue& queue) const {
-    NodeBuffers buffers{};
-    for (size_t i = 0; i < step.operands.size(); ++i) {
-        const Address& address = step.operands[i];
-        if (address.base == Base::kNone) continue;
-        void* base = address.base == Base::kArena ? frame.arena : address.constant;
-        if (address.base == Base::kPort) base = frame.ports[address.port];
-        buffers[i] = static_cast<std::byte*>(base) + address.offset;
-    }
-    if (step.launch) return step.launch->run(buffers, frame.scratch, queue);
-
-    ByRole<void*> by_role{};
-    by_role[Role::kOutput] = buffers[0];
-    by_role[Role::kInput] = buffers[1 + kLayerX];
-    by_role[Role::kWeights] = by_role[Role::kPackedWeights] = buffers[1 + kLayerWeights];
-    by_role[Role::kBias] = buffers[1 + kLayerBias];
-    by_role[Role::kAddend] = buffers[1 + kLayerAddend];
-    step.plan->launch(step.plan->bind(by_role), frame.scratch, queue);
-}
-
-void GraphPlan::run_steps(const Frame& frame, const Queue& queue) const {
-    if (!frame.step_seconds) {
-        for (const Step& step : steps_) run_step(step, frame, queue);
-        return;
-    }
-    const auto when_done = [&] {
-        device_->copy(nullptr, nullptr, 0, queue.stream);  // waits for the stream
-        return std::chrono::steady_clock::now();
-    };
-    auto start = when_done();
-    for (size_t i = 0; i < steps_.size(); ++i) {
-        run_step(steps_[i], frame, queue);
-        const auto end = when_done();
-        frame.step_seconds[i] = std::chrono::duration<double>(end - start).count();
-        start = end;
-    }
-}
-
-void GraphPlan::run(std::span<void* const> buffers, void* workspace, int64_t workspace_bytes,
-                    Queue queue, double* step_seconds) const {
-    require(workspace_bytes >= workspace_bytes_, "workspace_bytes ({}) must be at least {}",
-            workspace_bytes, workspace_bytes_);
-    require(workspace != nullptr || workspace_bytes_ == 0,
-            "workspace is null, but the plan needs {} bytes there", workspace_bytes_);
-    ports_.check(buffers, alignment_, workspace, workspace_bytes_);
-    if (!queue.pool.parallel_for) queue.pool = pool_;
-
-    auto* memory = static_cast<std::byte*>(workspace);
-    if (workspace_bytes_ > 0)
-        memory += -reinterpret_cast<std::uintptr_t>(workspace) % kWorkspaceAlignment;
-    const Frame frame{buffers, memory + scratch_offset_, memory + arena_offset_, step_seconds};
-    if (team_size_ == 1) return run_steps(frame, queue);
-
-    auto lead = [&](const ThreadPool& team) { run_steps(frame, {queue.stream, team}); };
-    const Team::Work work = [](void* state, const ThreadPool& team) {
-        (*static_cast<decltype(lead)*>(state))(team);
-    };
-    Team(memory, team_size_).run(*device_, queue.pool, work, &lead);
+    Builder(*this, context, schedule, options).run();
 }
 
 }  // namespace convops::core

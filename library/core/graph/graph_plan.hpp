@@ -1,6 +1,8 @@
 // A graph, prepared for one device and one set of input shapes.
 #pragma once
 
+#include <set>
+
 #include "core/graph/ports.hpp"
 #include "core/graph/schedule.hpp"
 #include "core/graph/weights.hpp"
@@ -17,26 +19,31 @@ class GraphPlan {
 public:
     // Where an operand's first element is.
     struct Address {
-        enum class Base { kNone, kPort, kArena, kConstant };
-
-        Base base = Base::kNone;
+        std::optional<Buffer::Kind> base{};  // empty for an operand that is absent
         int32_t port = 0;
-        int64_t offset = 0;  // in bytes
         void* constant = nullptr;
+        int64_t offset = 0;         // in bytes
+        int64_t sample_stride = 0;  // in bytes; in a stack
     };
 
-    struct Step {
-        std::vector<std::string> nodes;
+    // A convolution or pooling has a problem and a plan; any other step has a launch.
+    struct Kernel {
         std::vector<Address> operands{};
-        int64_t bytes = 0;  // of the elements that it reads and writes
-
-        // A convolution or pooling has these two.
         std::shared_ptr<const ResolvedProblem> problem{};
         std::shared_ptr<const Plan> plan{};
+        std::shared_ptr<const NodeLaunch> launch{};
 
-        // Any other step has these.
-        std::string kernel{};
-        std::unique_ptr<NodeLaunch> launch{};
+        int64_t workspace_bytes() const {
+            return plan ? plan->workspace_bytes() : launch->workspace_bytes();
+        }
+    };
+
+    // In a stack, its kernel is that of a band in the middle.
+    struct Step : Kernel {
+        std::vector<std::string> nodes{};
+        std::string instance{};
+        int64_t bytes = 0;  // of the elements that it reads and writes
+        double flops = 0;
     };
 
     GraphPlan(const Context& context, Network network, const GraphOptions& options);
@@ -51,27 +58,29 @@ public:
              double* step_seconds) const;
 
 private:
-    // The memory of one run.
-    struct Frame {
-        std::span<void* const> ports;
-        std::byte* scratch;
-        std::byte* arena;
-        double* step_seconds;
-    };
+    class Builder;
+    class Run;
 
-    void* keep(DeviceMemory memory, int64_t bytes);
-    void bind_operands(const Schedule& schedule, const ScheduledStep& scheduled,
-                       std::vector<void*>& constants, Step& step);
-    void plan_layer(const Context& context, const LayerProblem& layer, Options options, Step& step);
-    void run_step(const Step& step, const Frame& frame, const Queue& queue) const;
-    void run_steps(const Frame& frame, const Queue& queue) const;
+    // Each worker's scratch memory has its counter of tasks, its bands, and its kernels' workspace.
+    struct PlannedStack {
+        static constexpr int64_t kBandsOffset = kWorkspaceAlignment;
+
+        size_t first;
+        size_t count;
+        int64_t samples;
+        int64_t workers;
+        int64_t kernel_offset;
+        int64_t worker_bytes;
+        std::vector<std::vector<Kernel>> bands;
+    };
 
     std::shared_ptr<const Device> device_;
     ThreadPool pool_;
     int64_t alignment_;
     Ports ports_;
     std::vector<Step> steps_;
-    std::vector<DeviceMemory> constants_;
+    std::vector<PlannedStack> stacks_;
+    std::set<DeviceMemory> constants_;
     int64_t constant_bytes_ = 0;
     int64_t team_size_ = 1;
 

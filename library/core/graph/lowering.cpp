@@ -1,5 +1,6 @@
 // Turns each node into steps: none for a view, else a kernel, with copies where it needs them.
 #include "core/base/error.hpp"
+#include "core/graph/layer.hpp"
 #include "core/graph/step_problems.hpp"
 
 namespace convops::core {
@@ -86,9 +87,24 @@ private:
                               (i == kLayerBias && view.dtype == DType::kF32);
             operands.push_back(fits ? view : copy_of(view, view.order(), dtype));
         }
-        const LayerProblem problem{layer_step(network_, *node_, operands), layer.weights};
-        schedule_.steps.push_back({node_, problem, operands, 1 + kLayerAddend});
-        copy(operands[0], result);
+        const TensorView written = operands[0];
+        add_layer_step(layer, std::move(operands));
+        copy(written, result);
+    }
+
+    void add_layer_step(const Layer& layer, std::vector<TensorView> operands) {
+        TensorView& x = operands[1 + kLayerX];
+        const ValueId weights = node_->inputs[kLayerWeights];
+        ProblemDesc desc =
+            layer_problem(layer, x.dims, weights == kAbsent ? Shape{} : network_.shape(weights));
+        desc.dtype = network_.dtype;
+        for (TensorView* view : {operands.data(), &operands[1 + kLayerAddend]}) {
+            if (view->buffer >= 0) *view = as_problem_result(layer, *view, x.rank());
+        }
+        x = as_problem_input(layer, x);
+        describe_operands(operands, desc);
+        schedule_.steps.push_back({node_, LayerProblem{std::move(desc), layer.weights},
+                                   std::move(operands), 1 + kLayerAddend});
     }
 
     void write(const Elementwise& chain, const TensorView& result) {

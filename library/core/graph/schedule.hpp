@@ -7,15 +7,20 @@
 namespace convops::core {
 
 struct Buffer {
-    enum class Kind { kPort, kConstant, kArena };
+    enum class Kind {
+        kPort,
+        kConstant,
+        kArena,
+        kBand,  // a few rows at a time, in each worker's own memory
+    };
 
     Kind kind = Kind::kArena;
     int64_t bytes = 0;
     std::shared_ptr<Constant> constant{};
-    int64_t arena_offset = 0;  // in bytes
+    int64_t offset = 0;  // in bytes, in the arena or in a worker's bands
 };
 
-// Its operands are the result, then those of LayerInput.
+// Its operands are the result, then those of LayerInput, with the problem's axes.
 struct LayerProblem {
     ProblemDesc desc;
     std::shared_ptr<Weights> weights;  // null where they are an operand
@@ -28,9 +33,26 @@ struct ScheduledStep {
     size_t overwritable = 0;           // an input that may share the result's memory, or 0
 };
 
+// Consecutive steps that run depth-first: a worker takes one band of rows of one sample through all
+// of them, while it is in cache.
+struct Stack {
+    struct Part {
+        ScheduledStep step;  // for sample 0. Axis 0 of each operand of rank 3 or more is the sample
+        std::array<int64_t, 3>
+            rows;  // of the result, of the input and of padding: all that can differ
+    };
+
+    size_t first = 0;
+    size_t count = 0;
+    int64_t samples = 0;
+    int64_t band_bytes = 0;                  // of one worker
+    std::vector<std::vector<Part>> bands{};  // for each band, each step
+};
+
 struct Schedule {
     std::vector<Buffer> buffers;  // the graph's inputs and outputs come first
     std::vector<ScheduledStep> steps;
+    std::vector<Stack> stacks;
     int64_t arena_bytes = 0;
 
     // A new tensor in the arena.
@@ -54,6 +76,9 @@ std::vector<Placement> place_values(const Network& network, std::span<const Tens
 
 // Its steps point to the network's nodes. The arena is not laid out yet.
 Schedule lower(const Network& network, std::span<const TensorView> ports);
+
+// Finds the stacks that pay, for threads with `cache_bytes` each.
+void form_stacks(Schedule& schedule, int64_t threads, int64_t cache_bytes);
 
 // Gives each buffer in the arena its offset. Buffers that are never live together may overlap.
 void lay_out_arena(Schedule& schedule, bool reuses_memory);

@@ -1,7 +1,5 @@
 #include "core/graph/step_problems.hpp"
 
-#include "core/graph/layer.hpp"
-
 namespace convops::core {
 namespace {
 
@@ -46,39 +44,23 @@ void collapse(std::span<const TensorView> views, const Shape& axes, int end, Dim
 
 }  // namespace
 
-ProblemDesc layer_step(const Network& network, const Node& node,
-                       std::span<const TensorView> operands) {
-    const Layer& layer = *node.as<Layer>();
-    const auto input = [&](LayerInput which) -> const TensorView& { return operands[1 + which]; };
-    const auto usual = [&](const Shape& dims) {
-        return TensorView::dense(dims, channels_last(dims.size()), network.dtype);
+void describe_operands(std::span<const TensorView> operands, ProblemDesc& desc) {
+    const auto describe_as = [&](Role role, const TensorView& view) {
+        if (view.buffer < 0) return;
+        const TensorView usual =
+            TensorView::dense(view.dims, channels_last(view.rank()), desc.dtype);
+        desc.operands[role] = describe(view, role == Role::kAddend ? operands[0] : usual);
     };
-    const ValueId weights = node.inputs[kLayerWeights];
-    ProblemDesc desc = layer_problem(layer, input(kLayerX).dims,
-                                     weights == kAbsent ? Shape{} : network.shape(weights));
-    desc.dtype = network.dtype;
     desc.layout = Layout::kChannelsLast;
-
-    const size_t x_rank = input(kLayerX).rank();
-    const TensorView x = as_problem_input(layer, input(kLayerX));
-    const TensorView result = as_problem_result(layer, operands[0], x_rank);
-    desc.operands[Role::kInput] = describe(x, usual(x.dims));
-    desc.operands[Role::kOutput] = describe(result, usual(result.dims));
-    if (layer.weights) {
-        desc.operands[Role::kWeights].layout = Layout::kChannelsFirst;
-    } else if (weights != kAbsent) {
-        desc.operands[Role::kWeights] =
-            describe(input(kLayerWeights), usual(input(kLayerWeights).dims));
-    }
-    desc.bias = node.inputs[kLayerBias] != kAbsent;
-    if (desc.bias)
-        desc.operands[Role::kBias] = describe(input(kLayerBias), usual(input(kLayerBias).dims));
-    desc.addend = node.inputs[kLayerAddend] != kAbsent;
-    if (desc.addend) {
-        desc.operands[Role::kAddend] =
-            describe(as_problem_result(layer, input(kLayerAddend), x_rank), result);
-    }
-    return desc;
+    desc.bias = operands[1 + kLayerBias].buffer >= 0;
+    desc.addend = operands[1 + kLayerAddend].buffer >= 0;
+    if (desc.is_conv())
+        desc.operands[Role::kWeights].layout = Layout::kChannelsFirst;  // if constant
+    describe_as(Role::kOutput, operands[0]);
+    describe_as(Role::kInput, operands[1 + kLayerX]);
+    describe_as(Role::kWeights, operands[1 + kLayerWeights]);
+    describe_as(Role::kBias, operands[1 + kLayerBias]);
+    describe_as(Role::kAddend, operands[1 + kLayerAddend]);
 }
 
 ElementwiseProblem elementwise_step(std::span<const ElementOp> ops,

@@ -5,9 +5,8 @@
 
 namespace convops::core {
 
-// The other operands are in the order of LayerInput.
-ProblemDesc layer_step(const Network& network, const Node& node,
-                       std::span<const TensorView> operands);
+// Sets the dtypes and strides of a layer's problem. The operands are those of a LayerProblem.
+void describe_operands(std::span<const TensorView> operands, ProblemDesc& desc);
 
 // The inputs are broadcast to the result's shape.
 ElementwiseProblem elementwise_step(std::span<const ElementOp> ops,

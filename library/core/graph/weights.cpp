@@ -36,6 +36,21 @@ DeviceMemory share_with(const std::shared_ptr<const Device>& device, std::shared
     return memory;
 }
 
+DeviceMemory Slabs::allocate(int64_t bytes) {
+    constexpr int64_t kHugePageBytes = 2 << 20;
+    constexpr int64_t kSlabBytes = 4 * kHugePageBytes;
+    total_bytes_ += bytes;
+    if (bytes >= kHugePageBytes || total_bytes_ < kHugePageBytes)
+        return allocate_on(device_, bytes);
+    if (!slab_ || used_bytes_ + bytes > kSlabBytes) {
+        slab_ = allocate_on(device_, kSlabBytes);
+        used_bytes_ = 0;
+    }
+    void* block = static_cast<std::byte*>(slab_.get()) + used_bytes_;
+    used_bytes_ += round_up(bytes, kWorkspaceAlignment);
+    return {block, [slab = slab_](void*) {}};
+}
+
 Weights::Weights(const std::shared_ptr<Constant>& values, DType dtype)
     : count_(std::ssize(*values)), dtype_(dtype), plain_(values, values->data()) {
     if (dtype == DType::kF32) return;
@@ -61,11 +76,15 @@ bool Weights::is_full(const Device& device, bool counting_unused) const {
 Choice Weights::choose(const Context& context, const Problem& problem,
                        const Options& options) const {
     const Device& device = *context.device;
-    const Choice wanted = select(context, problem, options);
     const bool has_room = !is_full(device, false);
-    const bool is_decided =
-        wanted.source != Source::kModel && (has_room || find(device, wanted.candidate));
-    if (is_decided || wanted.source == Source::kNamed) return wanted;
+    const auto any_record = [](const Record&) { return true; };
+    if (!options.instance.empty() ||
+        context.db->nearest(device.info(), problem, options, any_record)) {
+        const Choice wanted = select(context, problem, options);
+        if (wanted.source == Source::kNamed) return wanted;
+        if (wanted.source != Source::kModel && (has_room || find(device, wanted.candidate)))
+            return wanted;
+    }
 
     std::optional<Choice> best;
     double least = INFINITY;
@@ -77,7 +96,7 @@ Choice Weights::choose(const Context& context, const Problem& problem,
         if (seconds < least) best = {candidate, Source::kModel};
         least = std::min(least, seconds);
     }
-    return best.value_or(wanted);
+    return best ? *best : select(context, problem, options);
 }
 
 // Packing only moves the weights of a direct algorithm, so packing labels shows where each went.
@@ -107,14 +126,15 @@ std::shared_ptr<void> Weights::unpack(const Packed& packed) const {
     return plain;
 }
 
-DeviceMemory Weights::pack(const Context& context, const std::shared_ptr<const Plan>& plan) {
+DeviceMemory Weights::pack(const Context& context, const std::shared_ptr<const Plan>& plan,
+                           Slabs& slabs) {
     const std::shared_ptr<const Device>& device = context.device;
     if (!plain_) plain_ = unpack(*std::ranges::find(packed_, true, &Packed::can_be_unpacked));
     for (auto old = packed_.begin(); old != packed_.end() && is_full(*device, true);) {
         old = old->memory.use_count() == 1 ? packed_.erase(old) : old + 1;
     }
 
-    DeviceMemory memory = allocate_on(device, plan->packed_bytes());
+    DeviceMemory memory = slabs.allocate(plan->packed_bytes());
     const DeviceMemory source = share_with(device, plain_, count_ * size_of(dtype_));
     plan->pack(source.get(), memory.get(), plan->packed_bytes(), nullptr);
     device->copy(nullptr, nullptr, 0, nullptr);  // waits for the packing
@@ -126,12 +146,12 @@ DeviceMemory Weights::pack(const Context& context, const std::shared_ptr<const P
 }
 
 PlannedLayer Weights::plan(const Context& context, std::shared_ptr<const ResolvedProblem> resolved,
-                           const Options& options) {
+                           const Options& options, Slabs& slabs) {
     const std::scoped_lock lock(mutex_);
     const Choice choice = choose(context, resolved->problem, options);
     const auto made = std::make_shared<const Plan>(context, std::move(resolved), options, choice);
     const Packed* held = find(*context.device, choice.candidate);
-    return {made, held ? held->memory : pack(context, made)};
+    return {made, held ? held->memory : pack(context, made, slabs)};
 }
 
 }  // namespace convops::core

@@ -17,6 +17,21 @@ DeviceMemory allocate_on(const std::shared_ptr<const Device>& device, int64_t by
 DeviceMemory share_with(const std::shared_ptr<const Device>& device, std::shared_ptr<void> data,
                         int64_t bytes);
 
+// Cuts small blocks out of large allocations, which the host can put on huge pages.
+class Slabs {
+public:
+    explicit Slabs(std::shared_ptr<const Device> device) : device_(std::move(device)) {}
+
+    // The block keeps its slab alive, but has a use count of its own.
+    DeviceMemory allocate(int64_t bytes);
+
+private:
+    std::shared_ptr<const Device> device_;
+    DeviceMemory slab_;
+    int64_t used_bytes_ = 0;  // of the slab
+    int64_t total_bytes_ = 0;
+};
+
 struct PlannedLayer {
     std::shared_ptr<const Plan> plan;
     DeviceMemory packed_weights{};
@@ -32,7 +47,7 @@ public:
 
     // The problem's weights must be dense and channels-first.
     PlannedLayer plan(const Context& context, std::shared_ptr<const ResolvedProblem> resolved,
-                      const Options& options);
+                      const Options& options, Slabs& slabs);
 
 private:
     struct Packed {
@@ -45,7 +60,8 @@ private:
     const Packed* find(const Device& device, const Candidate& candidate) const;
     bool is_full(const Device& device, bool counting_unused) const;
     Choice choose(const Context& context, const Problem& problem, const Options& options) const;
-    DeviceMemory pack(const Context& context, const std::shared_ptr<const Plan>& plan);
+    DeviceMemory pack(const Context& context, const std::shared_ptr<const Plan>& plan,
+                      Slabs& slabs);
     std::shared_ptr<void> unpack(const Packed& packed) const;
 
     int64_t count_;

@@ -1,0 +1,159 @@
+// Running a graph plan.
+#include <chrono>
+#include <numeric>
+
+#include "core/base/error.hpp"
+#include "core/graph/graph_plan.hpp"
+#include "core/graph/team.hpp"
+
+namespace convops::core {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+// Returns the seconds since `start`, and moves that to now.
+double lap(Clock::time_point& start) {
+    const Clock::time_point before = start;
+    start = Clock::now();
+    return std::chrono::duration<double>(start - before).count();
+}
+
+}  // namespace
+
+class GraphPlan::Run {
+public:
+    Run(const GraphPlan& plan, std::span<void* const> ports, std::byte* memory, const Queue& queue,
+        double* step_seconds)
+        : plan_(plan),
+          ports_(ports),
+          scratch_(memory + plan.scratch_offset_),
+          arena_(memory + plan.arena_offset_),
+          queue_(queue),
+          step_seconds_(step_seconds) {}
+
+    void run_steps(const ThreadPool& pool) {
+        queue_.pool = pool;
+        Clock::time_point start{};
+        if (step_seconds_) finish(start);
+        auto stack = plan_.stacks_.begin();
+        for (size_t i = 0; i < plan_.steps_.size();) {
+            if (stack != plan_.stacks_.end() && stack->first == i) {
+                run_stack(*stack, start);
+                i += stack->count;
+                ++stack;
+            } else {
+                launch(plan_.steps_[i], 0, nullptr, scratch_);
+                if (step_seconds_) step_seconds_[i] = finish(start);
+                ++i;
+            }
+        }
+    }
+
+private:
+    using Counter = std::atomic<int64_t>;
+
+    // Waits for the stream, and ends a lap.
+    double finish(Clock::time_point& start) const {
+        plan_.device_->copy(nullptr, nullptr, 0, queue_.stream);
+        return lap(start);
+    }
+
+    void launch(const Kernel& kernel, int64_t sample, std::byte* bands,
+                std::byte* workspace) const {
+        NodeBuffers buffers{};
+        for (size_t i = 0; i < kernel.operands.size(); ++i) {
+            const Address& address = kernel.operands[i];
+            if (!address.base) continue;
+            void* base = address.constant;
+            if (address.base == Buffer::Kind::kPort) base = ports_[address.port];
+            if (address.base == Buffer::Kind::kArena) base = arena_;
+            if (address.base == Buffer::Kind::kBand) base = bands;
+            buffers[i] =
+                static_cast<std::byte*>(base) + (address.offset + sample * address.sample_stride);
+        }
+        if (kernel.launch) return kernel.launch->run(buffers, workspace, queue_);
+
+        ByRole<void*> by_role{};
+        by_role[Role::kOutput] = buffers[0];
+        by_role[Role::kInput] = buffers[1 + kLayerX];
+        by_role[Role::kWeights] = by_role[Role::kPackedWeights] = buffers[1 + kLayerWeights];
+        by_role[Role::kBias] = buffers[1 + kLayerBias];
+        by_role[Role::kAddend] = buffers[1 + kLayerAddend];
+        kernel.plan->launch(kernel.plan->bind(by_role), workspace, queue_);
+    }
+
+    static Range tasks_of(const PlannedStack& stack, int64_t worker) {
+        return even_share(stack.samples * std::ssize(stack.bands), stack.workers, worker);
+    }
+
+    // A task is one band of one sample. A worker starts with its own, then helps its neighbours.
+    // The first worker times its steps.
+    void work_on(const PlannedStack& stack, int64_t worker) const {
+        constexpr int64_t kMaxHelped = 3;
+        std::byte* const memory = scratch_ + worker * stack.worker_bytes;
+        const bool is_timed = step_seconds_ && worker == 0;
+        Clock::time_point start = is_timed ? Clock::now() : Clock::time_point{};
+        for (int64_t turn = 0; turn < std::min(stack.workers, 1 + kMaxHelped); ++turn) {
+            const int64_t owner = (worker + turn) % stack.workers;
+            Counter& next =
+                *std::launder(reinterpret_cast<Counter*>(scratch_ + owner * stack.worker_bytes));
+            const int64_t end = tasks_of(stack, owner).end;
+            for (int64_t task = next++; task < end; task = next++) {
+                const std::vector<Kernel>& kernels = stack.bands[task % stack.bands.size()];
+                for (size_t i = 0; i < stack.count; ++i) {
+                    launch(kernels[i], task / std::ssize(stack.bands),
+                           memory + PlannedStack::kBandsOffset, memory + stack.kernel_offset);
+                    if (is_timed) step_seconds_[stack.first + i] += lap(start);
+                }
+            }
+        }
+    }
+
+    void run_stack(const PlannedStack& stack, Clock::time_point& start) const {
+        constexpr double kInstant = 1e-12;  // so that the shares are defined if nothing is timed
+        const std::span seconds = step_seconds_
+                                      ? std::span(step_seconds_ + stack.first, stack.count)
+                                      : std::span<double>{};
+        std::ranges::fill(seconds, kInstant);
+        for (int64_t worker = 0; worker < stack.workers; ++worker) {
+            new (scratch_ + worker * stack.worker_bytes) Counter(tasks_of(stack, worker).begin);
+        }
+        auto work = [&](int64_t worker) { work_on(stack, worker); };
+        const ThreadPool::Task task = [](void* state, int64_t i) {
+            (*static_cast<decltype(work)*>(state))(i);
+        };
+        plan_.device_->run_tasks(queue_.pool, stack.workers, task, &work);
+        if (seconds.empty()) return;
+        const double scale = lap(start) / std::accumulate(seconds.begin(), seconds.end(), 0.0);
+        for (double& share : seconds) share *= scale;
+    }
+
+    const GraphPlan& plan_;
+    std::span<void* const> ports_;
+    std::byte* scratch_;
+    std::byte* arena_;
+    Queue queue_;
+    double* step_seconds_;
+};
+
+void GraphPlan::run(std::span<void* const> buffers, void* workspace, int64_t workspace_bytes,
+                    Queue queue, double* step_seconds) const {
+    require(workspace_bytes >= workspace_bytes_, "workspace_bytes ({}) must be at least {}",
+            workspace_bytes, workspace_bytes_);
+    require(workspace != nullptr || workspace_bytes_ == 0,
+            "workspace is null, but the plan needs {} bytes there", workspace_bytes_);
+    ports_.check(buffers, alignment_, workspace, workspace_bytes_);
+    const ThreadPool pool = queue.pool.parallel_for ? queue.pool : pool_;
+
+    auto* memory = static_cast<std::byte*>(workspace);
+    if (workspace_bytes_ > 0)
+        memory += -reinterpret_cast<std::uintptr_t>(workspace) % kWorkspaceAlignment;
+    Run run(*this, buffers, memory, queue, step_seconds);
+    if (team_size_ == 1) return run.run_steps(pool);
+    const Team::Work lead = [](void* state, const ThreadPool& team) {
+        static_cast<Run*>(state)->run_steps(team);
+    };
+    Team(memory, team_size_).run(*device_, pool, lead, &run);
+}
+
+}  // namespace convops::core
