@@ -19,6 +19,7 @@ add_library(convops_core STATIC
   core/graph/parse.cpp
   core/graph/placement.cpp
   core/graph/ports.cpp
+  core/graph/shape_operations.cpp
   core/graph/stacks.cpp
   core/graph/step_problems.cpp
   core/graph/team.cpp
@@ -50,7 +51,7 @@ target_link_libraries(convops_core PUBLIC convops_settings convops_fmt convops::
 # These files wait on people and disks; optimising them hard only slows the build.
 set_source_files_properties(core/tuning/db_file.cpp core/tuning/record.cpp
                             core/graph/files.cpp core/graph/operations.cpp core/graph/parse.cpp
-                            core/problem/json_fields.cpp
+                            core/graph/shape_operations.cpp core/problem/json_fields.cpp
                             core/problem/problem_json.cpp cpu/model/machine.cpp cpu/runtime/host.cpp
                             PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
 

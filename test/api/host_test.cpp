@@ -55,6 +55,22 @@ bool runs_on_many_threads() { return Layer(kConv, with_threads(kManyThreads)).ru
 
 }  // namespace
 
+TEST_CASE("one run can take a pool of its own", "[threads]") {
+    Layer layer;
+    int calls = 0;
+    auto options = make<convops_run_options>();
+    options.parallel_for_user = &calls;
+    options.parallel_for = [](void* user, int64_t count, convops_task_fn task, void* state) {
+        ++*static_cast<int*>(user);
+        thread_each(nullptr, count, task, state);
+    };
+    CHECK(outcome(convops_plan_run_with, layer.plan.get(), layer.buffers.data(),
+                  std::ssize(layer.buffers), layer.workspace.data(), std::ssize(layer.workspace),
+                  &options) == "ok");
+    CHECK(layer.data[CONVOPS_OUTPUT][0] == 2 * 2 * 32);
+    CHECK(calls > 0);
+}
+
 TEST_CASE("many threads share one context and one plan", "[threads]") {
     auto desc = make<convops_context_desc>();
     desc.db_text = "";

@@ -98,6 +98,29 @@ TEST_CASE("a million runs allocate nothing", "[memory]") {
     CHECK(heap_after == heap_before);
 }
 
+TEST_CASE("a graph runs without allocating, and 1,000 shapes leave nothing behind", "[memory]") {
+    const std::vector<float> weights(16 * 16 * 3, 1.0F);
+    const Graph graph(R"({"inputs":[{"name":"x","shape":[1,16,2000]}],"outputs":["z"],"nodes":[
+        {"op":"conv","inputs":["x","w"],"outputs":["y"],"pad":1},
+        {"op":"multiply","inputs":["x","y"],"outputs":["z"]}]})",
+                      {{"w", {16, 16, 3}, weights.data()}});
+    const Context context;
+    const GraphPlan plan(context, graph);
+    const Memory input(context, std::vector<float>(16 * 2000));
+    const Memory output(context, input.bytes());
+    const Memory workspace(context, plan.info().workspace_bytes);
+    plan.run({input.data(), output.data()}, workspace);
+    const int64_t allocations_before = allocations;
+    plan.run({input.data(), output.data()}, workspace);
+    const int64_t allocated = allocations - allocations_before;
+    CHECK(allocated == 0);
+
+    const int64_t before = live;
+    for (int64_t size = 1; size <= 1000; ++size) GraphPlan(context, graph, {{"x", {1, 16, size}}});
+    const int64_t kept = live - before;
+    CHECK(kept < 100);  // two more packed formats at most, each with the plan that packed it
+}
+
 TEST_CASE("100,000 distinct shapes leave nothing behind", "[memory]") {
     const Context context;
     convops_problem_desc desc{.struct_size = sizeof desc,

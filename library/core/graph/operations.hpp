@@ -26,6 +26,13 @@ struct OpSyntax {
     Operation (*read)(const NodeText& text);
 };
 
+// The keys `axis` and `axes`, counted from the first axis.
+int64_t read_axis(const NodeText& text, int64_t fallback);
+Shape sorted_axes(const Fields& fields, int64_t rank);
+
+// Those that move elements, with their own keys alone.
+std::vector<OpSyntax> shape_ops();
+
 // Unsupported for an unknown name, which a later release may know.
 const OpSyntax& find_op(const std::string& name);
 

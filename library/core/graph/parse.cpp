@@ -9,6 +9,7 @@ namespace convops::core {
 namespace {
 
 constexpr size_t kMaxNodes = 65536;
+constexpr size_t kMaxNameBytes = 4096;  // of a node, which each of its steps repeats
 
 const Json& required_array(const Fields& fields, const char* key, size_t least, size_t most) {
     const Json& array = fields.demand(key);
@@ -126,6 +127,8 @@ private:
         node.op = syntax.name;
         const Fields fields(object, "the node", syntax.keys);
         if (const Json* name = fields.find("name")) to_text(*name, "name");
+        require(node.names[0].size() <= kMaxNameBytes, "its name must have at most {} bytes",
+                kMaxNameBytes);
         read_inputs(fields, syntax, node);
 
         const bool is_split = std::string_view(syntax.name) == "split";

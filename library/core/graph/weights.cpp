@@ -61,7 +61,8 @@ Weights::Weights(const std::shared_ptr<Constant>& values, DType dtype)
 const Weights::Packed* Weights::find(const Device& device, const Candidate& candidate) const {
     const auto found = std::ranges::find_if(packed_, [&](const Packed& packed) {
         return packed.device->info().name == device.info().name &&
-               packed.packer->requirements().packed_format == candidate.requirements.packed_format;
+               packed.choice.candidate.requirements.packed_format ==
+                   candidate.requirements.packed_format;
     });
     return found == packed_.end() ? nullptr : &*found;
 }
@@ -100,8 +101,11 @@ Choice Weights::choose(const Context& context, const Problem& problem,
 }
 
 // Packing only moves the weights of a direct algorithm, so packing labels shows where each went.
-std::shared_ptr<void> Weights::unpack(const Packed& packed) const {
-    const int64_t bytes = packed.packer->packed_bytes();
+std::shared_ptr<void> Weights::unpack(const Packed& packed, const Context& context) const {
+    // The pool of the context that packed them may be gone.
+    const Plan packer({context.catalog, packed.device, nullptr, context.pool}, packed.problem,
+                      packed.options, packed.choice);
+    const int64_t bytes = packer.packed_bytes();
     const DeviceMemory plain = allocate_on(packed.device, count_ * size_of(dtype_));
     const DeviceMemory places = allocate_on(packed.device, bytes);
     auto* const weights = static_cast<float*>(plain.get());
@@ -109,7 +113,7 @@ std::shared_ptr<void> Weights::unpack(const Packed& packed) const {
         weights[i] = std::bit_cast<float>(static_cast<uint32_t>(kFirstLabel + i));
     }
     std::memset(places.get(), 0, bytes);
-    packed.packer->pack(weights, places.get(), bytes, nullptr);
+    packer.pack(weights, places.get(), bytes, nullptr);
 
     std::vector<bool> is_found(count_);
     for (int64_t place = 0; place < bytes / size_of(dtype_); ++place) {
@@ -121,26 +125,28 @@ std::shared_ptr<void> Weights::unpack(const Packed& packed) const {
     }
     if (std::ranges::find(is_found, false) != is_found.end()) {
         fail(Status::kInternalError, "the weights that {} packed cannot be unpacked",
-             packed.packer->instance().name());
+             packer.instance().name());
     }
     return plain;
 }
 
-DeviceMemory Weights::pack(const Context& context, const std::shared_ptr<const Plan>& plan,
-                           Slabs& slabs) {
+DeviceMemory Weights::pack(const Context& context, const Plan& plan, Packed format, Slabs& slabs) {
     const std::shared_ptr<const Device>& device = context.device;
-    if (!plain_) plain_ = unpack(*std::ranges::find(packed_, true, &Packed::can_be_unpacked));
+    if (!plain_)
+        plain_ = unpack(*std::ranges::find(packed_, true, &Packed::can_be_unpacked), context);
     for (auto old = packed_.begin(); old != packed_.end() && is_full(*device, true);) {
         old = old->memory.use_count() == 1 ? packed_.erase(old) : old + 1;
     }
 
-    DeviceMemory memory = slabs.allocate(plan->packed_bytes());
+    DeviceMemory memory = slabs.allocate(plan.packed_bytes());
     const DeviceMemory source = share_with(device, plain_, count_ * size_of(dtype_));
-    plan->pack(source.get(), memory.get(), plan->packed_bytes(), nullptr);
+    plan.pack(source.get(), memory.get(), plan.packed_bytes(), nullptr);
     device->copy(nullptr, nullptr, 0, nullptr);  // waits for the packing
     const bool is_copy =
-        device->is_cpu() && dtype_ == DType::kF32 && plan->requirements().accuracy.direct;
-    packed_.push_back({device, plan, memory, is_copy && count_ <= kMaxLabels});
+        device->is_cpu() && dtype_ == DType::kF32 && plan.requirements().accuracy.direct;
+    format.memory = memory;
+    format.can_be_unpacked = is_copy && count_ <= kMaxLabels;
+    packed_.push_back(std::move(format));
     if (std::ranges::any_of(packed_, &Packed::can_be_unpacked)) plain_.reset();
     return memory;
 }
@@ -149,9 +155,11 @@ PlannedLayer Weights::plan(const Context& context, std::shared_ptr<const Resolve
                            const Options& options, Slabs& slabs) {
     const std::scoped_lock lock(mutex_);
     const Choice choice = choose(context, resolved->problem, options);
-    const auto made = std::make_shared<const Plan>(context, std::move(resolved), options, choice);
+    const auto made = std::make_shared<const Plan>(context, resolved, options, choice);
     const Packed* held = find(*context.device, choice.candidate);
-    return {made, held ? held->memory : pack(context, made, slabs)};
+    if (held) return {made, held->memory};
+    return {made,
+            pack(context, *made, {context.device, std::move(resolved), options, choice}, slabs)};
 }
 
 }  // namespace convops::core

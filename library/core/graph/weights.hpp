@@ -52,17 +52,18 @@ public:
 private:
     struct Packed {
         std::shared_ptr<const Device> device;
-        std::shared_ptr<const Plan> packer;
-        DeviceMemory memory;
-        bool can_be_unpacked;
+        std::shared_ptr<const ResolvedProblem> problem;  // with the next two, what packed it
+        Options options;
+        Choice choice;
+        DeviceMemory memory{};
+        bool can_be_unpacked = false;
     };
 
     const Packed* find(const Device& device, const Candidate& candidate) const;
     bool is_full(const Device& device, bool counting_unused) const;
     Choice choose(const Context& context, const Problem& problem, const Options& options) const;
-    DeviceMemory pack(const Context& context, const std::shared_ptr<const Plan>& plan,
-                      Slabs& slabs);
-    std::shared_ptr<void> unpack(const Packed& packed) const;
+    DeviceMemory pack(const Context& context, const Plan& plan, Packed format, Slabs& slabs);
+    std::shared_ptr<void> unpack(const Packed& packed, const Context& context) const;
 
     int64_t count_;
     DType dtype_;
