@@ -95,6 +95,17 @@ def test_tuning_serves_later_plans():
     assert [step.source for step in graph.plan().steps if step.problem] == ["db", "db"]
 
 
+@pytest.mark.parametrize("store", [True, False])
+def test_a_graph_is_tuned_as_a_whole(store):
+    graph, x = convops.Graph(DESCRIPTION, {"w": W}), whole(2, 4, 6, 6)
+    graph(x, threads=1)
+    tuning = graph.tune(x.shape, threads=1, time_budget=0.01, store=store)
+    assert 0 < tuning.seconds_after <= tuning.seconds_before
+    sources = {step.source for step in graph.plan(x.shape, threads=1).steps if step.problem}
+    assert sources == {"db" if store and not tuning.disturbed else "model"}
+    np.testing.assert_array_equal(graph(x, threads=1), layers(x))
+
+
 X = whole(1, 4, 8, 8)
 READ_ONLY = np.broadcast_to(np.float32(0), (1, 6, 4, 4))
 

@@ -14,7 +14,7 @@ from convops._conv import (
 )
 from convops._dlpack import Tensor
 from convops._errors import Error, InvalidError, NoDeviceError, UnsupportedError
-from convops._graph import Graph
+from convops._graph import Graph, GraphTuning
 from convops._graph_plan import GraphPlan, Step
 from convops._library import devices, library_version
 from convops._plan import cache_info, clear_cache
@@ -37,6 +37,7 @@ __all__ = [
     "Error",
     "Graph",
     "GraphPlan",
+    "GraphTuning",
     "InvalidError",
     "NoDeviceError",
     "Ranking",

@@ -4,6 +4,7 @@ import functools
 import json
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
@@ -12,9 +13,10 @@ from convops import _library as c
 from convops._arrays import DTYPES, allocate, check_device, run_and_wait, view_of
 from convops._dlpack import View
 from convops._errors import InvalidError
-from convops._graph_plan import GraphPlan, TensorSpec, make_plan
+from convops._graph_plan import GraphPlan, TensorSpec, make_plan, plan_options
+from convops._interrupt import interruptible
 from convops._options import Array
-from convops._plan import Math, Options, common_alignment, plan_caches
+from convops._plan import Math, Options, common_alignment, context_for, forget_plans, plan_caches
 from convops._problem import to_json
 
 MAX_PLANS_PER_GRAPH = 64
@@ -45,6 +47,16 @@ def _constant(name: str, view: View) -> g.TensorDesc:
     desc = _spec(name, view).struct()
     desc.data = view.address
     return desc
+
+
+@dataclass(frozen=True)
+class GraphTuning:
+    """The time of a whole run. If other work `disturbed` the timing, nothing was recorded."""
+
+    seconds_before: float
+    seconds_after: float
+    changed_steps: int
+    disturbed: bool
 
 
 class Graph:
@@ -79,6 +91,7 @@ class Graph:
             desc.json = text.encode()
         handle = c.Handle(g.destroy)
         g.create(desc, handle)
+        self._handle = handle
 
         keys = json.loads(desc.json or Path(os.fsdecode(desc.path)).read_bytes())
         self.input_names: list[str] = [input["name"] for input in keys["inputs"]]
@@ -100,11 +113,38 @@ class Graph:
         self, *shapes: Sequence[int], device: str = "cpu", threads: int = 0, math: Math = "strict"
     ) -> GraphPlan:
         """The plan for row-major inputs of these shapes, or with none, of the graph's own."""
-        if shapes:
-            self._check_count("shapes", shapes, self.input_names)
-        pairs = zip(self.input_names, shapes, strict=False)
-        tensors = tuple(TensorSpec(name, shape=tuple(shape)) for name, shape in pairs)
-        return self.plan_for(tensors, Options(device, threads, math))
+        return self.plan_for(self._with_shapes(shapes), Options(device, threads, math))
+
+    def tune(
+        self,
+        *shapes: Sequence[int],
+        device: str = "cpu",
+        threads: int = 0,
+        math: Math = "strict",
+        time_budget: float | None = None,
+        store: bool = True,
+    ) -> GraphTuning:
+        """Picks each layer's instance by its time inside the network, for later calls to use.
+
+        The shapes and options are those of `plan`. `time_budget` is in seconds for each layer.
+        After Ctrl-C nothing is recorded.
+        """
+        options = plan_options(self._with_shapes(shapes), Options(device, threads, math))
+        result = g.Tuning()
+        try:
+            with interruptible() as progress:
+                settings = c.TuneOptions(
+                    time_budget=time_budget or 0, no_store=not store, progress=progress
+                )
+                g.tune(context_for(device), self._handle, options, settings, result)
+        finally:
+            forget_plans()
+        return GraphTuning(
+            result.seconds_before,
+            result.seconds_after,
+            result.changed_steps,
+            bool(result.disturbed),
+        )
 
     def __call__(
         self,
@@ -136,6 +176,12 @@ class Graph:
             addresses.append(address)
         run_and_wait(plan, addresses)
         return results[0] if len(results) == 1 else tuple(results)
+
+    def _with_shapes(self, shapes: Sequence[Sequence[int]]) -> tuple[TensorSpec, ...]:
+        if shapes:
+            self._check_count("shapes", shapes, self.input_names)
+        pairs = zip(self.input_names, shapes, strict=False)
+        return tuple(TensorSpec(name, shape=tuple(shape)) for name, shape in pairs)
 
     @staticmethod
     def _check_count(what: str, given: Sequence[object], names: Sequence[str]) -> None:

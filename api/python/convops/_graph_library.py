@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from ctypes import POINTER, c_char_p, c_double, c_int32, c_int64, c_void_p
 from typing import Any
 
-from convops._library import Struct, checked, function
+from convops._library import Struct, TuneOptions, checked, function
 from convops._plan import int64
 
 CHANNELS_LAST = 2
@@ -83,6 +83,15 @@ class RunOptions(Struct):
     _fields_ = (("stream", c_void_p),)
 
 
+class Tuning(Struct):
+    _fields_ = (
+        ("seconds_before", c_double),
+        ("seconds_after", c_double),
+        ("changed_steps", c_int64),
+        ("disturbed", c_int64),
+    )
+
+
 def int64_array(values: Sequence[int] | None) -> Any:
     if values is None:
         return None
@@ -104,4 +113,7 @@ plan_get_tensor = checked("graph_plan_get_tensor", _pointer, c_int64, POINTER(Te
 plan_get_step = checked("graph_plan_get_step", _pointer, c_int64, POINTER(StepInfo))
 plan_run = checked(
     "graph_plan_run", _pointer, _pointer, c_int64, _pointer, c_int64, POINTER(RunOptions)
+)
+tune = checked(
+    "graph_tune", _pointer, _pointer, POINTER(PlanOptions), POINTER(TuneOptions), POINTER(Tuning)
 )

@@ -52,19 +52,23 @@ class Step:
     bytes: int
 
 
+def plan_options(tensors: Sequence[TensorSpec], options: Options) -> g.PlanOptions:
+    common = options.struct()
+    return g.PlanOptions(
+        tensors=g.pointer_array([tensor.struct() for tensor in tensors]),
+        tensor_count=len(tensors),
+        math=common.math,
+        threads=common.threads,
+        alignment=common.alignment,
+    )
+
+
 class GraphPlan:
     """A convops_graph_plan: the `inputs`, `outputs`, `steps` and memory of one set of shapes."""
 
     def __init__(self, graph: c.Handle, tensors: Sequence[TensorSpec], options: Options) -> None:
         self.options = options
-        common = options.struct()
-        settings = g.PlanOptions(
-            tensors=g.pointer_array([tensor.struct() for tensor in tensors]),
-            tensor_count=len(tensors),
-            math=common.math,
-            threads=common.threads,
-            alignment=common.alignment,
-        )
+        settings = plan_options(tensors, options)
         self._handle = c.Handle(g.plan_destroy)
         g.plan_create(context_for(options.device), graph, settings, self._handle)
 
