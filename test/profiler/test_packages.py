@@ -57,6 +57,15 @@ def test_the_profiler_needs_nothing_of_the_build(profiler, prefix, root, build, 
     assert list(prefix.glob("share/doc/*/docs/profiler.md"))
 
 
+def test_the_plugin_lies_beside_the_library_and_finds_it(prefix, build):
+    if not list(build.rglob("libconvops_onnxruntime.so")):
+        pytest.skip("this build found no headers of ONNX Runtime")
+    (plugin,) = prefix.rglob("libconvops_onnxruntime.so")
+    libraries = output("ldd", plugin)
+    assert f"libconvops.so.0 => {plugin.parent}/libconvops.so.0" in libraries
+    assert "onnxruntime" not in libraries
+
+
 def test_clients_build_with_cmake_and_pkg_config(prefix, root, tmp_path):
     version = (root / "VERSION").read_text()
     (tmp_path / "client.c").write_text(CLIENT)

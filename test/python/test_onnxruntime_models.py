@@ -1,6 +1,7 @@
 """Whole models with the plugin, against stock ONNX Runtime."""
 
 import os
+import subprocess
 import sys
 from pathlib import Path
 
@@ -54,6 +55,24 @@ def test_attention_stays_with_onnx_runtime(name, tmp_path):
     groups = checked_groups(*exported(name, 224, tmp_path), TOLERANCE)
     assert groups
     assert all("conv" in group for group in groups)
+
+
+def test_peak_memory_is_no_higher_than_that_of_onnx_runtime(tmp_path):
+    model, _ = exported("resnet18", 224, tmp_path)
+    code = """import re, sys, numpy, onnxruntime, convops.onnxruntime
+options = onnxruntime.SessionOptions()
+if sys.argv[2] == "plugin":
+    options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
+    convops.onnxruntime.add_to(options)
+session = onnxruntime.InferenceSession(sys.argv[1], options)
+for _ in range(2):
+    session.run(None, {"images": numpy.ones((2, 3, 224, 224), "float32")})
+print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])"""
+    ours, theirs = (
+        int(subprocess.check_output([sys.executable, "-c", code, model, route]))
+        for route in ("plugin", "stock")
+    )
+    assert ours <= theirs
 
 
 def test_resnet18_with_its_real_weights(download, tmp_path):
