@@ -6,8 +6,9 @@ namespace convops::core {
 
 DType checked_float_dtype(int32_t dtype) {
     const auto checked = checked_enum<DType>(dtype, "dtype");
-    require(checked != DType::kI64, "dtype (i64) must be f32, f16 or bf16");
-    return checked == DType::kDefault ? DType::kF32 : checked;
+    if (checked == DType::kDefault) return DType::kF32;
+    require(is_float(checked), "dtype ({}) must be f32, f16 or bf16", name_of(checked));
+    return checked;
 }
 
 int64_t checked_threads(int64_t threads, const Device* device) {

@@ -78,6 +78,9 @@ ProblemDesc read_desc(const convops_problem_desc& desc) {
     parsed.bias = desc.bias != 0;
     parsed.addend = desc.addend != 0;
     parsed.epilogue = read_epilogue(desc);
+    parsed.scale = checked_enum<Granularity>(desc.scale, "scale");
+    parsed.weights_zero_point =
+        checked_enum<Granularity>(desc.weights_zero_point, "weights_zero_point");
     read_operands(desc, parsed);
     return parsed;
 }

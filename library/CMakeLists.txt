@@ -29,6 +29,7 @@ add_library(convops_core STATIC
   core/problem/names.cpp
   core/problem/problem_desc.cpp
   core/problem/problem_json.cpp
+  core/problem/quantization.cpp
   core/problem/shape.cpp
   core/problem/tensor.cpp
   core/runtime/device.cpp
@@ -42,6 +43,7 @@ add_library(convops_core STATIC
   core/tuning/tuning_db.cpp
   core/verify/cold_timer.cpp
   core/verify/guarded_buffer.cpp
+  core/verify/quantized_data.cpp
   core/verify/reference.cpp
   core/verify/reference_check.cpp
   core/verify/test_bench.cpp

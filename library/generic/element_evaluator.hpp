@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "core/problem/problem.hpp"
+#include "generic/quantized_epilogue.hpp"
 
 namespace convops::generic {
 
@@ -24,6 +25,7 @@ public:
         const Tensor& result = p_.result();
         if (index >= result.size()) return write_bias_gradient(index - result.size());
         const Coord at = result.coord(index);
+        if (p_.is_quantized()) return write_quantized(at);
         float value = p_.epilogue.alpha * evaluate(at);
         if (p_.adds_bias()) {
             value += load_element(buffers_.bias, p_.bias.dtype, at[1] * p_.bias.strides[1]);
@@ -135,6 +137,52 @@ private:
                 return average_gradient(at);
         }
         return sum;
+    }
+
+    // As dot, for the result's `channel`, less the zero points. Unsigned sums wrap.
+    constexpr uint32_t integer_dot(const Coord& at, int64_t channel, int64_t weight,
+                                   int64_t weight_step, int64_t count) const {
+        const Tensor& source = p_.source();
+        const int64_t first = source.offset(at);
+        const int32_t zx = zero_point(p_.input_zero_point, buffers_.input_zero_point);
+        const int32_t zw = zero_point(p_.weights_zero_point, buffers_.weights_zero_point, channel);
+        uint32_t sum = 0;
+        for (int64_t i = 0; i < count; ++i) {
+            const int32_t x =
+                load_integer(buffers_.source(p_), source.dtype, first + i * source.strides[1]);
+            sum += (x - zx) * (load_integer(buffers_.w, p_.w.dtype, weight + i * weight_step) - zw);
+        }
+        return sum;
+    }
+
+    constexpr void write_quantized(const Coord& at) const {
+        const int64_t cx = p_.x_channels_per_group();
+        const int64_t cy = p_.y_channels_per_group();
+        uint32_t sum = 0;
+        if (p_.kind == Kind::kMaxPoolFwd) {
+            const auto lowest = static_cast<float>(lowest_code(p_.y.dtype));
+            const float best = maximum(at);
+            store_element(buffers_.y, p_.y.dtype, p_.y.offset(at), best > lowest ? best : lowest);
+            return;
+        }
+        if (p_.kind == Kind::kAvgPoolFwd) {
+            const int32_t zx = zero_point(p_.input_zero_point, buffers_.input_zero_point);
+            for_window(at, [&](const Coord& x) {
+                sum += load_integer(buffers_.x, p_.x.dtype, p_.x.offset(x)) - zx;
+            });
+        } else if (p_.kind == Kind::kConvFwd) {
+            for_window(at, [&](Coord x) {
+                x[1] = at[1] / cy * cx;
+                sum += integer_dot(x, at[1], weight_offset(at[1], 0, x, at), p_.w.strides[1], cx);
+            });
+        } else {
+            for_readers(at, [&](Coord y) {
+                y[1] = at[1] / cx * cy;
+                sum += integer_dot(y, at[1], weight_offset(y[1], at[1] % cx, at, y),
+                                   p_.w.strides[0], cy);
+            });
+        }
+        finish_quantized(p_, buffers_, at, sum, p_.is_conv() ? 1 : divisor(at));
     }
 
     // Sums over whole images are kept in double, where small terms are not lost.

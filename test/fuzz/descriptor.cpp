@@ -27,7 +27,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* bytes, size_t size) {
     convops_problem_desc desc{.struct_size = sizeof desc,
                               .op = input.ConsumeIntegralInRange(0, 5),
                               .direction = input.ConsumeIntegralInRange(0, 2),
-                              .dtype = input.ConsumeIntegralInRange(0, 3),
+                              .dtype = input.ConsumeIntegralInRange<int32_t>(0, CONVOPS_S8),
                               .layout = input.ConsumeIntegralInRange(0, 2),
                               .spatial_rank = input.ConsumeIntegralInRange(1, 3),
                               .batch = 1,
@@ -41,7 +41,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* bytes, size_t size) {
     convops_operand_desc operand{.struct_size = sizeof operand, .strides = strides.data()};
     const convops_operand_desc* const operands = &operand;
     if (input.ConsumeBool()) {
-        operand.role = input.ConsumeIntegralInRange(-1, 11);
+        operand.role = input.ConsumeIntegralInRange(-1, CONVOPS_ADDEND_ZERO_POINT + 1);
         for (int64_t& stride : strides) stride = any_number(input);
         desc.operands = &operands;
         desc.operand_count = 1;

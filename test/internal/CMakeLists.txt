@@ -10,13 +10,14 @@ add_executable(internal_tests
   convert_test.cpp
   host_test.cpp
   property_test.cpp
+  quantized_test.cpp
   reference_test.cpp
   schedule_test.cpp
   tuner_test.cpp)
 target_link_libraries(internal_tests PRIVATE convops_walk)
 set_source_files_properties(convert_test.cpp PROPERTIES COMPILE_DEFINITIONS "${convops_isa_definitions}")
 convops_add_tags(internal_tests cgroup convert edge families fence long_sums one_per_family
-                 property random reference schedule selection tuner)
+                 property quantized random reference schedule selection tuner)
 set_tests_properties(edge families fence long_sums PROPERTIES LABELS slow)
 convops_run_alone(tuner)
 

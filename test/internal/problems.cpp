@@ -16,8 +16,8 @@ template <class Restride>
 void restride_operands(Json& problem, Restride restride) {
     const ResolvedProblem resolved = resolve_json(problem);
     for (size_t slot = 0; slot < kSlots.size(); ++slot) {
-        if (!(resolved.problem.*kSlots[slot].tensor).present()) continue;
         const Role role = resolved.roles[slot];
+        if (!(resolved.problem.*kSlots[slot].tensor).present() || is_quantization(role)) continue;
         const Coord strides =
             restride(resolved.operands[role], kSlots[slot].is_written(resolved.problem));
         Json& operand = problem["operands"][name_of(role)];
@@ -125,6 +125,63 @@ void roll_mixed_dtypes(Dice& dice, Json& p, bool is_conv) {
     }
 }
 
+void roll_quantization(Dice& dice, Json& p) {
+    const std::string op = p["op"];
+    const bool is_conv = op.starts_with("conv");
+    p.update({{"direction", "fwd"}, {"dtype", dice.pick({"u8", "s8"})}});
+    if (op.ends_with("max_pool")) {
+        p["indices"] = dice.one_in(6);
+        return;
+    }
+    if (is_conv) {
+        p["bias"] = !dice.one_in(3);
+        if (dice.one_in(4)) p["operands"]["weights"]["dtype"] = "u8";
+        if (dice.one_in(4)) p["weights_zero_point"] = dice.pick({"per_tensor", "per_channel"});
+        if (dice.one_in(6)) {
+            p["operands"]["output"]["dtype"] = "s32";
+            return;
+        }
+        if (dice.one_in(3)) p["operands"]["bias"]["dtype"] = "f32";
+    }
+    p["scale"] = dice.pick({"per_tensor", "per_channel"});
+    p["addend"] = dice.one_in(3);
+    for (const char* role : {"output", "addend"}) {
+        if (!dice.one_in(3)) continue;
+        p["operands"][role]["dtype"] = dice.pick({"u8", "s8", "u8", "s8", "f32", "f16", "bf16"});
+    }
+    p["activation"] = dice.one_in(2)
+                          ? dice.pick({"none", "relu", "clamp"})
+                          : kNames<Activation>[dice.between(0, std::ssize(kNames<Activation>) - 1)];
+}
+
+// An operation with its shapes and layout, but no epilogue.
+Json roll_operation(Dice& dice) {
+    const std::string op =
+        dice.pick({"conv", "conv", "conv", "conv", "conv_transpose", "conv_transpose", "max_pool",
+                   "avg_pool", "max_pool", "avg_pool", "adaptive_max_pool", "adaptive_avg_pool"});
+    const bool is_conv = op.starts_with("conv");
+    Json p = {{"op", op},
+              {"direction", kNames<Direction>[dice.between(0, is_conv ? 2 : 1)]},
+              {"dtype", dice.pick({"f32", "f32", "f16", "bf16"})},
+              {"layout", dice.pick({"channels_first", "channels_last"})}};
+    roll_channels(dice, p, is_conv);
+    roll_windows(dice, p, op);
+    if (p.contains("kernel") && dice.one_in(4)) roll_extreme(dice, p);
+    return p;
+}
+
+bool is_valid_and_small(const Json& p) {
+    constexpr double kMaxWork = 3e6;
+    constexpr int64_t kMaxElementsOfX = 1 << 20;
+    try {
+        const Problem problem = resolve_json(p).problem;
+        return problem.work() <= kMaxWork && problem.x.size() <= kMaxElementsOfX;
+    } catch (const Failure& failure) {
+        if (failure.status() != Status::kInvalid) throw;
+        return false;  // the window does not fit
+    }
+}
+
 void roll_strides(Dice& dice, Json& p) {
     if (dice.one_in(4)) {
         p["operands"]["output"]["layout"] = dice.pick({"channels_first", "channels_last"});
@@ -166,6 +223,32 @@ std::vector<Json> variations(const Json& problem) {
     return all;
 }
 
+std::vector<Json> quantized_variations(const Json& problem) {
+    std::vector<Json> all;
+    for (const char* dtype : {"u8", "s8"}) {
+        for (const char* layout : {"channels_first", "channels_last"}) {
+            all.push_back(problem);
+            all.back().update({{"direction", "fwd"}, {"dtype", dtype}, {"layout", layout}});
+        }
+    }
+    return all;
+}
+
+Case random_quantized_case(uint64_t seed) {
+    for (Dice dice(seed);;) {
+        Json p = roll_operation(dice);
+        roll_quantization(dice, p);
+        if (!is_valid_and_small(p)) continue;
+        roll_strides(dice, p);
+        return {p,
+                {.fill = dice.pick({Fill::kNormal, Fill::kNormal, Fill::kNormal, Fill::kTies,
+                                    Fill::kLarge, Fill::kOnes, Fill::kNegative}),
+                 .seed = seed,
+                 .misaligned = dice.one_in(4),
+                 .accumulate = dice.one_in(2)}};
+    }
+}
+
 Case make_case(Json problem) {
     TestSetup setup;
     setup.fill = static_cast<Fill>(find_name(problem.value("fill", "normal"), kFillNames, "fill"));
@@ -182,28 +265,13 @@ Case make_case(Json problem) {
 }
 
 Case random_case(uint64_t seed) {
-    constexpr double kMaxWork = 3e6;
-    constexpr int64_t kMaxElementsOfX = 1 << 20;
     for (Dice dice(seed);;) {
-        const std::string op = dice.pick({"conv", "conv", "conv", "conv", "conv_transpose",
-                                          "conv_transpose", "max_pool", "avg_pool", "max_pool",
-                                          "avg_pool", "adaptive_max_pool", "adaptive_avg_pool"});
+        Json p = roll_operation(dice);
+        const std::string op = p["op"];
         const bool is_conv = op.starts_with("conv");
-        Json p = {{"op", op},
-                  {"direction", kNames<Direction>[dice.between(0, is_conv ? 2 : 1)]},
-                  {"dtype", dice.pick({"f32", "f32", "f16", "bf16"})},
-                  {"layout", dice.pick({"channels_first", "channels_last"})}};
-        roll_channels(dice, p, is_conv);
-        roll_windows(dice, p, op);
-        if (p.contains("kernel") && dice.one_in(4)) roll_extreme(dice, p);
         roll_epilogue(dice, p, is_conv);
         if (op.ends_with("max_pool")) p["indices"] = dice.one_in(2);
-        try {
-            const Problem problem = resolve_json(p).problem;
-            if (problem.work() > kMaxWork || problem.x.size() > kMaxElementsOfX) continue;
-        } catch (const Failure&) {
-            continue;  // the window does not fit
-        }
+        if (!is_valid_and_small(p)) continue;
         if (dice.one_in(5)) roll_mixed_dtypes(dice, p, is_conv);
         roll_strides(dice, p);
         // Broadcast data is not zero-mean, which the bound for random data assumes.

@@ -41,6 +41,7 @@ void Walk::check(const Case& test_case) {
     const TestBench bench(*context_.device, problem, test_case.setup);
     std::set<std::string> families;
     std::map<int64_t, std::string> formats;
+    std::vector<std::byte> first_result;
     for (const Candidate& candidate : find_candidates(context_, problem, options)) {
         const std::string& name = candidate.instance->name();
         if (sampling_ &&
@@ -50,7 +51,11 @@ void Walk::check(const Case& test_case) {
         INFO(name);
         const Plan plan(context_, resolved, options, {candidate, Source::kNamed});
         const TestBench::Entry entry = bench.enter(plan);
-        if (const Fault fault = bench.verify(entry)) FAIL(*fault);
+        bench.run(entry);
+        const auto result = problem.is_quantized() ? bench.result_bytes() : first_result;
+        if (const Fault fault = bench.compare(entry)) FAIL(*fault);
+        if (first_result.empty()) first_result = result;
+        REQUIRE((result == first_result));  // quantized instances all give the same bytes
         if (options.packed_weights) {  // plans that report one format must be able to swap weights
             const std::string packed(reinterpret_cast<const char*>(entry.packed.host()),
                                      plan.packed_bytes());
@@ -94,12 +99,22 @@ void Walk::check_random(uint64_t first_seed, int64_t count) {
     for (int64_t i = 0; i < scaled(count); ++i) check(random_case(first_seed + i));
 }
 
-std::vector<std::string> Walk::unreached() const {
+void Walk::check_quantized_file(const std::string& path) {
+    for (const Json& given : read_problems(path)) {
+        for (const Json& problem : quantized_variations(given)) check(make_case(problem));
+    }
+}
+
+void Walk::check_random_quantized(uint64_t first_seed, int64_t count) {
+    for (int64_t i = 0; i < scaled(count); ++i) check(random_quantized_case(first_seed + i));
+}
+
+std::vector<std::string> Walk::unreached(bool quantized) const {
     std::vector<std::string> names;
     for (const Instance* instance : context_.catalog.matching("")) {
         const InstanceId& id = instance->id();
         if (id.backend == context_.device->info().backend && context_.device->runs(id.isa) &&
-            !reached_.contains(instance)) {
+            is_int8(id.dtype) == quantized && !reached_.contains(instance)) {
             names.push_back(instance->name());
         }
     }

@@ -29,8 +29,14 @@ public:
 
     void check_random(uint64_t first_seed, int64_t count);
 
-    // The instances that the device can run, but that no case has reached.
-    std::vector<std::string> unreached() const;
+    // Each problem of a file in u8 and s8, in each layout.
+    void check_quantized_file(const std::string& path);
+
+    void check_random_quantized(uint64_t first_seed, int64_t count);
+
+    // The instances that the device can run, but that no case has reached: those for floats, or
+    // the quantized ones.
+    std::vector<std::string> unreached(bool quantized = false) const;
 
 private:
     const Context& context_;

@@ -156,7 +156,10 @@ enum {
     CONVOPS_F32 = 1,
     CONVOPS_F16 = 2,
     CONVOPS_BF16 = 3,
-    CONVOPS_I64 = 4 /* indices only */
+    CONVOPS_I64 = 4, /* indices only */
+    CONVOPS_U8 = 5,  /* an input of this type or the next makes a problem quantized */
+    CONVOPS_S8 = 6,
+    CONVOPS_S32 = 7 /* the bias or the sums of a quantized problem */
 };
 
 /* Shorthands for dense strides, of the weights too. Dimensions are always given in logical order:
@@ -199,12 +202,24 @@ enum {
     CONVOPS_GRAD_INPUT = 7,
     CONVOPS_GRAD_WEIGHTS = 8,
     CONVOPS_GRAD_OUTPUT = 9,
-    CONVOPS_GRAD_BIAS = 10
+    CONVOPS_GRAD_BIAS = 10,
+    /* Quantized problems. Scales are f32, and a zero point has the dtype of its tensor. Each is one
+     * value, unless it is per channel. docs/semantics.md says which of them a problem reads. */
+    CONVOPS_SCALE = 11, /* multiplies the sums */
+    CONVOPS_INPUT_ZERO_POINT = 12,
+    CONVOPS_WEIGHTS_ZERO_POINT = 13,
+    CONVOPS_OUTPUT_SCALE = 14, /* multiplies too: it is the reciprocal of ONNX's y_scale */
+    CONVOPS_OUTPUT_ZERO_POINT = 15,
+    CONVOPS_ADDEND_SCALE = 16,
+    CONVOPS_ADDEND_ZERO_POINT = 17
 };
+
+/* How many values a scale or a zero point has: one, or one for each channel of the output. */
+enum { CONVOPS_GRANULARITY_DEFAULT = 0, CONVOPS_PER_TENSOR = 1, CONVOPS_PER_CHANNEL = 2 };
 
 /* Sets one operand apart from the problem's dtype and layout. What is left out is inherited: by a
  * gradient from its forward operand, by the addend from the result, by the indices from the output,
- * and otherwise from the problem. */
+ * and otherwise from the problem. A quantized problem's weights default to s8, its bias to s32. */
 typedef struct convops_operand_desc {
     int64_t struct_size;
     int64_t role;
@@ -260,6 +275,14 @@ typedef struct convops_problem_desc {
 
     const convops_operand_desc* const* operands;
     int64_t operand_count;
+
+    /* Quantized problems, which are forward only, and whose alpha and beta are 1:
+     *     sum    = s32 bias + the sum of (input - its zero point) * (weights - theirs)
+     *     value  = activation(sum * scale + f32 bias + addend_scale * (addend - its zero point))
+     *     output = saturate(round_to_even(value * output_scale) + its zero point)
+     * An output of floats takes the value, and one of s32 the sum. */
+    int32_t scale;              /* by default per channel, but per tensor for pooling */
+    int32_t weights_zero_point; /* by default there is none */
 } convops_problem_desc;
 
 enum { CONVOPS_UNUSED = 0, CONVOPS_READ = 1, CONVOPS_WRITTEN = 2 };

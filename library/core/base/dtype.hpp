@@ -8,14 +8,18 @@
 namespace convops::core {
 
 // The values are those of the C API.
-enum class DType : int32_t { kDefault, kF32, kF16, kBF16, kI64 };
+enum class DType : int32_t { kDefault, kF32, kF16, kBF16, kI64, kU8, kS8, kS32 };
 
 // Switches over DType have no default, so that the compiler lists those that a new type must join.
 constexpr int64_t size_of(DType dtype) {
     switch (dtype) {
+        case DType::kU8:
+        case DType::kS8:
+            return 1;
         case DType::kF16:
         case DType::kBF16:
             return 2;
+        case DType::kS32:
         case DType::kDefault:
         case DType::kF32:
             return 4;
@@ -24,6 +28,16 @@ constexpr int64_t size_of(DType dtype) {
     }
     return 0;
 }
+
+constexpr bool is_float(DType dtype) {
+    return dtype == DType::kF32 || dtype == DType::kF16 || dtype == DType::kBF16;
+}
+
+constexpr bool is_int8(DType dtype) { return dtype == DType::kU8 || dtype == DType::kS8; }
+
+// A code is a value of an 8-bit type.
+constexpr int32_t lowest_code(DType dtype) { return dtype == DType::kS8 ? -128 : 0; }
+constexpr int32_t highest_code(DType dtype) { return lowest_code(dtype) + 255; }
 
 struct Half {
     uint16_t bits;
@@ -79,13 +93,32 @@ constexpr Half from_float<Half>(float x) {
     return {static_cast<uint16_t>(sign | bits)};
 }
 
-// Element access for code that learns the floating-point type at run time.
+// Element access for code that learns the type at run time. These two are for u8, s8 and s32.
+constexpr int32_t load_integer(const void* data, DType dtype, int64_t offset) {
+    if (dtype == DType::kS32) return static_cast<const int32_t*>(data)[offset];
+    const int32_t byte = static_cast<const uint8_t*>(data)[offset];
+    return dtype == DType::kS8 ? (byte ^ 128) - 128 : byte;
+}
+
+constexpr void store_integer(void* data, DType dtype, int64_t offset, int32_t value) {
+    if (dtype == DType::kS32) {
+        static_cast<int32_t*>(data)[offset] = value;
+    } else {
+        static_cast<uint8_t*>(data)[offset] = static_cast<uint8_t>(value);
+    }
+}
+
+// These two take the integer types as well. A value that is stored as one must be whole, and fit.
 constexpr float load_element(const void* data, DType dtype, int64_t offset) {
     switch (dtype) {
         case DType::kF16:
             return to_float(static_cast<const Half*>(data)[offset]);
         case DType::kBF16:
             return to_float(static_cast<const BFloat16*>(data)[offset]);
+        case DType::kU8:
+        case DType::kS8:
+        case DType::kS32:
+            return static_cast<float>(load_integer(data, dtype, offset));
         case DType::kDefault:
         case DType::kF32:
         case DType::kI64:  // indices are never read as values
@@ -101,6 +134,11 @@ constexpr void store_element(void* data, DType dtype, int64_t offset, float valu
             return;
         case DType::kBF16:
             static_cast<BFloat16*>(data)[offset] = from_float<BFloat16>(value);
+            return;
+        case DType::kU8:
+        case DType::kS8:
+        case DType::kS32:
+            store_integer(data, dtype, offset, static_cast<int32_t>(value));
             return;
         case DType::kDefault:
         case DType::kF32:

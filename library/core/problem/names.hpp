@@ -20,7 +20,9 @@ inline constexpr std::array kNames<Op> = {"conv",     "conv_transpose",    "max_
 template <>
 inline constexpr std::array kNames<Direction> = {"fwd", "bwd_data", "bwd_weight"};
 template <>
-inline constexpr std::array kNames<DType> = {"", "f32", "f16", "bf16", "i64"};
+inline constexpr std::array kNames<DType> = {"", "f32", "f16", "bf16", "i64", "u8", "s8", "s32"};
+template <>
+inline constexpr std::array kNames<Granularity> = {"", "per_tensor", "per_channel"};
 template <>
 inline constexpr std::array kNames<Layout> = {"", "channels_first", "channels_last"};
 template <>
@@ -29,9 +31,24 @@ template <>
 inline constexpr std::array kNames<Activation> = {
     "none", "relu", "clamp", "leaky_relu", "gelu", "gelu_tanh", "silu", "hardswish", "sigmoid"};
 template <>
-inline constexpr std::array kNames<Role> = {
-    "input",          "weights",    "output",       "bias",        "addend",   "indices",
-    "packed_weights", "grad_input", "grad_weights", "grad_output", "grad_bias"};
+inline constexpr std::array kNames<Role> = {"input",
+                                            "weights",
+                                            "output",
+                                            "bias",
+                                            "addend",
+                                            "indices",
+                                            "packed_weights",
+                                            "grad_input",
+                                            "grad_weights",
+                                            "grad_output",
+                                            "grad_bias",
+                                            "scale",
+                                            "input_zero_point",
+                                            "weights_zero_point",
+                                            "output_scale",
+                                            "output_zero_point",
+                                            "addend_scale",
+                                            "addend_zero_point"};
 template <>
 inline constexpr std::array kNames<Kind> = {"conv_fwd",     "conv_bwd_data", "conv_bwd_weight",
                                             "max_pool_fwd", "max_pool_bwd",  "avg_pool_fwd",

@@ -22,6 +22,10 @@ inline constexpr std::array kKinds = {Kind::kConvFwd,    Kind::kConvBwdData, Kin
                                       Kind::kMaxPoolFwd, Kind::kMaxPoolBwd,  Kind::kAvgPoolFwd,
                                       Kind::kAvgPoolBwd};
 
+// Those that a quantized problem can have. Its kConvBwdData is a transposed convolution.
+inline constexpr std::array kQuantizedKinds = {Kind::kConvFwd, Kind::kConvBwdData,
+                                               Kind::kMaxPoolFwd, Kind::kAvgPoolFwd};
+
 // The positions in x that one position of y covers: first + i * step for i in [0, count).
 struct Window {
     int64_t first = 0;
@@ -95,6 +99,15 @@ struct Problem {
     Tensor bias;  // read, or in kConvBwdWeight written
     Tensor addend;
     Tensor indices;
+    // Of a quantized problem, whose input is source() and whose output is result(). The scale and
+    // the weights' zero point are indexed by the result's channel, with stride 0 if per tensor.
+    Tensor scale;
+    Tensor input_zero_point;
+    Tensor weights_zero_point;
+    Tensor output_scale;
+    Tensor output_zero_point;
+    Tensor addend_scale;
+    Tensor addend_zero_point;
     Epilogue epilogue;
     bool bias_sums_x = false;  // the bias gradient of a transposed convolution sums x, not y
     bool count_pad = false;
@@ -106,8 +119,12 @@ struct Problem {
     constexpr int64_t taps() const { return axes[0].kernel * axes[1].kernel * axes[2].kernel; }
     constexpr DType dtype() const { return source().dtype; }
 
-    // Whether an operand differs from dtype(), other than indices and an f32 bias.
+    constexpr bool is_quantized() const { return is_int8(dtype()); }
+
+    // Whether an operand differs from dtype(), other than indices and an f32 bias. Every quantized
+    // problem has several types, so its instances check them for themselves.
     constexpr bool mixes_dtypes() const {
+        if (is_quantized()) return false;
         const auto differs = [&](const Tensor& tensor) {
             return tensor.present() && tensor.dtype != dtype();
         };
@@ -164,6 +181,13 @@ struct Buffers {
     void* bias = nullptr;
     void* addend = nullptr;
     void* indices = nullptr;
+    void* scale = nullptr;
+    void* input_zero_point = nullptr;
+    void* weights_zero_point = nullptr;
+    void* output_scale = nullptr;
+    void* output_zero_point = nullptr;
+    void* addend_scale = nullptr;
+    void* addend_zero_point = nullptr;
 
     constexpr void* source(const Problem& problem) const { return problem.writes_x() ? y : x; }
 
@@ -185,16 +209,37 @@ struct Slot {
     }
 };
 
-inline constexpr std::array<Slot, 6> kSlots = {{
+inline constexpr std::array<Slot, 13> kSlots = {{
     {&Problem::x, &Buffers::x},
     {&Problem::w, &Buffers::w},
     {&Problem::y, &Buffers::y},
     {&Problem::bias, &Buffers::bias},
     {&Problem::addend, &Buffers::addend},
     {&Problem::indices, &Buffers::indices},
+    {&Problem::scale, &Buffers::scale},
+    {&Problem::input_zero_point, &Buffers::input_zero_point},
+    {&Problem::weights_zero_point, &Buffers::weights_zero_point},
+    {&Problem::output_scale, &Buffers::output_scale},
+    {&Problem::output_zero_point, &Buffers::output_zero_point},
+    {&Problem::addend_scale, &Buffers::addend_scale},
+    {&Problem::addend_zero_point, &Buffers::addend_zero_point},
 }};
 
 // Positions in kSlots.
-enum SlotIndex : int { kSlotX, kSlotW, kSlotY, kSlotBias, kSlotAddend, kSlotIndices };
+enum SlotIndex : int {
+    kSlotX,
+    kSlotW,
+    kSlotY,
+    kSlotBias,
+    kSlotAddend,
+    kSlotIndices,
+    kSlotScale,
+    kSlotInputZeroPoint,
+    kSlotWeightsZeroPoint,
+    kSlotOutputScale,
+    kSlotOutputZeroPoint,
+    kSlotAddendScale,
+    kSlotAddendZeroPoint,
+};
 
 }  // namespace convops::core

@@ -5,6 +5,7 @@
 
 #include "core/base/error.hpp"
 #include "core/problem/names.hpp"
+#include "core/problem/quantization.hpp"
 #include "core/problem/shape.hpp"
 
 namespace convops::core {
@@ -55,8 +56,8 @@ ByRole<Tensor> make_operands(const ProblemDesc& desc) {
         for (const int64_t dim : dims) {
             size = checked_product(size, std::max<int64_t>(dim, 1), name_of(role));
         }
-        operands[role] =
-            customise(desc, role, {desc.dtype, dims, dense_strides(dims, desc.layout)});
+        operands[role] = customise(
+            desc, role, {default_dtype(desc, role), dims, dense_strides(dims, desc.layout)});
         operands[gradient] = customise(desc, gradient, operands[role]);
     };
     Sizes out{};
@@ -79,6 +80,8 @@ ByRole<Tensor> make_operands(const ProblemDesc& desc) {
         operands[Role::kIndices] = customise(desc, Role::kIndices, indices);
     }
     operands[Role::kAddend] = customise(desc, Role::kAddend, operands[result_role(desc)]);
+    if (desc.is_quantized()) check_quantized(desc, operands);
+    define_quantization(desc, operands);
 
     for (int i = 0; i < kRoleCount; ++i) {
         const auto role = static_cast<Role>(i);
@@ -87,11 +90,14 @@ ByRole<Tensor> make_operands(const ProblemDesc& desc) {
                             !given.strides.empty();
         require(!is_set || operands[role].present(), "operand {} cannot be described for {}",
                 name_of(role), name_of(desc.op));
+        require(!is_set || !is_quantization(role),
+                "operand {} cannot be described: it is dense, and its dtype is fixed",
+                name_of(role));
     }
     return operands;
 }
 
-std::array<Role, 6> assign_roles(const ProblemDesc& desc) {
+std::array<Role, kSlots.size()> assign_roles(const ProblemDesc& desc) {
     const bool weight_gradient = desc.direction == Direction::kBwdWeight;
     Role x = desc.direction == Direction::kBwdData ? Role::kGradInput : Role::kInput;
     Role y = desc.direction == Direction::kFwd ? Role::kOutput : Role::kGradOutput;
@@ -101,7 +107,14 @@ std::array<Role, 6> assign_roles(const ProblemDesc& desc) {
             y,
             weight_gradient ? Role::kGradBias : Role::kBias,
             Role::kAddend,
-            Role::kIndices};
+            Role::kIndices,
+            Role::kScale,
+            Role::kInputZeroPoint,
+            Role::kWeightsZeroPoint,
+            Role::kOutputScale,
+            Role::kOutputZeroPoint,
+            Role::kAddendScale,
+            Role::kAddendZeroPoint};
 }
 
 Kind kind_of(const ProblemDesc& desc) {
@@ -137,14 +150,18 @@ Axis make_axis(const ProblemDesc& desc, int i, int64_t in, int64_t out) {
     return axis;
 }
 
-void check_dtype(const Tensor& tensor, Role role) {
+void check_dtype(const ProblemDesc& desc, const Tensor& tensor, Role role) {
     const bool is_indices = role == Role::kIndices;
     require(is_indices == (tensor.dtype == DType::kI64), "the dtype of {} ({}) must be {}",
             name_of(role), name_of(tensor.dtype), is_indices ? "i64" : "f32, f16 or bf16");
+    if (is_indices || is_float(tensor.dtype) || desc.is_quantized()) return;
+    fail(Status::kUnsupported,
+         "the dtype of {} ({}) must be f32, f16 or bf16 unless the input is u8 or s8",
+         name_of(role), name_of(tensor.dtype));
 }
 
 Problem make_problem(const ProblemDesc& desc, const ByRole<Tensor>& operands,
-                     const std::array<Role, 6>& roles) {
+                     const std::array<Role, kSlots.size()>& roles) {
     Problem problem;
     problem.kind = kind_of(desc);
     problem.groups = desc.groups;
@@ -155,10 +172,10 @@ Problem make_problem(const ProblemDesc& desc, const ByRole<Tensor>& operands,
     const bool has_indices = desc.indices || problem.kind == Kind::kMaxPoolBwd;
     const std::array used = {true, desc.is_conv(), true, has_bias, desc.addend, has_indices};
     for (size_t slot = 0; slot < kSlots.size(); ++slot) {
-        if (!used[slot]) continue;
+        if (slot < used.size() ? !used[slot] : !operands[roles[slot]].present()) continue;
         Tensor& tensor = problem.*kSlots[slot].tensor;
         tensor = operands[roles[slot]];
-        check_dtype(tensor, roles[slot]);
+        check_dtype(desc, tensor, roles[slot]);
         require(!kSlots[slot].is_written(problem) || !overlaps_itself(tensor),
                 "the strides of {} make its elements overlap, but it is written",
                 name_of(roles[slot]));
@@ -187,7 +204,7 @@ ProblemDesc with_resolved_shape(ProblemDesc desc) {
 }  // namespace
 
 std::vector<int> ProblemDesc::visible_dims(Role role) const {
-    if (role == Role::kBias || role == Role::kGradBias) return {1};
+    if (role == Role::kBias || role == Role::kGradBias || is_quantization(role)) return {1};
     std::vector<int> dims = {0, 1, 2, 3, 4};
     dims.erase(dims.begin() + 2, dims.end() - rank);
     return dims;

@@ -22,6 +22,8 @@ enum class Direction : int32_t { kFwd, kBwdData, kBwdWeight };
 
 enum class PadMode : int32_t { kExplicit, kSameUpper, kSameLower };
 
+enum class Granularity : int32_t { kDefault, kPerTensor, kPerChannel };
+
 enum class Role : int32_t {
     kInput,
     kWeights,
@@ -34,9 +36,18 @@ enum class Role : int32_t {
     kGradWeights,
     kGradOutput,
     kGradBias,
+    kScale,
+    kInputZeroPoint,
+    kWeightsZeroPoint,
+    kOutputScale,
+    kOutputZeroPoint,
+    kAddendScale,
+    kAddendZeroPoint,
 };
 
-inline constexpr int kRoleCount = 11;
+inline constexpr int kRoleCount = 18;
+
+constexpr bool is_quantization(Role role) { return role >= Role::kScale; }
 
 template <class T>
 struct ByRole : std::array<T, kRoleCount> {
@@ -79,11 +90,19 @@ struct ProblemDesc {
     bool bias = false;
     bool addend = false;
     Epilogue epilogue;
+    Granularity scale = Granularity::kDefault;
+    Granularity weights_zero_point = Granularity::kDefault;  // which is none
     ByRole<OperandDesc> operands;
 
     bool is_conv() const { return op == Op::kConv || op == Op::kConvTranspose; }
     bool is_max_pool() const { return op == Op::kMaxPool || op == Op::kAdaptiveMaxPool; }
     bool is_adaptive() const { return op == Op::kAdaptiveMaxPool || op == Op::kAdaptiveAvgPool; }
+
+    DType dtype_of(Role role) const {
+        return operands[role].dtype == DType::kDefault ? dtype : operands[role].dtype;
+    }
+
+    bool is_quantized() const { return is_int8(dtype_of(Role::kInput)); }
 
     // Which of a Tensor's five dimensions the caller sees in this role.
     std::vector<int> visible_dims(Role role) const;
@@ -93,9 +112,9 @@ struct ProblemDesc {
 struct ResolvedProblem {
     explicit ResolvedProblem(ProblemDesc given);
 
-    ProblemDesc desc;           // with its defaults filled in and its padding explicit
-    ByRole<Tensor> operands;    // every operand that the operation has in some direction
-    std::array<Role, 6> roles;  // the role that fills each of kSlots
+    ProblemDesc desc;         // with its defaults filled in and its padding explicit
+    ByRole<Tensor> operands;  // every operand that the operation has in some direction
+    std::array<Role, kSlots.size()> roles;  // the role that fills each of kSlots
     Problem problem;
 };
 

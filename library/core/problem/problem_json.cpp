@@ -13,22 +13,39 @@ namespace {
 
 constexpr float kDefaultSlope = 0.01F;
 
-constexpr std::array kProblemKeys = {"op",          "direction",
-                                     "input",       "out_channels",
-                                     "kernel",      "groups",
-                                     "output_size", "stride",
-                                     "dilation",    "pad",
-                                     "pad_end",     "output_padding",
-                                     "ceil_mode",   "count_include_pad",
-                                     "divisor",     "dtype",
-                                     "layout",      "pad_mode",
-                                     "bias",        "addend",
-                                     "indices",     "alpha",
-                                     "beta",        "activation",
-                                     "operands",    "name",
-                                     "count",       "output",
-                                     "why",         "fill",
-                                     "view"};
+constexpr std::array kProblemKeys = {"op",
+                                     "direction",
+                                     "input",
+                                     "out_channels",
+                                     "kernel",
+                                     "groups",
+                                     "output_size",
+                                     "stride",
+                                     "dilation",
+                                     "pad",
+                                     "pad_end",
+                                     "output_padding",
+                                     "ceil_mode",
+                                     "count_include_pad",
+                                     "divisor",
+                                     "dtype",
+                                     "layout",
+                                     "pad_mode",
+                                     "bias",
+                                     "addend",
+                                     "indices",
+                                     "alpha",
+                                     "beta",
+                                     "activation",
+                                     "operands",
+                                     "name",
+                                     "count",
+                                     "output",
+                                     "why",
+                                     "fill",
+                                     "view",
+                                     "scale",
+                                     "weights_zero_point"};
 
 void read_activation(const Fields& problem, Epilogue& epilogue) {
     const Json* value = problem.find("activation");
@@ -87,6 +104,8 @@ ProblemDesc read_desc(const Fields& fields) {
     desc.addend = fields.flag("addend");
     desc.epilogue.alpha = fields.real("alpha", 1);
     desc.epilogue.beta = fields.real("beta", 1);
+    desc.scale = fields.choice<Granularity>("scale");
+    desc.weights_zero_point = fields.choice<Granularity>("weights_zero_point");
     if (const Json* operands = fields.find("operands")) read_operands(*operands, desc);
     return desc;
 }
@@ -206,6 +225,10 @@ Json to_json(const ResolvedProblem& resolved) {
     object["alpha"] = shortest(desc.epilogue.alpha);
     object["beta"] = shortest(desc.epilogue.beta);
     object["activation"] = activation_json(desc.epilogue);
+    if (desc.scale != Granularity::kDefault) object["scale"] = name_of(desc.scale);
+    if (desc.weights_zero_point != Granularity::kDefault) {
+        object["weights_zero_point"] = name_of(desc.weights_zero_point);
+    }
     if (Json operands = operands_json(desc); !operands.empty()) object["operands"] = operands;
     object["output"] = visible_shape(resolved, Role::kOutput);
     return object;

@@ -116,7 +116,8 @@ void resolve_shape(ProblemDesc& desc) {
     resolve_epilogue(desc);
     if (desc.dtype == DType::kDefault) desc.dtype = DType::kF32;
     if (desc.layout == Layout::kDefault) desc.layout = Layout::kChannelsFirst;
-    require(desc.dtype != DType::kI64, "dtype (i64) must be f32, f16 or bf16");
+    require(is_float(desc.dtype) || is_int8(desc.dtype),
+            "dtype ({}) must be f32, f16, bf16, u8 or s8", name_of(desc.dtype));
     require_within(desc.divisor, -kMaxElements, "divisor");
 
     Sizes pad_end = desc.pad_end.value_or(desc.pad);

@@ -25,6 +25,7 @@ Plan::Plan(const Context& context, std::shared_ptr<const ResolvedProblem> resolv
     for (size_t slot = 0; slot < kSlots.size(); ++slot) {
         operands_[slot] = make_operand(name_of(role_of(slot)), problem.*kSlots[slot].tensor,
                                        kSlots[slot].is_written(problem));
+        if (slot >= kSlotScale) operands_[slot].alignment = size_of(operands_[slot].tensor.dtype);
     }
     if (options_.packed_weights) {
         const int64_t alignment = device_->is_cpu() ? size_of(DType::kF32) : kDefaultAlignment;
@@ -40,7 +41,7 @@ Plan::Operand Plan::make_operand(const char* name, const Tensor& tensor, bool wr
 
 Plan::Operand Plan::make_block(const char* name, int64_t bytes, int64_t alignment,
                                bool written) const {
-    const Tensor flat{DType::kF16, {1, ceil_div(bytes, 2), 1, 1, 1}, {0, 1, 0, 0, 0}};
+    const Tensor flat{DType::kU8, {1, bytes, 1, 1, 1}, {0, 1, 0, 0, 0}};
     return {name, flat, {0, bytes}, alignment, written};
 }
 
@@ -80,13 +81,14 @@ void Plan::check_buffers(const Buffers& buffers, const void* workspace) const {
     const bool accumulates =
         buffers.addend == buffers.result(problem) && problem.addend == problem.result();
     check_pointer(workspace_, workspace);
-    for (size_t a = 0; a < kSlots.size(); ++a) {
+    const size_t slots = problem.is_quantized() ? kSlots.size() : size_t{kSlotScale};
+    for (size_t a = 0; a < slots; ++a) {
         check_pointer(operands_[a], buffers.*kSlots[a].buffer);
     }
-    for (size_t a = 0; a < kSlots.size(); ++a) {
+    for (size_t a = 0; a < slots; ++a) {
         const void* data = buffers.*kSlots[a].buffer;
         check_apart(workspace_, workspace, operands_[a], data);
-        for (size_t b = 0; b < kSlots.size() && operands_[a].written; ++b) {
+        for (size_t b = 0; b < slots && operands_[a].written; ++b) {
             if (b == a || (b == kSlotAddend && accumulates)) continue;
             check_apart(operands_[a], data, operands_[b], buffers.*kSlots[b].buffer);
         }

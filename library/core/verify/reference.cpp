@@ -125,21 +125,30 @@ void for_each_term(const Problem& problem, const Coord& at, Visit visit) {
     }
 }
 
+// A scale or a zero point, which is zero if the problem has none.
+double parameter(const Tensor& tensor, const void* data, int64_t channel = 0) {
+    return tensor.present() ? read(tensor, data, {0, channel}) : 0;
+}
+
 ReferenceValue convolve(const Problem& problem, const Buffers& buffers, const Coord& at) {
     const int64_t cx = problem.x_channels_per_group();
     const int64_t cy = problem.y_channels_per_group();
+    const double zx = parameter(problem.input_zero_point, buffers.input_zero_point);
+    const double zw = parameter(problem.weights_zero_point, buffers.weights_zero_point, at[1]);
     ReferenceValue sum;
     for_each_term(problem, at, [&](Coord x, Coord y, Coord w) {
         if (problem.kind == Kind::kConvFwd) {
             for (w[0] = at[1]; w[1] < cx; ++w[1]) {
                 x[1] = at[1] / cy * cx + w[1];
-                add(sum, read(problem.x, buffers.x, x) * read(problem.w, buffers.w, w));
+                add(sum,
+                    (read(problem.x, buffers.x, x) - zx) * (read(problem.w, buffers.w, w) - zw));
             }
         } else if (problem.kind == Kind::kConvBwdData) {
             w[1] = at[1] % cx;
             for (int64_t k = 0; k < cy; ++k) {
                 y[1] = w[0] = at[1] / cx * cy + k;
-                add(sum, read(problem.y, buffers.y, y) * read(problem.w, buffers.w, w));
+                add(sum,
+                    (read(problem.y, buffers.y, y) - zx) * (read(problem.w, buffers.w, w) - zw));
             }
         } else {
             x[1] = at[0] / cy * cx + at[1];
@@ -153,19 +162,18 @@ ReferenceValue convolve(const Problem& problem, const Buffers& buffers, const Co
     return sum;
 }
 
+double divisor_of(const Problem& problem, const Coord& y) {
+    if (problem.divisor != 0) return static_cast<double>(problem.divisor);
+    double count = 1;
+    for (int i = 0; i < 3; ++i) count *= counted_taps(problem.axes[i], y[2 + i], problem.count_pad);
+    return count;
+}
+
 ReferenceValue pool(const Problem& problem, const Buffers& buffers, const Coord& at) {
     const auto flat = [&](const Coord& x) {
         return (x[2] * problem.x.dims[3] + x[3]) * problem.x.dims[4] + x[4];
     };
-    const auto divisor = [&](const Coord& y) {
-        if (problem.divisor != 0) return static_cast<double>(problem.divisor);
-        double count = 1;
-        for (int i = 0; i < 3; ++i) {
-            count *= counted_taps(problem.axes[i], y[2 + i], problem.count_pad);
-        }
-        return count;
-    };
-    const double forward_divisor = problem.kind == Kind::kAvgPoolFwd ? divisor(at) : 1;
+    const double forward_divisor = problem.kind == Kind::kAvgPoolFwd ? divisor_of(problem, at) : 1;
     ReferenceValue result;
     if (problem.kind == Kind::kMaxPoolFwd) result.value = -std::numeric_limits<double>::infinity();
     for_each_term(problem, at, [&](const Coord& x, const Coord& y, const Coord&) {
@@ -182,15 +190,69 @@ ReferenceValue pool(const Problem& problem, const Buffers& buffers, const Coord&
         } else if (problem.kind == Kind::kAvgPoolFwd) {
             add(result, read(problem.x, buffers.x, x) / forward_divisor);
         } else {
-            add(result, read(problem.y, buffers.y, y) / divisor(y));
+            add(result, read(problem.y, buffers.y, y) / divisor_of(problem, y));
         }
     });
     return result;
 }
 
+// The result of an f32 operation on operands that are f32 values. f64 is wide enough that rounding
+// twice changes nothing. The store keeps the compiler from fusing two such operations.
+double in_f32(double exact) {
+    const volatile auto single = static_cast<float>(exact);
+    return single;
+}
+
+// f64 holds sums of codes exactly. The value is the one before the output's scale.
+ReferenceValue quantized_result(const Problem& problem, const Buffers& buffers, const Coord& at) {
+    double sum = 0;
+    double divisor = 1;
+    if (problem.is_conv()) {
+        sum = convolve(problem, buffers, at).value;
+    } else {
+        const double zx = parameter(problem.input_zero_point, buffers.input_zero_point);
+        for_each_term(problem, at, [&](const Coord& x, const Coord&, const Coord&) {
+            sum += read(problem.x, buffers.x, x) - zx;
+        });
+        if (const double count = divisor_of(problem, at); count != 0) divisor = count;
+    }
+    const Tensor& bias = problem.bias;
+    if (bias.present() && bias.dtype == DType::kS32) {
+        sum += load_integer(buffers.bias, bias.dtype, bias.offset({0, at[1]}));
+    }
+    sum = static_cast<int32_t>(static_cast<int64_t>(sum));
+    if (problem.result().dtype == DType::kS32) return {sum};
+
+    double value = in_f32(in_f32(sum) / in_f32(divisor));
+    value = in_f32(value * parameter(problem.scale, buffers.scale, at[1]));
+    if (bias.present() && bias.dtype == DType::kF32) {
+        value = in_f32(value + parameter(bias, buffers.bias, at[1]));
+    }
+    if (problem.addend.present()) {
+        const double term = read(problem.addend, buffers.addend, at) -
+                            parameter(problem.addend_zero_point, buffers.addend_zero_point);
+        value =
+            in_f32(value + in_f32(term * parameter(problem.addend_scale, buffers.addend_scale)));
+    }
+    return {activate(problem.epilogue, value), std::abs(value)};
+}
+
 }  // namespace
 
+double reference_code(const Problem& problem, const Buffers& buffers, double value) {
+    const DType dtype = problem.result().dtype;
+    if (problem.output_scale.present()) {
+        value = in_f32(in_f32(value) * parameter(problem.output_scale, buffers.output_scale));
+    }
+    const double code =
+        std::nearbyint(value) + parameter(problem.output_zero_point, buffers.output_zero_point);
+    return std::clamp<double>(code, lowest_code(dtype), highest_code(dtype));
+}
+
 ReferenceValue reference_result(const Problem& problem, const Buffers& buffers, const Coord& at) {
+    if (problem.is_quantized() && !problem.is_max_pool()) {
+        return quantized_result(problem, buffers, at);
+    }
     ReferenceValue sum =
         problem.is_conv() ? convolve(problem, buffers, at) : pool(problem, buffers, at);
     const Epilogue& epilogue = problem.epilogue;

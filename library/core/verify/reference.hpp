@@ -15,6 +15,9 @@ struct ReferenceValue {
 // The element of Problem::result() at `at`. The buffers are on the host, with plain weights.
 ReferenceValue reference_result(const Problem& problem, const Buffers& buffers, const Coord& at);
 
+// The code that an 8-bit result holds for such a value.
+double reference_code(const Problem& problem, const Buffers& buffers, double value);
+
 ReferenceValue reference_bias_gradient(const Problem& problem, const Buffers& buffers,
                                        int64_t channel);
 

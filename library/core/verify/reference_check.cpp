@@ -84,11 +84,13 @@ ReferenceCheck::ReferenceCheck(const Problem& problem, const Buffers& host, Fill
 double ReferenceCheck::tolerance(const ReferenceValue& expected, const Accuracy& accuracy) const {
     const Epilogue& epilogue = problem_.epilogue;
     if (problem_.kind == Kind::kMaxPoolFwd && !problem_.has_epilogue()) return 0;
+    if (problem_.is_quantized() && epilogue.activation <= Activation::kLeakyRelu) return 0;
     const bool whole_numbers = (fill_ == Fill::kIntegers || fill_ == Fill::kOnes) &&
                                (problem_.is_conv() || problem_.is_max_pool()) &&
                                epilogue.alpha == std::floor(epilogue.alpha) &&
                                epilogue.beta == std::floor(epilogue.beta);
-    const bool exact = whole_numbers && accuracy.direct && expected.magnitude < 1 / kUnitRoundoff;
+    const bool exact = problem_.is_quantized() ||
+                       (whole_numbers && accuracy.direct && expected.magnitude < 1 / kUnitRoundoff);
     // Sums that are not direct share their rounding errors with their neighbours.
     const double magnitude = std::max(expected.magnitude, accuracy.direct ? 0 : mean_magnitude_);
     const double sum_error = exact ? 0 : accuracy.error_factor * kUnitRoundoff * magnitude;
@@ -101,11 +103,26 @@ double ReferenceCheck::tolerance(const ReferenceValue& expected, const Accuracy&
     return steepness * (sum_error + 8 * kUnitRoundoff * scale);
 }
 
+Fault ReferenceCheck::compare_integer(const Buffers& host, const Point& point,
+                                      double allowed) const {
+    const Tensor& result = problem_.result();
+    const int32_t got = load_integer(host.result(problem_), result.dtype, result.offset(point.at));
+    const auto stored = [&](double value) {
+        return is_int8(result.dtype) ? reference_code(problem_, host, value) : value;
+    };
+    const double below = stored(point.expected.value - allowed);
+    const double above = stored(point.expected.value + allowed);
+    if (got >= std::min(below, above) && got <= std::max(below, above)) return std::nullopt;
+    return fmt::format("the result at ({}) is {}, but should be {}", fmt::join(point.at, ", "), got,
+                       stored(point.expected.value));
+}
+
 Fault ReferenceCheck::compare(const Buffers& host, const Accuracy& accuracy) const {
     const auto judge_point = [&](const char* what, const Tensor& tensor, const void* data,
                                  const Point& point) -> Fault {
-        const float got = load_element(data, tensor.dtype, tensor.offset(point.at));
         const double allowed = tolerance(point.expected, accuracy);
+        if (!is_float(tensor.dtype)) return compare_integer(host, point, allowed);
+        const float got = load_element(data, tensor.dtype, tensor.offset(point.at));
         if (agrees(got, point.expected.value, allowed, tensor.dtype)) return std::nullopt;
         return fmt::format("{} at ({}) is {}, but should be {} within {:.3g}", what,
                            fmt::join(point.at, ", "), got, point.expected.value, allowed);

@@ -29,6 +29,7 @@ private:
     };
 
     double tolerance(const ReferenceValue& expected, const Accuracy& accuracy) const;
+    Fault compare_integer(const Buffers& host, const Point& point, double allowed) const;
 
     const Problem& problem_;
     Fill fill_;

@@ -54,6 +54,7 @@ bool has_unwritten(const std::byte* data, DType dtype, int64_t count) {
     if (dtype == DType::kF32) return has_nan<float>(data, count);
     if (dtype == DType::kF16) return has_nan<Half>(data, count);
     if (dtype == DType::kBF16) return has_nan<BFloat16>(data, count);
+    if (dtype != DType::kI64) return false;
     const auto* indices = reinterpret_cast<const int64_t*>(data);
     return std::any_of(indices, indices + count, [](int64_t index) { return index < -1; });
 }
@@ -90,13 +91,34 @@ void TestBench::launch(const Entry& entry, void* stream) const {
     entry.plan.run(entry.buffers, entry.workspace.device(), entry.plan.workspace_bytes(), stream);
 }
 
+std::vector<std::byte> TestBench::result_bytes() const {
+    const int64_t size = size_of(problem_.result().dtype);
+    const auto* first = static_cast<const std::byte*>(host_.result(problem_));
+    std::vector<std::byte> bytes;
+    for_each_run(problem_.result(), [&](int64_t offset, int64_t count) {
+        bytes.insert(bytes.end(), first + offset * size, first + (offset + count) * size);
+    });
+    return bytes;
+}
+
 void TestBench::run(const Entry& entry) const {
+    if (is_float(problem_.result().dtype)) return run_once(entry, false);
+    run_once(entry, true);
+    const std::vector<std::byte> earlier = result_bytes();
+    run_once(entry, false);
+    runs_differ_ = result_bytes() != earlier;
+}
+
+void TestBench::run_once(const Entry& entry, bool from_zeros) const {
     const auto for_each_output = [&](void (GuardedBuffer::*action)() const) {
         for (size_t slot = 0; slot < kSlots.size(); ++slot) {
             if (kSlots[slot].is_written(problem_)) (operands_[slot].*action)();
         }
     };
     for_each_output(&GuardedBuffer::poison);
+    if (const Range span = problem_.result().byte_span(); from_zeros) {
+        std::memset(static_cast<std::byte*>(host_.result(problem_)) + span.begin, 0, span.size());
+    }
     if (const Range span = problem_.addend.byte_span(); setup_.accumulate) {
         std::memcpy(static_cast<std::byte*>(host_.result(problem_)) + span.begin,
                     static_cast<std::byte*>(host_.addend) + span.begin, span.size());
@@ -111,7 +133,7 @@ Fault TestBench::scan(const Tensor& tensor, const GuardedBuffer& buffer) const {
     const bool nan_is_a_fault = setup_.fill != Fill::kNan && setup_.fill != Fill::kNegInf &&
                                 !(problem_.kind == Kind::kMaxPoolFwd && problem_.has_epilogue());
     const int64_t size = size_of(tensor.dtype);
-    bool unwritten = false;
+    bool unwritten = runs_differ_;
     for_each_run(tensor, [&](int64_t offset, int64_t count) {
         unwritten |=
             nan_is_a_fault && has_unwritten(buffer.host() + offset * size, tensor.dtype, count);

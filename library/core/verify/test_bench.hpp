@@ -29,7 +29,8 @@ public:
 
     Entry enter(const Plan& plan) const;
 
-    // Runs the plan on outputs that start as NaN, and brings them to the host.
+    // Runs the plan on outputs that start as NaN, and brings them to the host. Integers have no
+    // NaN, so there an earlier run starts from zeros, and an element that differs was not written.
     void run(const Entry& entry) const;
 
     // Checks what a run left, including the guards and the gaps. It consumes the outputs.
@@ -40,10 +41,14 @@ public:
         return compare(entry);
     }
 
+    // The elements of the result, as a run left them.
+    std::vector<std::byte> result_bytes() const;
+
     const Buffers& host() const { return host_; }
 
 private:
     void launch(const Entry& entry, void* stream) const;
+    void run_once(const Entry& entry, bool from_zeros) const;
     Fault scan(const Tensor& tensor, const GuardedBuffer& buffer) const;
 
     const Device& device_;
@@ -53,6 +58,7 @@ private:
     Buffers host_;
     Buffers on_device_;
     ReferenceCheck reference_;
+    mutable bool runs_differ_ = false;
 };
 
 }  // namespace convops::core

@@ -62,6 +62,7 @@ void fill_indices(const Problem& problem, int64_t* indices, uint64_t seed) {
 }  // namespace
 
 void fill_operands(const Problem& problem, const Buffers& host, Fill fill, uint64_t seed) {
+    if (problem.is_quantized()) return fill_quantized_operands(problem, host, fill, seed);
     for (const Slot& slot : kSlots) {
         seed = mix_bits(seed);
         const Tensor& tensor = problem.*slot.tensor;

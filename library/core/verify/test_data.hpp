@@ -11,6 +11,13 @@ enum class Fill { kNormal, kIntegers, kOnes, kLarge, kNan, kNegInf, kTies, kNega
 // Writes the elements, and only those, of each operand that the problem reads.
 void fill_operands(const Problem& problem, const Buffers& host, Fill fill, uint64_t seed);
 
+// The same for a quantized problem, with scales that spread its results over the codes. Codes and
+// zero points are random, except with these fills:
+//     kOnes, kNegative    the input's highest code, and the weights' highest or lowest
+//     kLarge              the highest and the lowest, at random
+//     kTies               small terms, with scales that put many results half way between codes
+void fill_quantized_operands(const Problem& problem, const Buffers& host, Fill fill, uint64_t seed);
+
 // Calls visit(offset, count) for runs of adjacent elements that together make up the tensor.
 template <class Visit>
 void for_each_run(Tensor tensor, Visit visit) {

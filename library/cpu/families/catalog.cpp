@@ -142,6 +142,13 @@ void add_generic_instances(Catalog& catalog) {
                 Generic::Config{});
         }
     }
+    for (const Kind kind : kQuantizedKinds) {
+        for (const DType dtype : {DType::kU8, DType::kS8}) {
+            catalog.add<Generic>(
+                {Backend::kCpu, "baseline", kind, dtype, Layout::kDefault, "generic"},
+                Generic::Config{});
+        }
+    }
 }
 
 void add_tuned_instances(Catalog& catalog, const Tables& tables) {

@@ -13,5 +13,8 @@ inline constexpr CpuFeatures kAvx512 = 1 << 1;  // F, CD, BW, DQ and VL
 inline constexpr CpuFeatures kAvx512Bf16 = 1 << 2;
 inline constexpr CpuFeatures kNeon = 1 << 3;
 inline constexpr CpuFeatures kNeonBf16 = 1 << 4;
+inline constexpr CpuFeatures kAvxVnni = 1 << 5;
+inline constexpr CpuFeatures kAvx512Vnni = 1 << 6;
+inline constexpr CpuFeatures kNeonDot = 1 << 7;
 
 }  // namespace convops::cpu

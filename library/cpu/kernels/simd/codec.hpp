@@ -93,6 +93,9 @@ CONVOPS_INLINE void with_float_dtype(DType dtype, Visit visit) {
             return visit.template operator()<DType::kBF16>();
         case DType::kDefault:
         case DType::kI64:
+        case DType::kU8:
+        case DType::kS8:
+        case DType::kS32:
             __builtin_trap();
     }
 }
