@@ -2,13 +2,14 @@
 # EXTENDS, it is that instruction set's extension for bf16.
 function(convops_add_isa name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "EXTENDS;NEEDS;REGISTERS;PORTABLE_LANES" "FLAGS")
+  set(sources depthwise.cpp fast.cpp igemm.cpp wgrad.cpp)
   if(arg_EXTENDS)
     set(base ${arg_EXTENDS})
-    set(sources instances/cpu/conv_bf16.cpp)
+    list(TRANSFORM sources PREPEND instances/cpu/bf16/)
   else()
     set(base ${name})
-    set(sources instances/cpu/conv_${arg_REGISTERS}_registers.cpp instances/cpu/pool.cpp
-                library/cpu/kernels/graph/kernels.cpp)
+    list(TRANSFORM sources PREPEND instances/cpu/${arg_REGISTERS}_registers/)
+    list(APPEND sources instances/cpu/pool.cpp library/cpu/kernels/graph/kernels.cpp)
   endif()
   list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/)
   add_library(convops_${name} STATIC ${PROJECT_SOURCE_DIR}/library/cpu/kernels/isa.cpp ${sources})
@@ -26,7 +27,7 @@ function(convops_add_isa name)
   target_link_libraries(convops_${name} PRIVATE convops_lean_settings)
 endfunction()
 
-add_library(convops_instances STATIC build.cpp)
+add_library(convops_instances STATIC ${PROJECT_SOURCE_DIR}/library/build.cpp)
 target_include_directories(convops_instances PUBLIC .)
 target_link_libraries(convops_instances PUBLIC convops_cpu)
 
@@ -56,7 +57,8 @@ endfunction()
 
 convops_offer_bf16(avx512 NEEDS kAvx512Bf16 FLAGS -march=skylake-avx512)
 convops_offer_bf16(neon NEEDS kNeonBf16 FLAGS -march=armv8.2-a+crypto+bf16)
-set_source_files_properties(build.cpp PROPERTIES COMPILE_DEFINITIONS "${convops_isa_definitions}")
+set_source_files_properties(${PROJECT_SOURCE_DIR}/library/build.cpp
+                            PROPERTIES COMPILE_DEFINITIONS "${convops_isa_definitions}")
 set(convops_isa_definitions ${convops_isa_definitions} PARENT_SCOPE)
 
 if(CONVOPS_GPU STREQUAL "NONE")

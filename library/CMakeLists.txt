@@ -80,6 +80,7 @@ add_library(convops_cpu STATIC
   cpu/families/wgrad/depthwise_gradient.cpp
   cpu/families/wgrad/few_inputs_gradient.cpp
   cpu/families/wgrad/narrow_gradient.cpp
+  cpu/families/wgrad/panel_stage.cpp
   cpu/graph/elementwise.cpp
   cpu/graph/layer_norm.cpp
   cpu/graph/upsample.cpp

@@ -1,4 +1,4 @@
-// What a build is made of. Core only declares these; instances/build.cpp defines them.
+// What a build is made of. Core only declares these; library/build.cpp defines them.
 #pragma once
 
 #include "core/catalog/catalog.hpp"

@@ -11,14 +11,13 @@ namespace convops::cpu {
 
 class InputStage {
 public:
-    // A family that has needs beyond the layout's says whether the operand meets them.
+    // A family that has needs beyond the layout's says whether the operand meets them. One of those
+    // is the room for a multiple of channels, if its kernel reads that.
     InputStage(const Isa& isa, const Tensor& tensor, const LocalLayout& layout,
                bool meets_needs = true)
         : isa_(isa),
           layout_(layout),
-          in_place_(
-              meets_needs && tensor.dtype == layout.dtype && is_contiguous(tensor, layout.lanes) &&
-              (layout.dtype != DType::kF32 || tensor.channels() % layout.channel_multiple == 0)),
+          in_place_(meets_needs && tensor.dtype == layout.dtype && is_contiguous(tensor, layout.lanes)),
           element_cycles_(in_place_ ? 0 : staging_cycles(isa, tensor, layout.lanes)) {}
 
     bool in_place() const { return in_place_; }

@@ -68,8 +68,8 @@ void add_large_layers(const Rows& rows, const Kernel<IgemmArgs>& kernel, const s
     if (kernel.vectors() > 1) add("by_tap", IgemmConv::for_dense, PassOrder::kByTap);
 }
 
-void add_broadcast(const Rows& rows, const ConvKernels& kernels) {
-    for (const auto& kernel : kernels.broadcast) {
+void add_broadcast(const Rows& rows, const Tables& tables) {
+    for (const auto& kernel : tables.igemm.broadcast) {
         const DType weights = kernel.types.b;
         if (weights != kernel.types.a) {
             add_large_layers(rows.only({DType::kF32, weights}), kernel,
@@ -80,40 +80,40 @@ void add_broadcast(const Rows& rows, const ConvKernels& kernels) {
         rows.add<IgemmConv>("few_inputs", kernel.shape, {IgemmConv::for_few_inputs, {kernel}});
         if (kernel.vectors() == 1 || kernel.multiplies_pairs()) continue;
         rows.only(Layout::kChannelsFirst).add<PlanarConv>("planar", kernel.shape, kernel);
-        for (const auto& transforms : kernels.winograd) {
+        for (const auto& transforms : tables.fast.winograd) {
             rows.add<WinogradConv>(fmt::format("winograd{}", transforms.shape.mr), kernel.shape,
                                    {transforms, kernel});
         }
     }
     // The first tile is the one that most layers take, so tuning may try other blockings of it.
-    add_large_layers(rows, kernels.broadcast.front(), "_small_blocks", 0.5);
-    add_large_layers(rows, kernels.broadcast.front(), "_large_blocks", 2);
+    add_large_layers(rows, tables.igemm.broadcast.front(), "_small_blocks", 0.5);
+    add_large_layers(rows, tables.igemm.broadcast.front(), "_large_blocks", 2);
 }
 
-void add_conv(const Rows& rows, const ConvKernels& kernels) {
-    add_broadcast(rows, kernels);
-    for (const auto& kernel : kernels.dot) {
+void add_conv(const Rows& rows, const Tables& tables) {
+    add_broadcast(rows, tables);
+    for (const auto& kernel : tables.igemm.dot) {
         rows.add<IgemmConv>("few_outputs", kernel.shape,
                             {IgemmConv::for_few_outputs, {kernel, LaneLayout::kSourceChannels}});
     }
-    for (const auto& kernel : kernels.butterfly) {
+    for (const auto& kernel : tables.igemm.butterfly) {
         rows.add<IgemmConv>(tile_name("narrow", kernel.shape.mr, kernel.shape.kr),
                             {IgemmConv::for_narrow_groups, {kernel, LaneLayout::kGroups}});
     }
-    for (const auto& kernel : kernels.depthwise)
+    for (const auto& kernel : tables.depthwise.data)
         rows.add<DepthwiseConv>("depthwise", kernel.shape, kernel);
 }
 
-void add_wgrad(const Rows& rows, const ConvKernels& kernels) {
-    for (const auto& kernel : kernels.outer) {
+void add_wgrad(const Rows& rows, const Tables& tables) {
+    for (const auto& kernel : tables.wgrad.outer) {
         rows.add<WeightGradient<DenseGradient>>("dense", kernel.shape, kernel);
         rows.add<WeightGradient<FewInputsGradient>>("few_inputs", kernel.shape, kernel);
     }
-    for (const auto& kernel : kernels.correlate) {
+    for (const auto& kernel : tables.wgrad.correlate) {
         rows.add<WeightGradient<NarrowGradient>>(
             tile_name("narrow", kernel.shape.mr, kernel.shape.kr), kernel);
     }
-    for (const auto& kernel : kernels.depthwise_wgrad) {
+    for (const auto& kernel : tables.depthwise.wgrad) {
         rows.add<WeightGradient<DepthwiseGradient>>("depthwise", kernel.shape, kernel);
     }
 }
@@ -156,9 +156,9 @@ void add_tuned_instances(Catalog& catalog, const Tables& tables) {
         Rows rows{catalog, tables.isa, kind};
         if (tables.isa.is_bf16_extension()) rows.dtypes = {DType::kBF16};
         if (kind == Kind::kConvFwd || kind == Kind::kConvBwdData) {
-            add_conv(rows, tables.conv);
+            add_conv(rows, tables);
         } else if (kind == Kind::kConvBwdWeight) {
-            add_wgrad(rows, tables.conv);
+            add_wgrad(rows, tables);
         } else if (!tables.pool.interleaved.empty()) {
             add_pool(rows, tables.pool);
         }

@@ -10,7 +10,10 @@ namespace convops::cpu {
 // The tables of one instruction set.
 struct Tables {
     const Isa& isa;
-    const ConvKernels& conv;
+    const IgemmKernels& igemm;
+    const FastKernels& fast;
+    const DepthwiseKernels& depthwise;
+    const WgradKernels& wgrad;
     const PoolKernels& pool;
 };
 
@@ -19,12 +22,14 @@ void add_tuned_instances(Catalog& catalog, const Tables& tables);
 
 }  // namespace convops::cpu
 
-// Declares cpu::NAME::kTables, over what the sources that are built for that instruction set
-// define.
-#define CONVOPS_DECLARE_ISA(NAME)                                      \
-    namespace convops::cpu::NAME {                                     \
-    extern const Isa kIsa;                                             \
-    extern const ConvKernels kConvKernels;                             \
-    extern const PoolKernels kPoolKernels;                             \
-    inline constexpr Tables kTables{kIsa, kConvKernels, kPoolKernels}; \
+// Declares cpu::NAME::kTables, over what that instruction set's sources define.
+#define CONVOPS_DECLARE_ISA(NAME) \
+    namespace convops::cpu::NAME { \
+    extern const Isa kIsa; \
+    extern const IgemmKernels kIgemmKernels; \
+    extern const FastKernels kFastKernels; \
+    extern const DepthwiseKernels kDepthwiseKernels; \
+    extern const WgradKernels kWgradKernels; \
+    extern const PoolKernels kPoolKernels; \
+    inline constexpr Tables kTables{kIsa, kIgemmKernels, kFastKernels, kDepthwiseKernels, kWgradKernels, kPoolKernels}; \
     }

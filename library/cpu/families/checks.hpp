@@ -40,12 +40,13 @@ inline Verdict check_depthwise(const Problem& problem) {
     return check_tileable(problem);
 }
 
-// Whether a depthwise kernel can read x or y where it lies, in whole vectors of groups. The many
-// pixels of a large window would evict each other if their pitch mapped them to a few cache sets.
-inline bool suits_depthwise(const Problem& problem, const Tensor& tensor, int64_t lanes) {
+// Whether a depthwise kernel can read x or y where it lies. The many pixels of a large window would
+// evict each other if their pitch mapped them to a few cache sets.
+inline bool suits_depthwise(const Problem& problem, const Tensor& tensor, const Isa& isa) {
     const int64_t pitch = tensor.strides[kW];
-    return tensor.channels() == problem.groups && problem.groups % lanes == 0 &&
-           (problem.taps() < kLargeWindow || pitch == 0 || friendly_pitch(pitch) == pitch);
+    return tensor.channels() == problem.groups && is_contiguous(tensor, kC) &&
+           (isa.masks_tails || problem.groups % isa.lanes == 0) &&
+           (problem.taps() < kLargeWindow || pitch == 0 || friendly_pitch(pitch, tensor.dtype) == pitch);
 }
 
 // For kernels with several whole groups in a vector, which take kr members of a group at a time.

@@ -52,6 +52,7 @@ constinit const Isa kIsa = {
     .base = CONVOPS_QUOTE(CONVOPS_ISA_BASE),
     .needs = CONVOPS_ISA_NEEDS,
     .lanes = kLanes,
+    .masks_tails = kMasksTails,
     .load = load_block,
     .store = store_block,
     .load_panels = load_panels,

@@ -11,18 +11,17 @@ DepthwiseBox::DepthwiseBox(const Problem& problem, const Kernel<DepthwiseArgs>& 
       cpu_(cpu),
       geometry_(problem),
       input_(isa(), geometry_.source, {.dtype = source_dtype(), .channel_multiple = isa().lanes},
-             suits_depthwise(problem, geometry_.source, isa().lanes)),
+             suits_depthwise(problem, geometry_.source, isa())),
       output_(isa(), problem, kC, geometry_.source_per_group == 1 ? Visits::kOne : Visits::kSeveral,
               geometry_.result_per_group == 1) {}
 
 // The operand's own where the micro-kernel reads 16 bits in place, and else f32.
 DType DepthwiseBox::source_dtype() const {
     const Axis& width = problem_.axes[2];
+    const bool has_own_code = width.dilation == 1 && width.stride <= (geometry_.backward ? 1 : 2);
     const bool is_readable =
-        is_contiguous(geometry_.source, kC) && problem_.taps() < kLargeWindow &&
-        suits_depthwise(problem_, geometry_.source, isa().lanes) &&
-        !(geometry_.backward && width.stride > 1) &&
-        DepthwiseColumns::reads_16_bits(width.kernel, width.stride, width.dilation);
+        suits_depthwise(problem_, geometry_.source, isa()) &&
+        depthwise_reads(geometry_.source.dtype, isa().is_bf16_extension(), has_own_code ? width.kernel : 0);
     return is_readable ? geometry_.source.dtype : DType::kF32;
 }
 

@@ -104,6 +104,7 @@ private:
     CpuHardware cpu_;
     ConvGeometry geometry_;
     WeightPanels panels_;
+    bool has_single_terms_;
     InputStage input_;
     IgemmBlocking blocking_;
     OutputStage output_;

@@ -4,9 +4,27 @@
 namespace convops::cpu {
 namespace {
 
-LocalLayout source_layout(const IgemmKernel& kernel) {
-    if (kernel.lanes == LaneLayout::kGroups) return {.channel_multiple = kernel.shape.nr};
-    return {.dtype = kernel.types.a, .channel_multiple = kernel.multiplies_pairs() ? 2 : 1};
+// A few channels make sums too short for a loop of their own, unless the taps of a row join. An f32
+// tile then takes all the terms as one list, wherever they lie.
+bool lists_single_terms(const Problem& problem, const IgemmKernel& kernel) {
+    constexpr int64_t kLeastRunTerms = 12;
+    const Tensor& source = problem.source();
+    const bool joins = source.strides[kC] == 1 && problem.axes[2].dilation == 1 && !problem.writes_x();
+    const int64_t run = source.channels() * (joins ? problem.axes[2].kernel : 1);
+    return kernel.lanes == LaneLayout::kResultChannels && kernel.shape.kr == 1 &&
+           problem.groups == 1 && run < kLeastRunTerms;
+}
+
+InputStage input_stage(const Problem& problem, const IgemmKernel& kernel) {
+    const Tensor& source = problem.source();
+    if (kernel.lanes == LaneLayout::kGroups) {
+        const int64_t nr = kernel.shape.nr;
+        return {*kernel.isa, source, {.channel_multiple = nr}, source.channels() % nr == 0};
+    }
+    if (lists_single_terms(problem, kernel) && source.strides[kW] == 1) {
+        return {*kernel.isa, source, {.lanes = kW}};
+    }
+    return {*kernel.isa, source, {.dtype = kernel.types.a, .channel_multiple = kernel.multiplies_pairs() ? 2 : 1}};
 }
 
 }  // namespace
@@ -19,7 +37,8 @@ IgemmBox::IgemmBox(const Problem& problem, const IgemmKernel& kernel, PassOrder 
       cpu_(request.hardware.cpu),
       geometry_(problem),
       panels_(problem, geometry_, kernel_),
-      input_(*kernel.isa, geometry_.source, source_layout(kernel)),
+      has_single_terms_(lists_single_terms(problem, kernel)),
+      input_(input_stage(problem, kernel)),
       blocking_(choose_blocking(block_scale, !request.options.packed_weights)),
       output_(*kernel.isa, problem, kC, visits()) {}
 
@@ -107,7 +126,7 @@ void IgemmBox::reserve(Scratch& scratch, const Coord& largest) {
         packed_ = scratch.reserve<std::byte>(block_panels * panels_.panel_bytes());
     source_offsets_ = scratch.reserve<int64_t>(pixel_count(largest));
     sum_offsets_ = scratch.reserve<int64_t>(pixel_count(largest));
-    segments_ = scratch.reserve<Segment>(problem_.taps());
+    segments_ = scratch.reserve<Segment>(problem_.taps() * (has_single_terms_ ? geometry_.source_per_group : 1));
 }
 
 IgemmBox::PassCounts IgemmBox::count_passes(const Coord& largest, int64_t boxes) const {

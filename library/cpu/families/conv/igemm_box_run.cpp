@@ -77,6 +77,7 @@ void IgemmBox::Runner::run_pass(const OutputBox& output, const AxisPhases& pass,
     IgemmArgs args{.a_offsets = op_.source_offsets_.in(scratch_),
                    .c_offsets = op_.sum_offsets_.in(scratch_),
                    .segments = op_.segments_.in(scratch_),
+                   .has_single_terms = op_.has_single_terms_,
                    .panel_columns = panels.columns_per_panel(),
                    .a_panel_step = panels.sources_per_panel(),
                    .b_panel_step = panels.panel_elements(),
@@ -143,6 +144,12 @@ int64_t IgemmBox::Runner::list_segments(const AxisPhases& pass) const {
                                        k * w.tap_step * source_.strides[kW] + block_depth_.begin,
                                    tap * op_.panels_.tap_elements() + block_depth_.begin * nr,
                                    block_depth_.size()};
+                if (op_.has_single_terms_) {
+                    for (int64_t c = 0; c < next.depth; ++c) {
+                        segments[count++] = {next.a_offset + c * source_.strides[kC], next.b_offset + c * nr, 1};
+                    }
+                    continue;
+                }
                 Segment* last = count > 0 && may_join ? &segments[count - 1] : nullptr;
                 if (last && next.a_offset == last->a_offset + last->depth &&
                     next.b_offset == last->b_offset + last->depth * nr) {

@@ -4,6 +4,38 @@
 #include "cpu/families/wgrad/tap_segments.hpp"
 
 namespace convops::cpu {
+namespace {
+
+// A copy in panels pays only if they are read often, which is sooner where rows conflict in cache.
+PanelForm choose_form(const Problem& problem, const Kernel<WgradArgs>& kernel, const Tensor& tensor,
+                      int64_t other_tiles) {
+    constexpr int64_t kManyReadings = 32;
+    constexpr int64_t kManyConflictingReadings = 6;
+    if (kernel.multiplies_pairs()) {
+        const Axis& width = problem.axes[2];
+        const bool has_window = width != Axis{.in = width.in, .out = width.in};
+        return has_window ? PanelForm::kPanels : PanelForm::kPairRows;
+    }
+    const bool conflicts = friendly_pitch(tensor.channels()) != tensor.channels();
+    const int64_t many = conflicts ? kManyConflictingReadings : kManyReadings;
+    return other_tiles * problem.taps() >= many ? PanelForm::kPanels : PanelForm::kRows;
+}
+
+PanelStage x_stage(const Problem& problem, const Kernel<WgradArgs>& kernel) {
+    const KernelShape& shape = kernel.shape;
+    PanelForm form = choose_form(problem, kernel, problem.x, ceil_div(problem.y_channels_per_group(), shape.mr));
+    if (form == PanelForm::kRows && !PanelStage::lies_in_rows(problem.x, problem.x_channels_per_group(), shape.nr)) {
+        form = PanelForm::kPanels;
+    }
+    return {*kernel.isa, problem.x, form, shape.nr, kernel.multiplies_pairs() ? problem.axes[2].stride : 0};
+}
+
+PanelStage y_stage(const Problem& problem, const Kernel<WgradArgs>& kernel) {
+    const PanelForm form = choose_form(problem, kernel, problem.y, ceil_div(problem.x_channels_per_group(), kernel.shape.nr));
+    return {*kernel.isa, problem.y, form, kernel.shape.mr, kernel.multiplies_pairs() ? 1 : 0};
+}
+
+}  // namespace
 
 Verdict DenseGradient::check(const Request& request, const Config& kernel) {
     Verdict verdict = check_fills_tile(request.problem.x_channels_per_group(), kernel);
@@ -13,7 +45,7 @@ Verdict DenseGradient::check(const Request& request, const Config& kernel) {
 }
 
 DenseGradient::DenseGradient(const Problem& problem, const Config& kernel, const CpuHardware& cpu)
-    : problem_(problem), kernel_(kernel), cpu_(cpu), y_rows_(isa(), problem.y, {}) {}
+    : problem_(problem), kernel_(kernel), cpu_(cpu), x_(x_stage(problem, kernel)), y_(y_stage(problem, kernel)) {}
 
 // The channels are y's and the columns x's. A square block stages the least for its work, and each
 // extra part of one operand's channels stages all of the other again.
@@ -51,21 +83,12 @@ void DenseGradient::reserve(Scratch& scratch, const Partition& partition, const 
     block_columns_ = round_up(partition.largest_columns(), shape.nr);
     const int64_t fitting = std::max(cpu_.l2_bytes / 2 / (pixels * size_of(DType::kF32)), shape.mr);
     mc_ = round_up(ceil_div(block_rows_, ceil_div(block_rows_, fitting)), shape.mr);
-    x_step_ = PanelBuffer::step_for(pixel_count(windows_bound(chunk, problem_)), shape.nr);
-    y_step_ = PanelBuffer::step_for(pixels, shape.mr);
-    x_panels_ = scratch.reserve<float>(block_columns_ / shape.nr * x_step_);
-
-    // y's panels pay only if they are read often, which is sooner where its rows conflict in cache.
-    // They are too narrow to be transposed into.
-    constexpr int64_t kManyReadings = 32;
-    constexpr int64_t kManyConflictingReadings = 6;
-    const int64_t pitch = problem_.y.channels();
-    const int64_t readings = block_columns_ / shape.nr * problem_.taps();
-    packs_y_ =
-        kernel_.multiplies_pairs() ||
-        readings >= (friendly_pitch(pitch) == pitch ? kManyReadings : kManyConflictingReadings);
-    if (packs_y_) y_panels_ = scratch.reserve<float>(mc_ / shape.mr * y_step_);
-    if (!packs_y_ || problem_.y.strides[kC] != 1) y_rows_.reserve(scratch, {1, mc_, 1, 1, pixels});
+    Coord x_sizes = windows_bound(chunk, problem_);
+    Coord y_sizes = chunk;
+    x_sizes[kC] = block_columns_;
+    y_sizes[kC] = mc_;
+    x_.reserve(scratch, x_sizes);
+    y_.reserve(scratch, y_sizes);
     segments_ = scratch.reserve<Segment>(chunk[kN] * chunk[kD] * chunk[kH]);
 }
 
@@ -88,15 +111,12 @@ Cycles DenseGradient::cycles(const Partition& partition, const Coord& chunk, int
     const double row_parts = real(partition.channel_parts() * ceil_div(block_rows_, mc_));
     const double staged_x =
         real(chunks * panels * shape.nr) * real(pixel_count(windows_bound(chunk, problem_)));
-    const double y_element =
-        staging_cycles(isa(), problem_.y, kC) + (packs_y_ ? 1 / real(shape.mr) : 0);
     return {.arithmetic = real(panels * problem_.taps()) * pixels *
                           (real(rows / shape.mr) * step(shape.mr) + step(rows % shape.mr)),
             .setup = calls * (real(ceil_div(rows, shape.mr)) *
                                   (real(shape.mr * kernel_.vectors()) + kTileStartCycles) +
                               row_parts * kPassSetupCycles),
-            .staging = staged_x * staging_cycles(isa(), problem_.x, kC) +
-                       real(problem_.y.size()) * y_element,
+            .staging = x_.cycles(staged_x) + y_.cycles(real(problem_.y.size())),
             .memory = streaming_cycles(
                 bytes_of(problem_.x) + bytes_of(problem_.y) + bytes_of(problem_.w), cpu_)};
 }
@@ -117,17 +137,14 @@ void DenseGradient::sum(const Task& task, const Box& chunk, const GradientSums& 
                         std::byte* scratch) const {
     const Box weights = weights_of(task);
     const Box reach = windows_of(chunk, problem_.axes).with(kC, task.columns);
-    const PanelBuffer x{
-        x_panels_.in(scratch),
-        reach.moved_by({0, task.copy * problem_.x_channels_per_group()}).within(problem_.x.dims),
-        kernel_.shape.nr, x_step_};
-    if (pixel_count(x.box.sizes()) > 0)
-        stage_panels(isa(), View::of(problem_.x, sums.buffers.x), x);
-    if (kernel_.multiplies_pairs()) pair_up_panels(isa(), x, problem_.axes[2].stride);
+    const Box held =
+        reach.moved_by({0, task.copy * problem_.x_channels_per_group()}).within(problem_.x.dims);
+    const StagedPanels x = x_.fetch(View::of(problem_.x, sums.buffers.x), held, scratch);
     const View view = view_of(weights, sums);
     for (int64_t row = weights[kN].begin; row < weights[kN].end; row += mc_) {
         const Box pixels = chunk.with(kC, intersect(weights[kN], {row, row + mc_}));
-        multiply(fetch_y(sums.buffers, pixels, scratch), pixels, x, view, weights[kC].begin,
+        const StagedPanels y = y_.fetch(View::of(problem_.y, sums.buffers.y), pixels, scratch);
+        multiply(y, pixels, x, held, view, weights[kC].begin,
                  sums.accumulate, scratch);
     }
 }
@@ -137,38 +154,27 @@ void DenseGradient::finish(const Task& task, const GradientSums& sums) const {
     sums.output.finish(isa(), view_of(weights, sums), weights);
 }
 
-// If it is in panels, the view is of the first.
-View DenseGradient::fetch_y(const Buffers& buffers, const Box& pixels, std::byte* scratch) const {
-    View y = View::of(problem_.y, buffers.y);
-    if (!packs_y_ || y.strides[kC] != 1) y = y_rows_.fetch(y, pixels, scratch);
-    if (!packs_y_) return y;
-    const PanelBuffer panels{y_panels_.in(scratch), pixels, kernel_.shape.mr, y_step_};
-    stage_panels(isa(), y, panels);
-    if (kernel_.multiplies_pairs()) pair_up_panels(isa(), panels, 1);
-    return panels.panel(0);
-}
-
-void DenseGradient::multiply(const View& y, const Box& pixels, const PanelBuffer& x,
+void DenseGradient::multiply(const StagedPanels& y, const Box& pixels, const StagedPanels& x, const Box& held,
                              const View& sums, int64_t first_column, bool accumulate,
                              std::byte* scratch) const {
-    WgradArgs args{.a = y.data,
-                   .a_step = y.strides[kW],
-                   .a_panel_step = packs_y_ ? y_step_ : 0,
-                   .b_step = problem_.axes[2].stride * x.width,
+    const int64_t nr = kernel_.shape.nr;
+    WgradArgs args{.a = y.first.data,
+                   .a_step = y.first.strides[kW],
+                   .a_panel_step = y_.form() == PanelForm::kPanels ? y.step : 0,
+                   .b_step = problem_.axes[2].stride * x.first.strides[kW],
                    .segments = segments_.in(scratch),
                    .accumulate = accumulate};
-    const View first_x = x.panel(0);
     const Box taps = Box::whole(problem_.w.dims).with(kN, {pixels[kC].begin, pixels[kC].begin + 1});
     for_each_row(taps, [&](Coord tap) {
         for (tap[kC] = first_column; tap[kW] < problem_.axes[2].kernel; ++tap[kW]) {
-            args.segment_count = list_tap_segments(problem_.axes, tap, y, pixels, first_x, x.box,
+            args.segment_count = list_tap_segments(problem_.axes, tap, y.first, pixels, x.first, held,
                                                    segments_.in(scratch));
             if (args.segment_count == 0 && accumulate) continue;
-            const float* panel = x.data;
-            for (int64_t c = 0; c < x.box[kC].size(); c += x.width, panel += x.step) {
+            const float* panel = static_cast<const float*>(x.first.data);
+            for (int64_t c = 0; c < held[kC].size(); c += nr, panel += x.step) {
                 args.b = panel;
                 args.c = {sums.floats(tap) + c, sums.strides[kN], pixels[kC].size(),
-                          std::min(x.width, x.box[kC].size() - c)};
+                          std::min(nr, held[kC].size() - c)};
                 kernel_.run(args);
             }
         }

@@ -1,11 +1,12 @@
 // The weight gradient of wide groups: for each tap, a matrix product over the pixels. A block is
 // some channels of y by some of x, with all their taps.
 //
-// Both operands of a chunk are staged as panels. One panel of x stays in L1 while mc channels
-// of y pass over it from L2. The sums may lie further off: each is fetched once for a chunk.
+// One panel of a chunk of x stays in L1 while mc channels of y pass over it from L2.
+// The sums may lie further off: each is fetched once for a chunk.
 #pragma once
 
 #include "cpu/data/conv_geometry.hpp"
+#include "cpu/families/wgrad/panel_stage.hpp"
 #include "cpu/families/wgrad/weight_gradient.hpp"
 
 namespace convops::cpu {
@@ -32,22 +33,17 @@ private:
     const Isa& isa() const { return *kernel_.isa; }
     Box weights_of(const Task& task) const;
     View view_of(const Box& weights, const GradientSums& sums) const;
-    View fetch_y(const Buffers& buffers, const Box& pixels, std::byte* scratch) const;
-    void multiply(const View& y, const Box& pixels, const PanelBuffer& x, const View& sums,
-                  int64_t first_column, bool accumulate, std::byte* scratch) const;
+    void multiply(const StagedPanels& y, const Box& pixels, const StagedPanels& x, const Box& held,
+                  const View& sums, int64_t first_column, bool accumulate, std::byte* scratch) const;
 
     const Problem& problem_;
     Config kernel_;
     const CpuHardware& cpu_;
-    InputStage y_rows_;
+    PanelStage x_;
+    PanelStage y_;
     int64_t block_rows_ = 0;
     int64_t block_columns_ = 0;
     int64_t mc_ = 0;  // channels of y whose chunk stays in L2
-    bool packs_y_ = false;
-    int64_t x_step_ = 0;
-    int64_t y_step_ = 0;
-    Scratch::Array<float> x_panels_;
-    Scratch::Array<float> y_panels_;
     Scratch::Array<Segment> segments_;
 };
 

@@ -4,8 +4,10 @@
 
 namespace convops::cpu {
 
-Verdict DepthwiseGradient::check(const Request& request, const Config&) {
-    return check_depthwise(request.problem);
+Verdict DepthwiseGradient::check(const Request& request, const Config& kernel) {
+    const Problem& problem = request.problem;
+    const Verdict verdict = check_operand_dtype(problem.y, "both activations", kernel.types.b);
+    return verdict ? check_depthwise(problem) : verdict;
 }
 
 DepthwiseGradient::DepthwiseGradient(const Problem& problem, const Config& kernel,
@@ -13,10 +15,10 @@ DepthwiseGradient::DepthwiseGradient(const Problem& problem, const Config& kerne
     : problem_(problem),
       kernel_(kernel),
       cpu_(cpu),
-      x_(isa(), problem.x, {.channel_multiple = isa().lanes},
-         suits_depthwise(problem, problem.x, isa().lanes)),
-      y_(isa(), problem.y, {.channel_multiple = isa().lanes},
-         suits_depthwise(problem, problem.y, isa().lanes)) {}
+      x_(isa(), problem.x, {.dtype = kernel.types.a, .channel_multiple = isa().lanes},
+         suits_depthwise(problem, problem.x, isa())),
+      y_(isa(), problem.y, {.dtype = kernel.types.a, .channel_multiple = isa().lanes},
+         suits_depthwise(problem, problem.y, isa())) {}
 
 // Contiguous channels are best taken together, as long as their sums stay in L1.
 Work DepthwiseGradient::work() const {
@@ -105,9 +107,9 @@ void DepthwiseGradient::sum(const Task& task, const Box& chunk, const GradientSu
                     (d * height.kernel + h) * width.kernel * isa().lanes, 1};
             }
         }
-        args.x = x.floats(
+        args.x = x.address(
             {at[kN], at[kC], depth.origin(at[kD]), height.origin(at[kH]), reach[kW].begin});
-        args.y = y.floats(at);
+        args.y = y.address(at);
         kernel_.run(args);
     });
 }

@@ -4,6 +4,16 @@
 #include "cpu/families/wgrad/tap_segments.hpp"
 
 namespace convops::cpu {
+namespace {
+
+PanelStage y_stage(const Problem& problem, const Kernel<WgradArgs>& kernel) {
+    const int64_t nr = kernel.shape.nr;
+    const bool stays = PanelStage::lies_in_rows(problem.y, problem.y_channels_per_group(), nr) &&
+                       friendly_pitch(problem.y.channels()) == problem.y.channels();
+    return {*kernel.isa, problem.y, stays ? PanelForm::kRows : PanelForm::kPanels, nr, kernel.multiplies_pairs() ? 1 : 0};
+}
+
+}  // namespace
 
 Verdict FewInputsGradient::check(const Request& request, const Config& kernel) {
     const Problem problem = simplified(request.problem);
@@ -21,7 +31,7 @@ Verdict FewInputsGradient::check(const Request& request, const Config& kernel) {
 
 FewInputsGradient::FewInputsGradient(const Problem& problem, const Config& kernel,
                                      const CpuHardware& cpu)
-    : problem_(problem), kernel_(kernel), cpu_(cpu) {}
+    : problem_(problem), kernel_(kernel), cpu_(cpu), y_(y_stage(problem, kernel)) {}
 
 Work FewInputsGradient::work() const {
     constexpr int64_t kMostChannels = 128;
@@ -47,11 +57,9 @@ int64_t FewInputsGradient::staged_pixels(const Coord& chunk) const {
 }
 
 void FewInputsGradient::reserve(Scratch& scratch, const Partition& partition, const Coord& chunk) {
-    const int64_t nr = kernel_.shape.nr;
-    block_channels_ = round_up(partition.largest()[kC], nr);
-    y_step_ = PanelBuffer::step_for(pixel_count(chunk), nr);
+    block_channels_ = round_up(partition.largest()[kC], kernel_.shape.nr);
     staged_x_ = scratch.reserve<float>(staged_pixels(chunk) * problem_.x_channels_per_group());
-    y_panels_ = scratch.reserve<float>(block_channels_ / nr * y_step_);
+    y_.reserve(scratch, chunk);
     segments_ = scratch.reserve<Segment>(chunk[kN] * chunk[kD] * chunk[kH]);
 }
 
@@ -76,7 +84,7 @@ Cycles FewInputsGradient::cycles(const Partition& partition, const Coord& chunk,
                           gemm_step_cycles(kernel_, rows, cpu_) / real(shape.kr),
             .setup = tiles * real(chunks) * (rows * real(kernel_.vectors()) + kTileStartCycles) +
                      stagings * kTaskCycles,
-            .staging = real(problem_.y.size()) * staging_cycles(isa(), problem_.y, kC) +
+            .staging = y_.cycles(real(problem_.y.size())) +
                        stagings * real(staged_pixels(chunk)) * x_pixel,
             .memory = streaming_cycles(
                 bytes_of(problem_.x) + bytes_of(problem_.y) + bytes_of(problem_.w), cpu_)};
@@ -101,31 +109,30 @@ void FewInputsGradient::sum(const Task& task, const Box& chunk, const GradientSu
     const View view = view_of(weights, sums.data);
     const int64_t nr = kernel_.shape.nr;
     const int64_t inputs = problem_.x_channels_per_group();
-    const PanelBuffer y{y_panels_.in(scratch), chunk.with(kC, weights[kN]), nr, y_step_};
-    stage_panels(isa(), View::of(problem_.y, sums.buffers.y), y);
+    const Box pixels = chunk.with(kC, weights[kN]);
+    const StagedPanels y = y_.fetch(View::of(problem_.y, sums.buffers.y), pixels, scratch);
     const Box reach =
         windows_of(chunk, problem_.axes).with(kC, {task.copy * inputs, (task.copy + 1) * inputs});
     const Box held = reach.within(problem_.x.dims).with(kW, reach[kW]);
     const View x = View::interleaved(staged_x_.in(scratch), held, inputs);
     stage_padded(isa(), View::of(problem_.x, sums.buffers.x), problem_.x.dims, x, held);
     if (kernel_.multiplies_pairs()) {
-        pair_up_panels(isa(), y, 1);
         pair_up_panels(isa(), {staged_x_.in(scratch), held, inputs, 0}, problem_.axes[2].stride);
     }
 
     Segment* segments = segments_.in(scratch);
     WgradArgs args{.a = x.data,
                    .a_step = problem_.axes[2].stride * inputs,
-                   .b_step = nr,
+                   .b_step = y.first.strides[kW],
                    .segments = segments,
                    .accumulate = sums.accumulate};
     for_each_row(
         weights.with(kN, {weights[kN].begin, weights[kN].begin + 1}), [&](const Coord& tap) {
             args.segment_count =
-                list_tap_segments(problem_.axes, tap, y.panel(0), y.box, x, held, segments);
+                list_tap_segments(problem_.axes, tap, y.first, pixels, x, held, segments);
             for (int64_t i = 0; i < args.segment_count; ++i)
                 std::swap(segments[i].a_offset, segments[i].b_offset);
-            const float* panel = y.data;
+            const float* panel = static_cast<const float*>(y.first.data);
             for (int64_t c = 0; c < weights[kN].size(); c += nr, panel += y.step) {
                 args.b = panel;
                 args.c = {view.floats(tap) + c, block_channels_, row_size(), nr};

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "cpu/data/conv_geometry.hpp"
+#include "cpu/families/wgrad/panel_stage.hpp"
 #include "cpu/families/wgrad/weight_gradient.hpp"
 
 namespace convops::cpu {
@@ -36,10 +37,9 @@ private:
     const Problem& problem_;
     Config kernel_;
     const CpuHardware& cpu_;
+    PanelStage y_;
     int64_t block_channels_ = 0;
-    int64_t y_step_ = 0;
     Scratch::Array<float> staged_x_;
-    Scratch::Array<float> y_panels_;
     Scratch::Array<Segment> segments_;
 };
 

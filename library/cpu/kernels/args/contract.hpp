@@ -62,6 +62,7 @@ struct Isa {
     const char* base;  // the instruction set that it extends, or its own name
     CpuFeatures needs;
     int64_t lanes;
+    bool masks_tails;  // at no cost, so its depthwise kernels read no channel past the last
     void (*load)(const Matrix& from, const Block& to);
     void (*store)(const Block& from, const Matrix& to);
     // The columns must be adjacent. Each panel is followed by room for a vector.

@@ -37,6 +37,7 @@ struct IgemmArgs {
     const void* b;
     const Segment* segments;
     int64_t segment_count;
+    bool has_single_terms;  // each segment has a depth of one, which an f32 tile has a loop for
     int64_t columns;        // of all the panels together
     int64_t panel_columns;  // at most nr
     int64_t a_panel_step;   // zero unless each panel is another group
@@ -72,12 +73,14 @@ struct DepthwiseColumns {
     Range valid;
     int64_t source_step;
     int64_t result_step;
-
-    // So small a window does too little with each element to pay for staging it as f32.
-    static constexpr bool reads_16_bits(int64_t taps, int64_t stride, int64_t dilation) {
-        return taps == 3 && stride <= 2 && dilation == 1;
-    }
 };
+
+// Whether a depthwise kernel has code to read this dtype. A bf16 extension reads bf16. Elsewhere,
+// only a window 3 wide does too little with each element to pay for staging it as f32.
+constexpr bool depthwise_reads(DType dtype, bool is_bf16_extension, int64_t taps) {
+    if (dtype == DType::kF32) return true;
+    return is_bf16_extension ? dtype == DType::kBF16 : taps == 3;
+}
 
 inline constexpr int kDepthwiseRows = 2;  // of results, which share the loads of their source rows
 inline constexpr int64_t kNoTaps = -1;
@@ -93,10 +96,11 @@ struct DepthwiseRowSet {
     std::array<int64_t, kDepthwiseRows> result_offsets;
 };
 
-// Rows of a depthwise convolution. Whole vectors of the source's channels can be read.
+// Rows of a depthwise convolution. Whole vectors of the source's channels can be read, unless the
+// instruction set masks its tails.
 struct DepthwiseArgs {
     const void* source;
-    DType source_dtype;  // f32, unless the columns allow 16 bits
+    DType source_dtype;  // one that depthwise_reads
     DepthwiseColumns columns;
     const DepthwiseRowSet* sets;
     int64_t set_count;
@@ -108,10 +112,10 @@ struct DepthwiseArgs {
     TileStore store;
 };
 
-// Adds what one row of y gives to the weight gradient. Whole vectors of x and y can be read.
+// Adds what one row of y gives to the weight gradient. It reads x and y as DepthwiseArgs does.
 struct DepthwiseWgradArgs {
-    const float* x;  // column valid.begin
-    const float* y;
+    const void* x;  // column valid.begin
+    const void* y;
     DepthwiseColumns columns;
     const Segment* rows;  // the offsets of each row of x, and of its first tap's sums
     int64_t row_count;
@@ -123,7 +127,7 @@ struct DepthwiseWgradArgs {
 // c[row * c.pitch + column] (+)= the sum over the segments' pixels i of
 // a[a_offset + i * a_step + row] * b[b_offset + i * b_step + column]. Whole tiles of b can be read.
 // Offsets and steps count 32-bit words. With kr = 2 a word is a pair: its own pixel's value, then
-// that of the pixel one step on.
+// that of the pixel one step on. Only every other pixel of a segment is read.
 struct WgradArgs {
     const void* a;
     int64_t a_step;
@@ -153,13 +157,22 @@ struct CorrelateArgs {
     int64_t tap_pitch;
 };
 
-struct ConvKernels {
+struct IgemmKernels {
     Kernels<IgemmArgs> broadcast;
     Kernels<IgemmArgs> dot;
     Kernels<IgemmArgs> butterfly;
+};
+
+struct FastKernels {
     Kernels<WinogradArgs> winograd;
-    Kernels<DepthwiseArgs> depthwise;
-    Kernels<DepthwiseWgradArgs> depthwise_wgrad;
+};
+
+struct DepthwiseKernels {
+    Kernels<DepthwiseArgs> data;  // forward and backward-data
+    Kernels<DepthwiseWgradArgs> wgrad;
+};
+
+struct WgradKernels {
     Kernels<WgradArgs> outer;
     Kernels<CorrelateArgs> correlate;
 };

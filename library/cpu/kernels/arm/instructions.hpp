@@ -21,6 +21,10 @@ CONVOPS_INLINE void add_pair_products(Vec& sum, Vec a, Vec b) {
     asm("bfdot %0.4s, %1.8h, %2.8h" : "+w"(sum) : "w"(a), "w"(b));
 }
 
+CONVOPS_INLINE void add_broadcast_product(Vec& sum, const uint16_t* pair, Vec b) {
+    add_pair_products(sum, as<Vec>(Bits{} + load<uint32_t>(pair)), b);
+}
+
 CONVOPS_INLINE Shorts round_to_bfloat16(Vec value) {
     Shorts rounded;
     asm("bfcvtn %0.4h, %1.4s" : "=w"(rounded) : "w"(value));

@@ -40,6 +40,7 @@ private:
     struct Line {
         const Element* first;
         int64_t step;
+        int64_t lanes;
         Range valid;
         const float* weights;
         int64_t tap_step;
@@ -63,7 +64,7 @@ private:
             // Hiding the pointer keeps GCC from working out every column's offset on the stack.
             asm("" : "+r"(column));
             if (is_padding<kTaps, kColumns, kChecked>(i, line.valid)) continue;
-            const Vec value = Codec<kDtype>::read(column, kLanes);
+            const Vec value = read_channels<kDtype>(column, line.lanes);
             CONVOPS_UNROLL
             for (int t = i % kStride; t < kTaps; t += kStride) {
                 const int p = (i - t) / kStride;
@@ -85,7 +86,7 @@ private:
             CONVOPS_UNROLL
             for (int p = 0; p < kPixels; ++p, i += stride, column += stride * line.step) {
                 if (kChecked && (i < line.valid.begin || i >= line.valid.end)) continue;
-                add_product(sums[p][0], Codec<kDtype>::read(column, kLanes), tap);
+                add_product(sums[p][0], read_channels<kDtype>(column, line.lanes), tap);
             }
         }
     }
@@ -132,13 +133,13 @@ private:
         const DepthwiseSourceRow* end = rows.sources + rows.set->source_rows;
         const float* weights = args.weights;
         for (int64_t c = 0; c < args.channels; c += kLanes) {
+            const int64_t lanes = lanes_left(args.channels - c);
             Sums sums = {};
             for (const DepthwiseSourceRow* row = rows.sources; row != end; ++row) {
                 add_line<kChecked>(
-                    columns, {source + row->offset + c, step, valid, weights, args.tap_step, *row},
+                    columns, {source + row->offset + c, step, lanes, valid, weights, args.tap_step, *row},
                     sums);
             }
-            const int64_t lanes = lanes_left(args.channels - c);
             store_row<kChecked>(sums[0], args.store, {offsets[0], 0, pixels, c, lanes});
             if (kRows == 2 && rows.set->result_rows == 2) {
                 store_row<kChecked>(sums[kRows - 1], args.store,
@@ -153,7 +154,7 @@ private:
     CONVOPS_INLINE static void store_row(Vec (&sums)[kPixels][1], const TileStore& store,
                                          const TilePlace& place) {
         if (kChecked) return spill_and_store(sums, store, place);
-        store_tile<kDtype>(sums, store, place);
+        store_tile<kIsBf16Extension ? DType::kBF16 : kDtype>(sums, store, place);
     }
 };
 
@@ -162,21 +163,15 @@ struct Depthwise {
     using Args = DepthwiseArgs;
     static constexpr KernelShape kShape{.mr = kTile.pixels, .nr = kLanes, .height = kTile.rows};
 
-    template <DType kDtype>
-    static bool run_if_source_is(const Args& args) {
-        if (args.source_dtype != kDtype) return false;
-        if (args.columns.stride == 1) {
-            DepthwiseWindow<kTile, kDtype, 3, 1>::run(args);
-        } else {
-            DepthwiseWindow<kTile, kDtype, 3, 2>::run(args);
-        }
-        return true;
-    }
-
     static void run(const Args& args) {
-        if (run_if_source_is<DType::kF16>(args) || run_if_source_is<DType::kBF16>(args)) return;
-        with_window(args.columns, [&]<int kTaps, int kStride>() {
-            DepthwiseWindow<kTile, DType::kF32, kTaps, kStride>::run(args);
+        with_float_dtype(args.source_dtype, [&]<DType kDtype>() {
+            with_window(args.columns, [&]<int kTaps, int kStride>() {
+                if constexpr (depthwise_reads(kDtype, kIsBf16Extension, kTaps)) {
+                    DepthwiseWindow<kTile, kDtype, kTaps, kStride>::run(args);
+                } else {
+                    __builtin_trap();
+                }
+            });
         });
     }
 };

@@ -6,10 +6,10 @@
 
 namespace convops::cpu::CONVOPS_ISA {
 
-template <int kPixels>
-struct DepthwiseWgrad {
+template <int kPixels, DType kDtype>
+struct DepthwiseWgradOf {
     using Args = DepthwiseWgradArgs;
-    static constexpr KernelShape kShape{.mr = kPixels, .nr = kLanes};
+    using Element = typename Codec<kDtype>::Element;
 
     static void run(const Args& args) {
         with_window(args.columns, [&]<int kTaps, int kStride>() {
@@ -21,16 +21,16 @@ struct DepthwiseWgrad {
     }
 
     template <int kTaps, int kStride, bool kChecked>
-    CONVOPS_INLINE static void slide(const float* column, int64_t step, Range valid,
+    CONVOPS_INLINE static void slide(const Element* column, int64_t step, int64_t lanes, Range valid,
                                      const Vec (&y)[kPixels], float* sums) {
         constexpr int kColumns = (kPixels - 1) * kStride + kTaps;
-        Vec taps[kTaps];
-        CONVOPS_UNROLL
-        for (int t = 0; t < kTaps; ++t) taps[t] = load(sums + t * kLanes);
+        Vec taps[kTaps] = {};
         CONVOPS_UNROLL
         for (int i = 0; i < kColumns; ++i, column += step) {
+            // Hiding the pointer keeps GCC from working out every column's offset on the stack.
+            asm("" : "+r"(column));
             if (is_padding<kTaps, kColumns, kChecked>(i, valid)) continue;
-            const Vec value = load(column);
+            const Vec value = read_channels<kDtype>(column, lanes);
             CONVOPS_UNROLL
             for (int t = i % kStride; t < kTaps; t += kStride) {
                 const int p = (i - t) / kStride;
@@ -38,10 +38,10 @@ struct DepthwiseWgrad {
             }
         }
         CONVOPS_UNROLL
-        for (int t = 0; t < kTaps; ++t) store(taps[t], sums + t * kLanes);
+        for (int t = 0; t < kTaps; ++t) store_or_add(taps[t], sums + t * kLanes, kLanes, true);
     }
 
-    CONVOPS_INLINE static void any_window(const Args& args, const float* source, Range valid,
+    CONVOPS_INLINE static void any_window(const Args& args, const Element* source, int64_t lanes, Range valid,
                                           int64_t pixels, const Vec (&y)[kPixels], float* sums) {
         for (int64_t t = 0; t < args.columns.taps; ++t) {
             Vec sum{};
@@ -49,7 +49,7 @@ struct DepthwiseWgrad {
             for (int p = 0; p < kPixels; ++p) {
                 const int64_t i = t * args.columns.dilation + p * args.columns.stride;
                 if (p >= pixels || i < valid.begin || i >= valid.end) continue;
-                sum = fma(load(source + i * args.columns.source_step), y[p], sum);
+                sum = fma(read_channels<kDtype>(source + i * args.columns.source_step, lanes), y[p], sum);
             }
             store_or_add(sum, sums + t * kLanes, kLanes, true);
         }
@@ -63,22 +63,23 @@ struct DepthwiseWgrad {
             // A pixel that is not there must not multiply a NaN, even by zero.
             if (pixels < kPixels) return tile_of_fewer<kTaps, kStride>(args, first, valid);
         }
-        const float* source = args.x - valid.begin * args.columns.source_step;
+        const Element* source = static_cast<const Element*>(args.x) - valid.begin * args.columns.source_step;
         float* vector_sums = args.sums;
         for (int64_t c = 0; c < args.channels; c += kLanes, vector_sums += args.vector_step) {
+            const int64_t lanes = lanes_left(args.channels - c);
             Vec y[kPixels];
-            const float* result = args.y + first * args.columns.result_step + c;
+            const Element* result = static_cast<const Element*>(args.y) + first * args.columns.result_step + c;
             CONVOPS_UNROLL
             for (int p = 0; p < kPixels; ++p, result += args.columns.result_step) {
-                y[p] = p < pixels ? load(result) : Vec{};
+                y[p] = p < pixels ? read_channels<kDtype>(result, lanes) : Vec{};
             }
             for (int64_t row = 0; row < args.row_count; ++row) {
-                const float* column = source + args.rows[row].a_offset + c;
+                const Element* column = source + args.rows[row].a_offset + c;
                 float* sums = vector_sums + args.rows[row].b_offset;
                 if constexpr (kTaps == 0) {
-                    any_window(args, column, valid, pixels, y, sums);
+                    any_window(args, column, lanes, valid, pixels, y, sums);
                 } else {
-                    slide<kTaps, kStride, kChecked>(column, args.columns.source_step, valid, y,
+                    slide<kTaps, kStride, kChecked>(column, args.columns.source_step, lanes, valid, y,
                                                     sums);
                 }
             }
@@ -87,13 +88,24 @@ struct DepthwiseWgrad {
 
     template <int kTaps, int kStride>
     static void tile_of_fewer(const Args& args, int64_t first, Range valid) {
-        using Half = DepthwiseWgrad<(kPixels + 1) / 2>;
-        for (int64_t p = first; p < args.columns.pixels; p += Half::kShape.mr) {
+        constexpr int kHalf = (kPixels + 1) / 2;
+        using Half = DepthwiseWgradOf<kHalf, kDtype>;
+        for (int64_t p = first; p < args.columns.pixels; p += kHalf) {
             const int64_t shift = (p - first) * kStride;
             Half::template tile<kTaps, kStride, true>(args, p,
                                                       {valid.begin - shift, valid.end - shift});
         }
     }
+};
+
+template <int kPixels>
+struct DepthwiseWgrad {
+    using Args = DepthwiseWgradArgs;
+    static constexpr DType kDtype = kIsBf16Extension ? DType::kBF16 : DType::kF32;
+    static constexpr KernelTypes kTypes{.a = kDtype, .b = kDtype};
+    static constexpr KernelShape kShape{.mr = kPixels, .nr = kLanes};
+
+    static void run(const Args& args) { DepthwiseWgradOf<kPixels, kDtype>::run(args); }
 };
 
 }  // namespace convops::cpu::CONVOPS_ISA

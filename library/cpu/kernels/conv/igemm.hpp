@@ -47,7 +47,7 @@ struct Broadcast
     static constexpr int kVectors = kTile.vectors;
     static constexpr int kNr = kVectors * kLanes;
     static constexpr int kKr = Products::kKr;
-    static constexpr int kUnroll = kKr * (kNr >= 64 ? 2 : 4);  // terms of one iteration
+    static constexpr int kUnroll = 4 * kKr;  // terms of one iteration
     static constexpr KernelTypes kTypes = Products::kTypes;
     static constexpr KernelShape kShape{kTile.mr, kNr, kKr};
     static_assert(kTile.fits_registers(), "the tile would spill");
@@ -61,7 +61,7 @@ struct Broadcast
         for (int v = 0; v < kVectors; ++v) weights[v] = Products::load_b(b + v * kLanes * kKr);
         CONVOPS_UNROLL
         for (int r = 0; r < kRows; ++r) {
-            if constexpr (kVectors == 1 && kKr == 1) {
+            if constexpr (kVectors == 1 && !kIsOdd) {
                 add_broadcast_product(sums[r][0], a[r] + k, weights[0]);
             } else {
                 const Vec value =
@@ -81,20 +81,40 @@ struct Broadcast
             const A* first = static_cast<const A*>(store.addend ? store.addend : store.c);
             prefetch_tile<kTypes.a, kRows, kVectors>(first + place.first_column, place.row_offsets);
         }
-        // An iteration reads kLines cache lines of B but prefetches one. Tile t prefetches line
-        // t % kLines.
-        constexpr uint32_t kLines = ceil_div(kUnroll * kNr * sizeof(B), kCacheLineBytes);
+        Vec sums[kRows][kVectors] = {};
+        if (kKr == 1 && args.has_single_terms) {
+            CONVOPS_ROLLED
+            for (const Segment& term : std::span(args.segments, args.segment_count)) {
+                step(a, term.a_offset, panel + term.b_offset, sums);
+            }
+        } else {
+            add_segments(args, a, panel, place.first_row, sums);
+        }
+        store_tile<kTypes.a>(sums, store, place);
+    }
+
+    template <int kRows>
+    CONVOPS_INLINE static void add_segments(const IgemmArgs& args, const A* (&a)[kRows],
+                                            const B* panel, int64_t first_row,
+                                            Vec (&sums)[kRows][kVectors]) {
+        // An iteration prefetches one cache line for each kLines of B that it reads. Tile t takes
+        // line t % kLines.
+        constexpr int kIterationLines = ceil_div(kUnroll * kNr * sizeof(B), kCacheLineBytes);
+        constexpr int kPrefetches = ceil_div(kIterationLines, 8);
+        constexpr uint32_t kLines = ceil_div(kIterationLines, kPrefetches);
         const int64_t prefetch_bytes =
             args.b_prefetch_bytes +
-            static_cast<uint32_t>(place.first_row) / kRows % kLines * kCacheLineBytes;
-        Vec sums[kRows][kVectors] = {};
+            static_cast<uint32_t>(first_row) / kRows % kLines * kCacheLineBytes;
         for (int64_t s = 0; s < args.segment_count; ++s) {
             const Segment segment = args.segments[s];
             const B* b = panel + segment.b_offset;
             const int64_t end = segment.a_offset + segment.depth;
             int64_t k = segment.a_offset;
             for (; k + kUnroll <= end; k += kUnroll, b += kUnroll * kNr) {
-                __builtin_prefetch(reinterpret_cast<const char*>(b) + prefetch_bytes, 0, 2);
+                const char* ahead = reinterpret_cast<const char*>(b) + prefetch_bytes;
+                CONVOPS_UNROLL
+                for (int i = 0; i < kPrefetches; ++i)
+                    __builtin_prefetch(ahead + i * kLines * kCacheLineBytes, 0, 2);
                 CONVOPS_UNROLL
                 for (int i = 0; i < kUnroll; i += kKr) step(a, k + i, b + i * kNr, sums);
             }
@@ -102,7 +122,6 @@ struct Broadcast
             for (; k + kKr <= end; k += kKr, b += kKr * kNr) step(a, k, b, sums);
             if (kKr > 1 && k < end) step<true>(a, k, b, sums);
         }
-        store_tile<kTypes.a>(sums, store, place);
     }
 };
 

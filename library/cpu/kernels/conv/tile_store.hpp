@@ -42,8 +42,8 @@ public:
     CONVOPS_INLINE static bool takes(const TileStore& store, const TilePlace& place) {
         const int64_t tail = place.columns - (kVectors - 1) * kLanes;
         return store.dtype == kDtype && place.rows == kRows &&
-               (kMasksTail ? tail > 0 : tail == kLanes) &&
-               (!store.epilogue || store.epilogue->activation <= Activation::kClamp);
+               (kMasksTails ? tail > 0 : tail == kLanes) &&
+               (!store.epilogue || is_usual(*store.epilogue));
     }
 
     CONVOPS_INLINE RegisterStore(Sums& sums, const TilePlace& place)
@@ -51,34 +51,26 @@ public:
 
     CONVOPS_INLINE void store(const TileStore& to) const {
         Element* c = static_cast<Element*>(to.c) + place_.first_column;
-        if (kDtype == DType::kF32 && to.accumulate) add_memory(c, splat(1));
+        if (kDtype == DType::kF32 && to.accumulate) add_memory(c);
         if (to.epilogue) {
-            scale_and_add_bias(to);
+            if (to.bias) add_bias(to);
             if (to.addend) {
-                add_memory(static_cast<const Element*>(to.addend) + place_.first_column,
-                           splat(to.epilogue->beta));
+                add_memory(static_cast<const Element*>(to.addend) + place_.first_column);
             }
             clamp_sums(*to.epilogue);
         }
         CONVOPS_UNROLL
-        for (int r = 0; r < kRows; ++r) {
-            Element* row = c + place_.row_offsets[r];
-            CONVOPS_UNROLL
-            for (int v = 0; v < kVectors; ++v) {
-                if (is_masked(v)) {
-                    store_n(Codec<kDtype>::encode(sums_[r][v]), row + v * kLanes, tail_);
-                } else {
-                    Codec<kDtype>::write(sums_[r][v], row + v * kLanes, kLanes);
-                }
-            }
-        }
+        for (int r = 0; r < kRows; ++r) write_row<0>(sums_[r], c + place_.row_offsets[r]);
     }
 
 private:
-    // Masks cost nothing on AVX-512, so there the last vector of a row always has one.
-    static constexpr bool kMasksTail = kMasksFloats && kLanes == 16;
+    // Adds alone, which AMD's processors do beside the next tile's multiply-adds.
+    CONVOPS_INLINE static bool is_usual(const Epilogue& epilogue) {
+        return epilogue.activation <= Activation::kClamp && epilogue.alpha == 1 &&
+               epilogue.beta == 1;
+    }
 
-    static constexpr bool is_masked(int v) { return kMasksTail && v == kVectors - 1; }
+    static constexpr bool is_masked(int v) { return kMasksTails && v == kVectors - 1; }
 
     template <DType kRead>
     CONVOPS_INLINE Vec read(const typename Codec<kRead>::Element* row, int v) const {
@@ -86,32 +78,49 @@ private:
         return Codec<kRead>::read(row + v * kLanes, kLanes);
     }
 
-    CONVOPS_INLINE void add_memory(const Element* first, Vec factor) const {
+    // The vectors of a row from kFirst on.
+    template <int kFirst>
+    CONVOPS_INLINE void write_row(const Vec (&sums)[kVectors], Element* row) const {
+        Element* to = row + kFirst * kLanes;
+#ifdef CONVOPS_HAS_BF16_SHUFFLES
+        if constexpr (kDtype == DType::kBF16 && kFirst + 2 <= kVectors) {
+            store_two_as_bfloat16(sums[kFirst], sums[kFirst + 1], to,
+                                  kLanes + (is_masked(kFirst + 1) ? tail_ : kLanes));
+            return write_row<kFirst + 2>(sums, row);
+        }
+#endif
+        if constexpr (is_masked(kFirst)) {
+            store_n(Codec<kDtype>::encode(sums[kFirst]), to, tail_);
+        } else if constexpr (kFirst < kVectors) {
+            Codec<kDtype>::write(sums[kFirst], to, kLanes);
+            write_row<kFirst + 1>(sums, row);
+        }
+    }
+
+    CONVOPS_INLINE void add_memory(const Element* first) const {
         CONVOPS_UNROLL
         for (int r = 0; r < kRows; ++r) {
             const Element* row = first + place_.row_offsets[r];
             CONVOPS_UNROLL
-            for (int v = 0; v < kVectors; ++v)
-                add_product(sums_[r][v], read<kDtype>(row, v), factor);
+            for (int v = 0; v < kVectors; ++v) sums_[r][v] += read<kDtype>(row, v);
         }
     }
 
-    CONVOPS_INLINE void scale_and_add_bias(const TileStore& to) const {
-        const Vec alpha = splat(to.epilogue->alpha);
+    CONVOPS_INLINE void add_bias(const TileStore& to) const {
         if (to.bias_by_row) {
             CONVOPS_UNROLL
             for (int r = 0; r < kRows; ++r) {
                 const Vec bias = splat(to.bias[place_.first_row + r]);
                 CONVOPS_UNROLL
-                for (Vec& sum : sums_[r]) sum = fma(sum, alpha, bias);
+                for (Vec& sum : sums_[r]) sum += bias;
             }
             return;
         }
         CONVOPS_UNROLL
         for (int v = 0; v < kVectors; ++v) {
-            const Vec bias = to.bias ? read<DType::kF32>(to.bias + place_.first_column, v) : Vec{};
+            const Vec bias = read<DType::kF32>(to.bias + place_.first_column, v);
             CONVOPS_UNROLL
-            for (int r = 0; r < kRows; ++r) sums_[r][v] = fma(sums_[r][v], alpha, bias);
+            for (int r = 0; r < kRows; ++r) sums_[r][v] += bias;
         }
     }
 

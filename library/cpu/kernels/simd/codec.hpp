@@ -31,7 +31,12 @@ struct Codec<kDtype> {
     using Element = uint16_t;
 
     CONVOPS_INLINE static Vec decode(Shorts bits) {
-        return kDtype == DType::kF16 ? from_half(bits) : as<Vec>(widen(bits) << 16);
+        if constexpr (kDtype == DType::kF16) return from_half(bits);
+#ifdef CONVOPS_HAS_BF16_SHUFFLES
+        return widen_bfloat16(bits);
+#else
+        return as<Vec>(widen(bits) << 16);
+#endif
     }
 
     CONVOPS_INLINE static Shorts encode(Vec value) {
@@ -80,6 +85,16 @@ struct Codec<DType::kI64> {
         std::memcpy(to, &wide, sizeof wide);
     }
 };
+
+// Masks cost nothing on AVX-512, so there a kernel's last vector of channels always has one.
+inline constexpr bool kMasksTails = kMasksFloats && kLanes == 16;
+
+// A vector of channels, of which `count` are wanted. Without masks, the rest must be readable.
+template <DType kDtype>
+CONVOPS_INLINE Vec read_channels(const typename Codec<kDtype>::Element* from, int64_t count) {
+    if constexpr (kMasksTails) return Codec<kDtype>::decode(load_n(from, count));
+    return Codec<kDtype>::read(from, kLanes);
+}
 
 // Calls visit.operator()<dtype>() for one of the floating-point types.
 template <class Visit>

@@ -15,13 +15,19 @@ inline constexpr bool kMasksShorts = HWY_ARCH_X86 != 0 && kLanes >= 16;
 
 CONVOPS_INLINE hn::Vec<FloatTag> native(Vec value) { return as<hn::Vec<FloatTag>>(value); }
 
+// Highway's FirstN takes counts past 255 too, which would cost a branch at every use.
+template <class Tag>
+CONVOPS_INLINE auto first_lanes(Tag tag, int64_t count) {
+    return hn::FirstN(tag, static_cast<uint8_t>(count));
+}
+
 CONVOPS_INLINE Vec fma(Vec a, Vec b, Vec c) {
     return as<Vec>(hn::MulAdd(native(a), native(b), native(c)));
 }
 
 CONVOPS_INLINE Vec load_n(const float* from, int64_t count) {
     if constexpr (!kMasksFloats) return count == kLanes ? load(from) : load_lanes<Vec>(from, count);
-    return as<Vec>(hn::MaskedLoad(hn::FirstN(FloatTag{}, count), FloatTag{}, from));
+    return as<Vec>(hn::MaskedLoad(first_lanes(FloatTag{}, count), FloatTag{}, from));
 }
 
 CONVOPS_INLINE void store_n(Vec value, float* to, int64_t count) {
@@ -42,17 +48,17 @@ CONVOPS_INLINE void store_n(Vec value, float* to, int64_t count) {
         if ((count & 1) != 0) to[count & 2] = (count & 2) != 0 ? rest[2] : rest[0];
         return;
     }
-    hn::BlendedStore(native(value), hn::FirstN(FloatTag{}, count), FloatTag{}, to);
+    hn::BlendedStore(native(value), first_lanes(FloatTag{}, count), FloatTag{}, to);
 }
 
 CONVOPS_INLINE Shorts load_n(const uint16_t* from, int64_t count) {
     if constexpr (!kMasksShorts) return load_lanes<Shorts>(from, count);
-    return as<Shorts>(hn::MaskedLoad(hn::FirstN(ShortTag{}, count), ShortTag{}, from));
+    return as<Shorts>(hn::MaskedLoad(first_lanes(ShortTag{}, count), ShortTag{}, from));
 }
 
 CONVOPS_INLINE void store_n(Shorts value, uint16_t* to, int64_t count) {
     if constexpr (!kMasksShorts) return store_lanes(value, to, count);
-    hn::BlendedStore(as<hn::Vec<ShortTag>>(value), hn::FirstN(ShortTag{}, count), ShortTag{}, to);
+    hn::BlendedStore(as<hn::Vec<ShortTag>>(value), first_lanes(ShortTag{}, count), ShortTag{}, to);
 }
 
 // Lane i of the result is lane indices[i] of `value`.

@@ -23,6 +23,10 @@ CONVOPS_INLINE void add_pair_products(Vec& sum, Vec a, Vec b) {
     sum += as<Vec>(as<Bits>(a) << 16) * as<Vec>(as<Bits>(b) << 16);
 }
 
+CONVOPS_INLINE void add_broadcast_product(Vec& sum, const uint16_t* pair, Vec b) {
+    add_pair_products(sum, as<Vec>(Bits{} + load<uint32_t>(pair)), b);
+}
+
 inline Vec load_n(const float* from, int64_t count) {
     return count == kLanes ? load(from) : load_lanes<Vec>(from, count);
 }

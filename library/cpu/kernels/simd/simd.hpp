@@ -34,6 +34,12 @@ static_assert(kLanes >= 4 && kLanes <= kMaxLanes, "the flags must select a fixed
 
 inline constexpr int kRegisters = CONVOPS_ISA_REGISTERS;
 
+#ifdef CONVOPS_ISA_BF16
+inline constexpr bool kIsBf16Extension = true;
+#else
+inline constexpr bool kIsBf16Extension = false;
+#endif
+
 using Vec = float __attribute__((vector_size(4 * kLanes)));
 using Ints = int32_t __attribute__((vector_size(4 * kLanes)));
 using Bits = uint32_t __attribute__((vector_size(4 * kLanes)));

@@ -49,10 +49,33 @@ CONVOPS_INLINE void add_pair_products(Vec& sum, Vec a, Vec b) {
     asm volatile("vdpbf16ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
 }
 
+CONVOPS_INLINE void add_broadcast_product(Vec& sum, const uint16_t* pair, Vec b) {
+    using Pair = uint16_t[2];
+    asm volatile("vdpbf16ps %2%{1to16%}, %1, %0"
+                 : "+v"(sum)
+                 : "v"(b), "m"(*reinterpret_cast<const Pair*>(pair)));
+}
+
 CONVOPS_INLINE Shorts round_to_bfloat16(Vec value) {
     Shorts rounded;
     asm("vcvtneps2bf16 %1, %0" : "=v"(rounded) : "v"(value));
     return rounded;
+}
+
+#define CONVOPS_HAS_BF16_SHUFFLES
+
+// Writes the first `count` of the lanes of two vectors.
+CONVOPS_INLINE void store_two_as_bfloat16(Vec low, Vec high, uint16_t* to, int64_t count) {
+    __m512i rounded;
+    asm("vcvtne2ps2bf16 %1, %2, %0" : "=v"(rounded) : "v"(low), "v"(high));
+    _mm512_mask_storeu_epi16(to, _bzhi_u32(~0U, count), rounded);
+}
+
+// One shuffle moves each value to the high half of its lane.
+CONVOPS_INLINE Vec widen_bfloat16(Shorts bits) {
+    constexpr __mmask32 kHighHalves = 0xaaaaaaaa;
+    return as<Vec>(_mm512_maskz_permutexvar_epi16(kHighHalves, as<__m512i>(lane_numbers() << 16),
+                                                  _mm512_castsi256_si512(as<__m256i>(bits))));
 }
 #endif
 

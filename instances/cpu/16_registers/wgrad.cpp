@@ -1,0 +1,18 @@
+// Weight-gradient tiles for instruction sets with 16 vector registers: AVX2 and the baseline.
+#include "cpu/kernels/conv/wgrad.hpp"
+
+namespace convops::cpu::CONVOPS_ISA {
+
+// clang-format off
+extern constinit const WgradKernels kWgradKernels = {
+    // Channels of y by vectors of channels of x.
+    .outer = table<
+        Outer<GemmTile{.mr = 6, .vectors = 2}>,
+        Outer<GemmTile{.mr = 4, .vectors = 3}>,
+        Outer<GemmTile{.mr = 12, .vectors = 1}>>,
+    .correlate = table<
+        Correlate<CorrelateTile{.taps = 5, .members = 2}>>,
+};
+// clang-format on
+
+}  // namespace convops::cpu::CONVOPS_ISA

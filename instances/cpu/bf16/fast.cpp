@@ -1,0 +1,10 @@
+// The tables in which the bf16 extensions have nothing to add.
+#include "cpu/kernels/args/conv.hpp"
+#include "cpu/kernels/args/pool.hpp"
+
+namespace convops::cpu::CONVOPS_ISA {
+
+extern constinit const FastKernels kFastKernels{};
+extern constinit const PoolKernels kPoolKernels{};
+
+}  // namespace convops::cpu::CONVOPS_ISA
