@@ -9,7 +9,8 @@ function(convops_add_isa name)
   else()
     set(base ${name})
     list(TRANSFORM sources PREPEND instances/cpu/${arg_REGISTERS}_registers/)
-    list(APPEND sources instances/cpu/pool.cpp library/cpu/kernels/graph/kernels.cpp)
+    list(APPEND sources instances/cpu/pool.cpp library/cpu/kernels/graph/codes.cpp
+                        library/cpu/kernels/graph/kernels.cpp)
   endif()
   list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/)
   add_library(convops_${name} STATIC ${PROJECT_SOURCE_DIR}/library/cpu/kernels/isa.cpp ${sources})
@@ -26,6 +27,9 @@ function(convops_add_isa name)
   target_compile_options(convops_${name} PRIVATE -O2 -Wno-psabi ${arg_FLAGS})
   target_link_libraries(convops_${name} PRIVATE convops_lean_settings)
 endfunction()
+
+set_source_files_properties(${PROJECT_SOURCE_DIR}/library/cpu/kernels/graph/codes.cpp
+                            PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 
 add_library(convops_instances STATIC ${PROJECT_SOURCE_DIR}/library/build.cpp)
 target_include_directories(convops_instances PUBLIC .)

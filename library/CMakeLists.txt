@@ -4,6 +4,7 @@ add_library(convops_core STATIC
   core/graph/arena.cpp
   core/graph/band.cpp
   core/graph/constant.cpp
+  core/graph/dtypes.cpp
   core/graph/editor.cpp
   core/graph/files.cpp
   core/graph/folding.cpp
@@ -19,9 +20,13 @@ add_library(convops_core STATIC
   core/graph/parse.cpp
   core/graph/placement.cpp
   core/graph/ports.cpp
+  core/graph/quantization.cpp
+  core/graph/quantized_constants.cpp
+  core/graph/quantized_step.cpp
   core/graph/shape_operations.cpp
   core/graph/stacks.cpp
   core/graph/step_problems.cpp
+  core/graph/tables.cpp
   core/graph/team.cpp
   core/graph/view.cpp
   core/graph/weights.cpp
@@ -81,6 +86,7 @@ add_library(convops_cpu STATIC
   cpu/families/wgrad/few_inputs_gradient.cpp
   cpu/families/wgrad/narrow_gradient.cpp
   cpu/families/wgrad/panel_stage.cpp
+  cpu/graph/codes.cpp
   cpu/graph/elementwise.cpp
   cpu/graph/layer_norm.cpp
   cpu/graph/upsample.cpp

@@ -15,7 +15,8 @@ namespace profiler {
 namespace {
 
 // How far rounding to 16 bits moves an output depends on the network. So it is measured, on the
-// unfused nodes in that dtype, and the fused ones may be this many times as far.
+// unfused nodes in that dtype, and the fused ones may be this many times as far. In a quantized
+// network the slightest change moves some codes, and they move others, so f16 measures that too.
 constexpr double kRoundingFactor = 3;
 constexpr double kMostAllowed = 0.5;  // of an output's largest magnitude
 
@@ -55,8 +56,8 @@ NetworkResult run_unfused(const convops::Context& context, NetworkCase network,
 Json verify_network(const convops::Context& context, const NetworkCase& network) {
     const NetworkResult found = run_once(context, network, false);
     const NetworkResult expected = run_unfused(context, network, "f32");
-    const NetworkResult rounded =
-        network.dtype == "f32" ? expected : run_unfused(context, network, network.dtype);
+    const std::string coarse = network.quantizes && network.dtype == "f32" ? "f16" : network.dtype;
+    const NetworkResult rounded = coarse == "f32" ? expected : run_unfused(context, network, coarse);
 
     Json row = network.heading(found.info.input_count);
     row.update({{"ok", true},

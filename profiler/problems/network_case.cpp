@@ -65,6 +65,8 @@ NetworkCase make_network(const std::string& path, const Json& graph, const Overr
         .tensors = {},
         .options = settings.plan_options()};
     network.options.threads = overrides.threads.value_or(0);
+    network.quantizes = std::ranges::any_of(
+        graph.at("nodes"), [](const Json& node) { return node.at("op") == "quantize"; });
     const Json& inputs = graph.at("inputs");
     for (const Json& input : inputs) {
         network.tensors.push_back(

@@ -8,6 +8,12 @@
 namespace convops::test {
 namespace {
 
+void check_quantized_graph(const Context& gpu, const Context& cpu, uint32_t seed) {
+    const auto [net, outputs] = random_quantized_graph(seed, 3);
+    INFO("quantized: " << net.json(outputs));
+    CHECK(relative_error(net.run(gpu, outputs), net.run(cpu, outputs, {.unfused = true})) == 0);
+}
+
 void check_graphs(const std::string& backend, uint32_t first_seed) {
     const Names present = devices();
     if (std::ranges::count(present, backend + ":0") == 0)
@@ -25,6 +31,7 @@ void check_graphs(const std::string& backend, uint32_t first_seed) {
         net.plan(cpu, graph);
         const GraphPlan plan = net.plan(gpu, graph, {.strides_seed = seed % 2 * seed});
         CHECK(relative_error(net.run(gpu, plan), wanted) < 2e-5);
+        if (seed % 2 == 0) check_quantized_graph(gpu, cpu, seed);
         if (seed % 3 != 0) continue;
         CHECK(relative_error(net.run(gpu, outputs, {.compute_dtype = CONVOPS_F16}), wanted) <
               0x1p-7);

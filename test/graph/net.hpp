@@ -96,4 +96,7 @@ struct RandomGraph {
 // The blocks of real networks, and single nodes, wired at random. By default the input is small.
 RandomGraph random_graph(uint32_t seed, int moves, const Sizes& input = {});
 
+// The same between quantize and dequantize nodes. Its results are exact.
+RandomGraph random_quantized_graph(uint32_t seed, int moves);
+
 }  // namespace convops::test

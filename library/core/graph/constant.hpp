@@ -11,6 +11,8 @@ namespace convops::core {
 
 // Dense and row-major.
 using Constant = std::vector<float>;
+// The same in an integer type, which is known from elsewhere.
+using IntegerConstant = std::vector<std::byte>;
 
 // A constant as the caller has it.
 struct HostTensor {
@@ -23,6 +25,7 @@ struct HostTensor {
 using ConstantLookup = std::function<std::optional<HostTensor>(const std::string& name)>;
 
 Constant to_constant(const HostTensor& tensor);
+IntegerConstant to_integer_constant(const HostTensor& tensor);
 
 // The text of a graph file, or the header of a safetensors file, may be no longer.
 inline constexpr size_t kMaxGraphBytes = 16 << 20;

@@ -71,7 +71,7 @@ void Editor::set_inputs(Node& node, std::vector<ValueId> inputs) {
     std::swap(node.inputs, inputs);
     count_reads(node, 1);
     for (const ValueId old : inputs) {
-        if (old != kAbsent && readers_[old] == 0) network_.values[old].constant.reset();
+        if (old != kAbsent && readers_[old] == 0) network_.values[old].free_constant();
     }
 }
 
@@ -89,7 +89,7 @@ void Editor::finish() {
     }
     std::erase_if(network_.nodes, [](const Node& node) { return node.output == kAbsent; });
     for (size_t i = 0; i < readers_.size(); ++i) {
-        if (readers_[i] == 0) network_.values[i].constant.reset();
+        if (readers_[i] == 0) network_.values[i].free_constant();
     }
 }
 

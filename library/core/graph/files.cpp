@@ -14,6 +14,15 @@ namespace fs = std::filesystem;
 
 constexpr size_t kMaxFileTensors = 16384;
 
+DType file_dtype(const std::string& name) {
+    constexpr std::array<std::pair<std::string_view, DType>, 6> kTypes = {{{"F32", DType::kF32},
+        {"F16", DType::kF16}, {"BF16", DType::kBF16}, {"U8", DType::kU8}, {"I8", DType::kS8}, {"I32", DType::kS32}}};
+    for (const auto& [known, dtype] : kTypes) {
+        if (name == known) return dtype;
+    }
+    fail(Status::kUnsupported, "dtype ({}) must be F32, F16, BF16, U8, I8 or I32", excerpt(name));
+}
+
 class File {
 public:
     explicit File(const fs::path& path) : name_(path.string()) {
@@ -70,16 +79,13 @@ public:
 private:
     HostTensor read(const Json& entry, bool reads_data) {
         const Fields fields(entry, "its entry", std::array{"dtype", "shape", "data_offsets"});
-        const std::string& type = to_text(fields.demand("dtype"), "dtype");
-        if (type != "F32" && type != "F16" && type != "BF16") {
-            fail(Status::kUnsupported, "dtype ({}) must be F32, F16 or BF16", excerpt(type));
-        }
+        const DType dtype = file_dtype(to_text(fields.demand("dtype"), "dtype"));
         const Shape dims = fields.list("shape", true);
         expect(std::ranges::all_of(dims, [](int64_t size) { return size >= 0; }), "shape",
                fields.demand("shape"), "have no negative size");
         check_shape(dims, "the tensor");
         HostTensor tensor{
-            TensorView::dense(dims, row_major(dims.size()), fields.choice<DType>("dtype"))};
+            TensorView::dense(dims, row_major(dims.size()), dtype)};
         const int64_t bytes = tensor.view.byte_span().size();
         const Shape offsets = fields.list("data_offsets");
         expect(offsets.size() == 2 && offsets[0] >= 0 && offsets[0] <= offsets[1] &&

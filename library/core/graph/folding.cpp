@@ -38,6 +38,11 @@ std::optional<Constant> per_channel(const Network& network, ValueId value, const
 }
 
 void scale_weights(Editor& editor, Node& node, const Constant& factors) {
+    if (node.as<Layer>()->has_integer_weights()) {
+        Constant& scales = editor.own_constant(node, kLayerScale);
+        std::ranges::transform(scales, factors, scales.begin(), std::multiplies{});
+        return;
+    }
     Constant& weights = editor.own_constant(node, kLayerWeights);
     const Shape& shape = editor.network().shape(node.inputs[kLayerWeights]);
     const ProblemDesc& desc = node.as<Layer>()->desc;
@@ -56,7 +61,8 @@ void scale_weights(Editor& editor, Node& node, const Constant& factors) {
 
 bool has_constant_parameters(const Network& network, const Node& layer) {
     const ValueId bias = layer.inputs[kLayerBias];
-    return network.values[layer.inputs[kLayerWeights]].constant &&
+    return (layer.inputs[kLayerScale] != kAbsent ||
+            network.values[layer.inputs[kLayerWeights]].constant) &&
            (bias == kAbsent || network.values[bias].constant);
 }
 
@@ -107,7 +113,7 @@ void fold_pad(Editor& editor, Node& node) {
     Node* producer = editor.sole_producer(node.inputs[kLayerX]);
     const Pad* pad = producer ? producer->as<Pad>() : nullptr;
     if (!pad || pad->value != 0 || layer.form != Layer::Form::kWindow || desc.op != Op::kConv ||
-        desc.pad_mode != PadMode::kExplicit) {
+        desc.pad_mode != PadMode::kExplicit || node.inputs[kLayerInputZeroPoint] != kAbsent) {
         return;
     }
     Sizes begin = desc.pad;

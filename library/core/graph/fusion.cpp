@@ -1,5 +1,6 @@
 // Fusions that depend on the shapes: they must not compute a broadcast operand at full size.
 #include "core/graph/editor.hpp"
+#include "core/graph/quantization.hpp"
 
 namespace convops::core {
 namespace {
@@ -54,6 +55,7 @@ void fuse_for_shapes(Network& network) {
         if (!fuse_residual(editor, node) && !fuse_activation(editor, node))
             extend_chain(editor, node);
     }
+    for (Node& node : network.nodes) fuse_conversion(editor, node);
     editor.finish();
 }
 

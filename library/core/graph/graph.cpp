@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "core/graph/editor.hpp"
+#include "core/graph/quantization.hpp"
 #include "core/graph/weights.hpp"
 
 namespace convops::core {
@@ -15,11 +16,14 @@ void transpose_matmul_weights(Network& network) {
         Layer* layer = node.as<Layer>();
         if (!layer || !std::exchange(layer->weights_in_out, false)) continue;
         const Value& weights = network.values[node.inputs[kLayerWeights]];
+        const DType dtype = weights.integers ? weights.storage.dtype : DType::kF32;
         const TensorView view =
-            TensorView::dense(weights.shape, row_major(2), DType::kF32).transposed({1, 0});
-        Constant transposed = to_constant({view, weights.constant->data()});
-        editor.set_input(node, kLayerWeights,
-                         network.add_constant(view.dims, std::move(transposed)));
+            TensorView::dense(weights.shape, row_major(2), dtype).transposed({1, 0});
+        const ValueId transposed =
+            weights.integers
+                ? network.add_integers(view.dims, to_integer_constant({view, weights.integers->data()}), dtype)
+                : network.add_constant(view.dims, to_constant({view, weights.constant->data()}));
+        editor.set_input(node, kLayerWeights, transposed);
     }
     editor.finish();
 }
@@ -30,8 +34,10 @@ void hand_over_weights(Network& network) {
         Layer* layer = node.as<Layer>();
         if (!layer || !layer->desc.is_conv()) continue;
         const Value weights = network.values[node.inputs[kLayerWeights]];
-        if (!weights.constant) continue;
-        layer->weights = std::make_shared<Weights>(weights.constant, network.dtype);
+        if (!weights.is_constant()) continue;
+        layer->weights = weights.integers
+                             ? std::make_shared<Weights>(weights.integers, weights.storage.dtype)
+                             : std::make_shared<Weights>(weights.constant, network.dtype);
         editor.set_input(node, kLayerWeights, network.add_value({weights.name, weights.shape}));
     }
     editor.finish();
@@ -40,9 +46,11 @@ void hand_over_weights(Network& network) {
 }  // namespace
 
 void prepare_network(Network& network) {
+    rewrite_quantization(network);
     expand_batch_norms(network);
     transpose_matmul_weights(network);
     if (!network.unfused) {
+        tabulate_functions(network);
         recognise_activations(network);
         fold_into_layers(network);
     }

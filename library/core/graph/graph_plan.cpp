@@ -21,9 +21,10 @@ constexpr std::array kKernelNames = {"elementwise", "layer_norm", "upsample"};
 
 std::string kernel_name(const Device& device, const NodeProblem& problem) {
     const auto* elementwise = std::get_if<ElementwiseProblem>(&problem.kind);
-    const bool is_copy = elementwise && elementwise->op_count == 0;
-    return fmt::format("{}.{}", kBackendNames[static_cast<size_t>(device.info().backend)],
-                       is_copy ? "copy" : kKernelNames[problem.kind.index()]);
+    const char* kind = kKernelNames[problem.kind.index()];
+    if (elementwise && elementwise->op_count == 0) kind = "copy";
+    if (elementwise && elementwise->is_lookup()) kind = "lookup";
+    return fmt::format("{}.{}", kBackendNames[static_cast<size_t>(device.info().backend)], kind);
 }
 
 }  // namespace
@@ -74,8 +75,7 @@ private:
         const Buffer& buffer = schedule_.buffers[view.buffer];
         void*& constant = constants_[view.buffer];
         if (buffer.constant && !constant) {
-            const std::shared_ptr<void> values(buffer.constant, buffer.constant->data());
-            constant = keep(share_with(context_.device, values, buffer.bytes), buffer.bytes);
+            constant = keep(share_with(context_.device, buffer.constant, buffer.bytes), buffer.bytes);
         }
         const bool has_samples = view.rank() > kRowAxis && buffer.kind != Buffer::Kind::kBand;
         const int64_t element = size_of(view.dtype);

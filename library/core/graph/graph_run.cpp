@@ -61,6 +61,7 @@ private:
     void launch(const Kernel& kernel, int64_t sample, std::byte* bands,
                 std::byte* workspace) const {
         NodeBuffers buffers{};
+        ByRole<void*> by_role{};
         for (size_t i = 0; i < kernel.operands.size(); ++i) {
             const Address& address = kernel.operands[i];
             if (!address.base) continue;
@@ -68,17 +69,12 @@ private:
             if (address.base == Buffer::Kind::kPort) base = ports_[address.port];
             if (address.base == Buffer::Kind::kArena) base = arena_;
             if (address.base == Buffer::Kind::kBand) base = bands;
-            buffers[i] =
+            void*& operand = kernel.launch ? buffers[i] : by_role[kLayerRoles[i]];
+            operand =
                 static_cast<std::byte*>(base) + (address.offset + sample * address.sample_stride);
         }
         if (kernel.launch) return kernel.launch->run(buffers, workspace, queue_);
-
-        ByRole<void*> by_role{};
-        by_role[Role::kOutput] = buffers[0];
-        by_role[Role::kInput] = buffers[1 + kLayerX];
-        by_role[Role::kWeights] = by_role[Role::kPackedWeights] = buffers[1 + kLayerWeights];
-        by_role[Role::kBias] = buffers[1 + kLayerBias];
-        by_role[Role::kAddend] = buffers[1 + kLayerAddend];
+        by_role[Role::kPackedWeights] = by_role[Role::kWeights];
         kernel.plan->launch(kernel.plan->bind(by_role), workspace, queue_);
     }
 

@@ -66,6 +66,26 @@ public:
         return shape;
     }
 
+    Shape operator()(const Rescale& rescale) const {
+        for (const size_t i : {Rescale::kScale, Rescale::kZeroPoint}) {
+            if (node_.inputs[i] == kAbsent) continue;
+            const Shape& shape = network_.shape(node_.inputs[i]);
+            const char* what = i == Rescale::kScale ? "the scale" : "the zero point";
+            require(shape.size() <= 1, "{} (of shape {}) must be a number or a list", what,
+                    to_string(shape));
+            if (shape.empty() || shape[0] == 1) continue;
+            require(rescale.axis >= 0 && rescale.axis < std::ssize(x_),
+                    "axis must be an axis of x, which has rank {}", x_.size());
+            require(agree(shape[0], x_[rescale.axis]),
+                    "{} has {} values, but needs 1, or one for each position on axis {} ({})", what,
+                    shape[0], rescale.axis, x_[rescale.axis]);
+        }
+        return x_;
+    }
+
+    Shape operator()(const Convert&) const { return x_; }
+    Shape operator()(const Reinterpret&) const { return x_; }
+    Shape operator()(const Lookup&) const { return x_; }
     Shape operator()(const BatchNorm&) const { return with_parameters_along(1); }
     Shape operator()(const LayerNorm& norm) const { return with_parameters_along(norm.axis); }
 
@@ -165,7 +185,7 @@ private:
         for (size_t i = 1; i < node_.inputs.size(); ++i) {
             if (node_.inputs[i] == kAbsent) continue;
             const Value& value = network_.values[node_.inputs[i]];
-            if (!value.constant) fail(Status::kUnsupported, "inputs[{}] must be a constant", i);
+            if (!value.is_constant()) fail(Status::kUnsupported, "inputs[{}] must be a constant", i);
             if (value.shape.size() != 1 || !agree(value.shape[0], shape[axis])) {
                 fail(Status::kInvalid, "the shape of inputs[{}] ({}) must be {}", i,
                      to_string(value.shape), to_string({shape[axis]}));

@@ -114,7 +114,7 @@ Shape infer_layer_shape(const Network& network, const Node& node, const Layer& l
 
     const bool is_linear = layer.form == Form::kLinear;
     const Value& weights = network.values[node.inputs[kLayerWeights]];
-    if (is_linear && !layer.weights && (!weights.constant || weights.shape.size() != 2)) {
+    if (is_linear && !layer.weights && (!weights.is_constant() || weights.shape.size() != 2)) {
         fail(Status::kUnsupported, "the weights must be a constant of rank 2");
     }
     require(is_linear || weights.shape.size() == x.size(),

@@ -1,6 +1,7 @@
 // Turns each node into steps: none for a view, else a kernel, with copies where it needs them.
 #include "core/base/error.hpp"
 #include "core/graph/layer.hpp"
+#include "core/graph/quantization.hpp"
 #include "core/graph/step_problems.hpp"
 
 namespace convops::core {
@@ -16,7 +17,11 @@ public:
             views_[network.inputs[i].value] = ports[i];
         for (size_t i = 0; i < views_.size(); ++i) {
             const Value& value = network.values[i];
-            if (value.constant) views_[i] = add_constant(value.shape, value.constant);
+            if (value.constant) {
+                views_[i] = schedule_.add_constant(value.shape, DType::kF32, value.constant);
+            } else if (value.integers) {
+                views_[i] = schedule_.add_constant(value.shape, value.storage.dtype, value.integers);
+            }
         }
     }
 
@@ -32,7 +37,7 @@ public:
                 result = *alias;
             } else {
                 result = schedule_.allocate(network_.shape(node.output), placement.order,
-                                            network_.dtype);
+                                            network_.storage(node.output));
             }
             if (result.size() == 0) continue;
             if (alias) {
@@ -50,14 +55,6 @@ private:
         return node_->inputs[i] == kAbsent ? TensorView{} : views_[node_->inputs[i]];
     }
 
-    TensorView add_constant(const Shape& shape, std::shared_ptr<Constant> constant) {
-        TensorView view = TensorView::dense(shape, row_major(shape.size()), DType::kF32);
-        view.buffer = static_cast<int32_t>(schedule_.buffers.size());
-        schedule_.buffers.push_back(
-            {Buffer::Kind::kConstant, view.byte_span().size(), std::move(constant)});
-        return view;
-    }
-
     void add_step(const NodeProblem& problem, std::vector<TensorView> operands,
                   size_t overwritable = 0) {
         schedule_.steps.push_back({node_, problem, std::move(operands), overwritable});
@@ -65,28 +62,55 @@ private:
 
     void copy(const TensorView& from, const TensorView& to) {
         if (from == to || to.size() == 0) return;
+        if (is_int8(from.dtype) && is_int8(to.dtype) && from.storage() != to.storage()) {
+            const auto table = std::make_shared<IntegerConstant>(
+                to_table(reals_of_codes(from.storage()), to.storage()));
+            return look_up(from, schedule_.add_constant({}, to.dtype, table), to);
+        }
         const std::vector operands = {to, from};
         add_step({elementwise_step({}, operands)}, operands);
     }
 
-    TensorView copy_of(const TensorView& view, const Shape& order, DType dtype) {
-        const TensorView copied = schedule_.allocate(view.dims, order, dtype);
+    void look_up(const TensorView& x, const TensorView& table, const TensorView& result) {
+        const std::vector operands = {result, x, table};
+        const ElementOp op{.function = Function::kLookup};
+        add_step({elementwise_step({&op, 1}, operands)}, operands, 1);
+    }
+
+    TensorView copy_of(const TensorView& view, const Shape& order, const Storage& storage) {
+        const TensorView copied = schedule_.allocate(view.dims, order, storage);
         copy(view, copied);
         return copied;
     }
 
-    // A layer's operands all have the graph's dtype, except that the bias may be f32.
+    // The view itself, if it is absent or is stored so already.
+    TensorView stored_as(const TensorView& view, const Storage& storage) {
+        if (view.buffer < 0 || view.storage() == storage) return view;
+        return copy_of(view, view.order(), storage);
+    }
+
+    // A layer on floats has the graph's dtype in every operand, except that the bias may be f32. One
+    // on codes has an s32 or f32 bias, and any result and addend, but for max pooling.
     void write(const Layer& layer, const TensorView& result) {
-        const DType dtype = network_.dtype;
-        std::vector operands = {result};
-        if (result.dtype != dtype)
-            operands[0] = schedule_.allocate(result.dims, placements_[node_->output].order, dtype);
-        for (size_t i = 0; i < kLayerInputCount; ++i) {
+        const bool is_quantized =
+            layer.desc.is_conv() ? layer.has_integer_weights() : is_int8(input(kLayerX).dtype);
+        const Storage inner =
+            is_quantized ? network_.storage(node_->inputs[kLayerX]) : Storage{network_.dtype};
+        const bool converts = is_quantized && !layer.desc.is_max_pool();
+
+        std::vector<TensorView> operands(1 + (converts ? kLayerOperandCount : kLayerScale));
+        for (size_t i = 0; i < std::min<size_t>(kLayerInputCount, operands.size() - 1); ++i) {
             const TensorView view = input(i);
-            const bool fits = view.buffer < 0 || view.dtype == dtype ||
-                              (i == kLayerBias && view.dtype == DType::kF32);
-            operands.push_back(fits ? view : copy_of(view, view.order(), dtype));
+            Storage wanted = converts && i != kLayerX ? view.storage() : inner;
+            if (i == kLayerBias && (converts || view.dtype == DType::kF32)) {
+                wanted = {view.dtype == DType::kS32 ? DType::kS32 : DType::kF32};
+            }
+            operands[1 + i] = stored_as(view, wanted);
         }
+        operands[0] = result;
+        if (!converts && result.storage() != inner)
+            operands[0] = schedule_.allocate(result.dims, placements_[node_->output].order, inner);
+        if (converts) add_quantization_operands(network_, *node_, operands, schedule_);
         const TensorView written = operands[0];
         add_layer_step(layer, std::move(operands));
         copy(written, result);
@@ -97,7 +121,7 @@ private:
         const ValueId weights = node_->inputs[kLayerWeights];
         ProblemDesc desc =
             layer_problem(layer, x.dims, weights == kAbsent ? Shape{} : network_.shape(weights));
-        desc.dtype = network_.dtype;
+        desc.dtype = x.dtype;
         for (TensorView* view : {operands.data(), &operands[1 + kLayerAddend]}) {
             if (view->buffer >= 0) *view = as_problem_result(layer, *view, x.rank());
         }
@@ -117,6 +141,12 @@ private:
             ops[0].reversed = !ops[0].reversed;
         }
         add_step({elementwise_step(ops, operands)}, operands, 1);
+    }
+
+    void write(const Convert&, const TensorView& result) { copy(input(0), result); }
+
+    void write(const Lookup&, const TensorView& result) {
+        look_up(stored_as(input(0), network_.storage(node_->inputs[0])), input(1), result);
     }
 
     void write(const LayerNorm& norm, const TensorView& result) {
@@ -139,7 +169,7 @@ private:
 
     // Fills the two borders of one axis after another, and copies into what is left.
     void write(const Pad& pad, const TensorView& result) {
-        const TensorView value = add_constant({}, std::make_shared<Constant>(1, pad.value));
+        const TensorView value = schedule_.add_scalar(pad.value);
         TensorView x = input(0);
         TensorView inside = result;
         for (int64_t axis = 0; axis < std::ssize(pad.pad); ++axis) {
@@ -159,7 +189,7 @@ private:
         const TensorView x = input(0);
         if (const std::optional<TensorView> target = result.reshaped(x.dims))
             return copy(x, *target);
-        copy(*copy_of(x, row_major(x.rank()), result.dtype).reshaped(result.dims), result);
+        copy(*copy_of(x, row_major(x.rank()), result.storage()).reshaped(result.dims), result);
     }
 
     // The other nodes are always views, or were rewritten.
@@ -177,8 +207,9 @@ private:
 
 }  // namespace
 
-TensorView Schedule::allocate(const Shape& dims, const Shape& order, DType dtype) {
-    TensorView view = TensorView::dense(dims, order, dtype);
+TensorView Schedule::allocate(const Shape& dims, const Shape& order, const Storage& storage) {
+    TensorView view = TensorView::dense(dims, order, storage.dtype);
+    view.quantization = storage.quantization;
     view.buffer = static_cast<int32_t>(buffers.size());
     buffers.push_back({.bytes = view.byte_span().size()});
     return view;

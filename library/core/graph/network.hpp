@@ -19,6 +19,22 @@ struct Value {
     std::string name;
     Shape shape;
     std::shared_ptr<Constant> constant{};  // its values are empty in a graph that is only checked
+    std::shared_ptr<IntegerConstant> integers{};  // in place of `constant`
+    Storage storage{};                            // by default, floats of the network's dtype
+    bool is_derived = false;  // it quantizes or dequantizes constants, and is yet to be folded
+
+    bool is_constant() const { return constant || integers || is_derived; }
+
+    // Element i of a constant of any type.
+    float at(int64_t i) const {
+        if (constant) return (*constant)[i];
+        return static_cast<float>(load_integer(integers->data(), storage.dtype, i));
+    }
+
+    void free_constant() {
+        constant.reset();
+        integers.reset();
+    }
 };
 
 // A convolution or a pooling: one of the library's problems. Its inputs are those of LayerInput.
@@ -37,6 +53,8 @@ struct Layer {
     Shape result_axes{};                 // a transposition of the result, if one is fused
     std::shared_ptr<Weights> weights{};  // in place of a constant, once nothing more is folded in
 
+    bool has_integer_weights() const { return is_int8(desc.operands[Role::kWeights].dtype); }
+
     // The result's axis that holds the channels.
     int64_t channel_axis(size_t rank) const {
         const int64_t axis = form == Form::kLinear ? static_cast<int64_t>(rank) - 1 : 1;
@@ -44,9 +62,24 @@ struct Layer {
     }
 };
 
-enum LayerInput : size_t { kLayerX, kLayerWeights, kLayerBias, kLayerAddend, kLayerInputCount };
+enum LayerInput : size_t {
+    kLayerX,
+    kLayerWeights,
+    kLayerBias,
+    kLayerAddend,
+    kLayerScale,  // a node has the weights' scale for each channel, and a step the problem's
+    kLayerInputZeroPoint,
+    kLayerWeightsZeroPoint,
+    kLayerInputCount,
+    // A quantized step has these too.
+    kLayerOutputScale = kLayerInputCount,
+    kLayerOutputZeroPoint,
+    kLayerAddendScale,
+    kLayerAddendZeroPoint,
+    kLayerOperandCount,
+};
 
-// As in ElementwiseProblem. There is one op until a plan chains them.
+// As in ElementwiseProblem.
 struct Elementwise {
     std::vector<ElementOp> ops;
 };
@@ -122,8 +155,28 @@ struct Upsample {
     UpsampleAxis axis(size_t i, int64_t in) const;
 };
 
-using Operation = std::variant<Layer, Elementwise, BatchNorm, LayerNorm, Concat, SplitPart, Slice,
-                               Pad, Transpose, Reshape, Upsample>;
+// A quantize or dequantize node as it was written. A graph turns each into a Convert, a Reinterpret,
+// arithmetic or a constant.
+struct Rescale {
+    enum Input : size_t { kX, kScale, kZeroPoint };
+
+    bool quantizes;
+    int64_t axis;  // of x, along which the scales vary if there are several
+    DType dtype;   // of a quantized result, if it is stated
+};
+
+// The same numbers, as nearly as the output's storage holds them.
+struct Convert {};
+
+// The same codes, with the output's quantization.
+struct Reinterpret {};
+
+// From one 8-bit tensor to another. The inputs are x and a table, as for Function::kLookup.
+struct Lookup {};
+
+using Operation =
+    std::variant<Layer, Elementwise, BatchNorm, LayerNorm, Concat, SplitPart, Slice, Pad, Transpose,
+                 Reshape, Upsample, Rescale, Convert, Reinterpret, Lookup>;
 
 struct Node {
     std::vector<std::string> names;  // its own, then those of the nodes fused into it
@@ -169,7 +222,18 @@ struct Network {
         return add_value({"", std::move(shape), std::make_shared<Constant>(std::move(constant))});
     }
 
+    ValueId add_integers(Shape shape, IntegerConstant integers, DType type) {
+        return add_value({.name = "",
+                          .shape = std::move(shape),
+                          .integers = std::make_shared<IntegerConstant>(std::move(integers)),
+                          .storage = {type}});
+    }
+
     const Shape& shape(ValueId value) const { return values[value].shape; }
+
+    Storage storage(ValueId value) const {
+        return values[value].storage.is_integer() ? values[value].storage : Storage{dtype};
+    }
 };
 
 // Validates the JSON, and infers what shapes it can. Without `reads_data`, constants stay empty.
@@ -177,5 +241,12 @@ Network parse_network(std::string_view text, const ConstantLookup& constants, bo
 
 // The shape of a node's output. It fails if the known sizes of its inputs break a rule.
 Shape infer_shape(const Network& network, const Node& node);
+
+// The integer type of a node's output, or the default for floats. It fails if the types of its
+// inputs break a rule. Zero points that are written as numbers become integers.
+DType infer_dtype(Network& network, const Node& node);
+
+// Whether the node only moves or picks its inputs' elements, and so can work on their codes.
+bool keeps_elements(const Node& node);
 
 }  // namespace convops::core

@@ -6,18 +6,47 @@
 
 #include "core/base/dtype.hpp"
 #include "core/problem/epilogue.hpp"
+#include "core/problem/requantize.hpp"
 
 namespace convops::core {
 
 inline constexpr int kMaxRank = 6;
 inline constexpr int kMaxElementOps = 6;
 inline constexpr int kMaxNodeOperands = kMaxElementOps + 2;  // with the result and the first input
+inline constexpr int kCodeCount = 256;  // of an 8-bit type
 
 using Dims = std::array<int64_t, kMaxRank>;
+
+// A stored integer, or code, stands for (code - zero_point) * scale.
+struct Quantization {
+    float scale = 1;
+    int32_t zero_point = 0;
+
+    constexpr float to_real(int32_t code) const {
+        return rounded_product(static_cast<float>(code) - static_cast<float>(zero_point), scale);
+    }
+
+    constexpr int32_t to_code(float real, DType dtype) const {
+        return quantize(real / scale, dtype, zero_point);
+    }
+
+    bool operator==(const Quantization&) const = default;
+};
 
 struct NodeOperand {
     DType dtype = DType::kF32;
     Dims strides{};  // in elements; zero where it is broadcast
+    Quantization quantization{};
+
+    constexpr float load(const void* data, int64_t offset) const {
+        if (is_float(dtype)) return load_element(data, dtype, offset);
+        return quantization.to_real(load_integer(data, dtype, offset));
+    }
+
+    constexpr void store(void* data, int64_t offset, float value) const {
+        if (is_float(dtype)) return store_element(data, dtype, offset, value);
+        store_integer(data, dtype, offset, quantization.to_code(value, dtype));
+    }
 
     // The offset of element `index` of the first `rank` axes, in row-major order.
     constexpr int64_t offset(const Dims& dims, int rank, int64_t index) const {
@@ -40,6 +69,8 @@ enum class Function : int32_t {
     kTanh,
     kErf,
     kSqrt,
+    kRound,  // to the nearest whole number, ties to even
+    kLookup,
 };
 
 struct ElementOp {
@@ -72,6 +103,10 @@ struct ElementOp {
                 return erff(x);
             case Function::kSqrt:
                 return sqrtf(x);
+            case Function::kRound:
+                return rintf(x);
+            case Function::kLookup:
+                break;
         }
         return x;
     }
@@ -79,11 +114,16 @@ struct ElementOp {
 
 // result = the ops, applied in turn to the first input. Each binary op takes the next input. With
 // no ops it is a copy. The first input may be the result itself.
+//
+// kLookup stands alone, between 8-bit operands: the second input is a table of kCodeCount bytes, and
+// each byte of the result is the entry that the first input's byte names.
 struct ElementwiseProblem {
     Dims dims{};  // the result's innermost axis is last, and the leading sizes may be 1
     std::array<NodeOperand, kMaxNodeOperands> operands{};  // the result, then the inputs
     std::array<ElementOp, kMaxElementOps> ops{};
     int op_count = 0;
+
+    constexpr bool is_lookup() const { return op_count > 0 && ops[0].function == Function::kLookup; }
 };
 
 // result = (x - mean) / sqrt(variance + epsilon) * scale + bias, along the last axis. The operands

@@ -23,6 +23,12 @@ Operation read_window(const NodeText& text) {
     return layer;
 }
 
+Operation read_integer_conv(const NodeText& text) {
+    NodeText conv = text;
+    conv.op = "conv";
+    return read_window(conv);
+}
+
 Operation read_linear(const NodeText& text) {
     require(text.rank >= 1, "x must have at least one axis");
     if (text.rank > 5)
@@ -76,6 +82,13 @@ Operation read_layer_norm(const NodeText& text) {
     return LayerNorm{read_axis(text, -1), read_epsilon(text.fields)};
 }
 
+// The axis counts only if there are several scales, so shape inference checks it.
+Operation read_rescale(const NodeText& text) {
+    const int64_t axis = text.fields.integer("axis", 1);
+    return Rescale{text.op == "quantize", axis < 0 ? axis + text.rank : axis,
+                   text.fields.choice<DType>("dtype")};
+}
+
 std::vector<OpSyntax> make_ops() {
     using Keys = std::vector<const char*>;
     const auto join = [](Keys keys, const Keys& more) {
@@ -87,6 +100,7 @@ std::vector<OpSyntax> make_ops() {
     std::vector<OpSyntax> ops = {
         {"conv", conv, 2, 3, read_window},
         {"conv_transpose", join(conv, {"output_padding"}), 2, 3, read_window},
+        {"conv_integer", join(window, {"out_channels", "groups"}), 2, 4, read_integer_conv},
         {"max_pool", join(window, {"ceil_mode"}), 1, 1, read_window},
         {"avg_pool", join(window, {"ceil_mode", "count_include_pad", "divisor"}), 1, 1,
          read_window},
@@ -113,6 +127,8 @@ std::vector<OpSyntax> make_ops() {
         {"sigmoid", {}, 1, 1, read_activation},
         {"batch_norm", {"epsilon"}, 5, 5, read_batch_norm},
         {"layer_norm", {"axis", "epsilon"}, 1, 3, read_layer_norm},
+        {"quantize", {"axis", "dtype"}, 2, 3, read_rescale},
+        {"dequantize", {"axis"}, 2, 3, read_rescale},
     };
     for (const OpSyntax& op : shape_ops()) ops.push_back(op);
     for (OpSyntax& op : ops) op.keys = join(op.keys, {"op", "name", "inputs", "outputs"});

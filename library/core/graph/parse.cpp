@@ -21,13 +21,21 @@ const Json& required_array(const Fields& fields, const char* key, size_t least, 
     return array;
 }
 
-DType read_dtype(const Fields& fields, DType fallback) {
+DType read_graph_dtype(const Fields& fields) {
     const auto dtype = fields.choice<DType>("dtype");
-    if (dtype == DType::kDefault) return fallback;
-    if (dtype != DType::kF32 && dtype != DType::kF16 && dtype != DType::kBF16) {
+    if (dtype == DType::kDefault) return DType::kF32;
+    if (!is_float(dtype)) {
         fail(Status::kUnsupported, "dtype ({}) must be f32, f16 or bf16", name_of(dtype));
     }
     return dtype;
+}
+
+// A graph's floats are all of one kind to its nodes.
+Storage storage_for(DType dtype) {
+    if (dtype == DType::kI64) {
+        fail(Status::kUnsupported, "dtype (i64) must be f32, f16, bf16, u8, s8 or s32");
+    }
+    return {is_float(dtype) ? DType::kDefault : dtype};
 }
 
 // As much as a node, which may be malformed, says of its name.
@@ -50,7 +58,7 @@ public:
     Network parse(const Json& object) && {
         const Fields fields(object, "the graph",
                             std::array{"name", "dtype", "inputs", "nodes", "outputs"});
-        network_.dtype = read_dtype(fields, DType::kF32);
+        network_.dtype = read_graph_dtype(fields);
         for (const Json& input : required_array(fields, "inputs", 0, kMaxPorts - 1)) {
             in_context([&] { return fmt::format("inputs[{}]", network_.inputs.size()); },
                        [&] { add_input(input); });
@@ -83,14 +91,22 @@ private:
             expect(size.is_null() || shape.back() >= 0, "a size", size, "be null or at least 0");
         }
         check_shape(shape, "the input");
-        const ValueId id = define({to_text(fields.demand("name"), "name"), shape});
-        network_.inputs.push_back({id, read_dtype(fields, network_.dtype)});
+        const auto dtype = fields.choice<DType>("dtype");
+        const ValueId id = define({.name = to_text(fields.demand("name"), "name"),
+                                   .shape = shape,
+                                   .storage = storage_for(dtype)});
+        network_.inputs.push_back({id, dtype == DType::kDefault ? network_.dtype : dtype});
     }
 
     ValueId find_input(const Json& input) {
         if (input.is_null()) return kAbsent;
         if (input.is_number()) return network_.add_constant({}, {to_real(input, "an input")});
-        expect(input.is_string(), "an input", input, "be a name, a number or null");
+        if (input.is_array()) {
+            Constant numbers;
+            for (const Json& number : input) numbers.push_back(to_real(number, "an input's value"));
+            return network_.add_constant({std::ssize(input)}, std::move(numbers));
+        }
+        expect(input.is_string(), "an input", input, "be a name, a number, a list of them or null");
         const std::string& name = to_text(input, "an input");
         if (const auto known = ids_.find(name); known != ids_.end()) return known->second;
         const std::optional<HostTensor> tensor = constants_(name);
@@ -100,9 +116,15 @@ private:
                 R"(its input "{}" is no input of the graph, constant, or output of an earlier node)",
                 excerpt(name));
         }
-        return define(
-            {name, tensor->view.dims,
-             std::make_shared<Constant>(reads_data_ ? to_constant(*tensor) : Constant{})});
+        Value value{.name = name, .shape = tensor->view.dims, .storage = storage_for(tensor->view.dtype)};
+        if (value.storage.is_integer()) {
+            value.integers = std::make_shared<IntegerConstant>(
+                reads_data_ ? to_integer_constant(*tensor) : IntegerConstant{});
+        } else {
+            value.constant =
+                std::make_shared<Constant>(reads_data_ ? to_constant(*tensor) : Constant{});
+        }
+        return define(std::move(value));
     }
 
     void read_inputs(const Fields& fields, const OpSyntax& syntax, Node& node) {
@@ -117,6 +139,20 @@ private:
             node.inputs.push_back(find_input(input));
         }
         if (!is_variadic) node.inputs.resize(syntax.most_inputs, kAbsent);
+        if (op == "conv_integer") {  // its zero points go to their places among a layer's inputs
+            node.inputs.insert(node.inputs.begin() + kLayerBias, kLayerInputZeroPoint - kLayerBias,
+                               kAbsent);
+        }
+    }
+
+    Value output_of(const Node& node, const Json& name) {
+        const auto is_constant = [&](ValueId input) {
+            return input == kAbsent || network_.values[input].is_constant();
+        };
+        return {.name = to_text(name, "an output"),
+                .shape = infer_shape(network_, node),
+                .storage = {infer_dtype(network_, node)},
+                .is_derived = node.as<Rescale>() && std::ranges::all_of(node.inputs, is_constant)};
     }
 
     // Adds a copy of `node` for each output.
@@ -139,7 +175,7 @@ private:
         for (int64_t i = 0; i < std::ssize(outputs); ++i) {
             node.operation = syntax.read({fields, syntax.name, rank, i, std::ssize(outputs)});
             if (node.as<Layer>()) node.inputs.resize(kLayerInputCount, kAbsent);
-            node.output = define({to_text(outputs[i], "an output"), infer_shape(network_, node)});
+            node.output = define(output_of(node, outputs[i]));
             network_.nodes.push_back(node);
         }
     }
@@ -148,11 +184,12 @@ private:
         const auto found = ids_.find(to_text(name, "an output"));
         const bool is_written = found != ids_.end() &&
                                 found->second >= std::ssize(network_.inputs) &&
-                                !network_.values[found->second].constant;
+                                !network_.values[found->second].constant &&
+ !network_.values[found->second].integers;
         expect(is_written, "an output of the graph", name, "be the output of a node");
         expect(std::ranges::count(network_.outputs, found->second, &Port::value) == 0,
                "an output of the graph", name, "be listed once");
-        network_.outputs.push_back({found->second, network_.dtype});
+        network_.outputs.push_back({found->second, network_.storage(found->second).dtype});
     }
 
     const ConstantLookup& constants_;

@@ -25,7 +25,7 @@ Shape preferred_order(const Network& network, const Node& node,
     // next.
     const ValueId largest = std::ranges::max(node.inputs, {}, [&](ValueId input) {
         const bool is_written =
-            input >= std::ssize(network.inputs) && !network.values[input].constant;
+            input >= std::ssize(network.inputs) && !network.values[input].is_constant();
         return std::tuple(views[input].rank(), views[input].size(), is_written);
     });
     return views[largest].order();
@@ -56,19 +56,27 @@ public:
             offer(x, result->transposed(inverse(transpose->axes)));
         } else if (node.as<Reshape>()) {
             offer(x, result->reshaped(network_.shape(x)));
+        } else if (node.as<Reinterpret>()) {
+            offer(x, result->reinterpreted(network_.storage(x).quantization));
         }
     }
 
 private:
+    // Floats of any type can hold floats, but codes are not converted on the way.
+    bool can_hold(const TensorView& view, ValueId value) const {
+        const Storage own = network_.storage(value);
+        return own == view.storage() || (is_float(own.dtype) && is_float(view.dtype));
+    }
+
     void offer(ValueId value, std::optional<TensorView> view) {
-        if (is_written_[value] && !placements_[value].view)
+        if (is_written_[value] && !placements_[value].view && view && can_hold(*view, value))
             placements_[value].view = std::move(view);
     }
 
     // The whole, if a longer concatenation has put the parts side by side already, as in DenseNet.
     std::optional<TensorView> adjacent_parts(const Node& node, int64_t axis) const {
         std::optional<TensorView> whole = placements_[node.inputs[0]].view;
-        if (!whole) return std::nullopt;
+        if (!whole || !can_hold(*whole, node.output)) return std::nullopt;
         whole->dims = network_.shape(node.output);
         int64_t position = 0;
         for (const ValueId input : node.inputs) {
@@ -84,7 +92,7 @@ private:
         if (!whole.view) whole.view = adjacent_parts(node, axis);
         if (!whole.view) {
             whole.view =
-                schedule_.allocate(network_.shape(node.output), whole.order, network_.dtype);
+                schedule_.allocate(network_.shape(node.output), whole.order, network_.storage(node.output));
         }
         int64_t position = 0;
         for (const ValueId input : node.inputs) {
@@ -107,6 +115,7 @@ std::optional<TensorView> view_through(const Network& network, const Node& node,
                                        const TensorView& x) {
     if (const Transpose* transpose = node.as<Transpose>()) return x.transposed(transpose->axes);
     if (node.as<Reshape>()) return x.reshaped(network.shape(node.output));
+    if (node.as<Reinterpret>()) return x.reinterpreted(network.storage(node.output).quantization);
     if (const SplitPart* part = node.as<SplitPart>()) {
         const Range range = part->range_in(x.dims[part->axis]);
         return x.sliced(part->axis, range.begin, range.size());
@@ -137,7 +146,7 @@ std::vector<Placement> place_values(const Network& network, std::span<const Tens
     std::vector<TensorView> views(network.values.size());
     for (size_t i = 0; i < views.size(); ++i) {
         const Value& value = network.values[i];
-        if (value.constant)
+        if (value.is_constant())
             views[i] = TensorView::dense(value.shape, row_major(value.shape.size()), DType::kF32);
     }
     for (size_t i = 0; i < network.inputs.size(); ++i) views[network.inputs[i].value] = ports[i];

@@ -21,6 +21,13 @@ std::optional<Tensor> as_tensor(const TensorView& view) {
     return tensor;
 }
 
+// One float type can stand in for another, but integers are what the graph says.
+void check_port_dtype(DType given, DType declared) {
+    require(given == DType::kDefault || given == declared || (is_float(given) && is_float(declared)),
+            "its dtype ({}) must be {}", name_of(given),
+            is_float(declared) ? "f32, f16 or bf16" : name_of(declared));
+}
+
 TensorView input_view(const TensorDesc& desc, const Shape& declared, DType dtype) {
     const Shape shape = desc.dims.value_or(declared);
     require(shape.size() == declared.size(), "its rank ({}) must be {}", shape.size(),
@@ -68,7 +75,11 @@ Ports::Ports(Network& network, std::span<const TensorDesc> given)
         const auto found = unused.extract(value.name);
         const TensorDesc desc = found ? *found.mapped() : TensorDesc{};
         in_context([&] { return fmt::format("{} \"{}\"", kind, excerpt(value.name)); },
-                   [&] { add(value.name, make_view(desc, value.shape, port.dtype)); });
+                   [&] {
+                       check_port_dtype(desc.dtype, port.dtype);
+                       add(value.name, make_view(desc, value.shape, port.dtype));
+                   });
+        if (is_int8(port.dtype)) views_.back().quantization = value.storage.quantization;
         value.shape = views_.back().dims;
     };
     for (const Port& input : network.inputs) describe(input, "input", input_view);

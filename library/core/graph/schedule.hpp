@@ -16,11 +16,15 @@ struct Buffer {
 
     Kind kind = Kind::kArena;
     int64_t bytes = 0;
-    std::shared_ptr<Constant> constant{};
+    std::shared_ptr<void> constant{};  // on the host
     int64_t offset = 0;  // in bytes, in the arena or in a worker's bands
 };
 
-// Its operands are the result, then those of LayerInput, with the problem's axes.
+inline constexpr std::array<Role, 1 + kLayerOperandCount> kLayerRoles = {
+    Role::kOutput, Role::kInput, Role::kWeights, Role::kBias, Role::kAddend, Role::kScale, Role::kInputZeroPoint,
+    Role::kWeightsZeroPoint, Role::kOutputScale, Role::kOutputZeroPoint, Role::kAddendScale, Role::kAddendZeroPoint};
+
+// Its operands are those of kLayerRoles, with the problem's axes: the result, then as in LayerInput.
 struct LayerProblem {
     ProblemDesc desc;
     std::shared_ptr<Weights> weights;  // null where they are an operand
@@ -56,7 +60,22 @@ struct Schedule {
     int64_t arena_bytes = 0;
 
     // A new tensor in the arena.
-    TensorView allocate(const Shape& dims, const Shape& order, DType dtype);
+    TensorView allocate(const Shape& dims, const Shape& order, const Storage& storage);
+
+    // A new row-major constant.
+    template <class Element>
+    TensorView add_constant(const Shape& dims, DType dtype,
+                            const std::shared_ptr<std::vector<Element>>& values) {
+        TensorView view = TensorView::dense(dims, row_major(dims.size()), dtype);
+        view.buffer = static_cast<int32_t>(buffers.size());
+        buffers.push_back({Buffer::Kind::kConstant, std::ssize(*values) * int64_t{sizeof(Element)},
+                           std::shared_ptr<void>(values, values->data())});
+        return view;
+    }
+
+    TensorView add_scalar(float value) {
+        return add_constant({}, DType::kF32, std::make_shared<Constant>(1, value));
+    }
 };
 
 // What the layout pass decides for one value.

@@ -39,7 +39,10 @@ void collapse(std::span<const TensorView> views, const Shape& axes, int end, Dim
             operands[i].strides[inner] = views[i].strides[*axis];
         }
     }
-    for (size_t i = 0; i < views.size(); ++i) operands[i].dtype = views[i].dtype;
+    for (size_t i = 0; i < views.size(); ++i) {
+        operands[i].dtype = views[i].dtype;
+        operands[i].quantization = views[i].quantization;
+    }
 }
 
 }  // namespace
@@ -92,7 +95,7 @@ UpsampleProblem upsample_step(const Upsample& upsample, const TensorView& result
     const auto operand = [&](const TensorView& view) {
         const Shape& strides = view.strides;
         return NodeOperand{view.dtype,
-                           {strides[0], strides[1], has_height ? strides[2] : 0, strides.back()}};
+                           {strides[0], strides[1], has_height ? strides[2] : 0, strides.back()}, view.quantization};
     };
     return {.batch = x.dims[0],
             .channels = x.dims[1],

@@ -152,7 +152,7 @@ bool TensorView::operator==(const TensorView& other) const {
 }
 
 TensorView TensorView::transposed(const Shape& axes) const {
-    return {buffer, offset, dtype, permuted(dims, axes), permuted(strides, axes)};
+    return {buffer, offset, dtype, permuted(dims, axes), permuted(strides, axes), quantization};
 }
 
 TensorView TensorView::sliced(int64_t axis, int64_t first, int64_t count, int64_t step) const {
@@ -164,7 +164,7 @@ TensorView TensorView::sliced(int64_t axis, int64_t first, int64_t count, int64_
 }
 
 TensorView TensorView::broadcast(const Shape& shape) const {
-    TensorView wide{buffer, offset, dtype, shape, Shape(shape.size())};
+    TensorView wide{buffer, offset, dtype, shape, Shape(shape.size()), quantization};
     for (size_t i = 0; i < rank(); ++i) {
         if (dims[i] != 1) wide.strides[shape.size() - rank() + i] = strides[i];
     }
@@ -172,7 +172,7 @@ TensorView TensorView::broadcast(const Shape& shape) const {
 }
 
 std::optional<TensorView> TensorView::reshaped(const Shape& shape) const {
-    TensorView view{buffer, offset, dtype, shape, Shape(shape.size(), 1)};
+    TensorView view{buffer, offset, dtype, shape, Shape(shape.size(), 1), quantization};
     if (size() == 0) return view;
     for (const auto& [before, after] : match_axes(dims, shape)) {
         int64_t stride = before.empty() ? 1 : strides[before.end - 1];

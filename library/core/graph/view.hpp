@@ -33,25 +33,40 @@ Shape channels_last(size_t rank);
 Shape permuted(const Shape& values, const Shape& axes);
 Shape inverse(const Shape& axes);
 
+// How a tensor's elements are stored.
+struct Storage {
+    DType dtype = DType::kDefault;
+    Quantization quantization{};  // of an 8-bit type
+
+    bool is_integer() const { return is_int8(dtype) || dtype == DType::kS32; }
+    bool operator==(const Storage&) const = default;
+};
+
 struct TensorView {
     int32_t buffer = -1;
     int64_t offset = 0;  // of the first element in the buffer, in elements
     DType dtype = DType::kF32;
     Shape dims{};
     Shape strides{};
+    Quantization quantization{};
 
     // With no gaps, and its axes in `order`, outermost first.
     static TensorView dense(const Shape& dims, const Shape& order, DType dtype);
 
+    Storage storage() const { return {dtype, quantization}; }
     size_t rank() const { return dims.size(); }
     int64_t size() const { return element_count(dims); }
     Range byte_span() const;  // relative to the first element
     bool overlaps_itself() const;
     Shape order() const;  // its axes by stride, outermost first
 
-    // Both ignore the strides of unit axes.
+    // Both ignore the strides of unit axes, and the quantization.
     bool has_strides_of(const TensorView& other) const;
     bool operator==(const TensorView& other) const;
+
+    TensorView reinterpreted(const Quantization& other) const {
+        return {buffer, offset, dtype, dims, strides, other};
+    }
 
     TensorView transposed(const Shape& axes) const;
     TensorView sliced(int64_t axis, int64_t first, int64_t count, int64_t step = 1) const;

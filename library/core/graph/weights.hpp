@@ -44,6 +44,8 @@ public:
     static constexpr int64_t kMaxFormats = 3;
 
     Weights(const std::shared_ptr<Constant>& values, DType dtype);
+    Weights(const std::shared_ptr<IntegerConstant>& codes, DType dtype)
+        : count_(std::ssize(*codes)), dtype_(dtype), plain_(codes, codes->data()) {}
 
     // The problem's weights must be dense and channels-first.
     PlannedLayer plan(const Context& context, std::shared_ptr<const ResolvedProblem> resolved,

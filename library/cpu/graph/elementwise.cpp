@@ -76,7 +76,7 @@ private:
             if (!starts_in_place) {
                 x = read_input(matrix(1), result);
             } else if (buffers[1] != buffers[0] || !is_plain(matrix(0))) {
-                isa_.load(matrix(1), result);
+                load_block(isa_, matrix(1), result);
             }
             size_t next_input = 2;
             for (const ElementOp& op : std::span(problem_.ops).first(problem_.op_count)) {
@@ -86,7 +86,7 @@ private:
         });
     }
 
-    Rows read_input(const Matrix& from, const Block& staging) const {
+    Rows read_input(const NodeMatrix& from, const Block& staging) const {
         if (from.dtype == DType::kF32 && from.column_stride == 0) {
             return {static_cast<const float*>(from.data), from.row_stride, 0};
         }
@@ -116,6 +116,7 @@ private:
 
 std::unique_ptr<NodeLaunch> prepare_node(const Isa& isa, const ElementwiseProblem& problem,
                                          int64_t threads) {
+    if (auto launch = prepare_on_codes(isa, problem, threads)) return launch;
     return std::make_unique<ElementwiseLaunch>(isa, problem, threads);
 }
 

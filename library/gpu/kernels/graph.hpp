@@ -37,6 +37,10 @@ struct GenericElementwise {
         const ElementwiseProblem& problem = params.problem;
         for (int64_t i = grid_thread_index(); i < params.items.count; i += grid_size()) {
             const Dims at = coordinates(params.items, i);
+            if (problem.is_lookup()) {
+                look_up(params, at);
+                continue;
+            }
             float value = read(params, 1, at);
             int next_input = 2;
             CONVOPS_ROLLED
@@ -46,13 +50,21 @@ struct GenericElementwise {
                 next_input += op.is_binary() ? 1 : 0;
             }
             const NodeOperand& result = problem.operands[0];
-            store_element(params.buffers[0], result.dtype, offset_at(result, at), value);
+            result.store(params.buffers[0], offset_at(result, at), value);
         }
+    }
+
+    CONVOPS_DEVICE static void look_up(const Params& params, const Dims& at) {
+        const auto bytes = [&](int index) {
+            return static_cast<uint8_t*>(params.buffers[index]) +
+                   offset_at(params.problem.operands[index], at);
+        };
+        *bytes(0) = bytes(2)[*bytes(1)];
     }
 
     CONVOPS_DEVICE static float read(const Params& params, int index, const Dims& at) {
         const NodeOperand& operand = params.problem.operands[index];
-        return load_element(params.buffers[index], operand.dtype, offset_at(operand, at));
+        return operand.load(params.buffers[index], offset_at(operand, at));
     }
 };
 
@@ -76,7 +88,7 @@ struct GenericLayerNorm {
         const int lane = thread_index() % warp_size();
         const int64_t first = offset_at(problem.x, row);
         const auto x = [&](int64_t c) {
-            return load_element(params.buffers[1], problem.x.dtype,
+            return problem.x.load(params.buffers[1],
                                 first + c * problem.x.strides[kLast]);
         };
 
@@ -95,7 +107,7 @@ struct GenericLayerNorm {
         for (int64_t c = lane; c < columns; c += warp_size()) {
             const float value =
                 (x(c) - mean) * factor * (scale ? scale[c] : 1) + (bias ? bias[c] : 0);
-            store_element(params.buffers[0], problem.result.dtype,
+            problem.result.store(params.buffers[0],
                           first_result + c * problem.result.strides[kLast], value);
         }
     }
@@ -114,11 +126,11 @@ struct GenericUpsample {
             const SourceTaps columns = problem.width.taps(at[2]);
             const auto line = [&](int64_t y) {
                 return blend(columns, [&](int64_t x) {
-                    return load_element(params.buffers[1], problem.x.dtype,
+                    return problem.x.load(params.buffers[1],
                                         offset_at(problem.x, {at[0], at[3], y, x}));
                 });
             };
-            store_element(params.buffers[0], problem.result.dtype,
+            problem.result.store(params.buffers[0],
                           offset_at(problem.result, {at[0], at[3], at[1], at[2]}),
                           blend(rows, line));
         }

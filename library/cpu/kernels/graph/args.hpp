@@ -1,4 +1,4 @@
-// The kernels of a graph's nodes. They work on blocks of floats; the callers convert the rest.
+// The kernels of a graph's nodes. Most work on blocks of floats, and the callers convert the rest.
 #pragma once
 
 #include "core/graph/node_problems.hpp"
@@ -41,10 +41,50 @@ struct UpsampleArgs {
     Block result;
 };
 
+// An operand's elements, and what they stand for if they are integers.
+struct NodeMatrix : Matrix {
+    Quantization quantization;
+};
+
+// Each byte of the result is table[the byte of x]. Both have adjacent columns, and may be the same.
+struct LookupArgs {
+    Matrix x;
+    Matrix result;
+    int64_t rows;
+    int64_t columns;
+    const uint8_t* table;
+};
+
+// A sum or product of 8-bit matrices with adjacent columns. With each code less its zero point,
+//     sum:      result = round(clamp(a * a_factor + b * b_factor, low, high))
+//     product:  result = round(clamp(a * b * a_factor, low, high))
+// `a` may be the result.
+struct CombineArgs {
+    NodeMatrix a;
+    NodeMatrix b;
+    NodeMatrix result;
+    int64_t rows;
+    int64_t columns;
+    bool multiplies;
+    float a_factor;
+    float b_factor;
+    float low;  // these two keep the result within its dtype
+    float high;
+};
+
+struct CodeKernels {
+    void (*dequantize)(const NodeMatrix& from, const Block& to);
+    // It may overwrite the block.
+    void (*quantize)(const Block& from, const NodeMatrix& to);
+    void (*look_up)(const LookupArgs& args);
+    void (*combine)(const CombineArgs& args);
+};
+
 struct GraphKernels {
     void (*arithmetic)(const ArithmeticArgs& args);
     void (*layer_norm)(const LayerNormArgs& args);
     void (*upsample)(const UpsampleArgs& args);
+    const CodeKernels* codes;
 };
 
 }  // namespace convops::cpu

@@ -45,6 +45,12 @@ CONVOPS_INLINE Vec sqrt(Vec x) {
     return x;
 }
 
+// From 2^23 on, a float is a whole number.
+CONVOPS_INLINE Vec round(Vec x) {
+    const Vec rounder = x < 0.0F ? splat(-0x1p23F) : splat(0x1p23F);
+    return x * x < 0x1p46F ? x + rounder - rounder : x;
+}
+
 template <class Apply>
 void map_block(const ArithmeticArgs& given, Apply apply) {
     const ArithmeticArgs args = given;  // a copy, which the stores cannot alias
@@ -81,7 +87,10 @@ void arithmetic(const ArithmeticArgs& args) {
             return map_block(args, [](Vec x, Vec) { return erf(x); });
         case Function::kSqrt:
             return map_block(args, [](Vec x, Vec) { return sqrt(x); });
+        case Function::kRound:
+            return map_block(args, [](Vec x, Vec) { return round(x); });
         case Function::kActivation:
+        case Function::kLookup:
             return;
     }
 }
@@ -171,6 +180,7 @@ void upsample(const UpsampleArgs& given) {
 
 }  // namespace
 
-extern constinit const GraphKernels kGraphKernels = {arithmetic, layer_norm, upsample};
+extern const CodeKernels kCodeKernels;
+extern constinit const GraphKernels kGraphKernels = {arithmetic, layer_norm, upsample, &kCodeKernels};
 
 }  // namespace convops::cpu::CONVOPS_ISA
