@@ -11,7 +11,8 @@ endif()
 add_library(convops_onnxruntime MODULE
   factory.cpp graph_file.cpp group.cpp model.cpp partition.cpp provider.cpp ranks.cpp session.cpp
   settings.cpp subgraph.cpp translation.cpp
-  operators/arithmetic.cpp operators/layers.cpp operators/patterns.cpp operators/shapes.cpp)
+  operators/arithmetic.cpp operators/layers.cpp operators/patterns.cpp operators/quantized.cpp
+  operators/shapes.cpp)
 target_include_directories(convops_onnxruntime PRIVATE .)
 target_include_directories(convops_onnxruntime SYSTEM PRIVATE ${CONVOPS_ONNXRUNTIME_INCLUDE_DIR})
 target_link_libraries(convops_onnxruntime PRIVATE

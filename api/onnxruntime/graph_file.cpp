@@ -20,15 +20,20 @@ void write_file(const std::filesystem::path& path, const std::vector<std::string
     }
 }
 
-std::string_view bytes_of(const Tensor& constant) {
-    size_t bytes = constant.dtype == CONVOPS_F32 ? sizeof(float) : sizeof(uint16_t);
-    for (const int64_t size : *constant.shape) bytes *= size;
-    return {static_cast<const char*>(constant.data), bytes};
+struct FileType {
+    const char* name;
+    size_t bytes;
+};
+
+FileType file_type(int32_t dtype) {
+    static const std::map<int32_t, FileType> types = {
+        {CONVOPS_F32, {"F32", 4}}, {CONVOPS_F16, {"F16", 2}}, {CONVOPS_BF16, {"BF16", 2}},
+        {CONVOPS_U8, {"U8", 1}},   {CONVOPS_S8, {"I8", 1}},   {CONVOPS_S32, {"I32", 4}}};
+    return types.at(dtype);
 }
 
-const char* safetensors_dtype(int32_t dtype) {
-    if (dtype == CONVOPS_F16) return "F16";
-    return dtype == CONVOPS_BF16 ? "BF16" : "F32";
+std::string_view bytes_of(const Tensor& constant) {
+    return {static_cast<const char*>(constant.data), constant.size() * file_type(constant.dtype).bytes};
 }
 
 }  // namespace
@@ -44,7 +49,7 @@ void write_graph_constants(std::filesystem::path path,
     size_t offset = 0;
     for (const Tensor* constant : constants) {
         const size_t end = offset + bytes_of(*constant).size();
-        entries[constant->name] = {{"dtype", safetensors_dtype(constant->dtype)},
+        entries[constant->name] = {{"dtype", file_type(constant->dtype).name},
                                    {"shape", *constant->shape},
                                    {"data_offsets", {offset, end}}};
         offset = end;

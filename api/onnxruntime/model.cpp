@@ -1,6 +1,7 @@
 #include "model.hpp"
 
 #include <algorithm>
+#include <numeric>
 #include <span>
 
 #include "ort.hpp"
@@ -21,6 +22,12 @@ int32_t to_dtype(ONNXTensorElementDataType type) {
             return CONVOPS_BF16;
         case ONNX_TENSOR_ELEMENT_DATA_TYPE_INT64:
             return CONVOPS_I64;
+        case ONNX_TENSOR_ELEMENT_DATA_TYPE_UINT8:
+            return CONVOPS_U8;
+        case ONNX_TENSOR_ELEMENT_DATA_TYPE_INT8:
+            return CONVOPS_S8;
+        case ONNX_TENSOR_ELEMENT_DATA_TYPE_INT32:
+            return CONVOPS_S32;
         default:
             return CONVOPS_DTYPE_DEFAULT;
     }
@@ -140,6 +147,27 @@ Node read_node(Ort::ConstNode source) {
 
 }  // namespace
 
+int64_t Tensor::size() const {
+    return std::accumulate(shape->begin(), shape->end(), int64_t{1}, std::multiplies{});
+}
+
+const char* dtype_name(int32_t dtype) {
+    switch (dtype) {
+        case CONVOPS_F16:
+            return "f16";
+        case CONVOPS_BF16:
+            return "bf16";
+        case CONVOPS_U8:
+            return "u8";
+        case CONVOPS_S8:
+            return "s8";
+        case CONVOPS_S32:
+            return "s32";
+        default:
+            return "f32";
+    }
+}
+
 Model::Model(const OrtGraph* graph) {
     const auto tensor_of = [this](Ort::ConstValueInfo info) -> Tensor* {
         if (!info) return nullptr;
@@ -169,6 +197,10 @@ Model::Model(const OrtGraph* graph) {
             if (!output) continue;
             output->producer = &node;
             if (node.name.empty()) node.name = output->name;
+            output->is_derived = (node.quantizes() || node.dequantizes()) &&
+                                 std::ranges::all_of(node.inputs, [](const Tensor* input) {
+                                     return !input || input->is_fixed();
+                                 });
         }
     }
 }

@@ -31,6 +31,7 @@ struct Tensor {
     int32_t dtype = CONVOPS_DTYPE_DEFAULT;  // the default stands for a type that convops lacks
     std::optional<Integers> shape;          // nothing when even the rank is unknown
     bool is_constant = false;
+    bool is_derived = false;     // it quantizes or dequantizes tensors that are fixed
     const void* data = nullptr;  // a constant's, until ONNX Runtime's callback returns
     Attribute elements;          // Integers or Reals, for a constant that is short enough
     const Node* producer = nullptr;
@@ -38,8 +39,18 @@ struct Tensor {
     bool is_graph_output = false;
 
     int64_t rank() const { return std::ssize(*shape); }
-    bool is_floating() const { return dtype != CONVOPS_DTYPE_DEFAULT && dtype != CONVOPS_I64; }
+    int64_t size() const;  // of a constant, in elements
+    bool is_fixed() const { return is_constant || is_derived; }
+    bool is_floating() const {
+        return dtype == CONVOPS_F32 || dtype == CONVOPS_F16 || dtype == CONVOPS_BF16;
+    }
+    bool is_integer() const {
+        return dtype == CONVOPS_U8 || dtype == CONVOPS_S8 || dtype == CONVOPS_S32;
+    }
 };
+
+// As a graph's JSON has it.
+const char* dtype_name(int32_t dtype);
 
 struct Node {
     std::string name;
@@ -51,6 +62,11 @@ struct Node {
     std::vector<const Node*> producers;  // of its inputs, and of those that its subgraphs capture
     bool is_assigned = false;            // to a provider, in an earlier pass
     const void* handle = nullptr;        // the OrtNode
+
+    bool quantizes() const { return op == "QuantizeLinear" || op == "com.microsoft.QuantizeLinear"; }
+    bool dequantizes() const {
+        return op == "DequantizeLinear" || op == "com.microsoft.DequantizeLinear";
+    }
 };
 
 // Nodes and tensors point at one another, so a model stays where it is made.

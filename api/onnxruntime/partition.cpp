@@ -36,18 +36,68 @@ std::optional<std::string> refusal(const Model& model, const Nodes& nodes) {
     }
 }
 
-bool is_convolution(const Node* node) { return node->op == "Conv" || node->op == "ConvTranspose"; }
-
-bool reads_dequantized(const Node& node) {
-    return std::ranges::any_of(
-        node.producers, [](const Node* other) { return other->op.ends_with("DequantizeLinear"); });
+bool is_convolution(const Node* node) {
+    return node->op == "Conv" || node->op == "ConvTranspose" || node->op == "QLinearConv" ||
+           node->op == "ConvInteger";
 }
 
-std::optional<std::string> reason_to_leave(const Model& model, const Node& node, bool claim_all) {
-    if (node.is_assigned) return "it has a provider already";
-    if (!claim_all && reads_dequantized(node)) return "ONNX Runtime may run it on integers";
-    return refusal(model, {&node});
+// The node, after those that quantize or dequantize its constants. Quantizers write two at most.
+Nodes with_its_constants(const Node& node) {
+    std::set<const Node*> nodes = {&node};  // in the model's order, as they are in one array
+    for (const Tensor* input : node.inputs) {
+        if (!input || !input->is_derived) continue;
+        nodes.insert(input->producer);
+        for (const Tensor* source : input->producer->inputs) {
+            if (source && source->is_derived) nodes.insert(source->producer);
+        }
+    }
+    return {nodes.begin(), nodes.end()};
 }
+
+// The node whose group this one shares, or null. A dequantization goes with its one reader, which
+// can then compute on the codes whoever runs it.
+const Node* leader_of(const Node& node) {
+    const Tensor* output = node.outputs.empty() ? nullptr : node.outputs[0];
+    if (!output || output->is_graph_output || !(node.dequantizes() || output->is_derived))
+        return nullptr;
+    const auto& readers = output->readers;
+    const bool has_one = !readers.empty() && std::ranges::count(readers, readers[0]) == std::ssize(readers);
+    return has_one ? readers[0] : nullptr;
+}
+
+// For each node, why it is left to ONNX Runtime, if it is.
+class Reasons {
+public:
+    explicit Reasons(const Model& model) : model_(model), reasons_(model.nodes.size()) {
+        for (const Node& node : model.nodes) reason(node) = own_reason(node);
+        for (auto node = model.nodes.rbegin(); node != model.nodes.rend(); ++node) {
+            const Node* leader = leader_of(*node);
+            if (leader && reason(*leader) && !reason(*node)) reason(*node) = "its reader is left";
+        }
+    }
+
+    std::optional<std::string>& reason(const Node& node) {
+        return reasons_[&node - model_.nodes.data()];
+    }
+
+private:
+    // ONNX Runtime fuses a node with the dequantizations before it and the quantization after it.
+    std::optional<std::string> own_reason(const Node& node) {
+        if (node.is_assigned) return "it has a provider already";
+        if (outputs_of({&node}).empty()) return "nothing reads its result";
+        for (const Node* producer : node.producers) {
+            const bool may_fuse =
+                producer->dequantizes() ||
+                (node.quantizes() && std::ranges::any_of(producer->producers, &Node::dequantizes));
+            if (may_fuse && reason(*producer) && !producer->is_assigned)
+                return "ONNX Runtime may run it on integers";
+        }
+        return refusal(model_, with_its_constants(node));
+    }
+
+    const Model& model_;
+    std::vector<std::optional<std::string>> reasons_;
+};
 
 // Sets of indices that can be joined, each known by one of its members.
 class DisjointSets {
@@ -84,6 +134,12 @@ std::vector<Nodes> convex_groups(const Model& model, const std::vector<bool>& is
             const bool leaves = is_runnable[from] && !is_runnable[i];
             waves[i] = std::max(waves[i], waves[from] + (leaves ? 1 : 0));
         }
+    }
+    for (size_t i = count; i-- > 0;) {
+        const Node* leader = leader_of(model.nodes[i]);
+        if (leader && is_runnable[i]) waves[i] = waves[index_of(leader)];
+    }
+    for (size_t i = 0; i < count; ++i) {
         for (const Node* producer : model.nodes[i].producers) {
             const size_t from = index_of(producer);
             if (is_runnable[i] && is_runnable[from] && waves[from] == waves[i]) {
@@ -104,9 +160,10 @@ std::vector<Nodes> convex_groups(const Model& model, const std::vector<bool>& is
 
 Partition partition(const Model& model, bool claim_all) {
     Partition result;
+    Reasons reasons(model);
     std::vector<bool> is_runnable;
     for (const Node& node : model.nodes) {
-        const std::optional<std::string> reason = reason_to_leave(model, node, claim_all);
+        const std::optional<std::string>& reason = reasons.reason(node);
         is_runnable.push_back(!reason);
         if (reason && !node.is_assigned) result.left.push_back({&node, *reason});
     }

@@ -10,7 +10,7 @@ namespace {
 using Ops = std::set<std::string_view>;
 
 // Operators whose inputs, but for a bias, and outputs all have one rank.
-const Ops kUniformRank = {"Concat", "Conv", "ConvTranspose"};
+const Ops kUniformRank = {"Concat", "Conv", "ConvInteger", "ConvTranspose"};
 
 // Operators whose outputs have the rank of their first input.
 const Ops kKeepRank = {"AveragePool",
@@ -54,6 +54,7 @@ void set_rank(Tensor* tensor, int64_t rank) {
 }
 
 bool keeps_rank(const Node& node) {
+    if (node.quantizes() || node.dequantizes()) return true;
     if (node.op != "ReduceMean") return kKeepRank.contains(node.op);
     const auto keep_dims = node.attributes.find("keepdims");
     return keep_dims == node.attributes.end() || keep_dims->second == Attribute{int64_t{1}};
@@ -67,6 +68,7 @@ std::vector<Tensor*> alike(const Node& node) {
         tensors.push_back(node.inputs[0]);
         return tensors;
     }
+    if (node.op == "QLinearConv") return {node.inputs[0], node.inputs.at(3), node.outputs[0]};
     if (keeps_rank(node)) return {node.inputs[0], node.outputs[0]};
     if (!kUniformRank.contains(node.op)) return {};
     std::vector<Tensor*> tensors = node.inputs;

@@ -14,15 +14,27 @@ struct ToJson {
     Json operator()(const auto& value) const { return value; }
 };
 
-const char* dtype_name(int32_t dtype) {
-    if (dtype == CONVOPS_F16) return "f16";
-    return dtype == CONVOPS_BF16 ? "bf16" : "f32";
+// The one type of the floats that the nodes pass on. Constants are converted, and do not count.
+int32_t float_dtype(const std::vector<const Node*>& nodes) {
+    const Tensor* first = nullptr;
+    for (const Node* node : nodes) {
+        for (const auto* tensors : {&node->outputs, &node->inputs}) {
+            for (const Tensor* tensor : *tensors) {
+                if (!tensor || !tensor->is_floating() || tensor->is_constant) continue;
+                if (tensors == &node->outputs && tensor != node->outputs[0]) continue;
+                if (!first) first = tensor;
+                require(tensor->dtype == first->dtype,
+                        "'" + tensor->name + "' is of another type than '" + first->name + "'");
+            }
+        }
+    }
+    return first ? first->dtype : CONVOPS_F32;
 }
 
 Json input_json(const GraphInput& input) {
     Json shape = Json::array();
     for (const int64_t size : input.shape) shape.push_back(size == kOpenSize ? Json() : Json(size));
-    return {{"name", input.name}, {"shape", shape}};
+    return {{"name", input.name}, {"shape", shape}, {"dtype", dtype_name(input.dtype)}};
 }
 
 Json node_json(const GraphNode& node) {
@@ -74,7 +86,7 @@ Subgraph::Subgraph(const Model& model, const std::vector<const Node*>& nodes,
     for (const Node* node : nodes) {
         std::ranges::move(translate(*node), std::back_inserter(translated));
     }
-    text.dtype = nodes.front()->outputs[0]->dtype;
+    text.dtype = float_dtype(nodes);
     text.outputs = std::move(outputs);
 
     // Going backwards, keep the nodes that an output needs. What is still wanted then comes in.
@@ -93,12 +105,12 @@ Subgraph::Subgraph(const Model& model, const std::vector<const Node*>& nodes,
     for (const std::string& name : wanted) {
         const Tensor& tensor = model.tensors.at(name);
         require(tensor.shape.has_value(), "the rank of '" + name + "' is not known");
-        if (tensor.is_constant && tensor.is_floating()) {
+        require(tensor.is_floating() || tensor.is_integer(),
+                "convops lacks the type of '" + name + "'");
+        if (tensor.is_constant) {
             constants.push_back(&tensor);
         } else {
-            require(tensor.dtype == text.dtype,
-                    "'" + name + "' is of another type than the result");
-            text.inputs.push_back({name, *tensor.shape});
+            text.inputs.push_back({name, *tensor.shape, tensor.dtype});
         }
     }
 }

@@ -12,11 +12,12 @@ namespace convops::onnx {
 struct GraphInput {
     std::string name;
     Integers shape;
+    int32_t dtype;
 };
 
 // What a graph's JSON says.
 struct GraphText {
-    int32_t dtype = CONVOPS_DTYPE_DEFAULT;
+    int32_t dtype = CONVOPS_F32;  // of its floats
     std::vector<GraphInput> inputs;
     std::vector<GraphNode> nodes;
     std::vector<std::string> outputs;

@@ -10,6 +10,7 @@ namespace {
 Translators all_translators() {
     Translators all = layer_translators();
     all.merge(arithmetic_translators());
+    all.merge(quantized_translators());
     all.merge(shape_translators());
     return all;
 }
@@ -92,8 +93,9 @@ std::vector<GraphNode> translate(const Node& node) {
     static const Translators translators = all_translators();
     const auto translator = translators.find(node.op);
     require(translator != translators.end(), "convops has no such operator");
-    require(!node.outputs.empty() && node.outputs[0] && node.outputs[0]->is_floating(),
-            "its result is not f32, f16 or bf16");
+    const Tensor* result = node.outputs.empty() ? nullptr : node.outputs[0];
+    require(result && (result->is_floating() || result->is_integer()),
+            "convops lacks the type of its result");
     Translation translation(node);
     translator->second(translation);
     return translation.finish();

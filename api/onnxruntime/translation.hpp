@@ -19,7 +19,8 @@ inline void require(bool holds, const std::string& reason) {
     if (!holds) throw Refusal(reason);
 }
 
-// A node of a graph's JSON. An input is the name of a tensor, a number, or null.
+// A node of a graph's JSON. An input is the name of a tensor, a number, a list of
+// numbers, or null.
 struct GraphNode {
     std::string name;
     std::string op;

@@ -11,7 +11,7 @@ import itertools
 import os
 from pathlib import Path
 
-from bench_models import report
+from bench_models import quantization, report
 from bench_models.race import race
 from bench_models.routes import ROUTES, Setup
 from bench_models.workload import Workload
@@ -30,7 +30,13 @@ def _arguments() -> argparse.Namespace:
     add("task", nargs="?", choices=DEFAULT_ROUTES, default="inference")
     add("--model", nargs="+", default=MODELS, help="torchvision's classifiers, unet or piper")
     add("--route", nargs="+", choices=ROUTES)
-    add("--dtype", nargs="+", choices=["f32", "bf16"], default=["f32"])
+    add(
+        "--dtype",
+        nargs="+",
+        choices=["f32", "bf16", *quantization.SETTINGS],
+        default=["f32"],
+        help="u8 is a QDQ model with weights per channel, and s8 the quantizer's defaults",
+    )
     add("--math", choices=["strict", "winograd", "tf32", "fast"], default="strict")
     add(
         "--layout",
@@ -47,6 +53,10 @@ def _arguments() -> argparse.Namespace:
     given = parser.parse_args()
 
     wanted = given.route or DEFAULT_ROUTES[given.task]
+    if quantization.SETTINGS.keys() & given.dtype:
+        if given.task == "training" or any(ROUTES[name].is_pytorch for name in given.route or ()):
+            parser.error("only the routes onnxruntime, openvino and plugin run u8 and s8")
+        wanted = [name for name in wanted if not ROUTES[name].is_pytorch]
     given.route = [name for name in ROUTES if name in wanted]  # the peers come first
     if not ROUTES[given.route[0]].is_peer:
         parser.error("one of the routes must be a peer: onnxruntime, openvino or pytorch")

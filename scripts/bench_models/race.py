@@ -15,8 +15,8 @@ TURN_SECONDS = 0.2
 SETTLE_SECONDS = 0.15
 # The relative error of the output that f32 may have, in any order of summing.
 F32_TOLERANCE = 1e-3
-# In bf16, random weights magnify rounding to a few tenths. Unrelated outputs differ by 1.4.
-BF16_TOLERANCE = 0.7
+# In fewer bits, random weights magnify rounding to a few tenths. Unrelated outputs differ by 1.4.
+NARROW_TOLERANCE = 0.7
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ def _check_agreement(label: str, steps: dict[str, Step], setup: Setup) -> None:
     """A time counts only if the output is that of the first route, which is a peer."""
     outputs = {route: step().copy() for route, step in steps.items()}
     first, expected = next(iter(outputs.items()))
-    tolerance = F32_TOLERANCE if setup.dtype == "f32" else BF16_TOLERANCE
+    tolerance = F32_TOLERANCE if setup.dtype == "f32" else NARROW_TOLERANCE
     for route, output in outputs.items():
         if output.shape != expected.shape:
             sys.exit(f"{label}: {route} gives {output.shape}, and {first} {expected.shape}")

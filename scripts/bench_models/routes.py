@@ -5,7 +5,7 @@ import copy
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from numpy.typing import NDArray
 
@@ -27,11 +27,16 @@ Step = Callable[[], NDArray[Any]]
 
 @dataclass(frozen=True)
 class Setup:
-    dtype: "ComputeDType"
+    dtype: Literal["f32", "bf16", "u8", "s8"]
     math: "Math"
     threads: int
     layout: str  # of the tensors of PyTorch's routes
     is_training: bool
+
+    @property
+    def float_dtype(self) -> "ComputeDType":
+        """That of the layers which are not quantized."""
+        return "bf16" if self.dtype == "bf16" else "f32"
 
 
 def _session_options(setup: Setup) -> "onnxruntime.SessionOptions":
@@ -42,24 +47,25 @@ def _session_options(setup: Setup) -> "onnxruntime.SessionOptions":
     return options
 
 
-def _session_step(workload: Workload, options: "onnxruntime.SessionOptions") -> Step:
+def _session_step(workload: Workload, setup: Setup, options: "onnxruntime.SessionOptions") -> Step:
     import onnxruntime
 
-    session = onnxruntime.InferenceSession(workload.onnx_file, options, enable_fallback=False)
+    model = workload.onnx_file_in(setup.dtype)
+    session = onnxruntime.InferenceSession(model, options, enable_fallback=False)
     return lambda: session.run(None, workload.feed)[0]
 
 
 def stock_onnxruntime(workload: Workload, setup: Setup) -> Step:
-    """It computes in f32, whatever the dtype."""
-    return _session_step(workload, _session_options(setup))
+    """It computes in f32 where the others take bf16."""
+    return _session_step(workload, setup, _session_options(setup))
 
 
 def plugin(workload: Workload, setup: Setup) -> Step:
     import convops.onnxruntime
 
     options = _session_options(setup)
-    convops.onnxruntime.add_to(options, math=setup.math, dtype=setup.dtype)
-    return _session_step(workload, options)
+    convops.onnxruntime.add_to(options, math=setup.math, dtype=setup.float_dtype)
+    return _session_step(workload, setup, options)
 
 
 def stock_openvino(workload: Workload, setup: Setup) -> Step:
@@ -67,11 +73,11 @@ def stock_openvino(workload: Workload, setup: Setup) -> Step:
     import openvino
 
     config = {
-        "INFERENCE_PRECISION_HINT": setup.dtype,
+        "INFERENCE_PRECISION_HINT": setup.float_dtype,
         "INFERENCE_NUM_THREADS": setup.threads,
         "PERFORMANCE_HINT": "LATENCY",
     }
-    model = openvino.Core().compile_model(workload.onnx_file, "CPU", config)
+    model = openvino.Core().compile_model(workload.onnx_file_in(setup.dtype), "CPU", config)
     request = model.create_infer_request()
     return lambda: request.infer(workload.feed, share_inputs=True, share_outputs=True)[0]
 

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bench_models import quantization
+
 if TYPE_CHECKING:
     from torch import nn
 
@@ -65,4 +67,14 @@ class Workload:
 
             self.cache.mkdir(parents=True, exist_ok=True)
             export(self.network, self.image_shape, path)
+        return str(path)
+
+    def onnx_file_in(self, dtype: str) -> str:
+        """For u8 and s8, the model is quantized, with its own feed for calibration."""
+        if dtype not in quantization.SETTINGS:
+            return self.onnx_file
+        path = self.cache / f"{self.name}.b{self.batch}.{dtype}.onnx"
+        if not path.exists():
+            self.cache.mkdir(parents=True, exist_ok=True)
+            quantization.quantize(self.onnx_file, path, [self.feed], **quantization.SETTINGS[dtype])
         return str(path)

@@ -146,7 +146,7 @@ def test_so_does_the_plugin(setting, message):
 def test_a_graph_file_has_the_weights_and_the_last_new_shape(tmp_path):
     plugin(network(), graph_folder=tmp_path / "graphs").run(None, {"x": normal(2, 3, 9, 7)})
     graph = json.loads((tmp_path / "graphs/group_0.json").read_text())
-    assert graph["inputs"] == [{"name": "x", "shape": [2, 3, 9, 7]}]
+    assert graph["inputs"] == [{"name": "x", "dtype": "f32", "shape": [2, 3, 9, 7]}]
     constants = safetensors.numpy.load_file(tmp_path / "graphs/group_0.safetensors")
     assert set(constants) == {"w1", "b1", "w2"}
     np.testing.assert_array_equal(constants["w2"], weights(32, 32, 3, 3))

@@ -51,15 +51,6 @@ def test_a_model_without_convolutions_is_untouched():
     assert checked_groups(model, X, tolerance=0) == []
 
 
-def test_quantized_convolutions_stay_with_onnx_runtime():
-    body = f"""{{ q = QuantizeLinear(x, s, z) d = DequantizeLinear(q, s, z)
-        w = DequantizeLinear(codes, s) c = {CONV}(d, w)
-        r = QuantizeLinear(c, s, z) y = DequantizeLinear(r, s, z) }}"""
-    codes = (W["w"] * 20).astype(np.int8)
-    model = parse(SIGNATURE + body, s=np.float32(0.05), z=np.uint8(128), codes=codes)
-    assert checked_groups(model, X, tolerance=0) == []
-
-
 @pytest.mark.parametrize("condition", [True, False])
 def test_branches_have_groups_of_their_own(condition):
     model = parse(

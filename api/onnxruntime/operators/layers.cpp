@@ -31,13 +31,6 @@ Attributes window_keys(Translation& t) {
     return keys;
 }
 
-Attributes conv_keys(Translation& t) {
-    t.ignore("kernel_shape");  // the weights have it too
-    Attributes keys = window_keys(t);
-    keys["groups"] = t.integer("group", 1);
-    return keys;
-}
-
 void conv(Translation& t) {
     t.emit("conv", {t.operand(0), t.operand(1), t.operand(2)}, conv_keys(t));
 }
@@ -63,11 +56,7 @@ void max_pool(Translation& t) {
     t.emit("max_pool", {t.operand(0)}, pool_keys(t));
 }
 
-void average_pool(Translation& t) {
-    Attributes keys = pool_keys(t);
-    keys["count_include_pad"] = t.integer("count_include_pad", 0) != 0;
-    t.emit("avg_pool", {t.operand(0)}, keys);
-}
+void average_pool(Translation& t) { t.emit("avg_pool", {t.operand(0)}, average_pool_keys(t)); }
 
 void global_average_pool(Translation& t) {
     t.emit("adaptive_avg_pool", {t.operand(0)}, {{"output_size", int64_t{1}}});
@@ -91,10 +80,6 @@ void reduce_mean(Translation& t) {
     }
 }
 
-void require_constant_matrix(const Tensor& weights) {
-    require(weights.is_constant && weights.rank() == 2, "its second factor is no constant matrix");
-}
-
 void matmul(Translation& t) {
     require_constant_matrix(t.input(1));
     t.emit("matmul", {t.operand(0), t.operand(1)});
@@ -111,7 +96,7 @@ void gemm(Translation& t) {
     Attribute x = t.operand(0);
     if (t.integer("transA", 0) != 0) x = t.emit("transpose", {x});
     const bool adds = t.has_input(2) && beta != 0;
-    if (adds && alpha == 1 && beta == 1 && t.input(2).is_constant &&
+    if (adds && alpha == 1 && beta == 1 && t.input(2).is_fixed() &&
         t.input(2).shape == bias_shape) {
         t.emit(op, {x, t.operand(1), t.operand(2)});
         return;
@@ -125,6 +110,23 @@ void gemm(Translation& t) {
 }
 
 }  // namespace
+
+Attributes conv_keys(Translation& t) {
+    t.ignore("kernel_shape");  // the weights have it too
+    Attributes keys = window_keys(t);
+    keys["groups"] = t.integer("group", 1);
+    return keys;
+}
+
+Attributes average_pool_keys(Translation& t) {
+    Attributes keys = pool_keys(t);
+    keys["count_include_pad"] = t.integer("count_include_pad", 0) != 0;
+    return keys;
+}
+
+void require_constant_matrix(const Tensor& weights) {
+    require(weights.is_fixed() && weights.shape && weights.rank() == 2, "its second factor is no constant matrix");
+}
 
 Translators layer_translators() {
     return {
