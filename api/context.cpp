@@ -136,8 +136,10 @@ convops_status convops_context_measure_peak(const convops_context* context, int3
     return guarded(error, [&] {
         const Context& self = non_null(context, "context").context;
         double& result = non_null(flops, "flops");
+        const bool is_code = dtype == CONVOPS_U8 || dtype == CONVOPS_S8;
         result = self.device->measure_peak_flops(
-            checked_float_dtype(dtype), checked_threads(threads, self.device.get()), self.pool);
+            is_code ? static_cast<DType>(dtype) : checked_float_dtype(dtype),
+            checked_threads(threads, self.device.get()), self.pool);
     });
 }
 

@@ -61,6 +61,42 @@ endfunction()
 
 convops_offer_bf16(avx512 NEEDS kAvx512Bf16 FLAGS -march=skylake-avx512)
 convops_offer_bf16(neon NEEDS kNeonBf16 FLAGS -march=armv8.2-a+crypto+bf16)
+
+# The int8 kernels of each instruction set, and of its extension for dot products of bytes. CAP is
+# the narrowest CONVOPS_MAX_ISA that allows them.
+function(convops_add_int8 name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "DOT" "CAP;NEEDS;REGISTERS;PORTABLE_LANES" "FLAGS")
+  set(target convops_${name}_int8)
+  add_library(${target} STATIC
+    ${PROJECT_SOURCE_DIR}/instances/cpu/${arg_REGISTERS}_registers/int8.cpp)
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/library)
+  target_link_libraries(${target} PRIVATE convops_settings convops::highway convops_lean_settings)
+  target_compile_definitions(${target} PRIVATE
+    CONVOPS_ISA=${name} CONVOPS_ISA_BASE=${arg_CAP} CONVOPS_ISA_NEEDS=${arg_NEEDS}
+    CONVOPS_ISA_REGISTERS=${arg_REGISTERS} HWY_COMPILE_ONLY_STATIC HWY_DISABLE_PCLMUL_AES
+    $<$<BOOL:${arg_DOT}>:CONVOPS_INT8_DOT>
+    $<$<BOOL:${arg_PORTABLE_LANES}>:CONVOPS_PORTABLE_LANES=${arg_PORTABLE_LANES}>)
+  # With no fused multiply-adds, every instruction set gives the same bytes.
+  target_compile_options(${target} PRIVATE -O2 -Wno-psabi -ffp-contract=off ${arg_FLAGS})
+endfunction()
+
+function(convops_offer_int8 base name)
+  if(TARGET convops_${base})
+    convops_add_int8(${name} ${ARGN})
+    target_link_libraries(convops_instances PUBLIC convops_${name}_int8)
+  endif()
+endfunction()
+
+convops_offer_int8(baseline baseline CAP baseline NEEDS 0 REGISTERS 16 PORTABLE_LANES 4)
+convops_offer_int8(avx2 avx2 CAP avx2 NEEDS kAvx2 REGISTERS 16 FLAGS -march=haswell)
+convops_offer_int8(avx2 avxvnni DOT CAP avxvnni NEEDS kAvxVnni REGISTERS 16 FLAGS -march=haswell)
+convops_offer_int8(avx512 avx512 CAP avx512 NEEDS kAvx512 REGISTERS 32 FLAGS -march=skylake-avx512)
+convops_offer_int8(avx512 avx512vnni DOT CAP avx512 NEEDS kAvx512Vnni REGISTERS 32
+                   FLAGS -march=skylake-avx512)
+convops_offer_int8(neon neon CAP neon NEEDS kNeon REGISTERS 32 FLAGS -march=armv8-a+crypto)
+convops_offer_int8(neon neondot DOT CAP neon NEEDS kNeonDot REGISTERS 32
+                   FLAGS -march=armv8.2-a+crypto+dotprod)
+
 set_source_files_properties(${PROJECT_SOURCE_DIR}/library/build.cpp
                             PROPERTIES COMPILE_DEFINITIONS "${convops_isa_definitions}")
 set(convops_isa_definitions ${convops_isa_definitions} PARENT_SCOPE)

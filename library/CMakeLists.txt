@@ -64,6 +64,7 @@ set_source_files_properties(core/tuning/db_file.cpp core/tuning/record.cpp
 
 # The families know no instruction set; instances/ compiles the kernels for each.
 add_library(convops_cpu STATIC
+  cpu/data/copy_box.cpp
   cpu/data/output_stage.cpp
   cpu/data/simplify.cpp
   cpu/data/staging.cpp
@@ -77,6 +78,14 @@ add_library(convops_cpu STATIC
   cpu/families/conv/weight_panels.cpp
   cpu/families/fast/winograd_conv_plan.cpp
   cpu/families/fast/winograd_conv_run.cpp
+  cpu/families/int8/catalog.cpp
+  cpu/families/int8/dense_conv_plan.cpp
+  cpu/families/int8/dense_conv_run.cpp
+  cpu/families/int8/dense_panels.cpp
+  cpu/families/int8/depthwise_conv_plan.cpp
+  cpu/families/int8/depthwise_conv_run.cpp
+  cpu/families/int8/output.cpp
+  cpu/families/int8/pool.cpp
   cpu/families/pool/plane_reducer.cpp
   cpu/families/pool/pool_plan.cpp
   cpu/families/pool/pool_run.cpp

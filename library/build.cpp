@@ -3,6 +3,7 @@
 
 #include "core/base/error.hpp"
 #include "cpu/families/catalog.hpp"
+#include "cpu/families/int8/catalog.hpp"
 #include "cpu/runtime/device.hpp"
 #include "gpu/families.hpp"
 
@@ -12,6 +13,13 @@ CONVOPS_DECLARE_ISA(avx512)
 CONVOPS_DECLARE_ISA(avx512bf16)
 CONVOPS_DECLARE_ISA(neon)
 CONVOPS_DECLARE_ISA(neonbf16)
+CONVOPS_DECLARE_INT8(baseline)
+CONVOPS_DECLARE_INT8(avx2)
+CONVOPS_DECLARE_INT8(avxvnni)
+CONVOPS_DECLARE_INT8(avx512)
+CONVOPS_DECLARE_INT8(avx512vnni)
+CONVOPS_DECLARE_INT8(neon)
+CONVOPS_DECLARE_INT8(neondot)
 
 namespace convops::core {
 namespace {
@@ -30,6 +38,19 @@ constexpr std::array kCpuTables = {
 #endif
 };
 
+constexpr std::array kInt8Tables = {
+    &cpu::baseline::kInt8Kernels,
+#ifdef CONVOPS_HAS_AVX2
+    &cpu::avx2::kInt8Kernels,     &cpu::avxvnni::kInt8Kernels,
+#endif
+#ifdef CONVOPS_HAS_AVX512
+    &cpu::avx512::kInt8Kernels,   &cpu::avx512vnni::kInt8Kernels,
+#endif
+#ifdef CONVOPS_HAS_NEON
+    &cpu::neon::kInt8Kernels,     &cpu::neondot::kInt8Kernels,
+#endif
+};
+
 }  // namespace
 
 const Catalog& built_catalog() {
@@ -38,6 +59,8 @@ const Catalog& built_catalog() {
         auto made = std::make_unique<Catalog>();
         cpu::add_generic_instances(*made);
         for (const cpu::Tables* tables : kCpuTables) cpu::add_tuned_instances(*made, *tables);
+        for (const cpu::Int8Kernels* kernels : kInt8Tables)
+            cpu::add_int8_instances(*made, *kernels);
         gpu::add_instances(*made);
         return made.release();
     }();
@@ -60,7 +83,9 @@ std::shared_ptr<const Device> open_device(Backend backend, int64_t index) {
     }
     std::array<const cpu::Isa*, kCpuTables.size()> isas{};
     std::ranges::transform(kCpuTables, isas.begin(), [](const cpu::Tables* t) { return &t->isa; });
-    return cpu::open_cpu(isas);
+    std::array<const cpu::Isa*, kInt8Tables.size()> int8_isas{};
+    std::ranges::transform(kInt8Tables, int8_isas.begin(), &cpu::Int8Kernels::isa);
+    return cpu::open_cpu(isas, int8_isas);
 }
 
 }  // namespace convops::core

@@ -71,6 +71,15 @@ TEST_CASE("no instance reads before or past its operands", "[fence]") {
     }
 }
 
+TEST_CASE("no quantized instance reads before or past its operands", "[quantized]") {
+    for (const Json& given : read_problems("test/cases/quantized.jsonl")) {
+        for (const Json& problem : quantized_variations(given)) run_fenced(problem, true);
+    }
+    for (int64_t seed = 0; seed < scaled(400); ++seed) {
+        run_fenced(random_quantized_case(4'000'000 + seed).problem, seed % 3 != 0);
+    }
+}
+
 // It needs 10 GB of memory and some minutes, so it runs only when named.
 TEST_CASE("tensors past 2^31 elements work on tuned instances", "[.large]") {
     const Json json = parse_json(GENERATE(

@@ -18,19 +18,26 @@ public:
 
     // The part of the source that `results` read.
     Range source_of(Range results) const {
-        if (!backward_) {
-            return intersect({0, axis_.in}, {axis_.origin(results.begin),
-                                             axis_.origin(results.end - 1) + axis_.extent()});
-        }
-        return landing_in({results.begin - axis_.extent() + 1, results.end}, -axis_.pad,
-                          axis_.stride, {0, axis_.out});
+        return intersect({0, source_size()}, reach_of(results));
     }
 
     // A bound on the size of that part, for any `count` neighbouring results.
     int64_t source_bound(int64_t count) const {
-        return std::min(source_size(), backward_
-                                           ? ceil_div(count - 1 + axis_.extent(), axis_.stride)
-                                           : (count - 1) * axis_.stride + axis_.extent());
+        return std::min(source_size(), reach_bound(count));
+    }
+
+    // The same two with the padding, which lies before 0 and from source_size() on.
+    Range reach_of(Range results) const {
+        if (!backward_) {
+            return {axis_.origin(results.begin), axis_.origin(results.end - 1) + axis_.extent()};
+        }
+        return {ceil_div(results.begin - axis_.extent() + 1 + axis_.pad, axis_.stride),
+                ceil_div(results.end + axis_.pad, axis_.stride)};
+    }
+
+    int64_t reach_bound(int64_t count) const {
+        return backward_ ? ceil_div(count - 1 + axis_.extent(), axis_.stride)
+                         : (count - 1) * axis_.stride + axis_.extent();
     }
 
     // Visits `results` as one AxisPhase for each phase. Some of the taps may lie on padding.

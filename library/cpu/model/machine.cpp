@@ -49,13 +49,15 @@ CpuFeatures detect_features() {
         !has_all(CpuidLeaf(kExtendedLeaf).ecx, bit_LZCNT) || !has_all(read_xcr0(), kYmmState)) {
         return 0;
     }
+    const unsigned later = structured.eax >= 1 ? CpuidLeaf(7, 1).eax : 0;
+    const CpuFeatures narrow = kAvx2 | (has_all(later, bit_AVXVNNI) ? kAvxVnni : 0);
     if (!has_all(structured.ebx,
                  bit_AVX512F | bit_AVX512CD | bit_AVX512BW | bit_AVX512DQ | bit_AVX512VL) ||
         !has_all(read_xcr0(), kZmmState)) {
-        return kAvx2;
+        return narrow;
     }
-    const bool has_bf16 = structured.eax >= 1 && has_all(CpuidLeaf(7, 1).eax, bit_AVX512BF16);
-    return kAvx2 | kAvx512 | (has_bf16 ? kAvx512Bf16 : 0);
+    return narrow | kAvx512 | (has_all(later, bit_AVX512BF16) ? kAvx512Bf16 : 0) |
+           (has_all(structured.ecx, bit_AVX512VNNI) ? kAvx512Vnni : 0);
 }
 
 void set_rates(CpuFeatures features, core::CpuHardware& hardware) {
@@ -74,7 +76,8 @@ void set_rates(CpuFeatures features, core::CpuHardware& hardware) {
 
 CpuFeatures detect_features() {
 #ifdef __aarch64__
-    return kNeon | ((getauxval(AT_HWCAP2) & HWCAP2_BF16) != 0 ? kNeonBf16 : 0);
+    return kNeon | ((getauxval(AT_HWCAP2) & HWCAP2_BF16) != 0 ? kNeonBf16 : 0) |
+           ((getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0 ? kNeonDot : 0);
 #else
     return 0;
 #endif

@@ -23,7 +23,7 @@ bool can_run(const Isa& isa, const Machine& machine) {
 
 std::vector<const Isa*> usable_isas(std::span<const Isa* const> built, const Machine& machine) {
     // A cap names a width, so that one setting serves a fleet of mixed architectures.
-    static constexpr std::array kCaps = {"baseline", "neon", "avx2", "avx512"};
+    static constexpr std::array kCaps = {"baseline", "neon", "avx2", "avxvnni", "avx512"};
     const char* cap = std::getenv("CONVOPS_MAX_ISA");
     const size_t widest =
         cap && *cap != '\0' ? find_name(cap, kCaps, "CONVOPS_MAX_ISA") : kCaps.size();
@@ -38,7 +38,8 @@ std::vector<const Isa*> usable_isas(std::span<const Isa* const> built, const Mac
 
 class CpuDevice final : public Device {
 public:
-    CpuDevice(std::vector<const Isa*> isas, const Machine& machine)
+    CpuDevice(std::vector<const Isa*> isas, std::vector<const Isa*> int8_isas,
+              const Machine& machine)
         : Device({.backend = Backend::kCpu,
                   .name = "cpu",
                   .model = machine.model,
@@ -46,10 +47,12 @@ public:
                   .threads = host_threads(),
                   .emulated = false,
                   .hardware = {.cpu = machine.hardware}}),
-          isas_(std::move(isas)) {}
+          isas_(std::move(isas)),
+          int8_isas_(std::move(int8_isas)) {}
 
     bool runs(std::string_view isa) const override {
-        return std::ranges::any_of(isas_, [&](const Isa* usable) { return usable->name == isa; });
+        const auto is_named = [&](const Isa* usable) { return usable->name == isa; };
+        return std::ranges::any_of(isas_, is_named) || std::ranges::any_of(int8_isas_, is_named);
     }
 
     int64_t memory_bytes() const override { return memory_bytes_; }
@@ -84,6 +87,7 @@ public:
     }
 
     double measure_peak_flops(DType dtype, int64_t threads, ThreadPool pool) const override {
+        if (is_int8(dtype)) return peak_of(*int8_isas_.back(), threads, pool);
         const double in_f32 = peak_of(best_isa(), threads, pool);
         if (dtype != DType::kBF16 || !isas_.back()->is_bf16_extension()) return in_f32;
         return std::max(in_f32, peak_of(*isas_.back(), threads, pool));
@@ -121,14 +125,17 @@ private:
     }
 
     std::vector<const Isa*> isas_;
+    std::vector<const Isa*> int8_isas_;
     int64_t memory_bytes_ = host_memory_bytes();
 };
 
 }  // namespace
 
-std::shared_ptr<const Device> open_cpu(std::span<const Isa* const> built) {
+std::shared_ptr<const Device> open_cpu(std::span<const Isa* const> built,
+                                       std::span<const Isa* const> built_for_int8) {
     const Machine machine = detect_machine();
-    return std::make_shared<CpuDevice>(usable_isas(built, machine), machine);
+    return std::make_shared<CpuDevice>(usable_isas(built, machine),
+                                       usable_isas(built_for_int8, machine), machine);
 }
 
 }  // namespace convops::cpu

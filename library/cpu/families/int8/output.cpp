@@ -1,0 +1,244 @@
+#include "cpu/families/int8/output.hpp"
+
+#include <cstring>
+
+#include "generic/quantized_epilogue.hpp"
+
+namespace convops::cpu {
+namespace {
+
+constexpr int64_t kMaxTileColumns = 4 * kMaxLanes;
+
+bool has_bias_of(const Problem& problem, DType dtype) {
+    return problem.bias.present() && problem.bias.dtype == dtype;
+}
+
+bool is_clamp(Activation activation) { return activation <= Activation::kClamp; }
+
+bool makes_codes_in_registers(const Problem& problem) {
+    return is_int8(problem.result().dtype) &&
+           (!problem.addend.present() || is_int8(problem.addend.dtype));
+}
+
+int32_t signed_zero_point(const Problem& problem, const Buffers& buffers, int64_t channel) {
+    return generic::zero_point(problem.weights_zero_point, buffers.weights_zero_point, channel) -
+           (problem.w.dtype == DType::kU8 ? 128 : 0);
+}
+
+bool has_weights_zero_point(const Problem& problem, const Buffers& buffers) {
+    if (!needs_window_sums(problem)) return false;
+    for (int64_t c = 0; c < std::max<int64_t>(problem.weights_zero_point.channels(), 1); ++c) {
+        if (signed_zero_point(problem, buffers, c) != 0) return true;
+    }
+    return false;
+}
+
+// Rounding and a positive scale keep the order of values, so a clamp can be done on the codes.
+Requantization make_requantization(const Problem& problem, const Buffers& buffers,
+                                   bool has_window_sums) {
+    const auto scalar = [](const void* data) {
+        return data ? *static_cast<const float*>(data) : 1;
+    };
+    const Epilogue& epilogue = problem.epilogue;
+    const DType dtype = problem.result().dtype;
+    const float scale = scalar(problem.output_scale.present() ? buffers.output_scale : nullptr);
+    const int32_t zero_point =
+        generic::zero_point(problem.output_zero_point, buffers.output_zero_point);
+    const bool clamps_codes = is_int8(dtype) && scale > 0 && std::isfinite(scale);
+    float low = -INFINITY;
+    float high = INFINITY;
+    if (clamps_codes && epilogue.activation == Activation::kRelu) low = 0;
+    if (clamps_codes && epilogue.activation == Activation::kClamp) {
+        low = rounded_product(epilogue.clamp_min, scale);
+        high = rounded_product(epilogue.clamp_max, scale);
+    }
+    StorePath path = StorePath::kScale;
+    if (scale != 1 || problem.addend.present() || has_bias_of(problem, DType::kF32)) {
+        path = StorePath::kTerms;
+    }
+    if (!clamps_codes || !is_clamp(epilogue.activation)) path = StorePath::kActivated;
+    if (has_window_sums || !makes_codes_in_registers(problem)) path = StorePath::kGeneral;
+
+    constexpr uint32_t kEachByte = 0x01010101;
+    constexpr int32_t kEachShort = 0x00010001;
+    const int32_t lowest = quantize(low, dtype, zero_point) - lowest_code(dtype);
+    return {.path = path,
+            .dtype = dtype,
+            .addend_dtype = problem.addend.dtype,
+            .epilogue = &epilogue,
+            .addend_scale = scalar(problem.addend.present() ? buffers.addend_scale : nullptr),
+            .addend_zero_point =
+                generic::zero_point(problem.addend_zero_point, buffers.addend_zero_point),
+            .output_scale = scale,
+            .highest = static_cast<float>(quantize(high, dtype, zero_point) - zero_point),
+            .zero_points = (zero_point - lowest_code(dtype)) * kEachShort,
+            .lowest_codes = static_cast<int32_t>(lowest * kEachByte),
+            .flips = static_cast<int32_t>(dtype == DType::kS8 ? kSignBit * kEachByte : 0)};
+}
+
+template <class T>
+void gather(const Tensor& tensor, const void* data, Range channels, T* to) {
+    const int64_t stride = tensor.strides[kC];
+    const T* from = static_cast<const T*>(data) + channels.begin * stride;
+    if (stride == 1) {
+        std::memcpy(to, from, channels.size() * sizeof(T));
+        return;
+    }
+    for (int64_t i = 0; i < channels.size(); ++i) to[i] = from[i * stride];
+}
+
+}  // namespace
+
+Int8Output::Int8Output(const Problem& problem, const Int8Kernels& kernels)
+    : problem_(problem),
+      kernels_(kernels),
+      in_place_(is_contiguous(problem.result(), kC) && !needs_window_sums(problem) &&
+                (!problem.addend.present() || problem.addend.strides == problem.result().strides)) {
+}
+
+double Int8Output::vector_cycles() const {
+    constexpr double kScaleCycles = 1.5;
+    constexpr double kAddendCycles = 1.5;
+    constexpr double kInMemoryCycles = 4;
+    const bool in_registers =
+        makes_codes_in_registers(problem_) && is_clamp(problem_.epilogue.activation);
+    return kScaleCycles + (problem_.addend.present() ? kAddendCycles : 0) +
+           (in_registers ? 0 : kInMemoryCycles);
+}
+
+double Int8Output::staging_cycles() const {
+    if (in_place_) return 0;
+    const double addend_bytes = problem_.addend.present() ? bytes_of(problem_.addend) : 0;
+    return (bytes_of(problem_.result()) + addend_bytes) * kTransposeCodeCycles;
+}
+
+void Int8Output::reserve(Scratch& scratch, const Coord& largest) {
+    const int64_t elements = pixel_count(largest) * largest[kC];
+    const int64_t channels = largest[kC] + kMaxTileColumns;
+    if (!in_place_) {
+        results_ = scratch.reserve<std::byte>(elements * size_of(problem_.result().dtype));
+    }
+    if (!in_place_ && problem_.addend.present()) {
+        addends_ = scratch.reserve<std::byte>(elements * size_of(problem_.addend.dtype));
+    }
+    if (needs_window_sums(problem_)) {
+        window_sums_ = scratch.reserve<int32_t>(elements + kMaxLanes);
+        weights_zero_points_ = scratch.reserve<int32_t>(channels);
+        window_initial_ = scratch.reserve<int32_t>(channels);
+    }
+    integer_bias_ = scratch.reserve<int32_t>(channels);
+    initial_ = scratch.reserve<int32_t>(channels);
+    scale_ = scratch.reserve<float>(channels);
+    if (has_bias_of(problem_, DType::kF32)) float_bias_ = scratch.reserve<float>(channels);
+}
+
+Int8Output::Writer::Writer(const Int8Output& stage, const Buffers& buffers, std::byte* scratch)
+    : stage_(stage),
+      buffers_(buffers),
+      scratch_(scratch),
+      has_window_sums_(has_weights_zero_point(stage.problem_, buffers)),
+      target_(View::of(stage.problem_.result(), buffers.result(stage.problem_))),
+      addend_(View::of(stage.problem_.addend, buffers.addend)) {
+    requantization_ = make_requantization(stage.problem_, buffers, has_window_sums_);
+}
+
+void Int8Output::Writer::open(const Box& box) {
+    const Problem& problem = stage_.problem_;
+    const bool has_channels = box[kC] == box_[kC];
+    box_ = box;
+    if (!has_channels && !problem.is_max_pool()) load_channels();
+    if (stage_.in_place_) return;
+    target_ = View::interleaved(stage_.results_.in(scratch_), box, box[kC].size(), target_.dtype);
+    if (!problem.addend.present()) return;
+    addend_ = View::interleaved(stage_.addends_.in(scratch_), box, box[kC].size(), addend_.dtype);
+    copy_box(View::of(problem.addend, buffers_.addend), addend_, box);
+}
+
+void Int8Output::Writer::close() const {
+    if (stage_.in_place_) return;
+    const Problem& problem = stage_.problem_;
+    copy_box(target_, View::of(problem.result(), buffers_.result(problem)), box_);
+}
+
+// Lanes past the last channel get zeros: a stray subnormal would slow the whole vector down.
+void Int8Output::Writer::load_channels() {
+    const Problem& problem = stage_.problem_;
+    const Range channels = box_[kC];
+    const auto load = [&]<class T>(bool is_given, const Tensor& tensor, const void* data, T* to) {
+        const int64_t given = is_given ? channels.size() : 0;
+        if (is_given && tensor.strides[kC] == 0) {
+            stage_.kernels_.fill(reinterpret_cast<std::byte*>(to), given * kWordBytes,
+                                 std::bit_cast<int32_t>(*static_cast<const T*>(data)));
+        } else if (is_given) {
+            gather(tensor, data, channels, to);
+        }
+        std::memset(to + given, 0, (channels.size() + kMaxTileColumns - given) * sizeof(T));
+    };
+    load(has_bias_of(problem, DType::kS32), problem.bias, buffers_.bias,
+         stage_.integer_bias_.in(scratch_));
+    load(problem.scale.present(), problem.scale, buffers_.scale, stage_.scale_.in(scratch_));
+    if (has_bias_of(problem, DType::kF32)) {
+        load(true, problem.bias, buffers_.bias, stage_.float_bias_.in(scratch_));
+    }
+    for (int64_t c = channels.begin; c < channels.end && has_window_sums_; ++c) {
+        stage_.weights_zero_points_.in(scratch_)[c - channels.begin] =
+            signed_zero_point(problem, buffers_, c);
+    }
+}
+
+Int8Store Int8Output::Writer::store(const Coord& at) const {
+    const Problem& problem = stage_.problem_;
+    const int64_t column = at[kC] - box_[kC].begin;
+    Int8Store store{
+        .requantization = &requantization_,
+        .c = target_.address(at),
+        .initial = (has_zero_point_ ? stage_.initial_ : stage_.integer_bias_).in(scratch_) + column,
+        .scale = stage_.scale_.in(scratch_) + column};
+    if (problem.addend.present()) store.addend = addend_.address(at);
+    if (has_bias_of(problem, DType::kF32)) store.bias = stage_.float_bias_.in(scratch_) + column;
+    if (has_window_sums_) {
+        store.window_sums = stage_.window_sums_.in(scratch_) + target_.offset(at);
+        store.weights_zero_points = stage_.weights_zero_points_.in(scratch_) + column;
+    }
+    return store;
+}
+
+void Int8Output::Writer::start_sums(const Int8ConvArgs& args, int64_t channel, int32_t zero_point,
+                                    std::span<const int64_t> rows, const std::byte* ones) {
+    const int64_t column = channel - box_[kC].begin;
+    InitialSumsArgs sums{.bias = stage_.integer_bias_.in(scratch_) + column,
+                         .zero_point = zero_point,
+                         .weight_sums = args.b,
+                         .rows = rows.data(),
+                         .row_count = std::ssize(rows),
+                         .columns = args.columns,
+                         .panel_columns = args.panel_columns,
+                         .b_panel_bytes = args.b_panel_bytes,
+                         .initial = stage_.initial_.in(scratch_) + column};
+    has_zero_point_ = zero_point != 0;
+    if (has_zero_point_) stage_.kernels_.initial_sums(sums);
+    if (!has_window_sums_) return;
+    sums.initial = stage_.window_initial_.in(scratch_) + column;
+    sums.bias = nullptr;
+    sums.weight_sums = ones;
+    sums.b_panel_bytes = 0;
+    stage_.kernels_.initial_sums(sums);
+}
+
+void Int8Output::Writer::convolve(const Kernel<Int8ConvArgs>& kernel, Int8ConvArgs& args,
+                                  const Coord& at, const std::byte* ones) const {
+    args.store = store(at);
+    if (has_window_sums_) {
+        static constexpr Requantization kSums{.path = StorePath::kGeneral, .dtype = DType::kS32};
+        Int8ConvArgs window = args;
+        window.b = ones;
+        window.b_panel_bytes = 0;
+        window.store = {.requantization = &kSums,
+                        .c = stage_.window_sums_.in(scratch_) + target_.offset(at),
+                        .initial = stage_.window_initial_.in(scratch_) + (at[kC] - box_[kC].begin)};
+        kernel.run(window);
+    }
+    kernel.run(args);
+}
+
+}  // namespace convops::cpu

@@ -1,0 +1,165 @@
+// The int8 convolution tiles. Lanes hold result channels. A tile's pixels keep their sums in
+// registers through all the segments, and go through all the panels before the next pixels start.
+#pragma once
+
+#include "cpu/kernels/int8/store.hpp"
+
+namespace convops::cpu::CONVOPS_ISA {
+
+// Keeps the compiler from rearranging the address arithmetic around a value.
+template <class T>
+CONVOPS_INLINE T opaque(T value) {
+    asm("" : "+r"(value));
+    return value;
+}
+
+struct Int8Tile {
+    int mr;
+    int vectors;
+};
+
+// Self::multiply(args, a, b, sums) adds one panel's products to a tile.
+template <class Self, Int8Tile kTile>
+struct Int8Loops {
+    using Args = Int8ConvArgs;
+    static constexpr int kVectors = kTile.vectors;
+    static constexpr KernelShape kShape{kTile.mr, int64_t{kVectors} * kLanes, kWordCodes};
+    static constexpr KernelTypes kTypes{kTakesSigned ? DType::kS8 : DType::kU8, DType::kS8,
+                                        DType::kS32};
+
+    // Deals the rows into the fewest tiles, as evenly as can be.
+    static void run(const Args& args) {
+        const int64_t tiles = (args.rows + kTile.mr - 1) / kTile.mr;
+        const int64_t missing = tiles * kTile.mr - args.rows;
+        if (missing <= tiles) {
+            run_at_least<kTile.mr>(args, kTile.mr, 0, tiles - missing);
+            run_at_least<kTile.mr>(args, kTile.mr - 1, (tiles - missing) * kTile.mr, missing);
+            return;
+        }
+        const int64_t rows = args.rows / tiles;
+        const int64_t taller = args.rows % tiles;
+        run_at_least<kTile.mr>(args, rows + 1, 0, taller);
+        run_at_least<kTile.mr>(args, rows, taller * (rows + 1), tiles - taller);
+    }
+
+    // To keep the code small, only some heights are built. The lowest that is enough runs.
+    template <int kRows>
+    CONVOPS_INLINE static void run_at_least(const Args& args, int64_t rows, int64_t first,
+                                            int64_t repeats) {
+        constexpr int kLower = int8_tile_below(kRows, kTile.mr);
+        if constexpr (kLower > 0) {
+            if (rows <= kLower) return run_at_least<kLower>(args, rows, first, repeats);
+        }
+        if (repeats > 0) run_tiles<kRows>(args, rows, first, repeats);
+    }
+
+    template <int kRows>
+    [[gnu::noinline]] static void run_tiles(const Args& args, int64_t rows, int64_t first,
+                                            int64_t repeats) {
+        if (int8_tile_below(kRows, kTile.mr) == kRows - 1) rows = kRows;
+        for (; repeats > 0; --repeats, first += rows) {
+            const std::byte* source = args.a;
+            const std::byte* b = args.b;
+            for (int64_t column = 0; column < args.columns; column += args.panel_columns) {
+                const std::byte* a[kRows];
+                Ints sums[kRows][kVectors];
+                CONVOPS_UNROLL
+                for (int r = 0; r < kRows; ++r) {
+                    a[r] = opaque(source + args.a_offsets[first + (r < rows ? r : 0)]);
+                    CONVOPS_UNROLL
+                    for (int v = 0; v < kVectors; ++v) {
+                        sums[r][v] = load<Ints>(args.store.initial + column + v * kLanes);
+                    }
+                }
+                Self::multiply(args, a, b, sums);
+                const int64_t left = args.columns - column;
+                store_sums(sums, args.store,
+                           {args.c_offsets + first, rows, column,
+                            left < args.panel_columns ? left : args.panel_columns});
+                source += args.a_panel_bytes;
+                b += args.b_panel_bytes;
+            }
+        }
+    }
+};
+
+// Each word of the source is broadcast against a row of the panel.
+template <Int8Tile kTile>
+struct Int8Dense : Int8Loops<Int8Dense<kTile>, kTile> {
+    static constexpr int kVectors = kTile.vectors;
+    static_assert((kTile.mr + 1) * kVectors + 2 <= kRegisters, "the tile would spill");
+
+    template <int kRows>
+    CONVOPS_INLINE static void multiply(const Int8ConvArgs& args, const std::byte* (&a)[kRows],
+                                        const std::byte* panel, Ints (&sums)[kRows][kVectors]) {
+        const std::byte* ahead = args.prefetcher->next;
+        const int64_t prefetch_step = args.prefetcher->step;
+        const Int8Segment* const end = args.segments + args.segment_count;
+        for (const Int8Segment* segment = args.segments; segment != end; ++segment) {
+            const std::byte* b = panel + segment->b_offset;
+            const int64_t a_end = segment->a_end;
+            int64_t k = segment->a_begin;
+            do {
+                __builtin_prefetch(ahead, 0, 2);
+                ahead += prefetch_step;
+                Ints weights[kVectors];
+                CONVOPS_UNROLL
+                for (int v = 0; v < kVectors; ++v) weights[v] = load_weights(b + v * kVectorBytes);
+                CONVOPS_UNROLL
+                for (int r = 0; r < kRows; ++r) {
+                    const Ints word = splat_word(load<int32_t>(a[r] + k));
+                    CONVOPS_UNROLL
+                    for (int v = 0; v < kVectors; ++v) {
+                        sums[r][v] = add_dot(sums[r][v], word, weights[v]);
+                    }
+                }
+                b += kVectors * kVectorBytes;
+                k = opaque(k + kWordBytes);  // one index for all the rows, not a pointer for each
+            } while (k < a_end);
+        }
+        args.prefetcher->next = ahead;
+    }
+};
+
+// Each lane has words of its own, which hold taps from kr rows of the image.
+template <Int8Tile kTile>
+struct Int8Depthwise : Int8Loops<Int8Depthwise<kTile>, kTile> {
+    static constexpr int kVectors = kTile.vectors;
+    static_assert(kTile.mr * kVectors + 3 <= kRegisters, "the tile would spill");
+
+    template <int kRows>
+    CONVOPS_INLINE static void multiply(const Int8ConvArgs& args, const std::byte* (&a)[kRows],
+                                        const std::byte* b, Ints (&sums)[kRows][kVectors]) {
+        const Int8Segment* const end = args.segments + args.segment_count;
+        for (const Int8Segment* segment = args.segments; segment != end; ++segment) {
+            const int64_t k = segment->a_begin;
+            CONVOPS_UNROLL
+            for (int v = 0; v < kVectors; ++v, b += kVectorBytes) {
+                const Ints weights = load_weights(b);
+                CONVOPS_UNROLL
+                for (int r = 0; r < kRows; ++r) {
+                    sums[r][v] =
+                        add_dot(sums[r][v], load<Ints>(a[r] + k + v * kVectorBytes), weights);
+                }
+            }
+        }
+    }
+};
+
+inline void initial_sums(const InitialSumsArgs& args) {
+    const std::byte* panel = args.weight_sums;
+    for (int64_t first = 0; first < args.columns; first += args.panel_columns) {
+        for (int64_t c = 0; c < args.panel_columns; c += kLanes) {
+            Ints sum{};
+            for (int64_t i = 0; i < args.row_count; ++i) {
+                sum = wrapping_add(sum, load<Ints>(panel + args.rows[i] + c * kWordBytes));
+            }
+            const Ints bias = args.bias ? load<Ints>(args.bias + first + c) : Ints{};
+            store_vector(minus_product(bias, sum, splat_word(args.zero_point)),
+                         args.initial + first + c);
+        }
+        panel += args.b_panel_bytes;
+    }
+}
+
+}  // namespace convops::cpu::CONVOPS_ISA
