@@ -17,6 +17,10 @@ using dnnl::memory;
 using dnnl::prop_kind;
 using Type = memory::data_type;
 
+// By the C API's number.
+constexpr std::array kTypes = {Type::undef, Type::f32, Type::f16, Type::bf16,
+                               Type::undef, Type::u8,  Type::s8,  Type::s32};
+
 struct Variant {
     bool own_activations;
     bool own_weights;
@@ -34,6 +38,9 @@ public:
           transposed_(problem_["op"] == "conv_transpose") {
         if (problem_["addend"] == true || problem_["alpha"] != 1 || problem_.contains("divisor")) {
             throw NotComparable("alpha, an addend and a divisor are not mapped to oneDNN");
+        }
+        if (problem_.contains("weights_zero_point")) {
+            throw NotComparable("a zero point of the weights is not mapped to oneDNN");
         }
         attributes_.set_scratchpad_mode(dnnl::scratchpad_mode::user);
         add_activation();
@@ -96,8 +103,7 @@ private:
                 strides.insert(strides.begin(), group_stride);
             }
         }
-        if (as_f32 || info.dtype == CONVOPS_F32) return {dims, Type::f32, strides};
-        return {dims, info.dtype == CONVOPS_F16 ? Type::f16 : Type::bf16, strides};
+        return {dims, as_f32 ? Type::f32 : kTypes.at(info.dtype), strides};
     }
 
     // What oneDNN is asked for: the user's layout, or a free choice.
@@ -180,6 +186,28 @@ private:
         attributes_.set_post_ops(steps);
     }
 
+    // The workload's zero points are 0 and its other scales 1, so that oneDNN needs none of them.
+    // It adds the bias after the scale, so one of s32 is scaled beforehand.
+    Arguments quantize(bool has_bias) {
+        if (workload_.data(CONVOPS_SCALE) == nullptr) return {};
+        const memory scales = workload_memory(CONVOPS_SCALE);
+        const bool is_per_channel = scales.get_desc().get_dims()[0] > 1;
+        const int channel_dims = problem_["groups"] == 1 ? 0b1 : 0b11;
+        attributes_.set_scales_mask(DNNL_ARG_WEIGHTS, is_per_channel ? channel_dims : 0);
+        Arguments arguments = {{DNNL_ARG_ATTR_SCALES | DNNL_ARG_WEIGHTS, scales}};
+        if (!has_bias || workload_.problem().operand(CONVOPS_BIAS).dtype != CONVOPS_S32) {
+            return arguments;
+        }
+        const memory bias = converted(workload_memory(CONVOPS_BIAS), user_desc(CONVOPS_BIAS, true));
+        auto* values = static_cast<float*>(bias.get_data_handle());
+        const auto* scale = static_cast<const float*>(scales.get_data_handle());
+        for (int64_t i = 0; i < problem_["out_channels"]; ++i) {
+            values[i * bias.get_desc().get_strides()[0]] *= scale[is_per_channel ? i : 0];
+        }
+        arguments[DNNL_ARG_BIAS] = bias;
+        return arguments;
+    }
+
     // oneDNN counts the gaps of a dilation.
     memory::dims gaps() const {
         memory::dims values = problem_["dilation"];
@@ -197,7 +225,10 @@ private:
         }
         const bool has_bias = problem_["bias"];
         const bool is_forward = problem_["direction"] == "fwd";
+        const Arguments quantization = quantize(has_bias);
+        const bool has_scaled_bias = quantization.contains(DNNL_ARG_BIAS);
         const auto bias = [&](int64_t role) {
+            if (has_scaled_bias) return quantization.at(DNNL_ARG_BIAS).get_desc();
             return has_bias ? wanted(role, false) : memory::desc();
         };
         const typename Forward::primitive_desc forward(
@@ -209,7 +240,10 @@ private:
                 {DNNL_ARG_SRC, input(CONVOPS_INPUT, forward.src_desc())},
                 {DNNL_ARG_WEIGHTS, input(CONVOPS_WEIGHTS, forward.weights_desc())},
                 {DNNL_ARG_DST, output(CONVOPS_OUTPUT, forward.dst_desc())}};
-            if (has_bias) arguments[DNNL_ARG_BIAS] = input(CONVOPS_BIAS, forward.bias_desc());
+            if (has_bias && !has_scaled_bias) {
+                arguments[DNNL_ARG_BIAS] = input(CONVOPS_BIAS, forward.bias_desc());
+            }
+            arguments.insert(quantization.begin(), quantization.end());
             add_primitive(forward, arguments);
         } else if (problem_["direction"] == "bwd_data") {
             const typename BackwardData::primitive_desc desc(
@@ -302,7 +336,7 @@ std::vector<PeerKernel> find_kernels(const LayerCase& layer, const Workload& wor
     std::vector<PeerKernel> tuned;
     std::vector<PeerKernel> references;
     for (const bool in_f32 : {false, true}) {
-        if (in_f32 && (is_f32 || !tuned.empty())) break;
+        if (in_f32 && (is_f32 || layer.is_quantized() || !tuned.empty())) break;
         for (const Variant variant : {Variant{false, true, in_f32}, Variant{true, true, in_f32},
                                       Variant{false, false, in_f32}}) {
             if (!variant.own_weights && !is_conv) continue;

@@ -79,6 +79,11 @@ std::string obstacle(const LayerCase& layer, const convops::Context& context, Me
 
 }  // namespace
 
+bool LayerCase::is_quantized() const {
+    const int32_t dtype = problem.operand(CONVOPS_INPUT).dtype;
+    return dtype == CONVOPS_U8 || dtype == CONVOPS_S8;
+}
+
 double LayerCase::flops() const {
     const convops_operand_info weights = problem.operand(CONVOPS_WEIGHTS);
     if (weights.rank == 0) return 0;
@@ -95,7 +100,7 @@ double LayerCase::flops() const {
 
 double LayerCase::bytes() const {
     double total = 0;
-    for (int64_t role = 0; role <= CONVOPS_GRAD_BIAS; ++role) {
+    for (int64_t role = 0; role < kRoleCount; ++role) {
         const convops_operand_info info = problem.operand(role);
         if (info.access != CONVOPS_UNUSED) total += static_cast<double>(info.bytes);
     }

@@ -10,6 +10,8 @@ namespace profiler {
 
 using Json = nlohmann::ordered_json;
 
+inline constexpr int64_t kRoleCount = CONVOPS_ADDEND_ZERO_POINT + 1;
+
 struct LayerCase {
     std::string name;
     std::string source;  // the suite or file, by which totals are grouped
@@ -19,6 +21,8 @@ struct LayerCase {
 
     // The problem with every key, as the library prints it.
     Json full() const { return Json::parse(problem.json()); }
+
+    bool is_quantized() const;
 
     // Two for each multiply-add, those on padding included; 0 for pooling.
     double flops() const;

@@ -64,6 +64,12 @@ NetworkCase make_network(const std::string& path, const Json& graph, const Overr
         .layout = overrides.keys.value("layout", "channels_first"),
         .tensors = {},
         .options = settings.plan_options()};
+    if (network.dtype == "u8" || network.dtype == "s8") {
+        throw BadInput(
+            fmt::format("--dtype ({}) must be f32, f16 or bf16 for a graph, whose own nodes say "
+                        "what is quantized",
+                        network.dtype));
+    }
     network.options.threads = overrides.threads.value_or(0);
     network.quantizes = std::ranges::any_of(
         graph.at("nodes"), [](const Json& node) { return node.at("op") == "quantize"; });

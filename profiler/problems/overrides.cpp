@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "problems/readers/text.hpp"
+
 namespace profiler {
 
 std::string checked_name(const std::string& key, const std::string& text) {
@@ -23,6 +25,10 @@ Json Overrides::apply(Json problem) const {
     if (batch) problem["input"][0] = *batch;
     problem.update(keys);
     if (problem["direction"] != "fwd") problem.erase("activation");
+    if (keys.contains("dtype") && !readers::is_one_of(keys["dtype"].get<std::string>(), "u8 s8")) {
+        problem.erase("scale");
+        problem.erase("weights_zero_point");
+    }
     if (!problem.contains("operands")) return problem;
     for (const auto& [role, operand] : problem["operands"].items()) {
         const bool is_f32_bias = role.ends_with("bias") && operand.value("dtype", "") == "f32";

@@ -14,10 +14,16 @@ constexpr int64_t kRandomBytes = int64_t{262139} * 4;
 // Made from bits so that no conversion is needed.
 std::vector<uint16_t> random_words(int32_t dtype, int64_t bytes, int64_t seed) {
     std::minstd_rand random(seed + 1);
-    std::vector<uint16_t> words(bytes / 2);
+    std::vector<uint16_t> words((bytes + 1) / 2);
     for (size_t i = 0; i < words.size(); ++i) {
         const auto bits = static_cast<uint16_t>(random() >> 8);
-        if (dtype == CONVOPS_F16) {
+        if (dtype == CONVOPS_U8) {
+            words[i] = bits;
+        } else if (dtype == CONVOPS_S8) {
+            words[i] = (bits & 0x7f7f) | (bits & 0x4040) << 1;  // each sign bit repeats the next
+        } else if (dtype == CONVOPS_S32) {
+            words[i] = i % 2 == 0 ? bits & 0xfff : 0;
+        } else if (dtype == CONVOPS_F16) {
             words[i] = (bits & 0x8000) | (0x3400 + (bits & 0x7ff));
         } else if (dtype == CONVOPS_BF16 || i % 2 == 1) {  // the upper half of an f32 is a bf16
             words[i] = (bits & 0x8000) | (0x3e80 + (bits & 0xff));
@@ -35,6 +41,14 @@ float from_f16(uint16_t bits) {
                                     std::max(exponent, 1) - 25);
     const float special = fraction == 0 ? INFINITY : NAN;
     return std::copysign(exponent == 31 ? special : finite, (bits & 0x8000) != 0 ? -1.0F : 1.0F);
+}
+
+template <class Integer>
+void download_integers(const convops::Context& context, const void* data, int64_t bytes,
+                       std::vector<float>& values) {
+    std::vector<Integer> integers(bytes / sizeof(Integer));
+    context.copy(integers.data(), data, bytes);
+    for (const Integer integer : integers) values.push_back(static_cast<float>(integer));
 }
 
 }  // namespace
@@ -57,6 +71,9 @@ void repeat_start(const convops::Context& context, const convops::Memory& memory
 
 void download_floats(const convops::Context& context, const void* data, int32_t dtype,
                      int64_t bytes, std::vector<float>& values) {
+    if (dtype == CONVOPS_U8) return download_integers<uint8_t>(context, data, bytes, values);
+    if (dtype == CONVOPS_S8) return download_integers<int8_t>(context, data, bytes, values);
+    if (dtype == CONVOPS_S32) return download_integers<int32_t>(context, data, bytes, values);
     std::vector<uint16_t> words(bytes / 2);
     context.copy(words.data(), data, bytes);
     for (size_t i = 0; i < words.size(); ++i) {

@@ -5,7 +5,8 @@
 
 namespace profiler {
 
-// Fills the first `bytes` with numbers of either sign between 1/4 and 1.
+// Fills the first `bytes` with numbers of either sign between 1/4 and 1, or with integers. An
+// s8 has 7 bits, so that libraries which add pairs of products in 16 bits do not saturate.
 void fill_randomly(const convops::Context& context, const convops::Memory& memory, int32_t dtype,
                    int64_t bytes, int64_t seed);
 

@@ -1,5 +1,7 @@
 #include "timing/workload.hpp"
 
+#include <cmath>
+
 #include "timing/values.hpp"
 
 namespace profiler {
@@ -12,7 +14,7 @@ constexpr int64_t kStretchBytes = 64 << 10;
 
 int64_t count_sets(const convops::Problem& problem, int64_t rotation_bytes) {
     int64_t bytes = 1;
-    for (int64_t role = 0; role <= CONVOPS_GRAD_BIAS; ++role) {
+    for (int64_t role = 0; role < kRoleCount; ++role) {
         const convops_operand_info info = problem.operand(role);
         if (info.access != CONVOPS_UNUSED) bytes += info.bytes;
     }
@@ -28,11 +30,12 @@ Workload::Workload(const convops::Context& context, const LayerCase& layer, conv
       plan_(std::move(plan)),
       workspace_(context, plan_.info().workspace_bytes),
       sets_(count_sets(problem_, rotation_bytes)) {
-    for (int64_t role = 0; role <= CONVOPS_GRAD_BIAS; ++role) {
+    for (int64_t role = 0; role < kRoleCount; ++role) {
         const int32_t access = problem_.operand(role).access;
         if (access == CONVOPS_UNUSED) continue;
         add_operand(role, access == CONVOPS_READ && role != CONVOPS_INDICES);
     }
+    if (layer.is_quantized()) set_quantization();
     if (problem_.operand(CONVOPS_INDICES).access == CONVOPS_READ) find_indices(layer);
     if (const int64_t bytes = plan_.info().packed_weights_bytes; bytes > 0) {
         add_slab(CONVOPS_PACKED_WEIGHTS, bytes, 0);
@@ -57,6 +60,29 @@ void Workload::add_operand(int64_t role, bool random) {
     const convops_operand_info info = problem_.operand(role);
     const Slab& slab = add_slab(role, info.bytes, info.offset);
     if (random) fill_randomly(context_, slab.memory, info.dtype, info.bytes, role);
+}
+
+// As in a network of ReLUs whose runtime has folded its scales, which is the best case of most
+// libraries: zero points are 0, and scales 1. That of the sums spreads the results over the codes.
+// The weights' zero point stays random, since a problem has one only to ask for its cost.
+void Workload::set_quantization() const {
+    constexpr double kProductSpread = 147 * 37;  // of a random u8 times a random s8
+    constexpr double kResultSpread = 50;
+    const convops_operand_info weights = problem_.operand(CONVOPS_WEIGHTS);
+    double sum_scale = 1;
+    if (weights.rank > 0) {
+        double terms = 1 / static_cast<double>(problem_.operand(CONVOPS_BIAS).dims[0]);
+        for (int i = 0; i < weights.rank; ++i) terms *= static_cast<double>(weights.dims[i]);
+        sum_scale = kResultSpread / (kProductSpread * std::sqrt(terms));
+    }
+    for (int64_t role = CONVOPS_SCALE; role < kRoleCount; ++role) {
+        const convops_operand_info info = problem_.operand(role);
+        if (info.access == CONVOPS_UNUSED || role == CONVOPS_WEIGHTS_ZERO_POINT) continue;
+        const double scale = role == CONVOPS_SCALE ? sum_scale : 1;
+        const std::vector values(info.dims[0],
+                                 info.dtype == CONVOPS_F32 ? static_cast<float>(scale) : 0.0F);
+        context_.copy(data(role), values.data(), info.bytes);
+    }
 }
 
 // Max pooling's backward reads what a forward pass over a random input wrote.

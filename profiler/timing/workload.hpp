@@ -30,7 +30,7 @@ public:
     // little to download.
     std::vector<float> result_sample() const;
 
-    // Fills them with NaN, so that a later run is seen to write them.
+    // Fills them with NaN, or with ones for integers, so that a later run is seen to write them.
     void erase_result_sample() const;
 
 private:
@@ -49,6 +49,7 @@ private:
     std::vector<Stretch> result_stretches() const;
     const Slab& add_slab(int64_t role, int64_t bytes, int64_t offset);
     void add_operand(int64_t role, bool random);
+    void set_quantization() const;
     void find_indices(const LayerCase& layer);
 
     convops::Context context_;
@@ -56,7 +57,7 @@ private:
     convops::Plan plan_;
     convops::Memory workspace_;
     std::vector<Slab> slabs_;
-    std::vector<std::array<void*, CONVOPS_GRAD_BIAS + 1>> sets_;
+    std::vector<std::array<void*, kRoleCount>> sets_;
 };
 
 }  // namespace profiler

@@ -127,10 +127,10 @@ def test_a_batch_file_includes_those_beside_it(profiler):
 
 
 def test_what_cannot_run_is_skipped_aloud(profiler):
-    text = f"--matmul --dt=x 4x5:5x6\n--conv --attr-scales=src:common --dt=u8:s8:u8,f32 {CONV}"
+    text = f"--matmul --dt=x 4x5:5x6\n--conv --attr-scales=src:common --dt=u8:s4:u8,f32 {CONV}"
     result = profiler.run("show", profiler.write("layers", text), "--json")
     assert len(result.stdout.splitlines()) == 1
-    for note in ("driver --matmul", '"--attr-scales"', '"u8:s8:u8"'):
+    for note in ("driver --matmul", '"--attr-scales"', '"u8:s4:u8"'):
         assert note in result.stderr
 
 

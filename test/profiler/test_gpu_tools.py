@@ -102,7 +102,7 @@ def test_miopen_commands(profiler, command, expected):
 
 def test_a_miopen_log_is_folded_and_says_what_it_left_out(profiler):
     prefix = "MIOpen(HIP): Command [LogCmdConvolution] C:\\rocm\\MIOpenDriver.exe "
-    commands = ["conv -F 0", "convint8 -F 1", "bnorm -n 1", "conv -F 5", "pool -F 0"]
+    commands = ["conv -F 0", "convfp8 -F 1", "bnorm -n 1", "conv -F 5", "pool -F 0"]
     log = "[INFO] epoch 1\n" + "".join(prefix + command + "\nloss 0.5\n" for command in commands)
     counted = [(row["op"], row["direction"], row["count"]) for row in profiler.read(log)]
     assert counted == [
@@ -110,7 +110,7 @@ def test_a_miopen_log_is_folded_and_says_what_it_left_out(profiler):
         *(("max_pool", "fwd", 1), ("max_pool", "bwd_data", 1)),
     ]
     notes = profiler.run("show", "layers", "MIOpenDriver conv -m trans -c 4 -g 2").stderr
-    assert 'layers: skipped the MIOpenDriver command "convint8" (1 line)' in notes
+    assert 'layers: skipped the MIOpenDriver command "convfp8" (1 line)' in notes
     assert "bnorm" in notes
     assert "gives -k per group" in notes
 

@@ -38,7 +38,7 @@ def test_a_onednn_log_is_folded(profiler):
         EXEC
         + "reorder,jit:uni,undef,src:f32::blocked:abcd::f0 dst:f32::blocked:acdb::f0,,,2x3,0.1",
         STEM.replace("exec", "create:cache_miss"),
-        STEM.replace("src:f32", "src:u8"),
+        STEM.replace("src:f32", "src:f8_e4m3"),
         "x" * 100_000,
     ]
     lines = [*unrelated, STEM, DECONV, "[rank 0] " + STEM.replace("0.211914", "1"), POOL]
@@ -66,7 +66,7 @@ def test_a_onednn_log_is_folded(profiler):
         ("MIOpen(HIP): miopenStatus_t miopenConvolutionForward(miopenHandle_t){", "LOGGING_CMD"),
         ("MIOpenDriver conv -Z 1 -L 4", "--vector_length"),
         ("ckProfiler gemm 1 1 1 1 0 5", '"gemm"'),
-        ("ckProfiler conv_fwd 3 1 1 1 0 1 1 1 2 4 4 3 9 1 1 0 0", "8-bit"),
+        ("ckProfiler grouped_conv_fwd 4 1 0 1 1 0 1 1 1 2 4 4 3 9 1 1 0 0", "8-bit floats"),
         ("ckProfiler grouped_conv_bwd_data 0 0 1 1 0 1 1 2 2 4 4 3 9 1 1 0 0", "GNHWC"),
         ("mb1ic3oc8ih9kh3", "descriptors within a log"),
     ],

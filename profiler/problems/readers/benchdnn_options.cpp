@@ -64,7 +64,9 @@ void check_value(const std::string& name, const std::string& value) {
 
 void add_types(const std::vector<std::string>& types, Cells& cells) {
     cells["dtype"] = types[0];
-    if (types.size() == 3 && types[1] != types[0]) set_operand(cells, "weights", "dtype", types[1]);
+    const std::string inherited = is_int8_type(types[0]) ? "s8" : types[0];
+    if (types.size() == 3 && types[1] != inherited)
+        set_operand(cells, "weights", "dtype", types[1]);
     if (types.back() != types[0]) set_operand(cells, "output", "dtype", types.back());
 }
 
@@ -91,11 +93,12 @@ void add_direction(const Cells& options, Cells& cells) {
     }
     if (direction.starts_with("bwd_w")) cells["direction"] = "bwd_weight";
     if (cells["op"] == "max_pool" && direction == "fwd_d") cells["indices"] = "true";
+    const std::string inherited = is_int8_type(cells["dtype"]) ? "s32" : cells["dtype"];
     const std::string bias =
-        value_or(options, "bia-dt", direction.ends_with('b') ? cells["dtype"] : "undef");
+        value_or(options, "bia-dt", direction.ends_with('b') ? inherited : "undef");
     if (!is_conv || bias == "undef") return;
     cells["bias"] = "true";
-    if (bias != cells["dtype"]) set_operand(cells, "bias", "dtype", bias);
+    if (bias != inherited) set_operand(cells, "bias", "dtype", bias);
 }
 
 }  // namespace
@@ -149,7 +152,7 @@ std::vector<std::string> BenchdnnOptions::problems(std::string_view descriptor) 
         Cells cells = parse_benchdnn_descriptor(descriptor, op_for(options));
         const std::string type_names = value_or(options, "dt", "f32");
         const std::vector<std::string> types = parse_types(type_names);
-        if (!std::ranges::all_of(types, is_float_type)) {
+        if (!std::ranges::all_of(types, is_known_type) || types[0] == "s32") {
             sink_.note("skipped benchdnn's problems of the type " + excerpt(type_names));
             continue;
         }

@@ -25,13 +25,12 @@ struct Operation {
 };
 
 constexpr auto kOperations = std::to_array<Operation>({
-    {"grouped_conv_fwd", "fwd", "f32 f16 bf16 8-bit 8-bit 8-bit 8-bit 8-bit", "GNHWC NHWGC NGCHW",
-     8},
+    {"grouped_conv_fwd", "fwd", "f32 f16 bf16 s8 fp8 fp8 fp8 fp8", "GNHWC NHWGC NGCHW", 8},
     {"grouped_conv_bwd_data", "bwd_data", "f32 f16 bf16", "GNHWC NHWGC", 7},
-    {"grouped_conv_bwd_weight", "bwd_weight", "f32 f16 bf16+f32 8-bit 8-bit bf16",
+    {"grouped_conv_bwd_weight", "bwd_weight", "f32 f16 bf16+f32 fp8 s8 bf16",
      "GNCHW GNHWC NHWGC NGCHW", 7},
-    {"conv_fwd", "fwd", "f32 f16 bf16 8-bit", "NCHW NHWC", 7},
-    {"conv_bwd_data", "bwd_data", "f32 f16 bf16 8-bit", "NCHW NHWC", 7},
+    {"conv_fwd", "fwd", "f32 f16 bf16 s8", "NCHW NHWC", 7},
+    {"conv_bwd_data", "bwd_data", "f32 f16 bf16 s8", "NCHW NHWC", 7},
 });
 
 constexpr std::array kSpatialKeys = {"kernel", "input", "stride", "dilation", "pad", "pad_end"};
@@ -107,7 +106,7 @@ LogRecord parse_ckprofiler_command(const LogLine& line) {
     Cells cells = shape_cells(*operation, arguments);
     const Arguments types = split(numbered(operation->dtypes, arguments[1], "the data type"), "+");
     const std::string_view layout = numbered(operation->layouts, arguments[2], "the layout");
-    if (types[0] == "8-bit") return {.notes = {"skipped ckProfiler's problems of 8-bit types"}};
+    if (types[0] == "fp8") return {.notes = {"skipped ckProfiler's problems of 8-bit floats"}};
     if (layout.starts_with('G') && cells["groups"] != "1") {
         return {.notes = {fmt::format(
                     "skipped ckProfiler's layout {}, whose groups lie outside the batch", layout)}};

@@ -155,6 +155,7 @@ void read_log(std::string_view text, const Sink& sink) {
     }
     for (Entry& entry : entries) {
         entry.repeats = std::max<int64_t>(entry.repeats, 1);  // it may only have been searched for
+        entry.is_foreign = true;
         sink.take(entry);
     }
 }

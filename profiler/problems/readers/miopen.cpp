@@ -174,7 +174,7 @@ LogRecord parse_miopen_command(const LogLine& line) {
     const std::vector<std::string_view> all = command_words(line.after);
     const std::string verb = all.empty() ? "" : lower(all[0]);
     const bool is_conv = verb.starts_with("conv");
-    const Cells dtypes = {{"", "f32"}, {"fp16", "f16"}, {"bfp16", "bf16"}};
+    const Cells dtypes = {{"", "f32"}, {"fp16", "f16"}, {"bfp16", "bf16"}, {"int8", "s8"}};
     if ((!is_conv && !verb.starts_with("pool")) || !dtypes.contains(verb.substr(4))) {
         return {.notes = {"skipped the MIOpenDriver command " + excerpt(verb)}};
     }
@@ -185,6 +185,7 @@ LogRecord parse_miopen_command(const LogLine& line) {
     }
     Cells cells = is_conv ? conv_cells(flags) : pool_cells(flags);
     cells["dtype"] = dtypes.at(verb.substr(4));
+    if (verb == "convint8") set_operand(cells, "output", "dtype", "s32");
 
     LogRecord record{.is_run = line.before.find("logcmdfind") == std::string::npos};
     constexpr std::array kDirections = {"fwd", "bwd_data", "bwd_weight"};

@@ -13,7 +13,9 @@ bool is_benchdnn_descriptor(std::string_view line);
 Cells parse_benchdnn_descriptor(std::string_view descriptor, const std::string& op);
 
 // Whether the library has this data type.
-bool is_float_type(std::string_view type);
+bool is_known_type(std::string_view type);
+
+bool is_int8_type(std::string_view type);
 
 // The layout of a format tag. Blocked ones stand for a framework's channels-first tensors.
 const char* layout_of_tag(std::string_view tag);

@@ -29,6 +29,16 @@ Tensor find_tensor(std::string_view tensors, std::string_view role) {
     return {};
 }
 
+// The rest of a quantized problem's types do not follow from its source's.
+void add_quantized_types(std::string_view tensors, Cells& cells) {
+    const std::string result = find_tensor(tensors, "dst").dtype;
+    if (is_known_type(result) && result != cells["dtype"])
+        set_operand(cells, "output", "dtype", result);
+    if (find_tensor(tensors, "bia").dtype == "f32" && result != "s32") {
+        set_operand(cells, "bias", "dtype", "f32");
+    }
+}
+
 std::string_view find_post_ops(std::string_view attributes) {
     for (const std::string_view word : words(attributes)) {
         const std::string_view steps = without_prefix(word, "attr-post-ops:");
@@ -80,7 +90,7 @@ LogRecord parse_onednn_verbose(const LogLine& line) {
     if (!is_whole) throw BadInput("this line of ONEDNN_VERBOSE is cut short");
 
     const Tensor source = find_tensor(fields[kTensors], "src");
-    if (!is_float_type(source.dtype)) {
+    if (!is_known_type(source.dtype) || source.dtype == "s32") {
         return {.notes = {"skipped oneDNN's primitives of the type " + excerpt(source.dtype)}};
     }
     Cells cells = parse_benchdnn_descriptor(fields[kShape], op);
@@ -88,6 +98,7 @@ LogRecord parse_onednn_verbose(const LogLine& line) {
     cells["dtype"] = source.dtype;
     cells["layout"] = layout_of_tag(source.tag);
     if (!find_tensor(fields[kTensors], "bia").dtype.empty()) cells["bias"] = "true";
+    if (is_int8_type(source.dtype)) add_quantized_types(fields[kTensors], cells);
     if (op == "max_pool" && fields[kPropagation] == "forward_training") cells["indices"] = "true";
     if (fields[kAlgorithm].ends_with("exclude_padding")) cells["count_include_pad"] = "false";
 
