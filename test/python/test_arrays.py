@@ -112,7 +112,7 @@ X, W = whole(1, 4, 5), whole(2, 4, 2)
         ((X[0], W), {}, ValueError, "must hold the batch"),
         ((X.astype(float), W), {}, convops.UnsupportedError, r"input \(float64\)"),
         ((X.astype(">f4"), W), {}, convops.UnsupportedError, "byte order"),
-        ((X.astype(np.float16), W), {}, convops.Error, "weights"),
+        ((X, W.astype(np.int8)), {}, convops.UnsupportedError, "weights"),
         (([1.0], W), {}, TypeError, "is a list"),
         ((X, W), {"padding": 1}, TypeError, "did you mean"),
         ((X, W), {"math": "quick"}, ValueError, "must be one of"),

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from convops import _library as c
+from convops import _quantization
 from convops._dlpack import Tensor, View, view_dlpack
 from convops._errors import InvalidError, UnsupportedError
 from convops._graph_plan import GraphPlan
@@ -17,7 +18,17 @@ from convops._options import Array, split_options
 from convops._plan import Options, Plan, common_alignment, plan_for
 from convops._problem import Operand, Shape, is_channels_last, layout_name
 
-DTYPES = {"float32": "f32", "float16": "f16", "bfloat16": "bf16", "int64": "i64"}
+DTYPES = {
+    "float32": "f32",
+    "float16": "f16",
+    "bfloat16": "bf16",
+    "int64": "i64",
+    "uint8": "u8",
+    "int8": "s8",
+    "int32": "s32",
+}
+_FLOATS = ("float32", "float16", "bfloat16")
+_CODES = ("uint8", "int8")
 _NUMPY_NAMES = {short: name for name, short in DTYPES.items()}
 _RESULT_ROLES = {"fwd": c.OUTPUT, "bwd_data": c.GRAD_INPUT, "bwd_weight": c.GRAD_WEIGHTS}
 
@@ -29,11 +40,11 @@ def _view_numpy(array: NDArray[Any], name: str) -> View:
     if size and not array.flags.aligned:
         raise InvalidError(f"the address and strides of {name} must be multiples of {size} bytes")
     strides = tuple(stride // (size or 1) for stride in array.strides)
-    dtype = array.dtype.type.__name__.replace("longlong", "int64")
+    dtype = array.dtype.type.__name__.replace("longlong", "int64").replace("intc", "int32")
     return View(array, array.ctypes.data, "cpu", dtype, array.shape, strides, array.flags.writeable)
 
 
-def view_of(array: Array, name: str, is_indices: bool = False) -> View:
+def view_of(array: Array, name: str, wanted: Sequence[str] = _FLOATS) -> View:
     if isinstance(array, np.ndarray):
         view = _view_numpy(array, name)
     elif hasattr(array, "__dlpack__"):
@@ -42,7 +53,6 @@ def view_of(array: Array, name: str, is_indices: bool = False) -> View:
         raise TypeError(
             f"{name} must be a NumPy array or have __dlpack__, but is a {type(array).__name__}"
         )
-    wanted = ("int64",) if is_indices else ("float32", "float16", "bfloat16")
     if view.dtype not in wanted:
         raise UnsupportedError(f"the dtype of {name} ({view.dtype}) must be {' or '.join(wanted)}")
     return view
@@ -71,6 +81,7 @@ def allocate(
     name = _NUMPY_NAMES[short_dtype]
     is_numpy = isinstance(like, np.ndarray)
     if name == "bfloat16":
+        is_numpy = is_numpy and like.dtype.name == name  # NumPy itself has no such type
         dtype = like.dtype if is_numpy else np.dtype(np.uint16)
     else:
         dtype = np.dtype(name)
@@ -80,7 +91,7 @@ def allocate(
     if is_numpy:
         return array, block.address
     tensor = Tensor(array, name, device)
-    if library := _library_of(like):
+    if not isinstance(like, np.ndarray) and (library := _library_of(like)):
         return library.from_dlpack(tensor), block.address
     return (array if device == "cpu" and name != "bfloat16" else tensor), block.address
 
@@ -98,6 +109,26 @@ def _problem_keys(keys: tuple[tuple[str, Any], ...], operands: Sequence[Operand]
     return {"layout": layout_name(is_channels_last(shape, strides)), **dict(keys)}
 
 
+def _wanted_dtypes(role: int) -> Sequence[str]:
+    """The library refuses the mixes of these that it does not serve."""
+    if role == c.INDICES:
+        return ("int64",)
+    if role in (c.INPUT, c.WEIGHTS, c.ADDEND):
+        return (*_FLOATS, *_CODES)
+    return (*_FLOATS, *_CODES, "int32") if role in (c.OUTPUT, c.BIAS) else _FLOATS
+
+
+def _output_dtype(given: Any, out: View | None) -> str:
+    """The short name of a NumPy or PyTorch type, or of its name."""
+    name = given.__name__ if isinstance(given, type) else str(given).removeprefix("torch.")
+    name = _NUMPY_NAMES.get(name, name)
+    if name not in (wanted := _wanted_dtypes(c.OUTPUT)):
+        raise UnsupportedError(f"output_dtype ({name}) must be {' or '.join(wanted)}")
+    if out is not None and out.dtype != name:
+        raise InvalidError(f"output_dtype ({name}) must be the dtype of out ({out.dtype})")
+    return DTYPES[name]
+
+
 def execute(
     keys: Mapping[str, Any], arrays: Mapping[int, Array], options: Mapping[str, Any], kind: type
 ) -> Any:
@@ -111,7 +142,7 @@ def execute(
     operands = {**arrays, c.ADDEND: options.get("addend"), result_role: out}
     views = {
         role: view_of(
-            array, "out" if role == result_role else c.ROLE_NAMES[role], role == c.INDICES
+            array, "out" if role == result_role else c.ROLE_NAMES[role], _wanted_dtypes(role)
         )
         for role, array in operands.items()
         if array is not None or role not in (c.BIAS, c.ADDEND, result_role)
@@ -121,6 +152,15 @@ def execute(
         check_device(view, c.ROLE_NAMES[role], first.device)
     if out is not None and not views[result_role].writable:
         raise InvalidError("out is read-only")
+
+    if (output_dtype := options.get("output_dtype")) is not None:
+        if result_role != c.OUTPUT:
+            raise InvalidError(
+                "output_dtype does not apply to a gradient, whose `out` sets its type"
+            )
+        problem_keys["output_dtype"] = _output_dtype(output_dtype, views.get(c.OUTPUT))
+    quantization = _quantization.given_values(options)
+    problem_keys.update(_quantization.problem_keys(quantization))
 
     on_gpu = first.device != "cpu"
     addresses = [view.address for view in views.values()]
@@ -136,5 +176,8 @@ def execute(
         array, address = allocate(dtype, shape, strides, first.device, like)
         results.append(array)
         addresses.append(address)
+    if plan.quantization or quantization:
+        _owner, more = _quantization.place(plan.quantization, quantization, first.device)
+        addresses += more
     run_and_wait(plan, addresses)
     return results[0] if len(results) == 1 else tuple(results)

@@ -17,6 +17,10 @@ def conv(
     The window is set by stride, dilation, pad, pad_end, pad_mode and groups. The result is
     activation(alpha * sum + bias + beta * addend), in `out` if that is given, else in the input's
     layout.
+
+    An input of uint8 or int8 is quantized: the keywords scale, input_zero_point,
+    weights_zero_point, output_scale, output_zero_point, addend_scale and addend_zero_point then
+    take the place of alpha and beta, and output_dtype may ask for int32 sums or floats.
     """
     keys = {"op": "conv", "direction": "fwd"}
     return execute(keys, {INPUT: input, WEIGHTS: weights, BIAS: bias}, options, ConvOptions)

@@ -21,10 +21,18 @@ ROLE_NAMES = (
     "grad_weights",
     "grad_output",
     "grad_bias",
+    "scale",
+    "input_zero_point",
+    "weights_zero_point",
+    "output_scale",
+    "output_zero_point",
+    "addend_scale",
+    "addend_zero_point",
 )
 INPUT, WEIGHTS, OUTPUT, BIAS, ADDEND, INDICES, PACKED_WEIGHTS = range(7)
 GRAD_INPUT, GRAD_WEIGHTS, GRAD_OUTPUT, GRAD_BIAS = range(7, 11)
-DTYPE_NAMES = ("", "f32", "f16", "bf16", "i64")
+QUANTIZATION_ROLES = range(11, 18)
+DTYPE_NAMES = ("", "f32", "f16", "bf16", "i64", "u8", "s8", "s32")
 WRITTEN = 2
 
 Message = ctypes.c_char * 1024

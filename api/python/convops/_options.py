@@ -5,6 +5,9 @@ import functools
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, TypeAlias, TypedDict
 
+from numpy.typing import ArrayLike, DTypeLike
+
+from convops import _quantization
 from convops._plan import Math
 
 # A NumPy array, or any object with __dlpack__.
@@ -26,6 +29,15 @@ class RunOptions(TypedDict, total=False):
     math: Math
     instance: str | None
     workspace_limit: int | None
+    output_dtype: DTypeLike | None
+    # For an input of uint8 or int8. Scales default to 1, and zero points to 0.
+    scale: ArrayLike | None
+    input_zero_point: ArrayLike | None
+    weights_zero_point: ArrayLike | None
+    output_scale: ArrayLike | None
+    output_zero_point: ArrayLike | None
+    addend_scale: ArrayLike | None
+    addend_zero_point: ArrayLike | None
 
 
 class WindowOptions(RunOptions, total=False):
@@ -54,7 +66,7 @@ class AvgPoolOptions(MaxPoolOptions, total=False):
 
 
 _PLAN_OPTIONS = frozenset({"threads", "math", "instance", "workspace_limit"})
-_OPERANDS = frozenset({"out", "addend"})
+_OPERANDS = frozenset({"out", "addend", "output_dtype", *_quantization.NAMES})
 
 
 class _HashableDict(dict[str, Any]):

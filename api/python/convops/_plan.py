@@ -87,7 +87,9 @@ class Plan:
 
         missing = [role for role in problem.written_roles() if role not in given_roles]
         self.results = [problem.operand(role) for role in missing]
-        self._roles = given_roles + missing
+        quantization = problem.quantization_roles()
+        self.quantization = [problem.operand(role) for role in quantization]
+        self._roles = given_roles + missing + quantization
         if options.packed_weights:
             self._roles[self._roles.index(c.WEIGHTS)] = c.PACKED_WEIGHTS
 
@@ -95,7 +97,7 @@ class Plan:
         c.plan_pack_weights(self._handle, weights, packed, self.packed_bytes, stream)
 
     def run(self, addresses: list[int], workspace: int, stream: int) -> None:
-        """Runs on the addresses of the given operands, followed by those of `results`."""
+        """Runs on the addresses of the given operands, then of `results` and `quantization`."""
         buffers = c.Buffers()
         for role, address in zip(self._roles, addresses, strict=True):
             buffers[role] = address

@@ -48,6 +48,9 @@ class Problem:
         roles = (c.OUTPUT, c.INDICES, c.GRAD_INPUT, c.GRAD_WEIGHTS, c.GRAD_BIAS)
         return [role for role in roles if self._info(role).access == c.WRITTEN]
 
+    def quantization_roles(self) -> list[int]:
+        return [role for role in c.QUANTIZATION_ROLES if self._info(role).rank > 0]
+
     def _info(self, role: int) -> c.OperandInfo:
         info = c.OperandInfo()
         c.problem_get_operand(self.handle, role, info)
@@ -110,6 +113,8 @@ def describe(keys: Mapping[str, Any], operands: Iterable[Operand]) -> Problem:
         c.ROLE_NAMES[role]: {"dtype": dtype, "strides": strides}
         for role, (dtype, _, strides) in given.items()
     }
+    if output_dtype := keys.pop("output_dtype", None):
+        keys["operands"].setdefault("output", {"dtype": output_dtype})
     if keys.get("indices"):
         # They would inherit the strides of the caller's output, gaps and all.
         keys["operands"].setdefault("indices", {"layout": keys["layout"]})
