@@ -30,3 +30,13 @@ add_executable(wide_tests wide_test.cpp)
 target_link_libraries(wide_tests PRIVATE convops_walk convops_wide convops_widebf16)
 convops_add_tags(wide_tests wide)
 set_tests_properties(wide PROPERTIES LABELS slow)
+
+# Likewise the int8 tiles. Unoptimised, they are not unrolled, and build in a few seconds.
+convops_add_int8(wide CAP baseline NEEDS 0 REGISTERS 32 PORTABLE_LANES 16 FLAGS -O0)
+convops_add_int8(widedot DOT CAP baseline NEEDS 0 REGISTERS 32 PORTABLE_LANES 16 FLAGS -O0)
+convops_add_int8(middledot DOT CAP baseline NEEDS 0 REGISTERS 16 PORTABLE_LANES 8 FLAGS -O0)
+add_executable(wide_int8_tests wide_int8_test.cpp)
+target_link_libraries(wide_int8_tests PRIVATE convops_walk convops_wide_int8 convops_widedot_int8
+                                              convops_middledot_int8)
+convops_add_tags(wide_int8_tests wide_int8)
+set_tests_properties(wide_int8 PROPERTIES LABELS slow)

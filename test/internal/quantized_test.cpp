@@ -1,6 +1,7 @@
 // Every quantized instance that this machine can run, against the reference and each other.
 #include <filesystem>
 
+#include "cramped_cpu.hpp"
 #include "testing.hpp"
 #include "walk.hpp"
 
@@ -27,12 +28,22 @@ TEST_CASE("no quantized layer of a bundled suite runs on a generic instance", "[
     }
 }
 
+TEST_CASE("random problems pass when tiny caches cut them into many blocks", "[quantized]") {
+    // The device must say truly what it runs, since these instances are not portable.
+    class Cramped final : public CrampedCpu {
+        using CrampedCpu::CrampedCpu;
+        bool runs(std::string_view isa) const override { return cpu_context().device->runs(isa); }
+    };
+    const Context context = make_context(built_catalog(), std::make_shared<Cramped>("cramped"));
+    Walk(context).check_random_quantized(2'000'000, 500);
+}
+
 TEST_CASE("the edge cases pass on every quantized instance", "[quantized]") {
     Walk(cpu_context()).check_quantized_file("test/cases/edge_cases.jsonl");
 }
 
 TEST_CASE("random problems pass on every quantized instance", "[quantized][random]") {
-    Walk(cpu_context()).check_random_quantized(0, 1500);
+    Walk(cpu_context()).check_random_quantized(0, 1000);
 }
 
 }  // namespace convops::test

@@ -12,6 +12,8 @@ extern constinit const Int8Kernels kInt8Kernels = int8_kernels(
         Int8Tile{.mr = 8, .vectors = 3},
         Int8Tile{.mr = 9, .vectors = 2},
         Int8Tile{.mr = 9, .vectors = 1}>,
+    tiles<Int8Narrow,
+        Int8Tile{.mr = kWordCodes == 4 ? 6 : 9, .vectors = kWordCodes}>,
     tiles<Int8Depthwise,
         Int8Tile{.mr = 4, .vectors = 4},
         Int8Tile{.mr = 5, .vectors = 3},

@@ -14,8 +14,12 @@ void add_int8_instances(Catalog& catalog, const Int8Kernels& kernels) {
         const auto name = [](const char* family, const KernelShape& shape) {
             return fmt::format("{}_{}x{}", family, shape.mr, shape.nr);
         };
-        for (const auto& kernel : kernels.dense) {
-            for (const Kind kind : {Kind::kConvFwd, Kind::kConvBwdData}) {
+        for (const Kind kind : {Kind::kConvFwd, Kind::kConvBwdData}) {
+            for (const auto& kernel : kernels.narrow) {
+                catalog.add<Int8DenseConv>(id(kind, name("narrow", kernel.shape)),
+                                           Int8ConvConfig{kernels, kernel, true});
+            }
+            for (const auto& kernel : kernels.dense) {
                 catalog.add<Int8DenseConv>(id(kind, name("dense", kernel.shape)),
                                            Int8ConvConfig{kernels, kernel});
             }

@@ -18,6 +18,7 @@ namespace convops::cpu {
 struct Int8ConvConfig {
     const Int8Kernels& kernels;
     const Kernel<Int8ConvArgs>& kernel;
+    bool is_narrow = false;
 };
 
 class Int8DenseConv {

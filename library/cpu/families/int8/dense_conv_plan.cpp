@@ -11,10 +11,24 @@ constexpr int64_t kSmallWidth = 40;       // pixels: in wider images, corners ha
 constexpr double kTileCycles = 14;
 constexpr double kSegmentCycles = 2;
 
+Verdict check_narrow_groups(const Problem& problem, int64_t nr) {
+    const int64_t size = problem.x_channels_per_group();
+    if (problem.groups == 1) return refuse("needs more than one group");
+    if (size != problem.y_channels_per_group()) {
+        return refuse("needs as many outputs as inputs in a group, not {} and {}",
+                      problem.y_channels_per_group(), size);
+    }
+    if (!std::has_single_bit(static_cast<uint64_t>(size)) || size >= nr) {
+        return refuse("needs channels per group ({}) to be a power of two below {}", size, nr);
+    }
+    return check_tileable(problem);
+}
+
 }  // namespace
 
 Verdict Int8DenseConv::check(const Request& request, const Config& config) {
     const Problem& problem = request.problem;
+    if (config.is_narrow) return check_narrow_groups(problem, config.kernel.shape.nr);
     const Verdict verdict = check_fills_tile(
         Int8Panels::merged_outputs(problem, config.kernel.isa->lanes), config.kernel);
     return verdict ? check_tileable(problem) : verdict;
@@ -27,7 +41,7 @@ Int8DenseConv::Int8DenseConv(const Request& request, const Config& config)
       cpu_(request.hardware.cpu),
       packs_on_each_run_(!request.options.packed_weights),
       geometry_(problem_),
-      panels_(problem_, kernel_),
+      panels_(problem_, kernel_, config.is_narrow),
       packed_format_(panels_.format(request.problem)),
       input_(problem_.source()),
       output_(problem_, kernels_),
@@ -41,8 +55,10 @@ Int8DenseConv::Int8DenseConv(const Request& request, const Config& config)
     scheduler_ = TaskScheduler(partition_, scratch);
 }
 
-// The last word of a span is read whole, so it must not hang over the end of the operand.
+// The last word of a span, or vector of a narrow panel, is read whole, so it must not hang over the
+// end of the operand.
 bool Int8DenseConv::needs_conversion() const {
+    if (panels_.is_narrow() && problem_.source().channels() % kernel_.shape.nr != 0) return true;
     return kernels_.code_bytes() > 1 || source_flip(problem_, kernels_) != 0 ||
            panels_.group_inputs() % kernels_.kr != 0;
 }

@@ -108,14 +108,12 @@ private:
     void run_pass(const Pass& pass) {
         const auto& [d, h, w] = pass;
         const int64_t n = box_[kN].begin;
-        Int8ConvArgs args{.a_offsets = op_.source_offsets_.in(scratch_),
-                          .c_offsets = op_.result_offsets_.in(scratch_),
-                          .rows = list_pixels(pass),
-                          .segments = op_.segments_.in(scratch_),
+        Int8ConvArgs args{                          .segments = op_.segments_.in(scratch_),
                           .panel_columns = panels_.columns_per_panel(),
                           .a_panel_bytes = panels_.sources_per_panel() * op_.kernels_.code_bytes(),
                           .b_panel_bytes = panels_.panel_bytes(),
                           .prefetcher = &prefetcher_};
+        list_pixels(pass, args);
         const std::span<const int64_t> sum_rows = list_spans(pass, args.segment_count);
         const std::byte* ones = weights_ + panels_.count() * panels_.panel_bytes();
         for (Range call{0, block_.begin}; call.end < block_.end;) {
@@ -134,19 +132,23 @@ private:
 
     // Lists how far each pixel's first tap and its results are from the first pixel's. Successive
     // passes often have the same list.
-    int64_t list_pixels(const Pass& pass) {
+    void list_pixels(const Pass& pass, Int8ConvArgs& args) {
         const Coord& strides = writer_.strides();
         std::array<Loop, 4> loops{{{box_[kN].size(), source_.strides[kN], strides[kN]}}};
         for (int a = 0; a < 3; ++a) {
             loops[1 + a] = {pass[a].count, pass[a].source_step * source_.strides[kD + a],
                             pass[a].result_step * strides[kD + a]};
         }
-        const auto [n, d, h, w] = loops;
-        const int64_t count = n.count * d.count * h.count * w.count;
-        if (std::exchange(listed_, loops) == loops) return count;
-
+        auto& [n, d, h, w] = loops;
         int64_t* source_offsets = op_.source_offsets_.in(scratch_);
         int64_t* result_offsets = op_.result_offsets_.in(scratch_);
+        args.a_rows = {source_offsets, w.source_step};
+        args.c_rows = {result_offsets, w.result_step};
+        args.rows = n.count * d.count * h.count * w.count;
+        args.are_evenly_spaced = args.rows == w.count;
+        if (args.are_evenly_spaced) w.count = std::min(w.count, op_.kernel_.shape.mr);
+        if (std::exchange(listed_, loops) == loops) return;
+
         for_each_row(Box::whole({n.count, 1, d.count, h.count, 1}), [&](const Coord& at) {
             const auto& [image, channel, plane, row, column] = at;
             int64_t source = image * loops[0].source_step + plane * loops[1].source_step +
@@ -159,7 +161,6 @@ private:
                 *result_offsets++ = std::exchange(result, result + along.result_step);
             }
         });
-        return count;
     }
 
     // Lists the pass's spans as segments, joining those that follow on in both the source and the
@@ -183,7 +184,7 @@ private:
                                       j * h.tap_step * source_.strides[kH] +
                                       k * w.tap_step * source_.strides[kW];
                     const int64_t b = panels_.words_offset(span);
-                    if (count == 0 || a != segments[count - 1].a_end || b != b_end) {
+                    if (count == 0 || panels_.is_narrow() || a != segments[count - 1].a_end || b != b_end) {
                         segments[count++] = {a, a, b};
                     }
                     segments[count - 1].a_end += span_bytes;

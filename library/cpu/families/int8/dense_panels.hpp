@@ -6,20 +6,23 @@
 //
 // A span is one tap or, where that would leave words part empty, a row of taps. Groups that are
 // narrower than a vector merge into one, whose weights are zero off its diagonal.
+// For the narrow kernel, a panel is nr channels of several groups, in that kernel's order.
 #pragma once
 
 #include "cpu/data/conv_geometry.hpp"
 #include "cpu/families/int8/output.hpp"
+#include "cpu/families/int8/panel_writer.hpp"
 
 namespace convops::cpu {
 
 class Int8Panels {
 public:
-    Int8Panels(const Problem& problem, const Kernel<Int8ConvArgs>& kernel);
+    Int8Panels(const Problem& problem, const Kernel<Int8ConvArgs>& kernel, bool is_narrow);
 
     // The result channels of a group, once it is merged.
     static int64_t merged_outputs(const Problem& problem, int64_t lanes);
 
+    bool is_narrow() const { return is_narrow_; }
     bool joins_rows() const { return span_taps_ > 1; }
     int64_t spans() const { return spans_; }
     int64_t span_steps() const { return span_steps_; }
@@ -52,7 +55,12 @@ public:
     void pack(const void* weights, int64_t index, std::byte* to) const;
 
 private:
+    // Puts one tap's weights for result channel c, and returns their sum.
+    int32_t put_tap(const PanelWriter& writer, int64_t c, int64_t first_term, int64_t offset,
+ int64_t step) const;
+
     const Problem& problem_;
+    bool is_narrow_;
     ConvGeometry geometry_;
     KernelShape shape_;
     int64_t outputs_;  // these three are after merging

@@ -62,8 +62,8 @@ Int8DepthwiseConv::Int8DepthwiseConv(const Request& request, const Config& confi
     output_.reserve(scratch, largest);
     words_ = scratch.reserve<std::byte>(static_cast<int64_t>(staged_bytes_) + 4 * kMaxVectorBytes);
     padding_ = scratch.reserve<uint8_t>(width * largest[kC]);
-    source_offsets_ = scratch.reserve<int64_t>(blocking_.columns);
-    result_offsets_ = scratch.reserve<int64_t>(blocking_.columns);
+    source_offsets_ = scratch.reserve<int64_t>(kernel_.shape.mr);
+    result_offsets_ = scratch.reserve<int64_t>(kernel_.shape.mr);
     segments_ = scratch.reserve<Int8Segment>(steps());
     scheduler_ = TaskScheduler(partition_, scratch);
 }

@@ -59,7 +59,7 @@ private:
         const int64_t pixel_bytes = channels * kWordBytes;
         int64_t* source_offsets = op_.source_offsets_.in(scratch_);
         int64_t* result_offsets = op_.result_offsets_.in(scratch_);
-        for (int64_t i = 0; i < op_.blocking_.columns; ++i) {
+        for (int64_t i = 0; i < op_.kernel_.shape.mr; ++i) {
             source_offsets[i] = i * axes_[2].stride * pixel_bytes;
             result_offsets[i] = i * writer_.strides()[kW];
         }
@@ -71,8 +71,9 @@ private:
         }
         std::memset(op_.padding_.in(scratch_), zero_point_.code, width_ * channels);
         args_ = {.a = op_.words_.in(scratch_),
-                 .a_offsets = source_offsets,
-                 .c_offsets = result_offsets,
+                 .a_rows = {source_offsets, axes_[2].stride * pixel_bytes},
+                 .c_rows = {result_offsets, writer_.strides()[kW]},
+                 .are_evenly_spaced = true,
                  .segments = op_.segments_.in(scratch_),
                  .segment_count = op_.steps(),
                  .columns = channels,

@@ -73,14 +73,22 @@ constexpr int int8_tile_below(int rows, int mr) {
     return 0;
 }
 
-// The result at c_offsets[row] + column sums, over the segments, the words from a + a_offsets[row]
-// times those of a panel b[step][nr]. A dense kernel reads one word for all the columns in each
-// step. A depthwise one reads each column's own word. Each of its segments is
-// one step from a_begin, with the panel's next row.
+// Where each row of a tile lies, in the source (in bytes) or in the result (in elements).
+struct RowOffsets {
+    const int64_t* list;
+    int64_t step;  // if the rows are evenly spaced
+};
+
+// Each row's result in a column sums, over the segments, words of the row's source times those of a
+// panel b[step][nr]. What a step reads of the source depends on the kernel:
+//     dense        the segment's next word, for all the columns
+//     narrow       the vector of words at a_begin, of which lane i takes word i ^ step
+//     depthwise    each column's own word from a_begin; a segment is one step, and b has no gaps
 struct Int8ConvArgs {
     const std::byte* a;
-    const int64_t* a_offsets;  // bytes
-    const int64_t* c_offsets;  // elements
+    RowOffsets a_rows;
+    RowOffsets c_rows;
+    bool are_evenly_spaced;  // then the lists need hold only the first mr rows
     int64_t rows;
     const std::byte* b;
     const Int8Segment* segments;
@@ -142,6 +150,7 @@ struct Int8Kernels {
     bool takes_signed;  // whether the words of the source are
     double cost;        // of adding one word's products, in f32 multiply-adds
     Kernels<Int8ConvArgs> dense;
+    Kernels<Int8ConvArgs> narrow;
     Kernels<Int8ConvArgs> depthwise;
     void (*initial_sums)(const InitialSumsArgs& args);
     // Gives each code the width that it has in a word.

@@ -9,7 +9,7 @@ namespace convops::cpu::CONVOPS_ISA {
 // Keeps the compiler from rearranging the address arithmetic around a value.
 template <class T>
 CONVOPS_INLINE T opaque(T value) {
-    asm("" : "+r"(value));
+    asm volatile("" : "+r"(value));
     return value;
 }
 
@@ -18,7 +18,7 @@ struct Int8Tile {
     int vectors;
 };
 
-// Self::multiply(args, a, b, sums) adds one panel's products to a tile.
+// The loops over tiles and panels. Self::sum_tile(args, a, b, initial, sums) makes one tile's sums.
 template <class Self, Int8Tile kTile>
 struct Int8Loops {
     using Args = Int8ConvArgs;
@@ -58,30 +58,51 @@ struct Int8Loops {
                                             int64_t repeats) {
         if (int8_tile_below(kRows, kTile.mr) == kRows - 1) rows = kRows;
         for (; repeats > 0; --repeats, first += rows) {
-            const std::byte* source = args.a;
+            const int64_t listed = args.are_evenly_spaced ? 0 : first;
+            const int64_t* a_offsets = args.a_rows.list + listed;
+            Int8Place place{.row_offsets = args.c_rows.list + listed,
+                            .rows = rows,
+                            .offset = (first - listed) * args.c_rows.step};
+            const std::byte* source = args.a + (first - listed) * args.a_rows.step;
             const std::byte* b = args.b;
-            for (int64_t column = 0; column < args.columns; column += args.panel_columns) {
+            for (; place.column < args.columns; place.column += args.panel_columns) {
                 const std::byte* a[kRows];
-                Ints sums[kRows][kVectors];
                 CONVOPS_UNROLL
-                for (int r = 0; r < kRows; ++r) {
-                    a[r] = opaque(source + args.a_offsets[first + (r < rows ? r : 0)]);
-                    CONVOPS_UNROLL
-                    for (int v = 0; v < kVectors; ++v) {
-                        sums[r][v] = load<Ints>(args.store.initial + column + v * kLanes);
-                    }
-                }
-                Self::multiply(args, a, b, sums);
-                const int64_t left = args.columns - column;
-                store_sums(sums, args.store,
-                           {args.c_offsets + first, rows, column,
-                            left < args.panel_columns ? left : args.panel_columns});
+                for (int r = 0; r < kRows; ++r) a[r] = opaque(source + a_offsets[r < rows ? r : 0]);
+                Ints sums[kRows][kVectors];
+                Self::sum_tile(args, a, b, args.store.initial + place.column, sums);
+                const int64_t left = args.columns - place.column;
+                place.columns = left < args.panel_columns ? left : args.panel_columns;
+                store_sums(sums, args.store, place);
+                place.offset += args.panel_columns;
                 source += args.a_panel_bytes;
                 b += args.b_panel_bytes;
             }
         }
     }
 };
+
+template <int kRows, int kVectors>
+CONVOPS_INLINE void start_from(const int32_t* initial, Ints (&sums)[kRows][kVectors]) {
+    CONVOPS_UNROLL
+    for (int i = 0; i < kRows * kVectors; ++i) {
+        sums[i / kVectors][i % kVectors] = load<Ints>(initial + i % kVectors * kLanes);
+    }
+}
+
+// Adds a row of the panel times words(row) to each row's sums.
+template <int kRows, int kVectors, class Words>
+CONVOPS_INLINE void add_step(const std::byte* b, Words words, Ints (&sums)[kRows][kVectors]) {
+    Ints weights[kVectors];
+    CONVOPS_UNROLL
+    for (int v = 0; v < kVectors; ++v) weights[v] = load_weights(b + v * kVectorBytes);
+    CONVOPS_UNROLL
+    for (int r = 0; r < kRows; ++r) {
+        const Ints row = words(r);
+        CONVOPS_UNROLL
+        for (int v = 0; v < kVectors; ++v) sums[r][v] = add_dot(sums[r][v], row, weights[v]);
+    }
+}
 
 // Each word of the source is broadcast against a row of the panel.
 template <Int8Tile kTile>
@@ -90,8 +111,8 @@ struct Int8Dense : Int8Loops<Int8Dense<kTile>, kTile> {
     static_assert((kTile.mr + 1) * kVectors + 2 <= kRegisters, "the tile would spill");
 
     template <int kRows>
-    CONVOPS_INLINE static void multiply(const Int8ConvArgs& args, const std::byte* (&a)[kRows],
-                                        const std::byte* panel, Ints (&sums)[kRows][kVectors]) {
+    CONVOPS_INLINE static void sum_tile(const Int8ConvArgs& args, const std::byte* (&a)[kRows], const std::byte* panel, const int32_t* initial, Ints (&sums)[kRows][kVectors]) {
+        start_from(initial, sums);
         const std::byte* ahead = args.prefetcher->next;
         const int64_t prefetch_step = args.prefetcher->step;
         const Int8Segment* const end = args.segments + args.segment_count;
@@ -102,22 +123,70 @@ struct Int8Dense : Int8Loops<Int8Dense<kTile>, kTile> {
             do {
                 __builtin_prefetch(ahead, 0, 2);
                 ahead += prefetch_step;
-                Ints weights[kVectors];
-                CONVOPS_UNROLL
-                for (int v = 0; v < kVectors; ++v) weights[v] = load_weights(b + v * kVectorBytes);
-                CONVOPS_UNROLL
-                for (int r = 0; r < kRows; ++r) {
-                    const Ints word = splat_word(load<int32_t>(a[r] + k));
-                    CONVOPS_UNROLL
-                    for (int v = 0; v < kVectors; ++v) {
-                        sums[r][v] = add_dot(sums[r][v], word, weights[v]);
-                    }
-                }
+                add_step(b, [&](int r) CONVOPS_ALWAYS { return splat_word(load<int32_t>(a[r] + k)); }, sums);
                 b += kVectors * kVectorBytes;
                 k = opaque(k + kWordBytes);  // one index for all the rows, not a pointer for each
             } while (k < a_end);
         }
         args.prefetcher->next = ahead;
+    }
+};
+
+// Makes lane i of `values[v]` what lane i / kCount of the vector i % kCount was, counting on from
+// vector to vector.
+template <int kCount>
+CONVOPS_INLINE void zip_lanes(Ints (&values)[kCount]) {
+    const auto zip = []<int kFirst, int... kLane>(Ints a, Ints b, std::integer_sequence<int, kLane...>) CONVOPS_ALWAYS {
+        return __builtin_shufflevector(a, b, (kFirst + kLane / 2 + kLane % 2 * kLanes)...);
+    };
+    constexpr std::make_integer_sequence<int, kLanes> kAll;
+    CONVOPS_UNROLL
+    for (int round = 1; round < kCount; round *= 2) {
+        Ints next[kCount];
+        CONVOPS_UNROLL
+        for (int i = 0; i < kCount / 2; ++i) {
+            next[2 * i] = zip.template operator()<0>(values[i], values[i + kCount / 2], kAll);
+            next[2 * i + 1] = zip.template operator()<kLanes / 2>(values[i], values[i + kCount / 2], kAll);
+        }
+        CONVOPS_UNROLL
+        for (int i = 0; i < kCount; ++i) values[i] = next[i];
+    }
+}
+
+// For groups whose size is a power of two, a vector of words holds several groups of the source.
+// Lane i of accumulator j is result channel i * kr + j, which is in the group of word i. Step s
+// brings word i ^ s to that lane, so one shuffle feeds kr multiplications, and none of them is idle.
+template <Int8Tile kTile>
+struct Int8Narrow : Int8Loops<Int8Narrow<kTile>, kTile> {
+    static constexpr int kVectors = kTile.vectors;
+    static_assert(kVectors == kWordCodes);
+    static_assert((kTile.mr + 1) * kVectors + 3 <= kRegisters, "the tile would spill");
+
+    template <int kRows>
+    CONVOPS_INLINE static void sum_tile(const Int8ConvArgs& args, const std::byte* (&a)[kRows],
+                                        const std::byte* panel, const int32_t* initial,
+                                        Ints (&sums)[kRows][kVectors]) {
+        Ints mixed[kRows][kVectors] = {};
+        const Int8Segment* const end = args.segments + args.segment_count;
+        for (const Int8Segment* segment = args.segments; segment != end; ++segment) {
+            const std::byte* b = panel + segment->b_offset;
+            const int64_t k = segment->a_begin;
+            const int64_t steps = (segment->a_end - k) / kWordBytes;
+            for (int32_t step = 0; step < steps; ++step, b += kVectors * kVectorBytes) {
+                const Ints partners = lane_numbers() ^ step;
+                const int64_t at = opaque(k);  // so that the loads stay in the loop
+                add_step(b, [&](int r) CONVOPS_ALWAYS { return as<Ints>(permute(load(a[r] + at), partners)); }, mixed);
+            }
+        }
+        CONVOPS_UNROLL
+        for (int r = 0; r < kRows; ++r) {
+            Ints row[kVectors];
+            CONVOPS_UNROLL
+            for (int v = 0; v < kVectors; ++v) row[v] = mixed[r][v];
+            zip_lanes(row);
+            CONVOPS_UNROLL
+            for (int v = 0; v < kVectors; ++v) sums[r][v] = wrapping_add(row[v], load<Ints>(initial + v * kLanes));
+        }
     }
 };
 
@@ -128,8 +197,8 @@ struct Int8Depthwise : Int8Loops<Int8Depthwise<kTile>, kTile> {
     static_assert(kTile.mr * kVectors + 3 <= kRegisters, "the tile would spill");
 
     template <int kRows>
-    CONVOPS_INLINE static void multiply(const Int8ConvArgs& args, const std::byte* (&a)[kRows],
-                                        const std::byte* b, Ints (&sums)[kRows][kVectors]) {
+    CONVOPS_INLINE static void sum_tile(const Int8ConvArgs& args, const std::byte* (&a)[kRows], const std::byte* b, const int32_t* initial, Ints (&sums)[kRows][kVectors]) {
+        start_from(initial, sums);
         const Int8Segment* const end = args.segments + args.segment_count;
         for (const Int8Segment* segment = args.segments; segment != end; ++segment) {
             const int64_t k = segment->a_begin;

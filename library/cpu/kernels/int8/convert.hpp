@@ -23,7 +23,7 @@ inline void convert_codes(CodeSource source, const CodeRuns& runs) {
     const Bytes flips = splat_byte(runs.flip);
     for_each_vector<kWordBytes / kWordCodes>(
         runs,
-        [=](int64_t run, int64_t at, int64_t count, std::byte* to) __attribute__((always_inline)) {
+        [=](int64_t run, int64_t at, int64_t count, std::byte* to) CONVOPS_ALWAYS {
             const Bytes codes = load_bytes(source.first + run * source.step + at, count) ^ flips;
             if constexpr (kWordCodes == 4) return store_vector(codes, to);
             Bytes halves[2];
@@ -39,7 +39,7 @@ inline void interleave_codes(const CodeSource* sources, const CodeRuns& runs) {
     CONVOPS_UNROLL
     for (int i = 0; i < kWordCodes; ++i) rows[i] = sources[i];
     for_each_vector<kWordBytes>(runs, [&](int64_t run, int64_t at, int64_t count,
-                                          std::byte* to) __attribute__((always_inline)) {
+                                          std::byte* to) CONVOPS_ALWAYS {
         Bytes parts[4] = {};  // between two codes of 16 bits lie zeros
         CONVOPS_UNROLL
         for (int i = 0; i < kWordCodes; ++i) {

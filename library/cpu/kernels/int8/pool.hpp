@@ -25,7 +25,7 @@ CONVOPS_INLINE void max_tile(const Int8PoolArgs& args, int64_t pixel, int64_t ch
     for (Codes& each : best) each = as<Codes>(splat_byte(args.is_signed ? kSignBit : 0));
     const int64_t step = args.source_step;
     for_each_tap(args, args.source + pixel * step + channel,
-                 [&](const uint8_t* tap) __attribute__((always_inline)) {
+                 [&](const uint8_t* tap) CONVOPS_ALWAYS {
                      CONVOPS_UNROLL
                      for (int p = 0; p < kPixels; ++p) {
                          const auto codes = as<Codes>(load_bytes(tap + p * step, count));
@@ -79,7 +79,7 @@ template <bool kIsSigned>
             Ints sums[1][kMaxTileVectors];
             CONVOPS_UNROLL
             for (Ints& sum : sums[0]) sum = splat_word(args.initial);
-            const auto add = [&](const uint8_t* codes) __attribute__((always_inline)) {
+            const auto add = [&](const uint8_t* codes) CONVOPS_ALWAYS {
                 CONVOPS_UNROLL
                 for (int v = 0; v < kMaxTileVectors; ++v) {
                     sums[0][v] =
@@ -90,12 +90,12 @@ template <bool kIsSigned>
             if (count == kVectorBytes) {
                 for_each_tap(args, first, add);
             } else {
-                for_each_tap(args, first, [&](const uint8_t* tap) __attribute__((always_inline)) {
+                for_each_tap(args, first, [&](const uint8_t* tap) CONVOPS_ALWAYS {
                     const Bytes codes = load_some_bytes(tap, count);
                     add(reinterpret_cast<const uint8_t*>(&codes));
                 });
             }
-            store_sums<true>(sums, args.store, {&offset, 1, c, count});
+            store_sums<true>(sums, args.store, {&offset, 1, c, c, count});
         }
     }
 }

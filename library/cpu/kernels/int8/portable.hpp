@@ -7,12 +7,6 @@
 #include <emmintrin.h>
 #endif
 
-// Wider vectors than the baseline's are for tests alone, and inlining them only slows the build.
-#if CONVOPS_PORTABLE_LANES == 4
-#define CONVOPS_PORTABLE CONVOPS_INLINE
-#else
-#define CONVOPS_PORTABLE [[gnu::noinline]] inline
-#endif
 #if CONVOPS_PORTABLE_LANES == 4 && defined(__SSE2__) && !defined(CONVOPS_INT8_DOT)
 #define CONVOPS_INT8_SSE2
 #endif
@@ -27,7 +21,7 @@ inline constexpr double kDotCost = 2;
 CONVOPS_INLINE Ints load_weights(const std::byte* from) { return load<Ints>(from); }
 
 // Adds the products of the codes of each word of `a` with those of the same word of `b`.
-CONVOPS_PORTABLE Ints add_dot(Ints sum, Ints a, Ints b) {
+inline Ints add_dot(Ints sum, Ints a, Ints b) {
 #ifdef CONVOPS_INT8_SSE2
     sum = wrapping_add(sum, as<Ints>(_mm_madd_epi16(as<__m128i>(a), as<__m128i>(b))));
 #else
@@ -42,14 +36,14 @@ CONVOPS_PORTABLE Ints add_dot(Ints sum, Ints a, Ints b) {
 
 // One code for each lane.
 template <bool kIsSigned>
-CONVOPS_PORTABLE Ints widen_codes(const uint8_t* from) {
+inline Ints widen_codes(const uint8_t* from) {
     Ints values{};
     for (int i = 0; i < kLanes; ++i) values[i] = kIsSigned ? (from[i] ^ kSignBit) - 128 : from[i];
     return values;
 }
 
 // Each half of the codes, as u16.
-CONVOPS_PORTABLE void widen_to_shorts(Bytes codes, Bytes (&halves)[2]) {
+inline void widen_to_shorts(Bytes codes, Bytes (&halves)[2]) {
 #ifdef CONVOPS_INT8_SSE2
     halves[0] = as<Bytes>(_mm_unpacklo_epi8(as<__m128i>(codes), __m128i{}));
     halves[1] = as<Bytes>(_mm_unpackhi_epi8(as<__m128i>(codes), __m128i{}));
@@ -62,7 +56,7 @@ CONVOPS_PORTABLE void widen_to_shorts(Bytes codes, Bytes (&halves)[2]) {
 }
 
 // To the nearest even, for values below 2^22. Any that is very negative stays so.
-CONVOPS_PORTABLE Ints round_to_ints(Vec values) {
+inline Ints round_to_ints(Vec values) {
 #ifdef CONVOPS_INT8_SSE2
     return as<Ints>(_mm_cvtps_epi32(values));
 #else
@@ -74,7 +68,7 @@ CONVOPS_PORTABLE Ints round_to_ints(Vec values) {
 }
 
 // The lanes of four vectors in order, plus a zero point that is given as s16, saturated to u8.
-CONVOPS_PORTABLE Bytes pack_codes(Ints a, Ints b, Ints c, Ints d, Ints zero_points) {
+inline Bytes pack_codes(Ints a, Ints b, Ints c, Ints d, Ints zero_points) {
 #ifdef CONVOPS_INT8_SSE2
     const auto shorts = [&](Ints low, Ints high) {
         return _mm_adds_epi16(_mm_packs_epi32(as<__m128i>(low), as<__m128i>(high)),
@@ -93,7 +87,7 @@ CONVOPS_PORTABLE Bytes pack_codes(Ints a, Ints b, Ints c, Ints d, Ints zero_poin
 }
 
 // Word i of the four vectors together is made of byte i of a, b, c and d.
-CONVOPS_PORTABLE void interleave_bytes(Bytes a, Bytes b, Bytes c, Bytes d, Bytes (&words)[4]) {
+inline void interleave_bytes(Bytes a, Bytes b, Bytes c, Bytes d, Bytes (&words)[4]) {
 #ifdef CONVOPS_INT8_SSE2
     const __m128i ab[] = {_mm_unpacklo_epi8(as<__m128i>(a), as<__m128i>(b)),
                           _mm_unpackhi_epi8(as<__m128i>(a), as<__m128i>(b))};

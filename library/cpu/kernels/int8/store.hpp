@@ -14,6 +14,7 @@ inline constexpr int kMaxTileVectors = 4;  // of a row: their codes fill one vec
 struct Int8Place {
     const int64_t* row_offsets;
     int64_t rows;
+    int64_t offset;  // of the first column, from those
     int64_t column;
     int64_t columns;
 };
@@ -84,10 +85,10 @@ CONVOPS_INLINE void activate_all(Vec* values, int64_t count, const Epilogue& giv
     activate_if
         .operator()<kRelu, kClamp, kLeakyRelu, kGelu, kGeluTanh, kSilu, kHardswish, kSigmoid>();
 
-    const auto [row_offsets, rows, column, columns] = place;
+    const auto [row_offsets, rows, offset, column, columns] = place;
     if (is_int8(requantization.dtype)) {
         const CodeWriter writer(requantization);
-        uint8_t* first = static_cast<uint8_t*>(store.c) + column;
+        uint8_t* first = static_cast<uint8_t*>(store.c) + offset;
         for (int64_t r = 0; r < rows; ++r, values += vectors) {
             Vec scaled[kMaxTileVectors];
             CONVOPS_UNROLL
@@ -99,7 +100,7 @@ CONVOPS_INLINE void activate_all(Vec* values, int64_t count, const Epilogue& giv
         return;
     }
     with_float_dtype(requantization.dtype, [&]<DType kDtype>() {
-        auto* first = static_cast<typename Codec<kDtype>::Element*>(store.c) + place.column;
+        auto* first = static_cast<typename Codec<kDtype>::Element*>(store.c) + place.offset;
         for (int64_t r = 0; r < place.rows; ++r, values += vectors) {
             for (int64_t c = 0; c < place.columns; c += kLanes) {
                 Codec<kDtype>::write(values[c / kLanes], first + place.row_offsets[r] + c,
@@ -133,7 +134,7 @@ inline Vec read_addend(const Int8Store& store, int64_t offset, int64_t count) {
     for (int64_t r = 0; r < place.rows; ++r) {
         for (int64_t c = 0; c < place.columns; c += kLanes) {
             const int64_t column = place.column + c;
-            const int64_t offset = place.row_offsets[r] + column;
+            const int64_t offset = place.row_offsets[r] + place.offset + c;
             const int64_t count = lanes_left(place.columns - c);
             Vec& value = tile[r * vectors + c / kLanes];
             Ints sum = as<Ints>(value);
@@ -196,12 +197,12 @@ CONVOPS_INLINE void store_sums(const Ints (&sums)[kRows][kVectors], const Int8St
             tile[i] = as<Vec>(sums[i / kVectors][i % kVectors]);
         return finish_sums(tile, kVectors, store, Int8Place(place));
     }
-    const auto value_of = [&](Ints sum) __attribute__((always_inline)) {
+    const auto value_of = [&](Ints sum) CONVOPS_ALWAYS {
         return kAverages ? to_floats(sum) / store.divisor : to_floats(sum);
     };
     const CodeWriter writer(requantization);
     const float* scale = store.scale + place.column;
-    uint8_t* first = static_cast<uint8_t*>(store.c) + place.column;
+    uint8_t* first = static_cast<uint8_t*>(store.c) + place.offset;
     if (path == StorePath::kScale && is_whole) [[likely]] {
         Vec scales[kVectors];
         CONVOPS_UNROLL
@@ -224,7 +225,7 @@ CONVOPS_INLINE void store_sums(const Ints (&sums)[kRows][kVectors], const Int8St
         CONVOPS_UNROLL
         for (int v = 0; v < kVectors; ++v)
             values[v] = value_of(sums[r][v]) * load(scale + v * kLanes);
-        add_terms(values, store, place.column, offset + place.column);
+        add_terms(values, store, place.column, offset + place.offset);
         if (path == StorePath::kActivated) {
             CONVOPS_UNROLL
             for (int v = 0; v < kVectors; ++v) tile[r * kVectors + v] = values[v];
