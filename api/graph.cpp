@@ -44,8 +44,9 @@ TensorDesc read_tensor(const convops_tensor_desc& given) {
     TensorDesc desc{&non_null(given.name, "name"), checked_enum<DType>(given.dtype, "dtype"),
                     checked_enum<Layout>(given.layout, "layout")};
     require(given.rank >= 0, "rank ({}) must be at least 0", given.rank);
-    if (given.rank > kMaxRank)
+    if (given.rank > kMaxRank) {
         fail(Status::kUnsupported, "rank ({}) must be at most {}", given.rank, kMaxRank);
+    }
     if (given.dims) desc.dims.emplace(given.dims, given.dims + given.rank);
     if (given.strides) desc.strides.emplace(given.strides, given.strides + given.rank);
     for (int64_t i = 0; given.dims && i < given.rank; ++i) {
@@ -128,7 +129,9 @@ convops_status convops_graph_create(const convops_graph_desc* desc, convops_grap
         if (graph) *graph = nullptr;
         const convops_graph_desc given = read_struct(&non_null(desc, "desc"), "desc");
         require(!given.json != !given.path, "one of json and path must be given");
-        const DType dtype = given.compute_dtype == CONVOPS_DTYPE_DEFAULT ? DType::kDefault : checked_float_dtype(given.compute_dtype);
+        const DType dtype = given.compute_dtype == CONVOPS_DTYPE_DEFAULT
+                                ? DType::kDefault
+                                : checked_float_dtype(given.compute_dtype);
         const bool reads_data = graph != nullptr;
         const std::string text = given.json ? given.json : read_graph_file(given.path);
         Network network = parse_network(text, find_constants(given, reads_data), reads_data);

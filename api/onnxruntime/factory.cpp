@@ -31,7 +31,7 @@ OrtStatus* create_provider(OrtEpFactory* /*factory*/, const OrtHardwareDevice* c
         OrtKeyValuePairs* config = nullptr;
         Ort::ThrowOnError(Ort::GetApi().GetSessionOptionsConfigEntries(options, &config));
         const Settings settings = read_settings(Ort::KeyValuePairs{config}.GetKeyValuePairs());
-        *provider = new Provider(settings, logger);
+        *provider = std::make_unique<Provider>(settings, logger).release();
     });
 }
 

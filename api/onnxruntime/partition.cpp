@@ -58,10 +58,12 @@ Nodes with_its_constants(const Node& node) {
 // can then compute on the codes whoever runs it.
 const Node* leader_of(const Node& node) {
     const Tensor* output = node.outputs.empty() ? nullptr : node.outputs[0];
-    if (!output || output->is_graph_output || !(node.dequantizes() || output->is_derived))
+    if (!output || output->is_graph_output || !(node.dequantizes() || output->is_derived)) {
         return nullptr;
+    }
     const auto& readers = output->readers;
-    const bool has_one = !readers.empty() && std::ranges::count(readers, readers[0]) == std::ssize(readers);
+    const bool has_one =
+        !readers.empty() && std::ranges::count(readers, readers[0]) == std::ssize(readers);
     return has_one ? readers[0] : nullptr;
 }
 
@@ -89,8 +91,9 @@ private:
             const bool may_fuse =
                 producer->dequantizes() ||
                 (node.quantizes() && std::ranges::any_of(producer->producers, &Node::dequantizes));
-            if (may_fuse && reason(*producer) && !producer->is_assigned)
+            if (may_fuse && reason(*producer) && !producer->is_assigned) {
                 return "ONNX Runtime may run it on integers";
+            }
         }
         return refusal(model_, with_its_constants(node));
     }

@@ -39,8 +39,9 @@ Json input_json(const GraphInput& input) {
 
 Json node_json(const GraphNode& node) {
     Json json{{"name", node.name}, {"op", node.op}, {"outputs", node.outputs}};
-    for (const Attribute& input : node.inputs)
+    for (const Attribute& input : node.inputs) {
         json["inputs"].push_back(std::visit(ToJson{}, input));
+    }
     for (const auto& [key, value] : node.keys) json[key] = std::visit(ToJson{}, value);
     return json;
 }

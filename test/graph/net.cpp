@@ -44,8 +44,9 @@ Sizes positions(const convops_tensor_info& tensor) {
     for (int64_t axis = 0; axis < tensor.rank; ++axis) {
         Sizes finer;
         for (const int64_t start : result) {
-            for (int64_t i = 0; i < tensor.dims[axis]; ++i)
+            for (int64_t i = 0; i < tensor.dims[axis]; ++i) {
                 finer.push_back(start + i * tensor.strides[axis]);
+            }
         }
         result = finer;
     }
@@ -68,8 +69,9 @@ std::ostream& operator<<(std::ostream& out, const Array& array) {
 
 Array Net::random_array(const Sizes& dims, float low, float high) {
     Array array{dims, std::vector<float>(count_of(dims))};
-    for (float& value : array.values)
+    for (float& value : array.values) {
         value = low + (high - low) * static_cast<float>(random_() % 4096) / 4096;
+    }
     return array;
 }
 
@@ -130,8 +132,10 @@ std::string Net::json(const Names& outputs) const {
 
 Graph Net::graph(const Names& outputs, const Setup& setup) const {
     std::vector<NamedTensor> constants;
-    for (const auto& [name, array] : constants_)
+    constants.reserve(constants_.size());
+    for (const auto& [name, array] : constants_) {
         constants.push_back({name, array.dims, array.values.data()});
+    }
     auto desc = make<convops_graph_desc>();
     desc.unfused = setup.unfused ? 1 : 0;
     desc.compute_dtype = setup.compute_dtype;
@@ -143,8 +147,9 @@ GraphPlan Net::plan(const Context& context, const Graph& graph, const Setup& set
     options.threads = setup.threads;
     options.math = setup.math;
     std::vector<NamedTensor> shapes;
+    shapes.reserve(inputs_.size());
     for (const auto& [name, array] : inputs_) shapes.push_back({name, array.dims});
-    const GraphPlan dense(context, graph, shapes, options);
+    GraphPlan dense(context, graph, shapes, options);
     if (setup.strides_seed == 0) return dense;
 
     std::mt19937 random(setup.strides_seed);
@@ -177,8 +182,9 @@ std::vector<Array> Net::run(const Context& context, const GraphPlan& plan,
         const convops_tensor_info tensor = plan.tensor(i);
         std::vector<float> image(tensor.bytes / 4, NAN);
         const Sizes at = positions(tensor);
-        for (size_t k = 0; i < info.input_count && k < at.size(); ++k)
+        for (size_t k = 0; i < info.input_count && k < at.size(); ++k) {
             image[at[k]] = inputs_[i].second.values[k];
+        }
         buffers.push_back(static_cast<char*>(memory.emplace_back(context, image).data()) +
                           tensor.offset);
     }

@@ -14,8 +14,9 @@ Array apply(const std::string& op, const std::vector<Array>& inputs, const std::
     static const Context context = open_context();
     Net net;
     Names names;
-    for (const Array& array : inputs)
+    for (const Array& array : inputs) {
         names.push_back(names.empty() ? net.input(array) : net.constant(array));
+    }
     const Names output = {net.node(op, names, keys)};
     const Array fused = net.run(context, output)[0];
     const Array alone = net.run(context, output, {.unfused = true, .strides_seed = 5})[0];
@@ -64,12 +65,14 @@ TEST_CASE("functions are accurate near zero too", "[graph]") {
         {"sqrt", [](double x) { return std::sqrt(x); }}};
     for (const auto& [op, exact] : functions) {
         Array x{{300}, {}};
-        for (int i = 0; i < 300; ++i)
+        for (int i = 0; i < 300; ++i) {
             x.values.push_back(std::pow(1.07F, i - 220) * (op != "sqrt" && i % 2 == 0 ? -1 : 1));
+        }
         const Array y = apply(op, {x});
         double worst = 0;
-        for (int i = 0; i < 300; ++i)
+        for (int i = 0; i < 300; ++i) {
             worst = std::max(worst, std::abs(y.values[i] / exact(x.values[i]) - 1));
+        }
         INFO(op);
         CHECK(worst < 1e-6);
     }

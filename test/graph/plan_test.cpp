@@ -124,8 +124,9 @@ TEST_CASE("any instance runs on weights that another has packed", "[graph]") {
         const convops_plan_options packed{
             .struct_size = sizeof packed, .packed_weights = 1, .math = CONVOPS_MATH_FAST};
         if (convops_instance_check(context.get(), name.c_str(), problem.get(), &packed, nullptr) !=
-            CONVOPS_OK)
+            CONVOPS_OK) {
             continue;
+        }
         const char* const names[] = {name.c_str()};
         const GraphPlan plan(context, graph,
                              {.struct_size = sizeof(convops_graph_plan_options),

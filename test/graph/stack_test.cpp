@@ -11,8 +11,9 @@ bool runs_in_bands(const convops_step_info& step) {
     const convops_operand_info output = problem.operand(CONVOPS_OUTPUT);
     const convops_operand_info weights = problem.operand(CONVOPS_WEIGHTS);
     double flops = 2.0 / static_cast<double>(weights.dims[0]);
-    for (int64_t i = 0; i < output.rank; ++i)
+    for (int64_t i = 0; i < output.rank; ++i) {
         flops *= static_cast<double>(output.dims[i] * weights.dims[i]);
+    }
     return flops < 0.99 * step.flops;
 }
 

@@ -127,8 +127,10 @@ void lay_out_arena(Schedule& schedule, bool reuses_memory) {
             is_live[written] = true;
         }
         for (const TensorView& operand : step.operands) {
-            if (operand.buffer < 0 || !is_live[operand.buffer] || last_use[operand.buffer] != &step)
+            if (operand.buffer < 0 || !is_live[operand.buffer] ||
+                last_use[operand.buffer] != &step) {
                 continue;
+            }
             const Buffer& dead = schedule.buffers[operand.buffer];
             arena.give_back(dead.offset, padded(dead));
             is_live[operand.buffer] = false;

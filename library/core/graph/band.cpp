@@ -15,8 +15,9 @@ constexpr int64_t kMaxBandedElements = int64_t{1} << 40;
 }  // namespace
 
 std::optional<BandableStep> BandableStep::of(const ScheduledStep& step) {
-    if (step.operands[0].rank() <= kRowAxis || step.operands[0].size() > kMaxBandedElements)
+    if (step.operands[0].rank() <= kRowAxis || step.operands[0].size() > kMaxBandedElements) {
         return std::nullopt;
+    }
     BandableStep made(step);
     auto* layer = std::get_if<LayerProblem>(&made.step_.problem);
     if (layer ? made.adopt_layer(*layer) : made.adopt_elementwise()) return made;
@@ -36,8 +37,9 @@ bool BandableStep::adopt_layer(LayerProblem& layer) {
                .pad = desc.pad[0]};
     // Every window must span a row of the input.
     const int64_t last_origin = window_.origin(result().dims[kRowAxis] - 1);
-    if (window_.pad >= window_.extent() || last_origin >= window_.in || (*desc.pad_end)[0] < 0)
+    if (window_.pad >= window_.extent() || last_origin >= window_.in || (*desc.pad_end)[0] < 0) {
         return false;
+    }
 
     const int64_t depth = is_pool ? 1 : desc.in_channels / desc.groups;
     const int64_t taps = element_count({desc.kernel.begin(), desc.kernel.begin() + desc.rank});

@@ -73,8 +73,9 @@ bool fold_arithmetic(Editor& editor, Node& node, size_t side) {
     const bool commutes = op.function == Function::kMultiply || op.function == Function::kAdd;
     Network& network = editor.network();
     Node* layer = editor.open_layer(node.inputs[1 - side]);
-    if (!layer || (side == 0 && !commutes) || !has_constant_parameters(network, *layer))
+    if (!layer || (side == 0 && !commutes) || !has_constant_parameters(network, *layer)) {
         return false;
+    }
     std::optional<Constant> values = per_channel(network, node.inputs[side], *layer);
     if (!values) return false;
     if (op.function == Function::kDivide) {

@@ -52,8 +52,9 @@ void extend_chain(Editor& editor, Node& node) {
 void fuse_for_shapes(Network& network) {
     Editor editor(network);
     for (Node& node : network.nodes) {
-        if (!fuse_residual(editor, node) && !fuse_activation(editor, node))
+        if (!fuse_residual(editor, node) && !fuse_activation(editor, node)) {
             extend_chain(editor, node);
+        }
     }
     for (Node& node : network.nodes) fuse_conversion(editor, node);
     editor.finish();

@@ -52,14 +52,16 @@ public:
         add_steps_until(schedule_.steps.size());
 
         double effort_bytes = 0;
-        for (const Step& step : plan_.steps_)
+        for (const Step& step : plan_.steps_) {
             effort_bytes += static_cast<double>(step.bytes) + step.flops / kFlopsPerByte;
+        }
         if (plan_.steps_.size() > 1 && effort_bytes >= kLeastTeamBytes) {
             plan_.team_size_ = options_.layers.threads;
         }
-        if (plan_.team_size_ > 1)
+        if (plan_.team_size_ > 1) {
             plan_.scratch_offset_ =
                 round_up(Team::bytes_for(plan_.team_size_), kWorkspaceAlignment);
+        }
         plan_.arena_offset_ = plan_.scratch_offset_ + round_up(scratch_bytes_, kWorkspaceAlignment);
         const int64_t bytes = plan_.arena_offset_ + schedule_.arena_bytes;
         plan_.workspace_bytes_ = bytes == 0 ? 0 : bytes + kWorkspaceAlignment - 1;
@@ -75,7 +77,8 @@ private:
         const Buffer& buffer = schedule_.buffers[view.buffer];
         void*& constant = constants_[view.buffer];
         if (buffer.constant && !constant) {
-            constant = keep(share_with(context_.device, buffer.constant, buffer.bytes), buffer.bytes);
+            constant =
+                keep(share_with(context_.device, buffer.constant, buffer.bytes), buffer.bytes);
         }
         const bool has_samples = view.rank() > kRowAxis && buffer.kind != Buffer::Kind::kBand;
         const int64_t element = size_of(view.dtype);
@@ -95,8 +98,9 @@ private:
         const Problem& problem = kernel.problem->problem;
         if (!problem.is_conv()) options.math = 0;
         if (!device_.is_cpu()) {
-            for (const Address& address : kernel.operands)
+            for (const Address& address : kernel.operands) {
                 options.alignment = std::gcd(options.alignment, address.offset);
+            }
             options.alignment = std::max(options.alignment, size_of(problem.dtype()));
         }
         if (!layer.weights) {
@@ -134,8 +138,9 @@ private:
     const Step& add_step(const ScheduledStep& part, Options options) {
         const size_t index = plan_.steps_.size();
         const ScheduledStep& whole = schedule_.steps[index];
-        if (index < options_.step_instances.size())
+        if (index < options_.step_instances.size()) {
             options.instance = options_.step_instances[index];
+        }
         Step step{in_context([&] { return whole.node->label(); },
                              [&] { return make_kernel(part, options); }),
                   whole.node->names};
@@ -177,8 +182,9 @@ private:
             std::map<std::array<int64_t, 3>, Kernel> by_rows = {{middle.rows, usual}};
             for (size_t band = 0; band < bands.size(); ++band) {
                 const auto& [step, rows] = stack.bands[band][i];
-                if (!by_rows.contains(rows))
+                if (!by_rows.contains(rows)) {
                     by_rows[rows] = make_kernel(step, options, usual.plan.get());
+                }
                 bind(step, bands[band].emplace_back(by_rows[rows]));
                 kernel_bytes = std::max(kernel_bytes, by_rows[rows].workspace_bytes());
             }

@@ -142,8 +142,9 @@ void GraphPlan::run(std::span<void* const> buffers, void* workspace, int64_t wor
     const ThreadPool pool = queue.pool.parallel_for ? queue.pool : pool_;
 
     auto* memory = static_cast<std::byte*>(workspace);
-    if (workspace_bytes_ > 0)
+    if (workspace_bytes_ > 0) {
         memory += -reinterpret_cast<std::uintptr_t>(workspace) % kWorkspaceAlignment;
+    }
     Run run(*this, buffers, memory, queue, step_seconds);
     if (team_size_ == 1) return run.run_steps(pool);
     const Team::Work lead = [](void* state, const ThreadPool& team) {

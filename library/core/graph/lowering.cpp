@@ -13,14 +13,16 @@ public:
         : network_(network), views_(network.values.size()) {
         schedule_.buffers.resize(ports.size(), {.kind = Buffer::Kind::kPort});
         placements_ = place_values(network, ports, schedule_);
-        for (size_t i = 0; i < network.inputs.size(); ++i)
+        for (size_t i = 0; i < network.inputs.size(); ++i) {
             views_[network.inputs[i].value] = ports[i];
+        }
         for (size_t i = 0; i < views_.size(); ++i) {
             const Value& value = network.values[i];
             if (value.constant) {
                 views_[i] = schedule_.add_constant(value.shape, DType::kF32, value.constant);
             } else if (value.integers) {
-                views_[i] = schedule_.add_constant(value.shape, value.storage.dtype, value.integers);
+                views_[i] =
+                    schedule_.add_constant(value.shape, value.storage.dtype, value.integers);
             }
         }
     }
@@ -89,8 +91,8 @@ private:
         return copy_of(view, view.order(), storage);
     }
 
-    // A layer on floats has the graph's dtype in every operand, except that the bias may be f32. One
-    // on codes has an s32 or f32 bias, and any result and addend, but for max pooling.
+    // A layer on floats has the graph's dtype in every operand, except that the bias may be f32.
+    // One on codes has an s32 or f32 bias, and any result and addend, but for max pooling.
     void write(const Layer& layer, const TensorView& result) {
         const bool is_quantized =
             layer.desc.is_conv() ? layer.has_integer_weights() : is_int8(input(kLayerX).dtype);
@@ -108,8 +110,9 @@ private:
             operands[1 + i] = stored_as(view, wanted);
         }
         operands[0] = result;
-        if (!converts && result.storage() != inner)
+        if (!converts && result.storage() != inner) {
             operands[0] = schedule_.allocate(result.dims, placements_[node_->output].order, inner);
+        }
         if (converts) add_quantization_operands(network_, *node_, operands, schedule_);
         const TensorView written = operands[0];
         add_layer_step(layer, std::move(operands));
@@ -187,8 +190,9 @@ private:
     // One that no strides can express.
     void write(const Reshape&, const TensorView& result) {
         const TensorView x = input(0);
-        if (const std::optional<TensorView> target = result.reshaped(x.dims))
+        if (const std::optional<TensorView> target = result.reshaped(x.dims)) {
             return copy(x, *target);
+        }
         copy(*copy_of(x, row_major(x.rank()), result.storage()).reshaped(result.dims), result);
     }
 

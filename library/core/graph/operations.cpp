@@ -17,8 +17,9 @@ Operation read_window(const NodeText& text) {
     require(text.rank >= 3 && text.rank <= 5,
             "x (of rank {}) must have a batch, channels and 1 to 3 spatial sizes", text.rank);
     Layer layer{.desc = {.op = parse_name<Op>(text.op, "op"), .rank = text.rank - 2}};
-    if (!layer.desc.is_conv())
+    if (!layer.desc.is_conv()) {
         text.fields.demand(layer.desc.is_adaptive() ? "output_size" : "kernel");
+    }
     read_operation(text.fields, layer.desc);
     return layer;
 }
@@ -31,8 +32,9 @@ Operation read_integer_conv(const NodeText& text) {
 
 Operation read_linear(const NodeText& text) {
     require(text.rank >= 1, "x must have at least one axis");
-    if (text.rank > 5)
+    if (text.rank > 5) {
         fail(Status::kUnsupported, "the rank of x ({}) must be at most 5", text.rank);
+    }
     Layer layer{.form = Layer::Form::kLinear,
                 .desc = {.rank = std::max<int64_t>(text.rank - 2, 1)},
                 .weights_in_out = text.op == "matmul"};

@@ -69,8 +69,9 @@ public:
             in_context([&] { return node.label(); }, [&] { add_node(nodes[i], node); });
         }
         const size_t most_outputs = kMaxPorts - network_.inputs.size();
-        for (const Json& name : required_array(fields, "outputs", 1, most_outputs))
+        for (const Json& name : required_array(fields, "outputs", 1, most_outputs)) {
             add_output(name);
+        }
         return std::move(network_);
     }
 
@@ -116,7 +117,8 @@ private:
                 R"(its input "{}" is no input of the graph, constant, or output of an earlier node)",
                 excerpt(name));
         }
-        Value value{.name = name, .shape = tensor->view.dims, .storage = storage_for(tensor->view.dtype)};
+        Value value{
+            .name = name, .shape = tensor->view.dims, .storage = storage_for(tensor->view.dtype)};
         if (value.storage.is_integer()) {
             value.integers = std::make_shared<IntegerConstant>(
                 reads_data_ ? to_integer_constant(*tensor) : IntegerConstant{});
@@ -182,10 +184,9 @@ private:
 
     void add_output(const Json& name) {
         const auto found = ids_.find(to_text(name, "an output"));
-        const bool is_written = found != ids_.end() &&
-                                found->second >= std::ssize(network_.inputs) &&
-                                !network_.values[found->second].constant &&
- !network_.values[found->second].integers;
+        const bool is_written =
+            found != ids_.end() && found->second >= std::ssize(network_.inputs) &&
+            !network_.values[found->second].constant && !network_.values[found->second].integers;
         expect(is_written, "an output of the graph", name, "be the output of a node");
         expect(std::ranges::count(network_.outputs, found->second, &Port::value) == 0,
                "an output of the graph", name, "be listed once");

@@ -11,8 +11,9 @@ Shape preferred_order(const Network& network, const Node& node,
     const Shape& shape = network.shape(node.output);
     const TensorView& x = views[node.inputs[0]];
     if (const Layer* layer = node.as<Layer>()) {
-        if (layer->form == Layer::Form::kMean)
+        if (layer->form == Layer::Form::kMean) {
             return layer->keep_dims ? x.order() : row_major(shape.size());
+        }
         const Shape order = layer->form == Layer::Form::kLinear ? row_major(shape.size())
                                                                 : channels_last(shape.size());
         return layer->result_axes.empty() ? order : permuted(inverse(layer->result_axes), order);
@@ -69,8 +70,9 @@ private:
     }
 
     void offer(ValueId value, std::optional<TensorView> view) {
-        if (is_written_[value] && !placements_[value].view && view && can_hold(*view, value))
+        if (is_written_[value] && !placements_[value].view && view && can_hold(*view, value)) {
             placements_[value].view = std::move(view);
+        }
     }
 
     // The whole, if a longer concatenation has put the parts side by side already, as in DenseNet.
@@ -91,8 +93,8 @@ private:
         Placement& whole = placements_[node.output];
         if (!whole.view) whole.view = adjacent_parts(node, axis);
         if (!whole.view) {
-            whole.view =
-                schedule_.allocate(network_.shape(node.output), whole.order, network_.storage(node.output));
+            whole.view = schedule_.allocate(network_.shape(node.output), whole.order,
+                                            network_.storage(node.output));
         }
         int64_t position = 0;
         for (const ValueId input : node.inputs) {
@@ -146,8 +148,9 @@ std::vector<Placement> place_values(const Network& network, std::span<const Tens
     std::vector<TensorView> views(network.values.size());
     for (size_t i = 0; i < views.size(); ++i) {
         const Value& value = network.values[i];
-        if (value.is_constant())
+        if (value.is_constant()) {
             views[i] = TensorView::dense(value.shape, row_major(value.shape.size()), DType::kF32);
+        }
     }
     for (size_t i = 0; i < network.inputs.size(); ++i) views[network.inputs[i].value] = ports[i];
     for (const Node& node : network.nodes) {

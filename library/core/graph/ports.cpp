@@ -23,9 +23,10 @@ std::optional<Tensor> as_tensor(const TensorView& view) {
 
 // One float type can stand in for another, but integers are what the graph says.
 void check_port_dtype(DType given, DType declared) {
-    require(given == DType::kDefault || given == declared || (is_float(given) && is_float(declared)),
-            "its dtype ({}) must be {}", name_of(given),
-            is_float(declared) ? "f32, f16 or bf16" : name_of(declared));
+    require(
+        given == DType::kDefault || given == declared || (is_float(given) && is_float(declared)),
+        "its dtype ({}) must be {}", name_of(given),
+        is_float(declared) ? "f32, f16 or bf16" : name_of(declared));
 }
 
 TensorView input_view(const TensorDesc& desc, const Shape& declared, DType dtype) {
@@ -128,8 +129,9 @@ void Ports::check(std::span<void* const> buffers, int64_t alignment, const void*
         require(intersect(scratch, at_address(spans_[i], buffers[i])).empty(),
                 R"(workspace ({}) is written, so it must not overlap "{}" ({}))", workspace,
                 names_[i], buffers[i]);
-        for (size_t other = 0; other < i && i >= input_count_; ++other)
+        for (size_t other = 0; other < i && i >= input_count_; ++other) {
             check_apart(i, other, buffers);
+        }
     }
 }
 

@@ -4,7 +4,8 @@
 namespace convops::core {
 namespace {
 
-// Relative. A bias's scale is the f32 product of two others, which exporters round in their own ways.
+// Relative. A bias's scale is the f32 product of two others, which exporters round in their own
+// ways.
 constexpr double kBiasScaleTolerance = 1e-6;
 
 // The value for position i on the axis, of a scale or zero point that may be one number or absent.
@@ -60,7 +61,8 @@ bool is_in_units_of(const Network& network, const Node& bias, float input_scale,
         const double unit = static_cast<double>(input_scale) * weight_scales[c];
         const double scale = parameter_at(network, bias.inputs[Rescale::kScale], c);
         const bool is_near = std::abs(scale - unit) <= kBiasScaleTolerance * std::abs(unit);
-        if (!is_near || parameter_at(network, bias.inputs[Rescale::kZeroPoint], c) != 0) return false;
+        if (!is_near || parameter_at(network, bias.inputs[Rescale::kZeroPoint], c) != 0)
+            return false;
     }
     return true;
 }
@@ -73,7 +75,8 @@ Value fold_rescale(const Network& network, const Node& rescale) {
     const int64_t count = element_count(x.shape);
     const bool is_uniform = is_per_tensor(network, rescale);
     const int64_t positions = is_uniform ? 1 : x.shape[axis];
-    const int64_t run = is_uniform ? count : element_count({x.shape.begin() + axis + 1, x.shape.end()});
+    const int64_t run =
+        is_uniform ? count : element_count({x.shape.begin() + axis + 1, x.shape.end()});
 
     const Value& written = network.values[rescale.output];
     Value result{.name = written.name, .shape = x.shape, .storage = written.storage};
@@ -103,8 +106,9 @@ void use_integer_weights(Network& network, Node& layer, const Node& weights, con
     const ValueId codes = weights.inputs[Rescale::kX];
     const Layer& kind = *layer.as<Layer>();
     if (!is_int8(network.storage(codes).dtype)) return;
-    if (!is_per_tensor(network, weights) && weights.as<Rescale>()->axis != out_channel_axis(kind))
+    if (!is_per_tensor(network, weights) && weights.as<Rescale>()->axis != out_channel_axis(kind)) {
         return;
+    }
 
     const Shape& result = network.shape(layer.output);
     Constant scales(result[kind.channel_axis(result.size())]);

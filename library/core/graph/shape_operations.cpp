@@ -85,8 +85,9 @@ Operation read_pad(const NodeText& text) {
 Operation read_transpose(const NodeText& text) {
     Shape axes = row_major(text.rank);
     std::ranges::reverse(axes);
-    if (text.fields.find("axes"))
+    if (text.fields.find("axes")) {
         axes = distinct_axes(required_list(text.fields, "axes"), text.rank);
+    }
     require(std::ssize(axes) == text.rank, "axes has {} values, but x has {} axes", axes.size(),
             text.rank);
     return Transpose{axes};

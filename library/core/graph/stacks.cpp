@@ -59,8 +59,9 @@ public:
             for (size_t count = 2; count <= std::min(end, kMaxStackSteps); ++count) {
                 if (!can_stack(end - count, count)) break;
                 const Option option = appraise(end - count, count);
-                if (option.saving <= 0 || total[end - count] + option.saving <= total[end])
+                if (option.saving <= 0 || total[end - count] + option.saving <= total[end]) {
                     continue;
+                }
                 total[end] = total[end - count] + option.saving;
                 last_stack[end] = option;
             }
@@ -87,8 +88,9 @@ private:
         const int64_t rows = made.dims[kRowAxis];
         const int64_t samples = steps_[first + 1]->result().dims[kSampleAxis];
         if (buffer.kind != Buffer::Kind::kArena || use.writers > 1 || use.last == first ||
-            use.last >= first + count)
+            use.last >= first + count) {
             return false;
+        }
 
         const int64_t elements = buffer.bytes / size_of(made.dtype);
         const auto is_whole = [&](const TensorView& view) {
@@ -154,8 +156,9 @@ private:
             const TensorView& made = step->result();
             plain_work += real(made.size()) * step->work_per_element();
             weight_bytes += real(step->weight_bytes());
-            if (&step != &steps.back())
+            if (&step != &steps.back()) {
                 traffic += 2 * real(made.byte_span().size()) * spilled_share(made);
+            }
         }
         if (traffic == 0) return {};
         plain_work += traffic * kWorkPerByteMoved;

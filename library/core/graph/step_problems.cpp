@@ -57,8 +57,9 @@ void describe_operands(std::span<const TensorView> operands, ProblemDesc& desc) 
     desc.layout = Layout::kChannelsLast;
     desc.bias = operands[1 + kLayerBias].buffer >= 0;
     desc.addend = operands[1 + kLayerAddend].buffer >= 0;
-    if (desc.is_conv())
+    if (desc.is_conv()) {
         desc.operands[Role::kWeights].layout = Layout::kChannelsFirst;  // if constant
+    }
     describe_as(Role::kOutput, operands[0]);
     describe_as(Role::kInput, operands[1 + kLayerX]);
     describe_as(Role::kWeights, operands[1 + kLayerWeights]);
@@ -95,7 +96,8 @@ UpsampleProblem upsample_step(const Upsample& upsample, const TensorView& result
     const auto operand = [&](const TensorView& view) {
         const Shape& strides = view.strides;
         return NodeOperand{view.dtype,
-                           {strides[0], strides[1], has_height ? strides[2] : 0, strides.back()}, view.quantization};
+                           {strides[0], strides[1], has_height ? strides[2] : 0, strides.back()},
+                           view.quantization};
     };
     return {.batch = x.dims[0],
             .channels = x.dims[1],

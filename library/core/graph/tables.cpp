@@ -1,5 +1,5 @@
-// A tensor that depends, element by element, on one 8-bit tensor alone has at most 256 values. If it
-// is quantized in its turn, a table gives it, however many nodes and roundings lie between. That
+// A tensor that depends, element by element, on one 8-bit tensor alone has at most 256 values. If
+// it is quantized in its turn, a table gives it, however many nodes and roundings lie between. That
 // covers x * quantize(sigmoid(x)), as quantizers write SiLU.
 #include <unordered_map>
 
@@ -31,8 +31,9 @@ public:
 
 private:
     std::optional<Tabulation> find(ValueId value) const {
-        if (const auto found = tabulations_.find(value); found != tabulations_.end())
+        if (const auto found = tabulations_.find(value); found != tabulations_.end()) {
             return found->second;
+        }
         const Storage storage = network_.storage(value);
         if (!is_int8(storage.dtype)) return std::nullopt;
         return Tabulation{value, reals_of_codes(storage)};
@@ -51,8 +52,10 @@ private:
             source = known->source;
             inputs.push_back(known->reals);
         }
-        if (source == kAbsent || network_.shape(source).size() != network_.shape(node.output).size())
+        if (source == kAbsent ||
+            network_.shape(source).size() != network_.shape(node.output).size()) {
             return std::nullopt;
+        }
         CodeReals reals = inputs[0];
         size_t other = 0;
         for (const ElementOp& op : node.as<Elementwise>()->ops) {
@@ -66,7 +69,8 @@ private:
         std::optional<Tabulation> known = find(node.inputs[0]);
         if (!known) return std::nullopt;
         const auto [dtype, quantization] = network_.storage(node.output);
-        for (float& real : known->reals) real = quantization.to_real(quantization.to_code(real, dtype));
+        for (float& real : known->reals)
+            real = quantization.to_real(quantization.to_code(real, dtype));
         return known;
     }
 
@@ -86,7 +90,8 @@ private:
                 const auto& [source, reals] = known->second;
                 node->operation = Lookup{};
                 editor_.set_inputs(
-                    *node, {source, network_.add_integers({}, to_table(reals, storage), storage.dtype)});
+                    *node,
+                    {source, network_.add_integers({}, to_table(reals, storage), storage.dtype)});
             }
         }
         for (Node& node : network_.nodes) {

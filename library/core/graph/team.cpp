@@ -47,8 +47,9 @@ void Team::join() {
             static_cast<Team*>(team)->share_out(count, task, state);
         };
         work_(work_state_, {parallel_for, this});
-        for (Seat& helper : seats_)
+        for (Seat& helper : seats_) {
             helper.state.store(State::kDismissed, std::memory_order_relaxed);
+        }
         return;
     }
     const std::atomic<State>& state = seats_[seat].state;
@@ -85,8 +86,9 @@ void Team::run_share(int64_t seat, int64_t count, ThreadPool::Task task, void* s
 void Team::take_share(int64_t seat) {
     Seat& post = seats_[seat];
     State expected = State::kPosted;
-    if (!post.state.compare_exchange_strong(expected, State::kTaken, std::memory_order_acquire))
+    if (!post.state.compare_exchange_strong(expected, State::kTaken, std::memory_order_acquire)) {
         return;
+    }
     run_share(seat, post.count, post.task, post.task_state);
     post.state.store(State::kIdle, std::memory_order_release);
 }

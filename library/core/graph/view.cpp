@@ -62,8 +62,9 @@ void check_shape(const Shape& shape, const char* what) {
              kMaxRank);
     }
     int64_t count = 1;
-    for (const int64_t size : shape)
+    for (const int64_t size : shape) {
         count = checked_product(count, std::max<int64_t>(size, 1), what);
+    }
 }
 
 void check_strides(const Shape& shape, const Shape& strides, const char* what) {

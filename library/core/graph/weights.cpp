@@ -40,8 +40,9 @@ DeviceMemory Slabs::allocate(int64_t bytes) {
     constexpr int64_t kHugePageBytes = 2 << 20;
     constexpr int64_t kSlabBytes = 4 * kHugePageBytes;
     total_bytes_ += bytes;
-    if (bytes >= kHugePageBytes || total_bytes_ < kHugePageBytes)
+    if (bytes >= kHugePageBytes || total_bytes_ < kHugePageBytes) {
         return allocate_on(device_, bytes);
+    }
     if (!slab_ || used_bytes_ + bytes > kSlabBytes) {
         slab_ = allocate_on(device_, kSlabBytes);
         used_bytes_ = 0;
@@ -83,8 +84,9 @@ Choice Weights::choose(const Context& context, const Problem& problem,
         context.db->nearest(device.info(), problem, options, any_record)) {
         const Choice wanted = select(context, problem, options);
         if (wanted.source == Source::kNamed) return wanted;
-        if (wanted.source != Source::kModel && (has_room || find(device, wanted.candidate)))
+        if (wanted.source != Source::kModel && (has_room || find(device, wanted.candidate))) {
             return wanted;
+        }
     }
 
     std::optional<Choice> best;
@@ -132,8 +134,9 @@ std::shared_ptr<void> Weights::unpack(const Packed& packed, const Context& conte
 
 DeviceMemory Weights::pack(const Context& context, const Plan& plan, Packed format, Slabs& slabs) {
     const std::shared_ptr<const Device>& device = context.device;
-    if (!plain_)
+    if (!plain_) {
         plain_ = unpack(*std::ranges::find(packed_, true, &Packed::can_be_unpacked), context);
+    }
     for (auto old = packed_.begin(); old != packed_.end() && is_full(*device, true);) {
         old = old->memory.use_count() == 1 ? packed_.erase(old) : old + 1;
     }

@@ -1,5 +1,5 @@
-// Elementwise steps between 8-bit tensors that need no block of floats: tables, copies, and the sums
-// and products of residual and squeeze-and-excite blocks.
+// Elementwise steps between 8-bit tensors that need no block of floats: tables, copies, and the
+// sums and products of residual and squeeze-and-excite blocks.
 #include <cstring>
 
 #include "cpu/graph/launches.hpp"
@@ -38,8 +38,9 @@ public:
                 return run_share(buffers, even_share(rows_, workers_, worker), {0, columns});
             }
             const Range lines = even_share(ceil_div(columns, kCacheLineBytes), workers_, worker);
-            run_share(buffers, {0, rows_},
-                      {lines.begin * kCacheLineBytes, std::min(lines.end * kCacheLineBytes, columns)});
+            run_share(
+                buffers, {0, rows_},
+                {lines.begin * kCacheLineBytes, std::min(lines.end * kCacheLineBytes, columns)});
         });
     }
 
@@ -47,7 +48,8 @@ private:
     void run_share(const NodeBuffers& buffers, Range rows, Range columns) const {
         const int64_t plane_rows = problem_.dims[kRowAxis];
         for (int64_t row = rows.begin; row < rows.end && !columns.empty();) {
-            Piece piece{{}, std::min(rows.end - row, plane_rows - row % plane_rows), columns.size()};
+            Piece piece{
+                {}, std::min(rows.end - row, plane_rows - row % plane_rows), columns.size()};
             for (size_t i = 0; i < piece.matrices.size() && buffers[i]; ++i) {
                 const NodeOperand& operand = problem_.operands[i];
                 const int64_t offset = operand.offset(problem_.dims, kColumnAxis, row) +
@@ -115,8 +117,9 @@ std::optional<CombineArgs> as_combination(const ElementwiseProblem& problem) {
     float high = INFINITY;
     if (problem.op_count == 2) {
         const Epilogue& epilogue = problem.ops[1].epilogue;
-        if (epilogue.activation != Activation::kRelu && epilogue.activation != Activation::kClamp)
+        if (epilogue.activation != Activation::kRelu && epilogue.activation != Activation::kClamp) {
             return {};
+        }
         low = epilogue.activate(low);
         high = epilogue.activate(high);
     }

@@ -45,8 +45,9 @@ private:
             const auto axis = std::ranges::find(operand.strides, 1) - operand.strides.begin();
             if (axis == kMaxRank) continue;
             std::swap(problem_.dims[axis], problem_.dims[kRowAxis]);
-            for (NodeOperand& each : problem_.operands)
+            for (NodeOperand& each : problem_.operands) {
                 std::swap(each.strides[axis], each.strides[kRowAxis]);
+            }
             return true;
         }
         return false;

@@ -125,14 +125,16 @@ void normalise_rows(const LayerNormArgs& args, int64_t first_row) {
             CONVOPS_UNROLL
             for (int r = 0; r < kRows; ++r) {
                 Vec centred = F32::read(x(r) + c, count) - mean[r];
-                if (count < kLanes)
+                if (count < kLanes) {
                     centred = lane_numbers() < static_cast<int32_t>(count) ? centred : Vec{};
+                }
                 factor[r] = fma(centred, centred, factor[r]);
             }
         });
     CONVOPS_UNROLL
-    for (Vec& sum : factor)
+    for (Vec& sum : factor) {
         sum = splat(1 / __builtin_sqrtf(sum_of_lanes(sum)[0] * share + args.epsilon));
+    }
     for_vectors(
         columns, CONVOPS_VECTOR_BODY {
             const Vec scale = args.scale ? F32::read(args.scale + c, count) : splat(1);
@@ -181,6 +183,7 @@ void upsample(const UpsampleArgs& given) {
 }  // namespace
 
 extern const CodeKernels kCodeKernels;
-extern constinit const GraphKernels kGraphKernels = {arithmetic, layer_norm, upsample, &kCodeKernels};
+extern constinit const GraphKernels kGraphKernels = {arithmetic, layer_norm, upsample,
+                                                     &kCodeKernels};
 
 }  // namespace convops::cpu::CONVOPS_ISA
