@@ -72,6 +72,31 @@ def test_a_plan_describes_its_outputs_and_steps():
     assert (conv.flops, pool.problem["input"]) == (2 * 2 * 36 * W.size, [2, 6, 6, 6])
 
 
+@pytest.mark.parametrize("fuse", [True, False])
+def test_codes_go_in_and_exact_sums_come_out(fuse):
+    x = DICE.integers(0, 256, (2, 300, 5, 5), np.uint8)
+    x[0] = 255
+    w = DICE.integers(-128, 128, (300, 6, 3, 3), np.int8).transpose(1, 0, 2, 3)
+    w[0] = 127
+    conv = {"op": "conv_integer", "inputs": ["x", "w", "zero"], "outputs": ["sums"], "pad": 1}
+    scaled = {"op": "dequantize", "inputs": ["sums", 0.25], "outputs": ["y"]}
+    inputs = [
+        {"name": "x", "shape": list(x.shape), "dtype": "u8"},
+        {"name": "zero", "shape": [], "dtype": "u8"},
+    ]
+    description = {"inputs": inputs, "nodes": [conv, scaled], "outputs": ["sums", "y"]}
+    graph = convops.Graph(description, {"w": w}, fuse=fuse)
+    sums, y = graph(x, np.array(6, np.uint8))
+
+    centred = torch.from_numpy(x.astype(np.float64) - 6)
+    expected = torch.conv2d(centred, torch.from_numpy(w.astype(np.float64)), padding=1).numpy()
+    assert expected.max() > 2**24
+    np.testing.assert_array_equal(sums, expected.astype(np.int32), strict=True)
+    np.testing.assert_array_equal(y, (expected / 4).astype(np.float32), strict=True)
+    with pytest.raises(convops.InvalidError, match=r"dtype \(s8\) must be u8"):
+        graph(x.view(np.int8), np.array(6, np.uint8))
+
+
 def test_threads_share_a_graph():
     graph = convops.Graph(DESCRIPTION, {"w": W})
     inputs = [whole(1, 4, 8 + index % 3, 8) for index in range(24)]
@@ -120,7 +145,7 @@ READ_ONLY = np.broadcast_to(np.float32(0), (1, 6, 4, 4))
         (lambda graph: graph(X, X), r"inputs \(2\) must be 1"),
         (lambda graph: graph(X[:, :3]), "channels"),
         (lambda graph: graph(X[0]), "rank"),
-        (lambda graph: graph(X.astype(np.int32)), "'x' .int32"),
+        (lambda graph: graph(X.astype(np.int32)), r'"x": its dtype \(s32\) must be f32, f16 or bf16'),
         (lambda graph: graph(X, out=whole(1, 6, 4, 5)), "c"),
         (lambda graph: graph(X, out=READ_ONLY), "read-only"),
         (lambda graph: graph.plan((1, 4, 8, 2**64 + 8)), "64 bits"),

@@ -23,6 +23,7 @@ MAX_PLANS_PER_GRAPH = 64
 
 ComputeDType = Literal["f32", "f16", "bf16"]
 _COMPUTE_DTYPES = ("f32", "f16", "bf16")
+_ARRAY_DTYPES = ("float32", "float16", "bfloat16", "uint8", "int8", "int32")
 
 
 def compute_dtype_code(dtype: str | None) -> int:
@@ -76,7 +77,7 @@ class Graph:
         fuse: bool = True,
     ) -> None:
         views = {
-            name: view_of(array, f"constant {name!r}") for name, array in (constants or {}).items()
+            name: view_of(array, f"constant {name!r}", _ARRAY_DTYPES) for name, array in (constants or {}).items()
         }
         desc = g.GraphDesc(
             constants=g.pointer_array([_constant(name, view) for name, view in views.items()]),
@@ -159,7 +160,7 @@ class Graph:
         if out is not None:
             self._check_count("arrays in out", results, self.output_names)
         pairs = zip(self.input_names + self.output_names, (*inputs, *results), strict=False)
-        views = [(name, view_of(array, repr(name))) for name, array in pairs]
+        views = [(name, view_of(array, repr(name), _ARRAY_DTYPES)) for name, array in pairs]
         device = views[0][1].device
         for index, (name, view) in enumerate(views):
             check_device(view, repr(name), device)

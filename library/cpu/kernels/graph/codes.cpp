@@ -2,7 +2,7 @@
 // set, with no contraction of products and sums, so that all give the same bytes.
 #include "cpu/kernels/data/convert.hpp"
 #include "cpu/kernels/graph/args.hpp"
-#include "cpu/kernels/graph/bytes.hpp"
+#include "cpu/kernels/graph/byte_table.hpp"
 
 namespace convops::cpu::CONVOPS_ISA {
 namespace {
@@ -18,7 +18,7 @@ constexpr auto kRounderBits = __builtin_bit_cast(uint32_t, kRounder);
 // Flipping the top bit of an s8 code adds 128 to it, and so makes it a u8 code.
 struct Unsigned {
     CONVOPS_INLINE explicit Unsigned(const NodeMatrix& matrix)
-        : flip(matrix.dtype == DType::kS8 ? 0x80 : 0),
+        : flip(matrix.dtype == DType::kS8 ? kSignBit : 0),
           zero_point(matrix.quantization.zero_point + flip) {}
 
     // Each lane holds one byte. Returns the codes less their zero point.
@@ -55,7 +55,7 @@ void look_up(const LookupArgs& given) {
         const uint8_t* x = row_of(args.x, r);
         uint8_t* result = row_of(args.result, r);
         for_byte_vectors(args.columns, [&](int64_t c, int64_t count) __attribute__((always_inline)) {
-            write_bytes(table.look_up(read_bytes(x + c, count)), result + c, count);
+            store_bytes(table.look_up(load_bytes(x + c, count)), result + c, count);
         });
     }
 }
@@ -76,8 +76,8 @@ void combine_as(const CombineArgs& given) {
         const uint8_t* b_row = row_of(args.b, r);
         uint8_t* result = row_of(args.result, r);
         for_byte_vectors(args.columns, [&](int64_t c, int64_t count) __attribute__((always_inline)) {
-            const Bits a_bytes = read_bytes(a_row + c, count);
-            const Bits b_bytes = read_bytes(b_row + c, count);
+            const auto a_bytes = as<Bits>(load_bytes(a_row + c, count));
+            const auto b_bytes = as<Bits>(load_bytes(b_row + c, count));
             Bits bytes = Bits{} + correction;
             CONVOPS_UNROLL
             for (int shift = 0; shift < 32; shift += 8) {
@@ -87,7 +87,7 @@ void combine_as(const CombineArgs& given) {
                     kMultiplies ? a * b * args.a_factor : a * args.a_factor + b * args.b_factor;
                 bytes += clamp_and_round(value, low, high) << shift;
             }
-            write_bytes(bytes ^ (result_codes.flip * kEveryByte), result + c, count);
+            store_bytes(as<Bytes>(bytes ^ (result_codes.flip * kEveryByte)), result + c, count);
         });
     }
 }
@@ -102,11 +102,12 @@ struct ByteCodec {
     using Element = uint8_t;
 
     CONVOPS_INLINE static Vec read(const uint8_t* from, int64_t count) {
-        return as<Vec>(read_widened(from, count));
+        return as<Vec>(widen_some_codes(from, false, count));
     }
 
     CONVOPS_INLINE static void write(Vec lanes, uint8_t* to, int64_t count) {
-        write_narrowed(as<Bits>(lanes), to, count);
+        const auto bytes = as<Ints>(lanes);
+        store_bytes(pack_codes(bytes, bytes, bytes, bytes, Ints{}), to, count);
     }
 };
 
