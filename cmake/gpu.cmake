@@ -4,7 +4,7 @@ set(CONVOPS_GPU NONE CACHE STRING "The GPU back end: CUDA, HIP, EMULATED (for te
 set_property(CACHE CONVOPS_GPU PROPERTY STRINGS CUDA HIP EMULATED NONE)
 set(CONVOPS_GPU_ARCHITECTURES "" CACHE STRING
     "GPUs to compile for, such as 90a or gfx942; empty for all that are supported")
-set(CONVOPS_GPU_DTYPES "f32;f16;bf16" CACHE STRING
+set(CONVOPS_GPU_DTYPES "f32;f16;bf16;int8" CACHE STRING
     "The dtypes with tuned GPU instances; the others run on the generic ones")
 
 if(NOT CONVOPS_GPU MATCHES "^(CUDA|HIP|EMULATED|NONE)$")
@@ -13,14 +13,17 @@ elseif(CONVOPS_GPU STREQUAL "NONE")
   return()
 endif()
 
-set(dtype_order default f32 f16 bf16)  # that of core::DType
+# A bit for each core::DType. int8 is u8 and s8.
+set(dtype_names f32 f16 bf16 int8)
+set(dtype_bits 0x2 0x4 0x8 0x60)
 set(dtype_mask 0)
 foreach(dtype IN LISTS CONVOPS_GPU_DTYPES)
-  list(FIND dtype_order ${dtype} bit)
-  if(bit LESS 1)
-    message(FATAL_ERROR "CONVOPS_GPU_DTYPES holds ${dtype}, which must be f32, f16 or bf16")
+  list(FIND dtype_names ${dtype} index)
+  if(index LESS 0)
+    message(FATAL_ERROR "CONVOPS_GPU_DTYPES holds ${dtype}, which must be f32, f16, bf16 or int8")
   endif()
-  math(EXPR dtype_mask "${dtype_mask} | (1 << ${bit})")
+  list(GET dtype_bits ${index} bits)
+  math(EXPR dtype_mask "${dtype_mask} | ${bits}")
 endforeach()
 
 add_library(convops_gpu_settings INTERFACE)
@@ -55,15 +58,6 @@ if(CONVOPS_GPU STREQUAL "CUDA")
   # Static, and without libcuda, so that the library loads where there is no driver.
   target_link_libraries(convops_gpu_vendor INTERFACE CUDA::cudart_static)
 elseif(CONVOPS_GPU STREQUAL "HIP")
-  if(NOT architectures)
-    set(architectures gfx90a gfx942 gfx1100)
-  endif()
-  set(convops_portable_architectures ${architectures})
-  set(convops_cdna_architectures ${architectures})
-  list(FILTER convops_cdna_architectures INCLUDE REGEX "^gfx9(0a|4.|50)")
-  set(convops_rdna3_architectures ${architectures})
-  list(FILTER convops_rdna3_architectures INCLUDE REGEX "^gfx11")
-
   # The kernels need only a Clang with the AMDGPU target and the runtime's host side, which a ROCm
   # install and a distribution's packages both provide. CMake's HIP language accepts only the first.
   set(rocm ${ROCM_PATH} $ENV{ROCM_PATH} /opt/rocm)
@@ -71,6 +65,21 @@ elseif(CONVOPS_GPU STREQUAL "HIP")
                PATH_SUFFIXES bin llvm/bin REQUIRED)
   find_path(CONVOPS_HIP_INCLUDE_DIR hip/hip_runtime_api.h HINTS ${rocm} PATH_SUFFIXES include REQUIRED)
   find_library(CONVOPS_HIP_LIBRARY amdhip64 HINTS ${rocm} PATH_SUFFIXES lib REQUIRED)
+
+  if(NOT architectures)
+    set(architectures gfx90a gfx942 gfx1100 gfx1101 gfx1102)
+    execute_process(COMMAND ${CONVOPS_HIP_COMPILER} --target=amdgcn-amd-amdhsa -nogpulib
+                    --print-supported-cpus OUTPUT_VARIABLE known ERROR_VARIABLE known)
+    if(known MATCHES gfx950)  # from Clang 20 on
+      list(APPEND architectures gfx950)
+    endif()
+  endif()
+  set(convops_portable_architectures ${architectures})
+  set(convops_cdna_architectures ${architectures})
+  list(FILTER convops_cdna_architectures INCLUDE REGEX "^gfx9(0a|4.|50)")
+  set(convops_rdna3_architectures ${architectures})
+  list(FILTER convops_rdna3_architectures INCLUDE REGEX "^gfx11")
+
   target_include_directories(convops_gpu_vendor SYSTEM INTERFACE ${CONVOPS_HIP_INCLUDE_DIR})
   target_compile_definitions(convops_gpu_vendor INTERFACE __HIP_PLATFORM_AMD__)
   target_link_libraries(convops_gpu_vendor INTERFACE ${CONVOPS_HIP_LIBRARY})

@@ -13,9 +13,10 @@ convops_add_kernels(portable
   graph.cu
   grouped.cu
   grouped_gradient.cu
+  int8.cu
   pool.cu
   transpose.cu)
-convops_add_kernels(sm80 gemm_mma_large.cu gemm_mma_small.cu gemm_tf32.cu)
+convops_add_kernels(sm80 gemm_mma_int8.cu gemm_mma_large.cu gemm_mma_small.cu gemm_tf32.cu)
 convops_add_kernels(sm90a gemm_tma.cu gemm_wgmma.cu)
 convops_add_kernels(cdna gemm_mfma.cu)
 convops_add_kernels(rdna3 gemm_wmma.cu)

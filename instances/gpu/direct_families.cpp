@@ -7,6 +7,12 @@
 namespace convops::gpu {
 namespace {
 
+template <class Row>
+std::vector<Row> joined(std::vector<Row> first, const std::vector<Row>& second) {
+    first.insert(first.end(), second.begin(), second.end());
+    return first;
+}
+
 Kind pool_kind(Reduction reduction, bool backward) {
     if (reduction == Reduction::kAverage) return backward ? Kind::kAvgPoolBwd : Kind::kAvgPoolFwd;
     return backward ? Kind::kMaxPoolBwd : Kind::kMaxPoolFwd;
@@ -23,7 +29,7 @@ std::string variant_of(const PoolTile& tile) {
 
 void add_grouped(Rows& rows) {
     constexpr Layout kLayout = Layout::kChannelsLast;
-    for (const auto& table : {depthwise_conv_kernels(), grouped_conv_kernels()}) {
+    for (const auto& table : {depthwise_conv_kernels(), grouped_conv_kernels(), int8_grouped_kernels()}) {
         for (const GroupedConvKernel& row : table) {
             const std::string variant = variant_of(row.tile);
             rows.add<GroupedConvFamily>(Kind::kConvFwd, row.dtype, kLayout, variant, row);
@@ -38,7 +44,7 @@ void add_grouped(Rows& rows) {
 }
 
 void add_pooling(Rows& rows) {
-    for (const PoolKernel& row : pool_kernels()) {
+    for (const PoolKernel& row : joined(pool_kernels(), int8_pool_kernels())) {
         rows.add<PoolFamily>(pool_kind(row.tile.reduction, row.tile.backward), row.dtype,
                              row.tile.adjacent ? Layout::kChannelsLast : Layout::kDefault,
                              variant_of(row.tile), row);
@@ -46,7 +52,7 @@ void add_pooling(Rows& rows) {
     constexpr std::array kLayouts = {Layout::kDefault, Layout::kChannelsLast,
                                      Layout::kChannelsFirst};
     constexpr std::array kVariants = {"global_strided", "global_vector", "global_vector"};
-    for (const GlobalPoolKernel& row : global_pool_kernels()) {
+    for (const GlobalPoolKernel& row : joined(global_pool_kernels(), int8_global_pool_kernels())) {
         const auto vector = static_cast<size_t>(row.tile.vector);
         rows.add<GlobalPoolFamily>(pool_kind(row.tile.reduction, false), row.dtype,
                                    kLayouts[vector], kVariants[vector], row);
@@ -55,7 +61,7 @@ void add_pooling(Rows& rows) {
 
 void add_relayouts(Rows& rows) {
     for (size_t i = 0, count = rows.instances.size(); i < count; ++i) {
-        const Instance& instance = *rows.instances[i];
+        const GpuInstance& instance = *rows.instances[i];
         // Global pooling already writes any layout, and reading a plane once beats transposing it.
         if (instance.id().layout == Layout::kChannelsLast &&
             !instance.id().variant.starts_with("global")) {

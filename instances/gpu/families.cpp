@@ -14,6 +14,11 @@ void add_generic(Rows& rows) {
             rows.add<Generic>(kind, dtype, Layout::kDefault, "generic", generic_kernel());
         }
     }
+    for (const Kind kind : kQuantizedKinds) {
+        for (const DType dtype : {DType::kU8, DType::kS8}) {
+            rows.add<Generic>(kind, dtype, Layout::kDefault, "generic", generic_kernel());
+        }
+    }
 }
 
 }  // namespace
@@ -27,7 +32,7 @@ void add_instances(Catalog& catalog) {
         add_grouped(rows);
         add_pooling(rows);
         add_relayouts(rows);
-        for (auto& instance : rows.instances) catalog.add(bind_to_device(std::move(instance)));
+        for (auto& instance : rows.instances) catalog.add(std::move(instance));
     }
 }
 

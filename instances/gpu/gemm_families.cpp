@@ -18,6 +18,7 @@ constexpr std::array kTables = {
 #ifdef CONVOPS_HAS_SM80
     Table{Backend::kCuda, "sm80", add_large_mma_gemms, add_mma_peaks},
     Table{Backend::kCuda, "sm80", add_small_mma_gemms},
+    Table{Backend::kCuda, "sm80", add_int8_mma_gemms},
     Table{Backend::kCuda, "sm80", add_tf32_gemms},
 #endif
 #ifdef CONVOPS_HAS_SM90A
@@ -33,16 +34,19 @@ constexpr std::array kTables = {
 };
 
 // A result that is too small to fill the device would waste a larger tile.
-bool may_split(const GemmTile& tile) {
-    return tile.m * tile.n <= 64 * 128 && tile.load_bytes == kVectorBytes;
+// Partial sums are f32.
+bool may_split(const GemmKernel& kernel) {
+    const GemmTile& tile = kernel.tile;
+    return tile.m * tile.n <= 64 * 128 && tile.load_bytes == kVectorBytes && is_float(kernel.dtype);
 }
 
 void add_kernel(Rows& rows, const GemmKernel& kernel, const char* isa) {
     const std::string variant = variant_of(kernel);
     for (const Kind kind : {Kind::kConvFwd, Kind::kConvBwdData, Kind::kConvBwdWeight}) {
+        if (!(kind == Kind::kConvBwdWeight ? kernel.gradient : kernel.gather)) continue;
         for (const Layout layout : {Layout::kChannelsLast, Layout::kChannelsFirst}) {
             rows.add<GemmFamily>(kind, kernel.dtype, layout, variant, {kernel}, isa);
-            if (kind == Kind::kConvBwdWeight || !may_split(kernel.tile)) continue;
+            if (kind == Kind::kConvBwdWeight || !may_split(kernel)) continue;
             rows.add<GemmFamily>(kind, kernel.dtype, layout, variant + "_split", {kernel, true},
                                  isa);
         }

@@ -1,4 +1,5 @@
 // The kernels that come before and after a GEMM.
+#include "gpu/kernels/gemm/weight_sums.hpp"
 #include "gpu/kernels/pad_channels.hpp"
 #include "gpu/kernels/sum.hpp"
 
@@ -18,8 +19,14 @@ SumKernels sum_kernels(DType dtype) {
     return dtype == DType::kF16 ? sum_kernels_of<Half>() : sum_kernels_of<BFloat16>();
 }
 
+Kernel<SumWeightsParams> sum_weights_kernel() { return kernel_of<SumWeights>(); }
+
 Kernel<PadChannelsParams> pad_channels_kernel(int64_t element_bytes, int64_t vector) {
     if (element_bytes == 4) return kernel_of<PadChannels<uint32_t, 4>>();
+    if (element_bytes == 1) {
+        return vector == 4 ? kernel_of<PadChannels<uint8_t, 4>>()
+                           : kernel_of<PadChannels<uint8_t, 16>>();
+    }
     return vector == 4 ? kernel_of<PadChannels<uint16_t, 4>>()
                        : kernel_of<PadChannels<uint16_t, 8>>();
 }

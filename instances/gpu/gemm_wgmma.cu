@@ -1,14 +1,19 @@
 // f16 and bf16 on Hopper's wgmma, fed by cp.async: any stride, padding and groups.
 #include "gpu/kernels/gemm/peak.hpp"
-#include "gpu/kernels/gemm/warp_wgmma.hpp"
+#include "gpu/kernels/gemm/instruction/wgmma.hpp"
+#include "gpu/kernels/gemm/main_loop/async_producer.hpp"
+#include "gpu/kernels/gemm/persistent.hpp"
 #include "gpu/tables.hpp"
 
 namespace convops::gpu {
 
+template <class Shape>
+using WgmmaGemm = PersistentGemm<Shape, WgmmaWarp<Shape>, AsyncProducer<Shape>>;
+
 void add_wgmma_gemms(GemmKernels& kernels) {
     using enum Unit;
     // clang-format off
-    add_16_bit_gemms<Gemm, WgmmaWarp,
+    add_16_bit_gemms<WgmmaGemm,
         GemmTile{.unit = kWgmma, .m = 128, .n = 256, .k = 64, .stages = 4, .warps_m = 8, .warps_n = 1},
         GemmTile{.unit = kWgmma, .m = 128, .n = 128, .k = 64, .stages = 5, .warps_m = 8, .warps_n = 1},
         GemmTile{.unit = kWgmma, .m = 128, .n = 64, .k = 64, .stages = 4, .warps_m = 8, .warps_n = 1},

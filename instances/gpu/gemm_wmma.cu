@@ -1,20 +1,29 @@
-// f16 and bf16 on RDNA3's matrix cores. Its operands take many registers, so a warp's tile is
+// f16, bf16, u8 and s8 on RDNA3's matrix cores. Its operands take many registers, so a warp's tile is
 // small.
 #include "gpu/kernels/gemm/peak.hpp"
-#include "gpu/kernels/gemm/warp_amd.hpp"
+#include "gpu/kernels/gemm/gemm.hpp"
+#include "gpu/kernels/gemm/instruction/amd.hpp"
+#include "gpu/kernels/gemm/main_loop/registers.hpp"
 #include "gpu/tables.hpp"
 
 namespace convops::gpu {
 
+template <class Shape>
+using WmmaGemm = OneTaskGemm<Shape, WmmaWarp<Shape>, RegisterLoop>;
+
 void add_wmma_gemms(GemmKernels& kernels) {
     using enum Unit;
     // clang-format off
-    add_16_bit_gemms<Gemm, WmmaWarp,
+    add_16_bit_gemms<WmmaGemm,
         GemmTile{.unit = kWmma, .m = 128, .n = 128, .k = 32, .warps_m = 4},
         GemmTile{.unit = kWmma, .m = 128, .n = 64, .k = 32, .warps_m = 4},
         GemmTile{.unit = kWmma, .m = 64, .n = 64, .k = 32},
         GemmTile{.unit = kWmma, .m = 64, .n = 32, .k = 32, .warps_m = 4, .warps_n = 1},
         GemmTile{.unit = kWmma, .m = 64, .n = 64, .k = 32, .load_bytes = 8}>(kernels);
+    add_int8_gemms<WmmaGemm,
+        GemmTile{.unit = kWmma, .m = 128, .n = 128, .k = 64, .warps_m = 4},
+        GemmTile{.unit = kWmma, .m = 64, .n = 64, .k = 64},
+        GemmTile{.unit = kWmma, .m = 64, .n = 64, .k = 32, .load_bytes = 4}>(kernels);
     // clang-format on
 }
 

@@ -9,6 +9,7 @@ namespace convops::gpu {
 Kernel<GenericParams> generic_kernel() { return kernel_of<GenericEvaluate>(); }
 
 Kernel<RestrideParams> restride_kernel(DType dtype) {
+    if (is_int8(dtype)) return kernel_of<GenericRestride<uint8_t>>();
     return size_of(dtype) == sizeof(uint32_t) ? kernel_of<GenericRestride<uint32_t>>()
                                               : kernel_of<GenericRestride<uint16_t>>();
 }

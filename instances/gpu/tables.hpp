@@ -14,6 +14,7 @@ using PeakKernels = std::vector<PeakKernel>;
 void add_fma_gemms(GemmKernels& kernels);
 void add_large_mma_gemms(GemmKernels& kernels);
 void add_small_mma_gemms(GemmKernels& kernels);
+void add_int8_mma_gemms(GemmKernels& kernels);
 void add_tf32_gemms(GemmKernels& kernels);
 void add_wgmma_gemms(GemmKernels& kernels);
 void add_tma_gemms(GemmKernels& kernels);

@@ -14,6 +14,8 @@ std::array<TransposeKernel, sizeof...(kTiles)> table() {
 std::span<const TransposeKernel> transpose_kernels() {
     // clang-format off
     static const auto kernels = table<
+        TransposeTile{.element_bytes = 1, .rows = 64, .columns = 64, .vector = 4},
+        TransposeTile{.element_bytes = 1, .rows = 64, .columns = 64},
         TransposeTile{.element_bytes = 2, .rows = 64, .columns = 64, .vector = 4},
         TransposeTile{.element_bytes = 2, .rows = 64, .columns = 64},
         TransposeTile{.element_bytes = 2, .rows = 16, .columns = 256},

@@ -1,8 +1,10 @@
 # The host side of the GPU back end. The kernels are compiled by instances/gpu.
 add_library(convops_gpu STATIC
+  families/gemm/gemm_addressing.cpp
+  families/gemm/gemm_launches.cpp
   families/gemm/gemm_operand.cpp
   families/gemm/gemm_plan.cpp
-  families/gemm/gemm_run.cpp
+  families/gemm/gemm_quantized.cpp
   families/gemm/gemm_tma.cpp
   families/grouped/grouped.cpp
   families/grouped/grouped_weights.cpp
@@ -12,7 +14,9 @@ add_library(convops_gpu STATIC
   families/reduce/bias_gradient.cpp
   families/reduce/partial_sums.cpp
   runtime/device.cpp
-  runtime/launch.cpp
+  runtime/device_scope.cpp
+  runtime/instance.cpp
+  runtime/launch_list.cpp
   runtime/node_launch.cpp)
 target_link_libraries(convops_gpu PUBLIC convops_core convops_gpu_settings convops_gpu_runtime)
 set_source_files_properties(runtime/device.cpp PROPERTIES COMPILE_DEFINITIONS

@@ -58,7 +58,7 @@ TimedKernel fastest(const std::vector<PeerKernel>& kernels, const Clock& clock, 
     for (const PeerKernel& kernel : kernels) {
         try {
             timed_kernels.push_back({kernel, {}, clock.prepare(kernel.run, 1)()});
-        } catch (const NotComparable& reason) {
+        } catch (const std::runtime_error& reason) {  // such as one that breaks a graph's capture
             failure = reason.what();
         }
     }

@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include <chrono>
+#include <set>
 
 #include "peers/cudnn.hpp"
 
@@ -245,6 +246,22 @@ bool loses_precision(const Descriptor& engine, bool strict_f32) {
     });
 }
 
+// An engine's index, then the type and value of each of its knobs. The heuristics repeat each other.
+using Choice = std::vector<int64_t>;
+
+Choice choice_of(const Descriptor& config, const Descriptor& engine) {
+    Choice choice = {engine.read_integer(CUDNN_ATTR_ENGINE_GLOBAL_INDEX)};
+    for (const Descriptor& knob :
+         config.read_parts(CUDNN_ATTR_ENGINECFG_KNOB_CHOICES, CUDNN_BACKEND_KNOB_CHOICE_DESCRIPTOR,
+                           CUDNN_KNOB_TYPE_COUNTS)) {
+        choice.push_back(knob.read(CUDNN_ATTR_KNOB_CHOICE_KNOB_TYPE, CUDNN_TYPE_KNOB_TYPE,
+                                   std::vector<cudnnBackendKnobType_t>(1))
+                             .at(0));
+        choice.push_back(knob.read_integer(CUDNN_ATTR_KNOB_CHOICE_KNOB_VALUE));
+    }
+    return choice;
+}
+
 struct EnginePlan {
     Descriptor plan;
     int64_t engine;
@@ -255,12 +272,15 @@ std::vector<EnginePlan> build_plans(const Handle& handle, const Descriptor& grap
                                     bool strict_f32) {
     const auto deadline = std::chrono::steady_clock::now() + kSearchTime;
     std::vector<EnginePlan> plans;
+    std::set<Choice> tried;
     for (const Descriptor& config : suggest(graph)) {
         if (plans.size() >= kEnoughPlans && std::chrono::steady_clock::now() > deadline) break;
         const Descriptor engine =
             config.read_parts(CUDNN_ATTR_ENGINECFG_ENGINE, CUDNN_BACKEND_ENGINE_DESCRIPTOR, 1)
                 .at(0);
-        if (loses_precision(engine, strict_f32)) continue;
+        if (loses_precision(engine, strict_f32) || !tried.insert(choice_of(config, engine)).second) {
+            continue;
+        }
         Descriptor plan(CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR);
         plan.set(CUDNN_ATTR_EXECUTION_PLAN_HANDLE, CUDNN_TYPE_HANDLE, handle.get())
             .link(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, {config});

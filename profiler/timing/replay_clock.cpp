@@ -1,5 +1,5 @@
 // Times a GPU by events around the replay of a graph. The graph's runs rotate through sets of
-// buffers that together outgrow the L2 cache, so that operands come from memory.
+// buffers that together outgrow the last cache, so that operands come from memory.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -18,19 +18,29 @@
 namespace profiler {
 namespace {
 
-#ifdef __HIP_PLATFORM_AMD__
-constexpr auto kL2Attribute = hipDeviceAttributeL2CacheSize;
-#else
-constexpr auto kL2Attribute = cudaDevAttrL2CacheSize;
-#endif
-
 constexpr int64_t kCachesToRotate = 3;
 constexpr double kMaxRunsPerGraph = 1000;
 
 void check(GPU(Error_t) status) {
     if (status == GPU(Success)) return;
+    static_cast<void>(GPU(GetLastError)());  // or the next kernel's launch would report it again
     throw std::runtime_error(
         fmt::format("timing on the GPU failed: {}", GPU(GetErrorString)(status)));
+}
+
+int64_t last_cache_bytes(int device) {
+#ifdef __HIP_PLATFORM_AMD__
+    // HIP does not report the Infinity Cache, which MI200 and earlier lack. This is the largest.
+    constexpr int64_t kInfinityCacheBytes = int64_t{256} << 20;
+    hipDeviceProp_t properties{};
+    check(hipGetDeviceProperties(&properties, device));
+    const bool lacks_it = std::string_view(properties.gcnArchName).starts_with("gfx90");
+    return lacks_it ? properties.l2CacheSize : kInfinityCacheBytes;
+#else
+    int l2_bytes = 0;
+    check(cudaDeviceGetAttribute(&l2_bytes, cudaDevAttrL2CacheSize, device));
+    return l2_bytes;
+#endif
 }
 
 template <class T>
@@ -112,9 +122,7 @@ Clock open_replay_clock(const convops::Context& context) {
     const std::string name = context.info().device;
     const int device = std::stoi(name.substr(name.find(':') + 1));
     check(GPU(SetDevice)(device));
-    int l2_bytes = 0;
-    check(GPU(DeviceGetAttribute)(&l2_bytes, kL2Attribute, device));
-    return {"by graph replay over rotating buffers", kCachesToRotate * l2_bytes,
+    return {"by graph replay over rotating buffers", kCachesToRotate * last_cache_bytes(device),
             [stream = TimedStream()](const Run& run, int64_t sets) {
                 return prepare(stream, run, sets);
             }};

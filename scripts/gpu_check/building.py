@@ -28,6 +28,8 @@ def build(runner: Runner, gpu: Gpu, folder: Path, deps: Path | None, targets: li
         *("cmake", "-S", ROOT, "-B", folder),
         *(["-GNinja"] if shutil.which("ninja") and not folder.exists() else []),
         "-DCONVOPS_BUILD_TESTS=ON",
+        "-DCONVOPS_CPU_ISAS=",  # the CPU back end is only a reference here
+        "-DCONVOPS_ONNXRUNTIME=OFF",
         f"-DCONVOPS_GPU={gpu.build}",
         f"-DCONVOPS_GPU_ARCHITECTURES={gpu.architecture}",
         f"-DCMAKE_PREFIX_PATH={';'.join(map(str, prefixes))}",
@@ -40,11 +42,18 @@ def build(runner: Runner, gpu: Gpu, folder: Path, deps: Path | None, targets: li
     )
 
 
+def digest(*folders: str) -> str:
+    files = sorted(path for name in folders for path in (ROOT / name).rglob("*") if path.is_file())
+    return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()[:12]
+
+
+def sources_digest() -> str:
+    return digest("library", "instances", "profiler", "test/gpu", "test/cases")
+
+
 def models_folder(parent: Path) -> Path:
     """Where the emulator's answers to the probes go. The name changes with what decides them."""
-    sources = [*ROOT.glob("test/emulator/*"), *ROOT.glob("test/gpu/probes/*")]
-    digest = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(sources)))
-    return parent / f"models-{digest.hexdigest()[:12]}"
+    return parent / f"models-{digest('test/emulator', 'test/gpu/probes')}"
 
 
 def record_models(runner: Runner, emulated_build: Path, parent: Path) -> bool:

@@ -2,6 +2,7 @@
 
 import contextlib
 import fnmatch
+import hashlib
 import json
 import os
 import signal
@@ -9,12 +10,15 @@ import subprocess
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
 
 SKIP_STATUS = 77
+NOT_STARTED = "not started"
+FAILURES = ("failed", "crashed", "hung")
 LOGGED_CHARACTERS = 20_000  # of each check's output, from its end
 
 
@@ -25,6 +29,8 @@ class Check:
     environment: dict[str, str] = field(default_factory=dict)
     # Receives what the command printed, however it ended.
     collect: Callable[[str], None] | None = None
+    # Whatever else decides its result, besides the sources and the command.
+    inputs: str = ""
 
 
 @dataclass(frozen=True)
@@ -34,6 +40,22 @@ class Result:
     outcome: str  # passed, skipped, failed, crashed, hung or unfinished
     seconds: float = 0
     detail: str = ""
+    fingerprint: str = ""  # of all that decided it
+
+
+def read_rows(path: Path) -> list[dict[str, Any]]:
+    """The whole lines of a JSON Lines file. A job that was killed may have left part of one."""
+    rows = []
+    for line in path.read_text().splitlines() if path.exists() else ():
+        with contextlib.suppress(json.JSONDecodeError):
+            rows.append(json.loads(line))
+    return rows
+
+
+def append_rows(path: Path, rows: Iterable[dict[str, Any]]) -> None:
+    is_cut = path.exists() and path.read_bytes()[-1:] not in (b"", b"\n")
+    with path.open("a") as file:
+        file.write("\n" * is_cut + "".join(f"{json.dumps(row)}\n" for row in rows))
 
 
 def judge(status: int, output: str) -> tuple[str, str]:
@@ -57,12 +79,18 @@ def stop(process: subprocess.Popen[bytes]) -> None:
 
 
 class Runner:
-    """Appends to results.jsonl and log.txt as each check ends."""
+    """Appends to results.jsonl and log.txt as each check ends, and continues from what is there."""
 
-    def __init__(self, folder: Path, environment: dict[str, str]) -> None:
+    def __init__(self, folder: Path, environment: dict[str, str], sources: str) -> None:
+        """A result stands for as long as `sources`, a digest, stays the same."""
         self.folder = folder
         self.environment = environment
-        self.results: list[Result] = []
+        self.sources = sources
+        self.earlier = {
+            (row["stage"], row["check"]): Result(**row)
+            for row in read_rows(folder / "results.jsonl")
+        }
+        self.results: dict[tuple[str, str], Result] = {}  # of this run, with those that it kept
         self.stage = ""
         self.pattern = "*"
         self.deadline = 0.0
@@ -80,21 +108,54 @@ class Runner:
 
     def record(self, result: Result, log: str = "") -> None:
         with self._lock:
-            self.results.append(result)
-            with (self.folder / "results.jsonl").open("a") as file:
-                print(json.dumps(asdict(result)), file=file)
+            key = result.stage, result.check
+            self.results[key] = self.earlier[key] = result
+            append_rows(self.folder / "results.jsonl", [asdict(result)])
             with (self.folder / "log.txt").open("a") as file:
                 print(f"==== {result.stage}: {result.check}: {result.outcome}\n{log}", file=file)
+            if result.detail == NOT_STARTED:
+                return
             line = f"{result.outcome:<11}{result.seconds:5.0f} s  {result.check}  {result.detail}"
             print(line.rstrip(), flush=True)
 
     def skip(self, check: str, reason: str) -> None:
         self.record(Result(self.stage, check, "skipped", detail=reason))
 
+    def forget(self, stages: Container[str], pattern: str) -> None:
+        for stage, check in list(self.earlier):
+            if stage in stages and fnmatch.fnmatchcase(check, pattern):
+                del self.earlier[stage, check]
+
+    def is_unfinished(self, stage: str) -> bool:
+        results = self.results.values()
+        return any(result.stage == stage and result.outcome == "unfinished" for result in results)
+
+    def fingerprint(self, check: Check) -> str:
+        """Folders are left out, since a later job may have others."""
+        words = [word.name if isinstance(word, Path) else str(word) for word in check.command]
+        text = json.dumps([self.sources, words, check.environment, check.inputs])
+        return hashlib.sha256(text.encode()).hexdigest()[:12]
+
+    def standing(self, stage: str, check: Check) -> Result | None:
+        """The check's result, if it has come to one that still holds."""
+        result = self.earlier.get((stage, check.name))
+        if result and result.outcome != "unfinished":
+            return result if result.fingerprint == self.fingerprint(check) else None
+        return None
+
     def run_all(self, checks: Iterable[Check], side_by_side: int = 1) -> None:
-        wanted = [check for check in checks if fnmatch.fnmatchcase(check.name, self.pattern)]
-        if not wanted:
+        """Runs those that match the stage's pattern, and have no standing result."""
+        matching = [check for check in checks if fnmatch.fnmatchcase(check.name, self.pattern)]
+        if not matching:
             self.skip("all", f"no check matches {self.pattern}")
+        wanted = []
+        for check in matching:
+            if result := self.standing(self.stage, check):
+                self.results[self.stage, check.name] = result
+            else:
+                wanted.append(check)
+        if len(wanted) < len(matching):
+            print(f"{len(matching) - len(wanted)} of {len(matching)} results stand", flush=True)
         with ThreadPoolExecutor(side_by_side) as pool:
             try:
                 list(pool.map(self.run, wanted))
@@ -107,7 +168,7 @@ class Runner:
         start = time.monotonic()
         command = [str(word) for word in check.command]
         if self._interrupted or start >= self.deadline:
-            self.record(Result(self.stage, check.name, "unfinished", detail="not started"))
+            self.record(Result(self.stage, check.name, "unfinished", detail=NOT_STARTED))
             return False
         # A file, not a pipe, so that a child that outlives its parent cannot hold up the read.
         with tempfile.TemporaryFile() as file:
@@ -125,7 +186,7 @@ class Runner:
         seconds = time.monotonic() - start
         if ended:
             outcome, detail = judge(process.returncode, output)
-        elif seconds >= self.patience:
+        elif seconds >= self.patience and not self._interrupted:
             outcome, detail = "hung", f"killed after {self.patience:.0f} s"
         else:
             outcome, detail = "unfinished", "stopped with its stage"
@@ -133,7 +194,10 @@ class Runner:
             check.collect(output)
         settings = [f"{name}='{value}'" for name, value in check.environment.items()]
         log = f"$ {' '.join(settings + command)}\n{output[-LOGGED_CHARACTERS:]}"
-        self.record(Result(self.stage, check.name, outcome, round(seconds, 1), detail), log)
+        fingerprint = self.fingerprint(check)
+        self.record(
+            Result(self.stage, check.name, outcome, round(seconds, 1), detail, fingerprint), log
+        )
         return outcome == "passed"
 
     def _wait(self, process: subprocess.Popen[bytes], limit: float) -> bool:

@@ -11,9 +11,10 @@ from pathlib import Path
 
 from . import building
 from .machine import EMULATOR, Gpu, SetupError, ask
-from .runner import Check, Runner
+from .runner import Check, Runner, append_rows
 
 DIRECTIONS = ("fwd", "bwd_data", "bwd_weight")
+TUNING_DB = "tuning.jsonl"
 SANITIZERS = ("memcheck", "racecheck", "synccheck")
 # Checks mostly wait for the host's reference, so several can share a GPU.
 SIDE_BY_SIDE = min(len(os.sched_getaffinity(0)), 12)
@@ -32,8 +33,9 @@ class Stages:
 
     def build(self) -> None:
         folder = self.build_folder
-        if not building.build(self.runner, self.gpu, folder, self.deps, building.PROGRAMS):
-            raise SetupError(f"the build did not finish; see {self.runner.folder / 'log.txt'}")
+        built = building.build(self.runner, self.gpu, folder, self.deps, building.PROGRAMS)
+        if not built and not self.runner.is_unfinished("build"):
+            raise SetupError(f"the build failed; see {self.runner.folder / 'log.txt'}")
 
     def primitives(self) -> None:
         parent = self.deps or self.build_folder
@@ -47,18 +49,16 @@ class Stages:
         self.runner.run_all(Check(name, [probes, "check", models, name]) for name in names)
 
     def verify(self) -> None:
+        self.runner.run_all(self._family_checks(), SIDE_BY_SIDE)
+
+    def race(self) -> None:
+        self._time([max(self.batches)], "untuned.jsonl", rounds=3)
+
+    def stress(self) -> None:
         checks = [
             Check(
-                family,
-                [self._program("gpu_tests"), f"[{self.gpu.backend}]"],
-                {"CONVOPS_TEST_INSTANCES": family},
-            )
-            for family in self._families(by_operation=True)
-        ]
-        checks += [
-            Check(
                 f"{family} on edge cases and random problems",
-                [self._program("gpu_internal_tests"), "[edge],[random]"],
+                [self._program("gpu_internal_tests"), "[edge],[int8],[random]"],
                 {"CONVOPS_TEST_INSTANCES": family},
             )
             for family in self._families()
@@ -74,45 +74,64 @@ class Stages:
         tool = shutil.which("compute-sanitizer") or shutil.which(
             "compute-sanitizer", path="/usr/local/cuda/bin"
         )
-        if self.gpu.backend != "cuda" or not tool:
+        if self.gpu != EMULATOR and (self.gpu.backend != "cuda" or not tool):
             self.runner.skip("all", "it needs CUDA's compute-sanitizer")
             return
         tests = [self._program("gpu_internal_tests"), "[families]"]
+        if self.gpu == EMULATOR:
+            wrappers: dict[str, list[object]] = {"the emulator's own checks": []}
+        else:
+            wrappers = {name: [tool, "--tool", name, "--error-exitcode", 1] for name in SANITIZERS}
         checks = (
-            Check(
-                f"{family} under {sanitizer}",
-                [tool, "--tool", sanitizer, "--error-exitcode", "1", *tests],
-                {"CONVOPS_TEST_INSTANCES": family},
-            )
-            for sanitizer in SANITIZERS
+            Check(f"{family} under {name}", [*wrapper, *tests], {"CONVOPS_TEST_INSTANCES": family})
+            for name, wrapper in wrappers.items()
             for family in self._families()
         )
         self.runner.run_all(checks, SIDE_BY_SIDE)
 
     def tune(self) -> None:
-        if self.gpu == EMULATOR:
-            self.runner.skip("all", "emulated times never enter a tuning db")
+        """Only the families that have passed take part: one that faults would end the whole run."""
+        passed = [
+            check.name
+            for check in self._family_checks()
+            if (result := self.runner.standing("verify", check)) and result.outcome == "passed"
+        ]
+        if not passed:
+            self.runner.skip("all", "no family has passed the verify stage")
             return
+        options = ["--time-budget", "0.5", "--instance", f"@({'|'.join(passed)})"]
         self.runner.run_all(
-            Check(name, [*command, "--time-budget", "0.5"])
+            Check(name, [*command, *options])
             for name, command, _ in self._layers("tune", [max(self.batches)])
         )
 
     def bench(self) -> None:
+        self._time(sorted(self.batches, reverse=True), TUNING_DB, rounds=5)
+
+    def by_name(self, name: str) -> Callable[[], None]:
+        stage: Callable[[], None] = getattr(self, name)
+        return stage
+
+    def _family_checks(self) -> list[Check]:
+        command = [self._program("gpu_tests"), f"[{self.gpu.backend}]"]
+        return [
+            Check(family, command, {"CONVOPS_TEST_INSTANCES": family})
+            for family in self._families(by_operation=True)
+        ]
+
+    def _time(self, batches: list[int], db: str, rounds: int) -> None:
         races = self.gpu.build == "CUDA" and building.cached(
             self.build_folder, "CONVOPS_CUDNN_LIBRARY"
         )
         if not races:
             self.runner.skip("cuDNN", "the profiler was built without it, so ours are timed alone")
-        options = ["--rounds", "5", "--json", *(["--against", "cudnn"] if races else [])]
+        options = ["--rounds", rounds, "--json", *(["--against", "cudnn"] if races else [])]
+        records = self.runner.folder / db
+        inputs = records.read_text() if records.exists() else ""
         self.runner.run_all(
-            Check(name, [*command, *options], collect=partial(self._keep_rows, labels))
-            for name, command, labels in self._layers("bench", sorted(self.batches, reverse=True))
+            Check(name, [*command, *options], {}, partial(self._keep_rows, labels), inputs)
+            for name, command, labels in self._layers("bench", batches, db)
         )
-
-    def by_name(self, name: str) -> Callable[[], None]:
-        stage: Callable[[], None] = getattr(self, name)
-        return stage
 
     def _record_models(self) -> bool:
         emulated = self.build_folder
@@ -144,7 +163,7 @@ class Stages:
         return sorted(patterns)
 
     def _layers(
-        self, verb: str, batches: list[int]
+        self, verb: str, batches: list[int], db: str = TUNING_DB
     ) -> Iterator[tuple[str, list[object], dict[str, object]]]:
         """A name, a command and its labels for each batch, direction and suite."""
         pools = {
@@ -152,23 +171,21 @@ class Stages:
             for suite in self.suites
         }
         for batch in batches:
-            for direction in DIRECTIONS:
+            for direction in DIRECTIONS[:1] if self.dtype in ("u8", "s8") else DIRECTIONS:
                 for suite in self.suites:
                     if pools[suite] and direction == "bwd_weight":
                         continue
                     name = Path(suite).stem
                     command: list[object] = [
                         *(self._program("convops-profiler"), verb, suite),
-                        *(
-                            "--device",
-                            self.gpu.backend,
-                            "--db",
-                            self.runner.folder / "tuning.jsonl",
-                        ),
+                        *("--device", self.gpu.backend, "--db", self.runner.folder / db),
+                        # In training, which is where this pass runs, weights change at every step.
+                        *(["--weights", "plain"] if direction == "bwd_data" else []),
                         *("--dtype", self.dtype, "--layout", self.layout),
                         *("--direction", direction, "--batch", batch),
                     ]
                     labels = {
+                        "stage": self.runner.stage,
                         "suite": name,
                         "batch": batch,
                         "direction": direction,
@@ -179,7 +196,5 @@ class Stages:
 
     def _keep_rows(self, labels: dict[str, object], output: str) -> None:
         """Keeps the layers that were timed, even if a later one faulted."""
-        with (self.runner.folder / "bench.jsonl").open("a") as file:
-            for line in output.splitlines():
-                if line.startswith("{") and line.endswith("}"):
-                    print(json.dumps(labels | json.loads(line)), file=file)
+        lines = [line for line in output.splitlines() if line[:1] + line[-1:] == "{}"]
+        append_rows(self.runner.folder / "bench.jsonl", (labels | json.loads(x) for x in lines))

@@ -1,18 +1,18 @@
 """A few lines on everything in the results folder, earlier runs included."""
 
-import json
 import re
 from collections import Counter, defaultdict
 from pathlib import Path
 from typing import Any
+
+from .runner import read_rows
 
 Row = dict[str, Any]
 
 
 def latest(path: Path, *keys: str) -> list[Row]:
     """The rows of a JSON Lines file; of those with the same keys, the last."""
-    rows = map(json.loads, path.read_text().splitlines()) if path.exists() else ()
-    return list({tuple(row[key] for key in keys): row for row in rows}.values())
+    return list({tuple(row.get(key) for key in keys): row for row in read_rows(path)}.values())
 
 
 def kind_of(row: Row) -> str:
@@ -26,14 +26,16 @@ def timing_lines(rows: list[Row]) -> list[str]:
     for row in rows:
         if "ms" not in row:
             continue
-        setting = f"{row['dtype']} {row['layout']} batch {row['batch']}"
+        setting = (
+            f"{row.get('stage', 'bench')}: {row['dtype']} {row['layout']} batch {row['batch']}"
+        )
         for part in (row["suite"], kind_of(row)):
             groups[setting, row["direction"], part].append(row)
 
     lines = []
     for (setting, direction, part), members in sorted(groups.items()):
         ours = sum(row["count"] * row["ms"] for row in members)
-        line = f"{setting:<29} {direction:<10} {part:<18} {len(members):3} layers {ours:10.3f} ms"
+        line = f"{setting:<36} {direction:<10} {part:<18} {len(members):3} layers {ours:10.3f} ms"
         if raced := [row for row in members if "peer_ms" in row]:
             theirs = sum(row["count"] * row["peer_ms"] for row in raced)
             ratio = theirs / sum(row["count"] * row["ms"] for row in raced)
@@ -46,7 +48,16 @@ def timing_lines(rows: list[Row]) -> list[str]:
 
 def summarise(folder: Path) -> str:
     lines = timing_lines(
-        latest(folder / "bench.jsonl", "suite", "name", "batch", "direction", "dtype", "layout")
+        latest(
+            folder / "bench.jsonl",
+            "stage",
+            "suite",
+            "name",
+            "batch",
+            "direction",
+            "dtype",
+            "layout",
+        )
     )
     results = latest(folder / "results.jsonl", "stage", "check")
     lines += [

@@ -1,6 +1,7 @@
 // What Hopper's asynchronous units have under way in a block.
 #pragma once
 
+#include <cstring>
 #include <deque>
 #include <map>
 
@@ -30,6 +31,27 @@ struct WarpProducts {
     std::map<const float*, Accumulators> accumulators;
 };
 
+struct PendingCopy {
+    int at;
+    int bytes;
+    const void* source;  // null for zeros
+    int group;
+
+    void write(std::byte* target) const {
+        if (source) {
+            std::memcpy(target, source, bytes);
+        } else {
+            std::memset(target, 0, bytes);
+        }
+    }
+};
+
+// A thread's cp.async copies, which arrive at a barrier when they have landed.
+struct LateArrival {
+    std::deque<PendingCopy> copies;
+    SharedMemory::Stamp stamp;
+};
+
 struct TensorCopy {
     int at;
     std::vector<std::byte> bytes;
@@ -42,6 +64,7 @@ struct MemoryBarrier {
     int awaited_bytes = 0;
     int parity = 0;
     std::vector<TensorCopy> copies;  // they land as late as they may
+    std::vector<LateArrival> late_arrivals;
     Knowledge gathered;
     Knowledge published;
 };

@@ -15,13 +15,6 @@ namespace convops::emulator {
 // Carries out a warp-wide instruction, given what each lane brought to it.
 using Collective = void (*)(std::span<void* const> lanes);
 
-struct PendingCopy {
-    int at;
-    int bytes;
-    const void* source;  // null for zeros
-    int group;
-};
-
 struct Thread {
     void* context = nullptr;
     std::deque<PendingCopy> copies;

@@ -22,7 +22,9 @@ void fence_async_proxy();
 
 void init_barrier(int at, int arrivals);
 void arrive_expecting(int at, int bytes);
+void arrive_after_copies(int at);
 void wait_barrier(int at, int parity);
+gpu::TensorMap encode(const gpu::TensorShape& shape, const void* data);
 void copy_tiled(int at, const gpu::TensorMap& map, int barrier, std::array<int, 3> place);
 void copy_im2col(int at, const gpu::TensorMap& map, int barrier, const gpu::Im2colPlace& place);
 
@@ -53,8 +55,19 @@ void yield_registers() {
     warp_barrier();
 }
 
+// Which lane is elected is not specified.
+inline bool elect_one() {
+    warp_barrier();
+    return thread_index() % 32 == 7;
+}
+
+inline int uniform(int value) { return shuffle_xor(value, 1); }
+
+inline void prefetch(const TensorMap&) {}
+
 inline void arrive(int at) { emulator::arrive_expecting(at, 0); }
 
+using emulator::arrive_after_copies;
 using emulator::arrive_expecting;
 using emulator::copy_im2col;
 using emulator::copy_tiled;

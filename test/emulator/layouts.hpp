@@ -19,6 +19,7 @@ struct Cell {
 template <int kPacked>
 struct MmaLayout {
     static constexpr int kLanes = 32;
+    static constexpr int kRows = 16;
     static constexpr int kColumns = 8;
     static constexpr int kTerms = 8 * kPacked;
     static constexpr int kA = 4 * kPacked;
@@ -39,22 +40,27 @@ struct MmaLayout {
     }
 };
 
-template <int kEach>
+// kSize by kSize sums, with `kEach` terms to a lane.
+template <int kEach, int kSize = 16>
 struct MfmaLayout {
     static constexpr int kLanes = 64;
-    static constexpr int kColumns = 16;
-    static constexpr int kTerms = 4 * kEach;
+    static constexpr int kRows = kSize;
+    static constexpr int kColumns = kSize;
+    static constexpr int kTerms = kLanes / kSize * kEach;
     static constexpr int kA = kEach;
     static constexpr int kB = kEach;
-    static constexpr int kSums = 4;
+    static constexpr int kSums = kSize * kSize / kLanes;
 
-    static constexpr Cell a(int lane, int i) { return {lane % 16, lane / 16 * kEach + i}; }
+    static constexpr Cell a(int lane, int i) { return {lane % kSize, lane / kSize * kEach + i}; }
     static constexpr Cell b(int lane, int i) { return a(lane, i); }
-    static constexpr Cell sum(int lane, int i) { return {lane / 16 * 4 + i, lane % 16}; }
+    static constexpr Cell sum(int lane, int i) {
+        return {i / 4 * 8 + lane / kSize * 4 + i % 4, lane % kSize};
+    }
 };
 
 struct WmmaLayout {
     static constexpr int kLanes = 32;
+    static constexpr int kRows = 16;
     static constexpr int kColumns = 16;
     static constexpr int kTerms = 16;
     static constexpr int kA = 16;
@@ -87,12 +93,12 @@ struct Descriptor {
           stride_bytes(field(bits, 32)),
           mode(static_cast<int>(bits >> 62)) {}
 
-    // Of a 16-bit element, in the 128-byte swizzle, which is mode 1.
-    constexpr int address(Cell cell, bool transposed) const {
+    // In the 128-byte swizzle, which is mode 1.
+    constexpr int address(Cell cell, bool transposed, int element_bytes = 2) const {
         const int line = transposed ? cell.term : cell.position;
-        const int along = transposed ? cell.position : cell.term;
+        const int along = (transposed ? cell.position : cell.term) * element_bytes;
         return swizzle_128(start + line / 8 * stride_bytes + line % 8 * 128 +
-                           along / 64 * leading_bytes + along % 64 * 2);
+                           along / 128 * leading_bytes + along % 128);
     }
 
     int start;

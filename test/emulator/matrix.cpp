@@ -11,15 +11,18 @@ namespace {
 
 using core::DType;
 
-// A TF32 multiplier ignores the low 13 bits.
+// Unsigned sums wrap, as the instructions' do.
+template <DType kDtype>
+using SumOf = std::conditional_t<is_int8(kDtype), uint32_t, float>;
+
 template <DType kDtype, bool kIsTf32>
-float element(const void* fragment, int i, const float* table) {
-    std::conditional_t<kDtype == DType::kF32, uint32_t, uint16_t> bits = 0;
-    std::memcpy(&bits, static_cast<const std::byte*>(fragment) + i * sizeof bits, sizeof bits);
-    if constexpr (kDtype == DType::kF32) {
-        return std::bit_cast<float>(kIsTf32 ? bits & ~0x1fffU : bits);
+SumOf<kDtype> element(const void* fragment, int i, const float* table) {
+    if constexpr (is_int8(kDtype)) {
+        return load_integer(fragment, kDtype, i);
+    } else if constexpr (kDtype == DType::kF32) {
+        return kIsTf32 ? tf32_element(fragment, i) : element_bits<float>(fragment, i);
     } else {
-        return table[bits];
+        return table[element_bits<uint16_t>(fragment, i)];
     }
 }
 
@@ -28,11 +31,13 @@ void multiply(std::span<void* const> lanes) {
     if (lanes.size() != Layout::kLanes) {
         fault("a matrix instruction for {} lanes runs on {}", Layout::kLanes, lanes.size());
     }
+    using Sum = SumOf<kDtype>;
     constexpr auto kElement = element<kDtype, Layout::kColumns == 8>;
+    constexpr auto kElementOfB = element<is_int8(kDtype) ? DType::kS8 : kDtype, Layout::kColumns == 8>;
     const float* table = widening_table(kDtype);
     const auto of_lane = [&](int lane) { return *static_cast<const Fragments*>(lanes[lane]); };
-    float a[16][Layout::kTerms];
-    float b[Layout::kTerms][Layout::kColumns];
+    Sum a[Layout::kRows][Layout::kTerms];
+    Sum b[Layout::kTerms][Layout::kColumns];
     for (int lane = 0; lane < Layout::kLanes; ++lane) {
 #pragma GCC unroll 16
         for (int i = 0; i < Layout::kA; ++i) {
@@ -42,11 +47,11 @@ void multiply(std::span<void* const> lanes) {
 #pragma GCC unroll 16
         for (int i = 0; i < Layout::kB; ++i) {
             const Cell cell = Layout::b(lane, i);
-            b[cell.term][cell.position] = kElement(of_lane(lane).b, i, table);
+            b[cell.term][cell.position] = kElementOfB(of_lane(lane).b, i, table);
         }
     }
-    float product[16][Layout::kColumns] = {};
-    for (int row = 0; row < 16; ++row) {
+    Sum product[Layout::kRows][Layout::kColumns] = {};
+    for (int row = 0; row < Layout::kRows; ++row) {
         for (int k = 0; k < Layout::kTerms; ++k) {
 #pragma GCC unroll 16
             for (int c = 0; c < Layout::kColumns; ++c) product[row][c] += a[row][k] * b[k][c];
@@ -56,14 +61,14 @@ void multiply(std::span<void* const> lanes) {
 #pragma GCC unroll 16
         for (int i = 0; i < Layout::kSums; ++i) {
             const Cell cell = Layout::sum(lane, i);
-            of_lane(lane).sums[i] += product[cell.position][cell.term];
+            static_cast<Sum*>(of_lane(lane).sums)[i] += product[cell.position][cell.term];
         }
     }
 }
 
 template <DType kDtype>
 void multiply_wmma(std::span<void* const> lanes) {
-    constexpr size_t kBytes = 32;
+    constexpr size_t kBytes = WmmaLayout::kTerms * size_of(kDtype);
     for (size_t lane = 16; lane < lanes.size(); ++lane) {
         const auto& upper = *static_cast<const Fragments*>(lanes[lane]);
         const auto& lower = *static_cast<const Fragments*>(lanes[lane - 16]);
@@ -73,6 +78,14 @@ void multiply_wmma(std::span<void* const> lanes) {
         }
     }
     multiply<WmmaLayout, kDtype>(lanes);
+}
+
+template <int kSize>
+Collective mfma_of(DType dtype) {
+    if (dtype == DType::kS8) return multiply<MfmaLayout<8, kSize>, DType::kS8>;
+    if (dtype == DType::kF32) return multiply<MfmaLayout<1, kSize>, DType::kF32>;
+    return dtype == DType::kF16 ? multiply<MfmaLayout<4, kSize>, DType::kF16>
+                                : multiply<MfmaLayout<4, kSize>, DType::kBF16>;
 }
 
 struct MatrixRow {
@@ -102,20 +115,20 @@ void load_matrices(int at, bool transposed, void* registers) {
 }
 
 void mma(DType dtype, Fragments fragments) {
+    if (dtype == DType::kU8) return block.meet(multiply<MmaLayout<4>, DType::kU8>, &fragments);
+    if (dtype == DType::kS8) return block.meet(multiply<MmaLayout<4>, DType::kS8>, &fragments);
     if (dtype == DType::kF32) return block.meet(multiply<MmaLayout<1>, DType::kF32>, &fragments);
     block.meet(dtype == DType::kF16 ? multiply<MmaLayout<2>, DType::kF16>
                                     : multiply<MmaLayout<2>, DType::kBF16>,
                &fragments);
 }
 
-void mfma(DType dtype, Fragments fragments) {
-    if (dtype == DType::kF32) return block.meet(multiply<MfmaLayout<1>, DType::kF32>, &fragments);
-    block.meet(dtype == DType::kF16 ? multiply<MfmaLayout<4>, DType::kF16>
-                                    : multiply<MfmaLayout<4>, DType::kBF16>,
-               &fragments);
+void mfma(DType dtype, int sums, Fragments fragments) {
+    block.meet(sums == 4 ? mfma_of<16>(dtype) : mfma_of<32>(dtype), &fragments);
 }
 
 void wmma(DType dtype, Fragments fragments) {
+    if (dtype == DType::kS8) return block.meet(multiply_wmma<DType::kS8>, &fragments);
     block.meet(dtype == DType::kF16 ? multiply_wmma<DType::kF16> : multiply_wmma<DType::kBF16>,
                &fragments);
 }

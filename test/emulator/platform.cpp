@@ -45,6 +45,10 @@ void check_global(const void* pointer, int bytes) {
     }
 }
 
+void check_buffer_offset(int64_t bytes) {
+    if (bytes >= gpu::kMaxBufferBytes) fault("a buffer load reaches {} bytes past its base", bytes);
+}
+
 void copy_async(int at, const void* source, int bytes, bool valid) {
     check_global(source, bytes);  // a GPU may look at the address even when it reads nothing
     block.shared().reserve(at, bytes);
@@ -61,12 +65,7 @@ void wait_copies(int groups_left) {
     for (; !thread.copies.empty(); thread.copies.pop_front()) {
         const PendingCopy& copy = thread.copies.front();
         if (copy.group >= thread.committed_groups - groups_left) break;
-        std::byte* target = block.shared().land(copy.at, copy.bytes);
-        if (copy.source) {
-            std::memcpy(target, copy.source, copy.bytes);
-        } else {
-            std::memset(target, 0, copy.bytes);
-        }
+        copy.write(block.shared().land(copy.at, copy.bytes));
     }
 }
 

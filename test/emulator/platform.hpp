@@ -4,6 +4,7 @@
 #include <array>
 #include <cstring>
 
+#include "core/problem/epilogue.hpp"
 #include "gpu/params/kernel.hpp"
 #include "gpu/params/vector.hpp"
 
@@ -41,6 +42,10 @@ enum class Omission {
 
 inline Omission omitted = Omission::kNone;
 
+// A test can also have a fault lose the device, as one does on hardware, until it clears these.
+inline bool faults_stick = false;
+inline bool is_lost = false;
+
 void barrier();
 void warp_barrier();
 uint32_t shuffle_xor(uint32_t value, int mask);
@@ -50,6 +55,7 @@ void copy_async(int at, const void* source, int bytes, bool valid);
 void commit_copies();
 void wait_copies(int groups_left);
 void check_global(const void* pointer, int bytes);
+void check_buffer_offset(int64_t bytes);
 
 }  // namespace convops::emulator
 
@@ -68,10 +74,16 @@ inline int block_size() { return emulator::position.threads; }
 inline int warp_size() { return emulator::position.warp_size; }
 inline int block_index(int axis = 0) { return emulator::position.block[axis]; }
 inline int block_count(int axis = 0) { return emulator::position.blocks[axis]; }
+inline void keep_order() {}
 
 using emulator::barrier;
 using emulator::commit_copies;
 using emulator::warp_barrier;
+
+template <class Word>
+Word opaque(Word word) {
+    return word;
+}
 
 template <class V>
 V shuffle_xor(V value, int mask) {
@@ -93,6 +105,23 @@ void store_global(void* target, const V& value) {
 }
 
 template <class V>
+void store_global_if(bool valid, void* target, const V& value) {
+    if (valid) store_global(target, value);
+}
+
+template <int Bytes>
+const void* piece_address(const void* base, uint32_t index) {
+    return static_cast<const char*>(base) + int64_t{index} * Bytes;
+}
+
+template <class V>
+V load_piece(const void* base, uint32_t index, bool valid) {
+    if (!valid) return {};
+    emulator::check_buffer_offset(index * int64_t{sizeof(V)});
+    return load_global<V>(static_cast<const V*>(base) + index);
+}
+
+template <class V>
 V load_shared(int at) {
     V value;
     std::memcpy(&value, emulator::read_shared(at, sizeof(V)), sizeof(V));
@@ -108,6 +137,18 @@ template <int Bytes>
 void copy_async(int at, const void* source, bool valid) {
     static_assert(Bytes == 4 || Bytes == 8 || Bytes == 16, "cp.async has no other sizes");
     emulator::copy_async(at, source, Bytes, valid);
+}
+
+template <int Bytes>
+void copy_async_if(bool valid, int at, const void* source) {
+    if (valid) copy_async<Bytes>(at, source, true);
+}
+
+template <int Bytes>
+void fill_shared_if(bool valid, int at, uint32_t word) {
+    Vector<uint32_t, Bytes / 4> words;
+    for (uint32_t& own : words.elements) own = word;
+    if (valid) store_shared(at, words);
 }
 
 template <int N>
@@ -130,6 +171,11 @@ uint32_t narrow_pair(float low, float high) {
 }
 
 template <class T>
+uint32_t clamp_pair(float low, float high, float least, float most) {
+    return narrow_pair<T>(Epilogue::clamp(low, least, most), Epilogue::clamp(high, least, most));
+}
+
+template <class T>
 uint32_t max_word(uint32_t a, uint32_t b) {
     using Elements = std::array<T, 4 / sizeof(T)>;
     auto larger = std::bit_cast<Elements>(a);
@@ -137,6 +183,11 @@ uint32_t max_word(uint32_t a, uint32_t b) {
         return to_float(x) < to_float(y) || to_float(y) != to_float(y) ? y : x;
     });
     return std::bit_cast<uint32_t>(larger);
+}
+
+template <>
+inline uint32_t max_word<uint16_t>(uint32_t a, uint32_t b) {
+    return std::max(a & 0xffff, b & 0xffff) | std::max(a >> 16, b >> 16) << 16;
 }
 
 }  // namespace convops::gpu

@@ -7,6 +7,7 @@
 
 #include "core/base/error.hpp"
 #include "emulator/block.hpp"
+#include "gpu/platform/hopper_primitives.hpp"
 
 namespace convops::gpu::runtime {
 namespace {
@@ -31,9 +32,11 @@ constexpr int64_t kDevicesPerBackend = 2;
 
 // So few that small problems fill the device, and smaller ones are still split.
 constexpr int64_t kMultiprocessors = 6;
+constexpr int64_t kCacheBytes = 4 << 10;  // likewise, so that a timing takes few runs
 constexpr int64_t kMemoryBytes = int64_t{16} << 30;
 
 thread_local int32_t current_ordinal = 0;
+thread_local bool has_context = false;
 
 std::mutex device_mutex;
 std::map<std::pair<int32_t, const void*>, int64_t> shared_bytes_allowed;
@@ -53,10 +56,13 @@ void check_grid(const void* entry, const Grid& grid) {
     check_limit("the grid's y", grid.blocks_y, 1, kMaxBlocksYZ);
     check_limit("the grid's z", grid.blocks_z, 1, kMaxBlocksYZ);
     check_limit("shared memory", grid.shared_bytes, 0, profile.shared_bytes_per_block);
+    const auto loaded = shared_bytes_allowed.find({current_ordinal, entry});
+    if (loaded == shared_bytes_allowed.end()) {
+        fail(Status::kDeviceError, "a kernel is launched before it is loaded on its device");
+    }
     if (is_cuda) {
-        check_limit(
-            "shared memory without an opt-in", grid.shared_bytes, 0,
-            std::max(kSharedBytesWithoutOptIn, shared_bytes_allowed[{current_ordinal, entry}]));
+        check_limit("shared memory without an opt-in", grid.shared_bytes, 0,
+                    std::max(kSharedBytesWithoutOptIn, loaded->second));
     }
 }
 
@@ -80,6 +86,7 @@ Properties describe(Backend backend, int64_t index) {
                          .warp_size = profile.warp_size,
                          .shared_bytes_per_block = profile.shared_bytes_per_block,
                          .shared_bytes_per_multiprocessor = profile.shared_bytes_per_multiprocessor,
+                         .l2_bytes = kCacheBytes,
                          .memory_bytes_per_second = kTypical.memory_bytes_per_second *
                                                     kMultiprocessors / kTypical.multiprocessors,
                          .matrix_fma_per_cycle = profile.matrix_fma_per_cycle}};
@@ -87,7 +94,17 @@ Properties describe(Backend backend, int64_t index) {
 
 int32_t current_device() { return current_ordinal; }
 
-void set_device(int32_t ordinal) { current_ordinal = ordinal; }
+void set_device(int32_t ordinal) {
+    current_ordinal = ordinal;
+    bind_context();
+}
+
+void bind_context() { has_context = true; }
+
+TensorMap encode(const TensorShape& shape, const void* data) {
+    if (!has_context) fail(Status::kDeviceError, "encoding a tensor map needs a context");
+    return emulator::encode(shape, data);
+}
 
 void* allocate(int64_t bytes) {
     void* memory = nullptr;
@@ -100,6 +117,7 @@ void* allocate(int64_t bytes) {
 void release(void* memory) { std::free(memory); }
 
 void copy(void* destination, const void* source, int64_t bytes, void*) {
+    if (emulator::is_lost) fail(Status::kDeviceError, "the work on the stream failed earlier");
     if (bytes > 0) std::memmove(destination, source, bytes);
 }
 
@@ -135,6 +153,7 @@ void launch(const void* entry, const Grid& grid, const void* params, void*) {
             emulator::block.run(reinterpret_cast<emulator::Entry>(const_cast<void*>(entry)), params,
                                 static_cast<int>(grid.shared_bytes), backwards == (i % 2 == 0));
         if (fault) {
+            emulator::is_lost = emulator::faults_stick;
             fail(Status::kDeviceError, "thread {} of block ({}, {}, {}): {}", position.thread,
                  position.block[0], position.block[1], position.block[2], fault);
         }

@@ -27,7 +27,7 @@ void SharedMemory::reset(int bytes, int threads, int warp_size) {
     known_.assign(core::ceil_div(threads, warp_size), {});
 }
 
-inline SharedMemory::Stamp SharedMemory::now() const {
+SharedMemory::Stamp SharedMemory::now() const {
     return {static_cast<uint32_t>(position.thread + 1), clock_[position.thread >> warp_shift_]};
 }
 
@@ -111,16 +111,23 @@ void SharedMemory::fence_async_proxy() { fenced_at_[position.thread] = version_;
 
 std::byte* SharedMemory::land_async(int at, int bytes, Stamp started) {
     std::fill_n(&shadow_[at / kGranule], bytes / kGranule, Shadow{started, {}, {}});
-    revise(at, bytes, -1);
+    revise(at, bytes, kAsyncProxy);
     return &bytes_[at];
+}
+
+std::byte* SharedMemory::land_unattended(int at, int bytes, Stamp started) {
+    std::byte* target = land_async(at, bytes, started);
+    revise(at, bytes, kAnyReader);
+    return target;
 }
 
 const std::byte* SharedMemory::read_async(int at) {
     const std::byte* piece = read(at, kPiece);
     const Revision& last = revisions_[at / kPiece];
-    if (last.thread >= 0 && last.version > fenced_at_[last.thread]) {
-        fault("missing fence: wgmma reads shared byte {}, which thread {} wrote and did not fence",
-              at, last.thread);
+    const int fencer = last.thread == kAnyReader ? position.thread : last.thread;
+    if (fencer != kAsyncProxy && last.version > fenced_at_[fencer]) {
+        fault("missing fence: wgmma reads shared byte {}, which thread {} did not fence", at,
+              fencer);
     }
     return piece;
 }

@@ -41,6 +41,9 @@ public:
     // Starts an asynchronous write. Until it lands, the bytes are NaN and any access is a fault.
     Stamp reserve(int at, int bytes);
     std::byte* land(int at, int bytes);
+    // The same while another thread runs. The async proxy sees it after its reader's next fence.
+    std::byte* land_unattended(int at, int bytes, Stamp started);
+    Stamp now() const;
 
     // The async proxy, through which wgmma and TMA work, on pieces of 16 bytes. It sees
     // a thread's write only after that thread's next fence. A read lasts until it is finished.
@@ -64,17 +67,19 @@ private:
         bool operator==(const Shadow&) const = default;
     };
 
+    static constexpr int kAsyncProxy = -1;
+    static constexpr int kAnyReader = -2;
+
     // The last write to a piece.
     struct Revision {
         uint32_t version = 0;
-        int thread = -1;  // none if the async proxy wrote it
+        int thread = kAsyncProxy;  // whose fence shows it to the async proxy
     };
 
     static constexpr int kPiece = 16;
     static constexpr int kGranule = 2;
     static constexpr uint32_t kInFlight = (1U << 21) - 1;
 
-    Stamp now() const;
     void check_bounds(int at, int bytes) const;
     void check_after(Stamp earlier, const char* access, const char* other_access, int at) const;
     void stamp_write(int at, int bytes, Stamp stamp);

@@ -11,9 +11,9 @@ namespace convops::emulator {
 namespace {
 
 constexpr int kRows = 16;
-constexpr int kTerms = 16;
+constexpr int kTermBytes = 32;
+constexpr int kMostTerms = 16;
 constexpr int kMostColumns = 256;
-constexpr int kPieceElements = 8;
 
 WarpProducts& own_products() { return block.async().warps[block.warp_index()]; }
 
@@ -24,13 +24,15 @@ void read_operand(const Wgmma& instruction, uint64_t bits, int first, int count,
     if (descriptor.mode != 1) fault("a descriptor has swizzle mode {}, not 1", descriptor.mode);
     const float* table = widening_table(instruction.dtype);
     const bool transposed = instruction.transposed;
-    for (int term = 0; term < kTerms; term += transposed ? 1 : kPieceElements) {
-        for (int p = 0; p < count; p += transposed ? kPieceElements : 1) {
-            pieces.push_back(descriptor.address({first + p, term}, transposed));
-            std::array<uint16_t, kPieceElements> piece{};
-            std::memcpy(piece.data(), block.shared().read_async(pieces.back()), sizeof piece);
-            for (int i = 0; i < kPieceElements; ++i) {
-                to[term * count + p + i * (transposed ? 1 : count)] = table[piece[i]];
+    const auto size = static_cast<int>(size_of(instruction.dtype));
+    const int piece_elements = gpu::kVectorBytes / size;
+    for (int term = 0; term < kTermBytes / size; term += transposed ? 1 : piece_elements) {
+        for (int p = 0; p < count; p += transposed ? piece_elements : 1) {
+            pieces.push_back(descriptor.address({first + p, term}, transposed, size));
+            const std::byte* piece = block.shared().read_async(pieces.back());
+            for (int i = 0; i < piece_elements; ++i) {
+                to[term * count + p + i * (transposed ? 1 : count)] =
+                    size == 4 ? tf32_element(piece, i) : table[element_bits<uint16_t>(piece, i)];
             }
         }
     }
@@ -71,14 +73,15 @@ void start_product(std::span<void* const> lanes) {
 
     WarpProducts::Product& product = warp.products.emplace_back(WarpProducts::Product{
         warp.committed_groups, block.shared().version(), {}, instruction.sums});
-    static float a[kTerms * kRows];
-    static float b[kTerms * kMostColumns];
+    static float a[kMostTerms * kRows];
+    static float b[kMostTerms * kMostColumns];
     read_operand(instruction, instruction.a, block.warp_index() % 4 * kRows, kRows, a,
                  product.pieces);
     read_operand(instruction, instruction.b, 0, columns, b, product.pieces);
+    const int64_t terms = kTermBytes / size_of(instruction.dtype);
     for (int row = 0; row < kRows; ++row) {
         float* __restrict sums = &held.sums[row * columns];
-        for (int k = 0; k < kTerms; ++k) {
+        for (int k = 0; k < terms; ++k) {
             for (int c = 0; c < columns; ++c) sums[c] += a[k * kRows + row] * b[k * columns + c];
         }
     }

@@ -1,12 +1,26 @@
-// 16-bit elements as floats, by table: the matrix instructions convert every operand they read.
+// Elements as the matrix instructions read them.
 #pragma once
 
+#include <cstring>
 #include <vector>
 
 #include "core/base/dtype.hpp"
 
 namespace convops::emulator {
 
+template <class Bits>
+Bits element_bits(const void* elements, int i) {
+    Bits bits{};
+    std::memcpy(&bits, static_cast<const std::byte*>(elements) + i * sizeof bits, sizeof bits);
+    return bits;
+}
+
+// A TF32 multiplier ignores the low 13 bits.
+inline float tf32_element(const void* elements, int i) {
+    return std::bit_cast<float>(element_bits<uint32_t>(elements, i) & ~0x1fffU);
+}
+
+// Every 16-bit value, since each instruction converts all the operands that it reads.
 inline const float* widening_table(core::DType dtype) {
     static const std::vector<float> both = [] {
         std::vector<float> table(2 << 16);

@@ -1,5 +1,6 @@
 add_library(convops_gpu_cases STATIC cases.cpp)
-target_link_libraries(convops_gpu_cases PUBLIC convops_test_main convops::json)
+target_link_libraries(convops_gpu_cases PUBLIC convops_test_main convops::json
+                      PRIVATE convops_gpu_settings)
 
 # Through the C API alone. With no GPU, its tests exit with the status that means skipped.
 add_executable(gpu_tests catalog_test.cpp graph_test.cpp)
@@ -20,11 +21,12 @@ function(convops_add_gpu_tests program)
 endfunction()
 
 convops_add_gpu_tests(gpu_tests cuda cuda_graphs hip hip_graphs)
-convops_add_gpu_tests(gpu_internal_tests families edge long_sums random selection)
+convops_add_gpu_tests(gpu_internal_tests families edge int8 long_sums random selection)
 add_subdirectory(probes)
 
 if(CONVOPS_GPU STREQUAL "EMULATED")
-  target_sources(gpu_internal_tests PRIVATE amd_layout_test.cpp cute_layout_test.cpp emulator_test.cpp)
+  target_sources(gpu_internal_tests PRIVATE amd_layout_test.cpp cute_layout_test.cpp
+                 emulator_test.cpp im2col_test.cpp)
   convops_add_gpu_tests(gpu_internal_tests amd_layouts cute emulator)
 
   # CuTe's layouts evaluate on the host, but its headers include CUDA's.

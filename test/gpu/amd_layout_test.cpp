@@ -1,5 +1,6 @@
 // The emulator's AMD layouts against those that AMD's Matrix Instruction Calculator prints. For
-// each lane, cases/amd_layouts.jsonl lists 16 * row + column of the elements in its registers.
+// each lane, cases/amd_layouts.jsonl lists size * row + column of the elements in its registers,
+// where the size is 16 or 32.
 #include "emulator/layouts.hpp"
 #include "internal/problems.hpp"
 #include "testing.hpp"
@@ -20,8 +21,8 @@ void check_layout(const std::string& instruction) {
                 const emulator::Cell cell =
                     matrix == "D" ? Layout::sum(lane, i) : Layout::a(lane, i);
                 const emulator::Cell b = Layout::b(lane, i);
-                ours[lane].push_back(matrix == "B" ? 16 * b.term + b.position
-                                                   : 16 * cell.position + cell.term);
+                ours[lane].push_back(matrix == "B" ? Layout::kRows * b.term + b.position
+                                                   : Layout::kRows * cell.position + cell.term);
             }
         }
         INFO(instruction << " " << matrix);
@@ -36,6 +37,8 @@ void check_layout(const std::string& instruction) {
 TEST_CASE("MFMA and WMMA have AMD's layouts", "[amd_layouts]") {
     check_layout<emulator::MfmaLayout<4>>("v_mfma_f32_16x16x16_f16");
     check_layout<emulator::MfmaLayout<1>>("v_mfma_f32_16x16x4_f32");
+    check_layout<emulator::MfmaLayout<4, 32>>("v_mfma_f32_32x32x8_f16");
+    check_layout<emulator::MfmaLayout<1, 32>>("v_mfma_f32_32x32x2_f32");
     check_layout<emulator::WmmaLayout>("v_wmma_f32_16x16x16_f16");
 }
 

@@ -24,10 +24,19 @@ void add_line(const std::string& line, std::vector<GpuCase>& cases) {
     nlohmann::json given = nlohmann::json::parse(line);
     const std::string variants = given.value("instances", "*");
     given.erase("instances");
+#ifdef CONVOPS_GPU_EMULATED
+    if (given.contains("hardware_only")) return;
+#endif
+    given.erase("hardware_only");
+    std::vector dtypes = {"f32", "f16", "bf16"};
+    if (given.erase("int8") != 0) {
+        given["direction"] = "fwd";
+        dtypes = {"u8", "s8"};
+    }
     std::vector directions = {"fwd", "bwd_data", "bwd_weight"};
     if (!given["op"].get<std::string>().starts_with("conv")) directions.pop_back();
     Problems problems = vary(Problems(1, given), "direction", directions);
-    problems = vary(problems, "dtype", {"f32", "f16", "bf16"});
+    problems = vary(problems, "dtype", dtypes);
     for (const auto& problem : vary(problems, "layout", {"channels_last", "channels_first"})) {
         cases.push_back({problem.dump(), variants});
     }

@@ -11,7 +11,8 @@ struct GpuCase {
     std::string variants;  // the line's `instances`: a pattern for the last part of their names
 };
 
-// Each line in every direction, dtype and layout, apart from those that it sets itself.
+// Each line in every direction, dtype and layout, apart from those that it sets itself. One
+// with `int8` goes forward, in u8 and s8. The emulator leaves out those with `hardware_only`.
 std::vector<GpuCase> gpu_cases();
 
 // CONVOPS_TEST_INSTANCES, a pattern for whole names that narrows a test; "*" by default.

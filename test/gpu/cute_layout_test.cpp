@@ -17,7 +17,7 @@ TEST_CASE("CuTe's layouts", "[cute]") {
 #include <cute/atom/mma_traits_sm90_gmma.hpp>
 
 #include "emulator/layouts.hpp"
-#include "gpu/kernels/gemm/warp_wgmma.hpp"
+#include "gpu/kernels/gemm/instruction/wgmma.hpp"
 
 namespace convops::test {
 namespace {
@@ -57,26 +57,30 @@ void check_ldmatrix(bool transposed) {
     }
 }
 
-template <gmma::Major kMajor, class Atom>
+template <gmma::Major kMajor, class Atom, class T = core::Half, class Theirs = cute::half_t>
 void check_shared_operand() {
     using namespace cute;
     constexpr bool kAcross = kMajor == gmma::Major::MN;
-    using Staged = gpu::StagedOperand<core::Half, 256, 64, kAcross, 0>;
-    alignas(1024) static half_t memory[256 * 64];
-    const auto layout = tile_to_shape(Atom{}, Shape<_256, _64>{}, Step<_2, _1>{});
+    constexpr int kSize = sizeof(T);
+    constexpr int kDepth = 128 / kSize;
+    constexpr int kTerms = 32 / kSize;
+    using Staged = gpu::StagedOperand<T, 256, kDepth, kAcross, 0>;
+    alignas(1024) static Theirs memory[256 * kDepth];
+    const auto layout = tile_to_shape(Atom{}, Shape<_256, Int<kDepth>>{}, Step<_2, _1>{});
     const auto tensor = make_tensor(make_smem_ptr(memory), layout);
-    for (int k = 0; k < 64; ++k) {
-        const auto ours = gpu::shared_matrix<Staged, kAcross>(0, 0, k / 16 * 16).descriptor(0);
+    for (int k = 0; k < kDepth; ++k) {
+        const emulator::Descriptor ours(
+            gpu::shared_matrix<Staged, kAcross>(0, 0, k / kTerms * kTerms).descriptor(0));
         for (int position = 0; position < 256; ++position) {
-            const int theirs = 2 * (&tensor(position, k) - memory);
+            const int theirs = kSize * (&tensor(position, k) - memory);
             REQUIRE(Staged::at(position, k) == theirs);
-            REQUIRE(emulator::Descriptor(ours).address({position, k % 16}, kAcross) == theirs);
+            REQUIRE(ours.address({position, k % kTerms}, kAcross, kSize) == theirs);
         }
     }
 
     // Off a GPU, CuTe has no address to put in a descriptor.
     GmmaDescriptor theirs =
-        gmma::make_gmma_desc<kMajor>(local_tile(tensor, Shape<_256, _16>{}, make_coord(0, 0)));
+        gmma::make_gmma_desc<kMajor>(local_tile(tensor, Shape<_256, Int<kTerms>>{}, make_coord(0, 0)));
     theirs.bitfield.start_address_ = 0x5400 >> 4;
     CHECK(gpu::shared_matrix<Staged, kAcross>(0x5000, 0, 0).descriptor(0x400) == theirs.desc_);
 }
@@ -87,6 +91,8 @@ TEST_CASE("mma.sync and ldmatrix have CuTe's layouts", "[cute]") {
     check_mma<cute::SM80_16x8x16_F32F16F16F32_TN, emulator::MmaLayout<2> >();
     check_mma<cute::SM80_16x8x16_F32BF16BF16F32_TN, emulator::MmaLayout<2> >();
     check_mma<cute::SM80_16x8x8_F32TF32TF32F32_TN, emulator::MmaLayout<1> >();
+    check_mma<cute::SM80_16x8x32_S32U8S8S32_TN, emulator::MmaLayout<4> >();
+    check_mma<cute::SM80_16x8x32_S32S8S8S32_TN, emulator::MmaLayout<4> >();
     check_ldmatrix<cute::SM75_U32x4_LDSM_N>(false);
     check_ldmatrix<cute::SM75_U16x8_LDSM_T>(true);
 }
@@ -96,6 +102,7 @@ TEST_CASE("wgmma has CuTe's sums, swizzle and descriptors", "[cute]") {
     check_same<gmma::CLayout_64x256>(64, emulator::wgmma_sum);
     check_shared_operand<gmma::Major::K, gmma::Layout_K_SW128_Atom<cute::half_t> >();
     check_shared_operand<gmma::Major::MN, gmma::Layout_MN_SW128_Atom<cute::half_t> >();
+    check_shared_operand<gmma::Major::K, gmma::Layout_K_SW128_Atom<float>, float, float>();
 }
 
 }  // namespace convops::test

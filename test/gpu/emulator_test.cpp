@@ -1,6 +1,10 @@
 // The emulator must catch what would go wrong on a GPU.
+#include <thread>
+
 #include "contexts.hpp"
 #include "core/base/error.hpp"
+#include "core/tuning/tuner.hpp"
+#include "core/verify/cold_timer.hpp"
 #include "gpu/platform/primitives.hpp"
 #include "gpu/runtime/launch.hpp"
 #include "testing.hpp"
@@ -36,6 +40,11 @@ std::string run_without(Omission omission, const char* variant) {
     return fault.value_or(failure);
 }
 
+std::shared_ptr<const ResolvedProblem> small_layer() {
+    return std::make_shared<const ResolvedProblem>(resolve_json(parse_json(
+        R"({"op":"conv","input":[1,8,5,5],"out_channels":8,"kernel":3,"dtype":"f16"})")));
+}
+
 struct Call {
     using Params = void (*)();
     static constexpr int kThreads = 64;
@@ -44,6 +53,7 @@ struct Call {
 };
 
 std::string launch_failure(const gpu::Grid& grid, Call::Params body = [] {}) {
+    gpu::runtime::load(gpu::kernel_of<Call>().entry, 0);
     return failure_of([&] { gpu::launch(gpu::kernel_of<Call>(), grid, body, {}); });
 }
 
@@ -63,6 +73,7 @@ TEST_CASE("a missing fence or wait is caught in the wgmma GEMM", "[emulator]") {
     CHECK_HOLDS(run_without(Omission::kProxyFence, variant), "did not fence");
     CHECK_HOLDS(run_without(Omission::kWgmmaFence, variant), "wgmma_fence must come");
     CHECK_HOLDS(run_without(Omission::kWgmmaWait, variant), "is nan");
+    CHECK_HOLDS(run_without(Omission::kArrive, variant), "deadlock");
 }
 
 TEST_CASE("a broken handshake is caught in the persistent GEMM", "[emulator]") {
@@ -98,8 +109,7 @@ TEST_CASE("launch limits are enforced", "[emulator]") {
 }
 
 TEST_CASE("a plan runs on its own device, and leaves the current one as it was", "[emulator]") {
-    const auto resolved = std::make_shared<const ResolvedProblem>(resolve_json(parse_json(
-        R"({"op":"conv","input":[1,8,5,5],"out_channels":8,"kernel":3,"dtype":"f16"})")));
+    const auto resolved = small_layer();
     // MFMA faults on the current device, whose warps are too narrow for it.
     const Context& context = gpu_contexts().at(2);
     const Options options{.instance = "hip.cdna.*"};
@@ -108,6 +118,60 @@ TEST_CASE("a plan runs on its own device, and leaves the current one as it was",
     const TestBench bench(*context.device, resolved->problem, {});
     CHECK(bench.verify(bench.enter(plan)) == std::nullopt);
     CHECK(gpu::runtime::current_device() == 1);
+}
+
+TEST_CASE("a kernel that no plan has loaded is refused", "[emulator]") {
+    CHECK_HOLDS(failure_of([] { gpu::runtime::launch(&emulator::position, {.threads = 32}, {}, {}); }),
+                "before it is loaded");
+}
+
+TEST_CASE("a TMA plan runs on a thread that has no context yet", "[emulator]") {
+    const auto resolved = small_layer();
+    const Context& context = gpu_contexts().front();
+    const Options options{.instance = "*.tma_*"};
+    const Plan plan(context, resolved, options, select(context, resolved->problem, options));
+    const TestBench bench(*context.device, resolved->problem, {});
+    const TestBench::Entry entry = bench.enter(plan);
+    std::string bare;
+    std::string planned;
+    std::thread([&] {
+        bare = failure_of([] { gpu::runtime::encode({}, nullptr); });
+        planned = failure_of([&] { plan.run(entry.buffers, entry.workspace.device(), plan.workspace_bytes(), nullptr); });
+    }).join();
+    CHECK_HOLDS(bare, "needs a context");
+    CHECK(planned == "no failure");
+}
+
+TEST_CASE("tuning stops at an instance that loses the device, and names it", "[emulator]") {
+    const Options options{.instance = "*.mma_64x64x64_s4_v8"};
+    emulator::omitted = Omission::kBarrier;
+    const Ranking survived = verify(gpu_contexts().front(), small_layer(), options, {});
+    emulator::faults_stick = true;
+    const std::string failure =
+        failure_of([&] { verify(gpu_contexts().front(), small_layer(), options, {}); });
+    emulator::omitted = Omission::kNone;
+    emulator::faults_stick = emulator::is_lost = false;
+    CHECK(survived.front().outcome == Outcome::kFailed);
+    CHECK_HOLDS(failure, "mma_64x64x64_s4_v8 left cuda:0 unusable: thread");
+}
+
+TEST_CASE("a timing rotates every operand, and leaves the bench's own alone", "[emulator]") {
+    const auto resolved = small_layer();
+    const Context& context = gpu_contexts().front();
+    const Plan plan(context, resolved, {}, select(context, resolved->problem, {}));
+    const TestBench bench(*context.device, resolved->problem, {});
+    TestBench::Entry entry = bench.enter(plan);
+    auto* result = static_cast<uint16_t*>(entry.buffers.y);
+    *result = GuardedBuffer::kPoison;
+    CHECK(ColdTimer(*context.device, resolved->problem, std::move(entry), 1).time(1) > 0);
+    CHECK(*result == GuardedBuffer::kPoison);
+}
+
+TEST_CASE("tuning on a GPU ends with a verified instance first", "[emulator]") {
+    const Ranking ranking =
+        tune(gpu_contexts().front(), small_layer(), {.instance = "*.mma_64x*_v8"}, {});
+    CHECK(ranking.front().outcome == Outcome::kTimed);
+    for (const Result& result : ranking) CHECK(result.outcome <= Outcome::kSkipped);
 }
 
 TEST_CASE("an unproven instance runs when it is named", "[emulator]") {

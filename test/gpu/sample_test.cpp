@@ -41,11 +41,17 @@ void check_families(const Context& context, const Case& test_case, const std::st
     }
     if (families.empty()) return;
     const TestBench bench(*context.device, problem, test_case.setup);
+    decltype(bench.result_bytes()) first_bytes;
     for (const auto& [family, members] : families) {
         const Candidate& candidate = members[(bits >> 8) % members.size()];
         INFO(candidate.instance->name() << (options.packed_weights ? ", packed" : ""));
         const Plan plan(context, resolved, options, {candidate, Source::kNamed});
-        if (const Fault fault = bench.verify(bench.enter(plan))) FAIL(*fault);
+        const TestBench::Entry entry = bench.enter(plan);
+        bench.run(entry);
+        const auto bytes = problem.is_quantized() ? bench.result_bytes() : first_bytes;
+        if (const Fault fault = bench.compare(entry)) FAIL(*fault);
+        if (first_bytes.empty()) first_bytes = bytes;
+        REQUIRE((bytes == first_bytes));  // quantized instances all give the same bytes
     }
 }
 
@@ -89,6 +95,18 @@ TEST_CASE("long averages do not drift", "[long_sums]") { check_long_averages(con
 TEST_CASE("random problems pass on each family", "[random]") {
     for (int64_t seed = 0; seed < scaled_count(600); ++seed) {
         check_families(context_for(seed), random_case(seed), "*", seed);
+    }
+}
+
+TEST_CASE("quantized edge cases and random problems pass on each family", "[int8]") {
+    uint64_t turn = 0;
+    for (const Json& given : read_problems("test/cases/edge_cases.jsonl")) {
+        const std::vector<Json> problems = quantized_variations(given);
+        ++turn;
+        check_families(context_for(turn), make_case(problems[turn % problems.size()]), "*", turn);
+    }
+    for (int64_t seed = 0; seed < scaled_count(400); ++seed) {
+        check_families(context_for(seed), random_quantized_case(seed), "*", seed);
     }
 }
 

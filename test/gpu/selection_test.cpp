@@ -27,6 +27,7 @@ TEST_CASE("no layer of a suite gets a generic, unproven or inexact instance", "[
          std::filesystem::directory_iterator(CONVOPS_SOURCE_DIR "/profiler/suites")) {
         for (Json given : read_problems("profiler/suites/" + file.path().filename().string())) {
             given.erase("output");
+            for (const Json& layer : quantized_variations(given)) check_choices(layer);
             for (Json layer : variations(given)) {
                 check_choices(layer);
                 layer["input"][0] = 64;
@@ -36,6 +37,16 @@ TEST_CASE("no layer of a suite gets a generic, unproven or inexact instance", "[
                 check_choices(layer);
             }
         }
+    }
+}
+
+TEST_CASE("tensors past 32-bit offsets, and wide kernels, stay on tuned instances", "[selection]") {
+    for (const char* layer :
+         {R"({"op":"conv","input":[512,64,224,224],"out_channels":64,"kernel":3,"pad":1})",
+          R"({"op":"conv","input":[4,32,128,128,128],"out_channels":32,"kernel":3,"pad":1})",
+          R"({"op":"conv","input":[1,64,200,200],"out_channels":64,"kernel":101,"pad":50})",
+          R"({"op":"conv","input":[8,64,48000],"out_channels":64,"kernel":4097,"pad":2048})"}) {
+        for (const Json& varied : variations(parse_json(layer))) check_choices(varied);
     }
 }
 

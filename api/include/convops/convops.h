@@ -550,7 +550,7 @@ typedef struct convops_ranking convops_ranking;
 enum {
     CONVOPS_CANDIDATE_TIMED = 0,    /* right, and timed */
     CONVOPS_CANDIDATE_VERIFIED = 1, /* right; no timing was asked for */
-    CONVOPS_CANDIDATE_SKIPPED = 2,  /* not run: hopeless, or out of time */
+    CONVOPS_CANDIDATE_SKIPPED = 2,  /* unverified: hopeless, or out of time */
     CONVOPS_CANDIDATE_WRONG = 3,    /* it disagreed with the reference */
     CONVOPS_CANDIDATE_FAILED = 4    /* it could not be run */
 };

@@ -44,8 +44,13 @@ bool name_matches(const std::string& pattern, const std::string& name) {
     if (pattern.empty() || pattern == name) return true;
     // A bare variant, such as "generic" or "dense_*", stands for that variant of any operation.
     const bool bare = pattern.find('.') == std::string::npos;
-    return fnmatch(pattern.c_str(), name.c_str(), 0) == 0 ||
-           (bare && fnmatch(pattern.c_str(), name.c_str() + name.rfind('.') + 1, 0) == 0);
+#ifdef FNM_EXTMATCH
+    constexpr int kFlags = FNM_EXTMATCH;  // for @(this|that)
+#else
+    constexpr int kFlags = 0;
+#endif
+    return fnmatch(pattern.c_str(), name.c_str(), kFlags) == 0 ||
+           (bare && fnmatch(pattern.c_str(), name.c_str() + name.rfind('.') + 1, kFlags) == 0);
 }
 
 }  // namespace convops::core

@@ -37,6 +37,8 @@ public:
     Ranking tune() {
         const TestBench bench(*context_.device, resolved_->problem,
                               {.reference_budget = kTuningReferenceBudget});
+        // On a GPU, filling large operands on the host can take longer than the whole budget.
+        if (!context_.device->is_cpu()) start_ = Clock::now();
         const Result* best = nullptr;
         for (Result& result : ranking_) {
             report(&result - ranking_.data(), std::ssize(ranking_), result);
@@ -44,6 +46,8 @@ public:
                 result.detail = "the time budget was spent";
             } else if (best && is_hopeless(result, *best)) {
                 result.detail = "the cost model rules it out";
+            } else if (best && find_incumbent() && is_too_slow_to_verify(bench, result, *best)) {
+                result.detail = "it is far slower than the best, so it was not verified";
             } else {
                 attempt(bench, result, true);
                 const bool is_timed = result.outcome == Outcome::kTimed;
@@ -118,6 +122,31 @@ private:
         } catch (const Failure& failure) {
             result.outcome = Outcome::kFailed;
             result.detail = failure.what();
+            stop_if_lost(result, failure);
+        }
+    }
+
+    // After some faults, a GPU fails all that the process asks of it.
+    void stop_if_lost(const Result& result, const Failure& failure) const {
+        try {
+            if (!context_.device->is_cpu()) context_.device->copy(nullptr, nullptr, 0, nullptr);
+        } catch (const Failure&) {
+            fail(Status::kDeviceError, "{} left {} unusable: {}", result.candidate.instance->name(),
+                 context_.device->info().name, failure.what());
+        }
+    }
+
+    // On a GPU a verification, which is the host's work, takes far longer than a timing.
+    bool is_too_slow_to_verify(const TestBench& bench, const Result& result, const Result& best) {
+        if (context_.device->is_cpu()) return false;
+        try {
+            const Plan plan(context_, resolved_, options_, {result.candidate, Source::kNamed});
+            ColdTimer timer(*context_.device, resolved_->problem, bench.enter(plan),
+                            options_.threads);
+            return sample(timer) > kFinalistMargin * best.seconds;
+        } catch (const Failure& failure) {
+            stop_if_lost(result, failure);
+            return false;  // the attempt reports it
         }
     }
 

@@ -1,45 +1,68 @@
 #include "core/verify/cold_timer.hpp"
 
-#include <cstring>
-
 namespace convops::core {
 namespace {
 
 constexpr int64_t kCopyAlignment = 256;  // bytes
 constexpr int64_t kMaxRingBytes = 64 << 20;
-
-Range weights_span(const Problem& problem, const Plan& plan) {
-    if (plan.packed_bytes() > 0) return {0, plan.packed_bytes()};
-    return problem.reads_weights() ? problem.w.byte_span() : Range{};
-}
+constexpr int64_t kMaxGpuCopies = 256;
 
 int64_t count_copies(const Device& device, int64_t copy_bytes, int64_t threads) {
-    if (!device.is_cpu() || copy_bytes == 0) return 1;
-    const int64_t cache_bytes = threads * device.info().hardware.cpu.l2_bytes;
-    return ceil_div(std::min(2 * cache_bytes, kMaxRingBytes), copy_bytes);
+    const DeviceInfo& info = device.info();
+    if (copy_bytes == 0) return 1;
+    if (!device.is_cpu()) {
+        return std::min(ceil_div(3 * info.hardware.gpu.l2_bytes, copy_bytes), kMaxGpuCopies);
+    }
+    return ceil_div(std::min(2 * threads * info.hardware.cpu.l2_bytes, kMaxRingBytes), copy_bytes);
 }
 
 }  // namespace
 
 ColdTimer::ColdTimer(const Device& device, const Problem& problem, TestBench::Entry entry,
                      int64_t threads)
-    : device_(device),
-      entry_(std::move(entry)),
-      span_(weights_span(problem, entry_.plan)),
-      stride_bytes_(round_up(span_.size(), kCopyAlignment)),
-      copies_(count_copies(device, stride_bytes_, threads)),
-      ring_(device, {0, copies_ > 1 ? copies_ * stride_bytes_ : 0}) {
+    : device_(device), entry_(std::move(entry)) {
+    const int64_t packed_bytes = entry_.plan.packed_bytes();
+    for (const Slot& slot : kSlots) {
+        const bool is_weights = slot.tensor == &Problem::w && problem.reads_weights();
+        if (!is_weights && device.is_cpu()) continue;
+        rotate(slot.buffer, is_weights && packed_bytes > 0 ? Range{0, packed_bytes}
+                                                           : (problem.*slot.tensor).byte_span());
+    }
+    copies_ = count_copies(device, copy_bytes_, threads);
     if (copies_ == 1) return;
-    const auto* lowest = static_cast<const std::byte*>(entry_.buffers.w) + span_.begin;
-    for (int64_t copy = 0; copy < copies_; ++copy) {
-        std::memcpy(ring_.device() + copy * stride_bytes_, lowest, span_.size());
+    ring_.reset(static_cast<std::byte*>(device.allocate(copies_ * copy_bytes_)),
+                [&device](std::byte* memory) { device.release(memory); });
+    fill_ring();
+}
+
+// A copy's first element is as aligned as the ring.
+void ColdTimer::rotate(void* Buffers::* buffer, Range span) {
+    if (span.empty()) return;
+    const int64_t offset = copy_bytes_ + (span.begin & (kCopyAlignment - 1));
+    rotated_.push_back({buffer, span, offset});
+    copy_bytes_ = round_up(offset + span.size(), kCopyAlignment);
+}
+
+void ColdTimer::fill_ring() const {
+    std::byte* ring = ring_.get();
+    for (const auto& [buffer, span, offset] : rotated_) {
+        const auto* first = static_cast<const std::byte*>(entry_.buffers.*buffer);
+        device_.copy(ring + offset, first + span.begin, span.size(), nullptr);
+    }
+    for (int64_t filled = 1; filled < copies_; filled *= 2) {
+        device_.copy(ring + filled * copy_bytes_, ring,
+                     std::min(filled, copies_ - filled) * copy_bytes_, nullptr);
     }
 }
 
 double ColdTimer::time(int64_t repeats) {
+    // A GPU plays the same runs twice, so fewer than the whole ring would find their copies cached.
+    if (!device_.is_cpu()) repeats = round_up(repeats, copies_);
     Buffers buffers = entry_.buffers;
     const auto run = [&](void* stream) {
-        if (copies_ > 1) buffers.w = ring_.device() + next_ * stride_bytes_ - span_.begin;
+        for (const auto& [buffer, span, offset] : rotated_) {
+            if (ring_) buffers.*buffer = ring_.get() + next_ * copy_bytes_ + offset - span.begin;
+        }
         next_ = (next_ + 1) % copies_;
         entry_.plan.run(buffers, entry_.workspace.device(), entry_.plan.workspace_bytes(), stream);
     };

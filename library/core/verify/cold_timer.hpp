@@ -6,8 +6,9 @@
 
 namespace convops::core {
 
-// On the CPU, each run takes the next of a ring of copies of the weights, which together are twice
-// the size of the threads' L2 caches.
+// Each run takes the next of a ring of copies. On the CPU they are of the weights, and together twice
+// the size of the threads' L2 caches. On a GPU they are of every operand, as in the profiler, and
+// together three times the size of its last cache.
 class ColdTimer {
 public:
     ColdTimer(const Device& device, const Problem& problem, TestBench::Entry entry,
@@ -17,12 +18,21 @@ public:
     double time(int64_t repeats);
 
 private:
+    struct Rotated {
+        void* Buffers::* buffer;
+        Range span;      // that a run uses, around the first element
+        int64_t offset;  // of that span in each copy
+    };
+
+    void rotate(void* Buffers::* buffer, Range span);
+    void fill_ring() const;
+
     const Device& device_;
     TestBench::Entry entry_;
-    Range span_;  // of the weights that a run reads, around their first element
-    int64_t stride_bytes_;
-    int64_t copies_;
-    GuardedBuffer ring_;  // empty if the entry's own weights are the one copy
+    std::vector<Rotated> rotated_;
+    int64_t copy_bytes_ = 0;
+    int64_t copies_ = 1;
+    std::shared_ptr<std::byte> ring_;  // null if the entry's own operands are the one copy
     int64_t next_ = 0;
 };
 

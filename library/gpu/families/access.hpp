@@ -19,6 +19,14 @@ inline int64_t channel_vector(const Tensor& tensor, int64_t channels, const Opti
     return multiples & -multiples;
 }
 
+// Whether `width` channels can be accessed at once, in as few accesses as 16 bytes each allow.
+inline bool has_vectors(const Tensor& tensor, int64_t channels, int64_t width,
+                        const Options& options) {
+    const int64_t access = std::min(width, kVectorBytes / size_of(tensor.dtype));
+    return !tensor.present() ||
+           (channels % width == 0 && channel_vector(tensor, channels, options) >= access);
+}
+
 // Whether every element's index and offset fit in an int.
 inline bool fits_int(const Tensor& tensor) {
     return tensor.size() <= kMaxIndex &&

@@ -6,7 +6,7 @@
 
 #include "gpu/families/access.hpp"
 #include "gpu/model/cost.hpp"
-#include "gpu/runtime/launch.hpp"
+#include "gpu/runtime/launch_list.hpp"
 
 namespace convops::gpu {
 
@@ -35,7 +35,7 @@ inline Verdict check_vectors(const Tensor& tensor, const char* name, int64_t wid
                              const Options& options) {
     if (!tensor.present()) return accept();
     if (!tensor.is_channels_last()) return refuse("needs a channels-last {}", name);
-    if (channel_vector(tensor, tensor.channels(), options) >= width) return accept();
+    if (has_vectors(tensor, tensor.channels(), width, options)) return accept();
     return refuse("needs the {}'s channels, strides and alignment in multiples of {} elements",
                   name, width);
 }

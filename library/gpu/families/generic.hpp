@@ -4,7 +4,7 @@
 #include "generic/element_evaluator.hpp"
 #include "gpu/model/cost.hpp"
 #include "gpu/params/generic.hpp"
-#include "gpu/runtime/launch.hpp"
+#include "gpu/runtime/launch_list.hpp"
 
 namespace convops::gpu {
 
@@ -35,15 +35,19 @@ public:
                 .packed_format = packed_format_id(problem_, "generic")};
     }
 
-    void pack(const void* weights, void* packed, const Queue& queue) const {
+    void list_packing(const Launches& launches) const {
         const Kernel<RestrideParams> restride = restride_kernel(problem_.w.dtype);
-        launch(restride, {blocks_for(problem_.w.size(), restride.threads, gpu_)},
-               {plain_weights_, problem_.w, weights, packed}, queue);
+        launches.add(restride, {blocks_for(problem_.w.size(), restride.threads, gpu_)},
+                     {plain_weights_, problem_.w}, [](auto& params, const Operands& operands) {
+                         params.source = operands.buffers.w;
+                         params.target = operands.workspace;
+                     });
     }
 
-    void run(const Buffers& buffers, std::byte*, const Queue& queue) const {
-        launch(kernel_, {blocks_for(count_, kernel_.threads, gpu_)}, {problem_, buffers, count_},
-               queue);
+    void list(const Launches& launches) const {
+        launches.add(
+            kernel_, {blocks_for(count_, kernel_.threads, gpu_)}, {problem_, {}, count_},
+            [](auto& params, const Operands& operands) { params.buffers = operands.buffers; });
     }
 
 private:

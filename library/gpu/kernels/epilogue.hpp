@@ -25,22 +25,32 @@ CONVOPS_DEVICE Vector<float, N> load_biases(const Fusion& fusion, int64_t first_
     return bias;
 }
 
-template <int N>
-CONVOPS_DEVICE void activate(const Epilogue& epilogue, Vector<float, N>& values) {
+// `others` is the scalar form of the activations that are not clamps.
+template <int N, class Others>
+CONVOPS_DEVICE void activate(const Epilogue& epilogue, Vector<float, N>& values, Others others) {
     if (epilogue.activation == Activation::kNone) return;
     if (epilogue.activation == Activation::kRelu) {
         CONVOPS_UNROLL
         for (int i = 0; i < N; ++i) values[i] = values[i] < 0 ? 0 : values[i];
         return;
     }
+    if (epilogue.activation == Activation::kClamp) {
+        values = narrow_clamped<float>(values, epilogue.clamp_min, epilogue.clamp_max);
+        return;
+    }
     // Rotating the vector keeps it in registers with a single copy of the activations' code.
     CONVOPS_ROLLED
     for (int turn = 0; turn < N; ++turn) {
-        const float done = epilogue.activate(values[0]);
+        const float done = others(values[0]);
         CONVOPS_UNROLL
         for (int i = 1; i < N; ++i) values[i - 1] = values[i];
         values[N - 1] = done;
     }
+}
+
+template <int N>
+CONVOPS_DEVICE void activate(const Epilogue& epilogue, Vector<float, N>& values) {
+    activate(epilogue, values, [&](float value) { return epilogue.activate(value); });
 }
 
 // The addend's N elements must be consecutive and aligned. Call this from a rolled loop: each call

@@ -5,7 +5,7 @@
 #include <limits>
 
 #include "core/base/compensated_sum.hpp"
-#include "gpu/kernels/epilogue.hpp"
+#include "gpu/kernels/requantizer.hpp"
 #include "gpu/params/pool.hpp"
 
 namespace convops::gpu {
@@ -29,6 +29,16 @@ struct alignas(8) PlanePart {
         } else {
             add_compensated(value, excess, other.value);
         }
+    }
+};
+
+// The same for codes, which are taken as unsigned.
+template <bool kIsMax>
+struct alignas(8) CodePart {
+    uint32_t value = 0;
+
+    constexpr void merge(const CodePart& other, float&) {
+        value = kIsMax ? std::max(value, other.value) : value + other.value;
     }
 };
 
@@ -70,7 +80,17 @@ private:
     static constexpr int kChannels = kTile.channels(sizeof(T));
     static constexpr int kPixels = kWidth / kChannels;
     static constexpr int kLoadsInFlight = 4;
-    using Part = PlanePart<kIsMax>;
+    static constexpr bool kQuantized = std::is_integral_v<T>;
+    using Part = std::conditional_t<kQuantized, CodePart<kIsMax>, PlanePart<kIsMax>>;
+
+    CONVOPS_DEVICE static Part part_of(const Params& p, T element, int pixel) {
+        if constexpr (kQuantized) {
+            const CodeReader<T> reader(p.requantization.source_dtype, nullptr);
+            return {static_cast<T>(element ^ reader.flip())};
+        } else {
+            return {widen(element), pixel};
+        }
+    }
 
     CONVOPS_DEVICE static int slot(const Params& p, int part, int plane) {
         return (part * p.lanes.value() * kChannels + plane) * int{sizeof(Part)};
@@ -96,7 +116,7 @@ private:
                 if (pixel >= p.pixels) break;
                 CONVOPS_UNROLL
                 for (int i = 0; i < kWidth; ++i) {
-                    parts[i % kChannels].merge({widen(loaded[k][i]), pixel + i / kChannels},
+                    parts[i % kChannels].merge(part_of(p, loaded[k][i], pixel + i / kChannels),
                                                excess[i % kChannels]);
                 }
             }
@@ -104,12 +124,25 @@ private:
         return parts;
     }
 
-    CONVOPS_DEVICE static void write(const Params& p, int image, int channel, const Part& whole) {
+    CONVOPS_DEVICE static void write(const Params& p, int image, int channel, const PlanePart<kIsMax>& whole) {
         if (kIsMax && p.indices.data) *p.indices.at<int64_t>(image, channel, 0, 0, 0) = whole.index;
         const Fusion fusion{.epilogue = p.epilogue, .addend = p.addend.data};
         store_global(p.result.at<T>(image, channel, 0, 0, 0),
                      finish<T, 1>(fusion, {kIsMax ? whole.value : whole.value / p.divisor}, {},
                                   p.addend.offset(image, channel, 0, 0, 0)));
+    }
+
+    CONVOPS_DEVICE static void write(const Params& p, int image, int channel,
+                                     const CodePart<kIsMax>& whole) {
+        const CodeReader<uint8_t> reader(p.requantization);
+        const int64_t at = p.result.offset(image, channel, 0, 0, 0);
+        if constexpr (kIsMax) {
+            store_codes<1>(static_cast<T*>(p.result.data) + at, {whole.value ^ reader.flip()});
+        } else {
+            const uint32_t sum = whole.value - static_cast<uint32_t>(p.pixels) * reader.zero_point();
+            Requantizer<1>(p.requantization, channel)
+                .write({sum}, p.result.data, at, p.addend.offset(image, channel, 0, 0, 0), p.divisor);
+        }
     }
 };
 

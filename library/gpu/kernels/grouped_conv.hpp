@@ -4,9 +4,12 @@
 // source row that the tile needs once, and slides the kernel's rows over it. Adjacent threads take
 // adjacent channels, so every access is coalesced, and overlap between tiles is left to the caches.
 // No thread waits for another.
+//
+// With T = uint8_t it takes codes of either sign. Their sums are whole numbers that the family keeps
+// small enough to be exact in f32.
 #pragma once
 
-#include "gpu/kernels/epilogue.hpp"
+#include "gpu/kernels/requantizer.hpp"
 #include "gpu/kernels/sliding_row.hpp"
 
 namespace convops::gpu {
@@ -22,16 +25,30 @@ public:
         Place at;
         if (!locate(p, at)) return;
         Sums sums{};
+        const ZeroPoints zeros = zero_points(p, at.channel);
         CONVOPS_ROLLED
-        for (int tap = 0; tap < at.w.taps; tap += kTile.taps) add_columns(p, at, tap, sums);
-        if (p.fused) {
-            store_fused(p, at, sums);
+        for (int tap = 0; tap < at.w.taps; tap += kTile.taps) add_columns(p, at, zeros, tap, sums);
+        if constexpr (kQuantized) {
+            const Requantizer<kOut> requantizer(p.requantization, at.channel);
+            store_rolled(p, at, sums, [&](const Outputs& own, int64_t to, int64_t addend) {
+                Vector<uint32_t, kOut> whole;
+                CONVOPS_UNROLL
+                for (int i = 0; i < kOut; ++i) whole[i] = static_cast<int32_t>(own[i]);
+                requantizer.write(whole, p.result.data, to, addend);
+            });
+        } else if (p.fused) {
+            const Outputs bias = load_biases<T, kOut>(p.fusion, at.channel);
+            store_rolled(p, at, sums, [&](const Outputs& own, int64_t to, int64_t addend) {
+                store_global(static_cast<T*>(p.result.data) + to,
+                             finish<T>(p.fusion, own, bias, addend));
+            });
         } else {
             store(p, at, sums);
         }
     }
 
 private:
+    static constexpr bool kQuantized = std::is_integral_v<T>;
     static constexpr int kOut = kTile.result_vector();
     using Outputs = Vector<float, kOut>;
     using Sums = std::array<std::array<Outputs, kTile.w>, kTile.h>;
@@ -42,6 +59,42 @@ private:
         int channel;
         Slide d, h, w;
     };
+
+    // Unused unless the problem is quantized.
+    struct ZeroPoints {
+        CodeReader<uint8_t> source;
+        Outputs weights;
+    };
+
+    CONVOPS_DEVICE static ZeroPoints zero_points(const Params& p, int channel) {
+        const Requantization& q = p.requantization;
+        ZeroPoints zeros{CodeReader<uint8_t>(q)};
+        if (!kQuantized || !q.buffers.weights_zero_point) return zeros;
+        CONVOPS_UNROLL
+        for (int i = 0; i < kOut; ++i) {
+            zeros.weights[i] =
+                static_cast<float>(load_integer(q.buffers.weights_zero_point, q.weights_dtype,
+                                                (channel + i) * q.weights_zero_point_stride));
+        }
+        return zeros;
+    }
+
+    CONVOPS_DEVICE static auto load_row(const Row& row, const T* first, const ZeroPoints& zeros) {
+        if constexpr (kQuantized) {
+            return row.load(first, zeros.source);
+        } else {
+            return row.load(first);
+        }
+    }
+
+    CONVOPS_DEVICE static Outputs load_weights(const float* weights, const ZeroPoints& zeros) {
+        auto factors = load_global<Outputs>(weights);
+        if constexpr (kQuantized) {
+            CONVOPS_UNROLL
+            for (int i = 0; i < kOut; ++i) factors[i] -= zeros.weights[i];
+        }
+        return factors;
+    }
 
     CONVOPS_DEVICE static bool locate(const Params& p, Place& at) {
         const auto [slot, lane] = p.slice_lanes.split(block_index() * kThreads + thread_index());
@@ -60,7 +113,7 @@ private:
     }
 
     // Adds the kernel's columns from `tap` on, as many as the tile takes at a time.
-    CONVOPS_DEVICE static void add_columns(const Params& p, const Place& at, int tap, Sums& sums) {
+    CONVOPS_DEVICE static void add_columns(const Params& p, const Place& at, const ZeroPoints& zeros, int tap, Sums& sums) {
         const SlidingAxis& depth = p.axes[0];
         const SlidingAxis& height = p.axes[1];
         const SlidingAxis& width = p.axes[2];
@@ -85,7 +138,7 @@ private:
                 if (is_within(at.h.source + r * height.step, height.source_size)) {
                     CONVOPS_ROLLED
                     for (int in = 0; in < in_channels; in += kTile.in) {
-                        add_row(p, row.load(source + in), weights + in * p.result_channels, r,
+                        add_row(p, load_row(row, source + in, zeros), zeros, weights + in * p.result_channels, r,
                                 at.h.taps, at.w.taps - tap, sums);
                     }
                 }
@@ -96,7 +149,7 @@ private:
     }
 
     // Source row r meets row r of the kernel in the tile's first row, and earlier ones below it.
-    CONVOPS_DEVICE static void add_row(const Params& p, const typename Row::Values& values,
+    CONVOPS_DEVICE static void add_row(const Params& p, const typename Row::Values& values, const ZeroPoints& zeros,
                                        const float* weights, int r, int kernel_rows, int taps,
                                        Sums& sums) {
         CONVOPS_UNROLL
@@ -106,15 +159,15 @@ private:
             const float* own = advance(weights, -above * p.weight_steps.row_bytes);
             // With no branch between the taps, their weights are all loaded ahead of their use.
             if (taps >= kTile.taps) {
-                add_taps(p, values, own, kTile.taps, sums[i]);
+                add_taps(p, values, zeros, own, kTile.taps, sums[i]);
             } else {
-                add_taps(p, values, own, taps, sums[i]);
+                add_taps(p, values, zeros, own, taps, sums[i]);
             }
         }
     }
 
     // Taps past the kernel's end are skipped, not zeroed: zero times a NaN would spread it.
-    CONVOPS_DEVICE static void add_taps(const Params& p, const typename Row::Values& values,
+    CONVOPS_DEVICE static void add_taps(const Params& p, const typename Row::Values& values, const ZeroPoints& zeros,
                                         const float* weights, int taps,
                                         std::array<Outputs, kTile.w>& sums) {
         CONVOPS_UNROLL
@@ -123,7 +176,7 @@ private:
             const float* next = weights;
             CONVOPS_UNROLL
             for (int in = 0; in < kTile.in; ++in) {
-                const auto factors = load_global<Outputs>(next);
+                const Outputs factors = load_weights(next, zeros);
                 next = advance(next, p.weight_in_bytes);
                 CONVOPS_UNROLL
                 for (int k = 0; k < kTile.w * kOut; ++k) {
@@ -156,7 +209,9 @@ private:
     }
 
     // The sums pass through the thread's own part of shared memory, so that the loop stays rolled.
-    CONVOPS_DEVICE static void store_fused(const Params& p, const Place& at, const Sums& sums) {
+    // write(sums, offset, addend's offset) finishes a pixel.
+    template <class Write>
+    CONVOPS_DEVICE static void store_rolled(const Params& p, const Place& at, const Sums& sums, Write write) {
         const auto slot = [](int pixel) {
             return (pixel * kThreads + thread_index()) * int{sizeof(Outputs)};
         };
@@ -164,15 +219,14 @@ private:
         for (int pixel = 0; pixel < kTile.h * kTile.w; ++pixel) {
             store_shared(slot(pixel), sums[pixel / kTile.w][pixel % kTile.w]);
         }
-        const Outputs bias = load_biases<T, kOut>(p.fusion, at.channel);
         CONVOPS_ROLLED
         for (int pixel = 0; pixel < kTile.h * kTile.w; ++pixel) {
             const int h = at.h.result + pixel / kTile.w * p.axes[1].result_step();
             const int w = at.w.result + pixel % kTile.w * p.axes[2].result_step();
             if (h >= p.axes[1].result_size || w >= p.axes[2].result_size) continue;
-            store_global(p.result.at<T>(at.image, at.channel, at.d.result, h, w),
-                         finish<T>(p.fusion, load_shared<Outputs>(slot(pixel)), bias,
-                                   p.addend.offset(at.image, at.channel, at.d.result, h, w)));
+            write(load_shared<Outputs>(slot(pixel)),
+                  p.result.offset(at.image, at.channel, at.d.result, h, w),
+                  p.addend.offset(at.image, at.channel, at.d.result, h, w));
         }
     }
 };

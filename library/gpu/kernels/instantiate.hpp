@@ -21,4 +21,14 @@ void add_tiles(std::vector<Entry>& kernels) {
     add_tiles_of<Body, BFloat16, kTiles...>(kernels);
 }
 
+// Adds Body<uint8_t, tile>, which takes codes of either sign, for u8 and for s8.
+template <template <class, auto> class Body, auto... kTiles, class Entry>
+void add_int8_tiles(std::vector<Entry>& kernels) {
+    if constexpr (is_built(DType::kU8)) {
+        for (const DType dtype : {DType::kU8, DType::kS8}) {
+            (kernels.push_back({dtype, kTiles, kernel_of<Body<uint8_t, kTiles>>()}), ...);
+        }
+    }
+}
+
 }  // namespace convops::gpu

@@ -2,80 +2,11 @@
 // small window waits for memory once. Overlap between windows is left to the caches.
 #pragma once
 
-#include <limits>
-
-#include "core/base/compensated_sum.hpp"
 #include "gpu/kernels/pool_thread.hpp"
+#include "gpu/kernels/requantizer.hpp"
+#include "gpu/kernels/window_reducer.hpp"
 
 namespace convops::gpu {
-
-inline constexpr float kLowest = -std::numeric_limits<float>::infinity();
-
-template <class T, int N>
-CONVOPS_DEVICE Vector<T, N> filled(T value) {
-    Vector<T, N> values;
-    CONVOPS_UNROLL
-    for (int i = 0; i < N; ++i) values[i] = value;
-    return values;
-}
-
-// Takes taps in the order of their positions, starting at `first`: -1 for an empty window.
-template <class T, int N, Reduction kReduction>
-struct WindowReducer;
-
-template <class T, int N>
-struct WindowReducer<T, N, Reduction::kAverage> {
-    static constexpr float kNeutral = 0;
-
-    CONVOPS_DEVICE explicit WindowReducer(int) {}
-
-    CONVOPS_DEVICE void add(const Vector<T, N>& tap, int) {
-        CONVOPS_UNROLL
-        for (int i = 0; i < N; ++i) add_compensated(values[i], excess[i], widen(tap[i]));
-    }
-
-    Vector<float, N> values{};
-    Vector<float, N> excess{};
-};
-
-// Works on the stored type, which for 16 bits is two channels to an instruction.
-template <class T, int N>
-struct WindowReducer<T, N, Reduction::kMax> {
-    static constexpr float kNeutral = kLowest;
-    using Words = WordsOf<Vector<T, N>>;
-
-    CONVOPS_DEVICE explicit WindowReducer(int)
-        : words(std::bit_cast<Words>(filled<T, N>(from_float<T>(kLowest)))) {}
-
-    CONVOPS_DEVICE void add(const Vector<T, N>& tap, int) {
-        const auto other = std::bit_cast<Words>(tap);
-        CONVOPS_UNROLL
-        for (int i = 0; i < int{sizeof(Words) / 4}; ++i) words[i] = max_word<T>(words[i], other[i]);
-    }
-
-    Words words;
-};
-
-template <class T, int N>
-struct WindowReducer<T, N, Reduction::kMaxWithIndices> {
-    static constexpr float kNeutral = kLowest;
-
-    CONVOPS_DEVICE explicit WindowReducer(int first)
-        : values(filled<float, N>(kLowest)), indices(filled<int, N>(first)) {}
-
-    CONVOPS_DEVICE void add(const Vector<T, N>& tap, int position) {
-        CONVOPS_UNROLL
-        for (int i = 0; i < N; ++i) {
-            const float value = widen(tap[i]);
-            const bool wins = value > values[i] || value != value;
-            values[i] = wins ? value : values[i];
-            indices[i] = wins ? position : indices[i];
-        }
-    }
-
-    Vector<float, N> values;
-    Vector<int, N> indices;
-};
 
 template <class T, PoolTile kTile>
 class PoolForward {
@@ -93,12 +24,16 @@ public:
         for (int row = thread.first_row; row < thread.end_row; ++row) {
             const Taps h = p.axes[1].window(row);
             const bool is_empty = d.count == 0 || h.count == 0 || w.count == 0;
-            Reducer reducer(is_empty ? -1 : position(p, d.first, h.first, w.first));
+            Reducer reducer(p, is_empty ? -1 : position(p, d.first, h.first, w.first));
             CONVOPS_ROLLED
             for (int plane = 0; plane < d.count; ++plane) {
                 add_plane(p, thread, d.first + plane * p.axes[0].dilation.value(), h, w, reducer);
             }
-            write(p, thread, row, reducer, d, h, w);
+            if constexpr (std::is_integral_v<T>) {
+                write_quantized(p, thread, row, reducer, d, h, w);
+            } else {
+                write(p, thread, row, reducer, d, h, w);
+            }
         }
     }
 
@@ -119,7 +54,7 @@ private:
                                          const Taps& h, const Taps& w, Reducer& reducer) {
         const int down = p.axes[1].dilation.value();
         const int right = p.axes[2].dilation.value();
-        const Stored neutral = filled<T, kChannels>(from_float<T>(Reducer::kNeutral));
+        const Stored neutral = filled<T, kChannels>(reducer.neutral());
         CONVOPS_ROLLED
         for (int top = 0; top < h.count; top += kTile.h) {
             CONVOPS_ROLLED
@@ -171,6 +106,23 @@ private:
                          thread.template pixel<int64_t>(p.indices, thread.d, row, thread.w),
                          indices);
             thread.finish(row, reducer.values);
+        }
+    }
+
+    CONVOPS_DEVICE static void write_quantized(const Params& p, const Thread& thread, int row,
+                                               Reducer& reducer, const Taps& d, const Taps& h,
+                                               const Taps& w) {
+        const int64_t at = thread.offset(p.result, row);
+        if constexpr (kTile.reduction == Reduction::kMax) {
+            store_codes<kChannels>(static_cast<T*>(p.result.data) + at, reducer.maxima());
+        } else {
+            const uint32_t taps = d.count * h.count * w.count;
+            const uint32_t zero_points = taps * CodeReader<T>(p.requantization).zero_point();
+            const int64_t counted = std::max<int64_t>(int64_t{d.counted} * h.counted * w.counted, 1);
+            Requantizer<kChannels>(p.requantization, thread.channel(),
+                                   filled<uint32_t, kChannels>(-zero_points))
+                .write(reducer.sums, p.result.data, at, thread.offset(p.addend, row),
+                       p.divisor != 0 ? p.divisor : static_cast<float>(counted));
         }
     }
 };

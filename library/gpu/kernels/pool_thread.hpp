@@ -49,6 +49,12 @@ public:
         return view.at<Element>(image_, channel_, depth, row, column);
     }
 
+    CONVOPS_DEVICE int channel() const { return channel_; }
+
+    CONVOPS_DEVICE int64_t offset(const View& view, int row) const {
+        return view.offset(image_, channel_, d, row, w);
+    }
+
     CONVOPS_DEVICE Values<T> load_source(const T* first) const {
         return load(first, p_.spread_bytes);
     }

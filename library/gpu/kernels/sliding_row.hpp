@@ -1,8 +1,8 @@
 // The stretch of one source row that a tile's windows cover, held in a thread's registers.
 #pragma once
 
+#include "gpu/kernels/codes.hpp"
 #include "gpu/params/grouped.hpp"
-#include "gpu/platform/primitives.hpp"
 
 namespace convops::gpu {
 
@@ -33,6 +33,22 @@ public:
         Values values;
         CONVOPS_UNROLL
         for (int j = 0; j < kColumns; ++j) values[j] = widen(std::bit_cast<Stored>(stored[j]));
+        return values;
+    }
+
+    // The same for codes, less their zero point.
+    CONVOPS_DEVICE Values load(const T* column, const CodeReader<uint8_t>& reader) const {
+        static_assert(kChannels <= 4, "a column's codes must fit in a word");
+        std::array<Codes<kChannels>, kColumns> stored;
+        CONVOPS_UNROLL
+        for (int j = 0; j < kColumns; ++j) {
+            stored[j] = {reader.padding()};
+            if ((inside_ >> j & 1) != 0) stored[j] = load_codes<kChannels>(column);
+            column = advance(column, step_bytes_);
+        }
+        Values values;
+        CONVOPS_UNROLL
+        for (int j = 0; j < kColumns; ++j) values[j] = reader.differences<kChannels>(stored[j]);
         return values;
     }
 

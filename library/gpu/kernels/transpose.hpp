@@ -29,9 +29,10 @@ public:
     }
 
 private:
-    using Bits =
-        std::conditional_t<kTile.element_bytes == 2, uint16_t,
-                           std::conditional_t<kTile.element_bytes == 4, uint32_t, uint64_t>>;
+    using Slot =
+        std::conditional_t<kTile.slot_bytes() == 2, uint16_t,
+                           std::conditional_t<kTile.slot_bytes() == 4, uint32_t, uint64_t>>;
+    using Bits = std::conditional_t<kTile.element_bytes == 1, uint8_t, Slot>;
     using Piece = Vector<Bits, kTile.vector>;
     static constexpr int kPieces = kTile.rows * kTile.columns / (kThreads * kTile.vector);
 
@@ -51,7 +52,7 @@ private:
     }
 
     CONVOPS_DEVICE static int slot(int row, int column) {
-        return row * kTile.pitch_bytes() + column * kTile.element_bytes;
+        return row * kTile.pitch_bytes() + column * kTile.slot_bytes();
     }
 
     CONVOPS_DEVICE static void load(const Bits* source, int64_t pitch, int rows, int columns) {
@@ -68,7 +69,7 @@ private:
             const auto [row, column] = spot<kTile.columns>(k);
             CONVOPS_UNROLL
             for (int i = 0; i < kTile.vector; ++i) {
-                store_shared(slot(row, column + i), pieces[k][i]);
+                store_shared(slot(row, column + i), Slot{pieces[k][i]});
             }
         }
     }
@@ -80,7 +81,7 @@ private:
             Piece piece;
             CONVOPS_UNROLL
             for (int i = 0; i < kTile.vector; ++i) {
-                piece[i] = load_shared<Bits>(slot(row + i, column));
+                piece[i] = static_cast<Bits>(load_shared<Slot>(slot(row + i, column)));
             }
             if (row < rows && column < columns) store_global(target + column * pitch + row, piece);
         }

@@ -22,14 +22,13 @@ public:
     constexpr explicit Divisor(int64_t value)
         : value_(static_cast<int>(value)),
           shift_(static_cast<int>(std::bit_width(static_cast<uint32_t>(value - 1)))),
-          multiplier_(static_cast<uint32_t>((((int64_t{1} << shift_) - value) << 32) / value + 1)) {
-    }
+          multiplier_(static_cast<uint32_t>(core::ceil_div(int64_t{1} << (31 + shift_), value))) {}
 
     constexpr int value() const { return value_; }
 
     constexpr int divide(int numerator) const {
-        const auto n = static_cast<uint32_t>(numerator);
-        return static_cast<int>((static_cast<uint32_t>(uint64_t{n} * multiplier_ >> 32) + n) >>
+        const uint32_t doubled = 2 * static_cast<uint32_t>(numerator);
+        return static_cast<int>(static_cast<uint32_t>(uint64_t{doubled} * multiplier_ >> 32) >>
                                 shift_);
     }
 
@@ -41,7 +40,7 @@ public:
 private:
     int value_ = 1;
     int shift_ = 0;
-    uint32_t multiplier_ = 1;
+    uint32_t multiplier_ = 1U << 31;  // 2^(31 + shift) / value, rounded up
 };
 
 }  // namespace convops::gpu

@@ -14,12 +14,11 @@ struct Fusion {
     const void* addend = nullptr;  // null if there is none
 };
 
-inline Fusion fusion_of(const Problem& problem, const Buffers& buffers) {
+// Without its pointers.
+inline Fusion fusion_of(const Problem& problem) {
     return {.epilogue = problem.epilogue,
-            .bias = problem.adds_bias() ? buffers.bias : nullptr,
             .bias_stride = problem.bias.strides[1],
-            .bias_is_f32 = problem.bias.dtype == DType::kF32,
-            .addend = problem.addend.present() ? buffers.addend : nullptr};
+            .bias_is_f32 = problem.bias.dtype == DType::kF32};
 }
 
 }  // namespace convops::gpu

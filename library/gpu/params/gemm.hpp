@@ -1,123 +1,145 @@
-// The tiles and parameters of the implicit GEMMs.
+// The parameters of the implicit GEMMs.
 //
 // One operand is the im2col matrix: a line for each pixel, holding the channels of each of its
 // taps. It is never stored. The other is a plain matrix. The two data directions gather: they
 // multiply the im2col matrix by the weights, along the lines. The weight gradient multiplies y by
 // the im2col matrix, across the lines.
+//
+// Operands are addressed in pieces: the channels that one load brings. The index that is summed
+// over "moves" from step to step, and the other one is "fixed". The columns move in a gather, and
+// the pixels in the weight gradient.
 #pragma once
 
 #include "gpu/params/fusion.hpp"
-#include "gpu/params/loops.hpp"
+#include "gpu/params/gemm_tile.hpp"
+#include "gpu/params/mixed_radix.hpp"
+#include "gpu/params/requantization.hpp"
 #include "gpu/params/tensor_map.hpp"
-#include "gpu/params/vector.hpp"
 #include "gpu/params/view.hpp"
 
 namespace convops::gpu {
 
-// What multiplies, and what feeds it.
-enum class Unit {
-    kFma,    // any GPU's f32 units; staged through registers
-    kMma,    // mma.sync, from sm_80 on; cp.async
-    kMfma,   // CDNA's matrix cores; staged through registers
-    kWmma,   // RDNA3's; staged through registers
-    kWgmma,  // Hopper's warpgroups; cp.async
-    kTma,    // the same; a persistent kernel, in which one more warpgroup drives TMA
-};
-
-// A warp finishes its sums a band at a time, through shared memory of its own.
-inline constexpr int kBandRows = 16;
-inline constexpr int kMostBandColumns = 64;
-
-// A block computes m rows by n columns, k terms to a step. Its warps share them as a grid.
-struct GemmTile {
-    Unit unit = Unit::kFma;
-    int m = 0;
-    int n = 0;
-    int k = 0;
-    int stages = 2;
-    int warps_m = 2;
-    int warps_n = 2;
-    int load_bytes = kVectorBytes;
-
-    constexpr int lanes() const { return unit == Unit::kMfma ? 64 : 32; }
-    constexpr int warps() const { return warps_m * warps_n; }
-    constexpr int threads() const { return (warps() + (unit == Unit::kTma ? 4 : 0)) * lanes(); }
-    constexpr int band_columns() const { return std::min(n / warps_n, int{kMostBandColumns}); }
-    constexpr int band_bytes() const { return kBandRows * band_columns() * int{sizeof(float)}; }
-    constexpr int stage_bytes(int element_bytes) const { return (m + n) * k * element_bytes; }
-
-    // The bands reuse the stages, except where the next tile's copies are already filling those.
-    constexpr int shared_bytes(int element_bytes) const {
-        constexpr int kBarrierBytes = 16;
-        const int pipeline = stages * stage_bytes(element_bytes);
-        const int bands = warps() * band_bytes();
-        return unit == Unit::kTma ? pipeline + bands + stages * kBarrierBytes
-                                  : std::max(pipeline, bands);
-    }
-};
-
 using Triple = std::array<int, 3>;  // depth, height, width
+
+// The bits for all axes' fields in a BorderTest.
+inline constexpr int kGatherBorderBits = 16;
+inline constexpr int kGradientBorderBits = 32;
+
+// One axis of the source, and its field in a BorderTest.
+struct SourceAxis {
+    int size;
+    int fixed_step;  // in the source, from one fixed position to the next
+    Divisor moving_step;
+    int moving_count;  // at most, in any phase
+    int shift;
+    uint32_t guard;  // the bit above the field; 0 where no tap falls on padding
+};
 
 // The pixels that have the same taps. Only a strided backward-data pass has more than one such set.
 struct GemmPhase {
-    Raster pixels;
-    Raster taps;
+    MixedRadix pixels;   // w, h, d, image
+    MixedRadix columns;  // of the im2col matrix, in pieces: channels, and the tap's w, h and d
     int pixel_count;
-    int im2col_width;  // taps times padded channels
+    int column_count;
     int steps_per_split;
-    int weight_first;  // the offset of the first tap in a row of the weights
-    Triple source_first;
-    Triple result_first;
+
+    // An element of the im2col matrix lies at the sum of these three, in pieces.
+    uint32_t source_first;
+    LinearForm pixel_source;
+    LinearForm column_source;
+    LinearForm moving_fields;  // the moving index's positions, as a BorderTest takes them
+
+    uint32_t weight_first;  // in a row of the weights, likewise
+    LinearForm column_weight;
+    int64_t weight_sums_at;  // in bytes from the start of quantized weights
+
+    Triple source_origin;  // of the first pixel's first tap
+    Triple result_origin;
+};
+
+enum class StorePath {
+    kElements,
+    kVectors,
+    kDense,  // vectors, a pitch that leads through all rows, and no activation but a clamp
+};
+
+// Where the sums go.
+struct GemmResult {
+    View values;  // or the first split's partial sums
+    View addend;
+    Fusion fusion;
+    Triple step;         // from pixel to pixel
+    int rows;            // of a group, in the weight gradient
+    int channels;        // of a group
+    int64_t split_step;  // from one split's partial sums to the next; 0 without them
+    // In elements, from each pixel to the next. The first is 0 unless both tensors have one.
+    int pitch;
+    int addend_pitch;
+    StorePath path;
+    bool down_rows;  // neighbouring rows are closer in memory than neighbouring columns
+    // For weights with a zero point: each pixel's terms of the source, summed by group.
+    bool has_source_sums;
+    View source_sums;
+    // Of kDense.
+    bool clamps;
+    float least;
+    float most;
+};
+
+// Where a vector of sums lies in each view of the GemmResult, in elements.
+struct ResultOffsets {
+    int64_t values;
+    int64_t addend;
+    int64_t source_sums;
 };
 
 inline constexpr int kPhasesPerLaunch = 8;
+using GemmPhases = std::array<GemmPhase, kPhasesPerLaunch>;
 
 struct GemmParams {
-    View source;  // of the im2col matrix
-    Triple source_size;
-    Triple source_step;  // from pixel to pixel
-    Triple tap_step;
-    Divisor tap_channels;  // of an im2col line, with all padding
-    int group_channels;    // from one group to the next in the source
+    const void* source;  // of the im2col matrix
+    int64_t image_pieces;
+    int group_pieces;
+    std::array<SourceAxis, 3> axes;
+    uint32_t guards;  // of all the axes
 
     const void* matrix;
-    int64_t matrix_pitch;
-    int matrix_channels;  // of a group, with any padding
-    Triple weight_step;   // from tap to tap
+    uint32_t matrix_pitch;  // in pieces
+    int matrix_extent;      // of a group: rows of the weights, or pieces of y's channels
 
-    View result;  // or the first split's partial sums
-    View addend;
-    Fusion fusion;
-    Triple result_step;
-    int result_rows;      // of a group, in the weight gradient
-    int result_channels;  // of a group
-    int64_t split_step;   // from one split's partial sums to the next; 0 without them
-    bool stores_vectors;
-    bool stores_down_rows;  // neighbouring rows are closer in memory than neighbouring columns
+    GemmResult result;
+    Requantization requantization;
 
     Divisor column_tiles;
     Divisor row_tiles;
     Divisor groups;
-    std::array<GemmPhase, kPhasesPerLaunch> phases;
+    int tasks;
+    GemmPhases phases;  // a persistent kernel serves only the first
 };
 
-// A launch serves the first phase alone.
 struct TmaGemmParams {
     TensorMap im2col;
     TensorMap matrix;
     int im2col_rank;  // 0 where the im2col matrix is the source as it lies
-    int tasks;
+    int tap_channels;
+    Triple pixel_step;
+    Triple tap_step;
+    Triple tap_end;  // the offset just past the last tap
+    // Among the taps of the whole kernel. A carry also takes back the steps of the next axis in.
     int weight_tap_first;
     Triple weight_tap_step;
+    Triple weight_tap_carry;
     GemmParams gemm;
 };
 
-// One tile in one dtype. A kernel takes TmaGemmParams if its unit is kTma, and else GemmParams.
-struct GemmKernel {
-    DType dtype;
-    GemmTile tile;
-    const void* gather;
-    const void* gradient;
+struct SumWeightsParams {
+    void* packed;
+    int64_t row_words;  // of four codes
+    int piece_words;
+    int rows;
+    GemmPhases phases;
 };
+
+Kernel<SumWeightsParams> sum_weights_kernel();
 
 }  // namespace convops::gpu

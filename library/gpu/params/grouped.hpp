@@ -2,6 +2,7 @@
 #pragma once
 
 #include "gpu/params/fusion.hpp"
+#include "gpu/params/requantization.hpp"
 #include "gpu/params/sliding_axis.hpp"
 #include "gpu/params/tiled_kernel.hpp"
 #include "gpu/params/view.hpp"
@@ -39,6 +40,7 @@ struct GroupedConvParams {
     int64_t weight_in_bytes;
     const float* weights;  // [tap][in of the group][result channel]
     Fusion fusion;
+    Requantization requantization;
     bool fused;  // whether there is an epilogue, and shared memory for it
     int tiles;   // of one phase, over the batch
     int result_channels;
@@ -106,6 +108,7 @@ using GroupedGradientKernel = TiledKernel<SlidingTile, GroupedGradientParams>;
 
 std::vector<GroupedConvKernel> depthwise_conv_kernels();
 std::vector<GroupedConvKernel> grouped_conv_kernels();
+std::vector<GroupedConvKernel> int8_grouped_kernels();
 std::vector<GroupedGradientKernel> grouped_gradient_kernels();
 Kernel<PackGroupedParams> pack_grouped_kernel();
 

@@ -17,28 +17,21 @@ struct Kernel {
 };
 
 template <class T>
-inline constexpr DType kDTypeOf = std::is_same_v<T, float>  ? DType::kF32
-                                  : std::is_same_v<T, Half> ? DType::kF16
-                                                            : DType::kBF16;
+inline constexpr DType kDTypeOf = DType::kDefault;
+template <>
+inline constexpr DType kDTypeOf<float> = DType::kF32;
+template <>
+inline constexpr DType kDTypeOf<Half> = DType::kF16;
+template <>
+inline constexpr DType kDTypeOf<BFloat16> = DType::kBF16;
+template <>
+inline constexpr DType kDTypeOf<uint8_t> = DType::kU8;
+template <>
+inline constexpr DType kDTypeOf<int8_t> = DType::kS8;
 
 // Whether the build has tuned instances for a dtype; see CONVOPS_GPU_DTYPES.
 constexpr bool is_built(DType dtype) {
     return (CONVOPS_GPU_DTYPE_MASK >> static_cast<int>(dtype) & 1) != 0;
-}
-
-// Returns make(T{}) for the element type of a dtype that is built, and else an empty result.
-// Nothing is instantiated for the others.
-template <class Result, class Make>
-Result with_built_type(DType dtype, Make make) {
-    const auto pick = [&]<class T>(T element) -> Result {
-        if constexpr (is_built(kDTypeOf<T>)) {
-            return make(element);
-        } else {
-            return {};
-        }
-    };
-    if (dtype == DType::kF32) return pick(float{});
-    return dtype == DType::kF16 ? pick(Half{}) : pick(BFloat16{});
 }
 
 }  // namespace convops::gpu

@@ -12,7 +12,8 @@ struct PadChannelsParams {
     Loops::Steps channel_steps;
     int64_t channel_stride;  // in the source
     int channels;
-    const void* source;
+    uint8_t flip;        // what each 8-bit element is XORed with
+    const void* source;  // for those, null stands for zeros
     void* target;
 };
 

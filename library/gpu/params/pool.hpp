@@ -3,6 +3,7 @@
 
 #include "core/problem/problem.hpp"
 #include "gpu/params/divisor.hpp"
+#include "gpu/params/requantization.hpp"
 #include "gpu/params/tiled_kernel.hpp"
 #include "gpu/params/vector.hpp"
 #include "gpu/params/view.hpp"
@@ -96,6 +97,7 @@ struct PoolTile {
     int w = 1;
 
     constexpr int channels(int64_t element_bytes) const {
+        if (element_bytes == 1) return adjacent ? kRequantizedChannels : 1;
         const bool reads_indices = backward && reduction != Reduction::kAverage;
         return adjacent && !reads_indices ? static_cast<int>(kVectorBytes / element_bytes) : 4;
     }
@@ -108,11 +110,13 @@ struct PoolParams {
     View addend;
     View indices;
     Epilogue epilogue;
+    Requantization requantization;
     TileSteps tap_steps;   // in the source
     int64_t spread_bytes;  // in the source, between a thread's channels when they are spread
     bool fused;
     bool dilated;
-    float scale;  // one over an average's divisor; 0 to count each window
+    float divisor;  // of an average; 0 to count each window
+    float scale;    // one over that, or 0
     int channels;
     int batch;
     int height;  // of the result
@@ -148,6 +152,7 @@ struct GlobalPoolParams {
     View addend;
     View indices;
     Epilogue epilogue;
+    Requantization requantization;
     float divisor;
     int64_t pixel_stride;
     int pixels;
@@ -163,5 +168,7 @@ using GlobalPoolKernel = TiledKernel<GlobalPoolTile, GlobalPoolParams>;
 
 std::vector<PoolKernel> pool_kernels();
 std::vector<GlobalPoolKernel> global_pool_kernels();
+std::vector<PoolKernel> int8_pool_kernels();
+std::vector<GlobalPoolKernel> int8_global_pool_kernels();
 
 }  // namespace convops::gpu

@@ -15,10 +15,11 @@ struct TransposeTile {
     int columns = 64;
     int vector = 1;  // elements of each access, on both sides
 
+    // In shared memory. No two threads write bytes of one 16-bit word.
+    constexpr int slot_bytes() const { return std::max(element_bytes, 2); }
+
     // An odd number of banks, so that a column of the tile is spread over them all.
-    constexpr int pitch_bytes() const {
-        return columns * element_bytes + std::max(element_bytes, 4);
-    }
+    constexpr int pitch_bytes() const { return columns * slot_bytes() + std::max(element_bytes, 4); }
 };
 
 struct TransposeParams {

@@ -10,6 +10,9 @@ namespace convops::gpu {
 
 inline constexpr int kVectorBytes = 16;  // the widest access of a thread
 
+// load_piece reaches this far past its base: AMD's buffer instructions take 32-bit offsets.
+inline constexpr int64_t kMaxBufferBytes = int64_t{1} << 31;
+
 // N is a power of two. Index it with constants only, or it leaves the registers.
 template <class T, int N>
 struct alignas(N * sizeof(T) < kVectorBytes ? N * sizeof(T) : kVectorBytes) Vector {

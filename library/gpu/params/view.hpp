@@ -21,11 +21,6 @@ struct View {
     }
 };
 
-// The view of an operand that the problem lacks has null data.
-constexpr View view_of(const Tensor& tensor, void* data) {
-    return {tensor.present() ? data : nullptr, tensor.strides};
-}
-
 // From one row, and one column, of a tile to the next. Walking a tile by adding bytes that the host
 // has worked out takes two instructions an access; multiplying out strides takes over ten.
 struct TileSteps {

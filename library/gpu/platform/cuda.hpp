@@ -32,6 +32,13 @@ CONVOPS_DEVICE int block_count(int axis = 0) {
 
 CONVOPS_DEVICE void barrier() { __syncthreads(); }
 CONVOPS_DEVICE void warp_barrier() { __syncwarp(); }
+CONVOPS_DEVICE void keep_order() {}
+
+template <class Word>
+CONVOPS_DEVICE Word opaque(Word word) {
+    asm("" : "+r"(word));
+    return word;
+}
 
 template <class V>
 CONVOPS_DEVICE V shuffle_xor(V value, int mask) {
@@ -46,6 +53,29 @@ CONVOPS_DEVICE V load_global(const void* source) {
 template <class V>
 CONVOPS_DEVICE void store_global(void* target, const V& value) {
     *static_cast<WordsOf<V>*>(target) = std::bit_cast<WordsOf<V>>(value);
+}
+
+template <class V>
+CONVOPS_DEVICE void store_global_if(bool valid, void* target, const V& value) {
+    const auto words = std::bit_cast<Vector<uint32_t, 4>>(value);
+    asm volatile(
+        "{.reg .pred valid; setp.ne.u32 valid, %0, 0;"
+        "@valid st.global.v4.u32 [%1], {%2, %3, %4, %5};}" ::"r"(int{valid}),
+        "l"(target), "r"(words[0]), "r"(words[1]), "r"(words[2]), "r"(words[3])
+        : "memory");
+}
+
+// Written in C++, this would add the parts of the base one by one.
+template <int Bytes>
+CONVOPS_DEVICE const void* piece_address(const void* base, uint32_t index) {
+    const void* address;
+    asm("mad.wide.u32 %0, %1, %2, %3;" : "=l"(address) : "r"(index), "n"(Bytes), "l"(base));
+    return address;
+}
+
+template <class V>
+CONVOPS_DEVICE V load_piece(const void* base, uint32_t index, bool valid) {
+    return valid ? load_global<V>(static_cast<const V*>(base) + index) : V{};
 }
 
 // Swizzled tiles of the warpgroup instructions need this alignment.
@@ -70,17 +100,48 @@ CONVOPS_DEVICE void store_shared(int at, const V& value) {
 
 template <int Bytes>
 CONVOPS_DEVICE void copy_async(int at, const void* source, bool valid) {
-    const int source_bytes = valid ? Bytes : 0;
+#define CONVOPS_COPY_ASYNC(mode)                                                         \
+    asm volatile("{.reg .pred ignored; setp.eq.u32 ignored, %3, 0; cp.async." mode       \
+                 " [%0], [%1], %2, ignored;}" ::"r"(shared_address(at)),                 \
+                 "l"(source), "n"(Bytes), "r"(int{valid})                                \
+                 : "memory")
     if constexpr (Bytes == 16) {
-        asm volatile(
-            "cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2;" ::"r"(shared_address(at)),
-            "l"(source), "r"(source_bytes)
-            : "memory");
+        CONVOPS_COPY_ASYNC("cg.shared.global.L2::128B");
     } else {
-        asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;" ::"r"(shared_address(at)),
-                     "l"(source), "n"(Bytes), "r"(source_bytes)
-                     : "memory");
+        CONVOPS_COPY_ASYNC("ca.shared.global");
     }
+#undef CONVOPS_COPY_ASYNC
+}
+
+template <int Bytes>
+CONVOPS_DEVICE void copy_async_if(bool valid, int at, const void* source) {
+#define CONVOPS_COPY_ASYNC(mode)                                                  \
+    asm volatile("{.reg .pred valid; setp.ne.u32 valid, %3, 0; @valid cp.async." mode \
+                 " [%0], [%1], %2;}" ::"r"(shared_address(at)),                   \
+                 "l"(source), "n"(Bytes), "r"(int{valid})                         \
+                 : "memory")
+    if constexpr (Bytes == 16) {
+        CONVOPS_COPY_ASYNC("cg.shared.global.L2::128B");
+    } else {
+        CONVOPS_COPY_ASYNC("ca.shared.global");
+    }
+#undef CONVOPS_COPY_ASYNC
+}
+
+template <int Bytes>
+CONVOPS_DEVICE void fill_shared_if(bool valid, int at, uint32_t word) {
+    static_assert(Bytes == 4 || Bytes == 16, "only these sizes are spelled out");
+#define CONVOPS_FILL(type, words)                                                      \
+    asm volatile("{.reg .pred valid; setp.ne.u32 valid, %2, 0; @valid st.shared." type \
+                 " [%0], " words ";}" ::"r"(shared_address(at)),                       \
+                 "r"(word), "r"(int{valid})                                            \
+                 : "memory")
+    if constexpr (Bytes == 16) {
+        CONVOPS_FILL("v4.u32", "{%1, %1, %1, %1}");
+    } else {
+        CONVOPS_FILL("u32", "%1");
+    }
+#undef CONVOPS_FILL
 }
 
 CONVOPS_DEVICE void commit_copies() { asm volatile("cp.async.commit_group;" ::: "memory"); }
@@ -122,7 +183,9 @@ CONVOPS_DEVICE T narrow(float x) {
 template <class T>
 CONVOPS_DEVICE uint32_t max_word(uint32_t a, uint32_t b) {
     uint32_t larger;
-    if constexpr (std::is_same_v<T, float>) {
+    if constexpr (std::is_same_v<T, uint16_t>) {
+        larger = __vmaxu2(a, b);
+    } else if constexpr (std::is_same_v<T, float>) {
         asm("max.NaN.f32 %0, %1, %2;" : "=r"(larger) : "r"(a), "r"(b));
     } else if constexpr (std::is_same_v<T, Half>) {
         asm("max.NaN.f16x2 %0, %1, %2;" : "=r"(larger) : "r"(a), "r"(b));
@@ -130,6 +193,18 @@ CONVOPS_DEVICE uint32_t max_word(uint32_t a, uint32_t b) {
         asm("max.NaN.bf16x2 %0, %1, %2;" : "=r"(larger) : "r"(a), "r"(b));
     }
     return larger;
+}
+
+// Rounding keeps the order of values, so it may come first, and then two are clamped at a time.
+template <class T>
+CONVOPS_DEVICE uint32_t clamp_pair(float low, float high, float least, float most) {
+    uint32_t pair = max_word<T>(narrow_pair<T>(low, high), narrow_pair<T>(least, least));
+    if constexpr (std::is_same_v<T, Half>) {
+        asm("min.NaN.f16x2 %0, %0, %1;" : "+r"(pair) : "r"(narrow_pair<T>(most, most)));
+    } else {
+        asm("min.NaN.bf16x2 %0, %0, %1;" : "+r"(pair) : "r"(narrow_pair<T>(most, most)));
+    }
+    return pair;
 }
 
 }  // namespace convops::gpu

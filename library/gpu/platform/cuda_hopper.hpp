@@ -29,27 +29,32 @@ namespace convops::gpu {
     CONVOPS_SUMS_64, CONVOPS_SUMS_16(64), CONVOPS_SUMS_16(80), CONVOPS_SUMS_16(96), \
         CONVOPS_SUMS_16(112)
 
-// After the descriptors come: add to the sums, the signs of A and B, and their transposition.
-#define CONVOPS_WGMMA(type, n, count, a, b, transposed)                                   \
-    asm volatile("wgmma.mma_async.sync.aligned.m64n" #n "k16.f32." type "." type          \
-                 " {" CONVOPS_NAMES_##count "}, %" #a ", %" #b ", 1, 1, 1, %" #transposed \
-                                            ", %" #transposed ";"                         \
-                 : CONVOPS_SUMS_##count                                                   \
+// After the descriptors come: add to the sums, the signs of A and B, and for 16-bit types their
+// transposition.
+#define CONVOPS_TRANSPOSED(operand) ", %" #operand ", %" #operand
+#define CONVOPS_UNTRANSPOSED(operand) ""
+#define CONVOPS_WGMMA(k, type, tail, n, count, a, b, transposed)                             \
+    asm volatile("wgmma.mma_async.sync.aligned.m64n" #n k ".f32." type "." type              \
+                 " {" CONVOPS_NAMES_##count "}, %" #a ", %" #b ", 1, 1, 1" tail(transposed) ";" \
+                 : CONVOPS_SUMS_##count                                                      \
                  : "l"(a_descriptor), "l"(b_descriptor), "n"(kTransposed ? 1 : 0))
-#define CONVOPS_WGMMA_OF(type)                                        \
-    if constexpr (N == 64) CONVOPS_WGMMA(type, 64, 32, 32, 33, 34);   \
-    if constexpr (N == 128) CONVOPS_WGMMA(type, 128, 64, 64, 65, 66); \
-    if constexpr (N == 256) CONVOPS_WGMMA(type, 256, 128, 128, 129, 130)
+#define CONVOPS_WGMMA_OF(k, type, tail)                                        \
+    if constexpr (N == 64) CONVOPS_WGMMA(k, type, tail, 64, 32, 32, 33, 34);   \
+    if constexpr (N == 128) CONVOPS_WGMMA(k, type, tail, 128, 64, 64, 65, 66); \
+    if constexpr (N == 256) CONVOPS_WGMMA(k, type, tail, 256, 128, 128, 129, 130)
 
 template <class T, int N, bool kTransposed>
 CONVOPS_DEVICE void wgmma(Vector<float, N / 2>& sums, SharedMatrix a, SharedMatrix b) {
     static_assert(N == 64 || N == 128 || N == 256, "only these widths are spelled out");
     const uint64_t a_descriptor = a.descriptor(shared_address(0));
     const uint64_t b_descriptor = b.descriptor(shared_address(0));
-    if constexpr (std::is_same_v<T, Half>) {
-        CONVOPS_WGMMA_OF("f16");
+    if constexpr (std::is_same_v<T, float>) {
+        static_assert(!kTransposed, "wgmma transposes only 16-bit elements");
+        CONVOPS_WGMMA_OF("k8", "tf32", CONVOPS_UNTRANSPOSED);
+    } else if constexpr (std::is_same_v<T, Half>) {
+        CONVOPS_WGMMA_OF("k16", "f16", CONVOPS_TRANSPOSED);
     } else {
-        CONVOPS_WGMMA_OF("bf16");
+        CONVOPS_WGMMA_OF("k16", "bf16", CONVOPS_TRANSPOSED);
     }
 }
 
@@ -83,6 +88,15 @@ CONVOPS_DEVICE void yield_registers() {
     asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(N));
 }
 
+CONVOPS_DEVICE bool elect_one() {
+    int elected;
+    asm volatile("{.reg .pred one; elect.sync _|one, 0xffffffff; selp.s32 %0, 1, 0, one;}"
+                 : "=r"(elected));
+    return elected != 0;
+}
+
+CONVOPS_DEVICE int uniform(int value) { return __shfl_sync(~0U, value, 0); }
+
 CONVOPS_DEVICE void init_barrier(int at, int arrivals) {
     asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(shared_address(at)), "r"(arrivals)
                  : "memory");
@@ -98,15 +112,35 @@ CONVOPS_DEVICE void arrive_expecting(int at, int bytes) {
                  : "memory");
 }
 
+CONVOPS_DEVICE void arrive_after_copies(int at) {
+    asm volatile("cp.async.mbarrier.arrive.noinc.shared::cta.b64 [%0];" ::"r"(shared_address(at))
+                 : "memory");
+}
+
 CONVOPS_DEVICE void wait_barrier(int at, int parity) {
+    constexpr uint32_t kPatienceNanoseconds = 4'000'000'000;  // the timer's low word wraps at 4.3 s
     asm volatile(
         "{\n"
-        ".reg .pred done;\n"
+        ".reg .pred done, patient;\n"
+        ".reg .u32 start, waited;\n"
+        "mbarrier.try_wait.parity.shared::cta.b64 done, [%0], %1;\n"
+        "@done bra DONE;\n"
+        "mov.u32 start, %%globaltimer_lo;\n"
         "AGAIN: mbarrier.try_wait.parity.shared::cta.b64 done, [%0], %1;\n"
-        "@!done bra AGAIN;\n"
+        "@done bra DONE;\n"
+        "mov.u32 waited, %%globaltimer_lo;\n"
+        "sub.u32 waited, waited, start;\n"
+        "setp.lt.u32 patient, waited, %2;\n"
+        "@patient bra AGAIN;\n"
+        "trap;\n"
+        "DONE:\n"
         "}" ::"r"(shared_address(at)),
-        "r"(parity)
+        "r"(parity), "n"(kPatienceNanoseconds)
         : "memory");
+}
+
+CONVOPS_DEVICE void prefetch(const TensorMap& map) {
+    asm volatile("prefetch.tensormap [%0];" ::"l"(&map) : "memory");
 }
 
 // The map must be a kernel parameter.

@@ -38,6 +38,22 @@ CONVOPS_DEVICE void mma(Vector<float, 4>& sums, const Vector<uint32_t, 4>& a,
 #undef CONVOPS_MMA
 }
 
+template <class T>
+CONVOPS_DEVICE void mma(Vector<int32_t, 4>& sums, const Vector<uint32_t, 4>& a,
+                        const Vector<uint32_t, 2>& b) {
+#define CONVOPS_MMA(type)                                                        \
+    asm volatile("mma.sync.aligned.m16n8k32.row.col.s32." type                   \
+                 ".s8.s32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};" \
+                 : "+r"(sums[0]), "+r"(sums[1]), "+r"(sums[2]), "+r"(sums[3])    \
+                 : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]))
+    if constexpr (std::is_signed_v<T>) {
+        CONVOPS_MMA("s8");
+    } else {
+        CONVOPS_MMA("u8");
+    }
+#undef CONVOPS_MMA
+}
+
 CONVOPS_DEVICE uint32_t round_to_tf32(uint32_t bits) {
     uint32_t rounded;
     asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(rounded) : "f"(std::bit_cast<float>(bits)));

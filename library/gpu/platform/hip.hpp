@@ -11,7 +11,14 @@
 namespace convops::gpu {
 
 template <class Body>
-__attribute__((global, amdgpu_flat_work_group_size(1, Body::kThreads))) void kernel_entry(
+inline constexpr int kMinWavesOf = 1;
+
+template <class Body>
+    requires requires { Body::kMinWaves; }
+inline constexpr int kMinWavesOf<Body> = Body::kMinWaves;
+
+template <class Body>
+__attribute__((global, amdgpu_flat_work_group_size(1, Body::kThreads), amdgpu_waves_per_eu(kMinWavesOf<Body>))) void kernel_entry(
     const typename Body::Params params) {
     Body::run(params);
 }
@@ -49,6 +56,15 @@ CONVOPS_DEVICE void warp_barrier() {
     __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "wavefront");
 }
 
+// Left alone, the scheduler saves registers by moving loads down to their use.
+CONVOPS_DEVICE void keep_order() { __builtin_amdgcn_sched_barrier(0); }
+
+template <class Word>
+CONVOPS_DEVICE Word opaque(Word word) {
+    asm("" : "+v"(word));
+    return word;
+}
+
 template <class V>
 CONVOPS_DEVICE V shuffle_xor(V value, int mask) {
     const int source = (thread_index() & (warp_size() - 1)) ^ mask;
@@ -63,6 +79,56 @@ CONVOPS_DEVICE V load_global(const void* source) {
 template <class V>
 CONVOPS_DEVICE void store_global(void* target, const V& value) {
     *static_cast<WordsOf<V>*>(target) = std::bit_cast<WordsOf<V>>(value);
+}
+
+template <class V>
+CONVOPS_DEVICE void store_global_if(bool valid, void* target, const V& value) {
+    if (valid) store_global(target, value);
+}
+
+template <int Bytes>
+CONVOPS_DEVICE const void* piece_address(const void* base, uint32_t index) {
+    return static_cast<const char*>(base) + int64_t{index} * Bytes;
+}
+
+// The builtins take the compiler's own vectors.
+template <class T, int N>
+using Native = T __attribute__((ext_vector_type(N)));
+
+// Clang has builtins for these only from version 19 on. The arguments are a buffer's descriptor,
+// the lane's and the wave's offsets in bytes, and the cache policy.
+__attribute__((device)) int buffer_load_4(Native<int, 4>, int, int, int) __asm(
+    "llvm.amdgcn.raw.buffer.load.i32");
+__attribute__((device)) Native<int, 2> buffer_load_8(Native<int, 4>, int, int, int) __asm(
+    "llvm.amdgcn.raw.buffer.load.v2i32");
+__attribute__((device)) Native<int, 4> buffer_load_16(Native<int, 4>, int, int, int) __asm(
+    "llvm.amdgcn.raw.buffer.load.v4i32");
+
+// The descriptor's last word: 32-bit data with no stride, checked against the size in bytes.
+#ifdef __GFX9__
+inline constexpr int kBufferFormat = 0x00020000;
+#elif defined(__GFX10__)
+inline constexpr int kBufferFormat = 0x31014000;
+#else
+inline constexpr int kBufferFormat = 0x31004000;
+#endif
+
+// What lies past a buffer's end reads as zeros, so no branch is needed.
+template <class V>
+CONVOPS_DEVICE V load_piece(const void* base, uint32_t index, bool valid) {
+    constexpr auto kEnd = static_cast<int>(kMaxBufferBytes);
+    const auto address = std::bit_cast<Native<int, 2>>(base);
+    const Native<int, 4> descriptor = {__builtin_amdgcn_readfirstlane(address[0]),
+                                       __builtin_amdgcn_readfirstlane(address[1]), kEnd,
+                                       kBufferFormat};
+    const int offset = valid ? static_cast<int>(index * uint32_t{sizeof(V)}) : kEnd;
+    if constexpr (sizeof(V) == 4) {
+        return std::bit_cast<V>(buffer_load_4(descriptor, offset, 0, 0));
+    } else if constexpr (sizeof(V) == 8) {
+        return std::bit_cast<V>(buffer_load_8(descriptor, offset, 0, 0));
+    } else {
+        return std::bit_cast<V>(buffer_load_16(descriptor, offset, 0, 0));
+    }
 }
 
 CONVOPS_DEVICE char* shared_memory() {
@@ -85,6 +151,18 @@ template <int Bytes>
 CONVOPS_DEVICE void copy_async(int at, const void* source, bool valid) {
     using Words = Vector<uint32_t, Bytes / 4>;
     store_shared(at, valid ? load_global<Words>(source) : Words{});
+}
+
+template <int Bytes>
+CONVOPS_DEVICE void copy_async_if(bool valid, int at, const void* source) {
+    if (valid) copy_async<Bytes>(at, source, true);
+}
+
+template <int Bytes>
+CONVOPS_DEVICE void fill_shared_if(bool valid, int at, uint32_t word) {
+    Vector<uint32_t, Bytes / 4> words;
+    for (uint32_t& own : words.elements) own = word;
+    if (valid) store_shared(at, words);
 }
 
 CONVOPS_DEVICE void commit_copies() {}
@@ -111,6 +189,11 @@ CONVOPS_DEVICE uint32_t narrow_pair(float low, float high) {
 }
 
 template <class T>
+CONVOPS_DEVICE uint32_t clamp_pair(float low, float high, float least, float most) {
+    return narrow_pair<T>(Epilogue::clamp(low, least, most), Epilogue::clamp(high, least, most));
+}
+
+template <class T>
 CONVOPS_DEVICE uint32_t max_word(uint32_t a, uint32_t b) {
     auto larger = std::bit_cast<Vector<T, 4 / sizeof(T)>>(a);
     const auto other = std::bit_cast<decltype(larger)>(b);
@@ -120,6 +203,13 @@ CONVOPS_DEVICE uint32_t max_word(uint32_t a, uint32_t b) {
         if (value > widen(larger[i]) || value != value) larger[i] = other[i];
     }
     return std::bit_cast<uint32_t>(larger);
+}
+
+template <>
+CONVOPS_DEVICE uint32_t max_word<uint16_t>(uint32_t a, uint32_t b) {
+    using Pair = Native<uint16_t, 2>;
+    return std::bit_cast<uint32_t>(
+        __builtin_elementwise_max(std::bit_cast<Pair>(a), std::bit_cast<Pair>(b)));
 }
 
 }  // namespace convops::gpu

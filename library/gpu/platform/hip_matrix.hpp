@@ -3,10 +3,7 @@
 
 namespace convops::gpu {
 
-// The builtins take the compiler's own vectors, with bf16 as shorts.
-template <class T, int N>
-using Native = T __attribute__((ext_vector_type(N)));
-
+// The builtins take bf16 as shorts.
 template <class T, int N>
 CONVOPS_DEVICE auto native(const Vector<T, N>& values) {
     using Element = std::conditional_t<std::is_same_v<T, Half>, _Float16,
@@ -29,6 +26,20 @@ CONVOPS_DEVICE void mfma(Vector<float, 4>& sums, const Vector<T, kMfmaTerms<T>>&
 }
 
 template <class T>
+CONVOPS_DEVICE void mfma(Vector<float, 16>& sums, const Vector<T, kMfmaTerms<T>>& a,
+                         const Vector<T, kMfmaTerms<T>>& b) {
+    Native<float, 16> d = native(sums);
+    if constexpr (std::is_same_v<T, float>) {
+        d = __builtin_amdgcn_mfma_f32_32x32x2f32(a[0], b[0], d, 0, 0, 0);
+    } else if constexpr (std::is_same_v<T, Half>) {
+        d = __builtin_amdgcn_mfma_f32_32x32x8f16(native(a), native(b), d, 0, 0, 0);
+    } else {
+        d = __builtin_amdgcn_mfma_f32_32x32x8bf16_1k(native(a), native(b), d, 0, 0, 0);
+    }
+    sums = std::bit_cast<Vector<float, 16>>(d);
+}
+
+template <class T>
 CONVOPS_DEVICE void wmma(Vector<float, 8>& sums, const Vector<T, 16>& a, const Vector<T, 16>& b) {
     Native<float, 8> d = native(sums);
     if constexpr (std::is_same_v<T, Half>) {
@@ -37,6 +48,31 @@ CONVOPS_DEVICE void wmma(Vector<float, 8>& sums, const Vector<T, 16>& a, const V
         d = __builtin_amdgcn_wmma_f32_16x16x16_bf16_w32(native(a), native(b), d);
     }
     sums = std::bit_cast<Vector<float, 8>>(d);
+}
+
+// gfx90a takes half as many terms at a time.
+template <class T>
+CONVOPS_DEVICE void mfma(Vector<int32_t, 16>& sums, const Vector<T, 8>& a, const Vector<T, 8>& b) {
+    auto d = std::bit_cast<Native<int, 16>>(sums);
+#ifdef __gfx90a__
+    const auto a_words = std::bit_cast<Native<int, 2>>(a);
+    const auto b_words = std::bit_cast<Native<int, 2>>(b);
+    d = __builtin_amdgcn_mfma_i32_32x32x8i8(a_words[0], b_words[0], d, 0, 0, 0);
+    d = __builtin_amdgcn_mfma_i32_32x32x8i8(a_words[1], b_words[1], d, 0, 0, 0);
+#else
+    d = __builtin_amdgcn_mfma_i32_32x32x16_i8(std::bit_cast<int64_t>(a), std::bit_cast<int64_t>(b),
+                                              d, 0, 0, 0);
+#endif
+    sums = std::bit_cast<Vector<int32_t, 16>>(d);
+}
+
+template <class T>
+CONVOPS_DEVICE void wmma(Vector<int32_t, 8>& sums, const Vector<T, 16>& a, const Vector<T, 16>& b) {
+    constexpr bool kSigned = true;
+    constexpr bool kSaturates = false;
+    sums = std::bit_cast<Vector<int32_t, 8>>(__builtin_amdgcn_wmma_i32_16x16x16_iu8_w32(
+        kSigned, std::bit_cast<Native<int, 4>>(a), kSigned, std::bit_cast<Native<int, 4>>(b),
+        std::bit_cast<Native<int, 8>>(sums), kSaturates));
 }
 
 }  // namespace convops::gpu

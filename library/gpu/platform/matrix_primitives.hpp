@@ -6,8 +6,12 @@
 //   mma<T>(sums, a, b)               16x8 sums += 16 rows by 8 columns of 32 bytes; float is TF32
 //   round_to_tf32(bits)              to nearest; mma itself would truncate
 // AMD:
-//   mfma<T>(sums, a, b)              CDNA, 64 lanes: 16x16 sums of 4 * kMfmaTerms<T> terms
+//   mfma<T>(sums, a, b)              CDNA, 64 lanes: 16x16 sums of 4 * kMfmaTerms<T> terms, or
+//                                    with 16 sums to a lane, 32x32 of half as many terms
 //   wmma<T>(sums, a, b)              RDNA3, 32 lanes: 16x16 sums of 16 terms
+//
+// With 8-bit codes the sums are s32, and wrap. T is then a's type, and b is s8. AMD's take only s8,
+// and mfma only as 32x32.
 #pragma once
 
 #include "gpu/platform/primitives.hpp"
@@ -15,7 +19,7 @@
 namespace convops::gpu {
 
 template <class T>
-inline constexpr int kMfmaTerms = sizeof(T) == 2 ? 4 : 1;
+inline constexpr int kMfmaTerms = sizeof(T) == 4 ? 1 : 8 / sizeof(T);
 
 }  // namespace convops::gpu
 

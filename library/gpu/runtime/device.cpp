@@ -68,6 +68,8 @@ private:
         const int rounds = info().emulated ? 1 : 2000;
         const Grid grid{.blocks = kBlocksPerMultiprocessor * info().hardware.gpu.multiprocessors,
                         .shared_bytes = peak.shared_bytes};
+        const DeviceScope scope(ordinal());
+        runtime::load(peak.kernel.entry, peak.shared_bytes);
         const auto work = [&](void* stream) {
             launch(peak.kernel, grid, {rounds, 0.5F, nullptr}, {.stream = stream});
         };

@@ -28,14 +28,21 @@ void repair_for_small_tensor(const TensorShape& shape, TensorMap& map) {
         int version = 0;
         return cudaDriverGetVersion(&version) == cudaSuccess && version <= 13010;
     }();
-    int64_t bytes = 2 * int64_t{shape.dims[0]};
+    int64_t bytes = shape.element_bytes * int64_t{shape.dims[0]};
     for (int i = 1; i < shape.rank; ++i) bytes += (shape.dims[i] - 1) * shape.byte_strides[i - 1];
     if (driver_errs && bytes < 128 << 10) map.words[1] &= ~(uint64_t{1} << 21);
 }
 
 }  // namespace
 
-TensorMap encode(const TensorShape& shape) {
+// A context that the caller has made current is kept.
+void bind_context() {
+    static auto* const current = driver_function<decltype(cuCtxGetCurrent)>("cuCtxGetCurrent");
+    CUcontext context = nullptr;
+    if (current(&context) != CUDA_SUCCESS || context == nullptr) set_device(current_device());
+}
+
+TensorMap encode(const TensorShape& shape, const void* data) {
     static auto* const tiled =
         driver_function<decltype(cuTensorMapEncodeTiled)>("cuTensorMapEncodeTiled");
     static auto* const im2col =
@@ -46,13 +53,15 @@ TensorMap encode(const TensorShape& shape) {
     std::ranges::copy(shape.dims, dims.begin());
     std::ranges::copy(shape.byte_strides, strides.begin());
     std::ranges::copy(shape.steps, steps.begin() + 1);
-    const std::array<cuuint32_t, 3> box{kTensorCopyChannels, 1,
+    const std::array<cuuint32_t, 3> box{static_cast<cuuint32_t>(kTensorCopyBytes / shape.element_bytes), 1,
                                         static_cast<cuuint32_t>(shape.lines)};
 
+    const auto type = shape.element_bytes == 4 ? CU_TENSOR_MAP_DATA_TYPE_TFLOAT32
+                                               : CU_TENSOR_MAP_DATA_TYPE_UINT16;
     CUtensorMap encoded{};
     const auto call = [&](auto* function, auto... mode_arguments) {
-        return function(&encoded, CU_TENSOR_MAP_DATA_TYPE_UINT16, shape.rank,
-                        const_cast<void*>(shape.data), dims.data(), strides.data(),
+        return function(&encoded, type, shape.rank,
+                        const_cast<void*>(data), dims.data(), strides.data(),
                         mode_arguments..., steps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE,
                         CU_TENSOR_MAP_SWIZZLE_128B, CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
                         CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
@@ -73,7 +82,9 @@ TensorMap encode(const TensorShape& shape) {
 
 #else
 
-convops::gpu::TensorMap convops::gpu::runtime::encode(const TensorShape&) {
+void convops::gpu::runtime::bind_context() {}
+
+convops::gpu::TensorMap convops::gpu::runtime::encode(const TensorShape&, const void*) {
     fail(Status::kUnsupported, "only NVIDIA GPUs have tensor maps");
 }
 

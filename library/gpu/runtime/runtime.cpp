@@ -43,13 +43,25 @@ std::string explain_absence(hipError_t error) {
                        hipGetErrorName(error));
 }
 
+// HIP reports the clock of the memory's controller: this many transfers take one of its cycles.
+double transfers_per_clock(const std::string& isa) {
+    if (isa.starts_with("gfx94") || isa.starts_with("gfx95")) return 4;  // HBM3
+    return isa.starts_with("gfx9") ? 2 : 16;                             // HBM2, or GDDR6
+}
+
+// HIP does not report AMD's Infinity Cache. This is the largest of each series.
+int64_t last_cache_bytes(const std::string& isa, int64_t l2_bytes) {
+    if (isa.starts_with("gfx94") || isa.starts_with("gfx95")) return int64_t{256} << 20;
+    return isa.starts_with("gfx9") ? l2_bytes : int64_t{128} << 20;
+}
+
 Properties read_properties(int ordinal) {
     hipDeviceProp_t device{};
     check(hipGetDeviceProperties(&device, ordinal), "reading the device's properties");
     const std::string target = device.gcnArchName;  // "gfx942:sramecc+:xnack-"
     const std::string isa = target.substr(0, target.find(':'));
     const bool is_cdna = isa.starts_with("gfx9");
-    const double cdna_rate = isa == "gfx90a" ? 512 : 1024;
+    const double cdna_rate = isa == "gfx90a" ? 512 : 1024;  // of the instructions that we use
     // On RDNA the runtime counts pairs of compute units, which share twice a block's memory.
     const auto shared_bytes = static_cast<int64_t>(device.sharedMemPerBlock);
     return {.model = device.name,
@@ -62,9 +74,9 @@ Properties read_properties(int ordinal) {
                 .shared_bytes_per_block = shared_bytes,
                 .shared_bytes_per_multiprocessor = shared_bytes * (is_cdna ? 1 : 2),
                 .registers_per_multiprocessor = is_cdna ? 128 << 10 : 192 << 10,
-                .l2_bytes = device.l2CacheSize,
+                .l2_bytes = last_cache_bytes(isa, device.l2CacheSize),
                 .cycles_per_second = 1e3 * device.clockRate,
-                .memory_bytes_per_second = 2e3 * device.memoryClockRate * device.memoryBusWidth / 8,
+                .memory_bytes_per_second = 1e3 * transfers_per_clock(isa) * device.memoryClockRate * device.memoryBusWidth / 8,
                 .fma_per_cycle = is_cdna ? 64.0 : 128.0,
                 .matrix_fma_per_cycle = is_cdna ? cdna_rate : 512}};
 }

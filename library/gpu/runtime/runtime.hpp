@@ -61,8 +61,11 @@ void load(const void* entry, int64_t shared_bytes);
 
 void launch(const void* entry, const Grid& grid, const void* params, void* stream);
 
-// Works on the host alone, and allocates nothing.
-TensorMap encode(const TensorShape& shape);
+// Gives a thread that has no context that of its device. The runtime's own calls do so themselves.
+void bind_context();
+
+// Works on the host alone, and allocates nothing. The thread must have a context.
+TensorMap encode(const TensorShape& shape, const void* data);
 
 }  // namespace runtime
 

@@ -6,6 +6,9 @@
 
 namespace convops::gpu {
 
+template <class T>
+using SumOf = std::conditional_t<std::is_integral_v<T>, int32_t, float>;
+
 template <int kBlock>
 struct ProbeKernel {
     using Params = ProbeParams;

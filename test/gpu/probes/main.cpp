@@ -53,10 +53,8 @@ std::string answer_of(const Probe& probe) {
     auto* memory = static_cast<char*>(runtime::allocate(std::ssize(bytes)));
     runtime::copy(memory, bytes.data(), std::ssize(bytes), nullptr);
     ProbeParams params{.input = memory, .output = memory + kProbeBytes};
-    if (std::optional<TensorShape> shape = probe.shape) {
-        shape->data = memory;
-        params.map = runtime::encode(*shape);
-    }
+    if (probe.shape) params.map = runtime::encode(*probe.shape, memory);
+    runtime::load(probe.kernel.entry, kSharedBytesWithoutOptIn);
     launch(probe.kernel, {.shared_bytes = kSharedBytesWithoutOptIn}, params, {});
     runtime::copy(bytes.data(), memory, std::ssize(bytes), nullptr);
     runtime::release(memory);

@@ -14,8 +14,8 @@ struct Convert : ProbeKernel<256> {
     CONVOPS_DEVICE static void run(const Params& p) {
         // Exact in f32, but not in T; some are ties.
         const float value = widen(given<T>(p, 0)) * static_cast<float>(2049 + thread_index());
-        answer(p, Vector<uint32_t, 2>{narrow_pair<T>(value, -value),
-                                      max_word<T>(given<uint32_t>(p, 1), given<uint32_t>(p, 2))});
+        answer(p, Vector<uint32_t, 4>{narrow_pair<T>(value, -value), clamp_pair<T>(value, -value, -4097, 9001),
+                                      max_word<T>(given<uint32_t>(p, 1), given<uint32_t>(p, 2)), max_word<uint16_t>(given<uint32_t>(p, 1), given<uint32_t>(p, 2))});
     }
 };
 
@@ -31,6 +31,28 @@ struct Copy : ProbeKernel<64> {
     }
 };
 
+template <int kBytes>
+struct CopyOrFill : ProbeKernel<64> {
+    CONVOPS_DEVICE static void run(const Params& p) {
+        const int own = thread_index() * kBytes;
+        copy_async_if<kBytes>(thread_index() % 3 != 0, own, piece_address<kBytes>(p.input, thread_index()));
+        fill_shared_if<kBytes>(thread_index() % 3 == 0, own, thread_index());
+        commit_copies();
+        wait_copies<0>();
+        answer(p, load_shared<Vector<uint32_t, kBytes / 4>>(own));
+    }
+};
+
+// Invalid lanes name a piece that is far outside.
+template <int kBytes>
+struct LoadPiece : ProbeKernel<64> {
+    CONVOPS_DEVICE static void run(const Params& p) {
+        const bool valid = thread_index() % 3 != 0;
+        const uint32_t index = 5 * thread_index() + (valid ? 0 : 1 << 26);
+        answer(p, load_piece<Vector<uint32_t, kBytes / 4>>(p.input, index, valid));
+    }
+};
+
 }  // namespace
 
 void add_portable_probes(Probes& probes) {
@@ -39,6 +61,10 @@ void add_portable_probes(Probes& probes) {
     probes.push_back({"convert_bf16", nullptr, DType::kBF16, kernel_of<Convert<BFloat16>>()});
     probes.push_back({"copy_async_8", nullptr, DType::kF32, kernel_of<Copy<8>>()});
     probes.push_back({"copy_async_16", nullptr, DType::kF32, kernel_of<Copy<16>>()});
+    probes.push_back({"copy_or_fill_4", nullptr, DType::kF32, kernel_of<CopyOrFill<4>>()});
+    probes.push_back({"copy_or_fill_16", nullptr, DType::kF32, kernel_of<CopyOrFill<16>>()});
+    probes.push_back({"load_piece_4", nullptr, DType::kF32, kernel_of<LoadPiece<4>>()});
+    probes.push_back({"load_piece_16", nullptr, DType::kF32, kernel_of<LoadPiece<16>>()});
 }
 
 }  // namespace convops::gpu

@@ -16,7 +16,7 @@ struct LoadMatrices : ProbeKernel<32> {
 template <class T>
 struct Mma : ProbeKernel<32> {
     CONVOPS_DEVICE static void run(const Params& p) {
-        Vector<float, 4> sums{1, 2, 3, 4};
+        Vector<SumOf<T>, 4> sums{1, 2, 3, 4};
         mma<T>(sums, given<Vector<uint32_t, 4>>(p, 0), given<Vector<uint32_t, 2>>(p, 2));
         answer(p, sums);
     }
@@ -37,6 +37,8 @@ void add_sm80_probes(Probes& probes) {
     probes.push_back({"mma_f16", "sm80", DType::kF16, kernel_of<Mma<Half>>()});
     probes.push_back({"mma_bf16", "sm80", DType::kBF16, kernel_of<Mma<BFloat16>>()});
     probes.push_back({"mma_tf32", "sm80", DType::kF32, kernel_of<Mma<float>>()});
+    probes.push_back({"mma_u8", "sm80", DType::kS8, kernel_of<Mma<uint8_t>>()});
+    probes.push_back({"mma_s8", "sm80", DType::kS8, kernel_of<Mma<int8_t>>()});
     probes.push_back({"round_to_tf32", "sm80", DType::kF32, kernel_of<RoundToTf32>()});
 }
 

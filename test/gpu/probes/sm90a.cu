@@ -16,7 +16,7 @@ struct Wgmma : ProbeKernel<128> {
         Vector<float, N / 2> sums{1};
         pin_registers(sums);
         wgmma_fence();
-        wgmma<T, N, kTransposed>(sums, {kStart, kLeading, 1024}, {8192 + kStart, kLeading, 1024});
+        wgmma<T, N, kTransposed>(sums, {0, kStart, kLeading, 1024}, {8192, kStart, kLeading, 1024});
         wgmma_commit();
         wgmma_wait<0>();
         pin_registers(sums);
@@ -46,6 +46,22 @@ struct Handshake : ProbeKernel<64> {
     }
 };
 
+// One warp copies, and the other waits for its copies at a barrier.
+struct CopiesArrive : ProbeKernel<64> {
+    CONVOPS_DEVICE static void run(const Params& p) {
+        constexpr int kBarrier = 32 * kVectorBytes;
+        if (thread_index() == 0) init_barrier(kBarrier, 32);
+        barrier();
+        const int own = thread_index() % 32 * kVectorBytes;
+        if (thread_index() < 32) {
+            copy_async<kVectorBytes>(own, p.input + own, true);
+            arrive_after_copies(kBarrier);
+        }
+        wait_barrier(kBarrier, 0);
+        answer(p, load_shared<Vector<uint32_t, 4>>(kBarrier - kVectorBytes - own));
+    }
+};
+
 constexpr int kLines = 64;
 
 // A rank of 0 stands for tiled mode. Each copy runs off the tensor's channels and off its end.
@@ -67,18 +83,18 @@ struct TensorCopy : ProbeKernel<128> {
 };
 
 template <int kRank>
-Probe tensor_copy(const char* name, std::array<int, 5> dims) {
-    TensorShape shape{.dims = dims, .rank = std::max(kRank, 3), .lines = kLines};
-    for (int64_t i = 0, stride = 2; i + 1 < shape.rank; ++i) {
+Probe tensor_copy(const char* name, std::array<int, 5> dims, int lower_w = -1, DType dtype = DType::kF16) {
+    TensorShape shape{.dims = dims, .rank = std::max(kRank, 3), .lines = kLines, .element_bytes = static_cast<int>(size_of(dtype))};
+    for (int64_t i = 0, stride = size_of(dtype); i + 1 < shape.rank; ++i) {
         shape.byte_strides[i] = stride *= dims[i];
     }
     shape.im2col = kRank != 0;
     for (int i = 0; i < kRank - 2; ++i) {
-        shape.lower[i] = -1;
+        shape.lower[i] = i == 0 ? lower_w : -1;
         shape.upper[i] = -i;
         shape.steps[i] = i == 0 ? 2 : 1;
     }
-    return {name, "sm90a", DType::kF16, kernel_of<TensorCopy<kRank>>(), shape};
+    return {name, "sm90a", dtype, kernel_of<TensorCopy<kRank>>(), shape};
 }
 
 }  // namespace
@@ -89,11 +105,16 @@ void add_sm90a_probes(Probes& probes) {
         {"wgmma_256", "sm90a", DType::kBF16, kernel_of<Wgmma<BFloat16, 256, false>>()});
     probes.push_back(
         {"wgmma_128_trans", "sm90a", DType::kF16, kernel_of<Wgmma<Half, 128, true>>()});
+    probes.push_back({"wgmma_tf32", "sm90a", DType::kF32, kernel_of<Wgmma<float, 128, false>>()});
+    probes.push_back({"copies_arrive", "sm90a", DType::kF32, kernel_of<CopiesArrive>()});
     probes.push_back({"mbarrier", "sm90a", DType::kF32, kernel_of<Handshake>()});
     probes.push_back(tensor_copy<0>("tma_tiled", {72, 3, 50}));
     probes.push_back(tensor_copy<3>("tma_im2col_1d", {72, 41, 3}));
     probes.push_back(tensor_copy<4>("tma_im2col_2d", {72, 9, 5, 3}));
     probes.push_back(tensor_copy<5>("tma_im2col_3d", {72, 5, 3, 4, 3}));
+    // A backward pass with wide padding starts its windows inside the tensor.
+    probes.push_back(tensor_copy<4>("tma_im2col_inside", {72, 9, 5, 3}, 1));
+    probes.push_back(tensor_copy<4>("tma_im2col_tf32", {40, 9, 5, 3}, -1, DType::kF32));
 }
 
 }  // namespace convops::gpu

@@ -7,7 +7,8 @@ namespace {
 
 constexpr int64_t kCopyThreads = 256;
 
-// Zero if no one pitch leads through all the pixels.
+}  // namespace
+
 int64_t pitch_of(const Tensor& tensor) {
     if (tensor.plane_size() == 1) {
         return tensor.dims[0] == 1 ? tensor.channels() : tensor.strides[0];
@@ -15,8 +16,6 @@ int64_t pitch_of(const Tensor& tensor) {
     const int64_t pitch = pixel_stride(tensor).value_or(0);
     return tensor.dims[0] == 1 || tensor.strides[0] == pitch * tensor.plane_size() ? pitch : 0;
 }
-
-}  // namespace
 
 GemmOperand GemmOperand::activations(const Request& request, const Tensor& tensor, int64_t vector,
                                      bool as_matrix) {
@@ -27,6 +26,7 @@ GemmOperand GemmOperand::activations(const Request& request, const Tensor& tenso
                          Dimension{groups, channels * tensor.strides[1]}},
                         {channels, tensor.strides[1]}, tensor.dtype, vector);
     operand.copies_ = channel_vector(tensor, channels, request.options) < vector ||
+                      std::ranges::min(tensor.strides) < 0 ||
                       (as_matrix && pitch_of(tensor) < tensor.channels());
     Tensor loaded = tensor;
     if (operand.copies_) {
@@ -49,7 +49,7 @@ GemmOperand GemmOperand::weights(const Request& request, int64_t vector) {
     GemmOperand operand({groups, rows, dimension(2), dimension(3), dimension(4)}, channels, w.dtype,
                         vector);
     // Plain channels-last weights are already that matrix, going forward.
-    operand.copies_ = request.options.packed_weights || problem.writes_x() ||
+    operand.copies_ = request.options.packed_weights || problem.writes_x() || problem.is_quantized() ||
                       w != LayoutCopy::channels_last(w) ||
                       channel_vector(w, w.channels(), request.options) < vector;
     operand.pitch_ = problem.taps() * operand.channels();
@@ -75,7 +75,7 @@ double GemmOperand::copy_seconds(const GpuHardware& gpu) const {
                                 .instructions = 100 + 5 * real(vector_)});
 }
 
-void GemmOperand::copy(const void* from, void* to, const Queue& queue) const {
+void GemmOperand::list_copy(void* Buffers::* buffer, const Launches& launches, uint8_t flip) const {
     struct Loop {
         int64_t size;
         int64_t source_step;
@@ -92,9 +92,7 @@ void GemmOperand::copy(const void* from, void* to, const Queue& queue) const {
     std::ranges::sort(loops, std::greater{}, [](const Loop& l) { return std::abs(l.source_step); });
 
     PadChannelsParams params{.channel_stride = channels_.stride,
-                             .channels = static_cast<int>(channels_.size),
-                             .source = from,
-                             .target = to};
+                             .channels = static_cast<int>(channels_.size), .flip = flip};
     params.loops.count = static_cast<int>(elements() / vector_);
     for (int i = 0; i < Loops::kDepth; ++i) {
         params.loops.sizes[i] = Divisor(loops[i].size);
@@ -102,8 +100,12 @@ void GemmOperand::copy(const void* from, void* to, const Queue& queue) const {
         params.target_steps[i] = loops[i].target_step;
         params.channel_steps[i] = loops[i].channel_step;
     }
-    launch(pad_channels_kernel(element_bytes_, vector_),
-           {.blocks = copy_blocks(), .threads = kCopyThreads}, params, queue);
+    launches.add(pad_channels_kernel(element_bytes_, vector_),
+                 {.blocks = copy_blocks(), .threads = kCopyThreads}, params,
+                 [buffer](PadChannelsParams& bound, const Operands& operands) {
+                     bound.source = buffer ? operands.buffers.*buffer : nullptr;
+                     bound.target = operands.workspace;
+                 });
 }
 
 }  // namespace convops::gpu

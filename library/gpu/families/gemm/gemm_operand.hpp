@@ -1,11 +1,15 @@
-// An operand as a GEMM loads it: whole, aligned vectors of adjacent channels. One that does not lie
-// like that is copied first, in one pass that changes its layout and pads its channels with zeros.
+// An operand as a GEMM loads it: whole, aligned vectors of adjacent channels, with no negative
+// stride. One that does not lie like that is copied first, in one pass that changes its layout and
+// pads its channels with zeros.
 #pragma once
 
 #include "gpu/families/direct.hpp"
 #include "gpu/params/pad.hpp"
 
 namespace convops::gpu {
+
+// From each pixel to the next, through the batch. Zero if no one pitch leads through them all.
+int64_t pitch_of(const Tensor& tensor);
 
 class GemmOperand {
 public:
@@ -27,7 +31,10 @@ public:
     int64_t copy_bytes() const { return copies_ ? elements() * element_bytes_ : 0; }
     int64_t copy_blocks() const;
     double copy_seconds(const GpuHardware& gpu) const;
-    void copy(const void* from, void* to, const Queue& queue) const;
+
+    // From that buffer to the start of the workspace. Each element, but not the padding, is XORed
+    // with `flip`. A null buffer stands for zeros.
+    void list_copy(void* Buffers::* buffer, const Launches& launches, uint8_t flip = 0) const;
 
 private:
     struct Dimension {

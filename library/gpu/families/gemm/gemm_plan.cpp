@@ -12,26 +12,24 @@ int64_t load_width(const GemmKernel& kernel) {
 }
 
 bool is_tf32(const GemmKernel& kernel) {
-    return kernel.tile.unit == Unit::kMma && kernel.dtype == DType::kF32;
-}
-
-bool is_hopper(const GemmTile& tile) {
-    return tile.unit == Unit::kWgmma || tile.unit == Unit::kTma;
+    const Unit unit = kernel.tile.unit;
+    return kernel.dtype == DType::kF32 && (unit == Unit::kMma || unit == Unit::kTma);
 }
 
 // The multiply-adds that a multiprocessor can keep up in a cycle.
 double fma_per_cycle(const GemmKernel& kernel, const GpuHardware& gpu) {
     constexpr double kMostForMmaSync = 1300;  // on Hopper it reaches under two thirds of the peak
-    const bool is_f32 = kernel.dtype == DType::kF32;
+    const double rate = 2 / real(size_of(kernel.dtype));  // over that of 16-bit elements
     switch (kernel.tile.unit) {
         case Unit::kFma:
             return 0.7 * gpu.fma_per_cycle;
         case Unit::kMma:
-            return std::min(0.9 * gpu.matrix_fma_per_cycle, kMostForMmaSync) / (is_f32 ? 2 : 1);
+            return rate * std::min(0.9 * gpu.matrix_fma_per_cycle, kMostForMmaSync);
         case Unit::kMfma:
-            return 0.8 * (is_f32 ? 2 * gpu.fma_per_cycle : gpu.matrix_fma_per_cycle);
+            return 0.8 * (kernel.dtype == DType::kF32 ? 2 * gpu.fma_per_cycle
+                                                      : rate * gpu.matrix_fma_per_cycle);
         case Unit::kTma:
-            return 0.9 * gpu.matrix_fma_per_cycle;
+            return 0.9 * rate * gpu.matrix_fma_per_cycle;
         default:
             return 0.8 * gpu.matrix_fma_per_cycle;
     }
@@ -44,7 +42,7 @@ double step_cycles(const GemmKernel& kernel, const GpuHardware& gpu) {
     const GemmTile& tile = kernel.tile;
     const double line_bytes = real(tile.k * size_of(kernel.dtype));
     const double staged = (tile.m + tile.n) * line_bytes;
-    const int readers_of_b = is_hopper(tile) ? tile.m / 64 : tile.warps_m;
+    const int readers_of_b = tile.is_persistent() ? tile.m / 64 : tile.warps_m;
     const double read = (tile.m * tile.warps_n + tile.n * readers_of_b) * line_bytes;
     return std::max({real(int64_t{tile.m} * tile.n * tile.k) / fma_per_cycle(kernel, gpu),
                      (staged + read) / kSharedBytesPerCycle,
@@ -56,8 +54,9 @@ double step_cycles(const GemmKernel& kernel, const GpuHardware& gpu) {
 std::string variant_of(const GemmKernel& kernel) {
     constexpr std::array kUnits = {"fma", "mma", "mfma", "wmma", "wgmma", "tma"};
     const GemmTile& tile = kernel.tile;
+    const bool is_mma_tf32 = tile.unit == Unit::kMma && is_tf32(kernel);
     return fmt::format("{}_{}x{}x{}_s{}_v{}",
-                       is_tf32(kernel) ? "tf32" : kUnits[static_cast<size_t>(tile.unit)], tile.m,
+                       is_mma_tf32 ? "tf32" : kUnits[static_cast<size_t>(tile.unit)], tile.m,
                        tile.n, tile.k, tile.stages, load_width(kernel));
 }
 
@@ -78,13 +77,15 @@ Verdict GemmFamily::check(const Request& request, const Config& config) {
         return refuse("is not for depthwise layers");
     }
     const int64_t channels = problem.source().channels() / problem.groups;
-    if (kernel.tile.load_bytes < kVectorBytes && (channels - 1) / load_width(kernel) % 2 != 0) {
+    const int64_t full_width = kVectorBytes / size_of(kernel.dtype);
+    if (load_width(kernel) < full_width &&
+        round_up(channels, load_width(kernel)) == round_up(channels, full_width)) {
         return refuse("saves no padding over full-width loads on {} channels", channels);
     }
     if (const Verdict verdict = check_positions(problem); !verdict) return verdict;
     const double most = std::max({real(problem.batch()) * real(problem.x.plane_size()),
                                   real(problem.batch()) * real(problem.y.plane_size()),
-                                  real(problem.taps()) * real(channels + kTensorCopyChannels),
+                                  real(problem.taps()) * real(channels + kTensorCopyBytes),
                                   real(problem.w.size())});
     if (most > kMostExtent) return refuse("needs at most {} pixels, and weights", kMostExtent);
     return accept();
@@ -92,10 +93,10 @@ Verdict GemmFamily::check(const Request& request, const Config& config) {
 
 GemmFamily::GemmFamily(const Request& request, const Config& config)
     : problem_(request.problem),
+      options_(request.options),
       kernel_(config.kernel),
       gpu_(request.hardware.gpu),
       forces_split_k_(config.split_k),
-      packs_each_run_(!request.options.packed_weights),
       source_(GemmOperand::activations(request, problem_.source(), load_width(kernel_),
                                        tile().unit == Unit::kTma)),
       matrix_(is_gradient()
@@ -106,37 +107,42 @@ GemmFamily::GemmFamily(const Request& request, const Config& config)
     if (forces_split_k_ || is_gradient()) split_k_ = choose_split_k();
     const Tensor& result = problem_.result();
     const int64_t channels = result.channels() / (is_gradient() ? 1 : problem_.groups);
-    const int64_t vector = kVectorBytes / element_bytes();
+    const int64_t vector = result_vector(element_bytes());
     result_has_vectors_ =
         split_k_ > 1 ? channels % vector == 0
-                     : channel_vector(result, channels, request.options) >= vector &&
-                           channel_vector(problem_.addend, channels, request.options) >= vector;
+                     : has_vectors(result, channels, vector, request.options) &&
+                           has_vectors(problem_.addend, channels, vector, request.options);
+}
+
+int64_t GemmFamily::phases_along(const Axis& axis) const {
+    return problem_.writes_x() ? std::min(axis.stride, axis.in) : 1;
 }
 
 // Saturates past the limit, so that it cannot overflow.
 int64_t GemmFamily::phase_count() const {
     int64_t count = 1;
-    for (const Axis& axis : problem_.axes) {
-        if (problem_.writes_x()) count *= std::min({axis.stride, axis.in, kMostPhases + 1});
-    }
+    for (const Axis& axis : problem_.axes) count *= std::min(phases_along(axis), kMostPhases + 1);
     return count;
+}
+
+AxisPhase GemmFamily::axis_phase(const Axis& axis, int64_t phase) const {
+    return problem_.writes_x() ? backward_phase(axis, {phase, axis.in})
+                               : forward_phase(axis, {0, axis.out});
 }
 
 AxisPhases GemmFamily::axis_phases(int64_t phase) const {
     AxisPhases along{};
     for (int a = 2; a >= 0; --a) {
         const Axis& axis = problem_.axes[a];
-        const int64_t phases = std::min(axis.stride, axis.in);
-        along[a] = problem_.writes_x() ? backward_phase(axis, {phase % phases, axis.in})
-                                       : forward_phase(axis, {0, axis.out});
-        phase /= phases;
+        along[a] = axis_phase(axis, phase % phases_along(axis));
+        phase /= phases_along(axis);
     }
     return along;
 }
 
 // TMA takes one tap at a time, and fills up the last copy of each with zeros.
 int64_t GemmFamily::tap_channels() const {
-    return round_up(source_.channels(), tile().unit == Unit::kTma ? kTensorCopyChannels : 1);
+    return round_up(source_.channels(), tile().unit == Unit::kTma ? tile().k : 1);
 }
 
 GemmFamily::Extents GemmFamily::extents() const {
@@ -159,18 +165,22 @@ int64_t GemmFamily::tiles_per_phase() const {
 int64_t GemmFamily::resident_blocks() const {
     constexpr int64_t kPersistentRegisters = 128;  // on average, which allows two small blocks
     const int64_t sums = tile().m * tile().n / (tile().warps() * tile().lanes());
-    const int64_t registers =
-        std::min<int64_t>(64 + sums + (is_hopper(tile()) ? 0 : sums / 2), 255);
+    const int64_t registers = std::min<int64_t>(64 + sums + sums / 2, 255);
     return gpu::resident_blocks(gpu_, tile().threads(), tile().shared_bytes(element_bytes()),
-                                tile().unit == Unit::kTma ? kPersistentRegisters : registers);
+                                tile().is_persistent() ? kPersistentRegisters : registers);
 }
 
-// As many as fill one wave, while each is long enough to pay for its partial sums.
+// As many as fill one wave, while each is long enough to pay for its partial sums. A weight
+// gradient takes more if its splits would not be within reach of 32-bit offsets.
 int64_t GemmFamily::choose_split_k() const {
     constexpr int64_t kLeastDepth = 256;
     const int64_t wave = gpu_.multiprocessors * std::min<int64_t>(resident_blocks(), 2);
-    return std::max<int64_t>(
-        std::min(wave / tiles_per_phase() / phase_count(), extents_.depth / kLeastDepth), 1);
+    const int64_t filling =
+        std::min(wave / tiles_per_phase() / phase_count(), extents_.depth / kLeastDepth);
+    const double elements = std::max(real(problem_.batch()) * real(source_.strides()[0]),
+                                     real(extents_.depth) * real(matrix_.pitch()));
+    const double reaching = is_gradient() ? 4 * elements * real(element_bytes()) / real(reach_bytes()) : 0;
+    return std::max({filling, static_cast<int64_t>(std::min(reaching, real(extents_.depth / kLeastDepth))), int64_t{1}});
 }
 
 Verdict GemmFamily::check_blocking() const {
@@ -180,13 +190,14 @@ Verdict GemmFamily::check_blocking() const {
     }
     const Verdict verdict = check_blocks(
         std::max({tiles_per_phase() * split_k_, source_.copy_blocks(), matrix_.copy_blocks()}));
-    return verdict && tile().unit == Unit::kTma ? check_tma() : verdict;
+    if (!verdict) return verdict;
+    return tile().unit == Unit::kTma ? check_tma() : check_addressing();
 }
 
 double GemmFamily::kernel_seconds() const {
-    const bool is_persistent = tile().unit == Unit::kTma;
+    const bool is_persistent = tile().is_persistent();
     const int64_t phases = phase_count();
-    const int64_t launches = is_persistent ? phases : ceil_div(phases, kPhasesPerLaunch);
+    const int64_t launches = ceil_div(phases, phases_per_launch());
     const int64_t blocks = tiles_per_phase() * split_k_ * ceil_div(phases, launches);
     const double mean_depth = is_gradient() ? real(extents_.depth)
                                             : real(problem_.taps() * tap_channels()) / real(phases);
@@ -208,31 +219,33 @@ double GemmFamily::kernel_seconds() const {
 }
 
 // Matrix units may truncate as they add, so their error grows with the root of a sum's length. TF32
-// rounds each of two factors to 11 bits.
+// keeps 11 bits of each of two factors: mma.sync gets them rounded, and wgmma may get them truncated.
 Accuracy GemmFamily::accuracy() const {
-    if (tile().unit == Unit::kFma) return {};
+    if (tile().unit == Unit::kFma || problem_.is_quantized()) return {};
     const double adding = 64 + std::sqrt(real(ceil_div(extents_.depth, split_k_)));
-    return {.error_factor = adding + (is_tf32(kernel_) ? 1 << 14 : 0)};
+    const double narrowing = tile().unit == Unit::kTma ? 1 << 15 : 1 << 14;
+    return {.error_factor = adding + (is_tf32(kernel_) ? narrowing : 0)};
 }
 
 Requirements GemmFamily::requirements() const {
     Requirements requirements{
         .seconds = kernel_seconds() + source_.copy_seconds(gpu_) + bias_.seconds(),
-        .workspace_bytes =
-            round_up(source_.copy_bytes(), kWorkspaceAlignment) + bias_.workspace_bytes(),
+        .workspace_bytes = round_up(source_.copy_bytes(), kWorkspaceAlignment),
         .accuracy = accuracy(),
-        .unproven = is_hopper(tile())};
-    if (packs_each_run_) requirements.seconds += matrix_.copy_seconds(gpu_);
+        .unproven = tile().is_persistent()};
+    if (!options_.packed_weights) requirements.seconds += matrix_.copy_seconds(gpu_);
     if (is_gradient()) {
         requirements.workspace_bytes += round_up(matrix_.copy_bytes(), kWorkspaceAlignment);
     } else {
         requirements.packed_bytes = matrix_.copy_bytes();
         requirements.packed_format = packed_format_id(problem_, "gemm", {matrix_.channels()});
     }
+    if (problem_.is_quantized()) add_quantized(requirements);
     if (split_k_ > 1) {
         requirements.seconds += partials().seconds(gpu_);
         requirements.workspace_bytes += partials().bytes();
     }
+    requirements.workspace_bytes = std::max(requirements.workspace_bytes, bias_.workspace_bytes());
     return requirements;
 }
 

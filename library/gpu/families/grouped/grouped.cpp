@@ -123,6 +123,14 @@ std::string variant_of(const SlidingTile& tile) {
 
 Verdict GroupedConvFamily::check(const Request& request, const Config& config) {
     const Problem& problem = request.problem;
+    if (problem.is_quantized()) {
+        // f32 holds every whole number up to 2^24. A code is at most 255 from its zero point.
+        const bool is_plain = problem.w.dtype == DType::kS8 && !problem.weights_zero_point.present();
+        const int64_t most_terms = (1 << 24) / (255 * (is_plain ? 128 : 255));
+        if (problem.taps() * GroupShape(problem).in > most_terms) {
+            return refuse("needs sums of at most {} terms, which are exact in f32", most_terms);
+        }
+    }
     Verdict verdict = check_tile(request, config.tile, problem.result());
     if (verdict) {
         verdict =
@@ -156,7 +164,9 @@ GroupedConvFamily::GroupedConvFamily(const Request& request, const Config& confi
                .result_steps = {problem_.result(), axes[1].result_step(), axes[2].result_step()},
                .weight_steps = {packed, axes[1].tap_step, axes[2].tap_step},
                .weight_in_bytes = channels * kSumBytes,
-               .fused = problem_.has_epilogue(),
+               .fusion = fusion_of(problem_),
+               .requantization = Requantization(problem_),
+               .fused = problem_.has_epilogue() || problem_.is_quantized(),
                .tiles = static_cast<int>(tiles),
                .result_channels = static_cast<int>(channels),
                .in_per_group = static_cast<int>(group.in),
@@ -187,19 +197,20 @@ Requirements GroupedConvFamily::requirements() const {
         launch_seconds(gpu_, {operand_bytes(problem_), threads_, registers, instructions, rows}));
 }
 
-void GroupedConvFamily::run(const Buffers& buffers, std::byte*, const Queue& queue) const {
+void GroupedConvFamily::list(const Launches& launches) const {
     const SlidingTile& tile = config_.tile;
     const int64_t threads = config_.kernel.threads;
-    GroupedConvParams params = params_;
-    params.source.data = buffers.source(problem_);
-    params.result.data = buffers.result(problem_);
-    params.weights = static_cast<const float*>(buffers.w);
-    params.fusion = fusion_of(problem_, buffers);
     const int64_t tile_bytes = kSumBytes * tile.h * tile.w * tile.result_vector();
-    launch(config_.kernel,
-           {.blocks = ceil_div(threads_, threads),
-            .shared_bytes = params.fused ? threads * tile_bytes : 0},
-           params, queue);
+    launches.add(config_.kernel,
+                 {.blocks = ceil_div(threads_, threads),
+                  .shared_bytes = params_.fused ? threads * tile_bytes : 0},
+                 params_, [](GroupedConvParams& params, const Operands& operands) {
+                     params.source.data = operands.source();
+                     params.result.data = operands.result();
+                     params.weights = static_cast<const float*>(operands.buffers.w);
+                     operands.bind(params.fusion);
+                     params.requantization.buffers = operands.buffers;
+                 });
 }
 
 Verdict GroupedGradientFamily::check(const Request& request, const Config& config) {
@@ -236,18 +247,17 @@ Requirements GroupedGradientFamily::requirements() const {
             .workspace_bytes = partials_.bytes() + bias_.workspace_bytes()};
 }
 
-void GroupedGradientFamily::run(const Buffers& buffers, std::byte* workspace,
-                                const Queue& queue) const {
-    GroupedGradientParams params = params_;
-    params.x.data = buffers.x;
-    params.y.data = buffers.y;
-    params.partials = reinterpret_cast<float*>(workspace);
-    launch(config_.kernel,
-           {.blocks = split_k() * params.column_blocks.value(),
-            .shared_bytes = config_.kernel.threads * gradient_sums(config_.tile) * kSumBytes},
-           params, queue);
-    partials_.finish(workspace, problem_, buffers, queue);
-    bias_.run(buffers, workspace + partials_.bytes(), queue);
+void GroupedGradientFamily::list(const Launches& launches) const {
+    launches.add(config_.kernel,
+                 {.blocks = split_k() * params_.column_blocks.value(),
+                  .shared_bytes = config_.kernel.threads * gradient_sums(config_.tile) * kSumBytes},
+                 params_, [](GroupedGradientParams& params, const Operands& operands) {
+                     params.x.data = operands.buffers.x;
+                     params.y.data = operands.buffers.y;
+                     params.partials = reinterpret_cast<float*>(operands.workspace);
+                 });
+    partials_.list_result(problem_, launches);
+    bias_.list(launches.after(partials_.bytes()));
 }
 
 }  // namespace convops::gpu

@@ -18,11 +18,8 @@ public:
     GroupedConvFamily(const Request& request, const Config& config);
     Verdict check_blocking() const;
     Requirements requirements() const;
-    void run(const Buffers& buffers, std::byte* workspace, const Queue& queue) const;
-
-    void pack(const void* weights, void* packed, const Queue& queue) const {
-        weights_.pack(weights, packed, queue);
-    }
+    void list(const Launches& launches) const;
+    void list_packing(const Launches& launches) const { weights_.list_packing(launches); }
 
 private:
     const Problem& problem_;
@@ -40,7 +37,7 @@ public:
     static Verdict check(const Request& request, const Config& config);
     GroupedGradientFamily(const Request& request, const Config& config);
     Requirements requirements() const;
-    void run(const Buffers& buffers, std::byte* workspace, const Queue& queue) const;
+    void list(const Launches& launches) const;
 
 private:
     int64_t split_k() const { return ceil_div(params_.tiles, params_.tiles_per_split); }

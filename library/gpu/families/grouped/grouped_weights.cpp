@@ -41,14 +41,14 @@ Requirements PackedGroups::requirements(double seconds) const {
             .packed_format = packed_format_id(problem_, "grouped")};
 }
 
-void PackedGroups::pack(const void* weights, void* packed, const Queue& queue) const {
+void PackedGroups::list_packing(const Launches& launches) const {
     const Kernel<PackGroupedParams> kernel = pack_grouped_kernel();
-    launch(kernel, {ceil_div(problem_.w.size(), kernel.threads)},
-           {map_of(problem_),
-            {const_cast<void*>(weights), problem_.w.strides},
-            problem_.dtype(),
-            static_cast<float*>(packed)},
-           queue);
+    launches.add(kernel, {ceil_div(problem_.w.size(), kernel.threads)},
+                 {map_of(problem_), {nullptr, problem_.w.strides}, problem_.w.dtype},
+                 [](PackGroupedParams& params, const Operands& operands) {
+                     params.weights.data = operands.buffers.w;
+                     params.packed = reinterpret_cast<float*>(operands.workspace);
+                 });
 }
 
 }  // namespace convops::gpu

@@ -29,7 +29,7 @@ public:
 
     // Adds the packed weights to the requirements of the kernel that reads them.
     Requirements requirements(double seconds) const;
-    void pack(const void* weights, void* packed, const Queue& queue) const;
+    void list_packing(const Launches& launches) const;
 
 private:
     const Problem& problem_;

@@ -76,21 +76,25 @@ double LayoutCopy::seconds(const GpuHardware& gpu) const {
                                 .instructions = 100 + 200.0 / transpose_->tile.vector});
 }
 
-void LayoutCopy::run(void* given, void* staged, const GpuHardware& gpu, const Queue& queue) const {
+void LayoutCopy::list(void* Buffers::* buffer, const GpuHardware& gpu,
+                      const Launches& launches) const {
     if (given_.size() == 0) return;
-    RestrideParams ends{given_, channels_last(given_), given, staged};
-    if (way_ == Way::kFromChannelsLast) ends = {ends.to, ends.from, staged, given};
-    if (!transpose_) {
-        const Kernel<RestrideParams> restride = restride_kernel(given_.dtype);
-        return launch(restride, {blocks_for(given_.size(), restride.threads, gpu)}, ends, queue);
+    const bool stages = way_ == Way::kToChannelsLast;
+    const auto bind = [=](auto& params, const Operands& operands) {
+        params.source = stages ? operands.buffers.*buffer : operands.workspace;
+        params.target = stages ? operands.workspace : operands.buffers.*buffer;
+    };
+    if (transpose_) {
+        const TransposeTile& tile = transpose_->tile;
+        launches.add(transpose_->kernel,
+                     {.blocks = blocks_, .shared_bytes = int64_t{tile.rows} * tile.pitch_bytes()},
+                     params_, bind);
+        return;
     }
-    TransposeParams params = params_;
-    params.source = ends.source;
-    params.target = ends.target;
-    const TransposeTile& tile = transpose_->tile;
-    launch(transpose_->kernel,
-           {.blocks = blocks_, .shared_bytes = int64_t{tile.rows} * tile.pitch_bytes()}, params,
-           queue);
+    RestrideParams ends{given_, channels_last(given_)};
+    if (!stages) std::swap(ends.from, ends.to);
+    const Kernel<RestrideParams> restride = restride_kernel(given_.dtype);
+    launches.add(restride, {blocks_for(given_.size(), restride.threads, gpu)}, ends, bind);
 }
 
 }  // namespace convops::gpu

@@ -19,7 +19,9 @@ public:
 
     LayoutCopy(const Tensor& given, Way way, const Options& options);
     double seconds(const GpuHardware& gpu) const;
-    void run(void* given, void* staged, const GpuHardware& gpu, const Queue& queue) const;
+
+    // Between that buffer and the start of the workspace.
+    void list(void* Buffers::* buffer, const GpuHardware& gpu, const Launches& launches) const;
 
 private:
     Tensor given_;

@@ -6,11 +6,12 @@ namespace convops::gpu {
 namespace {
 
 bool is_staged(const Problem& problem, const Slot& slot) {
-    const bool is_like_weights =
-        slot.tensor == &Problem::w || slot.tensor == &Problem::bias ||
-        (slot.tensor == &Problem::addend && problem.kind == Kind::kConvBwdWeight);
+    const bool is_like_activations =
+        slot.tensor == &Problem::x || slot.tensor == &Problem::y ||
+        slot.tensor == &Problem::indices ||
+        (slot.tensor == &Problem::addend && problem.kind != Kind::kConvBwdWeight);
     const Tensor& tensor = problem.*slot.tensor;
-    return !is_like_weights && tensor.present() && !tensor.is_channels_last();
+    return is_like_activations && tensor.present() && !tensor.is_channels_last();
 }
 
 Problem staged_problem(const Problem& problem) {
@@ -23,65 +24,27 @@ Problem staged_problem(const Problem& problem) {
     return staged;
 }
 
-// The copies of a problem, and their places at the start of the workspace.
-struct Staging {
-    struct Operand {
-        LayoutCopy copy;
-        void* Buffers::* buffer;
-        int64_t offset;
-        bool written;
-    };
-
-    explicit Staging(const Request& request) {
-        for (const Slot& slot : kSlots) {
-            if (!is_staged(request.problem, slot)) continue;
-            const Tensor& tensor = request.problem.*slot.tensor;
-            const bool written = slot.is_written(request.problem);
-            const auto way =
-                written ? LayoutCopy::Way::kFromChannelsLast : LayoutCopy::Way::kToChannelsLast;
-            operands.push_back({{tensor, way, request.options}, slot.buffer, bytes, written});
-            bytes += round_up(tensor.size() * size_of(tensor.dtype), kWorkspaceAlignment);
-        }
-    }
-
-    std::vector<Operand> operands;
-    int64_t bytes = 0;
+// The copies follow each other from the start of the workspace.
+struct Copy {
+    LayoutCopy copy;
+    void* Buffers::* buffer;
+    int64_t bytes;
+    bool written;
 };
 
-class RelayoutLaunch final : public Launch {
-public:
-    RelayoutLaunch(const Instance& inner, const Request& request)
-        : gpu_(request.hardware.gpu),
-          staging_(request),
-          problem_(staged_problem(request.problem)),
-          inner_(inner.prepare({problem_, request.options, request.hardware})) {}
-
-    void pack(const void* weights, void* packed, const Queue& queue) const override {
-        inner_->pack(weights, packed, queue);
+std::vector<Copy> copies_of(const Request& request) {
+    std::vector<Copy> copies;
+    for (const Slot& slot : kSlots) {
+        if (!is_staged(request.problem, slot)) continue;
+        const Tensor& tensor = request.problem.*slot.tensor;
+        const bool written = slot.is_written(request.problem);
+        const auto way =
+            written ? LayoutCopy::Way::kFromChannelsLast : LayoutCopy::Way::kToChannelsLast;
+        const int64_t bytes = round_up(tensor.size() * size_of(tensor.dtype), kWorkspaceAlignment);
+        copies.push_back({{tensor, way, request.options}, slot.buffer, bytes, written});
     }
-
-    void run(const Buffers& buffers, std::byte* workspace, const Queue& queue) const override {
-        Buffers staged = buffers;
-        for (const Staging::Operand& operand : staging_.operands) {
-            staged.*operand.buffer = workspace + operand.offset;
-        }
-        const auto copy_all = [&](bool written) {
-            for (const Staging::Operand& operand : staging_.operands) {
-                if (operand.written != written) continue;
-                operand.copy.run(buffers.*operand.buffer, staged.*operand.buffer, gpu_, queue);
-            }
-        };
-        copy_all(false);
-        inner_->run(staged, workspace + staging_.bytes, queue);
-        copy_all(true);
-    }
-
-private:
-    GpuHardware gpu_;
-    Staging staging_;
-    Problem problem_;
-    std::unique_ptr<Launch> inner_;
-};
+    return copies;
+}
 
 InstanceId relayout_id(InstanceId id) {
     id.layout = Layout::kDefault;
@@ -89,9 +52,9 @@ InstanceId relayout_id(InstanceId id) {
     return id;
 }
 
-class Relayout final : public Instance {
+class Relayout final : public GpuInstance {
 public:
-    explicit Relayout(const Instance& inner) : Instance(relayout_id(inner.id())), inner_(inner) {}
+    explicit Relayout(const GpuInstance& inner) : GpuInstance(relayout_id(inner.id())), inner_(inner) {}
 
     Verdict check(const Request& request, Requirements& requirements) const override {
         bool stages_any = false;
@@ -108,25 +71,43 @@ public:
             inner_.check({staged, request.options, request.hardware}, requirements);
         if (!verdict) return verdict;
 
-        const Staging staging(request);
-        requirements.workspace_bytes += staging.bytes;
-        for (const Staging::Operand& operand : staging.operands) {
-            requirements.seconds += operand.copy.seconds(request.hardware.gpu);
+        for (const Copy& copy : copies_of(request)) {
+            requirements.workspace_bytes += copy.bytes;
+            requirements.seconds += copy.copy.seconds(request.hardware.gpu);
         }
         return accept();
     }
 
-    std::unique_ptr<Launch> prepare(const Request& request) const override {
-        return std::make_unique<RelayoutLaunch>(inner_, request);
+    void list(const Request& request, const Launches& launches) const override {
+        list_within(copies_of(request), request, launches);
+    }
+
+    void list_packing(const Request& request, const Launches& launches) const override {
+        inner_.list_packing({staged_problem(request.problem), request.options, request.hardware},
+                            launches);
     }
 
 private:
-    const Instance& inner_;
+    // Each copy comes before the launches that see it, or after them if they write it.
+    void list_within(std::span<const Copy> copies, const Request& request,
+                     const Launches& launches) const {
+        if (copies.empty()) {
+            inner_.list({staged_problem(request.problem), request.options, request.hardware},
+                        launches);
+            return;
+        }
+        const Copy& outer = copies.front();
+        if (!outer.written) outer.copy.list(outer.buffer, request.hardware.gpu, launches);
+        list_within(copies.subspan(1), request, launches.with_copy(outer.buffer, outer.bytes));
+        if (outer.written) outer.copy.list(outer.buffer, request.hardware.gpu, launches);
+    }
+
+    const GpuInstance& inner_;
 };
 
 }  // namespace
 
-std::unique_ptr<Instance> with_relayout(const Instance& channels_last) {
+std::unique_ptr<GpuInstance> with_relayout(const GpuInstance& channels_last) {
     return std::make_unique<Relayout>(channels_last);
 }
 

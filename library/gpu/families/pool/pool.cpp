@@ -53,13 +53,21 @@ double scattered_bytes(const Problem& problem, bool channels_fastest) {
 bool has_channels_fastest(const Tensor& tensor) { return tensor.strides[1] == 1; }
 
 template <class Params>
-Params with_buffers(Params params, const Problem& problem, const Buffers& buffers) {
-    params.source = view_of(problem.source(), buffers.source(problem));
-    params.result = view_of(problem.result(), buffers.result(problem));
-    params.addend = view_of(problem.addend, buffers.addend);
-    params.indices = view_of(problem.indices, buffers.indices);
+void list_pool(const Kernel<Params>& kernel, const Grid& grid, Params params,
+               const Problem& problem, const Launches& launches) {
+    params.source.strides = problem.source().strides;
+    params.result.strides = problem.result().strides;
+    params.addend.strides = problem.addend.strides;
+    params.indices.strides = problem.indices.strides;
     params.epilogue = problem.epilogue;
-    return params;
+    params.requantization = Requantization(problem);
+    launches.add(kernel, grid, params, [](Params& bound, const Operands& operands) {
+        bound.source.data = operands.source();
+        bound.result.data = operands.result();
+        bound.addend.data = operands.buffers.addend;
+        bound.indices.data = operands.buffers.indices;
+        bound.requantization.buffers = operands.buffers;
+    });
 }
 
 }  // namespace
@@ -114,6 +122,7 @@ PoolFamily::PoolFamily(const Request& request, const Config& config)
                .spread_bytes = lanes * source.strides[1] * size_of(source.dtype),
                .fused = problem_.has_epilogue(),
                .dilated = std::max({d.dilation, h.dilation, w.dilation}) > 1,
+               .divisor = divisor,
                .scale = divisor == 0 ? 0 : 1 / divisor,
                .channels = static_cast<int>(dims[1]),
                .batch = static_cast<int>(dims[0]),
@@ -145,9 +154,9 @@ Requirements PoolFamily::requirements() const {
     return {.seconds = launch_seconds(gpu_, effort)};
 }
 
-void PoolFamily::run(const Buffers& buffers, std::byte*, const Queue& queue) const {
-    launch(config_.kernel, {ceil_div(threads_, config_.kernel.threads)},
-           with_buffers(params_, problem_, buffers), queue);
+void PoolFamily::list(const Launches& launches) const {
+    list_pool(config_.kernel, {ceil_div(threads_, config_.kernel.threads)},
+           params_, problem_, launches);
 }
 
 Verdict GlobalPoolFamily::check(const Request& request, const Config& config) {
@@ -156,6 +165,9 @@ Verdict GlobalPoolFamily::check(const Request& request, const Config& config) {
         if (axis.out != 1 || axis.window(0).count != axis.in) {
             return refuse("needs one window that covers the whole input");
         }
+    }
+    if (problem.indices.present() && config.tile.reduction != Reduction::kMaxWithIndices) {
+        return refuse("is for pooling without indices");
     }
     const std::optional<int64_t> stride = pixel_stride(problem.x);
     if (!stride) return refuse("needs evenly spaced pixels");
@@ -219,12 +231,12 @@ Requirements GlobalPoolFamily::requirements() const {
     return {.seconds = launch_seconds(gpu_, effort)};
 }
 
-void GlobalPoolFamily::run(const Buffers& buffers, std::byte*, const Queue& queue) const {
+void GlobalPoolFamily::list(const Launches& launches) const {
     constexpr int64_t kPartBytes = sizeof(float) + sizeof(int);
     const int64_t parts =
         int64_t{config_.kernel.threads} * config_.tile.channels(size_of(problem_.dtype()));
-    launch(config_.kernel, {.blocks = blocks_, .shared_bytes = parts * kPartBytes},
-           with_buffers(params_, problem_, buffers), queue);
+    list_pool(config_.kernel, {.blocks = blocks_, .shared_bytes = parts * kPartBytes},
+           params_, problem_, launches);
 }
 
 }  // namespace convops::gpu

@@ -15,7 +15,7 @@ public:
     PoolFamily(const Request& request, const Config& config);
     Verdict check_blocking() const;
     Requirements requirements() const;
-    void run(const Buffers& buffers, std::byte* workspace, const Queue& queue) const;
+    void list(const Launches& launches) const;
 
 private:
     const Problem& problem_;
@@ -34,7 +34,7 @@ public:
     GlobalPoolFamily(const Request& request, const Config& config);
     Verdict check_blocking() const;
     Requirements requirements() const;
-    void run(const Buffers& buffers, std::byte* workspace, const Queue& queue) const;
+    void list(const Launches& launches) const;
 
 private:
     const Problem& problem_;

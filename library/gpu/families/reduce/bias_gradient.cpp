@@ -26,23 +26,26 @@ double BiasGradient::seconds() const {
     return kLaunchSeconds + memory_seconds(gpu_, bytes_of(terms())) + partials().seconds(gpu_);
 }
 
-void BiasGradient::run(const Buffers& buffers, std::byte* workspace, const Queue& queue) const {
+void BiasGradient::list(const Launches& launches) const {
     if (!is_wanted()) return;
     const SumKernels kernels = sum_kernels(terms().dtype);
     const Coord& dims = terms().dims;
-    launch(vector_ > 1 ? kernels.pixel_vectors : kernels.pixels,
+    launches.add(vector_ > 1 ? kernels.pixel_vectors : kernels.pixels,
            {.blocks = slices() * split_k_,
             .shared_bytes = kSumThreads * vector_ * size_of(DType::kF32)},
-           {.terms = view_of(terms(), problem_.bias_sums_x ? buffers.x : buffers.y),
+           {.terms = {nullptr, terms().strides},
             .raster = {dims[2], dims[3], dims[4]},
             .pixels = static_cast<int>(pixels()),
             .pixels_per_split = static_cast<int>(ceil_div(pixels(), split_k_)),
             .channels = static_cast<int>(dims[1]),
             .width = Divisor(width_),
-            .split_k = Divisor(split_k_),
-            .partials = reinterpret_cast<float*>(workspace)},
-           queue);
-    partials().finish(workspace, buffers.bias, queue);
+            .split_k = Divisor(split_k_)},
+           [](SumPixelsParams& params, const Operands& operands) {
+               const Buffers& buffers = operands.buffers;
+               params.terms.data = operands.problem.bias_sums_x ? buffers.x : buffers.y;
+               params.partials = reinterpret_cast<float*>(operands.workspace);
+           });
+    partials().list_bias(launches);
 }
 
 }  // namespace convops::gpu

@@ -12,7 +12,7 @@ public:
 
     double seconds() const;
     int64_t workspace_bytes() const { return is_wanted() ? partials().bytes() : 0; }
-    void run(const Buffers& buffers, std::byte* workspace, const Queue& queue) const;
+    void list(const Launches& launches) const;
 
 private:
     bool is_wanted() const { return problem_.bias.present() && !problem_.adds_bias(); }

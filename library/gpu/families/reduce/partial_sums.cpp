@@ -21,19 +21,27 @@ double PartialSums::seconds(const GpuHardware& gpu) const {
                                 .round_trips = 2});
 }
 
-void PartialSums::finish(const std::byte* partials, const Problem& problem, const Buffers& buffers,
-                         const Queue& queue) const {
-    run(partials, buffers.result(problem), fusion_of(problem, buffers), problem.addend.strides,
-        queue);
+void PartialSums::list_result(const Problem& problem, const Launches& launches) const {
+    SumPartialsParams fused = params(problem.addend.strides);
+    fused.fusion = fusion_of(problem);
+    launches.add(sum_kernels(result_.dtype).partials, grid(), fused,
+                 [](SumPartialsParams& bound, const Operands& operands) {
+                     bound.partials = reinterpret_cast<const float*>(operands.workspace);
+                     bound.result = operands.result();
+                     operands.bind(bound.fusion);
+                 });
 }
 
-void PartialSums::run(const std::byte* partials, void* result, const Fusion& fusion,
-                      const Coord& addend_strides, const Queue& queue) const {
-    SumPartialsParams params{.partials = reinterpret_cast<const float*>(partials),
-                             .split_k = static_cast<int>(split_k_),
-                             .width = Divisor(block_width()),
-                             .result = result,
-                             .fusion = fusion};
+void PartialSums::list_bias(const Launches& launches) const {
+    launches.add(sum_kernels(result_.dtype).partials, grid(), params({}),
+                 [](SumPartialsParams& bound, const Operands& operands) {
+                     bound.partials = reinterpret_cast<const float*>(operands.workspace);
+                     bound.result = operands.buffers.bias;
+                 });
+}
+
+SumPartialsParams PartialSums::params(const Coord& addend_strides) const {
+    SumPartialsParams params{.split_k = static_cast<int>(split_k_), .width = Divisor(block_width())};
     params.loops.count = static_cast<int>(result_.size());
     for (size_t loop = 0; loop < order_.size(); ++loop) {
         const int dim = order_[loop];
@@ -42,10 +50,12 @@ void PartialSums::run(const std::byte* partials, void* result, const Fusion& fus
         params.addend_steps[loop] = addend_strides[dim];
         params.channel_steps[loop] = dim == 1 ? 1 : 0;
     }
-    launch(sum_kernels(result_.dtype).partials,
-           {.blocks = ceil_div(result_.size(), block_width()),
-            .shared_bytes = kSumThreads * size_of(DType::kF32)},
-           params, queue);
+    return params;
+}
+
+Grid PartialSums::grid() const {
+    return {.blocks = ceil_div(result_.size(), block_width()),
+            .shared_bytes = kSumThreads * size_of(DType::kF32)};
 }
 
 }  // namespace convops::gpu

@@ -18,19 +18,14 @@ public:
     int64_t bytes() const;
     double seconds(const GpuHardware& gpu) const;
 
-    // Writes the problem's result.
-    void finish(const std::byte* partials, const Problem& problem, const Buffers& buffers,
-                const Queue& queue) const;
-
-    // Writes the plain sums.
-    void finish(const std::byte* partials, void* result, const Queue& queue) const {
-        run(partials, result, {}, {}, queue);
-    }
+    // The partial sums start the workspace. These write the problem's result, or its bias gradient.
+    void list_result(const Problem& problem, const Launches& launches) const;
+    void list_bias(const Launches& launches) const;
 
 private:
     int64_t block_width() const;
-    void run(const std::byte* partials, void* result, const Fusion& fusion,
-             const Coord& addend_strides, const Queue& queue) const;
+    SumPartialsParams params(const Coord& addend_strides) const;
+    Grid grid() const;
 
     const Tensor& result_;
     Order order_;

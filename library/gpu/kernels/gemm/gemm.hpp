@@ -1,136 +1,80 @@
-// The implicit GEMM: a pipeline brings each step's operands to shared memory, the warps multiply
-// them, and the sums leave through the epilogue. All three directions and every matrix unit run it.
+// The implicit GEMM. All three directions and every matrix unit run it, assembled from parts:
 //
-// A Warp holds a warp's accumulators:
-//     static constexpr Feed kFeed;
-//     void multiply(int stage);               // adds the product of the stage at that offset
-//     static constexpr int kBands;            // of its sums; see TileStore
+//   addressing/   where a step's pieces lie in global memory, and which a thread brings
+//   main_loop/    how they reach shared memory ahead of their use
+//   instruction/  a Warp: its sums, and the matrix instruction that adds to them
+//   epilogue/     how the sums become the result
+//   a scheduler   which tasks a block takes: one (here), or many (persistent.hpp)
+//
+// A Warp has
+//     void multiply(int stage);                     // adds the product of the stage at that offset
+//     static constexpr int kBands, kBandsDown;      // of its sums, numbered down the columns first
 //     void stash(int band, Band<Shape> to) const;
 //     static int row(int band, int band_row), first_column(int band);    // within the tile
-// With Feed::kAsyncReads, `multiply` leaves its own product in flight, and there are also
-//     static void publish();                  // lets the unit see the thread's copies
-//     void drain();
+// and whatever more its main loop asks for.
 #pragma once
 
 #include <vector>
 
-#include "gpu/kernels/gemm/operands.hpp"
-#include "gpu/kernels/gemm/store.hpp"
+#include "gpu/kernels/gemm/addressing/step_loader.hpp"
+#include "gpu/kernels/gemm/epilogue/tile_store.hpp"
 
 namespace convops::gpu {
 
-enum class Feed {
-    kRegisters,    // loads wait in registers during the step before their own
-    kAsyncCopies,  // cp.async, several steps ahead
-    kAsyncReads,   // the same, for a unit that is still reading a stage during the next step
-};
-
-template <class Shape, class Warp>
-struct Gemm {
+// A Loop ends with a barrier, after which the stages are free.
+template <class Shape, class Warp, template <class, class> class Loop>
+struct OneTaskGemm {
     using Params = GemmParams;
     static constexpr int kThreads = Shape::kWarps * Shape::kLanes;
+    // It also keeps CDNA's sums in ordinary registers, from which they need not be moved.
+    static constexpr int kMinWaves = 2;
 
     CONVOPS_DEVICE static void run(const Params& p) {
         const GemmPhase& phase = p.phases[Shape::kGradient ? 0 : block_index(1)];
         const GemmTask<Shape> task(p, phase, block_index());
         if (!Shape::kGradient && task.row >= phase.pixel_count) return;  // of a smaller phase
-        Loader loader(p, phase, task);
+        StepLoader<Shape> loader(p, phase, task);
         Warp warp;
-        if constexpr (Warp::kFeed == Feed::kRegisters) {
-            feed_through_registers(loader, warp, task.steps);
-        } else {
-            feed_by_copies(loader, warp, task.steps);
-        }
-        barrier();
-        TileStore<Shape, Warp>(p, phase, task, 0).store(warp);
-    }
-
-private:
-    using Loader = StepLoader<Shape>;
-
-    CONVOPS_DEVICE static int next_stage(int stage) {
-        return stage == (Shape::kStages - 1) * Shape::kStageBytes ? 0 : stage + Shape::kStageBytes;
-    }
-
-    CONVOPS_DEVICE static void feed_by_copies(Loader& loader, Warp& warp, int steps) {
-        constexpr bool kReadsLate = Warp::kFeed == Feed::kAsyncReads;
-        constexpr int kAhead = Shape::kStages - (kReadsLate ? 2 : 1);
-        static_assert(kAhead >= 1, "the pipeline needs a stage to fill");
-        int filled = 0;
-        const auto copy_step = [&](int step) {
-            if (step < steps) {
-                loader.advance();
-                CONVOPS_UNROLL
-                for (int i = 0; i < Loader::kPieces; ++i) {
-                    const auto piece = loader.piece(i);
-                    copy_async<Shape::kLoadBytes>(filled + Loader::place(i), piece.data,
-                                                  piece.valid);
-                }
-            }
-            commit_copies();
-            filled = next_stage(filled);
-        };
-        CONVOPS_ROLLED
-        for (int step = 0; step < kAhead; ++step) copy_step(step);
-        CONVOPS_ROLLED
-        for (int step = 0, stage = 0; step < steps; ++step, stage = next_stage(stage)) {
-            wait_copies<kAhead - 1>();
-            if constexpr (kReadsLate) Warp::publish();
-            barrier();
-            copy_step(step + kAhead);
-            warp.multiply(stage);
-        }
-        if constexpr (kReadsLate) warp.drain();
-    }
-
-    CONVOPS_DEVICE static void feed_through_registers(Loader& loader, Warp& warp, int steps) {
-        static_assert(Shape::kStages == 2, "one stage is read while the other is written");
-        using Words = Vector<uint32_t, Shape::kLoadBytes / 4>;
-        std::array<Words, Loader::kPieces> held{};
-        CONVOPS_ROLLED
-        for (int step = -1, stage = 0; step < steps; ++step) {
-            if (step + 1 < steps) {
-                loader.advance();
-                CONVOPS_UNROLL
-                for (int i = 0; i < Loader::kPieces; ++i) {
-                    const auto piece = loader.piece(i);
-                    held[i] = piece.valid ? load_global<Words>(piece.data) : Words{};
-                }
-            }
-            if (step >= 0) warp.multiply(stage);
-            if (step + 1 == steps) break;
-            stage = next_stage(stage);
-            CONVOPS_UNROLL
-            for (int i = 0; i < Loader::kPieces; ++i) {
-                store_shared(stage + Loader::place(i), held[i]);
-            }
-            barrier();
-        }
+        Loop<Shape, Warp>::run(loader, warp, task.steps);
+        store_tile(p, phase, task, warp, 0);
     }
 };
 
-template <template <class, class> class Body, template <class> class Warp, class T, GemmTile kTile>
+template <template <class> class Gemm, class T, GemmTile kTile>
 GemmKernel gemm_kernel() {
-    using Gather = GemmShape<T, kTile, false>;
-    using Gradient = GemmShape<T, kTile, true>;
-    return {kDTypeOf<T>, kTile, kernel_of<Body<Gather, Warp<Gather>>>().entry,
-            kernel_of<Body<Gradient, Warp<Gradient>>>().entry};
+    GemmKernel kernel{kDTypeOf<T>, kTile};
+    if constexpr (kTile.passes != Passes::kGradient) {
+        kernel.gather = kernel_of<Gemm<GemmShape<T, kTile, false>>>().entry;
+    }
+    if constexpr (kTile.passes != Passes::kGather && !std::is_integral_v<T>) {
+        kernel.gradient = kernel_of<Gemm<GemmShape<T, kTile, true>>>().entry;
+    }
+    return kernel;
 }
 
 // Adds each tile's kernels for T, if the build has that type.
-template <template <class, class> class Body, template <class> class Warp, class T,
-          GemmTile... kTiles>
+template <template <class> class Gemm, class T, GemmTile... kTiles>
 void add_gemms(std::vector<GemmKernel>& kernels) {
-    if constexpr (is_built(kDTypeOf<T>)) {
-        (kernels.push_back(gemm_kernel<Body, Warp, T, kTiles>()), ...);
-    }
+    if constexpr (is_built(kDTypeOf<T>)) (kernels.push_back(gemm_kernel<Gemm, T, kTiles>()), ...);
 }
 
 // The same for both 16-bit types.
-template <template <class, class> class Body, template <class> class Warp, GemmTile... kTiles>
+template <template <class> class Gemm, GemmTile... kTiles>
 void add_16_bit_gemms(std::vector<GemmKernel>& kernels) {
-    add_gemms<Body, Warp, Half, kTiles...>(kernels);
-    add_gemms<Body, Warp, BFloat16, kTiles...>(kernels);
+    add_gemms<Gemm, Half, kTiles...>(kernels);
+    add_gemms<Gemm, BFloat16, kTiles...>(kernels);
+}
+
+// The same for u8 and s8, on a unit that is fed through registers, where the codes can change sign.
+template <template <class> class Gemm, GemmTile... kTiles>
+void add_int8_gemms(std::vector<GemmKernel>& kernels) {
+    std::vector<GemmKernel> own;
+    add_gemms<Gemm, int8_t, kTiles...>(own);
+    for (GemmKernel kernel : own) {
+        kernels.push_back(kernel);
+        kernel.dtype = DType::kU8;
+        kernels.push_back(kernel);
+    }
 }
 
 }  // namespace convops::gpu

@@ -2,17 +2,18 @@
 // straight from shared memory; each keeps the sums of 16 rows.
 #pragma once
 
-#include "gpu/kernels/gemm/gemm.hpp"
+#include "gpu/kernels/gemm/shape.hpp"
 #include "gpu/platform/hopper_primitives.hpp"
 
 namespace convops::gpu {
 
-// For 16 terms of a staged operand, from (position, k) on. The position is a multiple of 64.
+// For 32 bytes of terms of a staged operand, from (position, k) on. The position is a multiple of 64.
 template <class Staged, bool kAcrossLines>
 constexpr SharedMatrix shared_matrix(int stage, int position, int k) {
     using Tile = typename Staged::Tile;
     static_assert(Tile::kLineBytes == 128, "wgmma is set up for the 128-byte swizzle");
-    return {.at = stage + Staged::at(position, k),
+    return {.stage = stage,
+            .at = Staged::at(position, k),
             .leading_bytes = kAcrossLines ? Tile::kSlabBytes : kVectorBytes,
             .stride_bytes = 8 * Tile::kLineBytes};
 }
@@ -20,24 +21,25 @@ constexpr SharedMatrix shared_matrix(int stage, int position, int k) {
 template <class Shape>
 class WgmmaWarp {
     static constexpr int kBlocks = Shape::kWarpM / 16;
-    static constexpr int kBandsAcross = Shape::kN / Shape::kBandColumns;
+    static constexpr int kDepth = 32 / sizeof(typename Shape::Element);
     static_assert(Shape::kWarps % 4 == 0 && Shape::kWarpsN == 1, "warpgroups span the columns");
 
 public:
-    static constexpr Feed kFeed = Feed::kAsyncReads;
-    static constexpr int kBands = kBlocks * kBandsAcross;
+    static constexpr int kBands = kBlocks * Shape::kN / Shape::kBandColumns;
+    static constexpr int kBandsDown = kBlocks;
 
     // Zeros that were written any later would make the assembler wait for each wgmma in turn.
-    CONVOPS_DEVICE WgmmaWarp() { pin(); }
+    CONVOPS_DEVICE WgmmaWarp() : own_rows_(uniform(Shape::A::at(block_row(0), 0))) { pin(); }
 
     CONVOPS_DEVICE static int row(int band, int r) {
-        return block_row(band / kBandsAcross) + Shape::warp() % 4 * 16 + r;
+        return block_row(band % kBandsDown) + Shape::warp() % 4 * 16 + r;
     }
 
     CONVOPS_DEVICE static int first_column(int band) {
-        return band % kBandsAcross * Shape::kBandColumns;
+        return band / kBandsDown * Shape::kBandColumns;
     }
 
+    // Lets the unit see what the thread has written, or has waited for.
     CONVOPS_DEVICE static void publish() { fence_async_proxy(); }
 
     // When this returns, the step before is done with its stage.
@@ -46,11 +48,11 @@ public:
         pin();
         wgmma_fence();
         CONVOPS_UNROLL
-        for (int k = 0; k < Shape::kK; k += 16) {
+        for (int k = 0; k < Shape::kK; k += kDepth) {
             CONVOPS_UNROLL
             for (int i = 0; i < kBlocks; ++i) {
                 wgmma<typename Shape::Element, Shape::kN, kAcross>(
-                    sums_[i], shared_matrix<typename Shape::A, kAcross>(stage, block_row(i), k),
+                    sums_[i], shared_matrix<typename Shape::A, kAcross>(stage + own_rows_, 64 * i, k),
                     shared_matrix<typename Shape::B, kAcross>(stage, 0, k));
             }
         }
@@ -65,12 +67,13 @@ public:
     }
 
     CONVOPS_DEVICE void stash(int band, Band<Shape> to) const {
-        const auto& sums = sums_[band / kBandsAcross];
-        const int first = band % kBandsAcross * Shape::kBandColumns / 2;
+        const auto& sums = sums_[band % kBandsDown];
+        const int first = band / kBandsDown * Shape::kBandColumns / 2;
+        const int own = to.at(Shape::lane() / 4, Shape::lane() % 4 * 2);
         CONVOPS_UNROLL
         for (int i = 0; i < Shape::kBandColumns / 2; i += 2) {
-            const int at = to.at(Shape::lane() / 4 + i % 4 * 4, i / 4 * 8 + Shape::lane() % 4 * 2);
-            store_shared(at, Vector<float, 2>{sums[first + i], sums[first + i + 1]});
+            store_shared(to.moved(own, i % 4 * 4, i / 4 * 8),
+                         Vector<float, 2>{sums[first + i], sums[first + i + 1]});
         }
     }
 
@@ -84,6 +87,7 @@ private:
         for (int i = 0; i < kBlocks; ++i) pin_registers(sums_[i]);
     }
 
+    int own_rows_;  // where the warpgroup's share of A starts in a stage
     std::array<Vector<float, Shape::kN / 2>, kBlocks> sums_{};
 };
 

@@ -1,8 +1,8 @@
-// A warp's share of a tile on mma.sync, in f16, bf16 or TF32. Operands come in blocks of 16
+// A warp's share of a tile on mma.sync, in f16, bf16, TF32 or 8-bit codes. Operands come in blocks of 16
 // positions by 32 bytes of terms: four matrices of ldmatrix.
 #pragma once
 
-#include "gpu/kernels/gemm/gemm.hpp"
+#include "gpu/kernels/gemm/shape.hpp"
 #include "gpu/platform/matrix_primitives.hpp"
 
 namespace convops::gpu {
@@ -10,47 +10,67 @@ namespace convops::gpu {
 template <class Shape>
 class MmaWarp {
     using T = typename Shape::Element;
+    using Sum = typename Shape::Sum;
+    using Block = Vector<uint32_t, 4>;
     static constexpr bool kIsTf32 = std::is_same_v<T, float>;
     static constexpr int kDepth = 32 / sizeof(T);
     static constexpr int kColumnBlocks = Shape::kWarpN / 16;
     static_assert(Shape::kWarpN == Shape::kBandColumns, "a band spans the warp's columns");
 
 public:
-    static constexpr Feed kFeed = Feed::kAsyncCopies;
     static constexpr int kBands = Shape::kWarpM / 16;
+    static constexpr int kBandsDown = kBands;
+    static constexpr int kSlices = Shape::kK / kDepth;
+
+    // The operands of one slice.
+    struct Fragments {
+        std::array<Block, kBands> a;
+        std::array<Block, kColumnBlocks> b;
+    };
 
     CONVOPS_DEVICE static int row(int band, int r) { return Shape::warp_row() + 16 * band + r; }
     CONVOPS_DEVICE static int first_column(int) { return Shape::warp_column(); }
 
-    CONVOPS_DEVICE void multiply(int stage) {
+    CONVOPS_DEVICE static Fragments load(int stage, int slice) {
+        const int k = slice * kDepth;
+        Fragments fragments;
         CONVOPS_UNROLL
-        for (int k = 0; k < Shape::kK; k += kDepth) {
-            std::array<Vector<uint32_t, 4>, kColumnBlocks> b;
+        for (int i = 0; i < kBands; ++i) {
+            fragments.a[i] = load_block<typename Shape::A, 1>(stage, Shape::warp_row(), 16 * i, k);
+        }
+        CONVOPS_UNROLL
+        for (int j = 0; j < kColumnBlocks; ++j) {
+            fragments.b[j] =
+                load_block<typename Shape::B, 2>(stage, Shape::warp_column(), 16 * j, k);
+        }
+        return fragments;
+    }
+
+    CONVOPS_DEVICE void multiply(const Fragments& fragments) {
+        CONVOPS_UNROLL
+        for (int i = 0; i < kBands; ++i) {
+            const Block a = rounded(fragments.a[i]);
             CONVOPS_UNROLL
             for (int j = 0; j < kColumnBlocks; ++j) {
-                b[j] = load_block<typename Shape::B, 2>(stage, Shape::warp_column(), 16 * j, k);
-            }
-            CONVOPS_UNROLL
-            for (int i = 0; i < kBands; ++i) {
-                const auto a =
-                    load_block<typename Shape::A, 1>(stage, Shape::warp_row(), 16 * i, k);
-                CONVOPS_UNROLL
-                for (int j = 0; j < kColumnBlocks; ++j) {
-                    mma<T>(sums_[i][2 * j], a, {b[j][0], b[j][1]});
-                    mma<T>(sums_[i][2 * j + 1], a, {b[j][2], b[j][3]});
-                }
+                const Block b = rounded(fragments.b[j]);
+                mma<T>(sums_[i][2 * j], a, {b[0], b[1]});
+                mma<T>(sums_[i][2 * j + 1], a, {b[2], b[3]});
             }
         }
     }
 
+    CONVOPS_DEVICE void multiply(int stage) {
+        CONVOPS_UNROLL
+        for (int slice = 0; slice < kSlices; ++slice) multiply(load(stage, slice));
+    }
+
     CONVOPS_DEVICE void stash(int band, Band<Shape> to) const {
-        const int r = Shape::lane() / 4;
+        const int own = to.at(Shape::lane() / 4, Shape::lane() % 4 * 2);
         CONVOPS_UNROLL
         for (int j = 0; j < 2 * kColumnBlocks; ++j) {
-            const Vector<float, 4>& sums = sums_[band][j];
-            const int column = 8 * j + Shape::lane() % 4 * 2;
-            store_shared(to.at(r, column), Vector<float, 2>{sums[0], sums[1]});
-            store_shared(to.at(r + 8, column), Vector<float, 2>{sums[2], sums[3]});
+            const Vector<Sum, 4>& sums = sums_[band][j];
+            store_shared(to.moved(own, 0, 8 * j), Vector<Sum, 2>{sums[0], sums[1]});
+            store_shared(to.moved(own, 8, 8 * j), Vector<Sum, 2>{sums[2], sums[3]});
         }
     }
 
@@ -58,7 +78,7 @@ private:
     // Of the four matrices, those with kUpperBit hold the upper positions; the other bit picks the
     // later terms. A and B want them in different orders.
     template <class Staged, int kUpperBit>
-    CONVOPS_DEVICE static Vector<uint32_t, 4> load_block(int stage, int first, int position,
+    CONVOPS_DEVICE static Block load_block(int stage, int first, int position,
                                                          int k) {
         const auto at = [&](int matrix, int positions, int ks) {
             const int own = Staged::at(first + ((matrix & kUpperBit) != 0 ? 8 : 0) + positions,
@@ -66,7 +86,7 @@ private:
             return stage + Staged::moved(own, position, k);
         };
         const int lane = Shape::lane();
-        Vector<uint32_t, 4> block;
+        Block block;
         if constexpr (!Shape::kGradient) {
             block = load_matrices<false>(at(lane / 8, lane % 8, 0));
         } else if constexpr (!kIsTf32) {
@@ -75,6 +95,10 @@ private:
             CONVOPS_UNROLL
             for (int i = 0; i < 4; ++i) block[i] = load_shared<uint32_t>(at(i, lane / 4, lane % 4));
         }
+        return block;
+    }
+
+    CONVOPS_DEVICE static Block rounded(Block block) {
         if constexpr (kIsTf32) {
             CONVOPS_UNROLL
             for (int i = 0; i < 4; ++i) block[i] = round_to_tf32(block[i]);
@@ -82,7 +106,7 @@ private:
         return block;
     }
 
-    std::array<std::array<Vector<float, 4>, 2 * kColumnBlocks>, kBands> sums_{};
+    std::array<std::array<Vector<Sum, 4>, 2 * kColumnBlocks>, kBands> sums_{};
 };
 
 }  // namespace convops::gpu

@@ -8,7 +8,7 @@
 // go to different instructions: those interleave.
 #pragma once
 
-#include "gpu/kernels/gemm/gemm.hpp"
+#include "gpu/kernels/gemm/shape.hpp"
 
 namespace convops::gpu {
 
@@ -24,8 +24,8 @@ class LaneWarp {
     static_assert(Shape::kWarpN == Shape::kBandColumns, "a band spans the warp's columns");
 
 public:
-    static constexpr Feed kFeed = Feed::kRegisters;
     static constexpr int kBands = Shape::kWarpM / kBandRows;
+    static constexpr int kBandsDown = kBands;
 
     CONVOPS_DEVICE static int row(int band, int r) {
         const int plain = band * kBandRows + r;
@@ -39,11 +39,10 @@ public:
         const int lane = Shape::lane();
         CONVOPS_UNROLL
         for (int k = 0; k < Shape::kK; k += kDepth) {
-            const int own_k = k + Instruction::term_group(lane) * kRun;
             const auto a = load<typename Shape::A, kDown, Instruction::kRows>(
-                stage, Shape::warp_row(), Instruction::a_row(lane), own_k);
+                stage, Shape::warp_row(), Instruction::a_row(lane), k);
             const auto b = load<typename Shape::B, kAcross, Instruction::kColumns>(
-                stage, Shape::warp_column(), Instruction::column(lane), own_k);
+                stage, Shape::warp_column(), Instruction::column(lane), k);
             CONVOPS_UNROLL
             for (int part = 0; part < kRun / Instruction::kTerms; ++part) {
                 CONVOPS_UNROLL
@@ -54,17 +53,21 @@ public:
         }
     }
 
+    // Down a column, a lane's sums fall into the bands in equal shares and in order.
     CONVOPS_DEVICE void stash(int band, Band<Shape> to) const {
-        constexpr int kPerBand = kBandRows / Instruction::kRows;
+        constexpr int kPerBand = kDown * Instruction::kSums / kBands;
         const int lane = Shape::lane();
         CONVOPS_UNROLL
-        for (int i = 0; i < kPerBand * kAcross; ++i) {
+        for (int j = 0; j < kAcross; ++j) {
             const int column =
-                position<kAcross, Instruction::kColumns>(i % kAcross, Instruction::column(lane));
+                position<kAcross, Instruction::kColumns>(j, Instruction::column(lane));
             CONVOPS_UNROLL
-            for (int s = 0; s < Instruction::kSums; ++s) {
-                const int r = i / kAcross * Instruction::kRows + Instruction::sum_row(lane, s);
-                store_shared(to.at(r, column), sums_[band * kPerBand * kAcross + i][s]);
+            for (int down = band * kPerBand; down < (band + 1) * kPerBand; ++down) {
+                const int i = down / Instruction::kSums;
+                const int s = down % Instruction::kSums;
+                const int r =
+                    i * Instruction::kRows + Instruction::sum_row(lane, s) - band * kBandRows;
+                store_shared(to.at(r, column), sums_[i * kAcross + j][s]);
             }
         }
     }
@@ -78,28 +81,47 @@ private:
         return Shape::kGradient ? own * kCount + instruction : instruction * kSize + own;
     }
 
+    // The lane's runs from k on, for kCount instructions of kSize rows or columns from `first` on.
     template <class Staged, int kCount, int kSize>
     CONVOPS_DEVICE static std::array<Run, kCount> load(int stage, int first, int own, int k) {
-        constexpr int kWide = Shape::kGradient ? std::min(kCount, kVector) : kVector;
+        const int own_k = Instruction::term_group(Shape::lane()) * kRun;
         std::array<Run, kCount> runs;
-        CONVOPS_UNROLL
-        for (int i = 0; i < kCount; i += Shape::kGradient ? kWide : 1) {
+        if constexpr (Shape::kGradient) {
+            load_across<Staged>(stage + Staged::at(first + own * kCount, own_k), k, runs);
+        } else {
             CONVOPS_UNROLL
-            for (int t = 0; t < kRun; t += Shape::kGradient ? 1 : kWide) {
-                const auto values = load_shared<Vector<T, kWide>>(
-                    stage + Staged::at(first + position<kCount, kSize>(i, own), k + t));
+            for (int i = 0; i < kCount; ++i) {
+                // Whole eights of lines are added last, so that they become part of the load.
+                const int near = Staged::at(first + own + i * kSize % 8, own_k);
+                std::array<Vector<uint32_t, 4>, kRun / kVector> pieces;
                 CONVOPS_UNROLL
-                for (int e = 0; e < kWide; ++e) {
-                    const int term = Shape::kGradient ? t : t + e;
-                    runs[Shape::kGradient ? i + e : i][term / Instruction::kTerms]
-                        [term % Instruction::kTerms] = values[e];
+                for (int t = 0; t < kRun / kVector; ++t) {
+                    pieces[t] = load_shared<Vector<uint32_t, 4>>(
+                        stage + Staged::moved(near, i * kSize / 8 * 8, k + t * kVector));
                 }
+                runs[i] = std::bit_cast<Run>(pieces);
             }
         }
         return runs;
     }
 
-    std::array<Vector<float, Instruction::kSums>, kDown * kAcross> sums_{};
+    template <class Staged, size_t kCount>
+    CONVOPS_DEVICE static void load_across(int own, int k, std::array<Run, kCount>& runs) {
+        constexpr int kWide = std::min(int{kCount}, kVector);
+        CONVOPS_UNROLL
+        for (int i = 0; i < int{kCount}; i += kWide) {
+            CONVOPS_UNROLL
+            for (int t = 0; t < kRun; ++t) {
+                const auto values = load_shared<Vector<T, kWide>>(own + Staged::Tile::at(k + t, i));
+                CONVOPS_UNROLL
+                for (int e = 0; e < kWide; ++e) {
+                    runs[i + e][t / Instruction::kTerms][t % Instruction::kTerms] = values[e];
+                }
+            }
+        }
+    }
+
+    std::array<Vector<typename Shape::Sum, Instruction::kSums>, kDown * kAcross> sums_{};
 };
 
 // 32 threads as a grid, each with one multiply-add. They need not be a whole warp.

@@ -1,0 +1,1 @@
+"""Reads the machine code of a real GPU build."""
