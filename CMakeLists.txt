@@ -11,6 +11,7 @@ set(CONVOPS_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,
 option(CONVOPS_BUILD_TESTS "Build the tests" OFF)
 option(CONVOPS_ONNXRUNTIME "Build the ONNX Runtime plugin" ON)
 option(CONVOPS_PEERS "Let the profiler race the peer libraries that are found" ON)
+option(CONVOPS_UNITY "Compile the sources of each folder together, which is quicker" ON)
 option(CONVOPS_WERROR "Treat warnings as errors" OFF)
 
 include(GNUInstallDirs)

@@ -3,8 +3,8 @@ add_library(convops_api OBJECT
   context.cpp graph.cpp message.cpp options.cpp plan.cpp problem.cpp tuning.cpp)
 target_include_directories(convops_api PUBLIC include)
 target_link_libraries(convops_api PUBLIC convops_instances)
-set_source_files_properties(context.cpp PROPERTIES
-                            COMPILE_DEFINITIONS CONVOPS_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(convops_api PRIVATE CONVOPS_VERSION="${PROJECT_VERSION}")
+convops_compile_by_folder(convops_api)
 
 if(CONVOPS_BUILD_TESTS)
   target_compile_options(convops_api PRIVATE -g)  # abidiff reads the types from it

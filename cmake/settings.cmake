@@ -47,3 +47,18 @@ endif()
 # A target, because a target's own options come before those of convops_settings and would lose.
 add_library(convops_lean_settings INTERFACE)
 target_compile_options(convops_lean_settings INTERFACE ${convops_lean_sanitizing})
+
+# Compiles the sources of each folder as one file, which takes a third of the time: most of it goes
+# on the same headers. So no two files of a folder may keep one name to themselves. A source with
+# options of its own stays apart.
+function(convops_compile_by_folder)
+  foreach(target IN LISTS ARGN)
+    set_target_properties(${target} PROPERTIES UNITY_BUILD ${CONVOPS_UNITY} UNITY_BUILD_MODE GROUP)
+    get_target_property(sources ${target} SOURCES)
+    foreach(source IN LISTS sources)
+      cmake_path(GET source PARENT_PATH folder)
+      string(MAKE_C_IDENTIFIER "in_${folder}" group)
+      set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+    endforeach()
+  endforeach()
+endfunction()

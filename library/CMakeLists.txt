@@ -55,12 +55,6 @@ add_library(convops_core STATIC
   core/verify/test_data.cpp)
 target_include_directories(convops_core PUBLIC .)
 target_link_libraries(convops_core PUBLIC convops_settings convops_fmt convops::json)
-# These files wait on people and disks; optimising them hard only slows the build.
-set_source_files_properties(core/tuning/db_file.cpp core/tuning/record.cpp
-                            core/graph/files.cpp core/graph/operations.cpp core/graph/parse.cpp
-                            core/graph/shape_operations.cpp core/problem/json_fields.cpp
-                            core/problem/problem_json.cpp cpu/model/machine.cpp cpu/runtime/host.cpp
-                            PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
 
 # The families know no instruction set; instances/ compiles the kernels for each.
 add_library(convops_cpu STATIC
@@ -76,8 +70,12 @@ add_library(convops_cpu STATIC
   cpu/families/conv/igemm_conv.cpp
   cpu/families/conv/planar_conv.cpp
   cpu/families/conv/weight_panels.cpp
-  cpu/families/fast/winograd_conv_plan.cpp
-  cpu/families/fast/winograd_conv_run.cpp
+  cpu/families/fast/fast_conv_pack.cpp
+  cpu/families/fast/fast_conv_plan.cpp
+  cpu/families/fast/fast_conv_run.cpp
+  cpu/families/fast/tile_transform.cpp
+  cpu/families/fast/toom_cook_tiling.cpp
+  cpu/families/fast/winograd_gradient.cpp
   cpu/families/int8/catalog.cpp
   cpu/families/int8/dense_conv_plan.cpp
   cpu/families/int8/dense_conv_run.cpp
@@ -106,10 +104,9 @@ add_library(convops_cpu STATIC
   cpu/schedule/partition.cpp)
 target_link_libraries(convops_cpu PUBLIC convops_core PRIVATE OpenMP::OpenMP_CXX Threads::Threads)
 # Verification scans every output, and a graph every weight, which is worth vectorising.
-set_source_files_properties(core/graph/folding.cpp
-                            core/verify/guarded_buffer.cpp core/verify/test_bench.cpp
-                            core/verify/test_data.cpp
-                            PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
+target_compile_options(convops_core PRIVATE
+  $<$<AND:$<CONFIG:Release>,$<CXX_COMPILER_ID:GNU>>:-fvect-cost-model=dynamic>)
+convops_compile_by_folder(convops_core convops_cpu)
 
 if(NOT CONVOPS_GPU STREQUAL "NONE")
   add_subdirectory(gpu)

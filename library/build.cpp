@@ -59,8 +59,9 @@ const Catalog& built_catalog() {
         auto made = std::make_unique<Catalog>();
         cpu::add_generic_instances(*made);
         for (const cpu::Tables* tables : kCpuTables) cpu::add_tuned_instances(*made, *tables);
-        for (const cpu::Int8Kernels* kernels : kInt8Tables)
+        for (const cpu::Int8Kernels* kernels : kInt8Tables) {
             cpu::add_int8_instances(*made, *kernels);
+        }
         gpu::add_instances(*made);
         return made.release();
     }();

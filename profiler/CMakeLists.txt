@@ -33,9 +33,25 @@ add_library(profiler_readers STATIC
   problems/readers/text.cpp)
 target_include_directories(profiler_readers PUBLIC .)
 target_link_libraries(profiler_readers PUBLIC convops_settings convops_fmt convops::json)
-target_compile_options(profiler_readers PUBLIC $<$<CONFIG:Release>:-O1>)
+target_compile_options(profiler_readers PRIVATE $<$<CONFIG:Release>:-O1>)
+convops_compile_by_folder(profiler_readers)
 
-# All but the peers.
+add_library(profiler_workloads STATIC
+  problems/layer_case.cpp
+  problems/loader.cpp
+  problems/network_case.cpp
+  problems/overrides.cpp
+  problems/sources.cpp
+  timing/clock.cpp
+  timing/network_workload.cpp
+  timing/values.cpp
+  timing/workload.cpp)
+target_include_directories(profiler_workloads PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(profiler_workloads PUBLIC convops profiler_readers Threads::Threads)
+target_compile_options(profiler_workloads PRIVATE $<$<CONFIG:Release>:-O1>)
+convops_compile_by_folder(profiler_workloads)
+
+# The rest, but for the peers.
 add_library(profiler_commands OBJECT
   cli/command_line.cpp
   cli/main.cpp
@@ -56,25 +72,12 @@ add_library(profiler_commands OBJECT
   output/row_printer.cpp
   output/timing_rows.cpp
   output/whole_file.cpp
-  peers/comparison.cpp
-  problems/layer_case.cpp
-  problems/loader.cpp
-  problems/network_case.cpp
-  problems/overrides.cpp
-  problems/sources.cpp
-  timing/clock.cpp
-  timing/network_workload.cpp
-  timing/values.cpp
-  timing/workload.cpp)
+  peers/comparison.cpp)
 target_include_directories(profiler_commands PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-target_link_libraries(profiler_commands
-  PUBLIC convops profiler_readers Threads::Threads PRIVATE convops::cli11)
+target_link_libraries(profiler_commands PUBLIC profiler_workloads PRIVATE convops::cli11)
 # These run once, or once for each row printed; optimising them would double their build time.
-set_source_files_properties(
-  cli/command_line.cpp commands/db.cpp commands/journal.cpp commands/networks.cpp commands/tune.cpp
-  commands/verify_networks.cpp output/html_report.cpp output/network_rows.cpp output/timing_rows.cpp
-  output/whole_file.cpp peers/comparison.cpp problems/network_case.cpp
-  PROPERTIES COMPILE_OPTIONS -O0)
+target_compile_options(profiler_commands PRIVATE -O0)
+convops_compile_by_folder(profiler_commands)
 
 # Packages take the second, which depends on no peer that this machine happens to have.
 add_executable(convops-profiler peers/peer.cpp)
@@ -82,6 +85,7 @@ add_executable(standalone_profiler peers/peer.cpp)
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 foreach(program convops-profiler standalone_profiler)
   target_link_libraries(${program} PRIVATE profiler_commands)
+  target_compile_options(${program} PRIVATE $<$<CONFIG:Release>:-O1>)
   set_target_properties(${program} PROPERTIES INSTALL_RPATH "$ORIGIN/${bin_to_lib}")
 endforeach()
 set_target_properties(standalone_profiler PROPERTIES
@@ -103,8 +107,8 @@ endif()
 
 if(CONVOPS_GPU MATCHES "CUDA|HIP")
   string(TOLOWER ${CONVOPS_GPU} backend)
-  target_sources(profiler_commands PRIVATE timing/replay_clock.cpp)
-  target_link_libraries(profiler_commands PUBLIC convops_gpu_vendor)
+  target_sources(profiler_workloads PRIVATE timing/replay_clock.cpp)
+  target_link_libraries(profiler_workloads PUBLIC convops_gpu_vendor)
   set_source_files_properties(timing/clock.cpp
     PROPERTIES COMPILE_DEFINITIONS CONVOPS_REPLAY_CLOCK="${backend}")
 endif()

@@ -19,6 +19,7 @@ target_link_libraries(convops_onnxruntime PRIVATE
   convops convops_settings convops_fmt convops::json Threads::Threads)
 # The time goes in the library, and more optimising would only make the build longer.
 target_compile_options(convops_onnxruntime PRIVATE -O1)
+convops_compile_by_folder(convops_onnxruntime)
 set_target_properties(convops_onnxruntime PROPERTIES
   INSTALL_RPATH "$ORIGIN"
   LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

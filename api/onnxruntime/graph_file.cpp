@@ -33,7 +33,8 @@ FileType file_type(int32_t dtype) {
 }
 
 std::string_view bytes_of(const Tensor& constant) {
-    return {static_cast<const char*>(constant.data), constant.size() * file_type(constant.dtype).bytes};
+    return {static_cast<const char*>(constant.data),
+            constant.size() * file_type(constant.dtype).bytes};
 }
 
 }  // namespace

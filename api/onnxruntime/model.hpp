@@ -63,7 +63,9 @@ struct Node {
     bool is_assigned = false;            // to a provider, in an earlier pass
     const void* handle = nullptr;        // the OrtNode
 
-    bool quantizes() const { return op == "QuantizeLinear" || op == "com.microsoft.QuantizeLinear"; }
+    bool quantizes() const {
+        return op == "QuantizeLinear" || op == "com.microsoft.QuantizeLinear";
+    }
     bool dequantizes() const {
         return op == "DequantizeLinear" || op == "com.microsoft.DequantizeLinear";
     }

@@ -4,6 +4,7 @@ add_library(convops_gpu_instances STATIC
   gemm_families.cpp)
 target_include_directories(convops_gpu_instances PUBLIC ..)
 target_link_libraries(convops_gpu_instances PUBLIC convops_gpu)
+convops_compile_by_folder(convops_gpu_instances)
 
 convops_add_kernels(portable
   depthwise.cu

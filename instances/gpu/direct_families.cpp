@@ -29,7 +29,8 @@ std::string variant_of(const PoolTile& tile) {
 
 void add_grouped(Rows& rows) {
     constexpr Layout kLayout = Layout::kChannelsLast;
-    for (const auto& table : {depthwise_conv_kernels(), grouped_conv_kernels(), int8_grouped_kernels()}) {
+    for (const auto& table :
+         {depthwise_conv_kernels(), grouped_conv_kernels(), int8_grouped_kernels()}) {
         for (const GroupedConvKernel& row : table) {
             const std::string variant = variant_of(row.tile);
             rows.add<GroupedConvFamily>(Kind::kConvFwd, row.dtype, kLayout, variant, row);

@@ -1,8 +1,8 @@
 // Every dtype on CDNA's matrix cores, in 64 KB of shared memory.
-#include "gpu/kernels/gemm/peak.hpp"
 #include "gpu/kernels/gemm/gemm.hpp"
 #include "gpu/kernels/gemm/instruction/amd.hpp"
 #include "gpu/kernels/gemm/main_loop/registers.hpp"
+#include "gpu/kernels/gemm/peak.hpp"
 #include "gpu/tables.hpp"
 
 namespace convops::gpu {

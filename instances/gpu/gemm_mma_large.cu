@@ -1,9 +1,9 @@
 // f16 and bf16 on mma.sync, for results that fill the device. Steps of 64 need the shared memory of
 // a datacentre chip; steps of 32 fit any.
-#include "gpu/kernels/gemm/peak.hpp"
 #include "gpu/kernels/gemm/gemm.hpp"
 #include "gpu/kernels/gemm/instruction/mma.hpp"
 #include "gpu/kernels/gemm/main_loop/async_copies.hpp"
+#include "gpu/kernels/gemm/peak.hpp"
 #include "gpu/tables.hpp"
 
 namespace convops::gpu {

@@ -1,7 +1,7 @@
 // f16 and bf16 on Hopper's wgmma, fed by cp.async: any stride, padding and groups.
-#include "gpu/kernels/gemm/peak.hpp"
 #include "gpu/kernels/gemm/instruction/wgmma.hpp"
 #include "gpu/kernels/gemm/main_loop/async_producer.hpp"
+#include "gpu/kernels/gemm/peak.hpp"
 #include "gpu/kernels/gemm/persistent.hpp"
 #include "gpu/tables.hpp"
 

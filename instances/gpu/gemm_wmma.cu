@@ -1,9 +1,9 @@
-// f16, bf16, u8 and s8 on RDNA3's matrix cores. Its operands take many registers, so a warp's tile is
-// small.
-#include "gpu/kernels/gemm/peak.hpp"
+// f16, bf16, u8 and s8 on RDNA3's matrix cores. Its operands take many registers, so a warp's tile
+// is small.
 #include "gpu/kernels/gemm/gemm.hpp"
 #include "gpu/kernels/gemm/instruction/amd.hpp"
 #include "gpu/kernels/gemm/main_loop/registers.hpp"
+#include "gpu/kernels/gemm/peak.hpp"
 #include "gpu/tables.hpp"
 
 namespace convops::gpu {

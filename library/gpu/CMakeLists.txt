@@ -21,6 +21,7 @@ add_library(convops_gpu STATIC
 target_link_libraries(convops_gpu PUBLIC convops_core convops_gpu_settings convops_gpu_runtime)
 set_source_files_properties(runtime/device.cpp PROPERTIES COMPILE_DEFINITIONS
                             CONVOPS_GPU_ARCHITECTURES="${convops_gpu_architecture_names}")
+convops_compile_by_folder(convops_gpu)
 
 if(CONVOPS_GPU STREQUAL "EMULATED")
   add_subdirectory(${PROJECT_SOURCE_DIR}/test/emulator emulator)

@@ -57,7 +57,8 @@ Json verify_network(const convops::Context& context, const NetworkCase& network)
     const NetworkResult found = run_once(context, network, false);
     const NetworkResult expected = run_unfused(context, network, "f32");
     const std::string coarse = network.quantizes && network.dtype == "f32" ? "f16" : network.dtype;
-    const NetworkResult rounded = coarse == "f32" ? expected : run_unfused(context, network, coarse);
+    const NetworkResult rounded =
+        coarse == "f32" ? expected : run_unfused(context, network, coarse);
 
     Json row = network.heading(found.info.input_count);
     row.update({{"ok", true},

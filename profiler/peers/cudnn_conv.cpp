@@ -246,7 +246,8 @@ bool loses_precision(const Descriptor& engine, bool strict_f32) {
     });
 }
 
-// An engine's index, then the type and value of each of its knobs. The heuristics repeat each other.
+// An engine's index, then the type and value of each of its knobs. The heuristics repeat each
+// other.
 using Choice = std::vector<int64_t>;
 
 Choice choice_of(const Descriptor& config, const Descriptor& engine) {
@@ -278,7 +279,8 @@ std::vector<EnginePlan> build_plans(const Handle& handle, const Descriptor& grap
         const Descriptor engine =
             config.read_parts(CUDNN_ATTR_ENGINECFG_ENGINE, CUDNN_BACKEND_ENGINE_DESCRIPTOR, 1)
                 .at(0);
-        if (loses_precision(engine, strict_f32) || !tried.insert(choice_of(config, engine)).second) {
+        if (loses_precision(engine, strict_f32) ||
+            !tried.insert(choice_of(config, engine)).second) {
             continue;
         }
         Descriptor plan(CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR);

@@ -13,3 +13,4 @@ target_link_libraries(convops_gpu_runtime PUBLIC convops_core convops_gpu_settin
                       PRIVATE Boost::context)
 # Every emulated instruction passes through here, so it is optimised in any build type.
 target_compile_options(convops_gpu_runtime PRIVATE -O3 -fvisibility=hidden)
+convops_compile_by_folder(convops_gpu_runtime)

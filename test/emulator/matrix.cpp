@@ -33,7 +33,8 @@ void multiply(std::span<void* const> lanes) {
     }
     using Sum = SumOf<kDtype>;
     constexpr auto kElement = element<kDtype, Layout::kColumns == 8>;
-    constexpr auto kElementOfB = element<is_int8(kDtype) ? DType::kS8 : kDtype, Layout::kColumns == 8>;
+    constexpr auto kElementOfB = element < is_int8(kDtype) ? DType::kS8 : kDtype,
+                   Layout::kColumns == 8 > ;
     const float* table = widening_table(kDtype);
     const auto of_lane = [&](int lane) { return *static_cast<const Fragments*>(lanes[lane]); };
     Sum a[Layout::kRows][Layout::kTerms];

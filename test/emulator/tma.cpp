@@ -49,7 +49,9 @@ void start_copy(int at, const MappedTensor& shape, int barrier_place, LinePlace 
     TensorCopy copy{at, std::vector<std::byte>(shape.lines * kLineBytes), {}};
     for (int line = 0; line < shape.lines; ++line) {
         const Place place = line_place(line);
-        if (place[0] * element_bytes % 16 != 0) fault("a tensor copy starts at channel {}, off 16 bytes", place[0]);
+        if (place[0] * element_bytes % 16 != 0) {
+            fault("a tensor copy starts at channel {}, off 16 bytes", place[0]);
+        }
         const auto* source = static_cast<const std::byte*>(shape.data);
         bool inside = true;
         for (int i = 1; i < shape.rank && inside; ++i) {
@@ -113,7 +115,8 @@ void arrive_expecting(int at, int bytes) {
 void arrive_after_copies(int at) {
     if (omitted == Omission::kArrive) return;
     MemoryBarrier& barrier = barrier_at(at);
-    barrier.late_arrivals.push_back({std::exchange(block.thread().copies, {}), block.shared().now()});
+    barrier.late_arrivals.push_back(
+        {std::exchange(block.thread().copies, {}), block.shared().now()});
     block.shared().release(block.warp_index(), barrier.gathered);
     block.wake_sleepers();
 }

@@ -26,8 +26,9 @@ void plan(const convops_graph* graph) {
     static const convops_context* const context = open_context("");
     convops_graph_plan* plan = nullptr;
     convops_error error{};
-    if (!is_accepted(convops_graph_plan_create(context, graph, nullptr, &plan, &error), error))
+    if (!is_accepted(convops_graph_plan_create(context, graph, nullptr, &plan, &error), error)) {
         return;
+    }
     convops_graph_plan_info info{.struct_size = sizeof info};
     expect(convops_graph_plan_get_info(plan, &info, &error) == CONVOPS_OK, error.message);
     for (int64_t i = 0; i < info.step_count; ++i) {

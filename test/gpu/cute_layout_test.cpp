@@ -66,7 +66,7 @@ void check_shared_operand() {
     constexpr int kTerms = 32 / kSize;
     using Staged = gpu::StagedOperand<T, 256, kDepth, kAcross, 0>;
     alignas(1024) static Theirs memory[256 * kDepth];
-    const auto layout = tile_to_shape(Atom{}, Shape<_256, Int<kDepth>>{}, Step<_2, _1>{});
+    const auto layout = tile_to_shape(Atom{}, Shape<_256, Int<kDepth> >{}, Step<_2, _1>{});
     const auto tensor = make_tensor(make_smem_ptr(memory), layout);
     for (int k = 0; k < kDepth; ++k) {
         const emulator::Descriptor ours(
@@ -79,8 +79,8 @@ void check_shared_operand() {
     }
 
     // Off a GPU, CuTe has no address to put in a descriptor.
-    GmmaDescriptor theirs =
-        gmma::make_gmma_desc<kMajor>(local_tile(tensor, Shape<_256, Int<kTerms>>{}, make_coord(0, 0)));
+    GmmaDescriptor theirs = gmma::make_gmma_desc<kMajor>(
+        local_tile(tensor, Shape<_256, Int<kTerms> >{}, make_coord(0, 0)));
     theirs.bitfield.start_address_ = 0x5400 >> 4;
     CHECK(gpu::shared_matrix<Staged, kAcross>(0x5000, 0, 0).descriptor(0x400) == theirs.desc_);
 }

@@ -121,8 +121,9 @@ TEST_CASE("a plan runs on its own device, and leaves the current one as it was",
 }
 
 TEST_CASE("a kernel that no plan has loaded is refused", "[emulator]") {
-    CHECK_HOLDS(failure_of([] { gpu::runtime::launch(&emulator::position, {.threads = 32}, {}, {}); }),
-                "before it is loaded");
+    CHECK_HOLDS(
+        failure_of([] { gpu::runtime::launch(&emulator::position, {.threads = 32}, {}, {}); }),
+        "before it is loaded");
 }
 
 TEST_CASE("a TMA plan runs on a thread that has no context yet", "[emulator]") {
@@ -136,7 +137,9 @@ TEST_CASE("a TMA plan runs on a thread that has no context yet", "[emulator]") {
     std::string planned;
     std::thread([&] {
         bare = failure_of([] { gpu::runtime::encode({}, nullptr); });
-        planned = failure_of([&] { plan.run(entry.buffers, entry.workspace.device(), plan.workspace_bytes(), nullptr); });
+        planned = failure_of([&] {
+            plan.run(entry.buffers, entry.workspace.device(), plan.workspace_bytes(), nullptr);
+        });
     }).join();
     CHECK_HOLDS(bare, "needs a context");
     CHECK(planned == "no failure");

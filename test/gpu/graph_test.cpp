@@ -16,8 +16,9 @@ void check_quantized_graph(const Context& gpu, const Context& cpu, uint32_t seed
 
 void check_graphs(const std::string& backend, uint32_t first_seed) {
     const Names present = devices();
-    if (std::ranges::count(present, backend + ":0") == 0)
+    if (std::ranges::count(present, backend + ":0") == 0) {
         skip_tests("there is no " + backend + " device");
+    }
     const Context gpu = open_context(backend);
     const Context cpu = open_context();
     const uint32_t count = graph_count(gpu.info().emulated != 0 ? 12 : 200);

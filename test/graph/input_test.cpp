@@ -78,7 +78,8 @@ TEST_CASE("the rules of quantized tensors are named too", "[graph]") {
     // q is x in u8.
     const auto after_quantizing = [](const std::string& op, const std::string& rest) {
         return verdict(graph_of(R"({"op":"quantize","inputs":["x",0.5],"outputs":["q"]},
-            {"name":"n","outputs":["y"],"op":")" + op + R"(","inputs":)" + rest + "}"));
+            {"name":"n","outputs":["y"],"op":")" +
+                                op + R"(","inputs":)" + rest + "}"));
     };
     CHECK(after_quantizing("dequantize", R"(["q",[1,2,3,4],255])") == "ok");
     CHECK(after_quantizing("max_pool", R"(["q"],"kernel":2)") == "ok");
@@ -86,12 +87,15 @@ TEST_CASE("the rules of quantized tensors are named too", "[graph]") {
           R"(unsupported: node "n" (relu): inputs[0] (u8) must be a float: dequantize it first)");
     CHECK_HOLDS(after_quantizing("concat", R"(["q","x"])"), "inputs[1] (a float) must be u8");
     CHECK_HOLDS(after_quantizing("dequantize", R"(["x",1])"), "x (a float) must be u8, s8 or s32");
-    CHECK_HOLDS(after_quantizing("dequantize", R"(["q",1,256])"), "(256) must be a whole number that fits u8");
+    CHECK_HOLDS(after_quantizing("dequantize", R"(["q",1,256])"),
+                "(256) must be a whole number that fits u8");
     CHECK_HOLDS(after_quantizing("dequantize", R"(["q",[1,2]])"), "the scale has 2 values");
-    CHECK_HOLDS(after_quantizing("dequantize", R"(["q",[1,2]],"axis":4)"), "axis must be an axis of x");
+    CHECK_HOLDS(after_quantizing("dequantize", R"(["q",[1,2]],"axis":4)"),
+                "axis must be an axis of x");
     CHECK_HOLDS(after_quantizing("dequantize", R"(["q","w"])"), "must be a number or a list");
     CHECK_HOLDS(after_quantizing("quantize", R"(["x",1],"dtype":"s32")"), "must be u8 or s8");
-    CHECK_HOLDS(after_quantizing("conv_integer", R"(["q","w"])"), "the weights (a float) must be u8 or s8");
+    CHECK_HOLDS(after_quantizing("conv_integer", R"(["q","w"])"),
+                "the weights (a float) must be u8 or s8");
 }
 
 TEST_CASE("a graph may have 65,536 nodes", "[graph]") {

@@ -119,16 +119,19 @@ private:
 
     std::string conv(const std::string& x, int64_t channels, int64_t kernel, int64_t groups) {
         const int64_t depth = net_.shape(x)[1] / groups;
-        const Names inputs = {x, weights({channels, depth, kernel, kernel}, 0, depth * kernel * kernel),
-                              pick(0, 1) == 0 ? "null" : net_.constant(Sizes{channels})};
-        return net_.node("conv", inputs,
-                         R"("groups":)" + std::to_string(groups) + R"(,"pad":)" + std::to_string(kernel / 2));
+        const Names inputs = {
+            x, weights({channels, depth, kernel, kernel}, 0, depth * kernel * kernel),
+            pick(0, 1) == 0 ? "null" : net_.constant(Sizes{channels})};
+        return net_.node(
+            "conv", inputs,
+            R"("groups":)" + std::to_string(groups) + R"(,"pad":)" + std::to_string(kernel / 2));
     }
 
     std::string activated(const std::string& x) {
         const int64_t kind = pick(0, 2);
         if (kind == 0) return x;
-        return kind == 1 ? net_.node("relu", {x}) : net_.node("clamp", {x}, R"("min":-0.3125,"max":1.5)");
+        return kind == 1 ? net_.node("relu", {x})
+                         : net_.node("clamp", {x}, R"("min":-0.3125,"max":1.5)");
     }
 
     std::string residual(const std::string& x, int64_t channels) {
@@ -138,7 +141,8 @@ private:
 
     std::string excite(const std::string& x, int64_t channels) {
         const std::string pool = net_.node("adaptive_max_pool", {x}, R"("output_size":1)");
-        return requantized(net_.node("multiply", {gate(requantized(conv(pool, channels, 1, 1))), x}));
+        return requantized(
+            net_.node("multiply", {gate(requantized(conv(pool, channels, 1, 1))), x}));
     }
 
     std::string gate(const std::string& x) {
@@ -156,7 +160,9 @@ private:
     }
 
     std::string pooled(const std::string& x) {
-        if (pick(0, 1) == 0) return requantized(net_.node("avg_pool", {x}, R"("kernel":2,"pad":1)"));
+        if (pick(0, 1) == 0) {
+            return requantized(net_.node("avg_pool", {x}, R"("kernel":2,"pad":1)"));
+        }
         return maybe_requantized(net_.node("max_pool", {x}, R"("kernel":3,"stride":2,"pad":1)"));
     }
 
@@ -169,9 +175,12 @@ private:
     // The codes are then read with another scale.
     std::string moved_as_codes(const std::string& x) {
         Codes codes = quantized(x);
-        const std::string pool = net_.node("max_pool", {codes.name}, R"("kernel":3,"stride":1,"pad":1)");
+        const std::string pool =
+            net_.node("max_pool", {codes.name}, R"("kernel":3,"stride":1,"pad":1)");
         codes.name = net_.node("concat", {codes.name, pool}, R"("axis":2)");
-        if (pick(0, 1) == 0) codes.name = net_.node("pad", {codes.name}, R"("pad":[0,0,0,1],"value":7)");
+        if (pick(0, 1) == 0) {
+            codes.name = net_.node("pad", {codes.name}, R"("pad":[0,0,0,1],"value":7)");
+        }
         codes.scale = scales(0, 3);
         return dequantized(codes);
     }

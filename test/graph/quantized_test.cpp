@@ -19,7 +19,7 @@ std::string conv(Net& net, const std::string& x, int64_t channels) {
 }
 
 // For each step, a layer's dtype or else its kernel's name.
-std::string steps_of(const Net& net, const std::string& output) {
+std::string quantized_steps_of(const Net& net, const std::string& output) {
     const Context context = open_context();
     const GraphPlan plan = net.plan(context, net.graph({output}));
     CHECK(net.run(context, plan) == net.run(context, {output}, {.unfused = true}));
@@ -37,7 +37,8 @@ std::string steps_of(const Net& net, const std::string& output) {
 
 TEST_CASE("quantizing rounds ties to even, and saturates", "[graph_quantized]") {
     Net net;
-    const std::string x = net.input({{9}, {0.25, 0.75, 1.25, -0.25, -0.75, 500, -500, INFINITY, 0.3F}});
+    const std::string x =
+        net.input({{9}, {0.25, 0.75, 1.25, -0.25, -0.75, 500, -500, INFINITY, 0.3F}});
     const std::string u8 = requantized(net, x, "0.5", "3");
     const std::string s8 =
         net.node("dequantize", {net.node("quantize", {x, "0.5", "-3"}, R"("dtype":"s8")"), "1"});
@@ -55,23 +56,28 @@ TEST_CASE("tensors stay 8-bit from layer to layer", "[graph_quantized]") {
         return requantized(net, conv(net, from, 8), scale);
     };
     const auto ending = [&](const std::string& y) { return conv(net, requantized(net, y), 4); };
-    CHECK(steps_of(net, ending(net.node("relu", {conv(net, x, 8)}))) == "copy u8 u8");
-    CHECK(steps_of(net, ending(net.node("add", {conv(net, x, 8), x}))) == "copy u8 u8");
-    CHECK(steps_of(net, ending(net.node("add", {layer(x), x}))) == "copy u8 elementwise u8");
-    CHECK(steps_of(net, ending(net.node("concat", {layer(x), layer(x)}))) == "copy u8 u8 u8");
-    CHECK(steps_of(net, ending(net.node("concat", {layer(x), layer(x, "0.125")}))) ==
+    CHECK(quantized_steps_of(net, ending(net.node("relu", {conv(net, x, 8)}))) == "copy u8 u8");
+    CHECK(quantized_steps_of(net, ending(net.node("add", {conv(net, x, 8), x}))) == "copy u8 u8");
+    CHECK(quantized_steps_of(net, ending(net.node("add", {layer(x), x}))) ==
+          "copy u8 elementwise u8");
+    CHECK(quantized_steps_of(net, ending(net.node("concat", {layer(x), layer(x)}))) ==
+          "copy u8 u8 u8");
+    CHECK(quantized_steps_of(net, ending(net.node("concat", {layer(x), layer(x, "0.125")}))) ==
           "copy u8 u8 lookup u8");
-    CHECK(steps_of(net, ending(net.node("max_pool", {x}, R"("kernel":2)"))) == "copy u8 u8");
-    CHECK(steps_of(net, ending(net.node("avg_pool", {x}, R"("kernel":2)"))) == "copy u8 u8");
-    CHECK(steps_of(net, ending(net.node("pad", {x}, R"("pad":[0,0,1,2])"))) == "copy u8");
-    CHECK(steps_of(net, ending(net.node("multiply", {conv(net, x, 8), "0.5"}))) == "copy u8 u8");
+    CHECK(quantized_steps_of(net, ending(net.node("max_pool", {x}, R"("kernel":2)"))) ==
+          "copy u8 u8");
+    CHECK(quantized_steps_of(net, ending(net.node("avg_pool", {x}, R"("kernel":2)"))) ==
+          "copy u8 u8");
+    CHECK(quantized_steps_of(net, ending(net.node("pad", {x}, R"("pad":[0,0,1,2])"))) == "copy u8");
+    CHECK(quantized_steps_of(net, ending(net.node("multiply", {conv(net, x, 8), "0.5"}))) ==
+          "copy u8 u8");
 
     const std::string y = layer(x);
     const std::string gate = requantized(net, net.node("hardsigmoid", {y}, R"("slope":0.25)"));
-    CHECK(steps_of(net, ending(net.node("multiply", {y, gate}))) == "copy u8 lookup u8");
+    CHECK(quantized_steps_of(net, ending(net.node("multiply", {y, gate}))) == "copy u8 lookup u8");
 
     const std::string plain_weights = net.constant({4, 8, 1, 1});
-    CHECK(steps_of(net, net.node("conv", {x, plain_weights})) == "copy copy f32");
+    CHECK(quantized_steps_of(net, net.node("conv", {x, plain_weights})) == "copy copy f32");
 }
 
 TEST_CASE("a table gives the nearest code of its function, for every code", "[graph_quantized]") {
@@ -100,17 +106,21 @@ TEST_CASE("random quantized graphs equal their nodes run one at a time", "[graph
     for (uint32_t seed = 1; seed <= graph_count(80); ++seed) {
         const auto [net, outputs] = random_quantized_graph(seed, 4);
         INFO("seed " << seed << ": " << net.json(outputs));
-        const std::vector<Array> wanted = net.run(context, outputs, {.unfused = true, .threads = 1});
+        const std::vector<Array> wanted =
+            net.run(context, outputs, {.unfused = true, .threads = 1});
         CHECK(relative_error(net.run(context, outputs), wanted) == 0);
-        CHECK(relative_error(net.run(context, outputs, {.threads = 3, .strides_seed = seed}), wanted) == 0);
+        CHECK(relative_error(net.run(context, outputs, {.threads = 3, .strides_seed = seed}),
+                             wanted) == 0);
     }
 }
 
-TEST_CASE("large quantized tensors are shared between threads, and run by bands", "[graph_quantized]") {
+TEST_CASE("large quantized tensors are shared between threads, and run by bands",
+          "[graph_quantized]") {
     Net net;
     const std::string x = requantized(net, net.input(Sizes{2, 4, 150, 130}));
     const std::string wide = requantized(net, conv(net, x, 72));
-    const std::string bent = requantized(net, net.node("leaky_relu", {wide}, R"("slope":0.25)"), "0.03125");
+    const std::string bent =
+        requantized(net, net.node("leaky_relu", {wide}, R"("slope":0.25)"), "0.03125");
     const std::string sum = requantized(net, net.node("add", {bent, wide}), "0.125");
     const std::string pool = net.node("adaptive_max_pool", {sum}, R"("output_size":1)");
     const std::string scaled = requantized(net, net.node("multiply", {sum, pool}), "0.25");

@@ -8,6 +8,7 @@ add_executable(internal_tests
   bounds_test.cpp
   catalog_test.cpp
   convert_test.cpp
+  fast_test.cpp
   host_test.cpp
   property_test.cpp
   quantized_test.cpp
@@ -15,8 +16,10 @@ add_executable(internal_tests
   schedule_test.cpp
   tuner_test.cpp)
 target_link_libraries(internal_tests PRIVATE convops_walk)
-set_source_files_properties(convert_test.cpp PROPERTIES COMPILE_DEFINITIONS "${convops_isa_definitions}")
-convops_add_tags(internal_tests cgroup convert edge families fence long_sums one_per_family
+set_source_files_properties(convert_test.cpp PROPERTIES
+                            COMPILE_DEFINITIONS "${convops_isa_definitions}")
+convops_compile_by_folder(convops_walk internal_tests)
+convops_add_tags(internal_tests cgroup convert edge families fast fence long_sums one_per_family
                  property quantized random reference schedule selection tuner)
 set_tests_properties(edge families fence long_sums PROPERTIES LABELS slow)
 convops_run_alone(tuner)

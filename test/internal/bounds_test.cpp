@@ -53,8 +53,9 @@ void run_fenced(const Json& json, bool at_end) {
         const Plan plan(cpu_context(), resolved, options, {candidate, Source::kNamed});
         const Fenced workspace({0, plan.workspace_bytes()}, at_end);
         plan.run(buffers, workspace.origin(), plan.workspace_bytes(), nullptr);
-        if (const Fault fault = expectation.compare(buffers, plan.requirements().accuracy))
+        if (const Fault fault = expectation.compare(buffers, plan.requirements().accuracy)) {
             FAIL(*fault);
+        }
     }
 }
 

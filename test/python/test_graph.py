@@ -145,7 +145,10 @@ READ_ONLY = np.broadcast_to(np.float32(0), (1, 6, 4, 4))
         (lambda graph: graph(X, X), r"inputs \(2\) must be 1"),
         (lambda graph: graph(X[:, :3]), "channels"),
         (lambda graph: graph(X[0]), "rank"),
-        (lambda graph: graph(X.astype(np.int32)), r'"x": its dtype \(s32\) must be f32, f16 or bf16'),
+        (
+            lambda graph: graph(X.astype(np.int32)),
+            r'"x": its dtype \(s32\) must be f32, f16 or bf16',
+        ),
         (lambda graph: graph(X, out=whole(1, 6, 4, 5)), "c"),
         (lambda graph: graph(X, out=READ_ONLY), "read-only"),
         (lambda graph: graph.plan((1, 4, 8, 2**64 + 8)), "64 bits"),

@@ -9,7 +9,6 @@ namespace {
 
 // ONNX's defaults.
 constexpr double kEpsilon = 1e-5;
-constexpr double kLeakyReluSlope = 0.01;
 constexpr double kHardSigmoidSlope = 0.2;
 constexpr double kHardSigmoidOffset = 0.5;
 

@@ -125,7 +125,8 @@ Attributes average_pool_keys(Translation& t) {
 }
 
 void require_constant_matrix(const Tensor& weights) {
-    require(weights.is_fixed() && weights.shape && weights.rank() == 2, "its second factor is no constant matrix");
+    require(weights.is_fixed() && weights.shape && weights.rank() == 2,
+            "its second factor is no constant matrix");
 }
 
 Translators layer_translators() {

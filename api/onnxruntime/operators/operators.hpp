@@ -8,6 +8,8 @@
 
 namespace convops::onnx {
 
+inline constexpr double kLeakyReluSlope = 0.01;  // the default
+
 using Translators = std::map<std::string_view, void (*)(Translation&)>;
 
 Translators layer_translators();

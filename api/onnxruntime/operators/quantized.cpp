@@ -8,8 +8,6 @@
 namespace convops::onnx {
 namespace {
 
-constexpr double kLeakyReluSlope = 0.01;  // the default
-
 // A quantized operand is three inputs in a row: the codes, their scale and their zero point.
 constexpr size_t kScale = 1;
 constexpr size_t kZeroPoint = 2;
@@ -48,7 +46,8 @@ void dequantize_linear(Translation& t) {
 
 std::span<const float> scales_of(Translation& t, size_t codes) {
     const Tensor& scale = t.input(codes + kScale);
-    require(scale.is_constant && scale.dtype == CONVOPS_F32, "one of its scales is no f32 constant");
+    require(scale.is_constant && scale.dtype == CONVOPS_F32,
+            "one of its scales is no f32 constant");
     return {static_cast<const float*>(scale.data), static_cast<size_t>(scale.size())};
 }
 
@@ -56,7 +55,8 @@ std::span<const float> scales_of(Translation& t, size_t codes) {
 // product of their scales.
 Attribute dequantized_bias(Translation& t, size_t index) {
     if (!t.has_input(index)) return {};
-    require(t.input(index).is_constant && t.input(index).rank() == 1, "its bias is no constant list");
+    require(t.input(index).is_constant && t.input(index).rank() == 1,
+            "its bias is no constant list");
     const std::span<const float> x_scale = scales_of(t, 0);
     require(x_scale.size() == 1, "its input has several scales");
     Reals units;
@@ -101,18 +101,18 @@ void linear_gemm(Translation& t) {
     if (t.has_input(kResultScale)) quantize_result(t, product, kResultScale);
 }
 
-void unary(Translation& t, const std::string& op, const Attributes& keys = {}) {
+void quantized_unary(Translation& t, const std::string& op, const Attributes& keys = {}) {
     quantize_result(t, t.emit(op, {dequantized(t, 0)}, keys), kOperandInputs);
 }
 
-void binary(Translation& t, const std::string& op) {
+void quantized_binary(Translation& t, const std::string& op) {
     const std::vector<Attribute> inputs = {dequantized(t, 0), dequantized(t, kOperandInputs)};
     quantize_result(t, t.emit(op, inputs), 2 * kOperandInputs);
 }
 
 void pool(Translation& t, const std::string& op, const Attributes& keys) {
     require(t.integer("channels_last", 0) == 0, "its channels are last");
-    unary(t, op, keys);
+    quantized_unary(t, op, keys);
 }
 
 // The result's scale and zero point come before the parts.
@@ -133,16 +133,18 @@ Translators quantized_translators() {
         {"QuantizeLinear", quantize_linear},
         {"com.microsoft.DequantizeLinear", dequantize_linear},
         {"com.microsoft.QGemm", linear_gemm},
-        {"com.microsoft.QLinearAdd", [](Translation& t) { binary(t, "add"); }},
+        {"com.microsoft.QLinearAdd", [](Translation& t) { quantized_binary(t, "add"); }},
         {"com.microsoft.QLinearAveragePool",
          [](Translation& t) { pool(t, "avg_pool", average_pool_keys(t)); }},
         {"com.microsoft.QLinearConcat", linear_concat},
         {"com.microsoft.QLinearGlobalAveragePool",
          [](Translation& t) { pool(t, "adaptive_avg_pool", {{"output_size", int64_t{1}}}); }},
         {"com.microsoft.QLinearLeakyRelu",
-         [](Translation& t) { unary(t, "leaky_relu", {{"slope", t.real("alpha", kLeakyReluSlope)}}); }},
-        {"com.microsoft.QLinearMul", [](Translation& t) { binary(t, "multiply"); }},
-        {"com.microsoft.QLinearSigmoid", [](Translation& t) { unary(t, "sigmoid"); }},
+         [](Translation& t) {
+             quantized_unary(t, "leaky_relu", {{"slope", t.real("alpha", kLeakyReluSlope)}});
+         }},
+        {"com.microsoft.QLinearMul", [](Translation& t) { quantized_binary(t, "multiply"); }},
+        {"com.microsoft.QLinearSigmoid", [](Translation& t) { quantized_unary(t, "sigmoid"); }},
         {"com.microsoft.QuantizeLinear", quantize_linear},
     };
 }

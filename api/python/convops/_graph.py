@@ -77,7 +77,8 @@ class Graph:
         fuse: bool = True,
     ) -> None:
         views = {
-            name: view_of(array, f"constant {name!r}", _ARRAY_DTYPES) for name, array in (constants or {}).items()
+            name: view_of(array, f"constant {name!r}", _ARRAY_DTYPES)
+            for name, array in (constants or {}).items()
         }
         desc = g.GraphDesc(
             constants=g.pointer_array([_constant(name, view) for name, view in views.items()]),

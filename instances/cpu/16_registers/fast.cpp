@@ -1,12 +1,18 @@
 // Fast algorithms for instruction sets with 16 vector registers: AVX2 and the baseline.
-#include "cpu/kernels/conv/winograd.hpp"
+#include "cpu/kernels/fast/add_pipe.hpp"
+#include "cpu/kernels/fast/balance.hpp"
+#include "cpu/kernels/fast/toom_cook.hpp"
 
 namespace convops::cpu::CONVOPS_ISA {
 
 // clang-format off
 extern constinit const FastKernels kFastKernels = {
-    // The side of a square of results.
-    .winograd = table<Winograd<2>, Winograd<4>>,
+    .transforms = kAxisTransforms,
+    // Rows by vectors of channels.
+    .add_pipe = table<
+        AddPipe<GemmTile{.mr = 3, .vectors = 2}>>,
+    .balance_rows = balance_rows,
+    .balance_columns = balance_columns,
 };
 // clang-format on
 

@@ -1,5 +1,5 @@
 // The tables in which the bf16 extensions have nothing to add.
-#include "cpu/kernels/args/conv.hpp"
+#include "cpu/kernels/args/fast.hpp"
 #include "cpu/kernels/args/pool.hpp"
 
 namespace convops::cpu::CONVOPS_ISA {

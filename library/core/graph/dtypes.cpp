@@ -53,10 +53,11 @@ private:
         IntegerConstant integers(reals.size() * size_of(dtype));
         for (int64_t i = 0; i < std::ssize(reals); ++i) {
             const double real = reals[i];
-            const bool fits = is_int8(dtype) ? real >= lowest_code(dtype) && real <= highest_code(dtype)
-                                             : real >= INT32_MIN && real <= INT32_MAX;
-            require(fits && real == std::floor(real),
-                    "{} ({}) must be a whole number that fits {}", what, real, name_of(dtype));
+            const bool fits = is_int8(dtype)
+                                  ? real >= lowest_code(dtype) && real <= highest_code(dtype)
+                                  : real >= INT32_MIN && real <= INT32_MAX;
+            require(fits && real == std::floor(real), "{} ({}) must be a whole number that fits {}",
+                    what, real, name_of(dtype));
             store_integer(integers.data(), dtype, i, static_cast<int32_t>(real));
         }
         numbers.constant.reset();

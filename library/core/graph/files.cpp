@@ -16,7 +16,11 @@ constexpr size_t kMaxFileTensors = 16384;
 
 DType file_dtype(const std::string& name) {
     constexpr std::array<std::pair<std::string_view, DType>, 6> kTypes = {{{"F32", DType::kF32},
-        {"F16", DType::kF16}, {"BF16", DType::kBF16}, {"U8", DType::kU8}, {"I8", DType::kS8}, {"I32", DType::kS32}}};
+                                                                           {"F16", DType::kF16},
+                                                                           {"BF16", DType::kBF16},
+                                                                           {"U8", DType::kU8},
+                                                                           {"I8", DType::kS8},
+                                                                           {"I32", DType::kS32}}};
     for (const auto& [known, dtype] : kTypes) {
         if (name == known) return dtype;
     }
@@ -84,8 +88,7 @@ private:
         expect(std::ranges::all_of(dims, [](int64_t size) { return size >= 0; }), "shape",
                fields.demand("shape"), "have no negative size");
         check_shape(dims, "the tensor");
-        HostTensor tensor{
-            TensorView::dense(dims, row_major(dims.size()), dtype)};
+        HostTensor tensor{TensorView::dense(dims, row_major(dims.size()), dtype)};
         const int64_t bytes = tensor.view.byte_span().size();
         const Shape offsets = fields.list("data_offsets");
         expect(offsets.size() == 2 && offsets[0] >= 0 && offsets[0] <= offsets[1] &&

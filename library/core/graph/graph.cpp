@@ -21,7 +21,8 @@ void transpose_matmul_weights(Network& network) {
             TensorView::dense(weights.shape, row_major(2), dtype).transposed({1, 0});
         const ValueId transposed =
             weights.integers
-                ? network.add_integers(view.dims, to_integer_constant({view, weights.integers->data()}), dtype)
+                ? network.add_integers(view.dims,
+                                       to_integer_constant({view, weights.integers->data()}), dtype)
                 : network.add_constant(view.dims, to_constant({view, weights.constant->data()}));
         editor.set_input(node, kLayerWeights, transposed);
     }

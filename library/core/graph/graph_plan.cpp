@@ -60,7 +60,7 @@ public:
         }
         if (plan_.team_size_ > 1) {
             plan_.scratch_offset_ =
-                round_up(Team::bytes_for(plan_.team_size_), kWorkspaceAlignment);
+                round_up(GraphTeam::bytes_for(plan_.team_size_), kWorkspaceAlignment);
         }
         plan_.arena_offset_ = plan_.scratch_offset_ + round_up(scratch_bytes_, kWorkspaceAlignment);
         const int64_t bytes = plan_.arena_offset_ + schedule_.arena_bytes;

@@ -147,10 +147,10 @@ void GraphPlan::run(std::span<void* const> buffers, void* workspace, int64_t wor
     }
     Run run(*this, buffers, memory, queue, step_seconds);
     if (team_size_ == 1) return run.run_steps(pool);
-    const Team::Work lead = [](void* state, const ThreadPool& team) {
+    const GraphTeam::Work lead = [](void* state, const ThreadPool& team) {
         static_cast<Run*>(state)->run_steps(team);
     };
-    Team(memory, team_size_).run(*device_, pool, lead, &run);
+    GraphTeam(memory, team_size_).run(*device_, pool, lead, &run);
 }
 
 }  // namespace convops::core

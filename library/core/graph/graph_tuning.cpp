@@ -14,7 +14,8 @@ DeviceMemory random_input(const std::shared_ptr<const Device>& device, const Ten
     for (int64_t i = 0; i < bytes / size_of(view.dtype); ++i) {
         const auto sixteen_bits = static_cast<int16_t>(mix_bits(i));
         if (is_float(view.dtype)) {
-            store_element(values.data(), view.dtype, i, static_cast<float>(sixteen_bits) * 0x1p-15F);
+            store_element(values.data(), view.dtype, i,
+                          static_cast<float>(sixteen_bits) * 0x1p-15F);
         } else {
             store_integer(values.data(), view.dtype, i, sixteen_bits);
         }

@@ -185,7 +185,9 @@ private:
         for (size_t i = 1; i < node_.inputs.size(); ++i) {
             if (node_.inputs[i] == kAbsent) continue;
             const Value& value = network_.values[node_.inputs[i]];
-            if (!value.is_constant()) fail(Status::kUnsupported, "inputs[{}] must be a constant", i);
+            if (!value.is_constant()) {
+                fail(Status::kUnsupported, "inputs[{}] must be a constant", i);
+            }
             if (value.shape.size() != 1 || !agree(value.shape[0], shape[axis])) {
                 fail(Status::kInvalid, "the shape of inputs[{}] ({}) must be {}", i,
                      to_string(value.shape), to_string({shape[axis]}));

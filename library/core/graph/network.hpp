@@ -155,8 +155,8 @@ struct Upsample {
     UpsampleAxis axis(size_t i, int64_t in) const;
 };
 
-// A quantize or dequantize node as it was written. A graph turns each into a Convert, a Reinterpret,
-// arithmetic or a constant.
+// A quantize or dequantize node as it was written. A graph turns each into a Convert, a
+// Reinterpret, arithmetic or a constant.
 struct Rescale {
     enum Input : size_t { kX, kScale, kZeroPoint };
 

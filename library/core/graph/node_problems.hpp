@@ -13,7 +13,7 @@ namespace convops::core {
 inline constexpr int kMaxRank = 6;
 inline constexpr int kMaxElementOps = 6;
 inline constexpr int kMaxNodeOperands = kMaxElementOps + 2;  // with the result and the first input
-inline constexpr int kCodeCount = 256;  // of an 8-bit type
+inline constexpr int kCodeCount = 256;                       // of an 8-bit type
 
 using Dims = std::array<int64_t, kMaxRank>;
 
@@ -115,15 +115,17 @@ struct ElementOp {
 // result = the ops, applied in turn to the first input. Each binary op takes the next input. With
 // no ops it is a copy. The first input may be the result itself.
 //
-// kLookup stands alone, between 8-bit operands: the second input is a table of kCodeCount bytes, and
-// each byte of the result is the entry that the first input's byte names.
+// kLookup stands alone, between 8-bit operands: the second input is a table of kCodeCount bytes,
+// and each byte of the result is the entry that the first input's byte names.
 struct ElementwiseProblem {
     Dims dims{};  // the result's innermost axis is last, and the leading sizes may be 1
     std::array<NodeOperand, kMaxNodeOperands> operands{};  // the result, then the inputs
     std::array<ElementOp, kMaxElementOps> ops{};
     int op_count = 0;
 
-    constexpr bool is_lookup() const { return op_count > 0 && ops[0].function == Function::kLookup; }
+    constexpr bool is_lookup() const {
+        return op_count > 0 && ops[0].function == Function::kLookup;
+    }
 };
 
 // result = (x - mean) / sqrt(variance + epsilon) * scale + bias, along the last axis. The operands

@@ -80,7 +80,8 @@ private:
 
     // A node that moves elements keeps them in its inputs' storage, if they have one in common.
     void inherit_storage(Node& node) {
-        const std::span inputs = std::span(node.inputs).first(node.as<Concat>() ? node.inputs.size() : 1);
+        const std::span inputs =
+            std::span(node.inputs).first(node.as<Concat>() ? node.inputs.size() : 1);
         const Storage storage = value(inputs[0]).storage;
         const bool is_common = std::ranges::all_of(
             inputs, [&](ValueId input) { return value(input).storage == storage; });
@@ -96,7 +97,8 @@ private:
 
     // The storage that the node's codes amount to, if it has one constant scale and zero point.
     std::optional<Storage> storage_of(const Node& node) {
-        const ValueId codes = node.as<Rescale>()->quantizes ? node.output : node.inputs[Rescale::kX];
+        const ValueId codes =
+            node.as<Rescale>()->quantizes ? node.output : node.inputs[Rescale::kX];
         const ValueId zero_point = node.inputs[Rescale::kZeroPoint];
         const auto is_number = [&](ValueId id) {
             return value(id).is_constant() && element_count(value(id).shape) == 1;
@@ -136,7 +138,8 @@ private:
 
     // A scale or zero point, shaped to broadcast against x.
     ValueId along_axis(const Node& node, size_t input) {
-        const ValueId id = input == Rescale::kScale ? node.inputs[input] : as_codes(node, node.inputs[input]);
+        const ValueId id =
+            input == Rescale::kScale ? node.inputs[input] : as_codes(node, node.inputs[input]);
         if (value(id).shape.empty()) return id;
         const int64_t axis = node.as<Rescale>()->axis;
         const int64_t rank = std::ssize(value(node.output).shape);
@@ -148,7 +151,8 @@ private:
             reshape = {Reshape::Form::kUnsqueeze, row_major(shape.size())};
             reshape.values.erase(reshape.values.begin());
         }
-        return add_part(node, reshape, {id}, {.name = "", .shape = shape, .storage = value(id).storage});
+        return add_part(node, reshape, {id},
+                        {.name = "", .shape = shape, .storage = value(id).storage});
     }
 
     // The node as arithmetic, for any scales and zero points.

@@ -8,15 +8,15 @@
 
 namespace convops::core {
 
-// Replaces every Rescale node. Unless the network is unfused, convolutions between 8-bit tensors and
-// 8-bit weights then compute on integers.
+// Replaces every Rescale node. Unless the network is unfused, convolutions between 8-bit tensors
+// and 8-bit weights then compute on integers.
 void rewrite_quantization(Network& network);
 
 // A Rescale node whose inputs are constants with their values.
 Value fold_rescale(const Network& network, const Node& rescale);
 
-// Makes a layer, whose x is 8-bit, compute on the codes that the node `weights` dequantizes, if their
-// scales allow that. `bias` is the node that dequantizes the layer's bias, or null.
+// Makes a layer, whose x is 8-bit, compute on the codes that the node `weights` dequantizes, if
+// their scales allow that. `bias` is the node that dequantizes the layer's bias, or null.
 void use_integer_weights(Network& network, Node& layer, const Node& weights, const Node* bias);
 
 // The same for conv_integer, whose inputs are codes already.

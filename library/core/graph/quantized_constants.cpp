@@ -61,8 +61,9 @@ bool is_in_units_of(const Network& network, const Node& bias, float input_scale,
         const double unit = static_cast<double>(input_scale) * weight_scales[c];
         const double scale = parameter_at(network, bias.inputs[Rescale::kScale], c);
         const bool is_near = std::abs(scale - unit) <= kBiasScaleTolerance * std::abs(unit);
-        if (!is_near || parameter_at(network, bias.inputs[Rescale::kZeroPoint], c) != 0)
+        if (!is_near || parameter_at(network, bias.inputs[Rescale::kZeroPoint], c) != 0) {
             return false;
+        }
     }
     return true;
 }

@@ -17,14 +17,16 @@ struct Buffer {
     Kind kind = Kind::kArena;
     int64_t bytes = 0;
     std::shared_ptr<void> constant{};  // on the host
-    int64_t offset = 0;  // in bytes, in the arena or in a worker's bands
+    int64_t offset = 0;                // in bytes, in the arena or in a worker's bands
 };
 
 inline constexpr std::array<Role, 1 + kLayerOperandCount> kLayerRoles = {
-    Role::kOutput, Role::kInput, Role::kWeights, Role::kBias, Role::kAddend, Role::kScale, Role::kInputZeroPoint,
-    Role::kWeightsZeroPoint, Role::kOutputScale, Role::kOutputZeroPoint, Role::kAddendScale, Role::kAddendZeroPoint};
+    Role::kOutput,      Role::kInput,           Role::kWeights,        Role::kBias,
+    Role::kAddend,      Role::kScale,           Role::kInputZeroPoint, Role::kWeightsZeroPoint,
+    Role::kOutputScale, Role::kOutputZeroPoint, Role::kAddendScale,    Role::kAddendZeroPoint};
 
-// Its operands are those of kLayerRoles, with the problem's axes: the result, then as in LayerInput.
+// Its operands are those of kLayerRoles, with the problem's axes: the result, then as in
+// LayerInput.
 struct LayerProblem {
     ProblemDesc desc;
     std::shared_ptr<Weights> weights;  // null where they are an operand

@@ -69,8 +69,9 @@ private:
         std::optional<Tabulation> known = find(node.inputs[0]);
         if (!known) return std::nullopt;
         const auto [dtype, quantization] = network_.storage(node.output);
-        for (float& real : known->reals)
+        for (float& real : known->reals) {
             real = quantization.to_real(quantization.to_code(real, dtype));
+        }
         return known;
     }
 

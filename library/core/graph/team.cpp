@@ -27,24 +27,25 @@ void wait_until(Condition holds) {
 
 }  // namespace
 
-Team::Team(std::byte* memory, int64_t size) : seats_(reinterpret_cast<Seat*>(memory), size) {
+GraphTeam::GraphTeam(std::byte* memory, int64_t size)
+    : seats_(reinterpret_cast<Seat*>(memory), size) {
     std::uninitialized_default_construct(seats_.begin(), seats_.end());
 }
 
-void Team::run(const Device& device, const ThreadPool& pool, Work work, void* state) {
+void GraphTeam::run(const Device& device, const ThreadPool& pool, Work work, void* state) {
     work_ = work;
     work_state_ = state;
     device.run_tasks(
-        pool, std::ssize(seats_), [](void* team, int64_t) { static_cast<Team*>(team)->join(); },
-        this);
+        pool, std::ssize(seats_),
+        [](void* team, int64_t) { static_cast<GraphTeam*>(team)->join(); }, this);
 }
 
-void Team::join() {
+void GraphTeam::join() {
     const int64_t seat = arrivals_.fetch_add(1, std::memory_order_relaxed);
     if (seat == 0) {
         const auto parallel_for = [](void* team, int64_t count, ThreadPool::Task task,
                                      void* state) {
-            static_cast<Team*>(team)->share_out(count, task, state);
+            static_cast<GraphTeam*>(team)->share_out(count, task, state);
         };
         work_(work_state_, {parallel_for, this});
         for (Seat& helper : seats_) {
@@ -62,7 +63,7 @@ void Team::join() {
     }
 }
 
-void Team::share_out(int64_t count, ThreadPool::Task task, void* state) {
+void GraphTeam::share_out(int64_t count, ThreadPool::Task task, void* state) {
     const int64_t used = std::min(count, std::ssize(seats_));
     for (int64_t i = 1; i < used; ++i) {
         Seat& seat = seats_[i];
@@ -78,12 +79,12 @@ void Team::share_out(int64_t count, ThreadPool::Task task, void* state) {
     }
 }
 
-void Team::run_share(int64_t seat, int64_t count, ThreadPool::Task task, void* state) const {
+void GraphTeam::run_share(int64_t seat, int64_t count, ThreadPool::Task task, void* state) const {
     for (int64_t i = seat; i < count; i += std::ssize(seats_)) task(state, i);
 }
 
 // Runs what is posted at the seat, unless another thread has taken it.
-void Team::take_share(int64_t seat) {
+void GraphTeam::take_share(int64_t seat) {
     Seat& post = seats_[seat];
     State expected = State::kPosted;
     if (!post.state.compare_exchange_strong(expected, State::kTaken, std::memory_order_acquire)) {

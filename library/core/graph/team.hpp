@@ -14,14 +14,14 @@
 
 namespace convops::core {
 
-class Team {
+class GraphTeam {
 public:
     using Work = void (*)(void* state, const ThreadPool& team);
 
     static int64_t bytes_for(int64_t size) { return size * int64_t{sizeof(Seat)}; }
 
     // `memory` has bytes_for(size), and starts on a cache line.
-    Team(std::byte* memory, int64_t size);
+    GraphTeam(std::byte* memory, int64_t size);
 
     // Calls work(state, a pool made of the team) on one of the threads.
     void run(const Device& device, const ThreadPool& pool, Work work, void* state);

@@ -10,17 +10,9 @@ namespace {
 // A format that is held already is used again if the cost model thinks it at most this much slower.
 constexpr double kReuseFactor = 1.05;
 
-// In a network the weights come from memory, which the cost model of one layer leaves out.
-constexpr double kColdBytesPerSecond = 20e9;
-
 // Unpacking labels weight i with the bits kFirstLabel + i: a normal float, unlike any padding.
 constexpr uint32_t kFirstLabel = 0x00800000;
 constexpr int64_t kMaxLabels = 0x7f800000 - kFirstLabel;
-
-double cold_seconds(const Device& device, const Requirements& requirements) {
-    const double bytes = device.is_cpu() ? static_cast<double>(requirements.packed_bytes) : 0;
-    return requirements.seconds + bytes / kColdBytesPerSecond;
-}
 
 }  // namespace
 
@@ -94,8 +86,7 @@ Choice Weights::choose(const Context& context, const Problem& problem,
     for (const Candidate& candidate : find_candidates(context, problem, options)) {
         const bool is_held = find(device, candidate) != nullptr;
         if (candidate.requirements.unproven || (!is_held && !has_room)) continue;
-        const double seconds =
-            cold_seconds(device, candidate.requirements) * (is_held ? 1 : kReuseFactor);
+        const double seconds = candidate.requirements.seconds * (is_held ? 1 : kReuseFactor);
         if (seconds < least) best = {candidate, Source::kModel};
         least = std::min(least, seconds);
     }

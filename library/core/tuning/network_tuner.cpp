@@ -15,7 +15,7 @@ namespace {
 
 constexpr size_t kMaxChallengers = 3;
 constexpr double kChallengerMargin = 1.4;  // times the best time alone
-constexpr int kMaxRounds = 36;
+constexpr int kMaxNetworkRounds = 36;
 constexpr std::chrono::seconds kTurnsTime{4};  // no round beyond kMinRounds starts after this
 
 // The steps that share a record, and so must share an instance.
@@ -114,7 +114,7 @@ private:
 
     void repeat_rounds(int64_t stage, const std::function<void()>& take_turns) const {
         const auto deadline = std::chrono::steady_clock::now() + kTurnsTime;
-        for (int round = 0; round < kMaxRounds && !filter_.has_given_up(); ++round) {
+        for (int round = 0; round < kMaxNetworkRounds && !filter_.has_given_up(); ++round) {
             if (round >= kMinRounds && std::chrono::steady_clock::now() > deadline) return;
             if (is_cancelled(stage, "")) {
                 fail(Status::kCancelled, "cancelled by the progress callback");

@@ -6,9 +6,9 @@
 
 namespace convops::core {
 
-// Each run takes the next of a ring of copies. On the CPU they are of the weights, and together twice
-// the size of the threads' L2 caches. On a GPU they are of every operand, as in the profiler, and
-// together three times the size of its last cache.
+// Each run takes the next of a ring of copies. On the CPU they are of the weights, and together
+// twice the size of the threads' L2 caches. On a GPU they are of every operand, as in the profiler,
+// and together three times the size of its last cache.
 class ColdTimer {
 public:
     ColdTimer(const Device& device, const Problem& problem, TestBench::Entry entry,

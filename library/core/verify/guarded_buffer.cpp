@@ -27,8 +27,9 @@ std::span<uint16_t> whole_words(std::byte* buffer, Range bytes) {
 bool all_poison(std::byte* buffer, Range bytes) {
     if (bytes.empty()) return true;
     unsigned difference = 0;
-    for (const uint16_t word : whole_words(buffer, bytes))
+    for (const uint16_t word : whole_words(buffer, bytes)) {
         difference |= word ^ GuardedBuffer::kPoison;
+    }
     return difference == 0 && buffer[bytes.begin] == poison_at(bytes.begin) &&
            buffer[bytes.end - 1] == poison_at(bytes.end - 1);
 }

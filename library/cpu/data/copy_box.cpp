@@ -60,10 +60,12 @@ void copy_matrix(const std::byte* from, std::byte* to, Loop outer, Loop inner) {
         return;
     }
     if (kBytes == 1 && std::min(outer.count, inner.count) >= kSide) {
-        if (outer.from_step == 1 && inner.to_step == 1)
+        if (outer.from_step == 1 && inner.to_step == 1) {
             return transpose_bytes(from, to, outer, inner);
-        if (inner.from_step == 1 && outer.to_step == 1)
+        }
+        if (inner.from_step == 1 && outer.to_step == 1) {
             return transpose_bytes(from, to, inner, outer);
+        }
     }
     if (inner.count < outer.count) std::swap(outer, inner);
     for (int64_t i = 0; i < outer.count; ++i, from += outer.from_step, to += outer.to_step) {

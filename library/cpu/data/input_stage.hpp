@@ -17,7 +17,8 @@ public:
                bool meets_needs = true)
         : isa_(isa),
           layout_(layout),
-          in_place_(meets_needs && tensor.dtype == layout.dtype && is_contiguous(tensor, layout.lanes)),
+          in_place_(meets_needs && tensor.dtype == layout.dtype &&
+                    is_contiguous(tensor, layout.lanes)),
           element_cycles_(in_place_ ? 0 : staging_cycles(isa, tensor, layout.lanes)) {}
 
     bool in_place() const { return in_place_; }

@@ -6,7 +6,8 @@
 #include "cpu/families/conv/depthwise_conv.hpp"
 #include "cpu/families/conv/igemm_conv.hpp"
 #include "cpu/families/conv/planar_conv.hpp"
-#include "cpu/families/fast/winograd_conv.hpp"
+#include "cpu/families/fast/fast_conv.hpp"
+#include "cpu/families/fast/winograd_gradient.hpp"
 #include "cpu/families/generic.hpp"
 #include "cpu/families/pool/global_pool.hpp"
 #include "cpu/families/pool/pool.hpp"
@@ -20,6 +21,10 @@ namespace convops::cpu {
 namespace {
 
 constexpr std::array kDtypes = {DType::kF32, DType::kF16, DType::kBF16};
+
+// Each is named for the results that its points give to three taps.
+constexpr std::pair<const char*, int64_t> kWinogradFamilies[] = {
+    {"winograd2", 4}, {"winograd4", 6}, {"winograd6", 8}};
 
 std::string tile_name(const std::string& family, int64_t rows, int64_t columns) {
     return fmt::format("{}_{}x{}", family, rows, columns);
@@ -80,9 +85,8 @@ void add_broadcast(const Rows& rows, const Tables& tables) {
         rows.add<IgemmConv>("few_inputs", kernel.shape, {IgemmConv::for_few_inputs, {kernel}});
         if (kernel.vectors() == 1 || kernel.multiplies_pairs()) continue;
         rows.only(Layout::kChannelsFirst).add<PlanarConv>("planar", kernel.shape, kernel);
-        for (const auto& transforms : tables.fast.winograd) {
-            rows.add<WinogradConv>(fmt::format("winograd{}", transforms.shape.mr), kernel.shape,
-                                   {transforms, kernel});
+        for (const auto& [family, points] : kWinogradFamilies) {
+            rows.add<FastConv>(family, kernel.shape, {tables.fast, points, kernel});
         }
     }
     // The first tile is the one that most layers take, so tuning may try other blockings of it.
@@ -92,6 +96,13 @@ void add_broadcast(const Rows& rows, const Tables& tables) {
 
 void add_conv(const Rows& rows, const Tables& tables) {
     add_broadcast(rows, tables);
+    for (const auto& kernel : tables.fast.add_pipe) {
+        rows.add<FastConv>("add_pipe", kernel.shape, {tables.fast, 1, kernel});
+        for (const auto& [family, points] : kWinogradFamilies) {
+            rows.add<FastConv>(tile_name(family, kernel.shape.mr, kernel.shape.nr) + "_add_pipe",
+                               {tables.fast, points, kernel});
+        }
+    }
     for (const auto& kernel : tables.igemm.dot) {
         rows.add<IgemmConv>("few_outputs", kernel.shape,
                             {IgemmConv::for_few_outputs, {kernel, LaneLayout::kSourceChannels}});
@@ -100,14 +111,20 @@ void add_conv(const Rows& rows, const Tables& tables) {
         rows.add<IgemmConv>(tile_name("narrow", kernel.shape.mr, kernel.shape.kr),
                             {IgemmConv::for_narrow_groups, {kernel, LaneLayout::kGroups}});
     }
-    for (const auto& kernel : tables.depthwise.data)
+    for (const auto& kernel : tables.depthwise.data) {
         rows.add<DepthwiseConv>("depthwise", kernel.shape, kernel);
+    }
 }
 
 void add_wgrad(const Rows& rows, const Tables& tables) {
     for (const auto& kernel : tables.wgrad.outer) {
         rows.add<WeightGradient<DenseGradient>>("dense", kernel.shape, kernel);
         rows.add<WeightGradient<FewInputsGradient>>("few_inputs", kernel.shape, kernel);
+        if (kernel.vectors() % 2 != 0 || kernel.multiplies_pairs()) continue;
+        for (const auto& [family, points] : kWinogradFamilies) {
+            rows.add<WeightGradient<WinogradGradient>>(family, kernel.shape,
+                                                       {kernel, &tables.fast, points});
+        }
     }
     for (const auto& kernel : tables.wgrad.correlate) {
         rows.add<WeightGradient<NarrowGradient>>(
@@ -120,10 +137,12 @@ void add_wgrad(const Rows& rows, const Tables& tables) {
 
 void add_pool(const Rows& rows, const PoolKernels& kernels) {
     const Rows planes = rows.only(Layout::kChannelsFirst);
-    for (const auto& kernel : kernels.interleaved)
+    for (const auto& kernel : kernels.interleaved) {
         rows.add<Pool>("interleaved", kernel.shape, {false, kernel});
-    for (const auto& kernel : kernels.planar)
+    }
+    for (const auto& kernel : kernels.planar) {
         planes.add<Pool>("planar", kernel.shape, {true, kernel});
+    }
     if (rows.kind != Kind::kMaxPoolFwd && rows.kind != Kind::kAvgPoolFwd) return;
     rows.add<GlobalPool>("global", &rows.isa);
     for (const auto& kernel : kernels.window) {

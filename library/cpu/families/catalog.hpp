@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/catalog/catalog.hpp"
-#include "cpu/kernels/args/conv.hpp"
+#include "cpu/kernels/args/fast.hpp"
 #include "cpu/kernels/args/pool.hpp"
 
 namespace convops::cpu {
@@ -23,13 +23,14 @@ void add_tuned_instances(Catalog& catalog, const Tables& tables);
 }  // namespace convops::cpu
 
 // Declares cpu::NAME::kTables, over what that instruction set's sources define.
-#define CONVOPS_DECLARE_ISA(NAME) \
-    namespace convops::cpu::NAME { \
-    extern const Isa kIsa; \
-    extern const IgemmKernels kIgemmKernels; \
-    extern const FastKernels kFastKernels; \
-    extern const DepthwiseKernels kDepthwiseKernels; \
-    extern const WgradKernels kWgradKernels; \
-    extern const PoolKernels kPoolKernels; \
-    inline constexpr Tables kTables{kIsa, kIgemmKernels, kFastKernels, kDepthwiseKernels, kWgradKernels, kPoolKernels}; \
+#define CONVOPS_DECLARE_ISA(NAME)                                                                  \
+    namespace convops::cpu::NAME {                                                                 \
+    extern const Isa kIsa;                                                                         \
+    extern const IgemmKernels kIgemmKernels;                                                       \
+    extern const FastKernels kFastKernels;                                                         \
+    extern const DepthwiseKernels kDepthwiseKernels;                                               \
+    extern const WgradKernels kWgradKernels;                                                       \
+    extern const PoolKernels kPoolKernels;                                                         \
+    inline constexpr Tables kTables{kIsa,          kIgemmKernels, kFastKernels, kDepthwiseKernels, \
+                                    kWgradKernels, kPoolKernels};                                  \
     }

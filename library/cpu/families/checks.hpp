@@ -46,7 +46,8 @@ inline bool suits_depthwise(const Problem& problem, const Tensor& tensor, const 
     const int64_t pitch = tensor.strides[kW];
     return tensor.channels() == problem.groups && is_contiguous(tensor, kC) &&
            (isa.masks_tails || problem.groups % isa.lanes == 0) &&
-           (problem.taps() < kLargeWindow || pitch == 0 || friendly_pitch(pitch, tensor.dtype) == pitch);
+           (problem.taps() < kLargeWindow || pitch == 0 ||
+            friendly_pitch(pitch, tensor.dtype) == pitch);
 }
 
 // For kernels with several whole groups in a vector, which take kr members of a group at a time.

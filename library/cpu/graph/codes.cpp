@@ -7,9 +7,6 @@
 namespace convops::cpu {
 namespace {
 
-constexpr int kColumnAxis = kMaxRank - 1;
-constexpr int kRowAxis = kMaxRank - 2;
-
 // This many codes take about as long as one float does in the other steps.
 constexpr int64_t kCodesPerFloat = 4;
 

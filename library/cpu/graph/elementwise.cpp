@@ -4,9 +4,6 @@
 namespace convops::cpu {
 namespace {
 
-constexpr int kColumnAxis = kMaxRank - 1;
-constexpr int kRowAxis = kMaxRank - 2;
-
 // The width of a block that is transposed: both of its sides then move whole cache lines.
 constexpr int64_t kTransposedColumns = 64;
 

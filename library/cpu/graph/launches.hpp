@@ -21,6 +21,10 @@ std::unique_ptr<NodeLaunch> prepare_node(const Isa& isa, const UpsampleProblem& 
 std::unique_ptr<NodeLaunch> prepare_on_codes(const Isa& isa, const ElementwiseProblem& problem,
                                              int64_t threads);
 
+// The axes of an operand that a block's rows and columns run along.
+inline constexpr int kRowAxis = kMaxRank - 2;
+inline constexpr int kColumnAxis = kMaxRank - 1;
+
 // The floats of one block.
 inline constexpr int64_t kBlockFloats = 2048;
 
@@ -33,9 +37,10 @@ inline int64_t workers_for(int64_t elements, int64_t threads) {
 // The part of an operand that starts `offset` elements in, with two of its axes as rows and
 // columns.
 inline NodeMatrix matrix_at(void* data, const NodeOperand& operand, int64_t offset, int row_axis,
-                        int column_axis) {
+                            int column_axis) {
     return {{static_cast<std::byte*>(data) + offset * size_of(operand.dtype), operand.dtype,
-            operand.strides[row_axis], operand.strides[column_axis]}, operand.quantization};
+             operand.strides[row_axis], operand.strides[column_axis]},
+            operand.quantization};
 }
 
 inline bool is_plain(const Matrix& matrix) {

@@ -4,9 +4,6 @@
 namespace convops::cpu {
 namespace {
 
-constexpr int kColumnAxis = kMaxRank - 1;
-constexpr int kRowAxis = kMaxRank - 2;
-
 class LayerNormLaunch final : public NodeLaunch {
 public:
     LayerNormLaunch(const Isa& isa, const LayerNormProblem& problem, int64_t threads)

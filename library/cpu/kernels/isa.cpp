@@ -19,11 +19,11 @@ template <class Products>
 double spin(int64_t rounds) {
     // Enough independent chains for four pipelines of latency four, or all that fit in registers.
     constexpr int kChains = kRegisters == 32 ? 24 : 12;
-    volatile float opaque = 0.5F;
-    const Vec factor = splat(opaque);
+    volatile float unknown = 0.5F;
+    const Vec factor = splat(unknown);
     Vec chains[kChains];
     CONVOPS_UNROLL
-    for (Vec& chain : chains) chain = splat(opaque);
+    for (Vec& chain : chains) chain = splat(unknown);
     for (int64_t i = 0; i < rounds; ++i) {
         CONVOPS_UNROLL
         for (Vec& chain : chains) Products::accumulate(chain, factor, factor);
@@ -31,7 +31,7 @@ double spin(int64_t rounds) {
     Vec total{};
     CONVOPS_UNROLL
     for (const Vec& chain : chains) total += chain;
-    for (int i = 0; i < kLanes; ++i) opaque = total[i];
+    for (int i = 0; i < kLanes; ++i) unknown = total[i];
     return 2.0 * Products::kKr * kLanes * kChains * static_cast<double>(rounds);
 }
 

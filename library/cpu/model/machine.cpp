@@ -63,6 +63,8 @@ CpuFeatures detect_features() {
 void set_rates(CpuFeatures features, core::CpuHardware& hardware) {
     if (CpuidLeaf(0).ebx == signature_AMD_ebx) {
         hardware.bf16_dots_per_cycle = hardware.fmas_per_cycle;
+        // Before Zen 4, which brought AVX-512, adds beside multiply-adds gain nothing.
+        if ((features & kAvx512) != 0) hardware.spare_adds_per_cycle = hardware.fmas_per_cycle;
     } else if ((features & kAvx512) != 0) {
         // Intel's servers reach their L3 over a mesh, and multiply pairs more slowly than floats.
         hardware.l2_bytes_per_cycle = 25;

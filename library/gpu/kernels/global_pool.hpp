@@ -124,7 +124,8 @@ private:
         return parts;
     }
 
-    CONVOPS_DEVICE static void write(const Params& p, int image, int channel, const PlanePart<kIsMax>& whole) {
+    CONVOPS_DEVICE static void write(const Params& p, int image, int channel,
+                                     const PlanePart<kIsMax>& whole) {
         if (kIsMax && p.indices.data) *p.indices.at<int64_t>(image, channel, 0, 0, 0) = whole.index;
         const Fusion fusion{.epilogue = p.epilogue, .addend = p.addend.data};
         store_global(p.result.at<T>(image, channel, 0, 0, 0),
@@ -139,9 +140,11 @@ private:
         if constexpr (kIsMax) {
             store_codes<1>(static_cast<T*>(p.result.data) + at, {whole.value ^ reader.flip()});
         } else {
-            const uint32_t sum = whole.value - static_cast<uint32_t>(p.pixels) * reader.zero_point();
+            const uint32_t sum =
+                whole.value - static_cast<uint32_t>(p.pixels) * reader.zero_point();
             Requantizer<1>(p.requantization, channel)
-                .write({sum}, p.result.data, at, p.addend.offset(image, channel, 0, 0, 0), p.divisor);
+                .write({sum}, p.result.data, at, p.addend.offset(image, channel, 0, 0, 0),
+                       p.divisor);
         }
     }
 };

@@ -88,16 +88,16 @@ struct GenericLayerNorm {
         const int lane = thread_index() % warp_size();
         const int64_t first = offset_at(problem.x, row);
         const auto x = [&](int64_t c) {
-            return problem.x.load(params.buffers[1],
-                                first + c * problem.x.strides[kLast]);
+            return problem.x.load(params.buffers[1], first + c * problem.x.strides[kLast]);
         };
 
         float sum = 0;
         for (int64_t c = lane; c < columns; c += warp_size()) sum += x(c);
         const float mean = warp_sum(sum) / static_cast<float>(columns);
         float squares = 0;
-        for (int64_t c = lane; c < columns; c += warp_size())
+        for (int64_t c = lane; c < columns; c += warp_size()) {
             squares += (x(c) - mean) * (x(c) - mean);
+        }
         const float factor =
             1 / sqrtf(warp_sum(squares) / static_cast<float>(columns) + problem.epsilon);
 
@@ -108,7 +108,7 @@ struct GenericLayerNorm {
             const float value =
                 (x(c) - mean) * factor * (scale ? scale[c] : 1) + (bias ? bias[c] : 0);
             problem.result.store(params.buffers[0],
-                          first_result + c * problem.result.strides[kLast], value);
+                                 first_result + c * problem.result.strides[kLast], value);
         }
     }
 };
@@ -127,12 +127,12 @@ struct GenericUpsample {
             const auto line = [&](int64_t y) {
                 return blend(columns, [&](int64_t x) {
                     return problem.x.load(params.buffers[1],
-                                        offset_at(problem.x, {at[0], at[3], y, x}));
+                                          offset_at(problem.x, {at[0], at[3], y, x}));
                 });
             };
             problem.result.store(params.buffers[0],
-                          offset_at(problem.result, {at[0], at[3], at[1], at[2]}),
-                          blend(rows, line));
+                                 offset_at(problem.result, {at[0], at[3], at[1], at[2]}),
+                                 blend(rows, line));
         }
     }
 

@@ -5,8 +5,8 @@
 // adjacent channels, so every access is coalesced, and overlap between tiles is left to the caches.
 // No thread waits for another.
 //
-// With T = uint8_t it takes codes of either sign. Their sums are whole numbers that the family keeps
-// small enough to be exact in f32.
+// With T = uint8_t it takes codes of either sign. Their sums are whole numbers that the family
+// keeps small enough to be exact in f32.
 #pragma once
 
 #include "gpu/kernels/requantizer.hpp"
@@ -113,7 +113,8 @@ private:
     }
 
     // Adds the kernel's columns from `tap` on, as many as the tile takes at a time.
-    CONVOPS_DEVICE static void add_columns(const Params& p, const Place& at, const ZeroPoints& zeros, int tap, Sums& sums) {
+    CONVOPS_DEVICE static void add_columns(const Params& p, const Place& at,
+                                           const ZeroPoints& zeros, int tap, Sums& sums) {
         const SlidingAxis& depth = p.axes[0];
         const SlidingAxis& height = p.axes[1];
         const SlidingAxis& width = p.axes[2];
@@ -138,8 +139,9 @@ private:
                 if (is_within(at.h.source + r * height.step, height.source_size)) {
                     CONVOPS_ROLLED
                     for (int in = 0; in < in_channels; in += kTile.in) {
-                        add_row(p, load_row(row, source + in, zeros), zeros, weights + in * p.result_channels, r,
-                                at.h.taps, at.w.taps - tap, sums);
+                        add_row(p, load_row(row, source + in, zeros), zeros,
+                                weights + in * p.result_channels, r, at.h.taps, at.w.taps - tap,
+                                sums);
                     }
                 }
                 source = advance(source, p.source_steps.row_bytes);
@@ -149,9 +151,9 @@ private:
     }
 
     // Source row r meets row r of the kernel in the tile's first row, and earlier ones below it.
-    CONVOPS_DEVICE static void add_row(const Params& p, const typename Row::Values& values, const ZeroPoints& zeros,
-                                       const float* weights, int r, int kernel_rows, int taps,
-                                       Sums& sums) {
+    CONVOPS_DEVICE static void add_row(const Params& p, const typename Row::Values& values,
+                                       const ZeroPoints& zeros, const float* weights, int r,
+                                       int kernel_rows, int taps, Sums& sums) {
         CONVOPS_UNROLL
         for (int i = 0; i < kTile.h; ++i) {
             const int above = i * p.axes[1].stride;
@@ -167,8 +169,8 @@ private:
     }
 
     // Taps past the kernel's end are skipped, not zeroed: zero times a NaN would spread it.
-    CONVOPS_DEVICE static void add_taps(const Params& p, const typename Row::Values& values, const ZeroPoints& zeros,
-                                        const float* weights, int taps,
+    CONVOPS_DEVICE static void add_taps(const Params& p, const typename Row::Values& values,
+                                        const ZeroPoints& zeros, const float* weights, int taps,
                                         std::array<Outputs, kTile.w>& sums) {
         CONVOPS_UNROLL
         for (int t = 0; t < kTile.taps; ++t) {
@@ -211,7 +213,8 @@ private:
     // The sums pass through the thread's own part of shared memory, so that the loop stays rolled.
     // write(sums, offset, addend's offset) finishes a pixel.
     template <class Write>
-    CONVOPS_DEVICE static void store_rolled(const Params& p, const Place& at, const Sums& sums, Write write) {
+    CONVOPS_DEVICE static void store_rolled(const Params& p, const Place& at, const Sums& sums,
+                                            Write write) {
         const auto slot = [](int pixel) {
             return (pixel * kThreads + thread_index()) * int{sizeof(Outputs)};
         };

@@ -19,7 +19,9 @@ struct PadChannels {
         const int64_t left = p.channels - Loops::offset(at, p.channel_steps);
         Vector<Bits, N> values;
         CONVOPS_UNROLL
-        for (int i = 0; i < N; ++i) values[i] = i < left ? read(p, first + i * p.channel_stride) : Bits{};
+        for (int i = 0; i < N; ++i) {
+            values[i] = i < left ? read(p, first + i * p.channel_stride) : Bits{};
+        }
         store_global(static_cast<Bits*>(p.target) + Loops::offset(at, p.target_steps), values);
     }
 

@@ -118,7 +118,8 @@ private:
         } else {
             const uint32_t taps = d.count * h.count * w.count;
             const uint32_t zero_points = taps * CodeReader<T>(p.requantization).zero_point();
-            const int64_t counted = std::max<int64_t>(int64_t{d.counted} * h.counted * w.counted, 1);
+            const int64_t counted =
+                std::max<int64_t>(int64_t{d.counted} * h.counted * w.counted, 1);
             Requantizer<kChannels>(p.requantization, thread.channel(),
                                    filled<uint32_t, kChannels>(-zero_points))
                 .write(reducer.sums, p.result.data, at, thread.offset(p.addend, row),

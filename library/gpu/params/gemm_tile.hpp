@@ -16,7 +16,8 @@ enum class Unit {
     kTma,    // the same, but one thread of that warpgroup drives TMA
 };
 
-// The two data directions gather. The weight gradient is a kernel of its own, which 8-bit types lack.
+// The two data directions gather. The weight gradient is a kernel of its own, which 8-bit types
+// lack.
 enum class Passes { kAll, kGather, kGradient };
 
 // A warp finishes its sums a band at a time, through shared memory of its own.

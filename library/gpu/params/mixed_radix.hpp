@@ -1,8 +1,9 @@
 // An index as four digits, and values that are linear in those digits.
 //
-// With radices 8, 3 and 3, the index 43 has the digits (3, 2, 1, 0) and the quotients (43, 5, 1, 0).
-// Each digit is its quotient less a multiple of the next, so what is linear in the digits is linear
-// in the quotients too. An address thus needs no remainders, and no division waits for another.
+// With radices 8, 3 and 3, the index 43 has the digits (3, 2, 1, 0) and the quotients (43, 5, 1,
+// 0). Each digit is its quotient less a multiple of the next, so what is linear in the digits is
+// linear in the quotients too. An address thus needs no remainders, and no division waits for
+// another.
 #pragma once
 
 #include <array>
@@ -56,8 +57,8 @@ public:
     }
 
     constexpr Quotients quotients(int index) const {
-        return {{index, places_[0].divide(index), places_[1].divide(index),
-                 places_[2].divide(index)}};
+        return {
+            {index, places_[0].divide(index), places_[1].divide(index), places_[2].divide(index)}};
     }
 
     constexpr Digits digits(const Quotients& index) const {

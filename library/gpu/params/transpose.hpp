@@ -19,7 +19,9 @@ struct TransposeTile {
     constexpr int slot_bytes() const { return std::max(element_bytes, 2); }
 
     // An odd number of banks, so that a column of the tile is spread over them all.
-    constexpr int pitch_bytes() const { return columns * slot_bytes() + std::max(element_bytes, 4); }
+    constexpr int pitch_bytes() const {
+        return columns * slot_bytes() + std::max(element_bytes, 4);
+    }
 };
 
 struct TransposeParams {

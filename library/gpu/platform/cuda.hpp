@@ -100,10 +100,10 @@ CONVOPS_DEVICE void store_shared(int at, const V& value) {
 
 template <int Bytes>
 CONVOPS_DEVICE void copy_async(int at, const void* source, bool valid) {
-#define CONVOPS_COPY_ASYNC(mode)                                                         \
-    asm volatile("{.reg .pred ignored; setp.eq.u32 ignored, %3, 0; cp.async." mode       \
-                 " [%0], [%1], %2, ignored;}" ::"r"(shared_address(at)),                 \
-                 "l"(source), "n"(Bytes), "r"(int{valid})                                \
+#define CONVOPS_COPY_ASYNC(mode)                                                   \
+    asm volatile("{.reg .pred ignored; setp.eq.u32 ignored, %3, 0; cp.async." mode \
+                 " [%0], [%1], %2, ignored;}" ::"r"(shared_address(at)),           \
+                 "l"(source), "n"(Bytes), "r"(int{valid})                          \
                  : "memory")
     if constexpr (Bytes == 16) {
         CONVOPS_COPY_ASYNC("cg.shared.global.L2::128B");
@@ -115,10 +115,10 @@ CONVOPS_DEVICE void copy_async(int at, const void* source, bool valid) {
 
 template <int Bytes>
 CONVOPS_DEVICE void copy_async_if(bool valid, int at, const void* source) {
-#define CONVOPS_COPY_ASYNC(mode)                                                  \
+#define CONVOPS_COPY_ASYNC(mode)                                                      \
     asm volatile("{.reg .pred valid; setp.ne.u32 valid, %3, 0; @valid cp.async." mode \
-                 " [%0], [%1], %2;}" ::"r"(shared_address(at)),                   \
-                 "l"(source), "n"(Bytes), "r"(int{valid})                         \
+                 " [%0], [%1], %2;}" ::"r"(shared_address(at)),                       \
+                 "l"(source), "n"(Bytes), "r"(int{valid})                             \
                  : "memory")
     if constexpr (Bytes == 16) {
         CONVOPS_COPY_ASYNC("cg.shared.global.L2::128B");

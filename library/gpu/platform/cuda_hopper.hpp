@@ -33,10 +33,10 @@ namespace convops::gpu {
 // transposition.
 #define CONVOPS_TRANSPOSED(operand) ", %" #operand ", %" #operand
 #define CONVOPS_UNTRANSPOSED(operand) ""
-#define CONVOPS_WGMMA(k, type, tail, n, count, a, b, transposed)                             \
-    asm volatile("wgmma.mma_async.sync.aligned.m64n" #n k ".f32." type "." type              \
+#define CONVOPS_WGMMA(k, type, tail, n, count, a, b, transposed)                                \
+    asm volatile("wgmma.mma_async.sync.aligned.m64n" #n k ".f32." type "." type                 \
                  " {" CONVOPS_NAMES_##count "}, %" #a ", %" #b ", 1, 1, 1" tail(transposed) ";" \
-                 : CONVOPS_SUMS_##count                                                      \
+                 : CONVOPS_SUMS_##count                                                         \
                  : "l"(a_descriptor), "l"(b_descriptor), "n"(kTransposed ? 1 : 0))
 #define CONVOPS_WGMMA_OF(k, type, tail)                                        \
     if constexpr (N == 64) CONVOPS_WGMMA(k, type, tail, 64, 32, 32, 33, 34);   \

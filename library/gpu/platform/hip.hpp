@@ -18,8 +18,9 @@ template <class Body>
 inline constexpr int kMinWavesOf<Body> = Body::kMinWaves;
 
 template <class Body>
-__attribute__((global, amdgpu_flat_work_group_size(1, Body::kThreads), amdgpu_waves_per_eu(kMinWavesOf<Body>))) void kernel_entry(
-    const typename Body::Params params) {
+__attribute__((global, amdgpu_flat_work_group_size(1, Body::kThreads),
+               amdgpu_waves_per_eu(kMinWavesOf<Body>))) void
+kernel_entry(const typename Body::Params params) {
     Body::run(params);
 }
 
@@ -97,8 +98,8 @@ using Native = T __attribute__((ext_vector_type(N)));
 
 // Clang has builtins for these only from version 19 on. The arguments are a buffer's descriptor,
 // the lane's and the wave's offsets in bytes, and the cache policy.
-__attribute__((device)) int buffer_load_4(Native<int, 4>, int, int, int) __asm(
-    "llvm.amdgcn.raw.buffer.load.i32");
+__attribute__((device)) int buffer_load_4(Native<int, 4>, int, int,
+                                          int) __asm("llvm.amdgcn.raw.buffer.load.i32");
 __attribute__((device)) Native<int, 2> buffer_load_8(Native<int, 4>, int, int, int) __asm(
     "llvm.amdgcn.raw.buffer.load.v2i32");
 __attribute__((device)) Native<int, 4> buffer_load_16(Native<int, 4>, int, int, int) __asm(

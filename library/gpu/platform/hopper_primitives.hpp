@@ -35,7 +35,8 @@ struct SharedMatrix {
     constexpr uint64_t descriptor(uint32_t base) const {
         constexpr uint32_t kSwizzle128 = 1;
         constexpr uint32_t kAddressMask = 0x3ffff;
-        const uint32_t low = (((base + stage) & kAddressMask) >> 4) + (at >> 4 | leading_bytes >> 4 << 16);
+        const uint32_t low =
+            (((base + stage) & kAddressMask) >> 4) + (at >> 4 | leading_bytes >> 4 << 16);
         return uint64_t{kSwizzle128 << 30 | stride_bytes >> 4} << 32 | low;
     }
 };

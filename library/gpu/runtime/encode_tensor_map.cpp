@@ -53,18 +53,18 @@ TensorMap encode(const TensorShape& shape, const void* data) {
     std::ranges::copy(shape.dims, dims.begin());
     std::ranges::copy(shape.byte_strides, strides.begin());
     std::ranges::copy(shape.steps, steps.begin() + 1);
-    const std::array<cuuint32_t, 3> box{static_cast<cuuint32_t>(kTensorCopyBytes / shape.element_bytes), 1,
-                                        static_cast<cuuint32_t>(shape.lines)};
+    const std::array<cuuint32_t, 3> box{
+        static_cast<cuuint32_t>(kTensorCopyBytes / shape.element_bytes), 1,
+        static_cast<cuuint32_t>(shape.lines)};
 
     const auto type = shape.element_bytes == 4 ? CU_TENSOR_MAP_DATA_TYPE_TFLOAT32
                                                : CU_TENSOR_MAP_DATA_TYPE_UINT16;
     CUtensorMap encoded{};
     const auto call = [&](auto* function, auto... mode_arguments) {
-        return function(&encoded, type, shape.rank,
-                        const_cast<void*>(data), dims.data(), strides.data(),
-                        mode_arguments..., steps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE,
-                        CU_TENSOR_MAP_SWIZZLE_128B, CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
-                        CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+        return function(&encoded, type, shape.rank, const_cast<void*>(data), dims.data(),
+                        strides.data(), mode_arguments..., steps.data(),
+                        CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
+                        CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
     };
     const CUresult result =
         shape.im2col ? call(im2col, shape.lower.data(), shape.upper.data(), box[0], box[2])

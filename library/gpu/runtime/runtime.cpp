@@ -64,21 +64,22 @@ Properties read_properties(int ordinal) {
     const double cdna_rate = isa == "gfx90a" ? 512 : 1024;  // of the instructions that we use
     // On RDNA the runtime counts pairs of compute units, which share twice a block's memory.
     const auto shared_bytes = static_cast<int64_t>(device.sharedMemPerBlock);
-    return {.model = device.name,
-            .isa = isa,
-            .memory_bytes = static_cast<int64_t>(device.totalGlobalMem),
-            .hardware = {
-                .ordinal = ordinal,
-                .multiprocessors = device.multiProcessorCount,
-                .warp_size = device.warpSize,
-                .shared_bytes_per_block = shared_bytes,
-                .shared_bytes_per_multiprocessor = shared_bytes * (is_cdna ? 1 : 2),
-                .registers_per_multiprocessor = is_cdna ? 128 << 10 : 192 << 10,
-                .l2_bytes = last_cache_bytes(isa, device.l2CacheSize),
-                .cycles_per_second = 1e3 * device.clockRate,
-                .memory_bytes_per_second = 1e3 * transfers_per_clock(isa) * device.memoryClockRate * device.memoryBusWidth / 8,
-                .fma_per_cycle = is_cdna ? 64.0 : 128.0,
-                .matrix_fma_per_cycle = is_cdna ? cdna_rate : 512}};
+    return {
+        .model = device.name,
+        .isa = isa,
+        .memory_bytes = static_cast<int64_t>(device.totalGlobalMem),
+        .hardware = {.ordinal = ordinal,
+                     .multiprocessors = device.multiProcessorCount,
+                     .warp_size = device.warpSize,
+                     .shared_bytes_per_block = shared_bytes,
+                     .shared_bytes_per_multiprocessor = shared_bytes * (is_cdna ? 1 : 2),
+                     .registers_per_multiprocessor = is_cdna ? 128 << 10 : 192 << 10,
+                     .l2_bytes = last_cache_bytes(isa, device.l2CacheSize),
+                     .cycles_per_second = 1e3 * device.clockRate,
+                     .memory_bytes_per_second = 1e3 * transfers_per_clock(isa) *
+                                                device.memoryClockRate * device.memoryBusWidth / 8,
+                     .fma_per_cycle = is_cdna ? 64.0 : 128.0,
+                     .matrix_fma_per_cycle = is_cdna ? cdna_rate : 512}};
 }
 
 void allow_shared_bytes(const void*, int64_t) {}

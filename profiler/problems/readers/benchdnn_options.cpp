@@ -65,8 +65,9 @@ void check_value(const std::string& name, const std::string& value) {
 void add_types(const std::vector<std::string>& types, Cells& cells) {
     cells["dtype"] = types[0];
     const std::string inherited = is_int8_type(types[0]) ? "s8" : types[0];
-    if (types.size() == 3 && types[1] != inherited)
+    if (types.size() == 3 && types[1] != inherited) {
         set_operand(cells, "weights", "dtype", types[1]);
+    }
     if (types.back() != types[0]) set_operand(cells, "output", "dtype", types.back());
 }
 

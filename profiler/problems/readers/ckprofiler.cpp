@@ -14,7 +14,7 @@
 namespace profiler::readers {
 namespace {
 
-constexpr int64_t kLargest = INT32_MAX;
+constexpr int64_t kLargestArgument = INT32_MAX;
 
 struct Operation {
     std::string_view name;
@@ -62,7 +62,7 @@ std::string_view numbered(std::string_view choices, std::string_view number, con
 
 Cells shape_cells(const Operation& operation, const Arguments& arguments) {
     size_t next = operation.rank_position;
-    const auto take = [&](const char* what, int64_t least, int64_t most = kLargest) {
+    const auto take = [&](const char* what, int64_t least, int64_t most = kLargestArgument) {
         if (next >= arguments.size()) {
             throw BadInput(fmt::format("this ckProfiler command ends before its {}", what));
         }

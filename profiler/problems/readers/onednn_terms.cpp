@@ -51,8 +51,9 @@ std::string add_post_ops(std::string_view steps, Cells& cells) {
         if (!is_last && !cells.contains("addend") && is_one_of(step[0], "sum add binary_add")) {
             cells["addend"] = "true";
             // A quantized problem's factor is an operand.
-            if (!is_int8_type(cells["dtype"]))
+            if (!is_int8_type(cells["dtype"])) {
                 cells["beta"] = fmt::format("{}", parameter(step, 1, 1));
+            }
         } else if (!is_last && !activation.empty()) {
             cells["activation"] = activation;
         } else {

@@ -32,8 +32,9 @@ Tensor find_tensor(std::string_view tensors, std::string_view role) {
 // The rest of a quantized problem's types do not follow from its source's.
 void add_quantized_types(std::string_view tensors, Cells& cells) {
     const std::string result = find_tensor(tensors, "dst").dtype;
-    if (is_known_type(result) && result != cells["dtype"])
+    if (is_known_type(result) && result != cells["dtype"]) {
         set_operand(cells, "output", "dtype", result);
+    }
     if (find_tensor(tensors, "bia").dtype == "f32" && result != "s32") {
         set_operand(cells, "bias", "dtype", "f32");
     }

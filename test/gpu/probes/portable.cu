@@ -14,8 +14,10 @@ struct Convert : ProbeKernel<256> {
     CONVOPS_DEVICE static void run(const Params& p) {
         // Exact in f32, but not in T; some are ties.
         const float value = widen(given<T>(p, 0)) * static_cast<float>(2049 + thread_index());
-        answer(p, Vector<uint32_t, 4>{narrow_pair<T>(value, -value), clamp_pair<T>(value, -value, -4097, 9001),
-                                      max_word<T>(given<uint32_t>(p, 1), given<uint32_t>(p, 2)), max_word<uint16_t>(given<uint32_t>(p, 1), given<uint32_t>(p, 2))});
+        answer(p, Vector<uint32_t, 4>{
+                      narrow_pair<T>(value, -value), clamp_pair<T>(value, -value, -4097, 9001),
+                      max_word<T>(given<uint32_t>(p, 1), given<uint32_t>(p, 2)),
+                      max_word<uint16_t>(given<uint32_t>(p, 1), given<uint32_t>(p, 2))});
     }
 };
 
@@ -35,7 +37,8 @@ template <int kBytes>
 struct CopyOrFill : ProbeKernel<64> {
     CONVOPS_DEVICE static void run(const Params& p) {
         const int own = thread_index() * kBytes;
-        copy_async_if<kBytes>(thread_index() % 3 != 0, own, piece_address<kBytes>(p.input, thread_index()));
+        copy_async_if<kBytes>(thread_index() % 3 != 0, own,
+                              piece_address<kBytes>(p.input, thread_index()));
         fill_shared_if<kBytes>(thread_index() % 3 == 0, own, thread_index());
         commit_copies();
         wait_copies<0>();

@@ -83,8 +83,12 @@ struct TensorCopy : ProbeKernel<128> {
 };
 
 template <int kRank>
-Probe tensor_copy(const char* name, std::array<int, 5> dims, int lower_w = -1, DType dtype = DType::kF16) {
-    TensorShape shape{.dims = dims, .rank = std::max(kRank, 3), .lines = kLines, .element_bytes = static_cast<int>(size_of(dtype))};
+Probe tensor_copy(const char* name, std::array<int, 5> dims, int lower_w = -1,
+                  DType dtype = DType::kF16) {
+    TensorShape shape{.dims = dims,
+                      .rank = std::max(kRank, 3),
+                      .lines = kLines,
+                      .element_bytes = static_cast<int>(size_of(dtype))};
     for (int64_t i = 0, stride = size_of(dtype); i + 1 < shape.rank; ++i) {
         shape.byte_strides[i] = stride *= dims[i];
     }

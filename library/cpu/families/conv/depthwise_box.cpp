@@ -19,9 +19,9 @@ DepthwiseBox::DepthwiseBox(const Problem& problem, const Kernel<DepthwiseArgs>& 
 DType DepthwiseBox::source_dtype() const {
     const Axis& width = problem_.axes[2];
     const bool has_own_code = width.dilation == 1 && width.stride <= (geometry_.backward ? 1 : 2);
-    const bool is_readable =
-        suits_depthwise(problem_, geometry_.source, isa()) &&
-        depthwise_reads(geometry_.source.dtype, isa().is_bf16_extension(), has_own_code ? width.kernel : 0);
+    const bool is_readable = suits_depthwise(problem_, geometry_.source, isa()) &&
+                             depthwise_reads(geometry_.source.dtype, isa().is_bf16_extension(),
+                                             has_own_code ? width.kernel : 0);
     return is_readable ? geometry_.source.dtype : DType::kF32;
 }
 
@@ -184,10 +184,12 @@ void DepthwiseBox::compute(const Box& box, const Buffers& buffers, std::byte* sc
         const OutputViews views = OutputViews(problem_, buffers).member(kC, output, outputs);
         const OutputBox sums = output_.open(views, box, scratch);
         for (int64_t input = 0; input < inputs; ++input) {
-            if (inputs > 1 || output == 0)
+            if (inputs > 1 || output == 0) {
                 source = input_.fetch(operand.member(kC, input, inputs), source_box, scratch);
-            if (input + output == 0)
+            }
+            if (input + output == 0) {
                 args.set_count = list_rows(box, source_box[kW], source, sums.sums(), scratch);
+            }
             args.source = source.data;
             args.source_dtype = source.dtype;
             const float* weights = static_cast<const float*>(buffers.w) +

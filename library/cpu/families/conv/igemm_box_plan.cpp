@@ -9,7 +9,8 @@ namespace {
 bool lists_single_terms(const Problem& problem, const IgemmKernel& kernel) {
     constexpr int64_t kLeastRunTerms = 12;
     const Tensor& source = problem.source();
-    const bool joins = source.strides[kC] == 1 && problem.axes[2].dilation == 1 && !problem.writes_x();
+    const bool joins =
+        source.strides[kC] == 1 && problem.axes[2].dilation == 1 && !problem.writes_x();
     const int64_t run = source.channels() * (joins ? problem.axes[2].kernel : 1);
     return kernel.lanes == LaneLayout::kResultChannels && kernel.shape.kr == 1 &&
            problem.groups == 1 && run < kLeastRunTerms;
@@ -24,7 +25,9 @@ InputStage input_stage(const Problem& problem, const IgemmKernel& kernel) {
     if (lists_single_terms(problem, kernel) && source.strides[kW] == 1) {
         return {*kernel.isa, source, {.lanes = kW}};
     }
-    return {*kernel.isa, source, {.dtype = kernel.types.a, .channel_multiple = kernel.multiplies_pairs() ? 2 : 1}};
+    return {*kernel.isa,
+            source,
+            {.dtype = kernel.types.a, .channel_multiple = kernel.multiplies_pairs() ? 2 : 1}};
 }
 
 }  // namespace
@@ -66,10 +69,12 @@ IgemmBlocking IgemmBox::choose_blocking(double block_scale, bool has_plain_weigh
     // more pixels it takes to pay for fetching them.
     const int64_t result_pixels = pixel_count(problem_.result().dims);
     const int64_t source_bytes = ceil_div(  // for each pixel of the result
-        depth * size_of(kernel_.types.a) * geometry_.source.plane_size(), problem_.result().plane_size());
+        depth * size_of(kernel_.types.a) * geometry_.source.plane_size(),
+        problem_.result().plane_size());
     int64_t wanted = panels_.bytes() <= l2 / 4 ? kFewPixels : 2 * kFewPixels;
-    for (const GeometryAxis& axis : geometry_.axes)
+    for (const GeometryAxis& axis : geometry_.axes) {
         wanted *= std::min<int64_t>(axis.phase_count(), 4);
+    }
     const double pixel_cycles = peak_cycles(problem_, *kernel_.isa, cpu_) / real(result_pixels);
     wanted = std::max(wanted, static_cast<int64_t>(
                                   std::min(kLongTaskCycles / pixel_cycles, real(kMostBoxPixels))));
@@ -122,11 +127,13 @@ void IgemmBox::reserve(Scratch& scratch, const Coord& largest) {
     results[kC] = block_panels * kernel_.shape.nr;
     input_.reserve(scratch, geometry_.source_bound(largest, panels_.source_bound(largest[kC])));
     output_.reserve(scratch, results);
-    if (blocking_.packs_in_boxes)
+    if (blocking_.packs_in_boxes) {
         packed_ = scratch.reserve<std::byte>(block_panels * panels_.panel_bytes());
+    }
     source_offsets_ = scratch.reserve<int64_t>(pixel_count(largest));
     sum_offsets_ = scratch.reserve<int64_t>(pixel_count(largest));
-    segments_ = scratch.reserve<Segment>(problem_.taps() * (has_single_terms_ ? geometry_.source_per_group : 1));
+    segments_ = scratch.reserve<Segment>(problem_.taps() *
+                                         (has_single_terms_ ? geometry_.source_per_group : 1));
 }
 
 IgemmBox::PassCounts IgemmBox::count_passes(const Coord& largest, int64_t boxes) const {
@@ -180,6 +187,9 @@ Cycles IgemmBox::cycles(const Coord& largest, int64_t boxes, int64_t panel_parts
         vectors = real(shape.kr);
         row_finish = (vectors + 1) * steps;
     }
+    if (order_ == PassOrder::kByTap) {  // its sums go to L2 and back for each tap
+        row_finish += 2 * real(shape.nr * size_of(DType::kF32)) / cpu_.l2_bytes_per_cycle;
+    }
     // Widening a vector of 16-bit weights takes the place of about one product.
     const bool widens = kernel_.types.b != kernel_.types.a;
     const TileStep tile{(rows + (widens ? 1 : 0)) * vectors, rows + vectors, rows * vectors,
@@ -187,7 +197,8 @@ Cycles IgemmBox::cycles(const Coord& largest, int64_t boxes, int64_t panel_parts
     const double weight_bytes =
         vectors * real(kernel_.isa->lanes * size_of(widens ? kernel_.types.b : DType::kF32));
     const int64_t block_bytes = blocking_.nc_panels * panels_.panel_bytes();
-    const double from_l2 = block_bytes <= cpu_.l1_bytes / 2 ? 0 : weight_bytes / cpu_.l2_bytes_per_cycle;
+    const double from_l2 =
+        block_bytes <= cpu_.l1_bytes / 2 ? 0 : weight_bytes / cpu_.l2_bytes_per_cycle;
     const double step = std::max(tile.cycles(cpu_), from_l2);
     // Passes at a border have too few pixels to hide latency, or to pay for fetching the weights.
     const double starved_passes = order_ == PassOrder::kByTap ? 0 : counts.passes - real(boxes);

@@ -146,7 +146,8 @@ int64_t IgemmBox::Runner::list_segments(const AxisPhases& pass) const {
                                    block_depth_.size()};
                 if (op_.has_single_terms_) {
                     for (int64_t c = 0; c < next.depth; ++c) {
-                        segments[count++] = {next.a_offset + c * source_.strides[kC], next.b_offset + c * nr, 1};
+                        segments[count++] = {next.a_offset + c * source_.strides[kC],
+                                             next.b_offset + c * nr, 1};
                     }
                     continue;
                 }

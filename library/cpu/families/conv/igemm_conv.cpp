@@ -28,8 +28,9 @@ Verdict IgemmConv::for_pointwise(const Problem& problem, const IgemmKernel& kern
 }
 
 Verdict IgemmConv::for_few_inputs(const Problem& problem, const IgemmKernel& kernel) {
-    if (!has_few_inputs(problem))
+    if (!has_few_inputs(problem)) {
         return refuse("needs one group of fewer than {} inputs", kFewChannels);
+    }
     if (problem.taps() == 1) return refuse("needs more than one tap");
     return check_fills_tile(outputs_per_group(problem), kernel);
 }

@@ -108,7 +108,7 @@ private:
     void run_pass(const Pass& pass) {
         const auto& [d, h, w] = pass;
         const int64_t n = box_[kN].begin;
-        Int8ConvArgs args{                          .segments = op_.segments_.in(scratch_),
+        Int8ConvArgs args{.segments = op_.segments_.in(scratch_),
                           .panel_columns = panels_.columns_per_panel(),
                           .a_panel_bytes = panels_.sources_per_panel() * op_.kernels_.code_bytes(),
                           .b_panel_bytes = panels_.panel_bytes(),
@@ -184,7 +184,8 @@ private:
                                       j * h.tap_step * source_.strides[kH] +
                                       k * w.tap_step * source_.strides[kW];
                     const int64_t b = panels_.words_offset(span);
-                    if (count == 0 || panels_.is_narrow() || a != segments[count - 1].a_end || b != b_end) {
+                    if (count == 0 || panels_.is_narrow() || a != segments[count - 1].a_end ||
+                        b != b_end) {
                         segments[count++] = {a, a, b};
                     }
                     segments[count - 1].a_end += span_bytes;

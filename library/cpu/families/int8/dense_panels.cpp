@@ -34,11 +34,13 @@ Int8Panels::Int8Panels(const Problem& problem, const Kernel<Int8ConvArgs>& kerne
       panels_per_group_(ceil_div(outputs_, shape_.nr)),
       span_taps_(choose_span_taps(problem, shape_.kr)),
       spans_(problem.taps() / span_taps_),
-      span_steps_(ceil_div(is_narrow ? geometry_.source_per_group : span_taps_ * inputs_, shape_.kr)) {}
+      span_steps_(
+          ceil_div(is_narrow ? geometry_.source_per_group : span_taps_ * inputs_, shape_.kr)) {}
 
 Range Int8Panels::sources(Range panels) const {
-    return {panels.begin / panels_per_group_ * inputs_,
-            std::min(ceil_div(panels.end, panels_per_group_) * inputs_, problem_.source().channels())};
+    return {
+        panels.begin / panels_per_group_ * inputs_,
+        std::min(ceil_div(panels.end, panels_per_group_) * inputs_, problem_.source().channels())};
 }
 
 Range Int8Panels::results(Range panels) const {
@@ -67,15 +69,17 @@ int32_t Int8Panels::put_tap(const PanelWriter& writer, int64_t c, int64_t first_
     const int64_t depth = geometry_.source_per_group;
     const int64_t merged = c % outputs_;
     const int64_t first_input = merged / geometry_.result_per_group * depth;
-    if (!is_narrow_) return writer.put(merged % shape_.nr, first_term + first_input, offset, step, depth);
+    if (!is_narrow_) {
+        return writer.put(merged % shape_.nr, first_term + first_input, offset, step, depth);
+    }
     const int64_t kr = shape_.kr;
     const int64_t lane = merged / kr;
     int32_t sum = 0;
     for (int64_t i = 0; i < depth; i += kr) {
         const int64_t input = first_input + i;
         sum += writer.put(merged % kr * (shape_.nr / kr) + lane,
-                          first_term + (input / kr ^ lane) * kr + input % kr, offset + i * step, step,
-                          std::min(kr, depth));
+                          first_term + (input / kr ^ lane) * kr + input % kr, offset + i * step,
+                          step, std::min(kr, depth));
     }
     return sum;
 }
@@ -95,8 +99,8 @@ void Int8Panels::pack(const void* weights, int64_t index, std::byte* to) const {
         for (int64_t c = channels.begin; c < channels.end; ++c) {
             const View group = geometry_.group_weights(problem_.w, weights, c / width);
             const int64_t column = c - channels.begin;
-            const int32_t sum =
-                put_tap(writer, c, first_term, group.offset({0, c % width}) + tap_offset, group.strides[0]);
+            const int32_t sum = put_tap(
+                writer, c, first_term, group.offset({0, c % width}) + tap_offset, group.strides[0]);
             if (spans_ > 1) writer.add_sum(sums_offset(span), column, sum);
             writer.add_sum(total_offset(), column, sum);
         }

@@ -57,7 +57,7 @@ public:
 private:
     // Puts one tap's weights for result channel c, and returns their sum.
     int32_t put_tap(const PanelWriter& writer, int64_t c, int64_t first_term, int64_t offset,
- int64_t step) const;
+                    int64_t step) const;
 
     const Problem& problem_;
     bool is_narrow_;

@@ -10,7 +10,7 @@ namespace convops::cpu {
 namespace {
 
 constexpr int64_t kMostWholeChannels = 256;  // below it, cutting the columns is better
-constexpr double kTileCycles = 10;
+constexpr double kDepthwiseTileCycles = 10;
 constexpr double kInterleaveVectorCycles = 1.2;
 constexpr double kRowCycles = 120;
 constexpr double kPackWeightCycles = 6;
@@ -103,13 +103,14 @@ Cycles Int8DepthwiseConv::cycles() const {
     const double word_vectors = chunks / real(rows_at_once_) * real(word_rows()) *
                                 real(geometry_.axes[2].reach_bound(blocking_.columns)) *
                                 real(ceil_div(problem_.groups, kernel_.isa->lanes));
-    return {.arithmetic = tiles * real(steps()) *
-                          TileStep{products, (rows + 1) * vectors, products}.cycles(cpu_),
-            .setup = tiles * (kTileCycles + rows * (1 + vectors * output_.vector_cycles())) +
-                     chunks * real(ceil_div(panels_, blocking_.panels)) * kRowCycles,
-            .staging = word_vectors * kInterleaveVectorCycles +
-                       input_.cycles(bytes_of(problem_.x)) + output_.staging_cycles(),
-            .memory = streaming_cycles(bytes_of(problem_.x) + bytes_of(problem_.y), cpu_)};
+    return {
+        .arithmetic =
+            tiles * real(steps()) * TileStep{products, (rows + 1) * vectors, products}.cycles(cpu_),
+        .setup = tiles * (kDepthwiseTileCycles + rows * (1 + vectors * output_.vector_cycles())) +
+                 chunks * real(ceil_div(panels_, blocking_.panels)) * kRowCycles,
+        .staging = word_vectors * kInterleaveVectorCycles + input_.cycles(bytes_of(problem_.x)) +
+                   output_.staging_cycles(),
+        .memory = streaming_cycles(bytes_of(problem_.x) + bytes_of(problem_.y), cpu_)};
 }
 
 Work Int8DepthwiseConv::work() const {
@@ -131,8 +132,9 @@ Work Int8DepthwiseConv::work() const {
 
 Requirements Int8DepthwiseConv::requirements() const {
     Cycles all = cycles();
-    if (packs_on_each_run_)
+    if (packs_on_each_run_) {
         all.packing = real(rows_at_once_ * problem_.w.size()) * kPackWeightCycles;
+    }
     Requirements requirements =
         partition_.estimate(all, real(problem_.groups) / real(panels_ * kernel_.shape.nr));
     requirements.workspace_bytes = scheduler_.workspace_bytes();

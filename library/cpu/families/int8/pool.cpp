@@ -6,7 +6,7 @@
 namespace convops::cpu {
 namespace {
 
-constexpr double kRowCycles = 100;
+constexpr double kPoolRowCycles = 100;
 constexpr double kWindowCycles = 6;
 
 Range source_of(const Axis& axis, Range results) {
@@ -140,7 +140,7 @@ Cycles Int8Pool::cycles() const {
     const double finish_cycles = problem_.is_max_pool() ? 0 : 8 * output_.vector_cycles();
     return {.arithmetic = windows * real(problem_.taps()) * tap_cycles,
             .setup = windows * (kWindowCycles + finish_cycles) +
-                     pixels / real(problem_.y.dims[kW]) * kRowCycles,
+                     pixels / real(problem_.y.dims[kW]) * kPoolRowCycles,
             .staging = input_.cycles(bytes_of(problem_.x)) + output_.staging_cycles(),
             .memory = streaming_cycles(bytes_of(problem_.x) + bytes_of(problem_.y), cpu_)};
 }

@@ -33,8 +33,9 @@ public:
         const auto divisor =
             static_cast<float>(problem_.divisor != 0 ? problem_.divisor : problem_.taps());
         reducer_.run(buffers.x, reduction, workspace, queue, [&](float* totals, const Box& box) {
-            for (int64_t c = 0; reduction == Reduction::kSum && c < box[kC].size(); ++c)
+            for (int64_t c = 0; reduction == Reduction::kSum && c < box[kC].size(); ++c) {
                 totals[c] /= divisor;
+            }
             views.finish(isa_, View::planar(totals, box), box);
         });
     }

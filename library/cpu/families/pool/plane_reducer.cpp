@@ -72,8 +72,9 @@ Work PlaneReducer::work(bool over_batch) const {
 Requirements PlaneReducer::requirements() const {
     Requirements requirements = partition_.estimate(cycles());
     requirements.workspace_bytes = scheduler_.workspace_bytes();
-    if (partition_.boxes() > 1)
+    if (partition_.boxes() > 1) {
         requirements.workspace_bytes += partition_.tasks() * most_channels_ * sizeof(double);
+    }
     return requirements;
 }
 
@@ -109,8 +110,9 @@ float* PlaneReducer::combine(const double* partials, int64_t count, int64_t chan
     double* totals = long_totals_.in(scratch);
     if (count > 1) {
         std::fill_n(totals, channels, identity_of(reduction));
-        for (int64_t i = 0; i < count; ++i)
+        for (int64_t i = 0; i < count; ++i) {
             merge_into(totals, partials + i * most_channels_, channels, reduction);
+        }
     }
     std::copy_n(totals, channels, totals_.in(scratch));
     return totals_.in(scratch);

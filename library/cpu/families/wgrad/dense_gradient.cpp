@@ -23,15 +23,19 @@ PanelForm choose_form(const Problem& problem, const Kernel<WgradArgs>& kernel, c
 
 PanelStage x_stage(const Problem& problem, const Kernel<WgradArgs>& kernel) {
     const KernelShape& shape = kernel.shape;
-    PanelForm form = choose_form(problem, kernel, problem.x, ceil_div(problem.y_channels_per_group(), shape.mr));
-    if (form == PanelForm::kRows && !PanelStage::lies_in_rows(problem.x, problem.x_channels_per_group(), shape.nr)) {
+    PanelForm form =
+        choose_form(problem, kernel, problem.x, ceil_div(problem.y_channels_per_group(), shape.mr));
+    if (form == PanelForm::kRows &&
+        !PanelStage::lies_in_rows(problem.x, problem.x_channels_per_group(), shape.nr)) {
         form = PanelForm::kPanels;
     }
-    return {*kernel.isa, problem.x, form, shape.nr, kernel.multiplies_pairs() ? problem.axes[2].stride : 0};
+    return {*kernel.isa, problem.x, form, shape.nr,
+            kernel.multiplies_pairs() ? problem.axes[2].stride : 0};
 }
 
 PanelStage y_stage(const Problem& problem, const Kernel<WgradArgs>& kernel) {
-    const PanelForm form = choose_form(problem, kernel, problem.y, ceil_div(problem.x_channels_per_group(), kernel.shape.nr));
+    const PanelForm form = choose_form(problem, kernel, problem.y,
+                                       ceil_div(problem.x_channels_per_group(), kernel.shape.nr));
     return {*kernel.isa, problem.y, form, kernel.shape.mr, kernel.multiplies_pairs() ? 1 : 0};
 }
 
@@ -39,13 +43,18 @@ PanelStage y_stage(const Problem& problem, const Kernel<WgradArgs>& kernel) {
 
 Verdict DenseGradient::check(const Request& request, const Config& kernel) {
     Verdict verdict = check_fills_tile(request.problem.x_channels_per_group(), kernel);
-    if (verdict)
+    if (verdict) {
         verdict = check_operand_dtype(request.problem.y, "both activations", kernel.types.b);
+    }
     return verdict ? check_tileable(request.problem) : verdict;
 }
 
 DenseGradient::DenseGradient(const Problem& problem, const Config& kernel, const CpuHardware& cpu)
-    : problem_(problem), kernel_(kernel), cpu_(cpu), x_(x_stage(problem, kernel)), y_(y_stage(problem, kernel)) {}
+    : problem_(problem),
+      kernel_(kernel),
+      cpu_(cpu),
+      x_(x_stage(problem, kernel)),
+      y_(y_stage(problem, kernel)) {}
 
 // The channels are y's and the columns x's. A square block stages the least for its work, and each
 // extra part of one operand's channels stages all of the other again.
@@ -144,8 +153,7 @@ void DenseGradient::sum(const Task& task, const Box& chunk, const GradientSums& 
     for (int64_t row = weights[kN].begin; row < weights[kN].end; row += mc_) {
         const Box pixels = chunk.with(kC, intersect(weights[kN], {row, row + mc_}));
         const StagedPanels y = y_.fetch(View::of(problem_.y, sums.buffers.y), pixels, scratch);
-        multiply(y, pixels, x, held, view, weights[kC].begin,
-                 sums.accumulate, scratch);
+        multiply(y, pixels, x, held, view, weights[kC].begin, sums.accumulate, scratch);
     }
 }
 
@@ -154,9 +162,9 @@ void DenseGradient::finish(const Task& task, const GradientSums& sums) const {
     sums.output.finish(isa(), view_of(weights, sums), weights);
 }
 
-void DenseGradient::multiply(const StagedPanels& y, const Box& pixels, const StagedPanels& x, const Box& held,
-                             const View& sums, int64_t first_column, bool accumulate,
-                             std::byte* scratch) const {
+void DenseGradient::multiply(const StagedPanels& y, const Box& pixels, const StagedPanels& x,
+                             const Box& held, const View& sums, int64_t first_column,
+                             bool accumulate, std::byte* scratch) const {
     const int64_t nr = kernel_.shape.nr;
     WgradArgs args{.a = y.first.data,
                    .a_step = y.first.strides[kW],
@@ -167,8 +175,8 @@ void DenseGradient::multiply(const StagedPanels& y, const Box& pixels, const Sta
     const Box taps = Box::whole(problem_.w.dims).with(kN, {pixels[kC].begin, pixels[kC].begin + 1});
     for_each_row(taps, [&](Coord tap) {
         for (tap[kC] = first_column; tap[kW] < problem_.axes[2].kernel; ++tap[kW]) {
-            args.segment_count = list_tap_segments(problem_.axes, tap, y.first, pixels, x.first, held,
-                                                   segments_.in(scratch));
+            args.segment_count = list_tap_segments(problem_.axes, tap, y.first, pixels, x.first,
+                                                   held, segments_.in(scratch));
             if (args.segment_count == 0 && accumulate) continue;
             const float* panel = static_cast<const float*>(x.first.data);
             for (int64_t c = 0; c < held[kC].size(); c += nr, panel += x.step) {

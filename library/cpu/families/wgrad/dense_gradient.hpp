@@ -34,7 +34,8 @@ private:
     Box weights_of(const Task& task) const;
     View view_of(const Box& weights, const GradientSums& sums) const;
     void multiply(const StagedPanels& y, const Box& pixels, const StagedPanels& x, const Box& held,
-                  const View& sums, int64_t first_column, bool accumulate, std::byte* scratch) const;
+                  const View& sums, int64_t first_column, bool accumulate,
+                  std::byte* scratch) const;
 
     const Problem& problem_;
     Config kernel_;

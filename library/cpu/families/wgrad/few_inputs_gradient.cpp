@@ -6,11 +6,12 @@
 namespace convops::cpu {
 namespace {
 
-PanelStage y_stage(const Problem& problem, const Kernel<WgradArgs>& kernel) {
+PanelStage few_inputs_y_stage(const Problem& problem, const Kernel<WgradArgs>& kernel) {
     const int64_t nr = kernel.shape.nr;
     const bool stays = PanelStage::lies_in_rows(problem.y, problem.y_channels_per_group(), nr) &&
                        friendly_pitch(problem.y.channels()) == problem.y.channels();
-    return {*kernel.isa, problem.y, stays ? PanelForm::kRows : PanelForm::kPanels, nr, kernel.multiplies_pairs() ? 1 : 0};
+    return {*kernel.isa, problem.y, stays ? PanelForm::kRows : PanelForm::kPanels, nr,
+            kernel.multiplies_pairs() ? 1 : 0};
 }
 
 }  // namespace
@@ -31,7 +32,7 @@ Verdict FewInputsGradient::check(const Request& request, const Config& kernel) {
 
 FewInputsGradient::FewInputsGradient(const Problem& problem, const Config& kernel,
                                      const CpuHardware& cpu)
-    : problem_(problem), kernel_(kernel), cpu_(cpu), y_(y_stage(problem, kernel)) {}
+    : problem_(problem), kernel_(kernel), cpu_(cpu), y_(few_inputs_y_stage(problem, kernel)) {}
 
 Work FewInputsGradient::work() const {
     constexpr int64_t kMostChannels = 128;
@@ -126,19 +127,20 @@ void FewInputsGradient::sum(const Task& task, const Box& chunk, const GradientSu
                    .b_step = y.first.strides[kW],
                    .segments = segments,
                    .accumulate = sums.accumulate};
-    for_each_row(
-        weights.with(kN, {weights[kN].begin, weights[kN].begin + 1}), [&](const Coord& tap) {
-            args.segment_count =
-                list_tap_segments(problem_.axes, tap, y.first, pixels, x, held, segments);
-            for (int64_t i = 0; i < args.segment_count; ++i)
-                std::swap(segments[i].a_offset, segments[i].b_offset);
-            const float* panel = static_cast<const float*>(y.first.data);
-            for (int64_t c = 0; c < weights[kN].size(); c += nr, panel += y.step) {
-                args.b = panel;
-                args.c = {view.floats(tap) + c, block_channels_, row_size(), nr};
-                kernel_.run(args);
-            }
-        });
+    for_each_row(weights.with(kN, {weights[kN].begin, weights[kN].begin + 1}),
+                 [&](const Coord& tap) {
+                     args.segment_count =
+                         list_tap_segments(problem_.axes, tap, y.first, pixels, x, held, segments);
+                     for (int64_t i = 0; i < args.segment_count; ++i) {
+                         std::swap(segments[i].a_offset, segments[i].b_offset);
+                     }
+                     const float* panel = static_cast<const float*>(y.first.data);
+                     for (int64_t c = 0; c < weights[kN].size(); c += nr, panel += y.step) {
+                         args.b = panel;
+                         args.c = {view.floats(tap) + c, block_channels_, row_size(), nr};
+                         kernel_.run(args);
+                     }
+                 });
 }
 
 void FewInputsGradient::finish(const Task& task, const GradientSums& sums) const {

@@ -6,6 +6,7 @@
 //     static Verdict check(const Request&, const Config&);
 //     Op(const Problem&, const Config&, const CpuHardware&);
 //     Work work() const;                  // the axes of the weights, and a rough cost
+//     Accuracy accuracy() const;          // unless its sums are direct
 //     int64_t chunk_pixels(const Partition&) const;
 //     void reserve(Scratch&, const Partition&, const Coord& largest_chunk);
 //     int64_t block_floats() const;
@@ -31,6 +32,14 @@ struct GradientSums {
     bool accumulate;
 };
 
+// Each extra box writes all the sums once more, and they are read back by another core.
+inline PixelAxis split_k_axis(const Coord& dims, int64_t least, double sums) {
+    constexpr double kPartialSumTrips = 4;
+    return {.dims = dims,
+            .least = least,
+            .reread_bytes = kPartialSumTrips * sums * real(size_of(DType::kF32))};
+}
+
 template <class Op>
 class WeightGradient {
 public:
@@ -46,7 +55,8 @@ public:
           cpu_(request.hardware.cpu),
           unproven_(is_unproven(kernel, cpu_)),
           op_(problem_, kernel, cpu_),
-          partition_(work(), request),
+          work_(work()),
+          partition_(work_, request),
           chunk_pixels_(op_.chunk_pixels(partition_)) {
         Scratch scratch;
         op_.reserve(scratch, partition_, chunk_bound());
@@ -64,10 +74,12 @@ public:
         Requirements requirements = partition_.estimate(
             op_.cycles(partition_, chunks.largest(), chunks.count() * partition_.boxes()));
         requirements.workspace_bytes = scheduler_.workspace_bytes();
-        if (splits_k())
+        if (splits_k()) {
             requirements.workspace_bytes +=
                 partition_.tasks() * block_floats_ * size_of(DType::kF32);
+        }
         requirements.unproven = unproven_;
+        if constexpr (requires { op_.accuracy(); }) requirements.accuracy = op_.accuracy();
         if (!bias_) return requirements;
         const Requirements bias = bias_->requirements();
         requirements.seconds += bias.seconds;
@@ -96,15 +108,12 @@ public:
 private:
     bool splits_k() const { return partition_.boxes() > 1; }
 
-    // Each extra box writes all the sums once more, and they are read back by another core.
+    // The sum runs over the pixels of y, unless the Op declares something else to sum over.
     Work work() const {
         constexpr int64_t kLeastBoxPixels = 32;
-        constexpr double kPartialSumTrips = 4;
         Work work = op_.work();
-        work.pixels = {
-            .dims = problem_.y.dims,
-            .least = kLeastBoxPixels,
-            .reread_bytes = kPartialSumTrips * real(problem_.w.size() * size_of(DType::kF32))};
+        if (work.sums_over_pixels) return work;
+        work.pixels = split_k_axis(problem_.y.dims, kLeastBoxPixels, real(problem_.w.size()));
         work.sums_over_pixels = true;
         return work;
     }
@@ -115,9 +124,9 @@ private:
         int64_t inner_pixels = 1;
         for (const Dim dim : {kW, kH, kD, kN}) {
             const int64_t smallest = std::max<int64_t>(bound[dim] - 1, 1);
-            const bool is_cut = bound[dim] < problem_.y.dims[dim];
+            const bool is_cut = bound[dim] < work_.pixels.dims[dim];
             bound[dim] = std::clamp<int64_t>(chunk_pixels_ / inner_pixels, 1, bound[dim]);
-            inner_pixels *= is_cut ? smallest : problem_.y.dims[dim];
+            inner_pixels *= is_cut ? smallest : work_.pixels.dims[dim];
         }
         return bound;
     }
@@ -152,8 +161,9 @@ private:
                                 Reduction::kSum, first);
             if (slices == 1) finish(item);
         });
-        if (slices > 1)
+        if (slices > 1) {
             parallel_items(queue.pool, {team.size, std::min(team.workers, blocks)}, blocks, finish);
+        }
     }
 
     Problem problem_;
@@ -161,6 +171,7 @@ private:
     CpuHardware cpu_;
     bool unproven_;
     Op op_;
+    Work work_;
     Partition partition_;
     int64_t chunk_pixels_;
     int64_t block_floats_ = 0;

@@ -17,6 +17,14 @@ struct TileStore {
     const float* bias;         // one for each column, or null
     bool bias_by_row;          // one for each row instead
     const void* addend;        // with the dtype and the offsets of c, or null
+
+    // For the same columns of results that lie `elements` further on.
+    TileStore moved_by(int64_t elements) const {
+        TileStore moved = *this;
+        moved.c = static_cast<char*>(c) + elements * size_of(dtype);
+        if (addend) moved.addend = static_cast<const char*>(addend) + elements * size_of(dtype);
+        return moved;
+    }
 };
 
 // A stretch of a sum: `depth` terms from these offsets in the two operands.
@@ -44,22 +52,6 @@ struct IgemmArgs {
     int64_t b_panel_step;
     int64_t b_prefetch_bytes;  // from each weight to the one that the next call reads in its place
     TileStore store;
-};
-
-enum class WinogradOperand { kSource, kWeights, kSums };
-
-// Transforms one square between pixels and points, for a range of channels. Only the pixels in
-// `rows` and `columns` are there; the rest read as zero. Whole vectors of points can be accessed.
-struct WinogradArgs {
-    WinogradOperand operand;
-    float* pixels;
-    int64_t row_step;
-    int64_t column_step;
-    Range rows;
-    Range columns;
-    int64_t channels;
-    float* points;
-    int64_t point_step;
 };
 
 // The columns of a depthwise row. Pixel p takes tap t from source column
@@ -106,7 +98,7 @@ struct DepthwiseArgs {
     int64_t set_count;
     const DepthwiseSourceRow* source_rows;
     int64_t channels;
-    const float* weights;   // [vector of channels][tap][lane]
+    const float* weights;  // [vector of channels][tap][lane]
     int64_t tap_step;
     int64_t vector_step;
     TileStore store;
@@ -161,10 +153,6 @@ struct IgemmKernels {
     Kernels<IgemmArgs> broadcast;
     Kernels<IgemmArgs> dot;
     Kernels<IgemmArgs> butterfly;
-};
-
-struct FastKernels {
-    Kernels<WinogradArgs> winograd;
 };
 
 struct DepthwiseKernels {

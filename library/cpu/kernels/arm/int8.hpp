@@ -40,8 +40,9 @@ CONVOPS_INLINE Ints add_dot(Ints sum, Ints a, Ints b) {
 template <bool kIsSigned>
 CONVOPS_INLINE Ints widen_codes(const uint8_t* from) {
     const uint32x2_t codes = vdup_n_u32(load<uint32_t>(from));
-    if constexpr (kIsSigned)
+    if constexpr (kIsSigned) {
         return as<Ints>(vmovl_s16(vget_low_s16(vmovl_s8(as<int8x8_t>(codes)))));
+    }
     return as<Ints>(vmovl_u16(vget_low_u16(vmovl_u8(as<uint8x8_t>(codes)))));
 }
 

@@ -16,10 +16,12 @@ template <DepthwiseTile kTile, DType kDtype, int kTaps, int kStride>
 class DepthwiseWindow {
 public:
     [[gnu::noinline]] static void run(const DepthwiseArgs& args) {
-        for (Rows rows{args.sets, args.source_rows}; rows.set != args.sets + args.set_count; ++rows.set) {
-            for_each_tile<kPixels, kTaps>(args.columns, [&]<bool kChecked>(int64_t first, Range valid) {
-                tile<kChecked>(args, rows, first, valid);
-            });
+        for (Rows rows{args.sets, args.source_rows}; rows.set != args.sets + args.set_count;
+             ++rows.set) {
+            for_each_tile<kPixels, kTaps>(args.columns,
+                                          [&]<bool kChecked>(int64_t first, Range valid) {
+                                              tile<kChecked>(args, rows, first, valid);
+                                          });
             rows.sources += rows.set->source_rows;
         }
     }
@@ -137,7 +139,8 @@ private:
             Sums sums = {};
             for (const DepthwiseSourceRow* row = rows.sources; row != end; ++row) {
                 add_line<kChecked>(
-                    columns, {source + row->offset + c, step, lanes, valid, weights, args.tap_step, *row},
+                    columns,
+                    {source + row->offset + c, step, lanes, valid, weights, args.tap_step, *row},
                     sums);
             }
             store_row<kChecked>(sums[0], args.store, {offsets[0], 0, pixels, c, lanes});

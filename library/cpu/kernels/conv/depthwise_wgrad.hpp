@@ -21,8 +21,8 @@ struct DepthwiseWgradOf {
     }
 
     template <int kTaps, int kStride, bool kChecked>
-    CONVOPS_INLINE static void slide(const Element* column, int64_t step, int64_t lanes, Range valid,
-                                     const Vec (&y)[kPixels], float* sums) {
+    CONVOPS_INLINE static void slide(const Element* column, int64_t step, int64_t lanes,
+                                     Range valid, const Vec (&y)[kPixels], float* sums) {
         constexpr int kColumns = (kPixels - 1) * kStride + kTaps;
         Vec taps[kTaps] = {};
         CONVOPS_UNROLL
@@ -41,15 +41,17 @@ struct DepthwiseWgradOf {
         for (int t = 0; t < kTaps; ++t) store_or_add(taps[t], sums + t * kLanes, kLanes, true);
     }
 
-    CONVOPS_INLINE static void any_window(const Args& args, const Element* source, int64_t lanes, Range valid,
-                                          int64_t pixels, const Vec (&y)[kPixels], float* sums) {
+    CONVOPS_INLINE static void any_window(const Args& args, const Element* source, int64_t lanes,
+                                          Range valid, int64_t pixels, const Vec (&y)[kPixels],
+                                          float* sums) {
         for (int64_t t = 0; t < args.columns.taps; ++t) {
             Vec sum{};
             CONVOPS_UNROLL
             for (int p = 0; p < kPixels; ++p) {
                 const int64_t i = t * args.columns.dilation + p * args.columns.stride;
                 if (p >= pixels || i < valid.begin || i >= valid.end) continue;
-                sum = fma(read_channels<kDtype>(source + i * args.columns.source_step, lanes), y[p], sum);
+                sum = fma(read_channels<kDtype>(source + i * args.columns.source_step, lanes), y[p],
+                          sum);
             }
             store_or_add(sum, sums + t * kLanes, kLanes, true);
         }
@@ -63,12 +65,14 @@ struct DepthwiseWgradOf {
             // A pixel that is not there must not multiply a NaN, even by zero.
             if (pixels < kPixels) return tile_of_fewer<kTaps, kStride>(args, first, valid);
         }
-        const Element* source = static_cast<const Element*>(args.x) - valid.begin * args.columns.source_step;
+        const Element* source =
+            static_cast<const Element*>(args.x) - valid.begin * args.columns.source_step;
         float* vector_sums = args.sums;
         for (int64_t c = 0; c < args.channels; c += kLanes, vector_sums += args.vector_step) {
             const int64_t lanes = lanes_left(args.channels - c);
             Vec y[kPixels];
-            const Element* result = static_cast<const Element*>(args.y) + first * args.columns.result_step + c;
+            const Element* result =
+                static_cast<const Element*>(args.y) + first * args.columns.result_step + c;
             CONVOPS_UNROLL
             for (int p = 0; p < kPixels; ++p, result += args.columns.result_step) {
                 y[p] = p < pixels ? read_channels<kDtype>(result, lanes) : Vec{};
@@ -79,8 +83,8 @@ struct DepthwiseWgradOf {
                 if constexpr (kTaps == 0) {
                     any_window(args, column, lanes, valid, pixels, y, sums);
                 } else {
-                    slide<kTaps, kStride, kChecked>(column, args.columns.source_step, lanes, valid, y,
-                                                    sums);
+                    slide<kTaps, kStride, kChecked>(column, args.columns.source_step, lanes, valid,
+                                                    y, sums);
                 }
             }
         }

@@ -67,8 +67,9 @@ struct Broadcast
                 const Vec value =
                     kIsOdd ? as<Vec>(Bits{} + load<uint16_t>(a[r] + k)) : broadcast_word(a[r] + k);
                 CONVOPS_UNROLL
-                for (int v = 0; v < kVectors; ++v)
+                for (int v = 0; v < kVectors; ++v) {
                     Products::accumulate(sums[r][v], value, weights[v]);
+                }
             }
         }
     }
@@ -97,24 +98,28 @@ struct Broadcast
     CONVOPS_INLINE static void add_segments(const IgemmArgs& args, const A* (&a)[kRows],
                                             const B* panel, int64_t first_row,
                                             Vec (&sums)[kRows][kVectors]) {
-        // An iteration prefetches one cache line for each kLines of B that it reads. Tile t takes
-        // line t % kLines.
-        constexpr int kIterationLines = ceil_div(kUnroll * kNr * sizeof(B), kCacheLineBytes);
-        constexpr int kPrefetches = ceil_div(kIterationLines, 8);
-        constexpr uint32_t kLines = ceil_div(kIterationLines, kPrefetches);
-        const int64_t prefetch_bytes =
-            args.b_prefetch_bytes +
-            static_cast<uint32_t>(first_row) / kRows % kLines * kCacheLineBytes;
+        // A tile prefetches one of kTurns stretches of each segment of the next call's weights, and
+        // tile t takes stretch t % kTurns. Memory serves that faster than every few lines of it
+        // all.
+        constexpr uint32_t kIterationBytes = kUnroll * kNr * sizeof(B);
+        constexpr int kPrefetches = ceil_div(kIterationBytes, 8 * kCacheLineBytes);
+        constexpr uint32_t kTurns = ceil_div(kIterationBytes, kPrefetches * kCacheLineBytes);
+        constexpr int64_t kTurnBytes =
+            ceil_div(kIterationBytes, kUnroll * kTurns);  // for each term
+        const int64_t turn_bytes = static_cast<uint32_t>(first_row) / kRows % kTurns * kTurnBytes;
         for (int64_t s = 0; s < args.segment_count; ++s) {
             const Segment segment = args.segments[s];
             const B* b = panel + segment.b_offset;
             const int64_t end = segment.a_offset + segment.depth;
+            const char* ahead = reinterpret_cast<const char*>(b) + args.b_prefetch_bytes +
+                                segment.depth * turn_bytes;
             int64_t k = segment.a_offset;
-            for (; k + kUnroll <= end; k += kUnroll, b += kUnroll * kNr) {
-                const char* ahead = reinterpret_cast<const char*>(b) + prefetch_bytes;
+            for (; k + kUnroll <= end; k = opaque(k + kUnroll), b += kUnroll * kNr) {
                 CONVOPS_UNROLL
-                for (int i = 0; i < kPrefetches; ++i)
-                    __builtin_prefetch(ahead + i * kLines * kCacheLineBytes, 0, 2);
+                for (int i = 0; i < kPrefetches; ++i) {
+                    __builtin_prefetch(ahead + i * kCacheLineBytes, 0, 2);
+                }
+                ahead += kUnroll * kTurnBytes;
                 CONVOPS_UNROLL
                 for (int i = 0; i < kUnroll; i += kKr) step(a, k + i, b + i * kNr, sums);
             }
@@ -133,8 +138,9 @@ CONVOPS_INLINE void add_vector_products(const float* (&a)[kRows], int64_t k, int
     for (int r = 0; r < kRows; ++r) {
         const Vec values = Codec<DType::kF32>::read(a[r] + k, count);
         CONVOPS_UNROLL
-        for (int c = 0; c < kColumns; ++c)
+        for (int c = 0; c < kColumns; ++c) {
             sums[r][c] = fma(values, load(b + c * kLanes), sums[r][c]);
+        }
     }
 }
 

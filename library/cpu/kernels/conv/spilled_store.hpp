@@ -15,12 +15,12 @@ template <DType kDtype, class Activate>
     const Vec alpha = splat(store.epilogue ? store.epilogue->alpha : 1);
     const Vec beta = splat(store.epilogue ? store.epilogue->beta : 1);
     const bool is_plain = !store.accumulate && !store.addend && !store.bias_by_row;
-    const auto store_column = [&](const Vec* sum, int64_t column,
-                                  int64_t count) __attribute__((always_inline)) {
+    const auto store_column = [&](const Vec* sum, int64_t column, int64_t count) CONVOPS_ALWAYS {
         Element* c = static_cast<Element*>(store.c) + column;
         Vec bias{};
-        if (store.bias && !store.bias_by_row)
+        if (store.bias && !store.bias_by_row) {
             bias = Codec<DType::kF32>::read(store.bias + column, count);
+        }
         for (int64_t r = 0; r < rows && is_plain; ++r) {
             Codec<kDtype>::write(activate(fma(sum[r * pitch], alpha, bias)), c + offsets[r], count);
         }

@@ -12,7 +12,7 @@ void finish_block(const EpilogueArgs& given, Activate activate) {
     const Vec beta = splat(args.epilogue->beta);
     for (int64_t r = 0; r < args.block.rows; ++r) {
         float* row = args.block.data + r * args.block.pitch;
-        const auto finish = [&](int64_t c, int64_t count) __attribute__((always_inline)) {
+        const auto finish = [&](int64_t c, int64_t count) CONVOPS_ALWAYS {
             const auto read = [&](const float* from) {
                 return count == kLanes ? load(from + c) : load_n(from + c, count);
             };

@@ -51,7 +51,8 @@ inline void pair_up(float* values, int64_t count, int64_t distance) {
     }
     for (; i < count; i += kLanes) {
         const int64_t partners = count - i - distance;
-        const Vec second = partners > 0 ? load_n(values + i + distance, lanes_left(partners)) : Vec{};
+        const Vec second =
+            partners > 0 ? load_n(values + i + distance, lanes_left(partners)) : Vec{};
         const int64_t lanes = lanes_left(count - i);
         store_n(make_pairs(load_n(values + i, lanes), second), values + i, lanes);
     }

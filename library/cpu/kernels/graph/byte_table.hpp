@@ -11,7 +11,9 @@ namespace convops::cpu::CONVOPS_ISA {
 class ByteTable {
 public:
     CONVOPS_INLINE explicit ByteTable(const uint8_t* entries) {
-        for (int64_t i = 0; i < 4; ++i) quarters_[i] = _mm512_loadu_si512(entries + i * kVectorBytes);
+        for (int64_t i = 0; i < 4; ++i) {
+            quarters_[i] = _mm512_loadu_si512(entries + i * kVectorBytes);
+        }
     }
 
     CONVOPS_INLINE Bytes look_up(Bytes bytes) const {
@@ -46,8 +48,8 @@ public:
         for (int i = 0; i < kVectorBytes; ++i) found[i] = entries_[bytes[i]];
         return found;
 #elif defined(__x86_64__)
-        // A shuffle serves 16 entries. The addition sets the top bit of any other's index, which then
-        // gives zero.
+        // A shuffle serves 16 entries. The addition sets the top bit of any other's index, which
+        // then gives zero.
         __m256i found{};
         CONVOPS_UNROLL
         for (uint32_t first = 0; first < 256; first += 16) {

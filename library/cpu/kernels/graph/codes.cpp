@@ -36,7 +36,8 @@ CONVOPS_INLINE Bits clamp_and_round(Vec value, Vec low, Vec high) {
     return as<Bits>((raised < high ? raised : high) + kRounder);
 }
 
-// Calls body(column, count) for each vector of a row of bytes. The count is a constant but in the last.
+// Calls body(column, count) for each vector of a row of bytes. The count is a constant but in the
+// last.
 template <class Body>
 CONVOPS_INLINE void for_byte_vectors(int64_t columns, Body body) {
     int64_t c = 0;
@@ -54,7 +55,7 @@ void look_up(const LookupArgs& given) {
     for (int64_t r = 0; r < args.rows; ++r) {
         const uint8_t* x = row_of(args.x, r);
         uint8_t* result = row_of(args.result, r);
-        for_byte_vectors(args.columns, [&](int64_t c, int64_t count) __attribute__((always_inline)) {
+        for_byte_vectors(args.columns, [&](int64_t c, int64_t count) CONVOPS_ALWAYS {
             store_bytes(table.look_up(load_bytes(x + c, count)), result + c, count);
         });
     }
@@ -75,7 +76,7 @@ void combine_as(const CombineArgs& given) {
         const uint8_t* a_row = row_of(args.a, r);
         const uint8_t* b_row = row_of(args.b, r);
         uint8_t* result = row_of(args.result, r);
-        for_byte_vectors(args.columns, [&](int64_t c, int64_t count) __attribute__((always_inline)) {
+        for_byte_vectors(args.columns, [&](int64_t c, int64_t count) CONVOPS_ALWAYS {
             const auto a_bytes = as<Bits>(load_bytes(a_row + c, count));
             const auto b_bytes = as<Bits>(load_bytes(b_row + c, count));
             Bits bytes = Bits{} + correction;
@@ -128,7 +129,8 @@ void dequantize(const NodeMatrix& from, const Block& to) {
     const float scale = from.quantization.scale;
     if (from.dtype == DType::kS32) {  // it has no zero point, as only 8-bit storage does
         kIsa.load({from.data, DType::kF32, from.row_stride, from.column_stride}, to);
-        return map_in_place(to, [](Vec bits) { return __builtin_convertvector(as<Ints>(bits), Vec); });
+        return map_in_place(to,
+                            [](Vec bits) { return __builtin_convertvector(as<Ints>(bits), Vec); });
     }
     using Load = Copy<ByteCodec, F32>;
     const uint8_t* data = row_of(from, 0);

@@ -16,7 +16,7 @@ CONVOPS_INLINE void for_vectors(int64_t columns, Body body) {
     if (c < columns) body(c, columns - c);
 }
 
-#define CONVOPS_VECTOR_BODY [&](int64_t c, int64_t count) __attribute__((always_inline))
+#define CONVOPS_VECTOR_BODY [&](int64_t c, int64_t count) CONVOPS_ALWAYS
 
 // x * (the polynomial in x * x with these coefficients, the highest first)
 template <size_t kCount>
@@ -164,7 +164,7 @@ void upsample(const UpsampleArgs& given) {
         for_vectors(
             args.result.columns, CONVOPS_VECTOR_BODY {
                 // A tap of weight zero is not read, so that an infinity does not become NaN.
-                const auto blend = [&](const Rows& line) __attribute__((always_inline)) {
+                const auto blend = [&](const Rows& line) CONVOPS_ALWAYS {
                     const Vec first = F32::read(line.data + taps.first * line.pitch + c, count);
                     if (taps.weight == 0) return first;
                     const Vec second = F32::read(line.data + taps.second * line.pitch + c, count);

@@ -6,13 +6,6 @@
 
 namespace convops::cpu::CONVOPS_ISA {
 
-// Keeps the compiler from rearranging the address arithmetic around a value.
-template <class T>
-CONVOPS_INLINE T opaque(T value) {
-    asm volatile("" : "+r"(value));
-    return value;
-}
-
 struct Int8Tile {
     int mr;
     int vectors;
@@ -111,7 +104,9 @@ struct Int8Dense : Int8Loops<Int8Dense<kTile>, kTile> {
     static_assert((kTile.mr + 1) * kVectors + 2 <= kRegisters, "the tile would spill");
 
     template <int kRows>
-    CONVOPS_INLINE static void sum_tile(const Int8ConvArgs& args, const std::byte* (&a)[kRows], const std::byte* panel, const int32_t* initial, Ints (&sums)[kRows][kVectors]) {
+    CONVOPS_INLINE static void sum_tile(const Int8ConvArgs& args, const std::byte* (&a)[kRows],
+                                        const std::byte* panel, const int32_t* initial,
+                                        Ints (&sums)[kRows][kVectors]) {
         start_from(initial, sums);
         const std::byte* ahead = args.prefetcher->next;
         const int64_t prefetch_step = args.prefetcher->step;
@@ -123,7 +118,9 @@ struct Int8Dense : Int8Loops<Int8Dense<kTile>, kTile> {
             do {
                 __builtin_prefetch(ahead, 0, 2);
                 ahead += prefetch_step;
-                add_step(b, [&](int r) CONVOPS_ALWAYS { return splat_word(load<int32_t>(a[r] + k)); }, sums);
+                add_step(
+                    b, [&](int r) CONVOPS_ALWAYS { return splat_word(load<int32_t>(a[r] + k)); },
+                    sums);
                 b += kVectors * kVectorBytes;
                 k = opaque(k + kWordBytes);  // one index for all the rows, not a pointer for each
             } while (k < a_end);
@@ -136,7 +133,8 @@ struct Int8Dense : Int8Loops<Int8Dense<kTile>, kTile> {
 // vector to vector.
 template <int kCount>
 CONVOPS_INLINE void zip_lanes(Ints (&values)[kCount]) {
-    const auto zip = []<int kFirst, int... kLane>(Ints a, Ints b, std::integer_sequence<int, kLane...>) CONVOPS_ALWAYS {
+    const auto zip = []<int kFirst, int... kLane>(
+                         Ints a, Ints b, std::integer_sequence<int, kLane...>) CONVOPS_ALWAYS {
         return __builtin_shufflevector(a, b, (kFirst + kLane / 2 + kLane % 2 * kLanes)...);
     };
     constexpr std::make_integer_sequence<int, kLanes> kAll;
@@ -146,7 +144,8 @@ CONVOPS_INLINE void zip_lanes(Ints (&values)[kCount]) {
         CONVOPS_UNROLL
         for (int i = 0; i < kCount / 2; ++i) {
             next[2 * i] = zip.template operator()<0>(values[i], values[i + kCount / 2], kAll);
-            next[2 * i + 1] = zip.template operator()<kLanes / 2>(values[i], values[i + kCount / 2], kAll);
+            next[2 * i + 1] =
+                zip.template operator()<kLanes / 2>(values[i], values[i + kCount / 2], kAll);
         }
         CONVOPS_UNROLL
         for (int i = 0; i < kCount; ++i) values[i] = next[i];
@@ -155,7 +154,8 @@ CONVOPS_INLINE void zip_lanes(Ints (&values)[kCount]) {
 
 // For groups whose size is a power of two, a vector of words holds several groups of the source.
 // Lane i of accumulator j is result channel i * kr + j, which is in the group of word i. Step s
-// brings word i ^ s to that lane, so one shuffle feeds kr multiplications, and none of them is idle.
+// brings word i ^ s to that lane, so one shuffle feeds kr multiplications, and none of them is
+// idle.
 template <Int8Tile kTile>
 struct Int8Narrow : Int8Loops<Int8Narrow<kTile>, kTile> {
     static constexpr int kVectors = kTile.vectors;
@@ -175,7 +175,11 @@ struct Int8Narrow : Int8Loops<Int8Narrow<kTile>, kTile> {
             for (int32_t step = 0; step < steps; ++step, b += kVectors * kVectorBytes) {
                 const Ints partners = lane_numbers() ^ step;
                 const int64_t at = opaque(k);  // so that the loads stay in the loop
-                add_step(b, [&](int r) CONVOPS_ALWAYS { return as<Ints>(permute(load(a[r] + at), partners)); }, mixed);
+                add_step(
+                    b,
+                    [&](int r)
+                        CONVOPS_ALWAYS { return as<Ints>(permute(load(a[r] + at), partners)); },
+                    mixed);
             }
         }
         CONVOPS_UNROLL
@@ -185,7 +189,9 @@ struct Int8Narrow : Int8Loops<Int8Narrow<kTile>, kTile> {
             for (int v = 0; v < kVectors; ++v) row[v] = mixed[r][v];
             zip_lanes(row);
             CONVOPS_UNROLL
-            for (int v = 0; v < kVectors; ++v) sums[r][v] = wrapping_add(row[v], load<Ints>(initial + v * kLanes));
+            for (int v = 0; v < kVectors; ++v) {
+                sums[r][v] = wrapping_add(row[v], load<Ints>(initial + v * kLanes));
+            }
         }
     }
 };
@@ -197,7 +203,9 @@ struct Int8Depthwise : Int8Loops<Int8Depthwise<kTile>, kTile> {
     static_assert(kTile.mr * kVectors + 3 <= kRegisters, "the tile would spill");
 
     template <int kRows>
-    CONVOPS_INLINE static void sum_tile(const Int8ConvArgs& args, const std::byte* (&a)[kRows], const std::byte* b, const int32_t* initial, Ints (&sums)[kRows][kVectors]) {
+    CONVOPS_INLINE static void sum_tile(const Int8ConvArgs& args, const std::byte* (&a)[kRows],
+                                        const std::byte* b, const int32_t* initial,
+                                        Ints (&sums)[kRows][kVectors]) {
         start_from(initial, sums);
         const Int8Segment* const end = args.segments + args.segment_count;
         for (const Int8Segment* segment = args.segments; segment != end; ++segment) {

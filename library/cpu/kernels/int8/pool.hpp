@@ -34,8 +34,9 @@ CONVOPS_INLINE void max_tile(const Int8PoolArgs& args, int64_t pixel, int64_t ch
                  });
     uint8_t* to = static_cast<uint8_t*>(args.store.c) + pixel * args.result_step + channel;
     CONVOPS_UNROLL
-    for (int p = 0; p < kPixels; ++p)
+    for (int p = 0; p < kPixels; ++p) {
         store_bytes(as<Bytes>(best[p]), to + p * args.result_step, count);
+    }
 }
 
 template <class Codes, int kPixels>

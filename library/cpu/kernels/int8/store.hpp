@@ -193,8 +193,9 @@ CONVOPS_INLINE void store_sums(const Ints (&sums)[kRows][kVectors], const Int8St
     Vec tile[kRows * kVectors];
     if (path == StorePath::kGeneral || (!is_whole && (!kMasksBytes || store.addend))) [[unlikely]] {
         CONVOPS_UNROLL
-        for (int i = 0; i < kRows * kVectors; ++i)
+        for (int i = 0; i < kRows * kVectors; ++i) {
             tile[i] = as<Vec>(sums[i / kVectors][i % kVectors]);
+        }
         return finish_sums(tile, kVectors, store, Int8Place(place));
     }
     const auto value_of = [&](Ints sum) CONVOPS_ALWAYS {
@@ -223,8 +224,9 @@ CONVOPS_INLINE void store_sums(const Ints (&sums)[kRows][kVectors], const Int8St
         const int64_t offset = place.row_offsets[r];
         Vec values[kVectors];
         CONVOPS_UNROLL
-        for (int v = 0; v < kVectors; ++v)
+        for (int v = 0; v < kVectors; ++v) {
             values[v] = value_of(sums[r][v]) * load(scale + v * kLanes);
+        }
         add_terms(values, store, place.column, offset + place.offset);
         if (path == StorePath::kActivated) {
             CONVOPS_UNROLL

@@ -36,7 +36,8 @@ template <template <Int8Tile> class Tile, Int8Tile... kTiles>
 inline constexpr Kernel<Int8ConvArgs> tiles[] = {
     {&kInt8Isa, Tile<kTiles>::kTypes, Tile<kTiles>::kShape, &Tile<kTiles>::run}...};
 
-constexpr Int8Kernels int8_kernels(Kernels<Int8ConvArgs> dense, Kernels<Int8ConvArgs> narrow, Kernels<Int8ConvArgs> depthwise) {
+constexpr Int8Kernels int8_kernels(Kernels<Int8ConvArgs> dense, Kernels<Int8ConvArgs> narrow,
+                                   Kernels<Int8ConvArgs> depthwise) {
     return {.isa = &kInt8Isa,
             .kr = kWordCodes,
             .takes_signed = kTakesSigned,

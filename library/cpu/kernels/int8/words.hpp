@@ -8,8 +8,6 @@
 #include "cpu/kernels/args/int8.hpp"
 #include "cpu/kernels/simd/simd.hpp"
 
-#define CONVOPS_ALWAYS __attribute__((always_inline))  // inlines a lambda
-
 namespace convops::cpu::CONVOPS_ISA {
 
 inline constexpr int kVectorBytes = kLanes * kWordBytes;

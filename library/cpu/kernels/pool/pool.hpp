@@ -137,7 +137,7 @@ struct Planar {
         const Ints lane = load<Ints>(tap.lane);
         const Ints within = lane & (kLanes - 1);
         const int64_t span = tap.span;
-        const auto pick = [&](const float* from) __attribute__((always_inline)) {
+        const auto pick = [&](const float* from) CONVOPS_ALWAYS {
             if (!kTwoVectors) return permute(load_n(from, span), within);
             const Vec high = permute(load_n(from + kLanes, span - kLanes), within);
             return lane < kLanes ? permute(load(from), within) : high;
@@ -186,8 +186,9 @@ struct Planar {
     static void row(const Args& given) {
         const Args args = given;  // a copy, which the stores cannot alias
         int64_t c = 0;
-        for (; c + kMostPlanes <= args.channels; c += kMostPlanes)
+        for (; c + kMostPlanes <= args.channels; c += kMostPlanes) {
             planes<kOp, kMostPlanes>(args, c);
+        }
         for (; c < args.channels; ++c) planes<kOp, 1>(args, c);
     }
 

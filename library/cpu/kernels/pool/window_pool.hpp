@@ -43,9 +43,9 @@ struct WindowPoolOf {
         }
         float* result = args.result + j * args.height.result_step + i * args.width.result_step;
         const float scale = kIsMax ? 1 : args.height.divisors[j] * args.width.divisors[i];
-        const auto pool = [&](int64_t c, int64_t count) __attribute__((always_inline)) {
-            const Vec value = reduce([&](int row) __attribute__((always_inline)) {
-                return reduce([&](int column) __attribute__((always_inline)) {
+        const auto pool = [&](int64_t c, int64_t count) CONVOPS_ALWAYS {
+            const Vec value = reduce([&](int row) CONVOPS_ALWAYS {
+                return reduce([&](int column) CONVOPS_ALWAYS {
                     const float* from = taps[row][column] + c;
                     return count == kLanes ? load(from) : load_n(from, count);
                 });
@@ -65,7 +65,7 @@ struct WindowPoolOf {
         for (int64_t j = 0, top = height.first; j < height.count; ++j, top += height.stride) {
             const Range whole = holds(whole_windows(height), top) ? whole_windows(width) : Range{};
             for (int64_t i = 0, left = width.first; i < width.count; ++i, left += width.stride) {
-                const auto tap = [&](int row, int column) __attribute__((always_inline)) {
+                const auto tap = [&](int row, int column) CONVOPS_ALWAYS {
                     return args.source + (top + row) * height.source_step +
                            (left + column) * width.source_step;
                 };
@@ -73,7 +73,7 @@ struct WindowPoolOf {
                     pool_pixel(args, j, i, tap);
                     continue;
                 }
-                pool_pixel(args, j, i, [&](int row, int column) __attribute__((always_inline)) {
+                pool_pixel(args, j, i, [&](int row, int column) CONVOPS_ALWAYS {
                     const bool is_there = row < height.taps && column < width.taps &&
                                           holds(height.valid, top + row) &&
                                           holds(width.valid, left + column);
@@ -98,7 +98,7 @@ struct WindowPoolOf {
             const bool may_overrun = reach <= args.source_end - source;
             for (int64_t j = 0, top = height.first; j < height.count; ++j, top += height.stride) {
                 const float* rows[kSide];
-                const auto column = [&](int64_t i) __attribute__((always_inline)) {
+                const auto column = [&](int64_t i) CONVOPS_ALWAYS {
                     return reduce([&](int t) { return load(rows[t] + i); });
                 };
                 CONVOPS_UNROLL
@@ -115,7 +115,7 @@ struct WindowPoolOf {
                     visit(plane, j, column);
                     continue;
                 }
-                visit(plane, j, [&](int64_t i) __attribute__((always_inline)) {
+                visit(plane, j, [&](int64_t i) CONVOPS_ALWAYS {
                     if (i + kLanes <= size) return column(i);
                     if (i >= size) return Vec{};
                     return reduce([&](int t) { return load_n(rows[t] + i, size - i); });
@@ -134,16 +134,15 @@ struct WindowPoolOf {
     static void halve(const WindowArgs& given) {
         const WindowArgs args = given;
         const int64_t count = args.width.count;
-        for_each_line(
-            args, [&](int64_t plane, int64_t j, auto column) __attribute__((always_inline)) {
-                float* result = args.result + plane * args.result_plane_step + j * count;
-                for (int64_t i = 0; i < count; i += kLanes) {
-                    const Vec low = column(2 * i);
-                    const Vec high = column(2 * i + kLanes);
-                    finish(args, combine(even_lanes(low, high), odd_lanes(low, high), Vec{}), j, i,
-                           result);
-                }
-            });
+        for_each_line(args, [&](int64_t plane, int64_t j, auto column) CONVOPS_ALWAYS {
+            float* result = args.result + plane * args.result_plane_step + j * count;
+            for (int64_t i = 0; i < count; i += kLanes) {
+                const Vec low = column(2 * i);
+                const Vec high = column(2 * i + kLanes);
+                finish(args, combine(even_lanes(low, high), odd_lanes(low, high), Vec{}), j, i,
+                       result);
+            }
+        });
     }
 
     // Others go down their columns into padded lines, and then along those.
@@ -153,7 +152,7 @@ struct WindowPoolOf {
         const int64_t lead = args.width.valid.begin - args.width.first;
         const Vec nothing = load(args.nothing);
         float* line = args.lines + lead;
-        for_each_line(args, [&](int64_t, int64_t, auto column) __attribute__((always_inline)) {
+        for_each_line(args, [&](int64_t, int64_t, auto column) CONVOPS_ALWAYS {
             store(nothing, line - lead);
             for (int64_t i = 0; i < size; i += kLanes) store(column(i), line + i);
             store(nothing, line + size);
@@ -171,7 +170,7 @@ struct WindowPoolOf {
             for (int64_t j = 0; j < args.height.count;
                  ++j, result += count, line += args.line_pitch) {
                 for (int64_t i = 0; i < count; i += kLanes) {
-                    const Vec value = reduce([&](int t) __attribute__((always_inline)) {
+                    const Vec value = reduce([&](int t) CONVOPS_ALWAYS {
                         const float* from = line + i * kStride + (kStride == 1 ? t : t / 2 * 2);
                         if (kStride == 1) return load(from);
                         return t == 1 ? odd_lanes(load(from), load(from + kLanes))

@@ -21,6 +21,7 @@
 #define CONVOPS_UNROLL _Pragma("GCC unroll 64")
 #define CONVOPS_ROLLED _Pragma("GCC unroll 1")
 #define CONVOPS_INLINE [[gnu::always_inline]] inline
+#define CONVOPS_ALWAYS __attribute__((always_inline))  // inlines a lambda
 
 namespace convops::cpu::CONVOPS_ISA {
 
@@ -61,6 +62,13 @@ CONVOPS_INLINE void store(Vec value, float* to) {
     // Unlike memcpy, a store of floats lets the compiler keep pointers and counts in registers.
     using Unaligned [[gnu::aligned(4)]] = Vec;
     *reinterpret_cast<Unaligned*>(to) = value;
+}
+
+// Keeps the compiler from rearranging the address arithmetic around a value.
+template <class T>
+CONVOPS_INLINE T opaque(T value) {
+    asm volatile("" : "+r"(value));
+    return value;
 }
 
 CONVOPS_INLINE Vec splat(float value) { return value - Vec{}; }

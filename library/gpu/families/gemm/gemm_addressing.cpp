@@ -27,8 +27,8 @@ SourceAxis GemmFamily::source_axis(int a) const {
         const AxisPhase along = axis_phase(axis, phase);
         found.fixed_step = static_cast<int>(is_gradient() ? along.tap_step : along.source_step);
         found.moving_step = Divisor(is_gradient() ? along.source_step : along.tap_step);
-        found.moving_count =
-            std::max(found.moving_count, static_cast<int>(is_gradient() ? along.count : along.taps));
+        found.moving_count = std::max(found.moving_count,
+                                      static_cast<int>(is_gradient() ? along.count : along.taps));
         if (meets_padding(along, size)) found.guard = 1;
     }
     return found;
@@ -98,15 +98,14 @@ GemmPhase GemmFamily::phase_of(const AxisPhases& axis_phases,
     const int64_t tap_pieces = tap_channels() / piece_elements();
     const int64_t columns = d.taps * h.taps * w.taps * tap_pieces;
     const int64_t step = is_gradient() ? tile().k : tile().k / piece_elements();
-    GemmPhase phase{
-        .pixels = MixedRadix({w.count, h.count, d.count}),
-        .columns = MixedRadix({tap_pieces, w.taps, h.taps}),
-        .pixel_count = static_cast<int>(pixels),
-        .column_count = static_cast<int>(columns),
-        .steps_per_split =
-            static_cast<int>(ceil_div(is_gradient() ? pixels : columns, split_k_ * step)),
-        .source_origin = triple(axis_phases, &AxisPhase::source_first),
-        .result_origin = triple(axis_phases, &AxisPhase::result_first)};
+    GemmPhase phase{.pixels = MixedRadix({w.count, h.count, d.count}),
+                    .columns = MixedRadix({tap_pieces, w.taps, h.taps}),
+                    .pixel_count = static_cast<int>(pixels),
+                    .column_count = static_cast<int>(columns),
+                    .steps_per_split = static_cast<int>(
+                        ceil_div(is_gradient() ? pixels : columns, split_k_ * step)),
+                    .source_origin = triple(axis_phases, &AxisPhase::source_first),
+                    .result_origin = triple(axis_phases, &AxisPhase::result_first)};
 
     // Only the low 32 bits of a stride count.
     const auto stride = [&](int dimension) -> int64_t {

@@ -76,7 +76,7 @@ GemmParams GemmFamily::params() const {
                  .matrix_extent = static_cast<int>(
                      is_gradient() ? matrix_.channels() / piece_elements() : extents_.columns),
                  .result = result(),
-.requantization = Requantization(problem_),
+                 .requantization = Requantization(problem_),
                  .column_tiles = Divisor(ceil_div(extents_.columns, tile().n)),
                  .groups = Divisor(problem_.groups)};
     for (const SourceAxis& axis : p.axes) p.guards |= axis.guard;

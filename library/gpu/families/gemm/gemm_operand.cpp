@@ -49,8 +49,8 @@ GemmOperand GemmOperand::weights(const Request& request, int64_t vector) {
     GemmOperand operand({groups, rows, dimension(2), dimension(3), dimension(4)}, channels, w.dtype,
                         vector);
     // Plain channels-last weights are already that matrix, going forward.
-    operand.copies_ = request.options.packed_weights || problem.writes_x() || problem.is_quantized() ||
-                      w != LayoutCopy::channels_last(w) ||
+    operand.copies_ = request.options.packed_weights || problem.writes_x() ||
+                      problem.is_quantized() || w != LayoutCopy::channels_last(w) ||
                       channel_vector(w, w.channels(), request.options) < vector;
     operand.pitch_ = problem.taps() * operand.channels();
     return operand;
@@ -92,7 +92,8 @@ void GemmOperand::list_copy(void* Buffers::* buffer, const Launches& launches, u
     std::ranges::sort(loops, std::greater{}, [](const Loop& l) { return std::abs(l.source_step); });
 
     PadChannelsParams params{.channel_stride = channels_.stride,
-                             .channels = static_cast<int>(channels_.size), .flip = flip};
+                             .channels = static_cast<int>(channels_.size),
+                             .flip = flip};
     params.loops.count = static_cast<int>(elements() / vector_);
     for (int i = 0; i < Loops::kDepth; ++i) {
         params.loops.sizes[i] = Divisor(loops[i].size);

@@ -108,10 +108,10 @@ GemmFamily::GemmFamily(const Request& request, const Config& config)
     const Tensor& result = problem_.result();
     const int64_t channels = result.channels() / (is_gradient() ? 1 : problem_.groups);
     const int64_t vector = result_vector(element_bytes());
-    result_has_vectors_ =
-        split_k_ > 1 ? channels % vector == 0
-                     : has_vectors(result, channels, vector, request.options) &&
-                           has_vectors(problem_.addend, channels, vector, request.options);
+    result_has_vectors_ = split_k_ > 1
+                              ? channels % vector == 0
+                              : has_vectors(result, channels, vector, request.options) &&
+                                    has_vectors(problem_.addend, channels, vector, request.options);
 }
 
 int64_t GemmFamily::phases_along(const Axis& axis) const {
@@ -179,8 +179,11 @@ int64_t GemmFamily::choose_split_k() const {
         std::min(wave / tiles_per_phase() / phase_count(), extents_.depth / kLeastDepth);
     const double elements = std::max(real(problem_.batch()) * real(source_.strides()[0]),
                                      real(extents_.depth) * real(matrix_.pitch()));
-    const double reaching = is_gradient() ? 4 * elements * real(element_bytes()) / real(reach_bytes()) : 0;
-    return std::max({filling, static_cast<int64_t>(std::min(reaching, real(extents_.depth / kLeastDepth))), int64_t{1}});
+    const double reaching =
+        is_gradient() ? 4 * elements * real(element_bytes()) / real(reach_bytes()) : 0;
+    return std::max({filling,
+                     static_cast<int64_t>(std::min(reaching, real(extents_.depth / kLeastDepth))),
+                     int64_t{1}});
 }
 
 Verdict GemmFamily::check_blocking() const {
@@ -219,7 +222,8 @@ double GemmFamily::kernel_seconds() const {
 }
 
 // Matrix units may truncate as they add, so their error grows with the root of a sum's length. TF32
-// keeps 11 bits of each of two factors: mma.sync gets them rounded, and wgmma may get them truncated.
+// keeps 11 bits of each of two factors: mma.sync gets them rounded, and wgmma may get them
+// truncated.
 Accuracy GemmFamily::accuracy() const {
     if (tile().unit == Unit::kFma || problem_.is_quantized()) return {};
     const double adding = 64 + std::sqrt(real(ceil_div(extents_.depth, split_k_)));

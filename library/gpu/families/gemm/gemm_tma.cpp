@@ -34,7 +34,8 @@ Verdict GemmFamily::check_tma() const {
     const Range corners{-reach / 2, reach / 2};
     for (const Axis& axis : problem_.axes) {
         if (axis.stride > kMaxIm2colStep) return refuse("needs strides up to {}", kMaxIm2colStep);
-        // CUTLASS takes neither this nor offsets with the top bit set, so they are not known to work.
+        // CUTLASS takes neither this nor offsets with the top bit set, so they are not known to
+        // work.
         if (axis.pad < 0) return refuse("needs padding that is not negative");
     }
     for (int64_t phase = 0; phase < phase_count(); ++phase) {

@@ -125,7 +125,8 @@ Verdict GroupedConvFamily::check(const Request& request, const Config& config) {
     const Problem& problem = request.problem;
     if (problem.is_quantized()) {
         // f32 holds every whole number up to 2^24. A code is at most 255 from its zero point.
-        const bool is_plain = problem.w.dtype == DType::kS8 && !problem.weights_zero_point.present();
+        const bool is_plain =
+            problem.w.dtype == DType::kS8 && !problem.weights_zero_point.present();
         const int64_t most_terms = (1 << 24) / (255 * (is_plain ? 128 : 255));
         if (problem.taps() * GroupShape(problem).in > most_terms) {
             return refuse("needs sums of at most {} terms, which are exact in f32", most_terms);

@@ -54,7 +54,8 @@ InstanceId relayout_id(InstanceId id) {
 
 class Relayout final : public GpuInstance {
 public:
-    explicit Relayout(const GpuInstance& inner) : GpuInstance(relayout_id(inner.id())), inner_(inner) {}
+    explicit Relayout(const GpuInstance& inner)
+        : GpuInstance(relayout_id(inner.id())), inner_(inner) {}
 
     Verdict check(const Request& request, Requirements& requirements) const override {
         bool stages_any = false;

@@ -155,8 +155,8 @@ Requirements PoolFamily::requirements() const {
 }
 
 void PoolFamily::list(const Launches& launches) const {
-    list_pool(config_.kernel, {ceil_div(threads_, config_.kernel.threads)},
-           params_, problem_, launches);
+    list_pool(config_.kernel, {ceil_div(threads_, config_.kernel.threads)}, params_, problem_,
+              launches);
 }
 
 Verdict GlobalPoolFamily::check(const Request& request, const Config& config) {
@@ -235,8 +235,8 @@ void GlobalPoolFamily::list(const Launches& launches) const {
     constexpr int64_t kPartBytes = sizeof(float) + sizeof(int);
     const int64_t parts =
         int64_t{config_.kernel.threads} * config_.tile.channels(size_of(problem_.dtype()));
-    list_pool(config_.kernel, {.blocks = blocks_, .shared_bytes = parts * kPartBytes},
-           params_, problem_, launches);
+    list_pool(config_.kernel, {.blocks = blocks_, .shared_bytes = parts * kPartBytes}, params_,
+              problem_, launches);
 }
 
 }  // namespace convops::gpu

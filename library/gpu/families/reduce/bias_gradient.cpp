@@ -31,20 +31,20 @@ void BiasGradient::list(const Launches& launches) const {
     const SumKernels kernels = sum_kernels(terms().dtype);
     const Coord& dims = terms().dims;
     launches.add(vector_ > 1 ? kernels.pixel_vectors : kernels.pixels,
-           {.blocks = slices() * split_k_,
-            .shared_bytes = kSumThreads * vector_ * size_of(DType::kF32)},
-           {.terms = {nullptr, terms().strides},
-            .raster = {dims[2], dims[3], dims[4]},
-            .pixels = static_cast<int>(pixels()),
-            .pixels_per_split = static_cast<int>(ceil_div(pixels(), split_k_)),
-            .channels = static_cast<int>(dims[1]),
-            .width = Divisor(width_),
-            .split_k = Divisor(split_k_)},
-           [](SumPixelsParams& params, const Operands& operands) {
-               const Buffers& buffers = operands.buffers;
-               params.terms.data = operands.problem.bias_sums_x ? buffers.x : buffers.y;
-               params.partials = reinterpret_cast<float*>(operands.workspace);
-           });
+                 {.blocks = slices() * split_k_,
+                  .shared_bytes = kSumThreads * vector_ * size_of(DType::kF32)},
+                 {.terms = {nullptr, terms().strides},
+                  .raster = {dims[2], dims[3], dims[4]},
+                  .pixels = static_cast<int>(pixels()),
+                  .pixels_per_split = static_cast<int>(ceil_div(pixels(), split_k_)),
+                  .channels = static_cast<int>(dims[1]),
+                  .width = Divisor(width_),
+                  .split_k = Divisor(split_k_)},
+                 [](SumPixelsParams& params, const Operands& operands) {
+                     const Buffers& buffers = operands.buffers;
+                     params.terms.data = operands.problem.bias_sums_x ? buffers.x : buffers.y;
+                     params.partials = reinterpret_cast<float*>(operands.workspace);
+                 });
     partials().list_bias(launches);
 }
 

@@ -41,7 +41,8 @@ void PartialSums::list_bias(const Launches& launches) const {
 }
 
 SumPartialsParams PartialSums::params(const Coord& addend_strides) const {
-    SumPartialsParams params{.split_k = static_cast<int>(split_k_), .width = Divisor(block_width())};
+    SumPartialsParams params{.split_k = static_cast<int>(split_k_),
+                             .width = Divisor(block_width())};
     params.loops.count = static_cast<int>(result_.size());
     for (size_t loop = 0; loop < order_.size(); ++loop) {
         const int dim = order_[loop];

@@ -42,7 +42,8 @@ private:
         Vector<float, kCount> values;
         CONVOPS_UNROLL
         for (int i = 0; i < kCount; ++i) {
-            values[i] = amplitude * 0x1p-31F * static_cast<float>(static_cast<int>(mix_bits(at + i)));
+            values[i] =
+                amplitude * 0x1p-31F * static_cast<float>(static_cast<int>(mix_bits(at + i)));
         }
         return narrow<T>(values);
     }

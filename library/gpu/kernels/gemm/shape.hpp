@@ -37,7 +37,8 @@ struct SharedTile {
 // One operand of a stage: kExtent rows or columns of the result, by kDepth terms.
 template <class T, int kExtent, int kDepth, bool kAcrossLines, int kOffset, bool kSwizzled = true>
 struct StagedOperand {
-    using Tile = SharedTile<T, kAcrossLines ? kDepth : kExtent, kAcrossLines ? kExtent : kDepth, kSwizzled>;
+    using Tile =
+        SharedTile<T, kAcrossLines ? kDepth : kExtent, kAcrossLines ? kExtent : kDepth, kSwizzled>;
     static constexpr int kStart = kOffset;  // within the stage
 
     static constexpr int at(int position, int k) {
@@ -94,11 +95,12 @@ struct Band {
         return start + row * kPitch + ((column * kSumBytes) ^ (row << 5 & kSwizzleMask));
     }
 
-    // at(row + rows, column + columns) from at(row, column). The two rows, and the two columns, must
-    // have no bit in common. For constants, most of it becomes part of the access.
+    // at(row + rows, column + columns) from at(row, column). The two rows, and the two columns,
+    // must have no bit in common. For constants, most of it becomes part of the access.
     static constexpr int moved(int from, int rows, int columns) {
         const int bytes = columns * kSumBytes;
-        return (from ^ ((bytes ^ rows << 5) & kSwizzleMask)) + (bytes & ~kSwizzleMask) + rows * kPitch;
+        return (from ^ ((bytes ^ rows << 5) & kSwizzleMask)) + (bytes & ~kSwizzleMask) +
+               rows * kPitch;
     }
 
     int start;

@@ -106,9 +106,8 @@ public:
         : p_(p), phase_(phase), first_(task.first), end_(task.end) {
         const int first_fixed = Shape::kGradient ? task.row / Shape::kPieceElements : task.column;
         const int in_tensor = task.group * p.matrix_extent + first_fixed;
-        const int64_t pieces = Shape::kGradient
-                                   ? int64_t{task.first} * p.matrix_pitch + in_tensor
-                                   : int64_t{in_tensor} * p.matrix_pitch;
+        const int64_t pieces = Shape::kGradient ? int64_t{task.first} * p.matrix_pitch + in_tensor
+                                                : int64_t{in_tensor} * p.matrix_pitch;
         base_ = advance(p.matrix, pieces * Shape::kLoadBytes);
         last_fixed_ = p.matrix_extent - 1 - first_fixed;
     }
@@ -116,7 +115,7 @@ public:
     CONVOPS_DEVICE Fixed fixed(int index) const {
         const uint32_t own = std::min(index, int{last_fixed_});
         return opaque(Shape::kGradient ? own - first_ * p_.matrix_pitch
-                                : own * p_.matrix_pitch + phase_.weight_first);
+                                       : own * p_.matrix_pitch + phase_.weight_first);
     }
 
     CONVOPS_DEVICE Moving moving(int index) const {

@@ -74,7 +74,10 @@ public:
 
     CONVOPS_DEVICE StepLoader(const GemmParams& p, const GemmPhase& phase,
                               const GemmTask<Shape>& task)
-        : a_(OperandA(p, phase, task)), b_(OperandB(p, phase, task)), first_(task.first), codes_(p.requantization) {}
+        : a_(OperandA(p, phase, task)),
+          b_(OperandB(p, phase, task)),
+          first_(task.first),
+          codes_(p.requantization) {}
 
     CONVOPS_DEVICE void next_step() { first_ += GemmTask<Shape>::kStep; }
 
@@ -104,7 +107,8 @@ public:
             CONVOPS_UNROLL
             for (int i = 0; i < LoaderA::kPieces; ++i) {
                 if (i < begin || i >= end) continue;
-                fill_shared_if<Shape::kLoadBytes>(!piece(i).valid, stage + place(i), codes_.padding());
+                fill_shared_if<Shape::kLoadBytes>(!piece(i).valid, stage + place(i),
+                                                  codes_.padding());
             }
         }
     }

@@ -62,10 +62,10 @@ private:
                        ? load_floats<kVector>(static_cast<const float*>(fusion.bias) + channel)
                        : load_floats<kVector>(static_cast<const T*>(fusion.bias) + channel);
         }
-        return {static_cast<T*>(result_.values.data) + (int64_t{row} * result_.pitch + channel),
-                static_cast<const T*>(fusion.addend) +
-                    (int64_t{row} * result_.addend_pitch + channel),
-                exists ? phase_.pixel_count - row : 0, bias};
+        return {
+            static_cast<T*>(result_.values.data) + (int64_t{row} * result_.pitch + channel),
+            static_cast<const T*>(fusion.addend) + (int64_t{row} * result_.addend_pitch + channel),
+            exists ? phase_.pixel_count - row : 0, bias};
     }
 
     // The band starts `down` rows into the strip.
@@ -77,7 +77,8 @@ private:
         warp_barrier();
         CONVOPS_UNROLL
         for (int i = 0; i < kRows; ++i) {
-            values[i] = load_shared<Floats>(band_.moved(band_.at(own_row(), own_column()), i * kRowStep, 0));
+            values[i] = load_shared<Floats>(
+                band_.moved(band_.at(own_row(), own_column()), i * kRowStep, 0));
             CONVOPS_UNROLL
             for (int c = 0; c < kVector; ++c) {
                 values[i][c] = fusion.epilogue.alpha * values[i][c] + strip.bias[c];
@@ -101,8 +102,7 @@ private:
         CONVOPS_UNROLL
         for (int i = 0; i < kRows; ++i) {
             const int row = down + i * kRowStep;
-            store_global_if(row < strip.rows, row_of(strip.values, row, result_.pitch),
-                            words[i]);
+            store_global_if(row < strip.rows, row_of(strip.values, row, result_.pitch), words[i]);
         }
     }
 
@@ -114,7 +114,8 @@ private:
         for (int i = 0; i < kRows; ++i) {
             const int row = down + i * kRowStep;
             if (row >= strip.rows) continue;
-            words[i] = load_global<WordsOf<Stored>>(row_of(strip.addend, row, result_.addend_pitch));
+            words[i] =
+                load_global<WordsOf<Stored>>(row_of(strip.addend, row, result_.addend_pitch));
         }
         CONVOPS_UNROLL
         for (int i = 0; i < kRows; ++i) {

@@ -16,7 +16,8 @@ public:
     CONVOPS_DEVICE void write(const Vector<float, N>& sums, const ResultOffsets& at) const {
         if (result_.split_step != 0) {
             store_global(
-                static_cast<float*>(result_.values.data) + split_ * result_.split_step + at.values, sums);
+                static_cast<float*>(result_.values.data) + split_ * result_.split_step + at.values,
+                sums);
         } else {
             store_global(static_cast<T*>(result_.values.data) + at.values,
                          finish<T>(result_.fusion, sums, bias_, at.addend));

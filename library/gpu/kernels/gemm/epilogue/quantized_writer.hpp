@@ -21,7 +21,8 @@ public:
         const auto* given = static_cast<const uint8_t*>(q.buffers.weights_zero_point);
         CONVOPS_UNROLL
         for (int i = 0; i < N; ++i) {
-            const uint8_t* own = given ? given + (channel + i) * q.weights_zero_point_stride : given;
+            const uint8_t* own =
+                given ? given + (channel + i) * q.weights_zero_point_stride : given;
             weights_zero_points_[i] = CodeReader<int8_t>(q.weights_dtype, own).zero_point();
         }
     }
@@ -29,7 +30,8 @@ public:
     CONVOPS_DEVICE void write(const Vector<int32_t, N>& products, const ResultOffsets& at) const {
         auto sums = std::bit_cast<Sums>(products);
         if (result_.has_source_sums) {
-            const uint32_t sum = static_cast<const uint32_t*>(result_.source_sums.data)[at.source_sums];
+            const uint32_t sum =
+                static_cast<const uint32_t*>(result_.source_sums.data)[at.source_sums];
             CONVOPS_UNROLL
             for (int i = 0; i < N; ++i) sums[i] -= weights_zero_points_[i] * sum;
         }

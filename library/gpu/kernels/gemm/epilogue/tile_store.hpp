@@ -15,7 +15,8 @@ class StridedStore {
     static constexpr int kVector = result_vector(sizeof(T));
 
     template <int N>
-    using Writer = std::conditional_t<std::is_integral_v<T>, QuantizedWriter<T, N>, FloatWriter<T, N>>;
+    using Writer =
+        std::conditional_t<std::is_integral_v<T>, QuantizedWriter<T, N>, FloatWriter<T, N>>;
 
 public:
     CONVOPS_DEVICE StridedStore(const GemmParams& p, const GemmPhase& phase,
@@ -42,7 +43,7 @@ private:
         const GemmResult& result = p_.result;
         return {valid, result.values.offset(image, channel, d, h, w),
                 result.fusion.addend ? result.addend.offset(image, channel, d, h, w) : 0,
- result.source_sums.offset(image, 0, d, h, w), channel};
+                result.source_sums.offset(image, 0, d, h, w), channel};
     }
 
     CONVOPS_DEVICE Part row_part(int band, int row) const {
@@ -53,7 +54,8 @@ private:
         } else {
             const bool valid = index < phase_.pixel_count;
             if (result.pitch != 0) {
-                return {valid, int64_t{index} * result.pitch, int64_t{index} * result.addend_pitch, int64_t{index} * p_.groups.value()};
+                return {valid, int64_t{index} * result.pitch, int64_t{index} * result.addend_pitch,
+                        int64_t{index} * p_.groups.value()};
             }
             const Digits at = phase_.pixels.digits(index);
             const Triple& origin = phase_.result_origin;
@@ -90,7 +92,8 @@ private:
     CONVOPS_DEVICE void write(const Writer<N>& writer, const Part& row, const Part& column,
                               int band_row, int band_column) const {
         writer.write(load_shared<Vector<typename Shape::Sum, N>>(band_.at(band_row, band_column)),
-                     {row.at + column.at, row.addend_at + column.addend_at, row.source_sum_at + task_.group});
+                     {row.at + column.at, row.addend_at + column.addend_at,
+                      row.source_sum_at + task_.group});
     }
 
     // The bands from `top` down share their columns.

@@ -1,5 +1,5 @@
-// A warp's share of a tile on mma.sync, in f16, bf16, TF32 or 8-bit codes. Operands come in blocks of 16
-// positions by 32 bytes of terms: four matrices of ldmatrix.
+// A warp's share of a tile on mma.sync, in f16, bf16, TF32 or 8-bit codes. Operands come in blocks
+// of 16 positions by 32 bytes of terms: four matrices of ldmatrix.
 #pragma once
 
 #include "gpu/kernels/gemm/shape.hpp"
@@ -78,8 +78,7 @@ private:
     // Of the four matrices, those with kUpperBit hold the upper positions; the other bit picks the
     // later terms. A and B want them in different orders.
     template <class Staged, int kUpperBit>
-    CONVOPS_DEVICE static Block load_block(int stage, int first, int position,
-                                                         int k) {
+    CONVOPS_DEVICE static Block load_block(int stage, int first, int position, int k) {
         const auto at = [&](int matrix, int positions, int ks) {
             const int own = Staged::at(first + ((matrix & kUpperBit) != 0 ? 8 : 0) + positions,
                                        ((matrix & (3 - kUpperBit)) != 0 ? kDepth / 2 : 0) + ks);

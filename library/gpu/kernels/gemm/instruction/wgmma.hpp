@@ -7,7 +7,8 @@
 
 namespace convops::gpu {
 
-// For 32 bytes of terms of a staged operand, from (position, k) on. The position is a multiple of 64.
+// For 32 bytes of terms of a staged operand, from (position, k) on. The position is a multiple
+// of 64.
 template <class Staged, bool kAcrossLines>
 constexpr SharedMatrix shared_matrix(int stage, int position, int k) {
     using Tile = typename Staged::Tile;
@@ -52,7 +53,8 @@ public:
             CONVOPS_UNROLL
             for (int i = 0; i < kBlocks; ++i) {
                 wgmma<typename Shape::Element, Shape::kN, kAcross>(
-                    sums_[i], shared_matrix<typename Shape::A, kAcross>(stage + own_rows_, 64 * i, k),
+                    sums_[i],
+                    shared_matrix<typename Shape::A, kAcross>(stage + own_rows_, 64 * i, k),
                     shared_matrix<typename Shape::B, kAcross>(stage, 0, k));
             }
         }

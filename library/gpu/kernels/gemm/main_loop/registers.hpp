@@ -42,7 +42,8 @@ private:
         CONVOPS_UNROLL
         for (int i = 0; i < Loader::kPieces; ++i) {
             const Piece piece = loader.piece(i);
-            held[i] = {load_piece<Words>(piece.base, piece.index, piece.valid), loader.correction(i, piece.valid)};
+            held[i] = {load_piece<Words>(piece.base, piece.index, piece.valid),
+                       loader.correction(i, piece.valid)};
         }
         return held;
     }

@@ -95,7 +95,8 @@ private:
         CONVOPS_UNROLL
         for (int i = 0; i < Shape::kN / kSlab; ++i) {
             const int last = p.gemm.phases[0].column_count - kSlab / kPiece;
-            const Column own = column_of<kRank>(p, std::min((task.column + i * kSlab) / kPiece, last));
+            const Column own =
+                column_of<kRank>(p, std::min((task.column + i * kSlab) / kPiece, last));
             columns[i] = {settled<kRank>(own.offsets),
                           uniform(task.group * p.gemm.group_pieces * kPiece + own.channel)};
         }

@@ -1,0 +1,89 @@
+// A GEMM tile that gives a third of its multiplications to the add pipes, by Winograd's inner
+// product of 1968:
+//
+//     x0 w0 + x1 w1 = (x0 + w1) (x1 + w0) - x0 x1 - w0 w1
+//
+// The last two terms are summed beforehand, once for each row and column. A step pairs two terms
+// like that and multiplies a third as usual: two multiply-adds and two adds make three products.
+#pragma once
+
+#include "cpu/kernels/args/fast.hpp"
+#include "cpu/kernels/conv/igemm.hpp"
+
+namespace convops::cpu::CONVOPS_ISA {
+
+template <GemmTile kTile>
+struct AddPipe : IgemmLoops<AddPipe<kTile>, float, float> {
+    static constexpr int kVectors = kTile.vectors;
+    static constexpr int kNr = kVectors * kLanes;
+    static constexpr KernelShape kShape{kTile.mr, kNr, kAddPipeTerms};
+    static_assert((kTile.mr + kAddPipeTerms) * kVectors + 4 <= kRegisters, "the tile would spill");
+
+    template <int kRows>
+    CONVOPS_INLINE static void step(const float* (&a)[kRows], int64_t k, const float* b,
+                                    Vec (&sums)[kRows][kVectors]) {
+        Vec w[kAddPipeTerms][kVectors];
+        CONVOPS_UNROLL
+        for (int i = 0; i < kAddPipeTerms * kVectors; ++i) {
+            w[i / kVectors][i % kVectors] = load(b + i * kLanes);
+        }
+        CONVOPS_UNROLL
+        for (int r = 0; r < kRows; ++r) {
+            const Vec x0 = broadcast_word(a[r] + k);
+            const Vec x1 = broadcast_word(a[r] + k + 1);
+            CONVOPS_UNROLL
+            for (int v = 0; v < kVectors; ++v) add_product(sums[r][v], x0 + w[1][v], x1 + w[0][v]);
+            const Vec x2 = broadcast_word(a[r] + k + 2);
+            CONVOPS_UNROLL
+            for (int v = 0; v < kVectors; ++v) add_product(sums[r][v], x2, w[2][v]);
+        }
+    }
+
+    // Calls change(sum, the row's value, the columns' values) with one of the balance's terms.
+    template <int kRows, class Change>
+    CONVOPS_INLINE static void with_balance(int term, const float* (&a)[kRows], const float* panel,
+                                            Vec (&sums)[kRows][kVectors], Change change) {
+        const int k = term - kBalanceTerms;
+        CONVOPS_UNROLL
+        for (int i = 0; i < kRows * kVectors; ++i) {
+            change(sums[i / kVectors][i % kVectors], splat(a[i / kVectors][k]),
+                   load(panel + k * kNr + i % kVectors * kLanes));
+        }
+    }
+
+    template <int kRows>
+    CONVOPS_INLINE static void tile(const IgemmArgs& args, const float* (&a)[kRows],
+                                    const float* panel, const TilePlace& place) {
+        if (args.store.dtype == DType::kF32) {
+            const void* first = args.store.addend ? args.store.addend : args.store.c;
+            prefetch_tile<DType::kF32, kRows, kVectors>(
+                static_cast<const float*>(first) + place.first_column, place.row_offsets);
+        }
+        Vec sums[kRows][kVectors];
+        with_balance(0, a, panel, sums, [](Vec& sum, Vec x, Vec w) CONVOPS_ALWAYS { sum = x + w; });
+
+        // As in Broadcast, tile t prefetches stretch t % kTurns of the next call's weights.
+        constexpr uint32_t kTurns = ceil_div(kAddPipeTerms * kNr * sizeof(float), kCacheLineBytes);
+        constexpr int64_t kTurnBytes = ceil_div(kNr * sizeof(float), kTurns);  // for each term
+        const int64_t depth = args.segments[0].depth;
+        const char* ahead =
+            reinterpret_cast<const char*>(panel) + args.b_prefetch_bytes +
+            static_cast<uint32_t>(place.first_row) / kRows % kTurns * kTurnBytes * depth;
+        const float* b = panel;
+        int64_t k = 0;
+        for (; k <= depth - kAddPipeTerms;
+             k = opaque(k + kAddPipeTerms), b += kAddPipeTerms * kNr) {
+            __builtin_prefetch(ahead, 0, 2);
+            ahead += kAddPipeTerms * kTurnBytes;
+            step(a, k, b, sums);
+        }
+        CONVOPS_ROLLED
+        for (; k < depth; ++k, b += kNr) Broadcast<kTile>::step(a, k, b, sums);
+
+        with_balance(1, a, panel, sums,
+                     [](Vec& sum, Vec x, Vec w) CONVOPS_ALWAYS { sum *= x * w; });
+        store_tile<DType::kF32>(sums, args.store, place);
+    }
+};
+
+}  // namespace convops::cpu::CONVOPS_ISA

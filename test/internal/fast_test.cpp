@@ -1,0 +1,203 @@
+// The error bounds of the fast algorithms, as docs/semantics.md gives them, on unkind data.
+#include <map>
+#include <random>
+
+#include "core/catalog/build.hpp"
+#include "core/verify/reference.hpp"
+#include "testing.hpp"
+#include "walk.hpp"
+
+namespace convops::test {
+namespace {
+
+constexpr double kUnitRoundoff = 0x1p-24;
+
+// Each changes normal values, given where they are.
+using Change = float (*)(float value, const Coord& at);
+
+float as_it_is(float value, const Coord&) { return value; }
+float after_relu(float value, const Coord&) { return std::max(value, 0.0F) * 150; }
+float unequal_inputs(float value, const Coord& at) { return std::ldexp(value, at[1] * 5 % 11); }
+float unequal_outputs(float value, const Coord& at) { return std::ldexp(value, at[0] * 7 % 41); }
+float one_huge_channel(float value, const Coord& at) { return at[1] == 3 ? value * 1e5F : value; }
+float pruned(float value, const Coord& at) { return at[0] % 3 == 0 || at[1] % 4 == 0 ? 0 : value; }
+float zero_pixels(float value, const Coord& at) { return at[4] % 7 < 4 ? 0 : value; }
+
+struct Data {
+    const char* name;
+    Change x;
+    Change other;  // the weights, or a weight gradient's y
+    float x_scale = 1;
+    float other_scale = 1;
+};
+
+constexpr Data kData[] = {{"normal", as_it_is, as_it_is},
+                          {"after ReLU", after_relu, as_it_is},
+                          {"unequal scales", unequal_inputs, unequal_outputs},
+                          {"one huge channel", one_huge_channel, as_it_is},
+                          {"pruned", after_relu, pruned},
+                          {"rows of zeros", zero_pixels, as_it_is},
+                          {"tiny by huge", as_it_is, as_it_is, 0x1p-100F, 0x1p100F},
+                          {"huge by tiny", as_it_is, as_it_is, 0x1p100F, 0x1p-100F}};
+
+std::vector<float> filled(const Tensor& tensor, Change change, uint64_t seed) {
+    std::mt19937_64 engine(seed);
+    std::normal_distribution<float> normal;
+    std::vector<float> values(tensor.size());
+    for (int64_t i = 0; i < tensor.size(); ++i) {
+        values[tensor.offset(tensor.coord(i))] = change(normal(engine), tensor.coord(i));
+    }
+    return values;
+}
+
+template <class Function>
+std::vector<float> mapped(std::vector<float> values, Function function) {
+    std::ranges::transform(values, values.begin(), function);
+    return values;
+}
+
+class Trial {
+public:
+    Trial(const char* json, const Data& data)
+        : resolved_(std::make_shared<const ResolvedProblem>(resolve_json(parse_json(json)))),
+          problem_(resolved_->problem),
+          result_(problem_.result()),
+          x_(filled(problem_.x, data.x, 1)),
+          other_(filled(is_gradient() ? problem_.y : problem_.w, data.other, 2)) {
+        const auto square = [](float value) { return value * value; };
+        const auto one = [](float) { return 1.0F; };
+        std::vector squared = {mapped(x_, square), mapped(other_, square)};
+        std::vector ones = {mapped(x_, one), mapped(other_, one)};
+        // Of one channel of the result: the largest sum of magnitudes, and the largest two norms.
+        std::map<int64_t, std::array<double, 3>> largest;
+        for (int64_t i = 0; i < result_.size(); i += kSampleStep) {
+            const Coord at = result_.coord(i);
+            const ReferenceValue exact = reference_result(problem_, buffers(x_, other_), at);
+            const double x_squares =
+                reference_result(problem_, buffers(squared[0], ones[1]), at).value;
+            const double other_squares =
+                reference_result(problem_, buffers(ones[0], squared[1]), at).value;
+            auto& [magnitude, x_norm, other_norm] = largest[channel_of(at)];
+            magnitude = std::max(magnitude, exact.magnitude);
+            x_norm = std::max(x_norm, std::sqrt(x_squares));
+            other_norm = std::max(other_norm, std::sqrt(other_squares));
+            samples_.push_back({at, exact.value});
+        }
+        for (Sample& sample : samples_) {
+            const auto [magnitude, x_norm, other_norm] = largest[channel_of(sample.at)];
+            sample.magnitude = magnitude;
+            sample.norms = x_norm * other_norm;
+        }
+        x_ = mapped(x_, [&](float value) { return value * data.x_scale; });
+        other_ = mapped(other_, [&](float value) { return value * data.other_scale; });
+    }
+
+    // Returns how many instances there were.
+    int64_t check_fast_instances() {
+        const Options options{.math = 1, .threads = 2};
+        int64_t count = 0;
+        for (const Candidate& candidate : find_candidates(cpu_context(), problem_, options)) {
+            if (candidate.requirements.accuracy.direct) continue;
+            const Plan plan(cpu_context(), resolved_, options, {candidate, Source::kNamed});
+            std::vector<float> result(result_.size());
+            std::vector<std::byte> workspace(plan.workspace_bytes());
+            plan.run(buffers(x_, other_, result.data()), workspace.data(), plan.workspace_bytes(),
+                     nullptr);
+            const std::string& name = candidate.instance->name();
+            INFO(name);
+            CHECK(error_factor(result, name.find("add_pipe") != std::string::npos) <=
+                  candidate.requirements.accuracy.error_factor);
+            ++count;
+        }
+        return count;
+    }
+
+private:
+    static constexpr int64_t kSampleStep = 7;
+
+    struct Sample {
+        Coord at;
+        double value;
+        double magnitude;
+        double norms;
+    };
+
+    bool is_gradient() const { return problem_.kind == Kind::kConvBwdWeight; }
+
+    int64_t channel_of(const Coord& at) const {
+        return is_gradient() ? at[0] * result_.dims[1] + at[1] : at[1];
+    }
+
+    Buffers buffers(std::vector<float>& x, std::vector<float>& other,
+                    float* result = nullptr) const {
+        if (is_gradient()) return {.x = x.data(), .w = result, .y = other.data()};
+        return {.x = x.data(), .w = other.data(), .y = result};
+    }
+
+    // Where the bound is zero, any error makes this infinite.
+    double error_factor(const std::vector<float>& result, bool is_by_norms) const {
+        double worst = 0;
+        for (const Sample& sample : samples_) {
+            const double error = std::abs(result[result_.offset(sample.at)] - sample.value);
+            if (std::isnan(error)) return error;
+            if (error > 0) {
+                worst = std::max(worst, error / (is_by_norms ? sample.norms : sample.magnitude));
+            }
+        }
+        return worst / kUnitRoundoff;
+    }
+
+    std::shared_ptr<const ResolvedProblem> resolved_;
+    const Problem& problem_;
+    const Tensor& result_;
+    std::vector<float> x_;
+    std::vector<float> other_;
+    std::vector<Sample> samples_;
+};
+
+}  // namespace
+
+TEST_CASE("the fast algorithms keep their bounds on unkind data", "[fast]") {
+    const char* problem = GENERATE(
+        R"({"input":[1,500,9,9],"out_channels":48,"kernel":1})",
+        R"({"input":[1,32,25,25],"out_channels":48,"kernel":3,"pad":1})",
+        R"({"input":[1,16,17,17],"out_channels":48,"kernel":5,"pad":2})",
+        R"({"input":[1,16,30,30],"out_channels":48,"kernel":3,"stride":2,"pad":1})",
+        R"({"input":[1,16,17,17],"out_channels":48,"kernel":7,"pad":3})",
+        R"({"input":[1,20,300],"out_channels":48,"kernel":11,"dilation":3,"pad":15})",
+        R"({"input":[1,16,8,9,9],"out_channels":48,"kernel":3,"pad":1})",
+        R"({"input":[2,64,20,20],"out_channels":16,"kernel":3,"pad":1,"direction":"bwd_weight"})",
+        R"({"input":[1,64,6,9,9],"out_channels":16,"kernel":3,"pad":1,"direction":"bwd_weight"})");
+    for (const Data& data : kData) {
+        INFO(problem << " on " << data.name);
+        CHECK(Trial(problem, data).check_fast_instances() > 0);
+    }
+}
+
+TEST_CASE("the add pipes are chosen only where the processor has them", "[fast]") {
+    const Problem problem =
+        resolve_json(
+            parse_json(
+                R"({"input":[1,512,28,28],"out_channels":384,"kernel":1,"layout":"channels_last"})"))
+            .problem;
+    const Options options{.packed_weights = true, .math = 1, .threads = 2};
+    const auto examined = [&](const char* name, double spare_adds) {
+        const Hardware hardware{.cpu = {.l2_bytes = 1 << 20, .spare_adds_per_cycle = spare_adds}};
+        Requirements requirements;
+        REQUIRE(built_catalog().matching(name).front()->check({problem, options, hardware},
+                                                              requirements));
+        return requirements;
+    };
+    const char* shared = "*avx512.conv_fwd.f32.channels_last.add_pipe_6x48";
+    const char* plain = "*avx512.conv_fwd.f32.channels_last.pointwise_6x64";
+    if (built_catalog().matching(shared).empty()) {
+        WARN("skipped: this build has no AVX-512 instances");
+        return;
+    }
+    CHECK(examined(shared, 0).unproven);
+    CHECK(examined(shared, 0).seconds > examined(plain, 0).seconds);
+    CHECK_FALSE(examined(shared, 2).unproven);
+    CHECK(examined(shared, 2).seconds < examined(plain, 2).seconds);
+}
+
+}  // namespace convops::test
