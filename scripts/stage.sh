@@ -16,7 +16,7 @@ build_preset() {
     local preset=$1
     shift
     cmake --preset "$preset" --log-level=WARNING
-    cmake --build "build/$preset" ${1:+--target "$@"}
+    cmake --build "build/$preset" ${1:+--target "$@"} -- -k 0  # to show every error
 }
 
 # Runs a preset's tests. Further arguments go to ctest.

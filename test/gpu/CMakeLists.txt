@@ -12,7 +12,7 @@ add_executable(gpu_internal_tests
   sample_test.cpp
   selection_test.cpp)
 target_link_libraries(gpu_internal_tests PRIVATE convops_gpu_cases convops_gpu_instances)
-convops_compile_by_folder(gpu_tests gpu_internal_tests)
+convops_compile_by_folder(gpu_internal_tests)
 
 function(convops_add_gpu_tests program)
   foreach(tag IN LISTS ARGN)

@@ -69,9 +69,10 @@ private:
     CONVOPS_DEVICE static ZeroPoints zero_points(const Params& p, int channel) {
         const Requantization& q = p.requantization;
         ZeroPoints zeros{CodeReader<uint8_t>(q)};
-        if (!kQuantized || !q.buffers.weights_zero_point) return zeros;
+        const bool has_weights_zero = kQuantized && q.buffers.weights_zero_point != nullptr;
         CONVOPS_UNROLL
         for (int i = 0; i < kOut; ++i) {
+            if (!has_weights_zero) continue;
             zeros.weights[i] =
                 static_cast<float>(load_integer(q.buffers.weights_zero_point, q.weights_dtype,
                                                 (channel + i) * q.weights_zero_point_stride));

@@ -33,4 +33,5 @@ __attribute__((device)) inline float erfcf(float x) {
 __attribute__((device)) inline float erff(float x) { return 1 - erfcf(x); }
 __attribute__((device)) inline float tanhf(float x) { return 1 - 2 / (expf(2 * x) + 1); }
 __attribute__((device)) inline float sqrtf(float x) { return __builtin_sqrtf(x); }
+__attribute__((device)) inline float rintf(float x) { return __builtin_rintf(x); }
 #endif
