@@ -71,6 +71,7 @@ ProblemDesc read_desc(const convops_problem_desc& desc) {
     if (desc.pad_end_given != 0) parsed.pad_end = pad_end;
     parsed.output_padding = read_sizes(desc.output_padding, rank);
     parsed.pad_mode = checked_enum<PadMode>(desc.pad_mode, "pad_mode");
+    parsed.pad_with = checked_enum<Padding>(desc.pad_with, "pad_with");
     parsed.ceil_mode = desc.ceil_mode != 0;
     parsed.exclude_pad = desc.exclude_pad != 0;
     parsed.divisor = desc.divisor;

@@ -9,8 +9,8 @@ function(convops_add_isa name)
   else()
     set(base ${name})
     list(TRANSFORM sources PREPEND instances/cpu/${arg_REGISTERS}_registers/)
-    list(APPEND sources instances/cpu/pool.cpp library/cpu/kernels/graph/codes.cpp
-                        library/cpu/kernels/graph/kernels.cpp)
+    list(APPEND sources instances/cpu/flat.cpp instances/cpu/pool.cpp
+                        library/cpu/kernels/graph/codes.cpp library/cpu/kernels/graph/kernels.cpp)
   endif()
   list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/)
   add_library(convops_${name} STATIC ${PROJECT_SOURCE_DIR}/library/cpu/kernels/isa.cpp ${sources})

@@ -24,6 +24,7 @@ add_library(convops_core STATIC
   core/graph/quantized_constants.cpp
   core/graph/quantized_step.cpp
   core/graph/shape_operations.cpp
+  core/graph/spelled_nodes.cpp
   core/graph/stacks.cpp
   core/graph/step_problems.cpp
   core/graph/tables.cpp
@@ -65,9 +66,11 @@ add_library(convops_cpu STATIC
   cpu/families/catalog.cpp
   cpu/families/conv/depthwise_box.cpp
   cpu/families/conv/depthwise_conv.cpp
+  cpu/families/conv/folded_gradient.cpp
   cpu/families/conv/igemm_box_plan.cpp
   cpu/families/conv/igemm_box_run.cpp
   cpu/families/conv/igemm_conv.cpp
+  cpu/families/conv/overlap_add.cpp
   cpu/families/conv/planar_conv.cpp
   cpu/families/conv/weight_panels.cpp
   cpu/families/fast/fast_conv_pack.cpp
@@ -87,7 +90,12 @@ add_library(convops_cpu STATIC
   cpu/families/pool/plane_reducer.cpp
   cpu/families/pool/pool_plan.cpp
   cpu/families/pool/pool_run.cpp
+  cpu/families/pool/scatter_gradient.cpp
+  cpu/families/pool/separable_pool.cpp
   cpu/families/pool/window_pool.cpp
+  cpu/families/stencil/stencil_conv.cpp
+  cpu/families/stencil/stencil_gradient.cpp
+  cpu/families/stencil/window_planes.cpp
   cpu/families/wgrad/dense_gradient.cpp
   cpu/families/wgrad/depthwise_gradient.cpp
   cpu/families/wgrad/few_inputs_gradient.cpp

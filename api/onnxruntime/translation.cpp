@@ -79,7 +79,7 @@ std::vector<GraphNode> Translation::finish() {
     for (const Tensor* output : node_.outputs) {
         if (!output) {
             require(node_.op != "Split", "one of its parts has no name");
-        } else if (last.outputs.empty() || node_.op == "Split") {
+        } else if (last.outputs.empty() || node_.op == "Split" || last.op == "causal_conv") {
             last.outputs.push_back(output->name);
         } else {
             require(output->readers.empty() && !output->is_graph_output,

@@ -20,7 +20,7 @@ struct Rows {
              const typename Family::Config& config, const char* isa = nullptr) {
         instances.push_back(std::make_unique<GpuInstanceOf<Family>>(
             InstanceId{backend, isa ? isa : portable_isa(backend), kind, dtype, layout,
-                       std::move(variant), requires { Family::kTakesMixedDtypes; }},
+                       std::move(variant), requires { Family::kIsVersatile; }},
             config));
     }
 };

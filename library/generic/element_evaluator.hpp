@@ -33,8 +33,10 @@ public:
         if (p_.addend.present()) {
             value += p_.epilogue.beta * read(p_.addend, buffers_.addend, at);
         }
+        Epilogue epilogue = p_.epilogue;
+        if (p_.slopes.present()) epilogue.slope = read(p_.slopes, buffers_.slopes, {0, at[1]});
         store_element(buffers_.result(p_), result.dtype, result.offset(at),
-                      p_.epilogue.activate(value));
+                      epilogue.activate(value));
     }
 
 private:
@@ -103,7 +105,60 @@ private:
         return static_cast<float>(count == 0 ? 1 : count);
     }
 
+    // Calls visit(x, y, tap) for each product along an axis that goes into the result's `position`.
+    template <class Visit>
+    constexpr void for_repeating_terms(const Axis& axis, int64_t position, Visit visit) const {
+        const Range own{position, position + 1};
+        const Range taps = p_.kind == Kind::kConvBwdWeight ? own : Range{0, axis.kernel};
+        const Range ys = p_.kind == Kind::kConvFwd ? own : Range{0, axis.out};
+        for (int64_t tap = taps.begin; tap < taps.end; ++tap) {
+            const int64_t shift = tap * axis.dilation - axis.pad;
+            for (int64_t y = ys.begin; y < ys.end; ++y) {
+                const int64_t at = y * axis.stride + shift;
+                const int64_t x = repeated_position(p_.padding, axis.in, at);
+                if (!p_.writes_x() || x == position) {
+                    visit(x, y, tap);
+                } else if (at == x) {  // on to the position itself, or else to the end's padding
+                    y = ceil_div((x < position ? position : axis.in) - shift, axis.stride) - 1;
+                }
+            }
+        }
+    }
+
+    // Any direction of a convolution whose padding repeats x.
+    constexpr float sum_with_repeats(const Coord& at) const {
+        const int64_t cx = p_.x_channels_per_group();
+        const int64_t cy = p_.y_channels_per_group();
+        double sum = 0;
+        const auto add = [&](Coord x, Coord y, Coord w) {
+            if (p_.kind == Kind::kConvFwd) {
+                x[1] = at[1] / cy * cx;
+                w[0] = at[1];
+                sum += dot(x, p_.w.offset(w), p_.w.strides[1], cx);
+            } else if (p_.kind == Kind::kConvBwdData) {
+                y[1] = w[0] = at[1] / cx * cy;
+                w[1] = at[1] % cx;
+                sum += dot(y, p_.w.offset(w), p_.w.strides[0], cy);
+            } else {
+                x[1] = at[0] / cy * cx + at[1];
+                y[1] = at[0];
+                for (x[0] = y[0] = 0; x[0] < p_.batch(); ++x[0], ++y[0]) {
+                    sum += read(p_.x, buffers_.x, x) * read(p_.y, buffers_.y, y);
+                }
+            }
+        };
+        for_repeating_terms(p_.axes[0], at[2], [&](int64_t xd, int64_t yd, int64_t td) {
+            for_repeating_terms(p_.axes[1], at[3], [&](int64_t xh, int64_t yh, int64_t th) {
+                for_repeating_terms(p_.axes[2], at[4], [&](int64_t xw, int64_t yw, int64_t tw) {
+                    add({at[0], 0, xd, xh, xw}, {at[0], 0, yd, yh, yw}, {0, 0, td, th, tw});
+                });
+            });
+        });
+        return static_cast<float>(sum);
+    }
+
     constexpr float evaluate(const Coord& at) const {
+        if (p_.padding != Padding::kZeros) return sum_with_repeats(at);
         const int64_t cx = p_.x_channels_per_group();
         const int64_t cy = p_.y_channels_per_group();
         float sum = 0;

@@ -68,6 +68,7 @@ void add_shape_flags(CLI::App& command, Settings& s) {
     add("pad", "SIZES", "Default 0");
     add("pad_end", "SIZES", "Default: as --pad");
     add("pad_mode", "NAME", "explicit, same_upper or same_lower");
+    add("pad_with", "NAME", "zeros, reflect, replicate or circular");
     add("output_padding", "SIZES", "Transposed convolution");
     add("output_size", "SIZES", "Adaptive pooling");
     add_switch("ceil_mode", "Pooling: round the output size up");
@@ -78,7 +79,7 @@ void add_shape_flags(CLI::App& command, Settings& s) {
     add_switch("addend", "Add a tensor of the result's shape");
     add("alpha", "X", "Scales the sum");
     add("beta", "X", "Scales the addend");
-    add("activation", "NAME", "relu, clamp, leaky_relu, gelu[_tanh], silu, hardswish, sigmoid");
+    add("activation", "NAME", "relu, clamp, leaky_relu, prelu, gelu, silu, tanh, and more");
     add("name", "TEXT", "A label");
 }
 

@@ -113,6 +113,7 @@ ExitStatus show(const Settings& settings) {
                             "dilation",
                             "pad",
                             "pad_end",
+                            "pad_with",
                             "output_padding",
                             "output_size",
                             "ceil_mode",

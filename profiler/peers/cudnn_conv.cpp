@@ -115,6 +115,7 @@ public:
         const bool is_filter = problem_["direction"] == "bwd_weight";
         const bool transposed = problem_["op"] == "conv_transpose";
         const bool has_bias = problem_["bias"] == true && problem_["direction"] != "bwd_data";
+        if (problem_.contains("pad_with")) throw NotComparable("cuDNN pads with zeros only");
         const bool has_relu = problem_["activation"] == "relu";
         if ((has_bias && is_filter) || (!has_relu && problem_["activation"] != "none")) {
             throw NotComparable(

@@ -39,6 +39,7 @@ public:
         if (problem_["addend"] == true || problem_["alpha"] != 1 || problem_.contains("divisor")) {
             throw NotComparable("alpha, an addend and a divisor are not mapped to oneDNN");
         }
+        if (problem_.contains("pad_with")) throw NotComparable("oneDNN pads with zeros only");
         if (problem_.contains("weights_zero_point")) {
             throw NotComparable("a zero point of the weights is not mapped to oneDNN");
         }
@@ -179,7 +180,14 @@ private:
             {"gelu_tanh", {algorithm::eltwise_gelu_tanh, 0, 0}},
             {"silu", {algorithm::eltwise_swish, 1, 0}},
             {"hardswish", {algorithm::eltwise_hardswish, 1.0F / 6, 0.5F}},
-            {"sigmoid", {algorithm::eltwise_logistic, 0, 0}}};
+            {"sigmoid", {algorithm::eltwise_logistic, 0, 0}},
+            {"tanh", {algorithm::eltwise_tanh, 0, 0}},
+            {"hardsigmoid", {algorithm::eltwise_hardsigmoid, 1.0F / 6, 0.5F}},
+            {"elu", {algorithm::eltwise_elu, details.value("slope", 0.0F), 0}},
+            {"mish", {algorithm::eltwise_mish, 0, 0}}};
+        if (!mapping.contains(details["kind"])) {
+            throw NotComparable("prelu is not mapped to oneDNN");
+        }
         const auto [kind, alpha, beta] = mapping.at(details["kind"]);
         dnnl::post_ops steps;
         steps.append_eltwise(kind, alpha, beta);

@@ -10,7 +10,7 @@ namespace profiler {
 
 using Json = nlohmann::ordered_json;
 
-inline constexpr int64_t kRoleCount = CONVOPS_ADDEND_ZERO_POINT + 1;
+inline constexpr int64_t kRoleCount = CONVOPS_SLOPES + 1;
 
 struct LayerCase {
     std::string name;

@@ -41,7 +41,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* bytes, size_t size) {
     convops_operand_desc operand{.struct_size = sizeof operand, .strides = strides.data()};
     const convops_operand_desc* const operands = &operand;
     if (input.ConsumeBool()) {
-        operand.role = input.ConsumeIntegralInRange(-1, CONVOPS_ADDEND_ZERO_POINT + 1);
+        operand.role = input.ConsumeIntegralInRange(-1, CONVOPS_SLOPES + 1);
         for (int64_t& stride : strides) stride = any_number(input);
         desc.operands = &operands;
         desc.operand_count = 1;

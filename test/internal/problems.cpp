@@ -111,10 +111,14 @@ void roll_extreme(Dice& dice, Json& p) {
 void roll_epilogue(Dice& dice, Json& p, bool is_conv) {
     if (is_conv) p["bias"] = dice.one_in(2);
     if (is_conv && dice.one_in(4)) p["operands"]["bias"]["dtype"] = "f32";
+    if (p["op"] == "conv" && dice.one_in(3)) {
+        p["pad_with"] = dice.pick({"reflect", "replicate", "circular"});
+    }
     if (dice.one_in(3)) p.update({{"addend", true}, {"beta", dice.pick({1.0, -2.0, 0.5})}});
     if (dice.one_in(4)) p["alpha"] = dice.pick({2.0, -1.0, 0.125});
     if (p["direction"] == "fwd" && dice.one_in(2)) {
-        p["activation"] = kNames<Activation>[dice.between(1, std::ssize(kNames<Activation>) - 1)];
+        const Activation last = is_conv ? Activation::kPrelu : Activation::kMish;
+        p["activation"] = kNames<Activation>[dice.between(1, static_cast<int64_t>(last))];
     }
 }
 
@@ -149,9 +153,10 @@ void roll_quantization(Dice& dice, Json& p) {
         if (!dice.one_in(3)) continue;
         p["operands"][role]["dtype"] = dice.pick({"u8", "s8", "u8", "s8", "f32", "f16", "bf16"});
     }
-    p["activation"] = dice.one_in(2)
-                          ? dice.pick({"none", "relu", "clamp"})
-                          : kNames<Activation>[dice.between(0, std::ssize(kNames<Activation>) - 1)];
+    p["activation"] =
+        dice.one_in(2)
+            ? dice.pick({"none", "relu", "clamp"})
+            : kNames<Activation>[dice.between(0, static_cast<int64_t>(Activation::kMish))];
 }
 
 // An operation with its shapes and layout, but no epilogue.

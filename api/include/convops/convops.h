@@ -177,6 +177,14 @@ enum {
     CONVOPS_PAD_SAME_LOWER = 2  /* ... or at the beginning */
 };
 
+/* What a convolution's padding holds, shown for two elements before "a b c". */
+enum {
+    CONVOPS_PAD_ZEROS = 0,
+    CONVOPS_PAD_REFLECT = 1,   /* c b; each side must be shorter than the input */
+    CONVOPS_PAD_REPLICATE = 2, /* a a */
+    CONVOPS_PAD_CIRCULAR = 3   /* b c; no side may be longer than the input */
+};
+
 /* All of them keep NaN. */
 enum {
     CONVOPS_ACTIVATION_NONE = 0,
@@ -187,7 +195,12 @@ enum {
     CONVOPS_GELU_TANH = 5,
     CONVOPS_SILU = 6,
     CONVOPS_HARDSWISH = 7,
-    CONVOPS_SIGMOID = 8
+    CONVOPS_SIGMOID = 8,
+    CONVOPS_TANH = 9,
+    CONVOPS_HARDSIGMOID = 10, /* x / 6 + 1 / 2, clamped to [0, 1] */
+    CONVOPS_ELU = 11,         /* slope * (exp(x) - 1) below zero */
+    CONVOPS_MISH = 12,
+    CONVOPS_PRELU = 13 /* convolutions of floats; it reads CONVOPS_SLOPES */
 };
 
 /* An operand's role is its index in the array of buffers that a run takes. */
@@ -211,7 +224,8 @@ enum {
     CONVOPS_OUTPUT_SCALE = 14, /* multiplies too: it is the reciprocal of ONNX's y_scale */
     CONVOPS_OUTPUT_ZERO_POINT = 15,
     CONVOPS_ADDEND_SCALE = 16,
-    CONVOPS_ADDEND_ZERO_POINT = 17
+    CONVOPS_ADDEND_ZERO_POINT = 17,
+    CONVOPS_SLOPES = 18 /* of CONVOPS_PRELU: one for each channel of the output */
 };
 
 /* How many values a scale or a zero point has: one, or one for each channel of the output. */
@@ -269,7 +283,7 @@ typedef struct convops_problem_desc {
     int32_t beta_given;
     double alpha;     /* 1 unless alpha_given */
     double beta;      /* 1 unless beta_given */
-    double slope;     /* leaky relu; literal */
+    double slope;     /* leaky relu and elu; literal */
     double clamp_min; /* literal */
     double clamp_max; /* literal */
 
@@ -283,6 +297,8 @@ typedef struct convops_problem_desc {
      * An output of floats takes the value, and one of s32 the sum. */
     int32_t scale;              /* by default per channel, but per tensor for pooling */
     int32_t weights_zero_point; /* by default there is none */
+
+    int64_t pad_with; /* CONVOPS_OP_CONV on floats: CONVOPS_PAD_ZEROS, _REFLECT, ... */
 } convops_problem_desc;
 
 enum { CONVOPS_UNUSED = 0, CONVOPS_READ = 1, CONVOPS_WRITTEN = 2 };

@@ -48,6 +48,8 @@ void leaky_relu(Translation& t) {
     t.emit("leaky_relu", {t.operand(0)}, {{"slope", t.real("alpha", kLeakyReluSlope)}});
 }
 
+void elu(Translation& t) { t.emit("elu", {t.operand(0)}, {{"slope", t.real("alpha", 1)}}); }
+
 void hard_sigmoid(Translation& t) {
     t.emit("hardsigmoid", {t.operand(0)},
            {{"slope", t.real("alpha", kHardSigmoidSlope)},
@@ -87,6 +89,7 @@ Translators arithmetic_translators() {
         {"BatchNormalization", batch_norm},
         {"Clip", clip},
         {"Div", divide},
+        {"Elu", elu},
         {"Erf", [](Translation& t) { unary(t, "erf"); }},
         {"Gelu", gelu},
         {"HardSigmoid", hard_sigmoid},
@@ -94,7 +97,9 @@ Translators arithmetic_translators() {
         {"Identity", [](Translation& t) { unary(t, "identity"); }},
         {"LayerNormalization", layer_norm},
         {"LeakyRelu", leaky_relu},
+        {"Mish", [](Translation& t) { unary(t, "mish"); }},
         {"Mul", [](Translation& t) { binary(t, "multiply"); }},
+        {"PRelu", [](Translation& t) { binary(t, "prelu"); }},
         {"Pow", power},
         {"Relu", [](Translation& t) { unary(t, "relu"); }},
         {"Sigmoid", [](Translation& t) { unary(t, "sigmoid"); }},

@@ -62,6 +62,15 @@ void global_average_pool(Translation& t) {
     t.emit("adaptive_avg_pool", {t.operand(0)}, {{"output_size", int64_t{1}}});
 }
 
+void causal_conv(Translation& t) {
+    require(t.integer("ndim", 1) == 1, "it is not one-dimensional");
+    require(t.integer("state_window", 0) == 0, "it keeps several states");
+    require(t.rank(1) == 3 && t.input(1).shape->front() > 0,
+            "the shape of its weights is not known");
+    t.emit("causal_conv", {t.operand(0), t.operand(1), t.operand(2), t.operand(3)},
+           {{"groups", t.input(1).shape->front()}, {"activation", t.text("activation", "none")}});
+}
+
 void global_max_pool(Translation& t) {
     t.emit("adaptive_max_pool", {t.operand(0)}, {{"output_size", int64_t{1}}});
 }
@@ -132,6 +141,8 @@ void require_constant_matrix(const Tensor& weights) {
 Translators layer_translators() {
     return {
         {"AveragePool", average_pool},
+        {"CausalConvWithState", causal_conv},
+        {"com.microsoft.CausalConvWithState", causal_conv},
         {"Conv", conv},
         {"ConvTranspose", conv_transpose},
         {"Gemm", gemm},

@@ -53,7 +53,8 @@ void slice(Translation& t) {
 }
 
 void pad(Translation& t) {
-    require(t.text("mode", "constant") == "constant", "it does not pad with a constant");
+    const std::string mode = t.text("mode", "constant");
+    const double value = t.scalar("value", 2).value_or(0);
     const Integers pads = t.integers("pads", 1);
     const Integers axes = t.integers("axes", 3);
     const auto middle = pads.begin() + std::ssize(pads) / 2;
@@ -61,7 +62,8 @@ void pad(Translation& t) {
     t.emit("pad", {t.operand(0)},
            {{"pad", for_every_axis(Integers(pads.begin(), middle), axes, zeros)},
             {"pad_end", for_every_axis(Integers(middle, pads.end()), axes, zeros)},
-            {"value", t.scalar("value", 2).value_or(0)}});
+            {"mode", mode},
+            {"value", mode == "constant" ? value : 0}});
 }
 
 void transpose(Translation& t) {

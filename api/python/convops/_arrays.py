@@ -139,13 +139,18 @@ def execute(
     problem_keys, plan_options = split_options(keys, options, kind)
     result_role = _RESULT_ROLES[keys["direction"]]
     out = options.get("out")
-    operands = {**arrays, c.ADDEND: options.get("addend"), result_role: out}
+    operands = {
+        **arrays,
+        c.ADDEND: options.get("addend"),
+        c.SLOPES: options.get("slopes"),
+        result_role: out,
+    }
     views = {
         role: view_of(
             array, "out" if role == result_role else c.ROLE_NAMES[role], _wanted_dtypes(role)
         )
         for role, array in operands.items()
-        if array is not None or role not in (c.BIAS, c.ADDEND, result_role)
+        if array is not None or role not in (c.BIAS, c.ADDEND, c.SLOPES, result_role)
     }
     like, first = next(iter(arrays.values())), next(iter(views.values()))
     for role, view in views.items():

@@ -14,9 +14,9 @@ def conv(
 ) -> Array:
     """Convolves input (N, C, spatial) with weights (out, C / groups, kernel).
 
-    The window is set by stride, dilation, pad, pad_end, pad_mode and groups. The result is
-    activation(alpha * sum + bias + beta * addend), in `out` if that is given, else in the input's
-    layout.
+    The window is set by stride, dilation, pad, pad_end, pad_mode, pad_with and groups. The result
+    is activation(alpha * sum + bias + beta * addend), in `out` if that is given, else in the
+    input's layout. The activation "prelu" takes `slopes`.
 
     An input of uint8 or int8 is quantized: the keywords scale, input_zero_point,
     weights_zero_point, output_scale, output_zero_point, addend_scale and addend_zero_point then
@@ -52,7 +52,7 @@ def conv_transpose(
 ) -> Array:
     """The transposed convolution of input (N, C, spatial) with weights (C, out / groups, kernel).
 
-    It takes the keywords of `conv`, and output_padding.
+    It takes the keywords of `conv` but pad_with, and output_padding.
     """
     keys = {"op": "conv_transpose", "direction": "fwd"}
     arrays = {INPUT: input, WEIGHTS: weights, BIAS: bias}

@@ -28,10 +28,12 @@ ROLE_NAMES = (
     "output_zero_point",
     "addend_scale",
     "addend_zero_point",
+    "slopes",
 )
 INPUT, WEIGHTS, OUTPUT, BIAS, ADDEND, INDICES, PACKED_WEIGHTS = range(7)
 GRAD_INPUT, GRAD_WEIGHTS, GRAD_OUTPUT, GRAD_BIAS = range(7, 11)
 QUANTIZATION_ROLES = range(11, 18)
+SLOPES = 18
 DTYPE_NAMES = ("", "f32", "f16", "bf16", "i64", "u8", "s8", "s32")
 WRITTEN = 2
 

@@ -32,6 +32,7 @@ _FUSED_ACTIVATIONS = {
     "": ("none", ()),
     "Relu": ("relu", ()),
     "Sigmoid": ("sigmoid", ()),
+    "Tanh": ("tanh", ()),
     "HardSwish": ("hardswish", ()),
     "LeakyRelu": ("leaky_relu", ("slope",)),
     "Clip": ("clamp", ("min", "max")),

@@ -48,11 +48,16 @@ class WindowOptions(RunOptions, total=False):
     pad_mode: Literal["explicit", "same_upper", "same_lower"]
 
 
-class ConvOptions(WindowOptions, total=False):
+class _GroupedOptions(WindowOptions, total=False):
     groups: int
+    slopes: Array | None  # of the activation "prelu", one for each channel of the output
 
 
-class ConvTransposeOptions(ConvOptions, total=False):
+class ConvOptions(_GroupedOptions, total=False):
+    pad_with: Literal["zeros", "reflect", "replicate", "circular"]
+
+
+class ConvTransposeOptions(_GroupedOptions, total=False):
     output_padding: Sizes
 
 
@@ -66,7 +71,7 @@ class AvgPoolOptions(MaxPoolOptions, total=False):
 
 
 _PLAN_OPTIONS = frozenset({"threads", "math", "instance", "workspace_limit"})
-_OPERANDS = frozenset({"out", "addend", "output_dtype", *_quantization.NAMES})
+_OPERANDS = frozenset({"out", "addend", "slopes", "output_dtype", *_quantization.NAMES})
 
 
 class _HashableDict(dict[str, Any]):

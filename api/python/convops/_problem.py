@@ -136,6 +136,6 @@ def _check_ranks(input: Shape, shapes: Iterable[tuple[int, Shape]]) -> None:
             f"the shape of input {input} must hold the batch, the channels and 1 to 3 spatial sizes"
         )
     for role, shape in shapes:
-        rank = 1 if role == c.BIAS else len(input)
+        rank = 1 if role in (c.BIAS, c.SLOPES) else len(input)
         if len(shape) != rank:
             raise InvalidError(f"the shape of {c.ROLE_NAMES[role]} {shape} must have rank {rank}")

@@ -9,6 +9,7 @@ extern constinit const WgradKernels kWgradKernels = {
     .outer = table<
         Outer<GemmTile{.mr = 6, .vectors = 2}>,
         Outer<GemmTile{.mr = 4, .vectors = 3}>,
+        Outer<GemmTile{.mr = 2, .vectors = 4}>,
         Outer<GemmTile{.mr = 12, .vectors = 1}>>,
     .correlate = table<
         Correlate<CorrelateTile{.taps = 5, .members = 2}>>,

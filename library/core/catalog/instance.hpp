@@ -80,7 +80,8 @@ struct InstanceId {
     DType dtype;          // of Problem::source()
     Layout layout;        // likewise
     std::string variant;  // the family and its tile: "dense_6x64"
-    bool takes_mixed_dtypes = false;
+    // Otherwise its operands have one dtype, its padding is zeros, and its activation is no PReLU.
+    bool is_versatile = false;
 };
 
 class Instance {

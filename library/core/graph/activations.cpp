@@ -70,7 +70,7 @@ private:
     // Moves `form` from the node's output to its input, if it is arithmetic with a scalar.
     bool peel(const Node& node, Affine& form) const {
         const ElementOp* op = single_op(&node);
-        if (!op || !op->is_binary()) return false;
+        if (!op || !op->is_arithmetic()) return false;
         const bool commutes = op->function == Function::kAdd || op->function == Function::kMultiply;
         const size_t side = commutes && editor_.scalar(node.inputs[0]) ? 0 : 1;
         const std::optional<float> number = editor_.scalar(node.inputs[side]);

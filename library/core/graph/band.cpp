@@ -29,6 +29,7 @@ bool BandableStep::adopt_layer(LayerProblem& layer) {
     // The overhang of ceil_mode would count as padding in a band's average.
     const bool is_pool = desc.op == Op::kMaxPool || (desc.op == Op::kAvgPool && !desc.ceil_mode);
     if (!is_pool && (desc.op != Op::kConv || !layer.weights)) return false;
+    if (desc.pad_with != Padding::kZeros) return false;
     resolve_shape(desc);
     window_ = {.in = desc.input[0],
                .kernel = desc.kernel[0],

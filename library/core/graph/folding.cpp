@@ -119,6 +119,8 @@ void fold_pad(Editor& editor, Node& node) {
     }
     Sizes begin = desc.pad;
     Sizes end = desc.pad_end.value_or(desc.pad);
+    const bool is_zeros = pad->with == Padding::kZeros && desc.pad_with == Padding::kZeros;
+    if (!is_zeros && (begin != Sizes{} || end != Sizes{})) return;
     for (size_t i = 0; i < pad->pad.size(); ++i) {
         if (i < 2 ? pad->pad[i] != 0 || pad->pad_end[i] != 0
                   : pad->pad[i] < 0 || pad->pad_end[i] < 0) {
@@ -128,10 +130,20 @@ void fold_pad(Editor& editor, Node& node) {
         begin[i - 2] += pad->pad[i];
         end[i - 2] += pad->pad_end[i];
     }
+    desc.pad_with = pad->with;
     desc.pad = begin;
     desc.pad_end = end;
     editor.set_input(node, kLayerX, producer->inputs[0]);
     editor.absorb(node, *producer);
+}
+
+std::optional<Epilogue> as_epilogue(const ElementOp& op) {
+    if (op.function == Function::kActivation) return op.epilogue;
+    if (op.function == Function::kTanh) return Epilogue{.activation = Activation::kTanh};
+    if (op.function == Function::kHardsigmoid && op.slope == 1.0F / 6 && op.offset == 0.5F) {
+        return Epilogue{.activation = Activation::kHardsigmoid};
+    }
+    return std::nullopt;
 }
 
 }  // namespace
@@ -160,10 +172,10 @@ void expand_batch_norms(Network& network) {
 
 bool fuse_activation(Editor& editor, Node& node) {
     const ElementOp* op = single_op(&node);
-    Node* layer =
-        op && op->function == Function::kActivation ? editor.open_layer(node.inputs[0]) : nullptr;
+    const std::optional<Epilogue> epilogue = op ? as_epilogue(*op) : std::nullopt;
+    Node* layer = epilogue ? editor.open_layer(node.inputs[0]) : nullptr;
     if (!layer) return false;
-    layer->as<Layer>()->desc.epilogue = op->epilogue;
+    layer->as<Layer>()->desc.epilogue = *epilogue;
     editor.absorb(*layer, node);
     return true;
 }
@@ -176,7 +188,7 @@ void fold_into_layers(Network& network) {
             fold_pad(editor, node);
         } else if (node.as<Transpose>()) {
             fold_transpose(editor, node);
-        } else if (op && op->is_binary()) {
+        } else if (op && op->is_arithmetic()) {
             if (!fold_arithmetic(editor, node, 1)) fold_arithmetic(editor, node, 0);
         } else {
             fuse_activation(editor, node);

@@ -214,7 +214,7 @@ GraphPlan::GraphPlan(const Context& context, Network network, const GraphOptions
       alignment_(device_->is_cpu() ? 1 : options.layers.alignment),
       ports_(network, options.tensors) {
     if (!network.unfused) fuse_for_shapes(network);
-    Schedule schedule = lower(network, ports_.views());
+    Schedule schedule = lower(network, ports_.views(), device_->is_cpu());
     if (!network.unfused && device_->is_cpu()) {
         form_stacks(schedule, options.layers.threads, device_->info().hardware.cpu.l2_bytes);
     }

@@ -133,6 +133,7 @@ public:
         Shape shape = x_;
         for (size_t i = 0; i < shape.size(); ++i) {
             if (shape[i] == kUnknown) continue;
+            check_padding(pad.with, x_[i], pad.pad[i], pad.pad_end[i], static_cast<int64_t>(i));
             const int64_t cropped =
                 -std::min<int64_t>(pad.pad[i], 0) - std::min<int64_t>(pad.pad_end[i], 0);
             require(cropped <= x_[i], "axis {} has size {}, so it cannot be cropped by {}", i,

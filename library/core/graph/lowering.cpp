@@ -1,16 +1,19 @@
 // Turns each node into steps: none for a view, else a kernel, with copies where it needs them.
+#include <utility>
+
 #include "core/base/error.hpp"
 #include "core/graph/layer.hpp"
 #include "core/graph/quantization.hpp"
 #include "core/graph/step_problems.hpp"
+#include "core/problem/shape.hpp"
 
 namespace convops::core {
 namespace {
 
 class Lowering {
 public:
-    Lowering(const Network& network, std::span<const TensorView> ports)
-        : network_(network), views_(network.values.size()) {
+    Lowering(const Network& network, std::span<const TensorView> ports, bool layers_repeat)
+        : network_(network), layers_repeat_(layers_repeat), views_(network.values.size()) {
         schedule_.buffers.resize(ports.size(), {.kind = Buffer::Kind::kPort});
         placements_ = place_values(network, ports, schedule_);
         for (size_t i = 0; i < network.inputs.size(); ++i) {
@@ -119,11 +122,45 @@ private:
         copy(written, result);
     }
 
+    // Takes the padding out of `desc`, and into a copy of x.
+    TensorView padded_copy(const TensorView& x, ProblemDesc& desc) {
+        ProblemDesc resolved = desc;
+        resolve_shape(resolved);
+        Pad pad{Shape(x.rank()), Shape(x.rank()), 0, std::exchange(desc.pad_with, Padding::kZeros)};
+        Shape dims = x.dims;
+        for (int64_t i = 0; i < desc.rank; ++i) {
+            pad.pad[2 + i] = resolved.pad[i];
+            pad.pad_end[2 + i] = (*resolved.pad_end)[i];
+            desc.input[i] = dims[2 + i] += pad.pad[2 + i] + pad.pad_end[2 + i];
+        }
+        desc.pad = {};
+        desc.pad_end.reset();
+        desc.pad_mode = PadMode::kExplicit;
+        TensorView padded = schedule_.allocate(dims, channels_last(x.rank()), x.storage());
+        copy_repeating(pad, 0, x, padded);
+        return padded;
+    }
+
+    // Along each axis from `axis` on, x goes before its own place, in it, and after it.
+    void copy_repeating(const Pad& pad, int64_t axis, const TensorView& x,
+                        const TensorView& result) {
+        if (axis == std::ssize(pad.pad)) return copy(x, result);
+        const Range all{-pad.pad[axis], x.dims[axis] + pad.pad_end[axis]};
+        for (const auto& [positions, first, step] : padded_runs(pad.with, x.dims[axis], all)) {
+            if (positions.empty()) continue;
+            copy_repeating(pad, axis + 1, x.sliced(axis, first, positions.size(), step),
+                           result.sliced(axis, positions.begin - all.begin, positions.size()));
+        }
+    }
+
     void add_layer_step(const Layer& layer, std::vector<TensorView> operands) {
         TensorView& x = operands[1 + kLayerX];
         const ValueId weights = node_->inputs[kLayerWeights];
         ProblemDesc desc =
             layer_problem(layer, x.dims, weights == kAbsent ? Shape{} : network_.shape(weights));
+        if (desc.pad_with != Padding::kZeros && (!layers_repeat_ || is_int8(x.dtype))) {
+            x = padded_copy(x, desc);
+        }
         desc.dtype = x.dtype;
         for (TensorView* view : {operands.data(), &operands[1 + kLayerAddend]}) {
             if (view->buffer >= 0) *view = as_problem_result(layer, *view, x.rank());
@@ -172,6 +209,7 @@ private:
 
     // Fills the two borders of one axis after another, and copies into what is left.
     void write(const Pad& pad, const TensorView& result) {
+        if (pad.with != Padding::kZeros) return copy_repeating(pad, 0, input(0), result);
         const TensorView value = schedule_.add_scalar(pad.value);
         TensorView x = input(0);
         TensorView inside = result;
@@ -203,6 +241,7 @@ private:
     }
 
     const Network& network_;
+    bool layers_repeat_;
     Schedule schedule_;
     std::vector<Placement> placements_;
     std::vector<TensorView> views_;
@@ -219,8 +258,8 @@ TensorView Schedule::allocate(const Shape& dims, const Shape& order, const Stora
     return view;
 }
 
-Schedule lower(const Network& network, std::span<const TensorView> ports) {
-    return Lowering(network, ports).run();
+Schedule lower(const Network& network, std::span<const TensorView> ports, bool layers_repeat) {
+    return Lowering(network, ports, layers_repeat).run();
 }
 
 }  // namespace convops::core

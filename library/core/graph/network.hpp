@@ -128,6 +128,7 @@ struct Pad {
     Shape pad;
     Shape pad_end;
     float value;
+    Padding with = Padding::kZeros;  // which stands for `value`
 };
 
 struct Transpose {

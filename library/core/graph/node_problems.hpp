@@ -64,6 +64,7 @@ enum class Function : int32_t {
     kSubtract,
     kMultiply,
     kDivide,
+    kPrelu,  // the other operand has the slopes
     kActivation,
     kHardsigmoid,
     kTanh,
@@ -80,7 +81,8 @@ struct ElementOp {
     float slope = 0;        // these two are kHardsigmoid's
     float offset = 0;
 
-    constexpr bool is_binary() const { return function <= Function::kDivide; }
+    constexpr bool is_binary() const { return function <= Function::kPrelu; }
+    constexpr bool is_arithmetic() const { return function <= Function::kDivide; }
 
     // The scalar form. A unary function ignores `other`.
     constexpr float apply(float x, float other) const {
@@ -93,6 +95,9 @@ struct ElementOp {
                 return x * other;
             case Function::kDivide:
                 return reversed ? other / x : x / other;
+            case Function::kPrelu:
+                if (reversed) return other < 0 ? other * x : other;
+                return x < 0 ? x * other : x;
             case Function::kActivation:
                 return epilogue.activate(x);
             case Function::kHardsigmoid:

@@ -13,6 +13,12 @@ float read_epsilon(const Fields& fields) {
     return epsilon;
 }
 
+void read_layer_keys(const NodeText& text, Layer& layer) {
+    read_operation(text.fields, layer.desc);
+    require(layer.desc.epilogue.activation != Activation::kPrelu,
+            "activation prelu needs slopes, so it must be a node of its own");
+}
+
 Operation read_window(const NodeText& text) {
     require(text.rank >= 3 && text.rank <= 5,
             "x (of rank {}) must have a batch, channels and 1 to 3 spatial sizes", text.rank);
@@ -20,7 +26,7 @@ Operation read_window(const NodeText& text) {
     if (!layer.desc.is_conv()) {
         text.fields.demand(layer.desc.is_adaptive() ? "output_size" : "kernel");
     }
-    read_operation(text.fields, layer.desc);
+    read_layer_keys(text, layer);
     return layer;
 }
 
@@ -38,7 +44,7 @@ Operation read_linear(const NodeText& text) {
     Layer layer{.form = Layer::Form::kLinear,
                 .desc = {.rank = std::max<int64_t>(text.rank - 2, 1)},
                 .weights_in_out = text.op == "matmul"};
-    read_operation(text.fields, layer.desc);
+    read_layer_keys(text, layer);
     return layer;
 }
 
@@ -100,7 +106,8 @@ std::vector<OpSyntax> make_ops() {
     const Keys window = {"kernel", "stride", "dilation", "pad", "pad_end", "pad_mode"};
     const Keys conv = join(window, {"out_channels", "groups", "activation"});
     std::vector<OpSyntax> ops = {
-        {"conv", conv, 2, 3, read_window},
+        {"conv", join(conv, {"pad_with"}), 2, 3, read_window},
+        {"causal_conv", {"groups", "dilation", "activation"}, 2, 4, nullptr, spell_causal_conv, 2},
         {"conv_transpose", join(conv, {"output_padding"}), 2, 3, read_window},
         {"conv_integer", join(window, {"out_channels", "groups"}), 2, 4, read_integer_conv},
         {"max_pool", join(window, {"ceil_mode"}), 1, 1, read_window},
@@ -115,6 +122,7 @@ std::vector<OpSyntax> make_ops() {
         {"subtract", {}, 2, 2, read_function<Function::kSubtract>},
         {"multiply", {}, 2, 2, read_function<Function::kMultiply>},
         {"divide", {}, 2, 2, read_function<Function::kDivide>},
+        {"prelu", {"axis"}, 2, 2, read_function<Function::kPrelu>, spell_prelu},
         {"tanh", {}, 1, 1, read_function<Function::kTanh>},
         {"erf", {}, 1, 1, read_function<Function::kErf>},
         {"sqrt", {}, 1, 1, read_function<Function::kSqrt>},
@@ -122,6 +130,8 @@ std::vector<OpSyntax> make_ops() {
         {"relu", {}, 1, 1, read_activation},
         {"clamp", {"min", "max"}, 1, 1, read_activation},
         {"leaky_relu", {"slope"}, 1, 1, read_activation},
+        {"elu", {"slope"}, 1, 1, read_activation},
+        {"mish", {}, 1, 1, read_activation},
         {"gelu", {}, 1, 1, read_activation},
         {"gelu_tanh", {}, 1, 1, read_activation},
         {"silu", {}, 1, 1, read_activation},

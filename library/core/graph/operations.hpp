@@ -18,13 +18,23 @@ struct NodeText {
     int64_t output_count;
 };
 
+// The nodes that a node stands for, or none if it is read as it is. They may name a tensor
+// `between`.
+using Speller = std::vector<Json>(const Fields& fields, const Node& node, const Network& network,
+                                  const std::string& between);
+
 struct OpSyntax {
     const char* name;
     std::vector<const char*> keys;  // with those that every node has
     size_t least_inputs;
     size_t most_inputs;
     Operation (*read)(const NodeText& text);
+    Speller* spell = nullptr;
+    size_t most_outputs = 1;
 };
+
+Speller spell_causal_conv;
+Speller spell_prelu;
 
 // The keys `axis` and `axes`, counted from the first axis.
 int64_t read_axis(const NodeText& text, int64_t fallback);

@@ -168,9 +168,16 @@ private:
         require(node.names[0].size() <= kMaxNameBytes, "its name must have at most {} bytes",
                 kMaxNameBytes);
         read_inputs(fields, syntax, node);
-
-        const bool is_split = std::string_view(syntax.name) == "split";
-        const Json& outputs = required_array(fields, "outputs", 1, is_split ? kMaxPorts : 1);
+        const Json& outputs = required_array(fields, "outputs", 1, syntax.most_outputs);
+        if (syntax.spell) {
+            const std::string between = fmt::format("{}:{}", syntax.name, network_.nodes.size());
+            const std::vector<Json> parts = syntax.spell(fields, node, network_, between);
+            for (const Json& part : parts) {
+                Node spelled{.names = node.names, .op = nullptr};
+                add_node(part, spelled);
+            }
+            if (!parts.empty()) return;
+        }
         require(network_.nodes.size() + outputs.size() <= kMaxNodes,
                 "the nodes have over {} outputs", kMaxNodes);
         const int64_t rank = std::ssize(network_.shape(node.inputs[0]));

@@ -95,8 +95,9 @@ std::optional<TensorView> view_through(const Network& network, const Node& node,
 std::vector<Placement> place_values(const Network& network, std::span<const TensorView> ports,
                                     Schedule& schedule);
 
-// Its steps point to the network's nodes. The arena is not laid out yet.
-Schedule lower(const Network& network, std::span<const TensorView> ports);
+// Its steps point to the network's nodes. The arena is not laid out yet. Unless `layers_repeat`,
+// padding that repeats a convolution's input is made by copies.
+Schedule lower(const Network& network, std::span<const TensorView> ports, bool layers_repeat);
 
 // Finds the stacks that pay, for threads with `cache_bytes` each.
 void form_stacks(Schedule& schedule, int64_t threads, int64_t cache_bytes);

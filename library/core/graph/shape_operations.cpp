@@ -68,9 +68,10 @@ Operation read_slice(const NodeText& text) {
 
 Operation read_pad(const NodeText& text) {
     const Fields& fields = text.fields;
-    if (const Json* mode = fields.find("mode"); mode && to_text(*mode, "mode") != "constant") {
-        fail(Status::kUnsupported, "mode ({}) must be constant", quoted(*mode));
-    }
+    const Json* mode = fields.find("mode");
+    const bool is_constant = !mode || to_text(*mode, "mode") == "constant";
+    const Padding with = is_constant ? Padding::kZeros : fields.choice<Padding>("mode");
+    require(is_constant || fields.real("value", 0) == 0, "value applies to mode constant only");
     const auto read_sides = [&](const char* key) {
         const Shape sides = required_list(fields, key);
         require(std::ssize(sides) == text.rank, "{} has {} values, but x has {} axes", key,
@@ -79,7 +80,7 @@ Operation read_pad(const NodeText& text) {
         return sides;
     };
     return Pad{read_sides("pad"), read_sides(fields.find("pad_end") ? "pad_end" : "pad"),
-               fields.real("value", 0)};
+               fields.real("value", 0), with};
 }
 
 Operation read_transpose(const NodeText& text) {
@@ -159,7 +160,7 @@ Shape sorted_axes(const Fields& fields, int64_t rank) {
 std::vector<OpSyntax> shape_ops() {
     return {
         {"concat", {"axis"}, 1, kMaxPorts, read_concat},
-        {"split", {"axis", "sizes"}, 1, 1, read_split},
+        {"split", {"axis", "sizes"}, 1, 1, read_split, nullptr, kMaxPorts},
         {"slice", {"axes", "starts", "ends", "steps"}, 1, 1, read_slice},
         {"pad", {"pad", "pad_end", "value", "mode"}, 1, 1, read_pad},
         {"transpose", {"axes"}, 1, 1, read_transpose},

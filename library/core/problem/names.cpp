@@ -41,6 +41,8 @@ constexpr auto kAliases = std::to_array<std::pair<std::string_view, std::string_
     {"backward_weight", "bwd_weight"},
     {"deconv", "conv_transpose"},
     {"swish", "silu"},
+    {"edge", "replicate"},
+    {"wrap", "circular"},
     {"weight", "weights"},
     {"grad_weight", "grad_weights"},
 });

@@ -28,8 +28,11 @@ inline constexpr std::array kNames<Layout> = {"", "channels_first", "channels_la
 template <>
 inline constexpr std::array kNames<PadMode> = {"explicit", "same_upper", "same_lower"};
 template <>
+inline constexpr std::array kNames<Padding> = {"zeros", "reflect", "replicate", "circular"};
+template <>
 inline constexpr std::array kNames<Activation> = {
-    "none", "relu", "clamp", "leaky_relu", "gelu", "gelu_tanh", "silu", "hardswish", "sigmoid"};
+    "none",      "relu",    "clamp", "leaky_relu",  "gelu", "gelu_tanh", "silu",
+    "hardswish", "sigmoid", "tanh",  "hardsigmoid", "elu",  "mish",      "prelu"};
 template <>
 inline constexpr std::array kNames<Role> = {"input",
                                             "weights",
@@ -48,7 +51,8 @@ inline constexpr std::array kNames<Role> = {"input",
                                             "output_scale",
                                             "output_zero_point",
                                             "addend_scale",
-                                            "addend_zero_point"};
+                                            "addend_zero_point",
+                                            "slopes"};
 template <>
 inline constexpr std::array kNames<Kind> = {"conv_fwd",     "conv_bwd_data", "conv_bwd_weight",
                                             "max_pool_fwd", "max_pool_bwd",  "avg_pool_fwd",

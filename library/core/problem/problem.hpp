@@ -4,6 +4,7 @@
 #pragma once
 
 #include "core/problem/epilogue.hpp"
+#include "core/problem/padding.hpp"
 #include "core/problem/tensor.hpp"
 
 namespace convops::core {
@@ -99,6 +100,7 @@ struct Problem {
     Tensor bias;  // read, or in kConvBwdWeight written
     Tensor addend;
     Tensor indices;
+    Tensor slopes;  // of a PReLU, shaped as the bias
     // Of a quantized problem, whose input is source() and whose output is result(). The scale and
     // the weights' zero point are indexed by the result's channel, with stride 0 if per tensor.
     Tensor scale;
@@ -109,6 +111,9 @@ struct Problem {
     Tensor addend_scale;
     Tensor addend_zero_point;
     Epilogue epilogue;
+    Padding padding = Padding::kZeros;  // and zeros if no window reaches any
+    // Where a back end has made that padding part of x: the positions that are stored.
+    std::array<Range, 3> stored{};
     bool bias_sums_x = false;  // the bias gradient of a transposed convolution sums x, not y
     bool count_pad = false;
     int64_t divisor = 0;
@@ -181,6 +186,7 @@ struct Buffers {
     void* bias = nullptr;
     void* addend = nullptr;
     void* indices = nullptr;
+    void* slopes = nullptr;
     void* scale = nullptr;
     void* input_zero_point = nullptr;
     void* weights_zero_point = nullptr;
@@ -209,13 +215,14 @@ struct Slot {
     }
 };
 
-inline constexpr std::array<Slot, 13> kSlots = {{
+inline constexpr std::array<Slot, 14> kSlots = {{
     {&Problem::x, &Buffers::x},
     {&Problem::w, &Buffers::w},
     {&Problem::y, &Buffers::y},
     {&Problem::bias, &Buffers::bias},
     {&Problem::addend, &Buffers::addend},
     {&Problem::indices, &Buffers::indices},
+    {&Problem::slopes, &Buffers::slopes},
     {&Problem::scale, &Buffers::scale},
     {&Problem::input_zero_point, &Buffers::input_zero_point},
     {&Problem::weights_zero_point, &Buffers::weights_zero_point},
@@ -233,6 +240,7 @@ enum SlotIndex : int {
     kSlotBias,
     kSlotAddend,
     kSlotIndices,
+    kSlotSlopes,
     kSlotScale,
     kSlotInputZeroPoint,
     kSlotWeightsZeroPoint,

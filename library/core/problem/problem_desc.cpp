@@ -74,6 +74,11 @@ ByRole<Tensor> make_operands(const ProblemDesc& desc) {
                with_spatial(desc, outer, inner / desc.groups, desc.kernel));
         define(Role::kBias, Role::kGradBias, {1, desc.out_channels, 1, 1, 1});
     }
+    if (desc.epilogue.activation == Activation::kPrelu) {
+        const Coord dims{1, desc.out_channels, 1, 1, 1};
+        operands[Role::kSlopes] =
+            customise(desc, Role::kSlopes, {desc.dtype, dims, dense_strides(dims, desc.layout)});
+    }
     if (desc.is_max_pool()) {
         Tensor indices = operands[Role::kOutput];
         indices.dtype = DType::kI64;
@@ -108,6 +113,7 @@ std::array<Role, kSlots.size()> assign_roles(const ProblemDesc& desc) {
             weight_gradient ? Role::kGradBias : Role::kBias,
             Role::kAddend,
             Role::kIndices,
+            Role::kSlopes,
             Role::kScale,
             Role::kInputZeroPoint,
             Role::kWeightsZeroPoint,
@@ -192,6 +198,7 @@ Problem make_problem(const ProblemDesc& desc, const ByRole<Tensor>& operands,
         problem.axes[a] = axis;
         problem.count_pad |= axis.pad > 0 || axis.pad_end > 0;
     }
+    if (problem.count_pad) problem.padding = desc.pad_with;
     problem.count_pad &= desc.op == Op::kAvgPool && !desc.exclude_pad && desc.divisor == 0;
     return problem;
 }
@@ -204,7 +211,7 @@ ProblemDesc with_resolved_shape(ProblemDesc desc) {
 }  // namespace
 
 std::vector<int> ProblemDesc::visible_dims(Role role) const {
-    if (role == Role::kBias || role == Role::kGradBias || is_quantization(role)) return {1};
+    if (role == Role::kBias || role == Role::kGradBias || role >= Role::kScale) return {1};
     std::vector<int> dims = {0, 1, 2, 3, 4};
     dims.erase(dims.begin() + 2, dims.end() - rank);
     return dims;

@@ -43,11 +43,14 @@ enum class Role : int32_t {
     kOutputZeroPoint,
     kAddendScale,
     kAddendZeroPoint,
+    kSlopes,
 };
 
-inline constexpr int kRoleCount = 18;
+inline constexpr int kRoleCount = 19;
 
-constexpr bool is_quantization(Role role) { return role >= Role::kScale; }
+constexpr bool is_quantization(Role role) {
+    return role >= Role::kScale && role <= Role::kAddendZeroPoint;
+}
 
 template <class T>
 struct ByRole : std::array<T, kRoleCount> {
@@ -83,6 +86,7 @@ struct ProblemDesc {
     std::optional<Sizes> pad_end;
     Sizes output_padding{};
     PadMode pad_mode = PadMode::kExplicit;
+    Padding pad_with = Padding::kZeros;
     bool ceil_mode = false;
     bool exclude_pad = false;
     int64_t divisor = 0;

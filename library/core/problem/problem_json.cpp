@@ -11,41 +11,25 @@
 namespace convops::core {
 namespace {
 
-constexpr float kDefaultSlope = 0.01F;
+float default_slope(Activation activation) { return activation == Activation::kElu ? 1 : 0.01F; }
 
-constexpr std::array kProblemKeys = {"op",
-                                     "direction",
-                                     "input",
-                                     "out_channels",
-                                     "kernel",
-                                     "groups",
-                                     "output_size",
-                                     "stride",
-                                     "dilation",
-                                     "pad",
-                                     "pad_end",
-                                     "output_padding",
-                                     "ceil_mode",
-                                     "count_include_pad",
-                                     "divisor",
-                                     "dtype",
-                                     "layout",
-                                     "pad_mode",
-                                     "bias",
-                                     "addend",
-                                     "indices",
-                                     "alpha",
-                                     "beta",
-                                     "activation",
-                                     "operands",
-                                     "name",
-                                     "count",
-                                     "output",
-                                     "why",
-                                     "fill",
-                                     "view",
-                                     "scale",
-                                     "weights_zero_point"};
+constexpr std::array kProblemKeys = {"op",          "direction",
+                                     "input",       "out_channels",
+                                     "kernel",      "groups",
+                                     "output_size", "stride",
+                                     "dilation",    "pad",
+                                     "pad_end",     "output_padding",
+                                     "ceil_mode",   "count_include_pad",
+                                     "divisor",     "dtype",
+                                     "layout",      "pad_mode",
+                                     "pad_with",    "bias",
+                                     "addend",      "indices",
+                                     "alpha",       "beta",
+                                     "activation",  "operands",
+                                     "name",        "count",
+                                     "output",      "why",
+                                     "fill",        "view",
+                                     "scale",       "weights_zero_point"};
 
 void read_activation(const Fields& problem, Epilogue& epilogue) {
     const Json* value = problem.find("activation");
@@ -53,16 +37,17 @@ void read_activation(const Fields& problem, Epilogue& epilogue) {
         const Fields fields(*value, "activation", std::array{"kind", "slope", "min", "max"});
         fields.demand("kind");
         epilogue.activation = fields.choice<Activation>("kind");
-        for (const auto& [key, kind] : {std::pair{"slope", Activation::kLeakyRelu},
-                                        {"min", Activation::kClamp},
-                                        {"max", Activation::kClamp}}) {
-            require(!fields.find(key) || epilogue.activation == kind, "{} does not apply to {}",
-                    key, name_of(epilogue.activation));
+        const bool is_clamp = epilogue.activation == Activation::kClamp;
+        for (const auto& [key, applies] : {std::pair{"slope", has_slope(epilogue.activation)},
+                                           {"min", is_clamp},
+                                           {"max", is_clamp}}) {
+            require(!fields.find(key) || applies, "{} does not apply to {}", key,
+                    name_of(epilogue.activation));
         }
         read_activation_values(fields, epilogue);
     } else {
         epilogue.activation = problem.choice<Activation>("activation");
-        epilogue.slope = kDefaultSlope;
+        epilogue.slope = default_slope(epilogue.activation);
         epilogue.clamp_max = 6;
     }
 }
@@ -129,7 +114,7 @@ double shortest(float value) {
 Json activation_json(const Epilogue& epilogue) {
     Json object;
     object["kind"] = name_of(epilogue.activation);
-    if (epilogue.activation == Activation::kLeakyRelu) {
+    if (has_slope(epilogue.activation)) {
         object["slope"] = shortest(epilogue.slope);
     } else if (epilogue.activation == Activation::kClamp) {
         if (std::isfinite(epilogue.clamp_min)) object["min"] = shortest(epilogue.clamp_min);
@@ -157,7 +142,7 @@ Json operands_json(const ProblemDesc& desc) {
 }  // namespace
 
 void read_activation_values(const Fields& fields, Epilogue& epilogue) {
-    epilogue.slope = fields.real("slope", kDefaultSlope);
+    epilogue.slope = fields.real("slope", default_slope(epilogue.activation));
     epilogue.clamp_min = fields.real("min", -INFINITY);
     epilogue.clamp_max = fields.real("max", INFINITY);
 }
@@ -173,6 +158,7 @@ void read_operation(const Fields& fields, ProblemDesc& desc) {
     if (fields.find("pad_end")) desc.pad_end = fields.sizes("pad_end", desc.rank);
     desc.output_padding = fields.sizes("output_padding", desc.rank);
     desc.pad_mode = fields.choice<PadMode>("pad_mode");
+    desc.pad_with = fields.choice<Padding>("pad_with");
     desc.ceil_mode = fields.flag("ceil_mode");
     desc.exclude_pad = !fields.flag("count_include_pad", true);
     desc.divisor = fields.nonzero("divisor");
@@ -216,6 +202,7 @@ Json to_json(const ResolvedProblem& resolved) {
         object["pad_end"] = spatial(desc.pad_end.value_or(desc.pad));
         if (!desc.is_conv()) object["ceil_mode"] = desc.ceil_mode;
     }
+    if (desc.pad_with != Padding::kZeros) object["pad_with"] = name_of(desc.pad_with);
     if (desc.op == Op::kConvTranspose) object["output_padding"] = spatial(desc.output_padding);
     if (desc.op == Op::kAvgPool) object["count_include_pad"] = !desc.exclude_pad;
     if (desc.divisor != 0) object["divisor"] = desc.divisor;

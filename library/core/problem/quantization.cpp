@@ -33,6 +33,10 @@ void check_quantized(const ProblemDesc& desc, const ByRole<Tensor>& operands) {
              "alpha ({}) and beta ({}) must be 1 with {}: the operands scale and addend_scale take "
              "their place",
              desc.epilogue.alpha, desc.epilogue.beta, name_of(input));
+    serve_if(desc.pad_with == Padding::kZeros, "{} padding is not served in {}",
+             name_of(desc.pad_with), name_of(input));
+    serve_if(desc.epilogue.activation != Activation::kPrelu, "prelu is not served in {}",
+             name_of(input));
     if (desc.is_conv()) {
         need_dtype(is_int8(weights), Role::kWeights, "u8 or s8");
         need_dtype(!desc.bias || bias == DType::kS32 || bias == DType::kF32, Role::kBias,

@@ -74,6 +74,26 @@ struct ReproducibleMath {
         return x < 0.0F ? tail : 1.0F - tail;
     }
 
+    CONVOPS_REQUANTIZE_INLINE static Real expm1(Real x) {
+        const Real series = rounded_product(x, polynomial(x, 1.0F / 24, 1.0F / 6, 0.5F, 1.0F));
+        return rounded_product(x, x) < Epilogue::kNearZero * Epilogue::kNearZero
+                   ? series
+                   : exp2(times(x, kLog2E)) - 1.0F;
+    }
+
+    CONVOPS_REQUANTIZE_INLINE static Real tanh(Real x) {
+        const Real term = expm1(times(clamp(x, -Epilogue::kSaturated, Epilogue::kSaturated), 2));
+        return term / (term + 2.0F);
+    }
+
+    // tanh(log(1 + e)) = e (e + 2) / (e (e + 2) + 2)
+    CONVOPS_REQUANTIZE_INLINE static Real mish(Real x) {
+        const Real power =
+            exp2(times(x > Epilogue::kSaturated ? all(Epilogue::kSaturated) : x, kLog2E));
+        const Real term = rounded_product(power, power + 2.0F);
+        return rounded_product(x, term / (term + 2.0F));
+    }
+
     CONVOPS_REQUANTIZE_INLINE static Real activate(Activation activation, const Epilogue& epilogue,
                                                    Real x) {
         switch (activation) {
@@ -84,6 +104,7 @@ struct ReproducibleMath {
             case Activation::kClamp:
                 return clamp(x, epilogue.clamp_min, epilogue.clamp_max);
             case Activation::kLeakyRelu:
+            case Activation::kPrelu:
                 return x < 0.0F ? times(x, epilogue.slope) : x;
             case Activation::kGelu:
                 return rounded_product(x, normal_cdf(x));
@@ -98,6 +119,14 @@ struct ReproducibleMath {
                 return rounded_product(x, times(clamp(x + 3.0F, 0, 6), 1.0F / 6));
             case Activation::kSigmoid:
                 return 1.0F / (1.0F + exp2(times(x, -kLog2E)));
+            case Activation::kTanh:
+                return tanh(x);
+            case Activation::kHardsigmoid:
+                return times(clamp(x + 3.0F, 0, 6), 1.0F / 6);
+            case Activation::kElu:
+                return x < 0.0F ? times(expm1(x), epilogue.slope) : x;
+            case Activation::kMish:
+                return mish(x);
         }
         return x;
     }

@@ -34,6 +34,8 @@ void check_applicability(const ProblemDesc& desc) {
     only_if(windowed, desc.pad != none, "pad");
     only_if(windowed, desc.pad_end.value_or(none) != none, "pad_end");
     only_if(windowed, desc.pad_mode != PadMode::kExplicit, "pad_mode");
+    only_if(desc.op == Op::kConv, desc.pad_with != Padding::kZeros, "pad_with");
+    only_if(desc.is_conv(), desc.epilogue.activation == Activation::kPrelu, "activation prelu");
     only_if(windowed && !desc.is_conv(), desc.ceil_mode, "ceil_mode");
     only_if(desc.op == Op::kAvgPool, desc.exclude_pad, "count_include_pad (exclude_pad)");
     only_if(desc.op == Op::kAvgPool, desc.divisor != 0, "divisor");
@@ -90,7 +92,7 @@ void resolve_epilogue(ProblemDesc& desc) {
             "activation ({}) applies to direction fwd only, not {}", name_of(epilogue.activation),
             name_of(desc.direction));
     if (!desc.addend) epilogue.beta = 1;
-    if (epilogue.activation != Activation::kLeakyRelu) epilogue.slope = 0;
+    if (!has_slope(epilogue.activation)) epilogue.slope = 0;
     if (epilogue.activation != Activation::kClamp) epilogue.clamp_min = epilogue.clamp_max = 0;
     require(std::isfinite(epilogue.alpha), "alpha ({}) must be a finite f32", epilogue.alpha);
     require(std::isfinite(epilogue.beta), "beta ({}) must be a finite f32", epilogue.beta);
@@ -107,6 +109,17 @@ int64_t checked_product(int64_t a, int64_t b, const char* what) {
     require(!wrapped && product <= kMaxElements && product >= -kMaxElements,
             "{} is too large: {} * {} passes the limit of 2^56", what, a, b);
     return product;
+}
+
+void check_padding(Padding padding, int64_t size, int64_t pad, int64_t pad_end, int64_t index) {
+    if (padding == Padding::kZeros) return;
+    for (const auto& [name, side] : {std::pair{"pad", pad}, {"pad_end", pad_end}}) {
+        require(side >= 0, "{}[{}] ({}) must be at least 0 with {} padding", name, index, side,
+                name_of(padding));
+        require(side == 0 || side <= most_padding(padding, size),
+                "{}[{}] ({}) must be at most {} with {} padding, since the size is {}", name, index,
+                side, std::max<int64_t>(most_padding(padding, size), 0), name_of(padding), size);
+    }
 }
 
 void resolve_shape(ProblemDesc& desc) {
@@ -129,6 +142,7 @@ void resolve_shape(ProblemDesc& desc) {
             checked_product(desc.input[i], desc.output_size[i], "input_size * output_size");
         } else {
             resolve_window(desc, i, pad_end);
+            check_padding(desc.pad_with, desc.input[i], desc.pad[i], pad_end[i], i);
             taps = checked_product(taps, desc.kernel[i], "the kernel");
         }
     }

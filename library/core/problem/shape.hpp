@@ -17,4 +17,7 @@ void resolve_shape(ProblemDesc& desc);
 // The forward output's size along spatial dimension `i` of a resolved desc.
 int64_t output_size(const ProblemDesc& desc, int i);
 
+// Padding other than zeros can repeat only what is there. `index` is the axis, for the message.
+void check_padding(Padding padding, int64_t size, int64_t pad, int64_t pad_end, int64_t index);
+
 }  // namespace convops::core

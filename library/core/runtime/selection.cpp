@@ -19,8 +19,10 @@ Verdict check_id(const InstanceId& id, const Problem& problem, const Device* dev
     if (id.dtype != problem.dtype()) {
         return refuse("is for {}, not {}", name_of(id.dtype), name_of(problem.dtype()));
     }
-    if (problem.mixes_dtypes() && !id.takes_mixed_dtypes) {
-        return refuse("needs operands of one dtype");
+    if (!id.is_versatile) {
+        if (problem.mixes_dtypes()) return refuse("needs operands of one dtype");
+        if (problem.padding != Padding::kZeros) return refuse("needs padding of zeros");
+        if (problem.slopes.present()) return refuse("needs an activation other than prelu");
     }
     if (id.layout == Layout::kChannelsLast && !problem.source().is_channels_last()) {
         return refuse("needs channels-last input");

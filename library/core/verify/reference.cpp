@@ -62,6 +62,37 @@ Links links_of_tap(const Axis& axis, int64_t tap) {
     return links;
 }
 
+// Every product along an axis whose padding repeats x, of which `key` is at `position`.
+Links repeating_links(const Axis& axis, Padding padding, int64_t Link::* key, int64_t position) {
+    Links links;
+    const auto range_of = [&](int64_t Link::* member, int64_t size) {
+        return key == member ? Range{position, position + 1} : Range{0, size};
+    };
+    const Range ys = range_of(&Link::y, axis.out);
+    const Range taps = range_of(&Link::tap, axis.kernel);
+    for (int64_t y = ys.begin; y < ys.end; ++y) {
+        for (int64_t tap = taps.begin; tap < taps.end; ++tap) {
+            int64_t x = x_of(axis, y, tap);
+            if (padding == Padding::kReflect) x = axis.in - 1 - std::abs(axis.in - 1 - std::abs(x));
+            if (padding == Padding::kReplicate) x = std::clamp<int64_t>(x, 0, axis.in - 1);
+            if (padding == Padding::kCircular) x = (x + axis.in) % axis.in;
+            if (const Link link{x, y, tap}; link.*key == position) links.push_back(link);
+        }
+    }
+    return links;
+}
+
+Links links_along(const Problem& problem, int a, int64_t position) {
+    const Axis& axis = problem.axes[a];
+    const bool is_weight = problem.kind == Kind::kConvBwdWeight;
+    if (problem.padding != Padding::kZeros) {
+        const auto key = is_weight ? &Link::tap : (problem.writes_x() ? &Link::x : &Link::y);
+        return repeating_links(axis, problem.padding, key, position);
+    }
+    if (is_weight) return links_of_tap(axis, position);
+    return problem.writes_x() ? links_of_x(axis, position) : links_of_y(axis, position);
+}
+
 double counted_taps(const Axis& axis, int64_t y, bool count_pad) {
     if (!count_pad) return static_cast<double>(links_of_y(axis, y).size());
     double count = 0;
@@ -83,6 +114,7 @@ double activate(const Epilogue& epilogue, double x) {
         case Activation::kClamp:
             return std::clamp<double>(x, epilogue.clamp_min, epilogue.clamp_max);
         case Activation::kLeakyRelu:
+        case Activation::kPrelu:
             return x > 0 ? x : x * epilogue.slope;
         case Activation::kGelu:
             return x / 2 * (1 + std::erf(x / sqrt2));
@@ -94,6 +126,14 @@ double activate(const Epilogue& epilogue, double x) {
             return x * std::clamp(x + 3, 0.0, 6.0) / 6;
         case Activation::kSigmoid:
             return 1 / (1 + std::exp(-x));
+        case Activation::kTanh:
+            return std::tanh(x);
+        case Activation::kHardsigmoid:
+            return std::clamp(x / 6 + 0.5, 0.0, 1.0);
+        case Activation::kElu:
+            return x > 0 ? x : epilogue.slope * std::expm1(x);
+        case Activation::kMish:
+            return x * std::tanh(std::log1p(std::exp(x)));
     }
     return x;
 }
@@ -111,11 +151,9 @@ double read(const Tensor& tensor, const void* data, const Coord& at) {
 // two of each are left for the caller to set.
 template <class Visit>
 void for_each_term(const Problem& problem, const Coord& at, Visit visit) {
-    auto* links_of = problem.writes_x() ? links_of_x : links_of_y;
-    if (problem.kind == Kind::kConvBwdWeight) links_of = links_of_tap;
-    const Links rows = links_of(problem.axes[1], at[3]);
-    const Links columns = links_of(problem.axes[2], at[4]);
-    for (const Link& d : links_of(problem.axes[0], at[2])) {
+    const Links rows = links_along(problem, 1, at[3]);
+    const Links columns = links_along(problem, 2, at[4]);
+    for (const Link& d : links_along(problem, 0, at[2])) {
         for (const Link& h : rows) {
             for (const Link& w : columns) {
                 visit(Coord{at[0], at[1], d.x, h.x, w.x}, Coord{at[0], at[1], d.y, h.y, w.y},
@@ -255,12 +293,16 @@ ReferenceValue reference_result(const Problem& problem, const Buffers& buffers, 
     }
     ReferenceValue sum =
         problem.is_conv() ? convolve(problem, buffers, at) : pool(problem, buffers, at);
-    const Epilogue& epilogue = problem.epilogue;
+    Epilogue epilogue = problem.epilogue;
     sum.value *= epilogue.alpha;
     sum.magnitude *= std::abs(epilogue.alpha);
     if (problem.adds_bias()) add(sum, read(problem.bias, buffers.bias, {0, at[1]}));
     if (problem.addend.present()) {
         add(sum, epilogue.beta * read(problem.addend, buffers.addend, at));
+    }
+    if (problem.slopes.present()) {
+        epilogue.slope = static_cast<float>(read(problem.slopes, buffers.slopes, {0, at[1]}));
+        sum.magnitude *= std::max(std::abs(epilogue.slope), 1.0F);
     }
     sum.value = activate(epilogue, sum.value);
     return sum;

@@ -97,9 +97,13 @@ double ReferenceCheck::tolerance(const ReferenceValue& expected, const Accuracy&
     if (!is_smooth(epilogue.activation)) return sum_error;
 
     // Hardswish, the steepest of the fixed functions, has slope 1.5. Evaluation in f32 adds a few
-    // roundings of the argument or, for the sigmoid, of one.
+    // roundings of the argument or, where the function takes a difference from one, of one.
     const double steepness = std::max<double>(1.5, std::abs(epilogue.slope));
-    const double scale = epilogue.activation == Activation::kSigmoid ? 1 : expected.magnitude;
+    using enum Activation;
+    const Activation activation = epilogue.activation;
+    double scale = expected.magnitude;
+    if (activation == kSigmoid || activation == kTanh || activation == kHardsigmoid) scale = 1;
+    if (activation == kElu) scale = std::max(scale, 1.0);
     return steepness * (sum_error + 8 * kUnitRoundoff * scale);
 }
 

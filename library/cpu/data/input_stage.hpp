@@ -3,6 +3,7 @@
 #pragma once
 
 #include "cpu/data/local_layout.hpp"
+#include "cpu/data/repeats.hpp"
 #include "cpu/data/staging.hpp"
 #include "cpu/model/cost.hpp"
 #include "cpu/schedule/scratch.hpp"
@@ -14,10 +15,11 @@ public:
     // A family that has needs beyond the layout's says whether the operand meets them. One of those
     // is the room for a multiple of channels, if its kernel reads that.
     InputStage(const Isa& isa, const Tensor& tensor, const LocalLayout& layout,
-               bool meets_needs = true)
+               bool meets_needs = true, const Repeats& repeats = {})
         : isa_(isa),
           layout_(layout),
-          in_place_(meets_needs && tensor.dtype == layout.dtype &&
+          repeats_(repeats),
+          in_place_(meets_needs && !repeats.present() && tensor.dtype == layout.dtype &&
                     is_contiguous(tensor, layout.lanes)),
           element_cycles_(in_place_ ? 0 : staging_cycles(isa, tensor, layout.lanes)) {}
 
@@ -31,17 +33,17 @@ public:
     View fetch(const View& operand, const Box& box, std::byte* scratch) const {
         if (in_place_) return operand;
         const View local = layout_.view(staged_.in(scratch), box);
-        if (layout_.dtype == DType::kF32) {
-            stage(isa_, operand, local, box);
-        } else {
-            stage_pairs(isa_, operand, local, box, kC);
-        }
+        repeats_.for_each_part(operand, box, [&](const View& from, const Box& part) {
+            if (layout_.dtype == DType::kF32) return stage(isa_, from, local, part);
+            stage_pairs(isa_, from, local, part, kC);
+        });
         return local;
     }
 
 private:
     const Isa& isa_;
     LocalLayout layout_;
+    Repeats repeats_;
     bool in_place_;
     double element_cycles_;
     Scratch::Array<std::byte> staged_;

@@ -10,18 +10,19 @@ OutputViews::OutputViews(const Problem& problem, const Buffers& buffers)
       result(View::of(problem.result(), buffers.result(problem))) {
     if (problem.adds_bias()) bias = View::of(problem.bias, buffers.bias);
     if (problem.addend.present()) addend = View::of(problem.addend, buffers.addend);
+    if (problem.slopes.present()) slopes = View::of(problem.slopes, buffers.slopes);
 }
 
 OutputViews OutputViews::member(Dim dim, int64_t index, int64_t group_size) const {
     OutputViews other = *this;
-    for (View* view : {&other.result, &other.bias, &other.addend}) {
+    for (View* view : {&other.result, &other.bias, &other.addend, &other.slopes}) {
         *view = view->member(dim, index, group_size);
     }
     return other;
 }
 
 void OutputViews::finish(const Isa& isa, const View& sums, const Box& box) const {
-    if (epilogue) apply_epilogue(isa, *epilogue, sums, bias, addend, box);
+    if (epilogue) apply_epilogue(isa, *epilogue, sums, bias, addend, slopes, box);
     if (sums.data != result.data) unstage(isa, sums, result, box);
 }
 
@@ -44,6 +45,7 @@ OutputStage::OutputStage(const Isa& isa, const Problem& problem, Dim lanes, Visi
                          bool meets_needs)
     : isa_(isa), layout_{.lanes = lanes} {
     const Tensor& result = problem.result();
+    if (problem.slopes.present()) visits = Visits::kPlain;  // a TileStore has no slopes
     const bool has_addend = problem.addend.present();
     const bool takes_results = visits == Visits::kOne && is_contiguous(result, lanes) &&
                                (!has_addend || problem.addend == result);

@@ -23,6 +23,7 @@ struct OutputViews {
     View result;
     View bias;
     View addend;
+    View slopes;
 };
 
 // How the micro-kernel visits each result.

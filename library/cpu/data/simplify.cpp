@@ -61,9 +61,24 @@ void merge_into_rows(Problem& problem) {
     }
 }
 
+void take_padding_into_x(Problem& problem) {
+    for (int a = 0; a < 3; ++a) {
+        Axis& axis = problem.axes[a];
+        problem.stored[a] = {axis.pad, axis.pad + axis.in};
+        axis.in += axis.pad + std::max<int64_t>(axis.overhang(), 0);
+        axis.pad = 0;
+        axis.pad_end = axis.overhang();
+        problem.x.dims[kD + a] = axis.in;
+    }
+}
+
 }  // namespace
 
 Problem simplified(Problem problem) {
+    if (problem.padding != Padding::kZeros) {
+        take_padding_into_x(problem);
+        return problem;
+    }
     if (!problem.writes_x()) fold_skipped_input(problem);
     move_unit_axes_out(problem);
     merge_into_rows(problem);

@@ -8,6 +8,8 @@ namespace convops::cpu {
 // - Where a window is one tap, a stride only skips parts of x, which then are never staged.
 // - Axes of size one move outwards, so that a signal stored as Hx1 runs along rows.
 // - Inner axes with no window merge, so that a 1x1 layer is one long row.
+// - Padding that repeats x becomes part of x, in place of all that. It is then read through
+// Repeats.
 core::Problem simplified(core::Problem problem);
 
 }  // namespace convops::cpu

@@ -1,5 +1,7 @@
 #include "cpu/data/staging.hpp"
 
+#include "cpu/data/repeats.hpp"
+
 namespace convops::cpu {
 namespace {
 
@@ -108,7 +110,7 @@ Matrix shifted(Matrix matrix, int64_t rows, int64_t columns) {
 }
 
 // The epilogue works on pieces, so that its operands fit small buffers on the stack.
-constexpr int64_t kPieceFloats = 2048;
+constexpr int64_t kPieceFloats = 1536;
 using Piece = std::array<float, kPieceFloats>;
 
 // A bias or addend as floats beside `piece`: where it lies if it can be, else in `room`.
@@ -124,9 +126,10 @@ Block as_floats(const Isa& isa, const Matrix& term, const Block& piece, Piece& r
 }
 
 void finish_in_pieces(const Isa& isa, const Epilogue& epilogue, const Block& block,
-                      const Matrix& bias, const Matrix& addend) {
+                      const Matrix& bias, const Matrix& addend, const Matrix& slopes) {
     alignas(64) Piece bias_room;
     alignas(64) Piece addend_room;
+    alignas(64) Piece slopes_room;
     const int64_t width = std::min(block.columns, kPieceFloats / std::min<int64_t>(block.rows, 16));
     const int64_t height = kPieceFloats / width;
     for (int64_t r = 0; r < block.rows; r += height) {
@@ -135,10 +138,12 @@ void finish_in_pieces(const Isa& isa, const Epilogue& epilogue, const Block& blo
                               std::min(height, block.rows - r), std::min(width, block.columns - c)};
             Block biases{};
             Block addends{};
+            Block factors{};
+            if (slopes.data) factors = as_floats(isa, shifted(slopes, r, c), piece, slopes_room);
             if (bias.data) biases = as_floats(isa, shifted(bias, r, c), piece, bias_room);
             if (addend.data) addends = as_floats(isa, shifted(addend, r, c), piece, addend_room);
-            isa.apply_epilogue(
-                {piece, &epilogue, biases.data, biases.pitch, addends.data, addends.pitch});
+            isa.apply_epilogue({piece, &epilogue, biases.data, biases.pitch, addends.data,
+                                addends.pitch, factors.data, factors.pitch});
         }
     }
 }
@@ -151,9 +156,9 @@ void stage(const Isa& isa, const View& operand, const View& local, const Box& bo
     });
 }
 
-void stage_padded(const Isa& isa, const View& operand, const Coord& dims, const View& local,
+void stage_padded(const Isa& isa, const Problem& problem, const void* x, const View& local,
                   const Box& box) {
-    const Box inside = box.within(dims);
+    const Box inside = box.within(problem.x.dims);
     const int64_t pitch = local.strides[kW];
     for_each_row(box, [&](const Coord& at) {
         float* row = local.floats(at);
@@ -165,7 +170,28 @@ void stage_padded(const Isa& isa, const View& operand, const Coord& dims, const 
         std::fill_n(row + (inside[kW].end - at[kW]) * pitch, (box[kW].end - inside[kW].end) * pitch,
                     0.0F);
     });
-    stage(isa, operand, local, inside);
+    Repeats::of(problem, problem.x)
+        .for_each_part(View::of(problem.x, x), inside,
+                       [&](const View& from, const Box& part) { stage(isa, from, local, part); });
+}
+
+void fill(const Isa& isa, float value, const View& local, const Box& box) {
+    stage(isa, {&value}, local, box);
+}
+
+void fill_around(const Isa& isa, float value, const View& local, Box box, const Box& inside) {
+    constexpr int64_t kLongRowFloats = 128;  // shorter ones are quicker to fill whole
+    if (inside == box) return;
+    if (box[kW].size() * local.strides[kW] < kLongRowFloats || pixel_count(inside.sizes()) == 0) {
+        return fill(isa, value, local, box);
+    }
+    for (const Dim dim : {kD, kH, kW}) {
+        for (const Range side :
+             {Range{box[dim].begin, inside[dim].begin}, {inside[dim].end, box[dim].end}}) {
+            if (!side.empty()) fill(isa, value, local, box.with(dim, side));
+        }
+        box[dim] = inside[dim];
+    }
 }
 
 void stage_pairs(const Isa& isa, const View& operand, const View& local, const Box& box, Dim dim) {
@@ -239,10 +265,10 @@ void unstage(const Isa& isa, const View& local, const View& operand, const Box& 
 }
 
 void apply_epilogue(const Isa& isa, const Epilogue& epilogue, const View& sums, const View& bias,
-                    const View& addend, const Box& box) {
-    Matrices<3>({&sums, &addend, &bias}, box)
+                    const View& addend, const View& slopes, const Box& box) {
+    Matrices<4>({&sums, &addend, &bias, &slopes}, box)
         .for_each([&](const Block& block, const auto& matrices) {
-            finish_in_pieces(isa, epilogue, block, matrices[2], matrices[1]);
+            finish_in_pieces(isa, epilogue, block, matrices[2], matrices[1], matrices[3]);
         });
 }
 

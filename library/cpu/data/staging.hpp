@@ -10,9 +10,15 @@ namespace convops::cpu {
 // Converts `box` of an operand into a local view of f32.
 void stage(const Isa& isa, const View& operand, const View& local, const Box& box);
 
-// The same into an interleaved view, for a box that may reach past `dims`, where it gets zeros.
-void stage_padded(const Isa& isa, const View& operand, const Coord& dims, const View& local,
+// The same for x and an interleaved view. Where the box reaches past x, it gets zeros.
+void stage_padded(const Isa& isa, const Problem& problem, const void* x, const View& local,
                   const Box& box);
+
+// Sets `box` of a view of f32.
+void fill(const Isa& isa, float value, const View& local, const Box& box);
+
+// Sets at least what `box` has beyond `inside`, which is to be staged afterwards.
+void fill_around(const Isa& isa, float value, const View& local, Box box, const Box& inside);
 
 // Copies `box` of a bf16 operand as pairs along `dim`. `local` gives the place of every other
 // element, and its partner follows it there. An odd one out is paired with zero.
@@ -45,8 +51,8 @@ void pair_up_panels(const Isa& isa, const PanelBuffer& panels, int64_t pixels);
 // The reverse of stage, rounding to the operand's type.
 void unstage(const Isa& isa, const View& local, const View& operand, const Box& box);
 
-// The epilogue, in place on `box` of f32 sums. A bias or an addend with no data is left out.
+// The epilogue, in place on `box` of f32 sums. An operand with no data is left out.
 void apply_epilogue(const Isa& isa, const Epilogue& epilogue, const View& sums, const View& bias,
-                    const View& addend, const Box& box);
+                    const View& addend, const View& slopes, const Box& box);
 
 }  // namespace convops::cpu

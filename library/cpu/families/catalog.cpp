@@ -3,15 +3,22 @@
 #include "cpu/families/catalog.hpp"
 
 #include "core/problem/names.hpp"
+#include "cpu/families/checks.hpp"
 #include "cpu/families/conv/depthwise_conv.hpp"
+#include "cpu/families/conv/folded_gradient.hpp"
 #include "cpu/families/conv/igemm_conv.hpp"
+#include "cpu/families/conv/overlap_add.hpp"
 #include "cpu/families/conv/planar_conv.hpp"
 #include "cpu/families/fast/fast_conv.hpp"
 #include "cpu/families/fast/winograd_gradient.hpp"
 #include "cpu/families/generic.hpp"
 #include "cpu/families/pool/global_pool.hpp"
 #include "cpu/families/pool/pool.hpp"
+#include "cpu/families/pool/scatter_gradient.hpp"
+#include "cpu/families/pool/separable_pool.hpp"
 #include "cpu/families/pool/window_pool.hpp"
+#include "cpu/families/stencil/stencil_conv.hpp"
+#include "cpu/families/stencil/stencil_gradient.hpp"
 #include "cpu/families/wgrad/dense_gradient.hpp"
 #include "cpu/families/wgrad/depthwise_gradient.hpp"
 #include "cpu/families/wgrad/few_inputs_gradient.hpp"
@@ -94,7 +101,28 @@ void add_broadcast(const Rows& rows, const Tables& tables) {
     add_large_layers(rows, tables.igemm.broadcast.front(), "_large_blocks", 2);
 }
 
+void add_backward_only(const Rows& rows, const Tables& tables) {
+    const IgemmConv::Scope any_layer = [](const Problem& problem, const IgemmKernel& kernel) {
+        return check_fills_tile(problem.x_channels_per_group(), kernel);
+    };
+    for (const auto& kernel : tables.igemm.broadcast) {
+        if (kernel.types.b != DType::kF32) continue;
+        rows.add<OverlapAdd>("overlap_add", kernel.shape, kernel);
+        rows.add<FoldedGradient<IgemmConv>>("folded", kernel.shape, {any_layer, {kernel}});
+    }
+    for (const auto& kernel : tables.depthwise.data) {
+        rows.add<FoldedGradient<DepthwiseConv>>("folded_depthwise", kernel.shape, kernel);
+    }
+    for (const auto& kernel : tables.flat.stencil) {
+        rows.add<FoldedGradient<StencilConv>>("folded_stencil", kernel.shape, kernel);
+    }
+}
+
 void add_conv(const Rows& rows, const Tables& tables) {
+    if (rows.kind == Kind::kConvBwdData) add_backward_only(rows, tables);
+    for (const auto& kernel : tables.flat.stencil) {
+        rows.add<StencilConv>("stencil", kernel.shape, kernel);
+    }
     add_broadcast(rows, tables);
     for (const auto& kernel : tables.fast.add_pipe) {
         rows.add<FastConv>("add_pipe", kernel.shape, {tables.fast, 1, kernel});
@@ -117,10 +145,13 @@ void add_conv(const Rows& rows, const Tables& tables) {
 }
 
 void add_wgrad(const Rows& rows, const Tables& tables) {
+    for (const auto& kernel : tables.flat.stencil_gradient) {
+        rows.add<WeightGradient<StencilGradient>>("stencil", kernel.shape, kernel);
+    }
     for (const auto& kernel : tables.wgrad.outer) {
         rows.add<WeightGradient<DenseGradient>>("dense", kernel.shape, kernel);
         rows.add<WeightGradient<FewInputsGradient>>("few_inputs", kernel.shape, kernel);
-        if (kernel.vectors() % 2 != 0 || kernel.multiplies_pairs()) continue;
+        if (kernel.vectors() % 2 != 0 || kernel.shape.mr < 4 || kernel.multiplies_pairs()) continue;
         for (const auto& [family, points] : kWinogradFamilies) {
             rows.add<WeightGradient<WinogradGradient>>(family, kernel.shape,
                                                        {kernel, &tables.fast, points});
@@ -135,7 +166,13 @@ void add_wgrad(const Rows& rows, const Tables& tables) {
     }
 }
 
-void add_pool(const Rows& rows, const PoolKernels& kernels) {
+void add_pool(const Rows& rows, const Tables& tables) {
+    const PoolKernels& kernels = tables.pool;
+    for (const auto& kernel : tables.flat.combine) {
+        if (rows.kind != Kind::kMaxPoolBwd) {
+            rows.add<SeparablePool>("separable", kernel.shape, kernel);
+        }
+    }
     const Rows planes = rows.only(Layout::kChannelsFirst);
     for (const auto& kernel : kernels.interleaved) {
         rows.add<Pool>("interleaved", kernel.shape, {false, kernel});
@@ -143,7 +180,9 @@ void add_pool(const Rows& rows, const PoolKernels& kernels) {
     for (const auto& kernel : kernels.planar) {
         planes.add<Pool>("planar", kernel.shape, {true, kernel});
     }
-    if (rows.kind != Kind::kMaxPoolFwd && rows.kind != Kind::kAvgPoolFwd) return;
+    if (rows.kind != Kind::kMaxPoolFwd && rows.kind != Kind::kAvgPoolFwd) {
+        return rows.add<ScatterGradient>("scatter", &rows.isa);
+    }
     rows.add<GlobalPool>("global", &rows.isa);
     for (const auto& kernel : kernels.window) {
         rows.only(Layout::kChannelsLast).add<WindowPool>("window", kernel.shape, {false, kernel});
@@ -179,7 +218,7 @@ void add_tuned_instances(Catalog& catalog, const Tables& tables) {
         } else if (kind == Kind::kConvBwdWeight) {
             add_wgrad(rows, tables);
         } else if (!tables.pool.interleaved.empty()) {
-            add_pool(rows, tables.pool);
+            add_pool(rows, tables);
         }
     }
 }

@@ -3,6 +3,7 @@
 
 #include "core/catalog/catalog.hpp"
 #include "cpu/kernels/args/fast.hpp"
+#include "cpu/kernels/args/flat.hpp"
 #include "cpu/kernels/args/pool.hpp"
 
 namespace convops::cpu {
@@ -15,6 +16,7 @@ struct Tables {
     const DepthwiseKernels& depthwise;
     const WgradKernels& wgrad;
     const PoolKernels& pool;
+    const FlatKernels& flat;
 };
 
 void add_generic_instances(Catalog& catalog);
@@ -31,6 +33,7 @@ void add_tuned_instances(Catalog& catalog, const Tables& tables);
     extern const DepthwiseKernels kDepthwiseKernels;                                               \
     extern const WgradKernels kWgradKernels;                                                       \
     extern const PoolKernels kPoolKernels;                                                         \
+    extern const FlatKernels kFlatKernels;                                                         \
     inline constexpr Tables kTables{kIsa,          kIgemmKernels, kFastKernels, kDepthwiseKernels, \
-                                    kWgradKernels, kPoolKernels};                                  \
+                                    kWgradKernels, kPoolKernels,  kFlatKernels};                   \
     }

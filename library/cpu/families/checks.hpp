@@ -19,6 +19,9 @@ inline Verdict check_tileable(const Problem& problem) {
     constexpr int64_t kMaxTaps = 1 << 20;
     constexpr double kMaxReach = 0x1p40;
     if (problem.batch() == 0) return refuse("needs a batch of at least 1");
+    if (problem.writes_x() && problem.padding != Padding::kZeros) {
+        return refuse("needs padding of zeros, in this direction");
+    }
     if (problem.taps() > kMaxTaps) return refuse("needs at most {} taps", kMaxTaps);
     double reach = real(problem.batch()) * real(problem.x.channels());
     for (const Axis& axis : problem.axes) {
@@ -44,8 +47,8 @@ inline Verdict check_depthwise(const Problem& problem) {
 // evict each other if their pitch mapped them to a few cache sets.
 inline bool suits_depthwise(const Problem& problem, const Tensor& tensor, const Isa& isa) {
     const int64_t pitch = tensor.strides[kW];
-    return tensor.channels() == problem.groups && is_contiguous(tensor, kC) &&
-           (isa.masks_tails || problem.groups % isa.lanes == 0) &&
+    return problem.padding == Padding::kZeros && tensor.channels() == problem.groups &&
+           is_contiguous(tensor, kC) && (isa.masks_tails || problem.groups % isa.lanes == 0) &&
            (problem.taps() < kLargeWindow || pitch == 0 ||
             friendly_pitch(pitch, tensor.dtype) == pitch);
 }

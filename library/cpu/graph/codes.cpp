@@ -98,7 +98,7 @@ void look_up(const Isa& isa, const Piece& piece) {
 // All but the matrices, if the ops are one sum or product and at most a clamp.
 std::optional<CombineArgs> as_combination(const ElementwiseProblem& problem) {
     const ElementOp& op = problem.ops[0];
-    if (problem.op_count > 2 || !op.is_binary() || op.function == Function::kDivide) return {};
+    if (problem.op_count > 2 || !op.is_arithmetic() || op.function == Function::kDivide) return {};
     const NodeOperand& result = problem.operands[0];
     const auto [unit, zero_point] = result.quantization;
     CombineArgs args{};

@@ -11,7 +11,7 @@ namespace convops::gpu {
 class Generic {
 public:
     using Config = Kernel<GenericParams>;
-    static constexpr bool kTakesMixedDtypes = true;
+    static constexpr bool kIsVersatile = true;
 
     static Verdict check(const Request&, const Config&) { return accept(); }
 

@@ -26,8 +26,10 @@ std::string activation_for(const Step& step) {
         return fmt::format(R"({{"kind":"clamp","min":{},"max":{}}})", parameter(step, 1),
                            parameter(step, 2));
     }
-    const Cells plain = {{"relu", "relu"},  {"gelu_erf", "gelu"},       {"gelu_tanh", "gelu_tanh"},
-                         {"swish", "silu"}, {"hardswish", "hardswish"}, {"logistic", "sigmoid"}};
+    const Cells plain = {{"relu", "relu"},           {"gelu_erf", "gelu"},
+                         {"gelu_tanh", "gelu_tanh"}, {"swish", "silu"},
+                         {"hardswish", "hardswish"}, {"logistic", "sigmoid"},
+                         {"tanh", "tanh"},           {"mish", "mish"}};
     const auto found = plain.find(std::string(name));
     return found == plain.end() ? "" : found->second;
 }

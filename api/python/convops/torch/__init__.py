@@ -6,6 +6,7 @@ is not supported raises: nothing falls back to PyTorch's kernels.
 
 from convops.torch import _flops, nn  # noqa: F401 (importing _flops registers its formulas)
 from convops.torch._conv import (
+    causal_conv1d,
     conv1d,
     conv2d,
     conv3d,
@@ -42,6 +43,7 @@ __all__ = [
     "avg_pool1d",
     "avg_pool2d",
     "avg_pool3d",
+    "causal_conv1d",
     "constant_weights",
     "conv1d",
     "conv2d",

@@ -102,6 +102,29 @@ def conv1d(
     return conv(1, input, weight, bias, stride, padding, dilation, groups)
 
 
+def causal_conv1d(
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    past: Tensor | None = None,
+    dilation: int = 1,
+    groups: int = 1,
+) -> tuple[Tensor, Tensor]:
+    """Convolves the next samples (N, C, length) of a stream, each with those before it.
+
+    Returns as many results, and the `past` of the next call: the last dilation * (kernel - 1)
+    samples. A stream starts from zeros.
+    """
+    if input.dim() != 3:
+        raise InvalidError(f"the shape of input {tuple(input.shape)} must be (N, C, length)")
+    shape = (*input.shape[:2], dilation * (weight.shape[-1] - 1))
+    if past is not None and past.shape != shape:
+        raise InvalidError(f"the shape of past {tuple(past.shape)} must be {shape}")
+    joined = torch.cat([input.new_zeros(shape) if past is None else past, input], dim=2)
+    output = conv(1, joined, weight, bias, 1, 0, dilation, groups)
+    return output, joined[:, :, input.shape[2] :].clone()
+
+
 def conv2d(
     input: Tensor,
     weight: Tensor,

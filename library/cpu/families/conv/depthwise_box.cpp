@@ -11,7 +11,8 @@ DepthwiseBox::DepthwiseBox(const Problem& problem, const Kernel<DepthwiseArgs>& 
       cpu_(cpu),
       geometry_(problem),
       input_(isa(), geometry_.source, {.dtype = source_dtype(), .channel_multiple = isa().lanes},
-             suits_depthwise(problem, geometry_.source, isa())),
+             suits_depthwise(problem, geometry_.source, isa()),
+             Repeats::of(problem, geometry_.source)),
       output_(isa(), problem, kC, geometry_.source_per_group == 1 ? Visits::kOne : Visits::kSeveral,
               geometry_.result_per_group == 1) {}
 

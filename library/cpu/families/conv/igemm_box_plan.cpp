@@ -18,16 +18,26 @@ bool lists_single_terms(const Problem& problem, const IgemmKernel& kernel) {
 
 InputStage input_stage(const Problem& problem, const IgemmKernel& kernel) {
     const Tensor& source = problem.source();
+    LocalLayout layout{.dtype = kernel.types.a,
+                       .channel_multiple = kernel.multiplies_pairs() ? 2 : 1};
+    bool meets_needs = true;
     if (kernel.lanes == LaneLayout::kGroups) {
-        const int64_t nr = kernel.shape.nr;
-        return {*kernel.isa, source, {.channel_multiple = nr}, source.channels() % nr == 0};
+        layout = {.channel_multiple = kernel.shape.nr};
+        meets_needs = source.channels() % kernel.shape.nr == 0;
+    } else if (lists_single_terms(problem, kernel) && source.strides[kW] == 1) {
+        layout = {.lanes = kW};
     }
-    if (lists_single_terms(problem, kernel) && source.strides[kW] == 1) {
-        return {*kernel.isa, source, {.lanes = kW}};
-    }
-    return {*kernel.isa,
-            source,
-            {.dtype = kernel.types.a, .channel_multiple = kernel.multiplies_pairs() ? 2 : 1}};
+    return {*kernel.isa, source, layout, meets_needs, Repeats::of(problem, source)};
+}
+
+// The pixels that a dilated window spans along its outer axes, in whole rows and planes.
+int64_t dilated_halo_pixels(const Problem& problem) {
+    const Coord& dims = problem.result().dims;
+    const auto halo = [&](int a) {
+        return problem.axes[a].dilation > 1 ? std::min(problem.axes[a].extent() - 1, dims[kD + a])
+                                            : 0;
+    };
+    return std::max({halo(0) * dims[kH] * dims[kW], halo(1) * dims[kW], halo(2)});
 }
 
 }  // namespace
@@ -80,6 +90,10 @@ IgemmBlocking IgemmBox::choose_blocking(double block_scale, bool has_plain_weigh
                                   std::min(kLongTaskCycles / pixel_cycles, real(kMostBoxPixels))));
     const int64_t fitting = std::max(l2 / 3 / source_bytes, kLeastTiles * kernel_.shape.mr);
     blocking.box_pixels = std::min(wanted, fitting);
+    // What is staged should be mostly the box's own.
+    if (!input_.in_place()) {
+        blocking.box_pixels = std::max(blocking.box_pixels, dilated_halo_pixels(problem_));
+    }
     // A second box would read all the weights again for a few pixels.
     if (2 * result_pixels <= 3 * blocking.box_pixels) blocking.box_pixels = result_pixels;
 

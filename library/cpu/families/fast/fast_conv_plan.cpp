@@ -27,7 +27,8 @@ FastConv::FastConv(const Request& request, const Config& config)
       packed_format_(packed_format_id(request.problem, std::string("fast.") + isa().name,
                                       {nr_, balance_floats(), tiling_.weights_layout()})),
       input_(isa(), geometry_.source, {.channel_multiple = isa().lanes},
-             geometry_.source_per_group % isa().lanes == 0),
+             geometry_.source_per_group % isa().lanes == 0,
+             Repeats::of(problem_, geometry_.source)),
       output_(isa(), problem_, kC, Visits::kOne),
       partition_(work(), request) {
     const TilePhase& phase = tiling_.largest();

@@ -6,9 +6,12 @@
 namespace convops::cpu {
 namespace {
 
-InputStage whole_vectors(const Isa& isa, const Tensor& tensor, int64_t groups) {
-    return {
-        isa, tensor, {.channel_multiple = isa.lanes}, tensor.channels() / groups % isa.lanes == 0};
+InputStage whole_vectors(const Isa& isa, const Problem& problem, const Tensor& tensor) {
+    return {isa,
+            tensor,
+            {.channel_multiple = isa.lanes},
+            tensor.channels() / problem.groups % isa.lanes == 0,
+            Repeats::of(problem, tensor)};
 }
 
 }  // namespace
@@ -27,8 +30,8 @@ WinogradGradient::WinogradGradient(const Problem& problem, const Config& config,
       config_(config),
       cpu_(cpu),
       tiling_(problem, *config.fast, config.points),
-      x_input_(whole_vectors(isa(), problem.x, problem.groups)),
-      y_input_(whole_vectors(isa(), problem.y, problem.groups)) {}
+      x_input_(whole_vectors(isa(), problem, problem.x)),
+      y_input_(whole_vectors(isa(), problem, problem.y)) {}
 
 int64_t WinogradGradient::tiles() const { return phase().tiles_in(problem_.y.dims); }
 

@@ -14,7 +14,8 @@ PanelForm choose_form(const Problem& problem, const Kernel<WgradArgs>& kernel, c
     if (kernel.multiplies_pairs()) {
         const Axis& width = problem.axes[2];
         const bool has_window = width != Axis{.in = width.in, .out = width.in};
-        return has_window ? PanelForm::kPanels : PanelForm::kPairRows;
+        return has_window || problem.padding != Padding::kZeros ? PanelForm::kPanels
+                                                                : PanelForm::kPairRows;
     }
     const bool conflicts = friendly_pitch(tensor.channels()) != tensor.channels();
     const int64_t many = conflicts ? kManyConflictingReadings : kManyReadings;
@@ -25,12 +26,18 @@ PanelStage x_stage(const Problem& problem, const Kernel<WgradArgs>& kernel) {
     const KernelShape& shape = kernel.shape;
     PanelForm form =
         choose_form(problem, kernel, problem.x, ceil_div(problem.y_channels_per_group(), shape.mr));
-    if (form == PanelForm::kRows &&
-        !PanelStage::lies_in_rows(problem.x, problem.x_channels_per_group(), shape.nr)) {
+    const Repeats repeats = Repeats::of(problem, problem.x);
+    if (repeats.present() ||
+        (form == PanelForm::kRows &&
+         !PanelStage::lies_in_rows(problem.x, problem.x_channels_per_group(), shape.nr))) {
         form = PanelForm::kPanels;
     }
-    return {*kernel.isa, problem.x, form, shape.nr,
-            kernel.multiplies_pairs() ? problem.axes[2].stride : 0};
+    return {*kernel.isa,
+            problem.x,
+            form,
+            shape.nr,
+            kernel.multiplies_pairs() ? problem.axes[2].stride : 0,
+            repeats};
 }
 
 PanelStage y_stage(const Problem& problem, const Kernel<WgradArgs>& kernel) {

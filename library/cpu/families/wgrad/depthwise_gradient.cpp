@@ -16,7 +16,7 @@ DepthwiseGradient::DepthwiseGradient(const Problem& problem, const Config& kerne
       kernel_(kernel),
       cpu_(cpu),
       x_(isa(), problem.x, {.dtype = kernel.types.a, .channel_multiple = isa().lanes},
-         suits_depthwise(problem, problem.x, isa())),
+         suits_depthwise(problem, problem.x, isa()), Repeats::of(problem, problem.x)),
       y_(isa(), problem.y, {.dtype = kernel.types.a, .channel_multiple = isa().lanes},
          suits_depthwise(problem, problem.y, isa())) {}
 

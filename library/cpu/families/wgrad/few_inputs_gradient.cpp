@@ -116,7 +116,7 @@ void FewInputsGradient::sum(const Task& task, const Box& chunk, const GradientSu
         windows_of(chunk, problem_.axes).with(kC, {task.copy * inputs, (task.copy + 1) * inputs});
     const Box held = reach.within(problem_.x.dims).with(kW, reach[kW]);
     const View x = View::interleaved(staged_x_.in(scratch), held, inputs);
-    stage_padded(isa(), View::of(problem_.x, sums.buffers.x), problem_.x.dims, x, held);
+    stage_padded(isa(), problem_, sums.buffers.x, x, held);
     if (kernel_.multiplies_pairs()) {
         pair_up_panels(isa(), {staged_x_.in(scratch), held, inputs, 0}, problem_.axes[2].stride);
     }

@@ -81,7 +81,7 @@ void NarrowGradient::sum(const Task&, const Box& chunk, const GradientSums& sums
     stage(isa(), View::of(problem_.y, sums.buffers.y), y, chunk);
     const Box reach = windows_of(chunk, axes);
     const View x = View::interleaved(staged_x_.in(scratch), reach, block_channels_);
-    stage_padded(isa(), View::of(problem_.x, sums.buffers.x), problem_.x.dims, x, reach);
+    stage_padded(isa(), problem_, sums.buffers.x, x, reach);
 
     int64_t* tap_offset = tap_offsets_.in(scratch);
     for_each_row(Box::whole(problem_.w.dims).with(kN, {0, 1}), [&](const Coord& tap) {

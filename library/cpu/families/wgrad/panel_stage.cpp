@@ -3,15 +3,16 @@
 namespace convops::cpu {
 
 PanelStage::PanelStage(const Isa& isa, const Tensor& tensor, PanelForm form, int64_t width,
-                       int64_t pair_distance)
+                       int64_t pair_distance, const Repeats& repeats)
     : isa_(isa),
       tensor_(tensor),
       form_(form),
       width_(width),
       pair_distance_(pair_distance),
-      rows_(isa, tensor, {}),
-      transposes_first_(form == PanelForm::kPanels && width % isa.lanes != 0 &&
-                        tensor.strides[kC] != 1) {}
+      rows_(isa, tensor, {}, true, repeats),
+      transposes_first_(
+          form == PanelForm::kPanels &&
+          (repeats.present() || (width % isa.lanes != 0 && tensor.strides[kC] != 1))) {}
 
 double PanelStage::cycles(double elements) const {
     if (form_ == PanelForm::kRows) return rows_.cycles(elements);

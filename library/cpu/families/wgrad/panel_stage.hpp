@@ -21,7 +21,7 @@ class PanelStage {
 public:
     // `pair_distance` is the pixels between the two values of a pair, or zero for f32.
     PanelStage(const Isa& isa, const Tensor& tensor, PanelForm form, int64_t width,
-               int64_t pair_distance);
+               int64_t pair_distance, const Repeats& repeats = {});
 
     // Whether a kernel that reads whole panels could read the operand where it lies.
     static bool lies_in_rows(const Tensor& tensor, int64_t group_channels, int64_t width) {
@@ -45,7 +45,7 @@ private:
     int64_t width_;
     int64_t pair_distance_;
     InputStage rows_;
-    bool transposes_first_;  // into rows, since the panels are too narrow to be transposed into
+    bool transposes_first_;  // into rows, where the padding repeats or the panels are too narrow
     int64_t panel_step_ = 0;
     Scratch::Array<float> words_;
 };

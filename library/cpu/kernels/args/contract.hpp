@@ -51,6 +51,8 @@ struct EpilogueArgs {
     int64_t bias_pitch;
     const float* addend;  // or null
     int64_t addend_pitch;
+    const float* slopes;  // of a PReLU, or null
+    int64_t slopes_pitch;
 };
 
 enum class Reduction { kSum, kMax };

@@ -82,8 +82,12 @@ private:
                                           const float* weights, Vec (&sums)[kPixels][1]) {
         const int64_t stride = columns.stride;
         for (int64_t t = 0; t < columns.taps; ++t) {
-            const Vec tap = load(weights + t * line.tap_step);
             int64_t i = t * columns.dilation;
+            // Under a window that is wider than the image, most taps are on padding for a whole
+            // tile.
+            if (kChecked && i >= line.valid.end) break;
+            if (kChecked && i + (kPixels - 1) * stride < line.valid.begin) continue;
+            const Vec tap = load(weights + t * line.tap_step);
             const Element* column = line.first + i * line.step;
             CONVOPS_UNROLL
             for (int p = 0; p < kPixels; ++p, i += stride, column += stride * line.step) {

@@ -1,6 +1,7 @@
 // The activations on vectors. Each is written so that NaN passes.
 #pragma once
 
+#include "core/problem/requantize.hpp"
 #include "cpu/kernels/simd/simd.hpp"
 
 namespace convops::cpu::CONVOPS_ISA {
@@ -56,7 +57,10 @@ CONVOPS_INLINE Vec normal_cdf(Vec x) {
     return x < 0.0F ? tail : 1.0F - tail;
 }
 
-// Calls visit with the activation as a function of a vector, so that its loop has no switch.
+using VectorMath = ReproducibleMath<Vec, Bits>;
+
+// Calls visit with the activation as a function of a vector, so that its loop has no switch. A
+// PReLU is left to the caller, which has its slopes.
 template <class Visit>
 CONVOPS_INLINE void with_activation(const Epilogue& epilogue, Visit visit) {
     const float low = epilogue.clamp_min;
@@ -64,6 +68,7 @@ CONVOPS_INLINE void with_activation(const Epilogue& epilogue, Visit visit) {
     const float slope = epilogue.slope;
     switch (epilogue.activation) {
         case Activation::kNone:
+        case Activation::kPrelu:
             return visit([](Vec x) { return x; });
         case Activation::kRelu:
             return visit([](Vec x) { return at_least(x, Vec{}); });
@@ -85,6 +90,14 @@ CONVOPS_INLINE void with_activation(const Epilogue& epilogue, Visit visit) {
             return visit([](Vec x) { return x * (clamp(x + 3.0F, 0, 6) * (1.0F / 6)); });
         case Activation::kSigmoid:
             return visit([](Vec x) { return 1.0F / (1.0F + exp2(x * -kLog2E)); });
+        case Activation::kTanh:
+            return visit([](Vec x) { return VectorMath::tanh(x); });
+        case Activation::kHardsigmoid:
+            return visit([](Vec x) { return clamp(x + 3.0F, 0, 6) * (1.0F / 6); });
+        case Activation::kElu:
+            return visit([=](Vec x) { return x < 0.0F ? VectorMath::expm1(x) * slope : x; });
+        case Activation::kMish:
+            return visit([](Vec x) { return VectorMath::mish(x); });
     }
 }
 

@@ -19,6 +19,7 @@ void finish_block(const EpilogueArgs& given, Activate activate) {
             Vec x = read(row) * alpha;
             if (args.bias) x += read(args.bias + r * args.bias_pitch);
             if (args.addend) x = fma(read(args.addend + r * args.addend_pitch), beta, x);
+            if (args.slopes) x = x < 0.0F ? x * read(args.slopes + r * args.slopes_pitch) : x;
             store_or_add(activate(x), row + c, count, false);
         };
         int64_t c = 0;

@@ -79,6 +79,8 @@ void arithmetic(const ArithmeticArgs& args) {
             return map_block(args, [](Vec a, Vec b) { return a * b; });
         case Function::kDivide:
             return map_block(args, [](Vec a, Vec b) { return a / b; });
+        case Function::kPrelu:
+            return map_block(args, [](Vec x, Vec slopes) { return x < 0.0F ? x * slopes : x; });
         case Function::kHardsigmoid:
             return map_block(args, [=](Vec x, Vec) { return clamp(x * slope + offset, 0, 1); });
         case Function::kTanh:

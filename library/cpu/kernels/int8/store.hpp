@@ -82,8 +82,8 @@ CONVOPS_INLINE void activate_all(Vec* values, int64_t count, const Epilogue& giv
          ...);
     };
     using enum Activation;
-    activate_if
-        .operator()<kRelu, kClamp, kLeakyRelu, kGelu, kGeluTanh, kSilu, kHardswish, kSigmoid>();
+    activate_if.operator()<kRelu, kClamp, kLeakyRelu, kGelu, kGeluTanh, kSilu, kHardswish, kSigmoid,
+                           kTanh, kHardsigmoid, kElu, kMish>();
 
     const auto [row_offsets, rows, offset, column, columns] = place;
     if (is_int8(requantization.dtype)) {

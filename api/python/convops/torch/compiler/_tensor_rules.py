@@ -19,7 +19,7 @@ _ARITHMETIC = {
     "multiply": ("mul", "multiply", "imul"),
     "divide": ("div", "divide", "true_divide", "truediv", "itruediv"),
 }
-_UNARY = ("relu", "silu", "hardswish", "hardsigmoid", "sigmoid", "tanh", "erf", "sqrt")
+_UNARY = ("relu", "silu", "hardswish", "hardsigmoid", "sigmoid", "tanh", "erf", "sqrt", "mish")
 _DROPOUTS = ("dropout", "dropout1d", "dropout2d", "dropout3d")
 _RESHAPES = ("view", "view_as", "reshape", "reshape_as", "flatten", "unflatten")
 _TO_THE_END = 2**62  # an end of a slice that is past every size
@@ -54,6 +54,16 @@ def _leaky_relu(
     result: Tensor, input: fx.Node, negative_slope: Any = 0.01, inplace: bool = False
 ) -> GraphNode:
     return graph_node("leaky_relu", input, slope=negative_slope)
+
+
+@rule(*spellings("elu"))
+def _elu(result: Tensor, input: fx.Node, alpha: Any = 1.0, inplace: bool = False) -> GraphNode:
+    return graph_node("elu", input, slope=alpha)
+
+
+@rule(*spellings("prelu"))
+def _prelu(result: Tensor, input: fx.Node, weight: fx.Node) -> GraphNode:
+    return graph_node("prelu", input, weight, axis=1)
 
 
 @rule(*spellings("clamp", "clip"))
@@ -123,10 +133,10 @@ def _concat(result: Tensor, tensors: Any, dim: int = 0) -> GraphNode:
 def _pad(
     result: Tensor, input: fx.Node, pad: Any, mode: str = "constant", value: Any = None
 ) -> GraphNode:
-    if mode != "constant":
-        refuse(f"graphs have no {mode} padding")
+    if mode != "constant" and min(pad) < 0:
+        refuse(f"graphs cannot crop with {mode} padding")
     sides = [*pad, *[0] * (2 * result.dim() - len(pad))]  # from the last axis
-    return graph_node("pad", input, pad=sides[-2::-2], pad_end=sides[::-2], value=value)
+    return graph_node("pad", input, pad=sides[-2::-2], pad_end=sides[::-2], mode=mode, value=value)
 
 
 @rule(operator.getitem)

@@ -1,0 +1,134 @@
+#include "cpu/families/stencil/window_planes.hpp"
+
+#include "cpu/data/staging.hpp"
+#include "cpu/families/checks.hpp"
+
+namespace convops::cpu {
+
+Verdict WindowPlanes::check(const Problem& problem) {
+    constexpr int64_t kMaxOutputs = 4;
+    constexpr int64_t kMaxStride = 4;
+    constexpr double kMaxWindowFloats = 1 << 20;
+    const int64_t outputs = problem.result().channels() / problem.groups;
+    if ((problem.reads_weights() ? outputs : problem.y_channels_per_group()) > kMaxOutputs) {
+        return refuse("needs at most {} outputs per group", kMaxOutputs);
+    }
+    double window_floats = real(problem.source().channels() / problem.groups);
+    for (const Axis& axis : problem.axes) {
+        if (axis.stride > (problem.padding == Padding::kZeros ? kMaxStride : 1)) {
+            return refuse("needs strides of at most {}, and none where padding repeats",
+                          kMaxStride);
+        }
+        window_floats *= real(axis.extent() + axis.stride);
+    }
+    if (window_floats > kMaxWindowFloats) {
+        return refuse("needs windows that span at most 2^20 elements");
+    }
+    return check_tileable(problem);
+}
+
+WindowPlanes::WindowPlanes(const Problem& problem, const Isa& isa)
+    : problem_(problem), isa_(isa), geometry_(problem) {
+    for (int a = 0; a < 3 && !geometry_.backward; ++a) strides_[a] = problem.axes[a].stride;
+}
+
+Coord WindowPlanes::plane_sizes(Coord results) const {
+    for (int a = 0; a < 3; ++a) {
+        const Axis& axis = problem_.axes[a];
+        results[kD + a] = ceil_div(results[kD + a], geometry_.axes[a].phase_count()) +
+                          (axis.extent() - 1) / axis.stride;
+    }
+    return results;
+}
+
+int64_t WindowPlanes::floats(const Coord& results) const {
+    return pixel_count(plane_sizes(results)) * results[kC] * geometry_.source_per_group *
+           residues();
+}
+
+double WindowPlanes::cycles(const Coord& results) const {
+    constexpr double kRowCycles = 8;
+    const Tensor& source = geometry_.source;
+    double element_cycles = staging_cycles(isa_, source, kW) + kCopyVectorCycles / real(isa_.lanes);
+    if (strides_[2] > 1 && source.strides[kC] != 1) element_cycles = kGatherElementCycles;
+    if (!is_contiguous(source,
+                       kW)) {  // a transposition takes as long for a few channels as for many
+        element_cycles *=
+            std::max(real(isa_.lanes) / real(results[kC] * geometry_.source_per_group), 1.0);
+    }
+    return real(floats(results)) * (element_cycles + kRowCycles / real(plane_sizes(results)[kW])) +
+           real(residues()) * kPassSetupCycles;
+}
+
+void WindowPlanes::reserve(Scratch& scratch, const Coord& largest) {
+    planes_ = scratch.reserve<float>(floats(largest) + kMaxLanes);
+    terms_ = scratch.reserve<Segment>(geometry_.source_per_group * problem_.taps());
+}
+
+int64_t WindowPlanes::list_terms(const AxisPhases& phases, const Coord& strides,
+                                 int64_t plane_floats, int64_t weight_step, Segment* terms) const {
+    const auto& [d, h, w] = phases;
+    int64_t count = 0;
+    for_each_row(Box::whole({geometry_.source_per_group, 1, d.taps, h.taps, 1}), [&](Coord tap) {
+        for (; tap[kW] < w.taps; ++tap[kW]) {
+            int64_t plane = tap[kN];
+            int64_t weight = tap[kN];
+            int64_t shift = 0;
+            for (int a = 0; a < 3; ++a) {
+                const int64_t reach = tap[kD + a] * phases[a].tap_step;
+                plane = plane * strides_[a] + (strides_[a] == 1 ? 0 : reach % strides_[a]);
+                shift += (strides_[a] == 1 ? reach : reach / strides_[a]) * strides[kD + a];
+                weight = weight * problem_.axes[a].kernel + phases[a].weight_first +
+                         tap[kD + a] * phases[a].weight_step;
+            }
+            terms[count++] = {plane * plane_floats + shift, weight * weight_step, 1};
+        }
+    });
+    return count;
+}
+
+WindowPlanes::Staged WindowPlanes::fetch(const void* source, Range images, Range groups,
+                                         const AxisPhases& phases, int64_t weight_step,
+                                         std::byte* scratch) const {
+    const int64_t inputs = geometry_.source_per_group;
+    Coord sizes{images.size(), groups.size() * inputs * residues()};
+    for (int a = 0; a < 3; ++a) {
+        sizes[kD + a] = phases[a].count +
+                        std::max<int64_t>(phases[a].taps - 1, 0) * phases[a].tap_step / strides_[a];
+    }
+    const int64_t plane_floats = sizes[kD] * sizes[kH] * sizes[kW];
+    Coord strides{sizes[kC] * plane_floats, residues() * plane_floats, sizes[kH] * sizes[kW],
+                  sizes[kW], 1};
+    float* const planes = planes_.in(scratch);
+    for (int64_t residue = 0; residue < residues(); ++residue) {
+        View operand = View::of(geometry_.source, source);
+        Box box{{{images, {groups.begin * inputs, groups.end * inputs}}}};
+        Box inside = box;
+        bool is_read = true;
+        for (int64_t a = 2, rest = residue; a >= 0; rest /= strides_[a--]) {
+            const auto dim = static_cast<Dim>(kD + a);
+            const int64_t first = phases[a].source_first + rest % strides_[a];
+            const int64_t begin = floor_div(first, strides_[a]);
+            const int64_t member = first - begin * strides_[a];
+            operand = operand.member(dim, member, strides_[a]);
+            box[dim] = {begin, begin + sizes[dim]};
+            inside[dim] =
+                landing_in({0, geometry_.source.dims[dim]}, member, strides_[a], box[dim]);
+            is_read = is_read && rest % strides_[a] < problem_.axes[a].extent();
+        }
+        if (!is_read) continue;
+        const View local = View::local(planes + residue * plane_floats, box, strides);
+        fill_around(isa_, 0, local, box, inside);
+        Repeats::of(problem_, geometry_.source)
+            .for_each_part(operand, inside, [&](const View& from, const Box& part) {
+                stage(isa_, from, local, part);
+            });
+    }
+    Segment* terms = terms_.in(scratch);
+    const auto count =
+        static_cast<size_t>(list_terms(phases, strides, plane_floats, weight_step, terms));
+    strides[kC] *= inputs;
+    return {{planes, DType::kF32, strides}, {terms, count}};
+}
+
+}  // namespace convops::cpu
