@@ -38,7 +38,7 @@ std::optional<std::string> refusal(const Model& model, const Nodes& nodes) {
 
 bool is_convolution(const Node* node) {
     return node->op == "Conv" || node->op == "ConvTranspose" || node->op == "QLinearConv" ||
-           node->op == "ConvInteger";
+           node->op == "ConvInteger" || node->op.ends_with("CausalConvWithState");
 }
 
 // The node, after those that quantize or dequantize its constants. Quantizers write two at most.

@@ -27,7 +27,11 @@ void check_families(const Context& context, const Case& test_case, const std::st
     Options options;
     options.packed_weights = problem.reads_weights() && (bits & 1) != 0;
     options.math = test_case.setup.fill == Fill::kNan ? 2 : 3;
-    if (test_case.setup.misaligned) options.alignment = size_of(problem.dtype());
+    for (const Slot& slot : kSlots) {
+        const Tensor& tensor = problem.*slot.tensor;
+        if (!test_case.setup.misaligned || !tensor.present()) continue;
+        options.alignment = std::min(options.alignment, size_of(tensor.dtype));
+    }
     INFO(test_case.problem.dump() << " on " << context.device->info().name << ", turn " << turn);
 
     std::map<std::string, std::vector<Candidate>> families;

@@ -86,6 +86,20 @@ MAPPED = {
     "concat": lambda m, y: (torch.cat([y, y.relu()], 1), torch.cat((y, y), dim=-1)),
     "split": lambda m, y: (torch.mul(*y.chunk(2, 1)), y.split([3, 7], dim=2)[1].relu()),
     "slice": lambda m, y: y[..., 1::2, :-3].relu(),
+    "padding modes": lambda m, y: [
+        (padded := F.pad(y, (1, 2, 3, 0), mode=mode), F.conv2d(padded.add(1), m.filters, groups=2))
+        for mode in ("reflect", "replicate", "circular")
+    ],
+    "padding modes in a conv": lambda m, y: [
+        F.conv2d(F.pad(y, (1, 2, 3, 0), mode=mode), m.filters, m.vector, groups=2)
+        for mode in ("reflect", "replicate", "circular")
+    ],
+    "elu, mish and prelu": lambda m, y: (
+        F.elu(y, 0.7),
+        F.mish(y),
+        F.prelu(y, m.vector),
+        F.prelu(y, m.vector[:1]),
+    ),
     "pad": lambda m, y: (F.pad(y, (1, 2, -1, 0)), F.pad(y, (0, 1, 0, 0, 2, 0), value=0.5)),
     "shuffle": lambda m, y: y.view(2, 2, 4, 10, 12).transpose(1, 2).contiguous().view_as(y).relu(),
     "dropout": lambda m, y: F.dropout(y, 0.5, training=False).clone(),
@@ -113,7 +127,7 @@ LEFT = {
     "infinity": lambda m, y: y + float("inf"),
     "another dtype": lambda m, y: y.to(torch.float64) * m.vector[0],
     "indices": lambda m, y: F.max_pool2d(y, 2, return_indices=True),
-    "reflection": lambda m, y: F.pad(y, (1, 1, 1, 1), mode="reflect"),
+    "cropped reflection": lambda m, y: F.pad(y, (1, 1, -1, 1), mode="reflect"),
     "fractional nearest": lambda m, y: resized(y, size=(7, 17)),
     "fractional factor": lambda m, y: resized(y, scale_factor=2.05, mode="bilinear"),
     "statistics of the batch": lambda m, y: F.batch_norm(y, None, None, training=True),

@@ -128,8 +128,8 @@ def test_the_next_layer_has_the_input_that_onnxruntime_gives_it(nodes):
 def test_a_fused_conv_keeps_its_addend_and_its_activation():
     model = parsed("""(float[1, 2, 9, 9] x) => (float y) {
         a = com.microsoft.FusedConv<activation="Clip", activation_params=[0.0, 4.0]>(x, w, "", x)
-        y = com.microsoft.FusedConv<activation="Tanh">(a, w) }""")
-    with pytest.warns(UserWarning, match="'y' without its Tanh"):
+        y = com.microsoft.FusedConv<activation="HardSigmoid">(a, w) }""")
+    with pytest.warns(UserWarning, match="'y' without its HardSigmoid"):
         first, second = problems(model)
     assert (first["addend"], first["activation"]) == (True, {"kind": "clamp", "min": 0, "max": 4})
     assert "bias" not in first

@@ -12,12 +12,12 @@ W = {"w": weights(4, 4, 3, 3), "v": weights(4, 4, 3, 3, seed=1)}
 
 
 def test_a_path_through_a_foreign_node_parts_a_group():
-    body = f"{{ a = {CONV}(x, w) b = Elu(a) c = {CONV}(a, v) d = Add(b, c) y = {CONV}(d, w) }}"
+    body = f"{{ a = {CONV}(x, w) b = Selu(a) c = {CONV}(a, v) d = Add(b, c) y = {CONV}(d, w) }}"
     assert checked_groups(parse(SIGNATURE + body, **W), X) == [["conv", "conv"], ["add", "conv"]]
 
 
 def test_a_foreign_side_input_does_not():
-    body = f"{{ a = {CONV}(x, w) b = Elu(x) c = Mul(a, b) y = {CONV}(c, v) }}"
+    body = f"{{ a = {CONV}(x, w) b = Selu(x) c = Mul(a, b) y = {CONV}(c, v) }}"
     assert checked_groups(parse(SIGNATURE + body, **W), X) == [["conv", "multiply", "conv"]]
 
 
@@ -38,10 +38,10 @@ def test_random_graphs_keep_every_convolution(seed):
 
 
 def test_the_log_says_what_was_left_and_why(capfd):
-    model = parse(f"{SIGNATURE} {{ a = {CONV}(x, w) b = Elu(a) c = Add(b, x) y = Sin(c) }}", **W)
+    model = parse(f"{SIGNATURE} {{ a = {CONV}(x, w) b = Selu(a) c = Add(b, x) y = Sin(c) }}", **W)
     assert checked_groups(model, X, log=1) == [["conv"]]
     log = capfd.readouterr().err
-    assert "convops left Elu 'b': convops has no such operator" in log
+    assert "convops left Selu 'b': convops has no such operator" in log
     assert "convops left Add 'c': its group would have no convolution" in log
     assert "convops claimed a group of 1 nodes, from 'a' to 'a'" in log
 
@@ -57,7 +57,7 @@ def test_branches_have_groups_of_their_own(condition):
         f"""(float[1,4,6,6] x, bool c) => (float[1,4,6,6] y) {{
         a = {CONV}(x, w)
         b = If(c) <then_branch = yes () => (float[1,4,6,6] t) {{ t = {CONV}(a, v) }},
-                   else_branch = no () => (float[1,4,6,6] e) {{ e = Elu(a) }}>
+                   else_branch = no () => (float[1,4,6,6] e) {{ e = Selu(a) }}>
         d = Add(a, b) y = {CONV}(d, v) }}""",
         **W,
     )
@@ -66,7 +66,7 @@ def test_branches_have_groups_of_their_own(condition):
 
 
 def test_a_weight_that_a_foreign_node_reads_too_is_kept():
-    body = f"{{ a = {CONV}(x, w) b = Mul(a, s) y = PRelu(b, s) }}"
+    body = f"{{ a = {CONV}(x, w) b = Mul(a, s) y = Max(b, s) }}"
     assert len(checked_groups(parse(SIGNATURE + body, s=normal(4, 1, 1), **W), X)) == 1
 
 

@@ -87,6 +87,18 @@ def test_resnet18_with_its_real_weights(download, tmp_path):
         assert_close(plugin(model, alone=True, **settings).run(None, feed), expected, tolerance)
 
 
+def test_fast_math_keeps_the_logits_of_a_trained_resnet50(download, tmp_path):
+    network = torchvision.models.resnet50().eval()
+    network.load_state_dict(
+        safetensors.torch.load_file(download("timm/resnet50.a1_in1k", "model.safetensors"))
+    )
+    model, feed = tmp_path / "model.onnx", {"images": normal(4, 3, 224, 224)}
+    export(network, feed["images"].shape, model)
+    strict, fast = (plugin(model, math=math).run(None, feed) for math in ("strict", "fast"))
+    assert not np.array_equal(strict[0], fast[0])
+    assert_close(fast, strict, 1e-4)
+
+
 def test_a_piper_voice_says_the_same_at_each_length(download, tmp_path, capfd):
     model = download(*PIPER)
     ours, theirs = plugin(model, log=1), stock(model)

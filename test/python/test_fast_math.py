@@ -1,0 +1,32 @@
+"""Training under the Winograd permission, beside strict math."""
+
+import pytest
+import torch
+from torch import nn
+
+import convops
+import convops.torch
+
+
+def losses(math):
+    torch.manual_seed(0)
+    layers = [nn.Conv2d(32, 64, 3, padding=1), nn.SiLU(), nn.Conv2d(64, 64, 5, padding=2)]
+    layers += [nn.SiLU(), nn.ConvTranspose2d(64, 32, 4, 2, 1), nn.AvgPool2d(2)]
+    model = convops.torch.convert(nn.Sequential(*layers), math=math)
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.5, momentum=0.9)
+    images = torch.randn(4, 32, 24, 24).contiguous(memory_format=torch.channels_last)
+    history = []
+    for _ in range(25):
+        optimizer.zero_grad()
+        loss = nn.functional.mse_loss(model(images), images)
+        loss.backward()
+        optimizer.step()
+        history.append(loss.item())
+    return history, model[0].weight
+
+
+def test_the_loss_follows_that_of_strict_math():
+    (strict, strict_weight), (fast, fast_weight) = losses("strict"), losses("fast")
+    assert strict[-1] < 0.9 * strict[0]
+    assert not torch.equal(strict_weight, fast_weight)
+    assert fast == pytest.approx(strict, rel=1e-4)
