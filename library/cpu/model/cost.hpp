@@ -19,6 +19,7 @@ inline constexpr double kCopyVectorCycles = 1.5;
 inline constexpr double kTransposeVectorCycles = 6;
 inline constexpr double kPackVectorCycles = 8;
 inline constexpr double kGatherElementCycles = 1.5;
+inline constexpr double kPartialVectorCycles = 8;  // to store, where there are no masks
 
 // Prefetching hides the rest of a transfer behind arithmetic.
 inline constexpr double kExposedShare = 0.5;

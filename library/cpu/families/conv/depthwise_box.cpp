@@ -81,11 +81,15 @@ Cycles DepthwiseBox::cycles(const Coord& largest) const {
     const TileStep row{pixels * taps, 2 * ((pixels + taps) * loaded_share + taps), pixels * height};
     const bool rounds_in_software = result.dtype == DType::kBF16 && !isa().is_bf16_extension();
     const double store = kCopyVectorCycles + (rounds_in_software ? kRoundInSoftwareCycles : 0);
+    const bool is_ragged = problem_.groups % isa().lanes != 0 && !isa().masks_tails;
+    const double partial_vectors =
+        is_ragged ? real(pixel_count(result.dims) + pixel_count(geometry_.source.dims)) : 0;
     const auto staging = [](const Tensor& tensor, int64_t members, double cycles) {
         return members > 1 ? real(tensor.size()) * kGatherElementCycles : cycles;
     };
     return {.arithmetic = tile_rows * rows * (row.cycles(cpu_) + kSourceRowCycles),
-            .setup = tile_rows * (store * pixels + kTileStartCycles / height),
+            .setup = tile_rows * (store * pixels + kTileStartCycles / height) +
+                     partial_vectors * kPartialVectorCycles,
             .staging = staging(geometry_.source, geometry_.source_per_group,
                                input_.cycles(real(geometry_.source.size()))) +
                        staging(result, geometry_.result_per_group, output_.cycles()),

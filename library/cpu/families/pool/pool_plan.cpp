@@ -96,28 +96,42 @@ Work Pool::work() const {
 }
 
 Cycles Pool::cycles() const {
-    constexpr double kStoreCycles = 2;
+    constexpr double kStoreCycles = 3;
     constexpr double kTapAddressCycles = 2;  // these two are shared by a tile's vectors
     constexpr double kTapLanesCycles = 6;
     const Tensor& result = problem_.result();
     const int64_t width = result.dims[kW];
     const int64_t channels = result.channels();
     const double rows = real(pixel_count(result.dims)) / real(width);
-    const double taps =
+    double taps =
         std::max(real(problem_.taps()) * real(problem_.y.size()) / real(result.size()), 1.0);
     double vectors = rows * real(width * ceil_div(channels, isa().lanes));
     double per_tap = 1 + kTapAddressCycles / real(std::min(config_.kernel.vectors(),
                                                            ceil_div(channels, isa().lanes)));
     if (config_.planar) {
-        const double shuffles = axes_[2].advance() > 1 ? 2 : 1;
+        // Every lane takes as many taps as any has. A gradient picks its indices as well.
+        const double shuffles =
+            (axes_[2].advance() > 1 ? 4 : 2) * (op_ == PoolOp::kMaxGradient ? 2 : 1);
+        if (problem_.writes_x())
+            taps *= real(axes_[2].max_taps() * width) /
+                    real(std::min(problem_.axes[2].kernel, width) * problem_.y.dims[kW]);
         vectors = rows * real(channels * ceil_div(width, pixels_per_vector()));
         per_tap =
             1 + shuffles + kTapLanesCycles / real(std::min(config_.kernel.shape.mr, channels));
     }
-    return {.arithmetic = vectors * taps * per_tap,
-            .setup = vectors * kStoreCycles,
-            .staging = input_.cycles(real(problem_.source().size())) + output_.cycles(),
-            .memory = streaming_cycles(bytes_of(problem_.x), cpu_)};
+    double index_cycles = 0;
+    if (problem_.indices.present()) {
+        per_tap += op_ == PoolOp::kMaxGradient ? 1 : 2;
+        index_cycles =
+            2 * real(problem_.indices.size()) * staging_cycles(isa(), problem_.indices, lane_dim());
+    }
+    const bool is_ragged = result.dims[lane_dim()] % isa().lanes != 0 && !isa().masks_tails;
+    const double runs = real(result.size()) / real(result.dims[lane_dim()]);
+    return {
+        .arithmetic = vectors * taps * per_tap,
+        .setup = vectors * kStoreCycles + runs * (is_ragged ? 2 : 1) * kPartialVectorCycles,
+        .staging = input_.cycles(real(problem_.source().size())) + output_.cycles() + index_cycles,
+        .memory = streaming_cycles(bytes_of(problem_.x), cpu_)};
 }
 
 Requirements Pool::requirements() const {

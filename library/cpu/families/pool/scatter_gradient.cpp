@@ -3,6 +3,70 @@
 #include "cpu/families/checks.hpp"
 
 namespace convops::cpu {
+namespace {
+
+// Divides numbers below 2^31 by one multiplication.
+class Divider {
+public:
+    explicit Divider(int64_t divisor)
+        : divisor_(divisor), reciprocal_((uint64_t{1} << 63) / divisor + 1) {}
+
+    // The quotient and the remainder.
+    std::pair<int64_t, int64_t> split(int64_t number) const {
+        const auto quotient =
+            static_cast<int64_t>(static_cast<__uint128_t>(number) * reciprocal_ >> 63);
+        return {quotient, number - quotient * divisor_};
+    }
+
+private:
+    int64_t divisor_;
+    uint64_t reciprocal_;
+};
+
+// Neighbouring elements of y: along the channels, or else along a row.
+struct IndexedRun {
+    Divider width;
+    Divider height;
+    Coord steps;  // of the sums
+    int64_t count;
+    int64_t value_step;
+    int64_t index_step;
+    int64_t sum_step;
+    int64_t column_step;
+    Range planes{};  // what the windows hold of the box
+    Range rows{};
+};
+
+template <int kRank>
+void add_run(const IndexedRun& run, const float* values, const int64_t* indices,
+             const Range* columns, float* sums) {
+    if (run.planes.empty() || run.rows.empty()) return;
+    for (int64_t left = run.count; left > 0; --left) {
+        int64_t column = *indices;
+        bool is_inside = static_cast<uint64_t>(column) <= INT32_MAX;
+        int64_t offset = 0;
+        if (kRank > 1 && is_inside) {
+            int64_t row = 0;
+            std::tie(row, column) = run.width.split(column);
+            if constexpr (kRank > 2) {
+                int64_t plane = 0;
+                std::tie(plane, row) = run.height.split(row);
+                is_inside = run.planes.contains(plane);
+                offset = plane * run.steps[kD];
+            }
+            is_inside = is_inside && run.rows.contains(row);
+            offset += row * run.steps[kH];
+        }
+        if (is_inside && columns->contains(column))
+            sums[offset + column * run.steps[kW]] += *values;
+        values += run.value_step;
+        indices += run.index_step;
+        sums += run.sum_step;
+        columns += run.column_step;
+    }
+}
+
+}  // namespace
 
 Verdict ScatterGradient::check(const Request& request, Config) {
     const Problem& problem = request.problem;
@@ -44,7 +108,7 @@ ScatterGradient::ScatterGradient(const Request& request, Config isa)
 
 // A box stays in L2 between its zeros and its sums. The windows at a cut are visited twice.
 Work ScatterGradient::work() const {
-    constexpr int64_t kMostInterleaved = 128;
+    constexpr int64_t kMostInterleaved = 512;
     constexpr double kElementCycles = 4;
     const Coord& dims = problem_.x.dims;
     const int64_t fitting = cpu_.l2_bytes / 4 / size_of(DType::kF32);
@@ -64,7 +128,7 @@ Work ScatterGradient::work() const {
 }
 
 Requirements ScatterGradient::requirements() const {
-    constexpr double kIndexCycles = 4;
+    constexpr double kIndexCycles = 5;
     constexpr double kSplitIndexCycles = 3;  // into rows and columns
     constexpr double kRunCycles = 5;
     const Coord box = partition_.largest();
@@ -115,48 +179,31 @@ bool ScatterGradient::windows_tile_x() const {
 
 void ScatterGradient::add_at_indices(const View& y, const View& indices, const Box& readers,
                                      const View& sums, const Box& box, std::byte* scratch) const {
-    const int64_t width = problem_.x.dims[kW];
-    const int64_t height = problem_.x.dims[kH];
-    const auto plane_size = static_cast<uint64_t>(problem_.x.plane_size());
-    // Multiplying by these divides exactly, for a numerator that lies half-way between integers.
-    const double per_column = 1 / real(width);
-    const double per_row = 1 / real(height);
-    const Coord steps = sums.strides;
-    const bool is_one_row = problem_.x.plane_size() == width;
-    const bool is_one_plane = problem_.x.dims[kD] == 1;
+    const Coord& dims = problem_.x.dims;
     Range* columns = columns_.in(scratch);
     for (int64_t w = readers[kW].begin; w < readers[kW].end; ++w) {
         columns[w - readers[kW].begin] = window_in(box, 2, w);
     }
-
+    const Dim across = lanes_ == kC ? kW : kC;
+    IndexedRun run{.width = Divider(dims[kW]),
+                   .height = Divider(dims[kH]),
+                   .steps = sums.strides,
+                   .count = readers[lanes_].size(),
+                   .value_step = y.strides[lanes_],
+                   .index_step = indices.strides[lanes_],
+                   .sum_step = lanes_ == kC ? sums.strides[kC] : 0,
+                   .column_step = lanes_ == kC ? 0 : 1};
+    const auto add = dims[kD] > 1 ? add_run<3> : (dims[kH] > 1 ? add_run<2> : add_run<1>);
     for_each_row(readers, [&](const Coord& at) {
-        const Range planes = window_in(box, 0, at[kD]);
-        const Range rows = window_in(box, 1, at[kH]);
+        run.planes = window_in(box, 0, at[kD]);
+        run.rows = window_in(box, 1, at[kH]);
         const float* values = y.floats(at);
         const auto* winners = static_cast<const int64_t*>(indices.address(at));
-        float* const first = sums.floats({at[kN], at[kC]});
-        const auto add = [&](int64_t c, int64_t w) {
-            const int64_t index = winners[c * indices.strides[kC] + w * indices.strides[kW]];
-            if (static_cast<uint64_t>(index) >= plane_size) return;
-            const int64_t line =
-                is_one_row ? 0 : static_cast<int64_t>((real(index) + 0.5) * per_column);
-            const int64_t plane =
-                is_one_plane ? 0 : static_cast<int64_t>((real(line) + 0.5) * per_row);
-            const int64_t row = line - plane * height;
-            const int64_t column = index - line * width;
-            if (!columns[w].contains(column) || !rows.contains(row) || !planes.contains(plane)) {
-                return;
-            }
-            first[c * steps[kC] + plane * steps[kD] + row * steps[kH] + column * steps[kW]] +=
-                values[c * y.strides[kC] + w * y.strides[kW]];
-        };
-        const int64_t outer = readers[lanes_ == kC ? kW : kC].size();
-        const int64_t inner = readers[lanes_].size();
-        for (int64_t i = 0; i < outer && lanes_ == kC; ++i) {
-            for (int64_t c = 0; c < inner; ++c) add(c, i);
-        }
-        for (int64_t i = 0; i < outer && lanes_ != kC; ++i) {
-            for (int64_t w = 0; w < inner; ++w) add(i, w);
+        float* first = sums.floats({at[kN], at[kC]});
+        for (int64_t i = 0; i < readers[across].size(); ++i) {
+            add(run, values + i * y.strides[across], winners + i * indices.strides[across],
+                columns + (across == kW ? i : 0),
+                first + (across == kC ? i * sums.strides[kC] : 0));
         }
     });
 }

@@ -100,7 +100,7 @@ Work SeparablePool::work() const {
     return {
         .pixels = {.dims = dims,
                    .most = std::max(fitting / channels / spread, least),
-                   .least = least},
+                   .least = ceil_div(least, 2)},
         .channels = {.extent = dims[kC], .grain = lanes_ == kC ? kMaxLanes : 1, .most = channels},
         .cycles = real(problem_.source().size()) * 2 * kTransposeVectorCycles / real(isa().lanes)};
 }

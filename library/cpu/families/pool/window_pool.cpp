@@ -97,7 +97,9 @@ Cycles WindowPool::cycles() const {
         rows * real(y.dims[kC]) * (side * (vectors(x) + vectors(y)) + kLineCycles);
     const double by_pixels =
         rows * real(y.dims[kW]) * side * side * (kTapVectorCycles * vectors(y) + kTapAddressCycles);
+    const bool is_ragged = !config_.planar && y.channels() % isa().lanes != 0;
     return {.arithmetic = config_.planar ? by_lines : by_pixels,
+            .setup = is_ragged ? rows * real(y.dims[kW]) * kPartialVectorCycles : 0,
             .staging = input_.cycles(real(x.size())) + output_.cycles(),
             .memory = streaming_cycles(bytes_of(x), cpu_)};
 }

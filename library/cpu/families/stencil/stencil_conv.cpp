@@ -41,6 +41,8 @@ Work StencilConv::work() const {
         geometry_.source_per_group * geometry_.spread() + geometry_.result_per_group;
     const int64_t fitting =
         std::max(cpu_.l2_bytes / 3 / size_of(DType::kF32) / group_floats, kernel_.shape.nr);
+    constexpr int64_t kPageFloats = 1024;
+    const int64_t least_run = planes_.lies_in_planes() ? 2 * kPageFloats : 0;
     const bool is_interleaved = geometry_.source.strides[kC] == 1;
     const int64_t groups = std::clamp<int64_t>(
         is_interleaved ? kMaxLanes : fitting / 2 / problem_.result().plane_size(), 1,
@@ -50,8 +52,9 @@ Work StencilConv::work() const {
         bytes_of(geometry_.source) * real(halo_rows) / real(dims[kN] * dims[kD] * dims[kH]);
     return {
         .pixels = {.dims = dims,
-                   .most = std::max(fitting / groups, halo_rows * dims[kW]),
+                   .most = std::max({fitting / groups, halo_rows * dims[kW], least_run}),
                    .least = kernel_.shape.nr,
+                   .row_grain = kMaxLanes,
                    .reread_bytes = halo_bytes},
         .channels = {.extent = problem_.groups,
                      .grain = is_interleaved ? groups : 1,
@@ -118,6 +121,19 @@ void StencilConv::pack(const void* weights, void* packed, const Queue&) const {
     }
 }
 
+// The planes of a source that is read in place are far apart, and memory streams only a few at
+// once.
+void StencilConv::add_terms(StencilArgs args, std::span<const Segment> terms) const {
+    constexpr size_t kMostStreams = 8;
+    const size_t together = planes_.lies_in_planes() ? kMostStreams : terms.size();
+    do {
+        args.terms = terms.first(std::min(together, terms.size()));
+        kernel_.run(args);
+        args.accumulate = true;
+        terms = terms.subspan(args.terms.size());
+    } while (!terms.empty());
+}
+
 void StencilConv::compute(const Box& box, const AxisPhases& phases, const Buffers& buffers,
                           std::byte* scratch) const {
     const int64_t mr = kernel_.shape.mr;
@@ -126,7 +142,7 @@ void StencilConv::compute(const Box& box, const AxisPhases& phases, const Buffer
         planes_.fetch(buffers.source(problem_), box[kN], box[kC], phases, mr, scratch);
     OutputViews views(problem_, buffers);
     Box results{{{box[kN], {box[kC].begin * outputs, box[kC].end * outputs}}}};
-    StencilArgs args{.terms = terms, .count = 1, .sums = sums_.in(scratch)};
+    StencilArgs args{.count = 1, .sums = sums_.in(scratch)};
     for (int a = 0; a < 3; ++a) {
         views =
             views.member(static_cast<Dim>(kD + a), phases[a].result_first, phases[a].result_step);
@@ -144,7 +160,7 @@ void StencilConv::compute(const Box& box, const AxisPhases& phases, const Buffer
         for (int64_t group = 0; group < box[kC].size(); ++group) {
             args.source = planes.floats({n, group});
             for (int64_t first = 0; first < outputs; first += mr) {
-                kernel_.run(args);
+                add_terms(args, terms);
                 args.weights += mr * channel_floats;
                 args.sums += mr * args.sum_step;
             }

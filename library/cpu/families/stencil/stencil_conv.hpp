@@ -26,6 +26,7 @@ private:
     const Isa& isa() const { return *kernel_.isa; }
     int64_t sum_floats(const Coord& box) const;
     Work work() const;
+    void add_terms(StencilArgs args, std::span<const Segment> terms) const;
     void compute(const Box& box, const AxisPhases& phases, const Buffers& buffers,
                  std::byte* scratch) const;
 

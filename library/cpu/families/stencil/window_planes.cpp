@@ -32,6 +32,14 @@ WindowPlanes::WindowPlanes(const Problem& problem, const Isa& isa)
     for (int a = 0; a < 3 && !geometry_.backward; ++a) strides_[a] = problem.axes[a].stride;
 }
 
+bool WindowPlanes::lies_in_planes() const {
+    const Tensor& source = geometry_.source;
+    const Axis& row = problem_.axes[2];
+    return source.dtype == DType::kF32 && source.strides[kW] == 1 &&
+           problem_.padding == Padding::kZeros && problem_.axes[0] == Axis{} &&
+           problem_.axes[1] == Axis{} && row == Axis{.in = row.in, .out = row.in};
+}
+
 Coord WindowPlanes::plane_sizes(Coord results) const {
     for (int a = 0; a < 3; ++a) {
         const Axis& axis = problem_.axes[a];
@@ -48,6 +56,7 @@ int64_t WindowPlanes::floats(const Coord& results) const {
 
 double WindowPlanes::cycles(const Coord& results) const {
     constexpr double kRowCycles = 8;
+    if (lies_in_planes() && results[kW] % isa_.lanes == 0) return 0;
     const Tensor& source = geometry_.source;
     double element_cycles = staging_cycles(isa_, source, kW) + kCopyVectorCycles / real(isa_.lanes);
     if (strides_[2] > 1 && source.strides[kC] != 1) element_cycles = kGatherElementCycles;
@@ -91,6 +100,16 @@ WindowPlanes::Staged WindowPlanes::fetch(const void* source, Range images, Range
                                          const AxisPhases& phases, int64_t weight_step,
                                          std::byte* scratch) const {
     const int64_t inputs = geometry_.source_per_group;
+    Segment* terms = terms_.in(scratch);
+    if (lies_in_planes() && phases[2].count % isa_.lanes == 0) {
+        const View operand = View::of(geometry_.source, source);
+        const auto count =
+            static_cast<size_t>(list_terms(phases, {}, operand.strides[kC], weight_step, terms));
+        float* first =
+            operand.floats({images.begin, groups.begin * inputs, 0, 0, phases[2].source_first});
+        return {{first, DType::kF32, {operand.strides[kN], inputs * operand.strides[kC], 0, 0, 1}},
+                {terms, count}};
+    }
     Coord sizes{images.size(), groups.size() * inputs * residues()};
     for (int a = 0; a < 3; ++a) {
         sizes[kD + a] = phases[a].count +
@@ -124,7 +143,6 @@ WindowPlanes::Staged WindowPlanes::fetch(const void* source, Range images, Range
                 stage(isa_, from, local, part);
             });
     }
-    Segment* terms = terms_.in(scratch);
     const auto count =
         static_cast<size_t>(list_terms(phases, strides, plane_floats, weight_step, terms));
     strides[kC] *= inputs;

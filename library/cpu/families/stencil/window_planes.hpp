@@ -19,6 +19,10 @@ public:
 
     WindowPlanes(const Problem& problem, const Isa& isa);
 
+    // Whether the source is such planes already: one row of floats, under windows of one tap. Boxes
+    // of whole vectors are then read where they lie.
+    bool lies_in_planes() const;
+
     // The sizes of the planes of a box of results. Its channels count groups.
     Coord plane_sizes(Coord results) const;
     int64_t floats(const Coord& results) const;

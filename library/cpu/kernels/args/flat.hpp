@@ -6,8 +6,8 @@
 
 namespace convops::cpu {
 
-// sums[r * sum_step + i] = the sum over the terms of weights[b_offset + r] * source[a_offset + i],
-// for each of the tile's mr rows.
+// sums[r * sum_step + i] (+)= the sum over the terms of weights[b_offset + r] * source[a_offset +
+// i], for each of the tile's mr rows.
 struct StencilArgs {
     const float* source;
     const float* weights;
@@ -15,6 +15,7 @@ struct StencilArgs {
     int64_t count;
     float* sums;
     int64_t sum_step;
+    bool accumulate;
 };
 
 // sums[b_offset] += the sum over the lines and their elements i of factors[i] * source[a_offset +

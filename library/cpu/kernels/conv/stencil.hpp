@@ -38,8 +38,9 @@ struct Stencil {
             }
             CONVOPS_UNROLL
             for (int j = 0; j < kTile.mr * kVectors; ++j) {
-                store(sums[j / kVectors][j % kVectors],
-                      args.sums + j / kVectors * args.sum_step + i + j % kVectors * kLanes);
+                store_or_add(sums[j / kVectors][j % kVectors],
+                             args.sums + j / kVectors * args.sum_step + i + j % kVectors * kLanes,
+                             kLanes, args.accumulate);
             }
         }
     }
