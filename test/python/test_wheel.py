@@ -6,9 +6,12 @@ import sys
 import zipfile
 from pathlib import Path
 
+import onnx
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
+MODEL = """<ir_version: 9, opset_import: ["": 19]>
+model (float[1, 1, 4] x) => (float[1, 1, 3] y) <float[1, 1, 2] w = {1, 2}> { y = Conv(x, w) }"""
 
 
 def output(*command, **options):
@@ -17,7 +20,7 @@ def output(*command, **options):
 
 @pytest.fixture(scope="module")
 def wheel():
-    (only,) = ROOT.glob("build/wheels/*.whl")
+    (only,) = ROOT.glob("build/dist/*.whl")
     return only
 
 
@@ -31,6 +34,10 @@ print(convops.__version__, convops.conv(x, x).item())"""
     version = (ROOT / "VERSION").read_text().strip()
     assert output(programs / "python", "-c", code, cwd=tmp_path).split() == [version, "6.0"]
     assert "resnet50.1" in output(programs / "convops-profiler", "show", "resnet50", cwd=tmp_path)
+
+
+def test_the_wheel_is_manylinux(wheel):
+    assert "-py3-none-manylinux_" in wheel.name
 
 
 def test_the_wheel_is_typed_and_brings_no_openmp(wheel):
@@ -52,8 +59,9 @@ print(open("/proc/self/maps").read())"""
     assert len(set(runtimes)) == 1
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/onnxruntime.md"])
 def test_the_code_in_the_docs_runs(page, tmp_path):
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
     assert blocks
+    onnx.save(onnx.parser.parse_model(MODEL), tmp_path / "model.onnx")
     output(sys.executable, "-c", "\n".join(blocks), cwd=tmp_path)
