@@ -1,5 +1,6 @@
 // The bundled suites, planned for many cores. Planning runs nothing, so any machine can check it.
 #include <filesystem>
+#include <set>
 
 #include "testing.hpp"
 #include "walk.hpp"
@@ -12,19 +13,68 @@ constexpr double kLeastTileFill = 0.4;
 constexpr int64_t kMostWorkspaceBytesPerWorker = 8 << 20;
 constexpr double kLargeLayerWork = 2e9;  // multiply-adds
 
-Requirements plan(const Problem& problem, int64_t threads) {
-    const Options options{.packed_weights = problem.reads_weights(), .threads = threads};
-    return select(cpu_context(), problem, options).candidate.requirements;
+// A processor that is known by its figures alone, so that the plans are the same on every host.
+class DescribedCpu final : public Device {
+public:
+    DescribedCpu(const std::string& model, std::set<std::string_view> isas, CpuHardware hardware)
+        : Device({.name = "cpu", .model = model, .isa = "", .hardware = {.cpu = hardware}}),
+          isas_(std::move(isas)) {}
+
+    bool runs(std::string_view isa) const override { return isas_.contains(isa); }
+    int64_t memory_bytes() const override { return std::numeric_limits<int64_t>::max(); }
+    void* allocate(int64_t) const override { refuse_to_run(); }
+    void release(void*) const noexcept override {}
+    void copy(void*, const void*, int64_t, void*) const override { refuse_to_run(); }
+    double time(const std::function<void(void*)>&, int64_t) const override { refuse_to_run(); }
+    double measure_peak_flops(DType, int64_t, ThreadPool) const override { refuse_to_run(); }
+
+private:
+    [[noreturn]] static void refuse_to_run() { throw std::logic_error("this device only plans"); }
+
+    std::set<std::string_view> isas_;
+};
+
+// Each has NEON too, for a build that has no x86 instances.
+const std::array<Context, 3>& servers() {
+    const auto describe = [](const std::string& model, std::set<std::string_view> isas,
+                             const CpuHardware& hardware) {
+        isas.insert({"baseline", "neon", "avx2"});
+        return make_context(built_catalog(), std::make_shared<DescribedCpu>(model, isas, hardware));
+    };
+    static const std::array contexts = {describe("Zen 3", {}, {.l3_bytes = 32 << 20}),
+                                        describe("Zen 5", {"avx512", "avx512bf16"},
+                                                 {.l1_bytes = 48 << 10,
+                                                  .l2_bytes = 1 << 20,
+                                                  .l3_bytes = 32 << 20,
+                                                  .bf16_dots_per_cycle = 2,
+                                                  .spare_adds_per_cycle = 2}),
+                                        describe("Emerald Rapids", {"avx512", "avx512bf16"},
+                                                 {.l1_bytes = 48 << 10,
+                                                  .l2_bytes = 2 << 20,
+                                                  .l3_bytes = 32 << 20,
+                                                  .l2_bytes_per_cycle = 25,
+                                                  .l3_bytes_per_cycle = 10,
+                                                  .memory_bytes_per_cycle = 5,
+                                                  .bf16_dots_per_cycle = 0.7})};
+    return contexts;
 }
 
-void check_plans(const Json& json) {
+Requirements plan(const Context& server, const Problem& problem, int64_t threads) {
+    const Options options{.packed_weights = problem.reads_weights(), .threads = threads};
+    return select(server, problem, options).candidate.requirements;
+}
+
+void check_plans(const Context& server, const Json& json) {
     const Problem problem = resolve_json(json).problem;
+    // A head of two outputs fills no tile, however it is cut.
+    const double uncut_fill = plan(server, problem, 1).balance.tile_fill;
     for (const int64_t threads : {8, 24, 56, 128}) {
-        const Requirements requirements = plan(problem, threads);
+        const Requirements requirements = plan(server, problem, threads);
         const Balance& balance = requirements.balance;
-        INFO(json.dump() << " on " << balance.workers << " of " << threads << " threads");
+        INFO(json.dump() << " on " << balance.workers << " of " << threads << " threads of "
+                         << server.device->info().model);
         CHECK(balance.imbalance <= kMostImbalance);
-        CHECK(balance.tile_fill >= kLeastTileFill);
+        CHECK(balance.tile_fill >= std::min(kLeastTileFill, uncut_fill));
         CHECK(requirements.workspace_bytes <= balance.workers * kMostWorkspaceBytesPerWorker);
         CHECK(balance.workers <= threads);
         if (problem.work() >= kLargeLayerWork) CHECK(4 * balance.workers >= 3 * threads);
@@ -39,7 +89,8 @@ TEST_CASE("every suite's layers are shared out well among many threads", "[sched
         for (const Json& layer :
              read_problems("profiler/suites/" + file.path().filename().string())) {
             for (const Json& problem : variations(layer)) {
-                if (problem["dtype"] != "f16") check_plans(problem);
+                if (problem["dtype"] == "f16") continue;
+                for (const Context& server : servers()) check_plans(server, problem);
             }
         }
     }
@@ -48,10 +99,12 @@ TEST_CASE("every suite's layers are shared out well among many threads", "[sched
 TEST_CASE("a small layer takes a part of the team", "[schedule]") {
     const Json layer = parse_json(R"({"op":"conv","input":[1,960,7,7],"out_channels":960,
         "groups":960,"kernel":3,"pad":1,"layout":"channels_last"})");
-    const Balance balance = plan(resolve_json(layer).problem, 128).balance;
-    CHECK(balance.workers > 1);
-    CHECK(balance.workers <= 64);
-    CHECK(balance.tile_fill > 0.8);
+    for (const Context& server : servers()) {
+        const Balance balance = plan(server, resolve_json(layer).problem, 128).balance;
+        CHECK(balance.workers > 1);
+        CHECK(balance.workers <= 64);
+        CHECK(balance.tile_fill > 0.8);
+    }
 }
 
 }  // namespace convops::test

@@ -39,7 +39,7 @@ def test_help_has_examples_and_the_manual_has_its_flags(profiler, root, command)
         ("db prune --threads 2", "--threads is not an option of prune"),
         ("db merge", "needs the files"),
         ("tune", "no problem was given"),
-        ("tune resnet51", '"resnet51" is not a file, an inline problem or a bundled suite (conv'),
+        ("tune resnet51", '"resnet51" is not a file, an inline problem or a bundled suite (audio'),
         ("tune .", "is a folder"),
         ("tune resnet50 --thread 2", "--thread is not an option of tune"),
         ("tune resnet50 --against onednn", "--against is not an option of tune"),

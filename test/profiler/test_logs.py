@@ -90,7 +90,8 @@ def test_the_log_of_an_older_onednn(profiler):
         ("eltwise_relu:0.1", {"activation": {"kind": "leaky_relu", "slope": 0.1}}),
         ("eltwise_clip:0:6", {"activation": {"kind": "clamp", "min": 0, "max": 6}}),
         ("sum:0.5+eltwise_swish:1", {"activation": "silu", "addend": True, "beta": 0.5}),
-        ("eltwise_tanh+sum", {"activation": "none", "addend": False}),
+        ("eltwise_tanh+sum", {"activation": "tanh", "addend": False}),
+        ("eltwise_log+sum", {"activation": "none", "addend": False}),
     ],
 )
 def test_onednn_post_ops_become_the_epilogue(profiler, post_ops, expected):

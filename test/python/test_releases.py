@@ -15,6 +15,11 @@ import convops
 RELEASES = Path(__file__).resolve().parents[1] / "abi"
 
 
+def for_each_release(name):
+    files = sorted(RELEASES.glob(f"*/{name}"))
+    return pytest.mark.parametrize("file", files, ids=[file.parent.name for file in files])
+
+
 def breaks(released, present):
     for name, old in released.items():
         if name not in present:
@@ -39,7 +44,7 @@ def present():
     return json.loads(subprocess.check_output([sys.executable, RELEASES / "surface.py"]))
 
 
-@pytest.mark.parametrize("file", RELEASES.glob("*/surface.json"), ids=lambda file: file.parent.name)
+@for_each_release("surface.json")
 def test_names_arguments_and_flags_stay(file, present):
     assert list(breaks(json.loads(file.read_text()), present)) == []
 
@@ -61,7 +66,7 @@ def test_each_kind_of_break_is_noticed(present):
     ]
 
 
-@pytest.mark.parametrize("file", RELEASES.glob("*/network.json"), ids=lambda file: file.parent.name)
+@for_each_release("network.json")
 def test_a_stored_graph_gives_the_stored_results(file):
     stored = load_file(file.with_name("network_results.safetensors"))
     description = json.loads(file.read_text())

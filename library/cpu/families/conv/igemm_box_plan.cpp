@@ -118,10 +118,11 @@ IgemmBlocking IgemmBox::choose_blocking(double block_scale, bool has_plain_weigh
     return blocking;
 }
 
-// A result that is larger than its source has phases, each of which needs a tile of its own.
+// A result that is larger than its source has phases, each of which needs a tile of its own. So
+// do the two borders beside the middle of a padded row.
 int64_t IgemmBox::least_box_pixels() const {
     const int64_t phases = problem_.result().plane_size() / geometry_.source.plane_size();
-    return std::max<int64_t>(phases, 2) * kernel_.shape.mr;
+    return std::max<int64_t>(phases, problem_.axes.back().pad > 0 ? 3 : 2) * kernel_.shape.mr;
 }
 
 double IgemmBox::least_cycles() const {

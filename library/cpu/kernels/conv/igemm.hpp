@@ -83,7 +83,8 @@ struct Broadcast
             prefetch_tile<kTypes.a, kRows, kVectors>(first + place.first_column, place.row_offsets);
         }
         Vec sums[kRows][kVectors] = {};
-        if (kKr == 1 && args.has_single_terms) {
+        // Left to guess that this branch is rare, GCC spills its sums in a tile of every register.
+        if (kKr == 1 && __builtin_expect_with_probability(args.has_single_terms, 1, 0.7)) {
             CONVOPS_ROLLED
             for (const Segment& term : std::span(args.segments, args.segment_count)) {
                 step(a, term.a_offset, panel + term.b_offset, sums);

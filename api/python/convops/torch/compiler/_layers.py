@@ -14,7 +14,7 @@ from convops.torch.compiler._fx import example, has_reliable_examples, is_float
 _COUNTERPARTS: dict[Any, Callable[..., Any]] = {
     getattr(functional, name): getattr(convops.torch, name)
     for name in convops.torch.__all__
-    if name.endswith(("1d", "2d", "3d"))
+    if name.endswith(("1d", "2d", "3d")) and hasattr(functional, name)
 }
 
 
