@@ -59,7 +59,7 @@ def surface():
     found = {}
     for module in map(importlib.import_module, MODULES):
         for name, value in public_names(module):
-            found[name] = parameters(value) if inspect.isroutine(value) else {}
+            found[name] = parameters(value) if inspect.isroutine(value) and callable(value) else {}
     for program, (start, commands) in PROGRAMS.items():
         for command in commands:
             text = subprocess.check_output([*start, *command.split(), "--help"], text=True)

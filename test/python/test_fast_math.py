@@ -12,7 +12,8 @@ def losses(math):
     torch.manual_seed(0)
     layers = [nn.Conv2d(32, 64, 3, padding=1), nn.SiLU(), nn.Conv2d(64, 64, 5, padding=2)]
     layers += [nn.SiLU(), nn.ConvTranspose2d(64, 32, 4, 2, 1), nn.AvgPool2d(2)]
-    model = convops.torch.convert(nn.Sequential(*layers), math=math)
+    model = convops.torch.convert(nn.Sequential(*layers))
+    convops.torch.set_math(math)
     optimizer = torch.optim.SGD(model.parameters(), lr=0.5, momentum=0.9)
     images = torch.randn(4, 32, 24, 24).contiguous(memory_format=torch.channels_last)
     history = []
@@ -25,7 +26,13 @@ def losses(math):
     return history, model[0].weight
 
 
-def test_the_loss_follows_that_of_strict_math():
+@pytest.fixture
+def restored_math():
+    yield
+    convops.torch.set_math("strict")
+
+
+def test_the_loss_follows_that_of_strict_math(restored_math):
     (strict, strict_weight), (fast, fast_weight) = losses("strict"), losses("fast")
     assert strict[-1] < 0.9 * strict[0]
     assert not torch.equal(strict_weight, fast_weight)

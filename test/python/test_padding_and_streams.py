@@ -104,7 +104,9 @@ def whole_sequence(x, w, dilation, groups):
     return F.conv1d(padded, torch.from_numpy(w), dilation=dilation, groups=groups)
 
 
-STREAMS = pytest.mark.parametrize(("kernel", "dilation", "groups"), [(4, 1, 6), (3, 5, 1), (1, 1, 2)])
+STREAMS = pytest.mark.parametrize(
+    ("kernel", "dilation", "groups"), [(4, 1, 6), (3, 5, 1), (1, 1, 2)]
+)
 CUTS = [1, 2, 9, 30]  # some chunks are shorter than the past
 
 
@@ -128,22 +130,25 @@ def test_pytorch_streams_them_too(kernel, dilation, groups):
     x, w = normal(2, 6, 37), weights(6, 6 // groups, kernel)
     past, results = None, []
     for chunk in torch.from_numpy(x).tensor_split(CUTS, dim=2):
-        y, past = convops.torch.causal_conv1d(chunk, torch.from_numpy(w), None, past, dilation, groups)
+        y, past = convops.torch.causal_conv1d(
+            chunk, torch.from_numpy(w), None, past, dilation, groups
+        )
         results.append(y)
     close(torch.cat(results, dim=2), whole_sequence(x, w, dilation, groups))
 
 
-@pytest.mark.parametrize("past", ["", ", past"])
-def test_onnx_runtime_hands_over_a_causal_conv(past):
+@pytest.mark.parametrize(("past", "dilation"), [("", 1), (", past", 1), (", past", 2)])
+def test_onnx_runtime_hands_over_a_causal_conv(past, dilation):
     model = parse(
-        f"""(float[2,6,t] x, float[2,6,3] past) => (float[2,6,t] y, float[2,6,3] present) {{
-        y, present = com.microsoft.CausalConvWithState<activation="silu">(x, w, b{past}) }}""",
+        f"""(float[2,6,t] x, float[2,6,k] past) => (float[2,6,t] y, float[2,6,k] present) {{
+        y, present = com.microsoft.CausalConvWithState<activation="silu", dilation={dilation}>
+            (x, w, b{past}) }}""",
         w=weights(6, 1, 4),
         b=normal(6),
     )
     model.opset_import.append(onnx.helper.make_opsetid("com.microsoft", 1))
     ours, theirs = plugin(model), stock(model)
     for length in (1, 11):
-        feed = {"x": normal(2, 6, length), "past": normal(2, 6, 3, seed=1)}
+        feed = {"x": normal(2, 6, length), "past": normal(2, 6, 3 * dilation, seed=1)}
         assert_close(ours.run(None, feed), theirs.run(None, feed))
     assert checked_groups(model, feed) == [["causal_conv"]]

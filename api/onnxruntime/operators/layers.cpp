@@ -64,11 +64,19 @@ void global_average_pool(Translation& t) {
 
 void causal_conv(Translation& t) {
     require(t.integer("ndim", 1) == 1, "it is not one-dimensional");
-    require(t.integer("state_window", 0) == 0, "it keeps several states");
+    require(t.integer("channels_last", 0) == 0, "it is channels-last");
+    require(t.integer("state_window", 0) == 0 && t.integer("state_update_capacity", 0) == 0,
+            "it keeps several states");
+    require(t.integer("state_length", 0) == 0 && t.integer("state_channels_last", -1) <= 0,
+            "its state has a shape of its own");
+    require(t.integer("input_channel_offset", 0) == 0 && t.integer("input_channels", 0) == 0,
+            "it reads a slice of the channels");
     require(t.rank(1) == 3 && t.input(1).shape->front() > 0,
             "the shape of its weights is not known");
     t.emit("causal_conv", {t.operand(0), t.operand(1), t.operand(2), t.operand(3)},
-           {{"groups", t.input(1).shape->front()}, {"activation", t.text("activation", "none")}});
+           {{"groups", t.input(1).shape->front()},
+            {"dilation", t.integer("dilation", 1)},
+            {"activation", t.text("activation", "none")}});
 }
 
 void global_max_pool(Translation& t) {
