@@ -20,7 +20,7 @@ void add_large_mma_gemms(GemmKernels& kernels) {
         GemmTile{.unit = kMma, .m = 128, .n = 256, .k = 32, .stages = 4, .warps_n = 4},
         GemmTile{.unit = kMma, .m = 256, .n = 64, .k = 32, .stages = 4, .warps_m = 4, .warps_n = 1},
         GemmTile{.unit = kMma, .m = 128, .n = 128, .k = 32, .stages = 3},
-        GemmTile{.unit = kMma, .m = 128, .n = 128, .k = 64, .stages = 3}>(kernels);
+        GemmTile{.unit = kMma, .m = 128, .n = 128, .k = 64, .stages = 3, .warps_n = 4}>(kernels);
     // clang-format on
 }
 

@@ -90,6 +90,9 @@ def amd_image_kernels(image: Path) -> Iterator[Kernel]:
     for name, listing in sections(output(llvm("llvm-objdump"), "-d", image), r"\w+ <(\w+)>:"):
         if name in usage:
             stack, registers = map(int, usage[name])
+            # Clang leaves a frame for scalar registers that it ends up keeping in vector lanes.
+            if not re.search(r"\b(scratch|buffer)_(load|store)", listing):
+                stack = 0
             yield Kernel(architecture, demangled(name), registers, stack, parse_amdgcn(listing))
 
 

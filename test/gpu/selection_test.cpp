@@ -8,13 +8,20 @@
 namespace convops::test {
 namespace {
 
+// The quantized depthwise kernels sum in f32, which is exact only so far.
+bool may_be_generic(const Problem& problem) {
+    constexpr int64_t kMostExactTaps = 514;
+    return is_int8(problem.dtype()) && problem.reads_weights() &&
+           problem.groups == problem.x.channels() && problem.taps() > kMostExactTaps;
+}
+
 void check_choices(const Json& layer) {
     const Problem problem = resolve_json(layer).problem;
     if (!gpu::is_built(problem.dtype())) return;
     for (const Context& context : gpu_contexts()) {
         const InstanceId& id = select(context, problem, {}).candidate.instance->id();
         INFO(layer.dump() << " on " << context.device->info().name << ": " << id.variant);
-        REQUIRE(id.variant != "generic");
+        if (!may_be_generic(problem)) REQUIRE(id.variant != "generic");
         REQUIRE(std::string(id.isa) != "sm90a");
         REQUIRE(!id.variant.starts_with("tf32"));
     }

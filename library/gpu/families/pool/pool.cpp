@@ -139,7 +139,8 @@ PoolFamily::PoolFamily(const Request& request, const Config& config)
 Requirements PoolFamily::requirements() const {
     const PoolTile& tile = config_.tile;
     const auto& [d, h, w] = problem_.axes;
-    const int channels = tile.channels(size_of(problem_.dtype()));
+    const double channels =
+        real(std::min<int64_t>(tile.channels(size_of(problem_.dtype())), problem_.x.channels()));
     const double rounds =
         tile.backward ? problem_.work() / real(std::max<int64_t>(problem_.x.size(), 1))
                       : real(d.kernel * ceil_div(h.kernel, tile.h) * ceil_div(w.kernel, tile.w));
