@@ -66,9 +66,12 @@ TEST_CASE("a bad node's message names it and the rule", "[graph]") {
     CHECK_HOLDS(verdict("concat", R"("x","w")"), "must differ only in axis 1");
     CHECK_HOLDS(verdict("transpose", R"("x")", R"(,"axes":[0,1,1,2])"), "names axis 1 twice");
     CHECK_HOLDS(verdict("reshape", R"("w")", R"(,"shape":[5,-1])"), "the 216 elements of x");
-    CHECK_HOLDS(verdict("pad", R"("x")", R"(,"pad":[0,0,1,1],"mode":"mirror")"), "one of zeros, reflect");
-    CHECK_HOLDS(verdict("pad", R"("x")", R"(,"pad":[0,0,1,-1],"mode":"reflect")"), "must be at least 0 with reflect padding");
-    CHECK_HOLDS(verdict("pad", R"("x")", R"(,"pad":[0,0,1,99],"mode":"circular")"), "pad[3] (99) must be at most");
+    CHECK_HOLDS(verdict("pad", R"("x")", R"(,"pad":[0,0,1,1],"mode":"mirror")"),
+                "one of zeros, reflect");
+    CHECK_HOLDS(verdict("pad", R"("x")", R"(,"pad":[0,0,1,-1],"mode":"reflect")"),
+                "must be at least 0 with reflect padding");
+    CHECK_HOLDS(verdict("pad", R"("x")", R"(,"pad":[0,0,1,99],"mode":"circular")"),
+                "pad[3] (99) must be at most");
     CHECK_HOLDS(verdict("matmul", R"("x","x")"), "unsupported");
     const std::string relu = R"({"op":"relu","inputs":["x"],"outputs":["y"]})";
     CHECK_HOLDS(verdict(graph_of(relu + "," + relu)),

@@ -1,4 +1,4 @@
-"""What each release in test/abi promised to Python programs and to scripts, and its stored graphs."""
+"""What each release in test/abi promised to Python programs and scripts, and its stored graphs."""
 
 import copy
 import json
