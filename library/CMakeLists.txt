@@ -114,6 +114,11 @@ target_link_libraries(convops_cpu PUBLIC convops_core PRIVATE OpenMP::OpenMP_CXX
 # Verification scans every output, and a graph every weight, which is worth vectorising.
 target_compile_options(convops_core PRIVATE
   $<$<AND:$<CONFIG:Release>,$<CXX_COMPILER_ID:GNU>>:-fvect-cost-model=dynamic>)
+# Sanitized builds are unoptimised, and their tests would spend nearly all their time in these.
+if(CONVOPS_SANITIZE MATCHES address AND NOT CONVOPS_SANITIZE MATCHES fuzzer)
+  set_source_files_properties(core/verify/reference.cpp cpu/families/catalog.cpp
+                              PROPERTIES COMPILE_OPTIONS -O1)
+endif()
 convops_compile_by_folder(convops_core convops_cpu)
 
 if(NOT CONVOPS_GPU STREQUAL "NONE")

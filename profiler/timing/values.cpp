@@ -17,15 +17,14 @@ std::vector<uint16_t> random_words(int32_t dtype, int64_t bytes, int64_t seed) {
     std::vector<uint16_t> words((bytes + 1) / 2);
     for (size_t i = 0; i < words.size(); ++i) {
         const auto bits = static_cast<uint16_t>(random() >> 8);
-        if (dtype == CONVOPS_U8) {
-            words[i] = bits;
-        } else if (dtype == CONVOPS_S8) {
+        if (dtype == CONVOPS_S8) {
             words[i] = (bits & 0x7f7f) | (bits & 0x4040) << 1;  // each sign bit repeats the next
         } else if (dtype == CONVOPS_S32) {
             words[i] = i % 2 == 0 ? bits & 0xfff : 0;
         } else if (dtype == CONVOPS_F16) {
             words[i] = (bits & 0x8000) | (0x3400 + (bits & 0x7ff));
-        } else if (dtype == CONVOPS_BF16 || i % 2 == 1) {  // the upper half of an f32 is a bf16
+        } else if (dtype == CONVOPS_BF16 || (dtype == CONVOPS_F32 && i % 2 == 1)) {
+            // The upper half of an f32 is a bf16.
             words[i] = (bits & 0x8000) | (0x3e80 + (bits & 0xff));
         } else {
             words[i] = bits;

@@ -166,7 +166,8 @@ TEST_CASE("a timing rotates every operand, and leaves the bench's own alone", "[
     TestBench::Entry entry = bench.enter(plan);
     auto* result = static_cast<uint16_t*>(entry.buffers.y);
     *result = GuardedBuffer::kPoison;
-    CHECK(ColdTimer(*context.device, resolved->problem, std::move(entry), 1).time(1) > 0);
+    ColdTimer timer(*context.device, resolved->problem, std::move(entry), 1);
+    CHECK(timer.time(1) > 0);
     CHECK(*result == GuardedBuffer::kPoison);
 }
 

@@ -38,17 +38,15 @@ void Walk::check(const Case& test_case) {
     INFO(test_case.problem.dump() << " with " << options.threads << " threads, seed "
                                   << test_case.setup.seed);
 
+    std::vector<Candidate> candidates = find_candidates(context_, problem, options);
+    if (sampling_) candidates = of_new_families(std::move(candidates));
+    if (candidates.empty()) return;
+
     const TestBench bench(*context_.device, problem, test_case.setup);
-    std::set<std::string> families;
     std::map<int64_t, std::string> formats;
     std::vector<std::byte> first_result;
-    for (const Candidate& candidate : find_candidates(context_, problem, options)) {
-        const std::string& name = candidate.instance->name();
-        if (sampling_ &&
-            !families.insert(name.substr(0, name.find_last_not_of("0123456789x"))).second) {
-            continue;
-        }
-        INFO(name);
+    for (const Candidate& candidate : candidates) {
+        INFO(candidate.instance->name());
         const Plan plan(context_, resolved, options, {candidate, Source::kNamed});
         const TestBench::Entry entry = bench.enter(plan);
         bench.run(entry);
@@ -67,6 +65,15 @@ void Walk::check(const Case& test_case) {
         REQUIRE(std::isfinite(candidate.requirements.seconds));
         reached_.insert(candidate.instance);
     }
+}
+
+std::vector<Candidate> Walk::of_new_families(std::vector<Candidate> candidates) {
+    std::erase_if(candidates, [&](const Candidate& candidate) {
+        const std::string& name = candidate.instance->name();
+        const std::string family = name.substr(0, name.find_last_not_of("0123456789x"));
+        return !sampled_families_.insert(family).second;
+    });
+    return candidates;
 }
 
 void Walk::check_file(const std::string& path) {

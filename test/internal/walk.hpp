@@ -20,7 +20,8 @@ public:
     // The thread count and the packing vary from one case to the next.
     void check(const Case& test_case);
 
-    // One instance of each family, in one dtype and layout of each line and direction.
+    // Draws one dtype and layout for each line and direction, and checks an instance of each family
+    // that has not yet been checked in those.
     void check_sample(const std::string& path);
 
     // Each problem of a file in every direction, dtype and layout, with and without its optional
@@ -39,7 +40,10 @@ public:
     std::vector<std::string> unreached(bool quantized = false) const;
 
 private:
+    std::vector<Candidate> of_new_families(std::vector<Candidate> candidates);
+
     const Context& context_;
+    std::set<std::string> sampled_families_;
     std::set<const Instance*> reached_;
     int64_t cases_ = 0;
     bool sampling_ = false;

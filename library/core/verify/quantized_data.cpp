@@ -37,7 +37,8 @@ public:
 private:
     void write_epilogue(bool is_uniform) {
         const bool ties = fill_ == Fill::kTies;
-        const auto terms = static_cast<float>(p_.taps() * p_.source().channels() / p_.groups);
+        const int64_t group_channels = p_.source().channels() / p_.groups;
+        const auto terms = static_cast<float>(p_.taps() * group_channels);
         float sum_spread = kCodeSpread;
         if (p_.is_conv()) sum_spread *= kCodeSpread * (is_uniform ? 4 * terms : std::sqrt(terms));
         // Runtimes often fold the output's scale into the others, which kernels may notice.

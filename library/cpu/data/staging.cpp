@@ -178,8 +178,9 @@ void stage_padded(const Isa& isa, const Problem& problem, const void* x, const V
 void fill(const Isa& isa, float value, const View& local, const Box& box) {
     if (value != 0) return stage(isa, {&value}, local, box);
     Matrices<2>({&local, &local}, box).for_each([](const Block& block, const auto&) {
-        for (int64_t r = 0; r < block.rows; ++r)
+        for (int64_t r = 0; r < block.rows; ++r) {
             std::fill_n(block.data + r * block.pitch, block.columns, 0.0F);
+        }
     });
 }
 

@@ -63,7 +63,7 @@ public:
     // bind(params, operands) sets the pointers. It outlives the family, and must not allocate.
     template <class Params, class Bind>
     void add(const Kernel<Params>& kernel, const Grid& grid,
-             const std::type_identity_t<Params>& params, Bind bind) const {
+             const std::type_identity_t<Params>& params, const Bind& bind) const {
         runtime::load(kernel.entry, grid.shared_bytes);
         list_.entries_.push_back({frame_, [=](const Operands& operands, const Queue& queue) {
                                       Params bound = params;

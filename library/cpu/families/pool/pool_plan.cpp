@@ -112,9 +112,10 @@ Cycles Pool::cycles() const {
         // Every lane takes as many taps as any has. A gradient picks its indices as well.
         const double shuffles =
             (axes_[2].advance() > 1 ? 4 : 2) * (op_ == PoolOp::kMaxGradient ? 2 : 1);
-        if (problem_.writes_x())
+        if (problem_.writes_x()) {
             taps *= real(axes_[2].max_taps() * width) /
                     real(std::min(problem_.axes[2].kernel, width) * problem_.y.dims[kW]);
+        }
         vectors = rows * real(channels * ceil_div(width, pixels_per_vector()));
         per_tap =
             1 + shuffles + kTapLanesCycles / real(std::min(config_.kernel.shape.mr, channels));

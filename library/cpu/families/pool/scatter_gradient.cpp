@@ -57,8 +57,9 @@ void add_run(const IndexedRun& run, const float* values, const int64_t* indices,
             is_inside = is_inside && run.rows.contains(row);
             offset += row * run.steps[kH];
         }
-        if (is_inside && columns->contains(column))
+        if (is_inside && columns->contains(column)) {
             sums[offset + column * run.steps[kW]] += *values;
+        }
         values += run.value_step;
         indices += run.index_step;
         sums += run.sum_step;

@@ -16,6 +16,7 @@ struct AsyncProducer {
     static constexpr int kRegisters = 88;
     static constexpr bool kNeedsProxyFence = true;
 
+    // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): p is the kernel's own parameter
     CONVOPS_DEVICE static const GemmParams& gemm(const Params& p) { return p; }
 
     CONVOPS_DEVICE static void run(const Params& p) {
