@@ -116,7 +116,9 @@ Sizes Net::shape(const std::string& name) const {
     for (const auto& [known, array] : inputs_) {
         if (known == name) return array.dims;
     }
-    const GraphPlan made(context, graph({name}));
+    // One thread, as ThreadSanitizer cannot see OpenMP's barriers.
+    const GraphPlan made(context, graph({name}),
+                         {.struct_size = sizeof(convops_graph_plan_options), .threads = 1});
     const convops_tensor_info tensor = made.tensor(std::ssize(inputs_));
     return {tensor.dims, tensor.dims + tensor.rank};
 }
