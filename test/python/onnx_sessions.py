@@ -47,8 +47,11 @@ def open_session(model, options):
     return onnxruntime.InferenceSession(source, options, enable_fallback=False)
 
 
-def stock(model):
-    return open_session(model, onnxruntime.SessionOptions())
+def stock(model, *, exact_sums=False):
+    """Without VNNI, its sums of bytes saturate unless they are asked to be exact."""
+    options = onnxruntime.SessionOptions()
+    options.add_session_config_entry("session.x64quantprecision", str(int(exact_sums)))
+    return open_session(model, options)
 
 
 def plugin(model, *, alone=False, optimize=True, threads=0, log=WARNINGS, **settings):
@@ -77,5 +80,5 @@ def checked_groups(model, feed, tolerance=1e-5, **settings):
     with tempfile.TemporaryDirectory() as folder:
         ours = plugin(model, graph_folder=folder, **settings).run(None, feed)
         graphs = [json.loads(path.read_text()) for path in sorted(Path(folder).glob("*.json"))]
-    assert_close(ours, stock(model).run(None, feed), tolerance)
+    assert_close(ours, stock(model, exact_sums=True).run(None, feed), tolerance)
     return [[node["op"] for node in graph["nodes"]] for graph in graphs]

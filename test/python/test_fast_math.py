@@ -14,7 +14,7 @@ def losses(math):
     layers += [nn.SiLU(), nn.ConvTranspose2d(64, 32, 4, 2, 1), nn.AvgPool2d(2)]
     model = convops.torch.convert(nn.Sequential(*layers))
     convops.torch.set_math(math)
-    optimizer = torch.optim.SGD(model.parameters(), lr=0.5, momentum=0.9)
+    optimizer = torch.optim.SGD(model.parameters(), lr=1, momentum=0.9)
     images = torch.randn(4, 32, 24, 24).contiguous(memory_format=torch.channels_last)
     history = []
     for _ in range(25):
