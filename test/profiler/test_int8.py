@@ -1,5 +1,8 @@
 """Quantized problems in the readers, the commands and the race against oneDNN."""
 
+import re
+from pathlib import Path
+
 import pytest
 from conftest import assert_has
 
@@ -69,5 +72,10 @@ def test_every_operation_is_compared_with_onednn(profiler, dtype):
     race = ("--against", "onednn", "--rounds", "1", "--threads", "1")
     rows = profiler.rows("bench", file, *race, "--dtype", dtype)
     assert len(rows) == len(LAYERS)
-    for row in rows:
-        assert row["ratio"] > 0, row
+    # oneDNN's transposed convolution of s8 is inexact on AVX-512 without VNNI.
+    is_inexact = dtype == "s8" and "vnni" not in Path("/proc/cpuinfo").read_text()
+    for layer, row in zip(LAYERS, rows, strict=True):
+        if is_inexact and layer.get("op") == "conv_transpose" and "ratio" not in row:
+            assert re.search("oneDNN .* is wrong: .* is 0 from the reference", row["peer"])
+        else:
+            assert row["ratio"] > 0, row
