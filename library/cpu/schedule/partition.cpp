@@ -31,10 +31,11 @@ Partition::Partition(const Work& work, const Request& request)
                        fewest_parts(work.channels), fewest_parts(work.columns)};
     const int64_t fewest = coarsest.tasks() * work.copies;
     cut_ = coarsest;
-    for (int64_t workers = threads_; work.cycles / real(workers) < least_cycles_;
+    consider(coarsest, 1);
+    for (int64_t workers = threads_;
+         workers > 1 && work.cycles / real(workers) + kForkJoinCycles < least_cycles_;
          workers = ceil_div(workers, 2)) {
         consider(coarsest, workers);
-        if (workers == 1) break;
         for (int64_t round = 0; round <= kMostExtraRounds && fewest < kManyTasks * workers;
              ++round) {
             search(coarsest, workers, (round_up(fewest, workers) + round * workers) / work.copies);
