@@ -125,8 +125,8 @@ double FastConv::wait_cycles(double box_tiles, double busy_cycles) const {
         real(tiling_.products() * geometry_.source.channels() * size_of(DType::kF32));
     const double weight_bytes = tile_bytes * real(panels_ * nr_);
     const double exposed = std::min(kPrefetchingRows / box_tiles, 1.0);
-    double cycles = weight_wait_cycles(weight_bytes, boxes, busy_cycles, cpu_) +
-                    exposed * weight_bytes / cpu_.memory_bytes_per_cycle;
+    double cycles = exposed * weight_wait_cycles(weight_bytes, boxes, 0, cpu_) +
+                    (1 - exposed) * weight_wait_cycles(weight_bytes, boxes, busy_cycles, cpu_);
     if (box_tiles * tile_bytes / real(copies()) > real(cpu_.l3_bytes) / 4) {
         const double trips = real(2 + ceil_div(panels_, nc_panels_));
         cycles +=
