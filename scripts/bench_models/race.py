@@ -2,17 +2,14 @@
 
 import statistics
 import sys
-import time
 from dataclasses import dataclass
 
 import numpy as np
 
 from bench_models.routes import ROUTES, Setup, Step
+from bench_models.timing import time_turn
 from bench_models.workload import Workload
 
-TURN_SECONDS = 0.2
-# After a turn, a runtime's idle threads spin for about this long, and would slow the next.
-SETTLE_SECONDS = 0.15
 # The relative error of the output that f32 may have, in any order of summing.
 F32_TOLERANCE = 1e-3
 # In fewer bits, random weights magnify rounding to a few tenths. Unrelated outputs differ by 1.4.
@@ -49,18 +46,6 @@ def _check_agreement(label: str, steps: dict[str, Step], setup: Setup) -> None:
             print(f"{label}: {route} is within {error:.1e} of {first}", file=sys.stderr)
 
 
-def _time_turn(step: Step) -> float:
-    """The median of the steps that fill one turn, in ms, after one to warm up."""
-    time.sleep(SETTLE_SECONDS)
-    step()
-    seconds: list[float] = []
-    while sum(seconds) < TURN_SECONDS:
-        start = time.perf_counter()
-        step()
-        seconds.append(time.perf_counter() - start)
-    return statistics.median(seconds) * 1e3
-
-
 def race(label: str, workload: Workload, routes: list[str], setup: Setup, turns: int) -> Result:
     steps = {
         name: ROUTES[name].make_step(workload, setup)
@@ -71,5 +56,5 @@ def race(label: str, workload: Workload, routes: list[str], setup: Setup, turns:
     turn_ms: dict[str, list[float]] = {name: [] for name in steps}
     for _ in range(turns):
         for name, step in steps.items():
-            turn_ms[name].append(_time_turn(step))
+            turn_ms[name].append(time_turn(step))
     return Result(label, turn_ms)
