@@ -1,5 +1,6 @@
 // Pooling tiles, for every instruction set.
-#include "cpu/kernels/pool/pool.hpp"
+#include "cpu/kernels/pool/interleaved.hpp"
+#include "cpu/kernels/pool/planar.hpp"
 #include "cpu/kernels/pool/window_pool.hpp"
 
 namespace convops::cpu::CONVOPS_ISA {

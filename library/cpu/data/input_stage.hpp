@@ -40,6 +40,15 @@ public:
         return local;
     }
 
+    // Stages `inside` within `reach`, the rest of which is zeros. The layout must be of f32.
+    View fetch_padded(const View& operand, const Box& reach, const Box& inside,
+                      std::byte* scratch) const {
+        const View local = layout_.view(staged_.in(scratch), reach);
+        fill_around(isa_, 0, local, reach, inside);
+        stage(isa_, operand, local, inside);
+        return local;
+    }
+
 private:
     const Isa& isa_;
     LocalLayout layout_;

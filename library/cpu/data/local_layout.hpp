@@ -10,6 +10,11 @@ struct LocalLayout {
     DType dtype = DType::kF32;
     int64_t channel_multiple = 1;  // each pixel has room for a multiple of this many channels
 
+    // For a kernel with channels in its lanes that reads any floating-point type where it lies.
+    static LocalLayout as_stored(const Tensor& tensor) {
+        return {.dtype = is_contiguous(tensor, kC) ? tensor.dtype : DType::kF32};
+    }
+
     View view(void* data, const Box& box) const {
         if (lanes == kW) return View::planar(static_cast<float*>(data), box);
         const int64_t pitch = friendly_pitch(round_up(box[kC].size(), channel_multiple), dtype);

@@ -46,11 +46,14 @@ OutputStage::OutputStage(const Isa& isa, const Problem& problem, Dim lanes, Visi
     : isa_(isa), layout_{.lanes = lanes} {
     const Tensor& result = problem.result();
     if (problem.slopes.present()) visits = Visits::kPlain;  // a TileStore has no slopes
+    if (visits == Visits::kRounded && problem.has_epilogue()) visits = Visits::kPlain;
     const bool has_addend = problem.addend.present();
-    const bool takes_results = visits == Visits::kOne && is_contiguous(result, lanes) &&
+    const bool takes_results = (visits == Visits::kOne || visits == Visits::kRounded) &&
+                               is_contiguous(result, lanes) &&
                                (!has_addend || problem.addend == result);
     in_place_ = meets_needs && (takes_plain_sums(problem, lanes) || takes_results);
-    is_fused_ = visits != Visits::kPlain && (in_place_ || !has_addend);
+    is_fused_ =
+        (visits == Visits::kOne || visits == Visits::kSeveral) && (in_place_ || !has_addend);
     if (!in_place_) cycles_ += real(result.size()) * staging_cycles(isa, result, lanes);
     if (!is_fused_ && problem.has_epilogue()) {
         cycles_ += real(result.size()) * kCopyVectorCycles / real(isa.lanes);

@@ -29,6 +29,7 @@ struct OutputViews {
 // How the micro-kernel visits each result.
 enum class Visits {
     kPlain,    // it only writes or adds f32 sums
+    kRounded,  // it writes whole sums in any dtype, and applies no epilogue
     kSeveral,  // through a TileStore, and it knows which visit is the last
     kOne,      // through a TileStore, with the whole sum
 };

@@ -90,7 +90,10 @@ void add_broadcast(const Rows& rows, const Tables& tables) {
         }
         add_large_layers(rows, kernel, "");
         rows.add<IgemmConv>("few_inputs", kernel.shape, {IgemmConv::for_few_inputs, {kernel}});
-        if (kernel.vectors() == 1 || kernel.multiplies_pairs()) continue;
+        if (kernel.multiplies_pairs()) continue;
+        rows.add<IgemmConv>("padded", kernel.shape,
+                            {IgemmConv::for_small_images, {kernel}, PassOrder::kPadded});
+        if (kernel.vectors() == 1) continue;
         rows.only(Layout::kChannelsFirst).add<PlanarConv>("planar", kernel.shape, kernel);
         for (const auto& [family, points] : kWinogradFamilies) {
             rows.add<FastConv>(family, kernel.shape, {tables.fast, points, kernel});

@@ -85,6 +85,13 @@ inline double staging_cycles(const Isa& isa, const Tensor& tensor, Dim dim) {
     return transposes ? kTransposeVectorCycles / real(isa.lanes) : kGatherElementCycles;
 }
 
+// A transposition takes as long for a few channels as for a vector of them, unless they are so few
+// that shuffles take them. This is the factor on its cost for each element.
+inline double narrowness(const Isa& isa, const Tensor& tensor, int64_t channels) {
+    const bool by_shuffles = tensor.strides[kW] <= kMostInterleavedByShuffles;
+    return by_shuffles ? 1 : std::max(real(isa.lanes) / real(channels), 1.0);
+}
+
 // The wait for bytes that come from the shared cache.
 inline double streaming_cycles(double bytes, const CpuHardware& cpu) {
     return kExposedShare * bytes / cpu.l3_bytes_per_cycle;

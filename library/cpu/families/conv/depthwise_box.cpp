@@ -38,6 +38,8 @@ int64_t DepthwiseBox::box_channels() const {
             std::clamp<int64_t>(kPlanarFloats / geometry_.source.plane_size(), 1, kMostPlanes);
         return round_up(planes, isa().lanes);
     }
+    // The weights of a very large window fill L1 by themselves.
+    if (vector_floats() * size_of(DType::kF32) > cpu_.l1_bytes / 4) return isa().lanes;
     if (input_.in_place()) return round_up(problem_.groups, isa().lanes);
     return problem_.taps() >= kLargeWindow ? kMostStagedForLargeWindows : kMostStaged;
 }

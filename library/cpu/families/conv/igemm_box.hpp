@@ -18,6 +18,9 @@ enum class PassOrder {
     kByRegion,
     // A pass is one tap, summed into memory. Small images keep full tiles at their borders.
     kByTap,
+    // A pass is a whole phase, on a source that is staged with its padding. This is for images that
+    // are nearly all border.
+    kPadded,
 };
 
 struct IgemmBlocking {
@@ -64,6 +67,7 @@ public:
             bool operator==(const Loop&) const = default;
         };
 
+        void fetch_source();
         void fetch_block();
         void run_passes(const OutputBox& output);
         void run_pass(const OutputBox& output, const AxisPhases& pass, bool is_first, bool is_last);
@@ -96,6 +100,7 @@ private:
 
     IgemmBlocking choose_blocking(double block_scale, bool has_plain_weights) const;
     Visits visits() const;
+    Coord staged_sizes(const Coord& largest) const;
     PassCounts count_passes(const Coord& largest, int64_t boxes) const;
 
     const Problem& problem_;

@@ -16,7 +16,7 @@ bool lists_single_terms(const Problem& problem, const IgemmKernel& kernel) {
            problem.groups == 1 && run < kLeastRunTerms;
 }
 
-InputStage input_stage(const Problem& problem, const IgemmKernel& kernel) {
+InputStage input_stage(const Problem& problem, const IgemmKernel& kernel, PassOrder order) {
     const Tensor& source = problem.source();
     LocalLayout layout{.dtype = kernel.types.a,
                        .channel_multiple = kernel.multiplies_pairs() ? 2 : 1};
@@ -27,7 +27,8 @@ InputStage input_stage(const Problem& problem, const IgemmKernel& kernel) {
     } else if (lists_single_terms(problem, kernel) && source.strides[kW] == 1) {
         layout = {.lanes = kW};
     }
-    return {*kernel.isa, source, layout, meets_needs, Repeats::of(problem, source)};
+    return {*kernel.isa, source, layout, meets_needs && order != PassOrder::kPadded,
+            Repeats::of(problem, source)};
 }
 
 // The pixels that a dilated window spans along its outer axes, in whole rows and planes.
@@ -51,7 +52,7 @@ IgemmBox::IgemmBox(const Problem& problem, const IgemmKernel& kernel, PassOrder 
       geometry_(problem),
       panels_(problem, geometry_, kernel_),
       has_single_terms_(lists_single_terms(problem, kernel)),
-      input_(input_stage(problem, kernel)),
+      input_(input_stage(problem, kernel, order)),
       blocking_(choose_blocking(block_scale, !request.options.packed_weights)),
       output_(*kernel.isa, problem, kC, visits()) {}
 
@@ -103,7 +104,7 @@ IgemmBlocking IgemmBox::choose_blocking(double block_scale, bool has_plain_weigh
     if (blocking.packs_in_boxes) blocking.box_pixels = result_pixels;
 
     // Sums that are visited again stay in L2 too, and so does what is staged for several groups.
-    const bool stores_once = order_ == PassOrder::kByRegion && blocking.kc >= depth &&
+    const bool stores_once = order_ != PassOrder::kByTap && blocking.kc >= depth &&
                              is_contiguous(problem_.result(), kC) &&
                              (!problem_.addend.present() || problem_.addend == problem_.result());
     if (!stores_once) {
@@ -136,11 +137,19 @@ Visits IgemmBox::visits() const {
     return blocking_.kc >= geometry_.source_per_group ? Visits::kOne : Visits::kSeveral;
 }
 
+Coord IgemmBox::staged_sizes(const Coord& largest) const {
+    Coord sizes = geometry_.source_bound(largest, panels_.source_bound(largest[kC]));
+    for (int a = 0; a < 3 && order_ == PassOrder::kPadded; ++a) {
+        sizes[kD + a] = geometry_.axes[a].reach_bound(largest[kD + a]);
+    }
+    return sizes;
+}
+
 void IgemmBox::reserve(Scratch& scratch, const Coord& largest) {
     const int64_t block_panels = std::min(blocking_.nc_panels, largest[kC]);
     Coord results = largest;
     results[kC] = block_panels * kernel_.shape.nr;
-    input_.reserve(scratch, geometry_.source_bound(largest, panels_.source_bound(largest[kC])));
+    input_.reserve(scratch, staged_sizes(largest));
     output_.reserve(scratch, results);
     if (blocking_.packs_in_boxes) {
         packed_ = scratch.reserve<std::byte>(block_panels * panels_.panel_bytes());
@@ -159,6 +168,12 @@ IgemmBox::PassCounts IgemmBox::count_passes(const Coord& largest, int64_t boxes)
         const Axis& axis = problem_.axes[a];
         const double size = real(largest[kD + a]);
         const double phases = std::min(real(geometry_.axes[a].phase_count()), size);
+        if (order_ == PassOrder::kPadded) {
+            counts.tap_visits *= real(geometry_.axes[a].result_size()) / real(axis.out) /
+                                 real(geometry_.axes[a].phase_count());
+            counts.passes *= phases;
+            continue;
+        }
         const int64_t padding =
             std::max<int64_t>(axis.pad, 0) + std::max<int64_t>(axis.overhang(), 0);
         const double reach = real(geometry_.backward ? axis.extent() - 1 : padding);
@@ -184,6 +199,7 @@ Cycles IgemmBox::cycles(const Coord& largest, int64_t boxes, int64_t panel_parts
     constexpr double kSumLanesCycles = 8;  // of one row of the dot kernel
     constexpr double kSegmentCycles = 3;
     constexpr double kListPixelCycles = 2;
+    constexpr double kListTapCycles = 6;
     constexpr double kStarvedStepCycles = 2;
     const KernelShape& shape = kernel_.shape;
     const PassCounts counts = count_passes(largest, boxes);
@@ -221,9 +237,11 @@ Cycles IgemmBox::cycles(const Coord& largest, int64_t boxes, int64_t panel_parts
 
     const double panels = real(panels_.count());
     const double blocks = real(panel_parts * ceil_div(largest[kC], blocking_.nc_panels)) * k_blocks;
-    const double listing =
-        counts.passes * kPassSetupCycles + counts.pixel_visits * kListPixelCycles;
-    const Coord staged = geometry_.source_bound(largest, panels_.source_bound(largest[kC]));
+    const double listed_taps =
+        order_ == PassOrder::kByTap ? 1 : taps * (has_single_terms_ ? real(depth) : 1);
+    const double listing = counts.passes * (kPassSetupCycles + listed_taps * kListTapCycles) +
+                           counts.pixel_visits * kListPixelCycles;
+    const Coord staged = staged_sizes(largest);
     Cycles cycles{
         .arithmetic =
             panels * taps * steps * (counts.tiles * step + starved_passes * kStarvedStepCycles),

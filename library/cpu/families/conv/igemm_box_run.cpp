@@ -16,8 +16,7 @@ void IgemmBox::Runner::compute(const Box& box) {
     const IgemmBlocking& blocking = op_.blocking_;
     const int64_t depth = op_.geometry_.source_per_group;
     box_ = box;
-    source_ = op_.input_.fetch(operand_, op_.geometry_.source_of(box, op_.panels_.sources(box[kC])),
-                               scratch_);
+    fetch_source();
     for (int64_t panel = box[kC].begin; panel < box[kC].end; panel += blocking.nc_panels) {
         block_panels_ = {panel, std::min(panel + blocking.nc_panels, box[kC].end)};
         fetch_block();
@@ -29,6 +28,17 @@ void IgemmBox::Runner::compute(const Box& box) {
         }
         output.finish();
     }
+}
+
+void IgemmBox::Runner::fetch_source() {
+    const Box inside = op_.geometry_.source_of(box_, op_.panels_.sources(box_[kC]));
+    if (op_.order_ != PassOrder::kPadded) {
+        source_ = op_.input_.fetch(operand_, inside, scratch_);
+        return;
+    }
+    Box reach = inside;
+    for (int a = 0; a < 3; ++a) reach[kD + a] = op_.geometry_.axes[a].reach_of(box_[kD + a]);
+    source_ = op_.input_.fetch_padded(operand_, reach, inside, scratch_);
 }
 
 void IgemmBox::Runner::fetch_block() {
@@ -57,8 +67,10 @@ void IgemmBox::Runner::run_passes(const OutputBox& output) {
         run_pass(output, all, true, false);
     }
     const auto for_each = [&](int axis, auto visit) {
-        if (by_tap) return op_.geometry_.axes[axis].for_each_tap(box_[kD + axis], visit);
-        op_.geometry_.axes[axis].for_each_region(box_[kD + axis], visit);
+        const GeometryAxis& along = op_.geometry_.axes[axis];
+        if (by_tap) return along.for_each_tap(box_[kD + axis], visit);
+        if (op_.order_ == PassOrder::kPadded) return along.for_each_phase(box_[kD + axis], visit);
+        along.for_each_region(box_[kD + axis], visit);
     };
     for_each(0, [&](const AxisPhase& d) {
         for_each(1, [&](const AxisPhase& h) {

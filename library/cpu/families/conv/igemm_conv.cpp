@@ -35,6 +35,20 @@ Verdict IgemmConv::for_few_inputs(const Problem& problem, const IgemmKernel& ker
     return check_fills_tile(outputs_per_group(problem), kernel);
 }
 
+Verdict IgemmConv::for_small_images(const Problem& problem, const IgemmKernel& kernel) {
+    constexpr int64_t kMostWindowsAcross = 8;
+    const Axis& width = problem.axes[2];
+    if (problem.padding != Padding::kZeros || width.pad <= 0)
+        return refuse("needs rows padded with zeros");
+    for (const Axis& axis : problem.axes) {
+        if (axis.in > kMostWindowsAcross * axis.extent() || axis.extent() > 3 * axis.in) {
+            return refuse("needs an image from a third of a window to {} windows across",
+                          kMostWindowsAcross);
+        }
+    }
+    return check_fills_tile(outputs_per_group(problem), kernel);
+}
+
 Verdict IgemmConv::for_few_outputs(const Problem& problem, const IgemmKernel&) {
     if (outputs_per_group(problem) < kFewChannels) return accept();
     return refuse("needs fewer than {} outputs per group, not {}", kFewChannels,

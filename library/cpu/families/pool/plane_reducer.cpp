@@ -29,7 +29,11 @@ PlaneReducer::PlaneReducer(const Isa& isa, const Tensor& tensor, const Request& 
     : isa_(isa),
       tensor_(tensor),
       cpu_(request.hardware.cpu),
-      input_(isa, tensor, {.lanes = is_interleaved() ? kC : kW}, has_regular_pixels(tensor)),
+      input_(isa, tensor,
+             is_interleaved() && has_regular_pixels(tensor)
+                 ? LocalLayout::as_stored(tensor)
+                 : LocalLayout{.lanes = is_interleaved() ? kC : kW},
+             has_regular_pixels(tensor)),
       partition_(work(over_batch), request),
       most_channels_(partition_.largest()[kC]) {
     Scratch scratch;
@@ -42,7 +46,8 @@ PlaneReducer::PlaneReducer(const Isa& isa, const Tensor& tensor, const Request& 
 
 // Along a plane, each lane has a sum of its own, and the lanes are added in a tree.
 int64_t PlaneReducer::chunk_pixels() const {
-    return is_interleaved() ? kMostPlainTerms : kMostPlainTerms / 2 * isa_.lanes;
+    if (!is_interleaved()) return kMostPlainTerms / 2 * isa_.lanes;
+    return input_.in_place() ? kMostPlainTerms / 2 * kReducedRows : kMostPlainTerms;
 }
 
 Cycles PlaneReducer::cycles() const {
@@ -53,17 +58,21 @@ Cycles PlaneReducer::cycles() const {
 
 Work PlaneReducer::work(bool over_batch) const {
     constexpr int64_t kMostChannels = 512;
+    constexpr int64_t kMostChannelsInPlace = 2048;
     constexpr int64_t kLeastPlanes = 4;
     const int64_t fitting =
         cpu_.l1_bytes / size_of(DType::kF32) / std::min(chunk_pixels(), tensor_.plane_size());
+    const int64_t most_interleaved = input_.in_place() ? kMostChannelsInPlace : kMostChannels;
     Coord dims = tensor_.dims;
     if (!over_batch) dims[kN] = 1;
     const double totals_bytes = real(tensor_.size() / pixel_count(dims)) * sizeof(double);
     return {
-        .pixels = {.dims = dims, .least = chunk_pixels(), .reread_bytes = 2 * totals_bytes},
+        .pixels = {.dims = dims,
+                   .least = is_interleaved() ? kMostPlainTerms : chunk_pixels(),
+                   .reread_bytes = 2 * totals_bytes},
         .channels = {.extent = tensor_.channels(),
                      .grain = is_interleaved() ? isa_.lanes : kLeastPlanes,
-                     .most = is_interleaved() ? kMostChannels : std::min(fitting, kMostChannels),
+                     .most = is_interleaved() ? most_interleaved : std::min(fitting, kMostChannels),
                      .reread_bytes = is_interleaved() ? bytes_of(tensor_) / 2 : 0},
         .copies = over_batch ? 1 : tensor_.dims[kN],
         .cycles = cycles().total()};
@@ -90,15 +99,15 @@ void PlaneReducer::reduce(const View& operand, const Box& box, Reduction reducti
         for (int64_t i = 0; i < chunks.count(); ++i) {
             const Box chunk = chunks.box(i).moved_by(corner);
             const View view = input_.fetch(operand, chunk, scratch);
-            float* first = view.floats(chunk.first());
             const int64_t pixels = pixel_count(chunk.sizes());
             std::fill_n(chunk_totals, channels, identity_of(reduction));
             if (is_interleaved()) {
                 const int64_t pitch = input_.in_place() ? *pixel_stride(tensor_) : view.strides[kW];
-                isa_.reduce_columns({first, pitch, pixels, channels}, reduction, chunk_totals);
+                isa_.reduce_columns({view.address(chunk.first()), view.dtype, pitch, 1}, pixels,
+                                    channels, reduction, chunk_totals);
             } else {
-                isa_.reduce_rows({first, view.strides[kC], channels, pixels}, reduction,
-                                 chunk_totals);
+                isa_.reduce_rows({view.floats(chunk.first()), view.strides[kC], channels, pixels},
+                                 reduction, chunk_totals);
             }
             merge_into(totals, chunk_totals, channels, reduction);
         }

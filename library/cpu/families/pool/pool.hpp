@@ -29,6 +29,7 @@ private:
 
     const Isa& isa() const { return *config_.kernel.isa; }
     Dim lane_dim() const { return config_.planar ? kW : kC; }
+    bool writes_indices_in_place() const;
     int64_t pixels_per_vector() const;
     Work work() const;
     Cycles cycles() const;
@@ -43,8 +44,9 @@ private:
     Partition partition_;
     Scratch::Array<std::byte> indices_;  // laid out as the staged values beside them
     Scratch::Array<PoolTap> rows_;
+    Scratch::Array<PoolTap> plane_rows_;  // the same in one plane
     Scratch::Array<PoolTap> column_taps_;
-    Scratch::Array<PoolColumn> columns_;
+    Scratch::Array<PoolRun> runs_;
     Scratch::Array<LaneTaps> lane_taps_;
     Scratch::Array<PoolVector> vectors_;
     TaskScheduler scheduler_;

@@ -26,6 +26,9 @@ public:
         return backward_ ? 1 : axis_.stride;
     }
 
+    // Results this far apart have their taps alike, away from the borders.
+    int64_t period() const { return backward_ ? std::min(axis_.stride, axis_.in) : 1; }
+
     int64_t max_taps() const { return backward_ ? axis_.most_readers() : axis_.kernel; }
 
     Range source_of(Range results) const {

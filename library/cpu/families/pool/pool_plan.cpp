@@ -39,8 +39,12 @@ Pool::Pool(const Request& request, const Config& config)
       op_(op_of(problem_)),
       axes_{PoolAxis(problem_, 0), PoolAxis(problem_, 1), PoolAxis(problem_, 2)},
       // Indices are laid out as the values beside them, so those are staged too.
-      input_(isa(), problem_.source(), {.lanes = lane_dim()}, op_ != PoolOp::kMaxGradient),
-      output_(isa(), problem_, lane_dim(), Visits::kPlain, op_ != PoolOp::kMaxWithIndex),
+      input_(isa(), problem_.source(),
+             !config.planar && reads_any_float(op_) ? LocalLayout::as_stored(problem_.x)
+                                                    : LocalLayout{.lanes = lane_dim()},
+             op_ != PoolOp::kMaxGradient),
+      output_(isa(), problem_, lane_dim(), config.planar ? Visits::kPlain : Visits::kRounded,
+              !config.planar || op_ != PoolOp::kMaxWithIndex),
       partition_(work(), request) {
     const Coord box = partition_.largest();
     Coord source_box = box;
@@ -49,20 +53,25 @@ Pool::Pool(const Request& request, const Config& config)
     Scratch scratch;
     input_.reserve(scratch, source_box);
     output_.reserve(scratch, box);
-    if (problem_.indices.present()) {
+    if (problem_.indices.present() && !writes_indices_in_place()) {
         const LocalLayout layout{.lanes = lane_dim()};
         indices_ = scratch.reserve<std::byte>(layout.bytes(problem_.writes_x() ? source_box : box));
     }
     rows_ = scratch.reserve<PoolTap>(axes_[0].max_taps() * axes_[1].max_taps());
+    plane_rows_ = scratch.reserve<PoolTap>(axes_[1].max_taps());
     if (config.planar) {
         const int64_t vectors = ceil_div(box[kW], pixels_per_vector());
         vectors_ = scratch.reserve<PoolVector>(vectors);
         lane_taps_ = scratch.reserve<LaneTaps>(vectors * axes_[2].max_taps());
     } else {
-        columns_ = scratch.reserve<PoolColumn>(box[kW]);
+        runs_ = scratch.reserve<PoolRun>(box[kW]);
         column_taps_ = scratch.reserve<PoolTap>(box[kW] * axes_[2].max_taps());
     }
     scheduler_ = TaskScheduler(partition_, scratch);
+}
+
+bool Pool::writes_indices_in_place() const {
+    return op_ == PoolOp::kMaxWithIndex && !config_.planar && is_contiguous(problem_.indices, kC);
 }
 
 // As many as keep their taps within two vectors of the source.
@@ -81,6 +90,12 @@ Work Pool::work() const {
     const bool is_interleaved = source.strides[kC] == 1;
     int64_t channels = results / (is_interleaved ? kLeastBoxPixels : result.plane_size());
     if (is_interleaved && input_.in_place()) channels = result.channels();
+    // The taps that neighbouring results share, and their indices, stay in L1.
+    if (op_ == PoolOp::kMaxGradient) {
+        const int64_t taps = axes_[0].max_taps() * axes_[1].max_taps() * axes_[2].max_taps();
+        const int64_t fitting = cpu_.l1_bytes / 2 / (2 * taps * size_of(DType::kF32));
+        channels = std::min<int64_t>(channels, std::bit_floor(static_cast<uint64_t>(fitting)));
+    }
     channels = round_up(std::clamp<int64_t>(channels, 1, result.channels()), grain);
     // Of planes, whole ones are better shared out than parts of all.
     const double cut_planes_bytes = is_interleaved ? 0 : bytes_of(source) / real(result.channels());
@@ -99,6 +114,8 @@ Cycles Pool::cycles() const {
     constexpr double kStoreCycles = 3;
     constexpr double kTapAddressCycles = 2;  // these two are shared by a tile's vectors
     constexpr double kTapLanesCycles = 6;
+    constexpr double kCompensationCycles = 3;
+    constexpr int64_t kLeastTileVectors = 2;
     const Tensor& result = problem_.result();
     const int64_t width = result.dims[kW];
     const int64_t channels = result.channels();
@@ -106,8 +123,10 @@ Cycles Pool::cycles() const {
     double taps =
         std::max(real(problem_.taps()) * real(problem_.y.size()) / real(result.size()), 1.0);
     double vectors = rows * real(width * ceil_div(channels, isa().lanes));
-    double per_tap = 1 + kTapAddressCycles / real(std::min(config_.kernel.vectors(),
-                                                           ceil_div(channels, isa().lanes)));
+    double per_tap =
+        1 + kTapAddressCycles /
+                real(std::min(std::max(ceil_div(channels, isa().lanes), kLeastTileVectors),
+                              config_.kernel.vectors()));
     if (config_.planar) {
         // Every lane takes as many taps as any has. A gradient picks its indices as well.
         const double shuffles =
@@ -120,6 +139,7 @@ Cycles Pool::cycles() const {
         per_tap =
             1 + shuffles + kTapLanesCycles / real(std::min(config_.kernel.shape.mr, channels));
     }
+    if (op_ == PoolOp::kLongAverage) per_tap += kCompensationCycles;
     double index_cycles = 0;
     if (problem_.indices.present()) {
         per_tap += op_ == PoolOp::kMaxGradient ? 1 : 2;

@@ -20,20 +20,25 @@ public:
 
         source_ = pool_.input_.fetch(operand_, source_box, scratch_);
         const OutputBox output = pool_.output_.open(views_, box, scratch_);
-        const View indices = LocalLayout{.lanes = pool_.lane_dim()}.view(
-            pool_.indices_.in(scratch_), problem_.writes_x() ? source_box : box);
+        const bool in_place = pool_.writes_indices_in_place();
+        const View indices =
+            in_place ? indices_
+                     : LocalLayout{.lanes = pool_.lane_dim()}.view(
+                           pool_.indices_.in(scratch_), problem_.writes_x() ? source_box : box);
         if (pool_.op_ == PoolOp::kMaxGradient) stage(pool_.isa(), indices_, indices, source_box);
 
         // The tables of a row serve every box of the same columns.
         if (box[kW] != tabled_columns_ || source_.strides[kW] != tabled_step_) {
             tabled_columns_ = box[kW];
             tabled_step_ = source_.strides[kW];
-            table_size_ = pool_.config_.planar ? list_vectors(box[kW]) : list_columns(box[kW]);
+            table_size_ = pool_.config_.planar ? list_vectors(box[kW]) : list_runs(box[kW]);
         }
         pool_rows(box, output.sums(), indices);
 
         output.finish();
-        if (pool_.op_ == PoolOp::kMaxWithIndex) unstage(pool_.isa(), indices, indices_, box);
+        if (pool_.op_ == PoolOp::kMaxWithIndex && !in_place) {
+            unstage(pool_.isa(), indices, indices_, box);
+        }
     }
 
 private:
@@ -50,18 +55,42 @@ private:
         return static_cast<int32_t>((d * problem_.x.dims[kH] + h) * problem_.x.dims[kW] + w);
     }
 
-    int64_t list_columns(Range results) const {
-        PoolColumn* column = pool_.columns_.in(scratch_);
-        PoolTap* tap = pool_.column_taps_.in(scratch_);
-        for (int64_t w = results.begin; w < results.end; ++w, ++column) {
-            *column = {tap, 0, divisor(2, w)};
-            axes_[2].for_each_tap(w, [&](int64_t source) {
-                *tap++ = {source * source_.strides[kW], flat_index(0, 0, source),
-                          weight(2, source)};
-                ++column->tap_count;
-            });
+    // Whether `next`, a run of one pixel, goes on from `run`. The second pixel sets the advance.
+    static bool extend(PoolRun& run, const PoolRun& next) {
+        if (next.tap_count != run.tap_count || next.divisor != run.divisor) return false;
+        if (run.pixels == 1 && run.tap_count > 0) run.advance = next.taps->index - run.taps->index;
+        for (int32_t t = 0; t < run.tap_count; ++t) {
+            if (next.taps[t].index - run.taps[t].index != int64_t{run.pixels} * run.advance ||
+                next.taps[t].weight != run.taps[t].weight) {
+                return false;
+            }
         }
-        return results.size();
+        ++run.pixels;
+        return true;
+    }
+
+    int64_t list_runs(Range results) const {
+        PoolRun* runs = pool_.runs_.in(scratch_);
+        PoolTap* taps = pool_.column_taps_.in(scratch_);
+        const int64_t period = axes_[2].period();
+        int64_t count = 0;
+        for (int64_t phase = 0; phase < std::min(period, results.size()); ++phase) {
+            for (int64_t i = phase; i < results.size(); i += period) {
+                const int64_t w = results.begin + i;
+                PoolRun next{.taps = taps,
+                             .divisor = divisor(2, w),
+                             .first = static_cast<int32_t>(i),
+                             .pixels = 1};
+                axes_[2].for_each_tap(w, [&](int64_t source) {
+                    taps[next.tap_count++] = {source * source_.strides[kW],
+                                              flat_index(0, 0, source), weight(2, source)};
+                });
+                if (i > phase && extend(runs[count - 1], next)) continue;
+                runs[count++] = next;
+                taps += next.tap_count;
+            }
+        }
+        return count;
     }
 
     // Entry t of a vector holds tap t of each of its pixels. Those rise with the lane.
@@ -96,32 +125,44 @@ private:
 
     int64_t list_rows(const Coord& at) const {
         PoolTap* rows = pool_.rows_.in(scratch_);
+        const int64_t corner = source_.offset({at[kN], at[kC]});
+        int64_t heights = 0;
         int64_t count = 0;
+        PoolTap* in_plane = pool_.plane_rows_.in(scratch_);
+        axes_[1].for_each_tap(at[kH], [&](int64_t h) {
+            in_plane[heights++] = {corner + h * source_.strides[kH], flat_index(0, h, 0),
+                                   weight(1, h)};
+        });
         axes_[0].for_each_tap(at[kD], [&](int64_t d) {
-            const float depth_weight = weight(0, d);
-            axes_[1].for_each_tap(at[kH], [&](int64_t h) {
-                rows[count++] = {source_.offset({at[kN], at[kC], d, h, 0}), flat_index(d, h, 0),
-                                 depth_weight * weight(1, h)};
-            });
+            const PoolTap plane{d * source_.strides[kD], flat_index(d, 0, 0), weight(0, d)};
+            for (const PoolTap& row : std::span(in_plane, heights)) {
+                rows[count++] = {plane.offset + row.offset, plane.index + row.index,
+                                 plane.weight * row.weight};
+            }
         });
         return count;
     }
 
     void pool_rows(const Box& box, const View& result, const View& indices) const {
-        PoolArgs args{};
-        args.op = pool_.op_;
-        args.source = static_cast<const float*>(source_.data);
-        args.source_indices = static_cast<const float*>(indices.data);
-        args.rows = pool_.rows_.in(scratch_);
-        args.channels = box[kC].size();
-        args.result_step = result.strides[pool_.config_.planar ? kC : kW];
-        args.source_step = source_.strides[kC];
-        args.columns = pool_.columns_.in(scratch_);
-        args.vectors = pool_.vectors_.in(scratch_);
-        args.count = table_size_;
+        const Dim stepping = pool_.config_.planar ? kC : kW;
+        PoolArgs args{.op = pool_.op_,
+                      .source = source_.data,
+                      .source_dtype = source_.dtype,
+                      .source_indices = static_cast<const float*>(indices.data),
+                      .result_dtype = result.dtype,
+                      .index_dtype = indices.dtype,
+                      .rows = pool_.rows_.in(scratch_),
+                      .channels = box[kC].size(),
+                      .source_step = source_.strides[stepping],
+                      .result_step = result.strides[stepping],
+                      .index_step = indices.strides[stepping],
+                      .runs = pool_.runs_.in(scratch_),
+                      .spacing = static_cast<int32_t>(axes_[2].period()),
+                      .vectors = pool_.vectors_.in(scratch_),
+                      .count = table_size_};
         for_each_row(box, [&](const Coord& at) {
-            args.result = result.floats(at);
-            if (args.op == PoolOp::kMaxWithIndex) args.result_indices = indices.floats(at);
+            args.result = result.address(at);
+            if (args.op == PoolOp::kMaxWithIndex) args.result_indices = indices.address(at);
             args.first_index = flat_index(at[kD], at[kH], at[kW]);
             args.row_count = list_rows(at);
             args.row_divisor = divisor(0, at[kD]) * divisor(1, at[kH]);

@@ -109,7 +109,7 @@ ScatterGradient::ScatterGradient(const Request& request, Config isa)
 
 // A box stays in L2 between its zeros and its sums. The windows at a cut are visited twice.
 Work ScatterGradient::work() const {
-    constexpr int64_t kMostInterleaved = 512;
+    constexpr int64_t kMostInterleaved = 2048;
     constexpr double kElementCycles = 4;
     const Coord& dims = problem_.x.dims;
     const int64_t fitting = cpu_.l2_bytes / 4 / size_of(DType::kF32);

@@ -106,7 +106,7 @@ Work SeparablePool::work() const {
 }
 
 Requirements SeparablePool::requirements() const {
-    constexpr double kRowCycles = 8;
+    constexpr double kRowCycles = 12;
     constexpr double kBorderElementCycles = 1.5;
     const Tensor& result = problem_.result();
     const Coord box = partition_.largest();

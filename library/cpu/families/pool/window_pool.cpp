@@ -36,14 +36,24 @@ bool WindowPool::has_no_gaps(const Tensor& tensor) const {
            (tensor.channels() == 1 || tensor.strides[kC] == tensor.plane_size());
 }
 
+// The operands' own, where the kernel can use both as they lie.
+DType WindowPool::kernel_dtype() const {
+    const bool uses_both = !config_.planar && !problem_.mixes_dtypes() &&
+                           !problem_.has_epilogue() && is_contiguous(problem_.x, kC) &&
+                           is_contiguous(problem_.y, kC);
+    return uses_both ? problem_.x.dtype : DType::kF32;
+}
+
 WindowPool::WindowPool(const Request& request, const Config& config)
     : problem_(request.problem),
       config_(config),
       cpu_(request.hardware.cpu),
       height_(problem_, 1),
       width_(problem_, 2),
-      input_(isa(), problem_.x, {.lanes = lane_dim()}, !config.planar || has_no_gaps(problem_.x)),
-      output_(isa(), problem_, lane_dim(), Visits::kPlain,
+      input_(isa(), problem_.x, {.lanes = lane_dim(), .dtype = kernel_dtype()},
+             !config.planar || has_no_gaps(problem_.x)),
+      output_(isa(), problem_, lane_dim(),
+              kernel_dtype() == DType::kF32 ? Visits::kPlain : Visits::kRounded,
               !config.planar || has_no_gaps(problem_.y)),
       line_pitch_(round_up(problem_.x.dims[kW], kMaxLanes) + 3 * kMaxLanes),
       nothing_floats_(config.planar ? line_pitch_ : problem_.x.channels() + kMaxLanes),
@@ -55,6 +65,7 @@ WindowPool::WindowPool(const Request& request, const Config& config)
     output_.reserve(scratch, box);
     if (config.planar) lines_ = scratch.reserve<float>(box[kC] * box[kH] * line_pitch_);
     nothing_ = scratch.reserve<float>(nothing_floats_);
+    stored_nothing_ = scratch.reserve<std::byte>(nothing_floats_ * size_of(kernel_dtype()));
     row_divisors_ = scratch.reserve<float>(box[kH]);
     column_divisors_ = scratch.reserve<float>(box[kW] + kMaxLanes);
     scheduler_ = TaskScheduler(partition_, scratch);
@@ -85,7 +96,7 @@ Work WindowPool::work() const {
 Cycles WindowPool::cycles() const {
     constexpr double kLineCycles = 10;
     constexpr double kTapVectorCycles = 0.7;
-    constexpr double kTapAddressCycles = 2;
+    constexpr double kTapAddressCycles = 1;
     const Tensor& x = problem_.x;
     const Tensor& y = problem_.y;
     const double side = real(config_.kernel.shape.mr);
@@ -95,9 +106,14 @@ Cycles WindowPool::cycles() const {
     };
     const double by_lines =
         rows * real(y.dims[kC]) * (side * (vectors(x) + vectors(y)) + kLineCycles);
-    const double by_pixels =
-        rows * real(y.dims[kW]) * side * side * (kTapVectorCycles * vectors(y) + kTapAddressCycles);
-    const bool is_ragged = !config_.planar && y.channels() % isa().lanes != 0;
+    // A vector takes the taps of several pixels if they have few channels.
+    const int64_t bunch =
+        std::max<int64_t>((isa().lanes - y.channels()) / (problem_.axes[2].stride * y.channels()),
+                          0) +
+        1;
+    const double by_pixels = rows * real(ceil_div(y.dims[kW], bunch)) * side * side *
+                             (kTapVectorCycles * vectors(y) + kTapAddressCycles);
+    const bool is_ragged = !config_.planar && y.channels() % isa().lanes != 0 && !isa().masks_tails;
     return {.arithmetic = config_.planar ? by_lines : by_pixels,
             .setup = is_ragged ? rows * real(y.dims[kW]) * kPartialVectorCycles : 0,
             .staging = input_.cycles(real(x.size())) + output_.cycles(),
@@ -119,7 +135,10 @@ public:
           views_(problem_, buffers),
           scratch_(scratch) {
         const float nothing = problem_.is_max_pool() ? -std::numeric_limits<float>::infinity() : 0;
-        std::fill_n(pool.nothing_.in(scratch), pool.nothing_floats_, nothing);
+        float* floats = pool.nothing_.in(scratch);
+        std::fill_n(floats, pool.nothing_floats_, nothing);
+        pool.isa().store({floats, 0, 1, pool.nothing_floats_},
+                         {pool.stored_nothing_.in(scratch), pool.kernel_dtype(), 0, 1});
         std::fill_n(pool.column_divisors_.in(scratch) + problem_.y.dims[kW], kMaxLanes, 1.0F);
         list_divisors(pool.width_, {0, problem_.y.dims[kW]}, pool.column_divisors_);
     }
@@ -148,12 +167,13 @@ public:
         };
         pool_.config_.kernel.run(
             {.is_max = problem_.is_max_pool(),
-             .source = source.floats({box[kN].begin, box[kC].begin}),
-             .result = result.floats(box.first()),
+             .dtype = source.dtype,
+             .source = source.address({box[kN].begin, box[kC].begin}),
+             .result = result.address(box.first()),
              .height = axis(kH, pool_.row_divisors_),
              .width = axis(kW, pool_.column_divisors_),
              .channels = box[kC].size(),
-             .nothing = pool_.nothing_.in(scratch_),
+             .nothing = pool_.stored_nothing_.in(scratch_),
              .lines = pool_.config_.planar ? pool_.lines_.in(scratch_) : nullptr,
              .line_pitch = pool_.line_pitch_,
              .source_plane_step = source.strides[kC],
@@ -165,8 +185,8 @@ public:
 
 private:
     static const float* end_of(const View& view, const Box& box) {
-        return view.floats({box[kN].begin, box[kC].end - 1, 0, box[kH].end - 1, box[kW].end - 1}) +
-               1;
+        const Coord last{box[kN].begin, box[kC].end - 1, 0, box[kH].end - 1, box[kW].end - 1};
+        return view.dtype == DType::kF32 ? view.floats(last) + 1 : nullptr;
     }
 
     void list_divisors(const PoolAxis& axis, Range results, Scratch::Array<float> to) const {

@@ -29,6 +29,7 @@ private:
 
     const Isa& isa() const { return *config_.kernel.isa; }
     Dim lane_dim() const { return config_.planar ? kW : kC; }
+    DType kernel_dtype() const;
     bool has_no_gaps(const Tensor& tensor) const;
     Work work() const;
     Cycles cycles() const;
@@ -44,6 +45,7 @@ private:
     int64_t nothing_floats_;
     Partition partition_;  // its pixels are rows, and its copies images
     Scratch::Array<float> nothing_;
+    Scratch::Array<std::byte> stored_nothing_;  // the same in the kernel's dtype
     Scratch::Array<float> lines_;
     Scratch::Array<float> row_divisors_;
     Scratch::Array<float> column_divisors_;

@@ -86,8 +86,7 @@ Requirements StencilConv::requirements() const {
     double store_cycles = staging_cycles(isa(), result, kW) +
                           (problem_.has_epilogue() ? 2 : 1) * kCopyVectorCycles / real(isa().lanes);
     if (!is_contiguous(result, kW)) {
-        store_cycles *=
-            std::max(real(isa().lanes) / real(box[kC] * geometry_.result_per_group), 1.0);
+        store_cycles *= narrowness(isa(), result, box[kC] * geometry_.result_per_group);
     } else if (geometry_.axes[2].phase_count() > 1) {
         store_cycles = kGatherElementCycles;
     }

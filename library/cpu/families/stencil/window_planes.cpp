@@ -60,10 +60,8 @@ double WindowPlanes::cycles(const Coord& results) const {
     const Tensor& source = geometry_.source;
     double element_cycles = staging_cycles(isa_, source, kW) + kCopyVectorCycles / real(isa_.lanes);
     if (strides_[2] > 1 && source.strides[kC] != 1) element_cycles = kGatherElementCycles;
-    if (!is_contiguous(source,
-                       kW)) {  // a transposition takes as long for a few channels as for many
-        element_cycles *=
-            std::max(real(isa_.lanes) / real(results[kC] * geometry_.source_per_group), 1.0);
+    if (!is_contiguous(source, kW)) {
+        element_cycles *= narrowness(isa_, source, results[kC] * geometry_.source_per_group);
     }
     return real(floats(results)) * (element_cycles + kRowCycles / real(plane_sizes(results)[kW])) +
            real(residues()) * kPassSetupCycles;

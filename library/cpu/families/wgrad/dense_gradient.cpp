@@ -18,6 +18,9 @@ PanelForm choose_form(const Problem& problem, const Kernel<WgradArgs>& kernel, c
                                                                 : PanelForm::kPairRows;
     }
     const bool conflicts = friendly_pitch(tensor.channels()) != tensor.channels();
+    if (tensor.channels() * size_of(DType::kF32) % (4 * kConflictBytes) == 0 && other_tiles > 1) {
+        return PanelForm::kPanels;  // such rows conflict in L2 as well
+    }
     const int64_t many = conflicts ? kManyConflictingReadings : kManyReadings;
     return other_tiles * problem.taps() >= many ? PanelForm::kPanels : PanelForm::kRows;
 }

@@ -17,13 +17,16 @@ PanelStage few_inputs_y_stage(const Problem& problem, const Kernel<WgradArgs>& k
 }  // namespace
 
 Verdict FewInputsGradient::check(const Request& request, const Config& kernel) {
+    constexpr int64_t kMaxRowExtent = 1 << 16;
     const Problem problem = simplified(request.problem);
     const Axis& width = problem.axes[2];
     const int64_t inputs = problem.x_channels_per_group();
     if (inputs >= kFewChannels) {
         return refuse("needs fewer than {} inputs per group, not {}", kFewChannels, inputs);
     }
-    if (width.dilation != 1) return refuse("needs adjacent taps in a row");
+    if (width.dilation > 1 && width.extent() > kMaxRowExtent) {
+        return refuse("needs dilated windows at most {} wide", kMaxRowExtent);
+    }
     if (width.stride > 4 * width.kernel) return refuse("needs windows that are not far apart");
     Verdict verdict = check_fills_tile(problem.y_channels_per_group(), kernel);
     if (verdict) verdict = check_operand_dtype(problem.y, "both activations", kernel.types.b);
@@ -60,6 +63,7 @@ int64_t FewInputsGradient::staged_pixels(const Coord& chunk) const {
 void FewInputsGradient::reserve(Scratch& scratch, const Partition& partition, const Coord& chunk) {
     block_channels_ = round_up(partition.largest()[kC], kernel_.shape.nr);
     staged_x_ = scratch.reserve<float>(staged_pixels(chunk) * problem_.x_channels_per_group());
+    if (is_dilated()) joined_x_ = scratch.reserve<float>(staged_pixels(chunk) * row_size());
     y_.reserve(scratch, chunk);
     segments_ = scratch.reserve<Segment>(chunk[kN] * chunk[kD] * chunk[kH]);
 }
@@ -79,7 +83,8 @@ Cycles FewInputsGradient::cycles(const Partition& partition, const Coord& chunk,
         row_tiles * real(problem_.taps() / problem_.axes[2].kernel) *
         real(problem_.groups * ceil_div(problem_.y_channels_per_group(), shape.nr));
     const double x_pixel =
-        problem_.groups == 1 && problem_.x.is_channels_last() ? 1 : kScatteredPixelCycles;
+        (problem_.groups == 1 && problem_.x.is_channels_last() ? 1 : kScatteredPixelCycles) +
+        (is_dilated() ? real(problem_.axes[2].kernel) * kScatteredPixelCycles : 0);
     const double stagings = real(chunks * problem_.groups * partition.channel_parts());
     return {.arithmetic = tiles * real(pixel_count(problem_.y.dims)) *
                           gemm_step_cycles(kernel_, rows, cpu_) / real(shape.kr),
@@ -104,6 +109,28 @@ View FewInputsGradient::view_of(const Box& weights, float* sums) const {
     return View::local(sums, weights, strides);
 }
 
+// The row of taps of the window that starts at a pixel follows that pixel. Under dilation, each
+// pixel gets a copy of its row for that.
+View FewInputsGradient::stage_x(const void* data, const Box& held, std::byte* scratch) const {
+    const Axis& width = problem_.axes[2];
+    const int64_t inputs = held[kC].size();
+    View x = View::interleaved(staged_x_.in(scratch), held, inputs);
+    stage_padded(isa(), problem_, data, x, held);
+    if (is_dilated()) {
+        // Here H counts the staged pixels, and W their taps.
+        const int64_t starts =
+            std::max<int64_t>(pixel_count(held.sizes()) - (width.extent() - 1), 0);
+        stage(isa(), {x.data, DType::kF32, {0, 1, 0, inputs, width.dilation * inputs}},
+              {joined_x_.in(scratch), DType::kF32, {0, 1, 0, row_size(), inputs}},
+              Box::whole({1, inputs, 1, starts, width.kernel}));
+        x = View::interleaved(joined_x_.in(scratch), held, row_size());
+    }
+    if (kernel_.multiplies_pairs()) {
+        pair_up_panels(isa(), {static_cast<float*>(x.data), held, x.strides[kW], 0}, width.stride);
+    }
+    return x;
+}
+
 void FewInputsGradient::sum(const Task& task, const Box& chunk, const GradientSums& sums,
                             std::byte* scratch) const {
     const Box weights = weights_of(task);
@@ -115,15 +142,11 @@ void FewInputsGradient::sum(const Task& task, const Box& chunk, const GradientSu
     const Box reach =
         windows_of(chunk, problem_.axes).with(kC, {task.copy * inputs, (task.copy + 1) * inputs});
     const Box held = reach.within(problem_.x.dims).with(kW, reach[kW]);
-    const View x = View::interleaved(staged_x_.in(scratch), held, inputs);
-    stage_padded(isa(), problem_, sums.buffers.x, x, held);
-    if (kernel_.multiplies_pairs()) {
-        pair_up_panels(isa(), {staged_x_.in(scratch), held, inputs, 0}, problem_.axes[2].stride);
-    }
+    const View x = stage_x(sums.buffers.x, held, scratch);
 
     Segment* segments = segments_.in(scratch);
     WgradArgs args{.a = x.data,
-                   .a_step = problem_.axes[2].stride * inputs,
+                   .a_step = problem_.axes[2].stride * x.strides[kW],
                    .b_step = y.first.strides[kW],
                    .segments = segments,
                    .accumulate = sums.accumulate};

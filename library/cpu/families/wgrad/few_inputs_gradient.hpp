@@ -30,6 +30,8 @@ public:
 private:
     const Isa& isa() const { return *kernel_.isa; }
     int64_t row_size() const { return problem_.axes[2].kernel * problem_.x_channels_per_group(); }
+    bool is_dilated() const { return problem_.axes[2].dilation > 1; }
+    View stage_x(const void* data, const Box& held, std::byte* scratch) const;
     int64_t staged_pixels(const Coord& chunk) const;
     Box weights_of(const Task& task) const;
     View view_of(const Box& weights, float* sums) const;
@@ -40,6 +42,7 @@ private:
     PanelStage y_;
     int64_t block_channels_ = 0;
     Scratch::Array<float> staged_x_;
+    Scratch::Array<float> joined_x_;
     Scratch::Array<Segment> segments_;
 };
 

@@ -157,8 +157,8 @@ private:
         parallel_items(queue.pool, team, blocks * slices, [&](int64_t item) {
             const Range slice = grained_share(block_floats_, kMaxLanes, slices, item % slices);
             float* first = sums_of(item / slices) + slice.begin;
-            isa_.reduce_columns({first + block_floats_, block_floats_, parts - 1, slice.size()},
-                                Reduction::kSum, first);
+            isa_.reduce_columns({first + block_floats_, DType::kF32, block_floats_, 1}, parts - 1,
+                                slice.size(), Reduction::kSum, first);
             if (slices == 1) finish(item);
         });
         if (slices > 1) {

@@ -20,6 +20,10 @@ using namespace core;
 inline constexpr int kMaxLanes = 16;
 inline constexpr int64_t kCacheLineBytes = 64;
 
+// Up to this many interleaved channels are staged as planes, and back, at the speed of a few
+// copies.
+inline constexpr int kMostInterleavedByShuffles = 4;
+
 // Elements of any type and strides. In a block of floats, i64 indices are held as int32 bits.
 struct Matrix {
     void* data;
@@ -57,6 +61,9 @@ struct EpilogueArgs {
 
 enum class Reduction { kSum, kMax };
 
+// Isa::reduce_columns combines this many rows in a tree, and then that with the totals.
+inline constexpr int kReducedRows = 8;
+
 struct GraphKernels;
 
 struct Isa {
@@ -70,8 +77,9 @@ struct Isa {
     // The columns must be adjacent. Each panel is followed by room for a vector.
     void (*load_panels)(const Matrix& from, const Panels& to);
     void (*apply_epilogue)(const EpilogueArgs& args);
-    // Combines each column into totals[column], or each row into totals[row].
-    void (*reduce_columns)(const Block& block, Reduction reduction, float* totals);
+    // Combines each column into totals[column], or each row into totals[row]. Columns are adjacent.
+    void (*reduce_columns)(const Matrix& from, int64_t rows, int64_t columns, Reduction reduction,
+                           float* totals);
     void (*reduce_rows)(const Block& block, Reduction reduction, float* totals);
     const GraphKernels* graph;
     // Does nothing but multiply-adds for a while, and returns their FLOP count.

@@ -18,10 +18,10 @@ public:
     [[gnu::noinline]] static void run(const DepthwiseArgs& args) {
         for (Rows rows{args.sets, args.source_rows}; rows.set != args.sets + args.set_count;
              ++rows.set) {
-            for_each_tile<kPixels, kTaps>(args.columns,
-                                          [&]<bool kChecked>(int64_t first, Range valid) {
-                                              tile<kChecked>(args, rows, first, valid);
-                                          });
+            for_each_tile<kPixels, kTaps, kStride>(args.columns,
+                                                   [&]<bool kChecked>(int64_t first, Range valid) {
+                                                       tile<kChecked>(args, rows, first, valid);
+                                                   });
             rows.sources += rows.set->source_rows;
         }
     }
@@ -47,28 +47,33 @@ private:
         const float* weights;
         int64_t tap_step;
         const DepthwiseSourceRow& row;
+
+        CONVOPS_INLINE Line from_tap(int64_t tap) const {
+            return {first + tap * step,       step,     lanes, {valid.begin - tap, valid.end - tap},
+                    weights + tap * tap_step, tap_step, row};
+        }
     };
 
-    // Adds a source row to the result rows from kFirst to kLast.
-    template <int kFirst, int kLast, bool kChecked>
+    // Adds kRun taps of a source row to the result rows from kFirst to kLast.
+    template <int kFirst, int kLast, bool kChecked, int kRun = kTaps>
     CONVOPS_INLINE static void slide(const Line& line, Sums& sums) {
-        constexpr int kColumns = (kPixels - 1) * kStride + kTaps;
-        Vec taps[kRows][kTaps];
+        constexpr int kColumns = (kPixels - 1) * kStride + kRun;
+        Vec taps[kRows][kRun];
         CONVOPS_UNROLL
         for (int r = kFirst; r <= kLast; ++r) {
             const float* tap = line.weights + line.row.weights[r];
             CONVOPS_UNROLL
-            for (int t = 0; t < kTaps; ++t, tap += line.tap_step) taps[r][t] = load(tap);
+            for (int t = 0; t < kRun; ++t, tap += line.tap_step) taps[r][t] = load(tap);
         }
         const Element* column = line.first;
         CONVOPS_UNROLL
         for (int i = 0; i < kColumns; ++i, column += line.step) {
             // Hiding the pointer keeps GCC from working out every column's offset on the stack.
             asm("" : "+r"(column));
-            if (is_padding<kTaps, kColumns, kChecked>(i, line.valid)) continue;
+            if (is_padding<kRun, kColumns, kChecked>(i, line.valid)) continue;
             const Vec value = read_channels<kDtype>(column, line.lanes);
             CONVOPS_UNROLL
-            for (int t = i % kStride; t < kTaps; t += kStride) {
+            for (int t = i % kStride; t < kRun; t += kStride) {
                 const int p = (i - t) / kStride;
                 if (i < t || p >= kPixels) continue;
                 CONVOPS_UNROLL
@@ -101,8 +106,13 @@ private:
     CONVOPS_INLINE static void add_to_one_row(const DepthwiseColumns& columns, const Line& line,
                                               Sums& sums) {
         if (line.row.weights[kRow] == kNoTaps) return;
-        if constexpr (kTaps == 0) {
+        if constexpr (kStride == 0) {
             any_window<kChecked>(columns, line, line.weights + line.row.weights[kRow], sums[kRow]);
+        } else if constexpr (kTaps == 0) {
+            for_each_tap_run(columns.taps, (kPixels - 1) * kStride + 1, line.valid,
+                             [&]<int kRun>(int64_t tap) CONVOPS_ALWAYS {
+                                 slide<kRow, kRow, kChecked, kRun>(line.from_tap(tap), sums);
+                             });
         } else {
             slide<kRow, kRow, kChecked>(line, sums);
         }

@@ -13,10 +13,10 @@ struct DepthwiseWgradOf {
 
     static void run(const Args& args) {
         with_window(args.columns, [&]<int kTaps, int kStride>() {
-            for_each_tile<kPixels, kTaps>(args.columns,
-                                          [&]<bool kChecked>(int64_t first, Range valid) {
-                                              tile<kTaps, kStride, kChecked>(args, first, valid);
-                                          });
+            for_each_tile<kPixels, kTaps, kStride>(
+                args.columns, [&]<bool kChecked>(int64_t first, Range valid) {
+                    tile<kTaps, kStride, kChecked>(args, first, valid);
+                });
         });
     }
 
@@ -61,7 +61,7 @@ struct DepthwiseWgradOf {
     [[gnu::noinline]] static void tile(const Args& given, int64_t first, Range valid) {
         const Args args = given;  // a copy, which the stores cannot alias
         const int64_t pixels = kChecked ? args.columns.pixels - first : kPixels;
-        if constexpr (kChecked && kTaps != 0 && kPixels > 1) {
+        if constexpr (kChecked && kStride != 0 && kPixels > 1) {
             // A pixel that is not there must not multiply a NaN, even by zero.
             if (pixels < kPixels) return tile_of_fewer<kTaps, kStride>(args, first, valid);
         }
@@ -80,8 +80,17 @@ struct DepthwiseWgradOf {
             for (int64_t row = 0; row < args.row_count; ++row) {
                 const Element* column = source + args.rows[row].a_offset + c;
                 float* sums = vector_sums + args.rows[row].b_offset;
-                if constexpr (kTaps == 0) {
+                if constexpr (kStride == 0) {
                     any_window(args, column, lanes, valid, pixels, y, sums);
+                } else if constexpr (kTaps == 0) {
+                    const int64_t step = args.columns.source_step;
+                    for_each_tap_run(args.columns.taps, (kPixels - 1) * kStride + 1, valid,
+                                     [&]<int kRun>(int64_t tap) CONVOPS_ALWAYS {
+                                         slide<kRun, kStride, kChecked>(
+                                             column + tap * step, step, lanes,
+                                             {valid.begin - tap, valid.end - tap}, y,
+                                             sums + tap * kLanes);
+                                     });
                 } else {
                     slide<kTaps, kStride, kChecked>(column, args.columns.source_step, lanes, valid,
                                                     y, sums);

@@ -16,7 +16,8 @@ CONVOPS_INLINE bool is_padding(int i, Range valid) {
            ((kChecked || i >= kColumns - kTaps / 2) && i >= valid.end);
 }
 
-// Calls visit.operator()<taps, stride>(). No taps stands for a window that has no code of its own.
+// Calls visit.operator()<taps, stride>(). No taps stands for any number of adjacent ones, and no
+// stride for a window that does not slide.
 template <class Visit>
 CONVOPS_INLINE void with_window(const DepthwiseColumns& columns, Visit visit) {
     const auto is = [&](int64_t taps, int64_t stride) {
@@ -28,13 +29,28 @@ CONVOPS_INLINE void with_window(const DepthwiseColumns& columns, Visit visit) {
     if (is(5, 1)) return visit.template operator()<5, 1>();
     if (is(5, 2)) return visit.template operator()<5, 2>();
     if (is(7, 1)) return visit.template operator()<7, 1>();
+    if (is(columns.taps, 1)) return visit.template operator()<0, 1>();
+    if (is(columns.taps, 2)) return visit.template operator()<0, 2>();
     visit.template operator()<0, 0>();
+}
+
+// Cuts any number of taps into runs of 7, 3 and 1, each of which slides as a window of its own.
+// Calls visit.operator()<run>(first tap) for those that a tile of `reach` columns has off padding.
+template <class Visit>
+CONVOPS_INLINE void for_each_tap_run(int64_t taps, int64_t reach, Range valid, Visit visit) {
+    int64_t tap = valid.begin > reach - 1 ? valid.begin - (reach - 1) : 0;
+    const int64_t end = valid.end < taps ? valid.end : taps;
+    for (; tap + 7 <= end; tap += 7) visit.template operator()<7>(tap);
+    for (; tap + 3 <= end; tap += 3) visit.template operator()<3>(tap);
+    for (; tap < end; ++tap) visit.template operator()<1>(tap);
 }
 
 // Calls visit.operator()<checked>(first pixel, valid) for each tile of a row, where `valid` counts
 // from the tile's first column.
-template <int kPixels, int kTaps, class Visit>
+template <int kPixels, int kTaps, int kStride, class Visit>
 CONVOPS_INLINE void for_each_tile(const DepthwiseColumns& columns, Visit visit) {
+    // Runs of taps do so much for each check that a second copy of their code would not pay.
+    constexpr bool kAlwaysChecked = kTaps == 0 && kStride != 0;
     const int64_t reach =
         (kPixels - 1) * columns.stride + (columns.taps - 1) * columns.dilation + 1;
     for (int64_t p = 0; p < columns.pixels; p += kPixels) {
@@ -42,7 +58,7 @@ CONVOPS_INLINE void for_each_tile(const DepthwiseColumns& columns, Visit visit) 
         const Range valid{columns.valid.begin - column, columns.valid.end - column};
         if (valid.begin <= kTaps / 2 && valid.end >= reach - kTaps / 2 &&
             p + kPixels <= columns.pixels) {
-            visit.template operator()<false>(p, valid);
+            visit.template operator()<kAlwaysChecked>(p, valid);
         } else {
             visit.template operator()<true>(p, valid);
         }

@@ -29,6 +29,11 @@ struct Outer {
         for (int v = 0; v < kVectors; ++v) values[v] = as<Vec>(load<Bits>(b + v * kLanes) & kKept);
         CONVOPS_UNROLL
         for (int r = 0; r < kRows; ++r) {
+            if constexpr (kVectors == 1 && !kIsOdd) {
+                add_broadcast_product(
+                    sums[r][0], reinterpret_cast<const typename Products::A*>(a + r), values[0]);
+                continue;
+            }
             const Vec factor = as<Vec>(as<Bits>(broadcast_word(a + r)) & kKept);
             CONVOPS_UNROLL
             for (int v = 0; v < kVectors; ++v) Products::accumulate(sums[r][v], factor, values[v]);

@@ -2,43 +2,10 @@
 // columns are adjacent, by register transposes where its rows are, and else element by element.
 #pragma once
 
+#include "cpu/kernels/data/transpose.hpp"
 #include "cpu/kernels/simd/codec.hpp"
 
 namespace convops::cpu::CONVOPS_ISA {
-
-// Lane i of the result is lane pick(i) of `low` followed by `high`.
-template <auto kPick, int... kLane>
-CONVOPS_INLINE Vec shuffle(Vec low, Vec high, std::integer_sequence<int, kLane...>) {
-    return __builtin_shufflevector(low, high, kPick(kLane)...);
-}
-
-// Within each four lanes: every other lane of `low` from kFirst, then the same of `high`.
-template <int kFirst>
-constexpr int alternate_in_fours(int i) {
-    return i / 4 * 4 + i % 2 * 2 + kFirst + (i & 2) / 2 * kLanes;
-}
-
-// Runs of kRun lanes, from `low` and `high` by turns: their even runs, or their odd ones.
-template <int kRun, int kFirst>
-constexpr int alternate_runs(int i) {
-    return (i & ~kRun) + kFirst * kRun + (i & kRun) / kRun * kLanes;
-}
-
-// First each 4x4 square, whose shuffles stay within 128 bits and are cheap. Then whole squares.
-template <int kRun = 1>
-CONVOPS_INLINE void transpose(Vec (&square)[kLanes]) {
-    constexpr std::make_integer_sequence<int, kLanes> kAll;
-    constexpr auto kEven = kRun < 4 ? alternate_in_fours<0> : alternate_runs<kRun, 0>;
-    constexpr auto kOdd = kRun < 4 ? alternate_in_fours<1> : alternate_runs<kRun, 1>;
-    CONVOPS_UNROLL
-    for (int i = 0; i < kLanes; ++i) {
-        if ((i & kRun) != 0) continue;
-        const Vec low = square[i];
-        square[i] = shuffle<kEven>(low, square[i + kRun], kAll);
-        square[i + kRun] = shuffle<kOdd>(low, square[i + kRun], kAll);
-    }
-    if constexpr (2 * kRun < kLanes) transpose<2 * kRun>(square);
-}
 
 template <class From, class To>
 struct Copy {
@@ -70,10 +37,71 @@ struct Copy {
         }
     }
 
-    // to[c][r] = from[r][c]. The outer loop is over the caller's lines, each of which is walked to
-    // its end while the hardware prefetches it.
+    // The transposition of rows of at most kPitch columns that lie kPitch apart. Returns how many
+    // it has done, which leaves out the last if that has a gap after it.
+    template <int kPitch>
+    static int64_t split_channels(Source from, Target to, int64_t to_pitch, int64_t rows,
+                                  int64_t columns, From reader) {
+        int64_t r = 0;
+        for (; r + kLanes <= rows - (columns < kPitch ? 1 : 0); r += kLanes) {
+            Vec pixels[kPitch];
+            CONVOPS_UNROLL
+            for (int i = 0; i < kPitch; ++i)
+                pixels[i] = reader.read(from + r * kPitch + i * kLanes, kLanes);
+            CONVOPS_UNROLL
+            for (int c = 0; c < kPitch; ++c) {
+                if (c < columns) To::write(pick_channel(pixels, c), to + c * to_pitch + r, kLanes);
+            }
+        }
+        return r;
+    }
+
+    // The transposition of kPitch rows into pixels with no gaps. Returns how many it has done.
+    template <int kPitch>
+    static int64_t join_channels(Source from, int64_t from_pitch, Target to, int64_t columns,
+                                 From reader) {
+        int64_t c = 0;
+        for (; c + kLanes <= columns; c += kLanes) {
+            Vec planes[kPitch];
+            CONVOPS_UNROLL
+            for (int r = 0; r < kPitch; ++r)
+                planes[r] = reader.read(from + r * from_pitch + c, kLanes);
+            CONVOPS_UNROLL
+            for (int i = 0; i < kPitch; ++i)
+                To::write(interleave(planes, i), to + c * kPitch + i * kLanes, kLanes);
+        }
+        return c;
+    }
+
+    // to[c][r] = from[r][c]. A few interleaved channels take fewer shuffles than a whole square.
+    template <int kPitch = kMostInterleavedByShuffles>
     static void transposed(Source from, int64_t from_pitch, Target to, int64_t to_pitch,
                            int64_t rows, int64_t columns, bool rows_outermost, From reader = {}) {
+        if (from_pitch == kPitch && columns <= kPitch) {
+            const int64_t done = split_channels<kPitch>(from, to, to_pitch, rows, columns, reader);
+            return by_squares(from + done * kPitch, kPitch, to + done, to_pitch, rows - done,
+                              columns, true, reader);
+        }
+        if (to_pitch == kPitch && rows == kPitch) {
+            const int64_t done = join_channels<kPitch>(from, from_pitch, to, columns, reader);
+            return by_squares(from + done, from_pitch, to + done * kPitch, kPitch, rows,
+                              columns - done, true, reader);
+        }
+        if constexpr (kPitch > 2) {
+            transposed<kPitch - 1>(from, from_pitch, to, to_pitch, rows, columns, rows_outermost,
+                                   reader);
+        } else {
+            by_squares(from, from_pitch, to, to_pitch, rows, columns, rows_outermost, reader);
+        }
+    }
+
+    // The outer loop is over the caller's lines, each of which is walked to
+    // its end while the hardware prefetches it.
+    [[gnu::noinline]] static void by_squares(Source from, int64_t from_pitch, Target to,
+                                             int64_t to_pitch, int64_t rows, int64_t columns,
+                                             bool rows_outermost, From reader) {
+        // Stores that miss the cache would wait for each other.
+        const int64_t ahead = 2 * kLanes * (rows_outermost ? to_pitch : 1);
         const int64_t outer_size = rows_outermost ? rows : columns;
         const int64_t inner_size = rows_outermost ? columns : rows;
         for (int64_t outer = 0; outer < outer_size; outer += kLanes) {
@@ -83,6 +111,9 @@ struct Copy {
                 const Source source = from + r * from_pitch + c;
                 const Target target = to + c * to_pitch + r;
                 if (r + kLanes <= rows && c + kLanes <= columns) {
+                    CONVOPS_UNROLL
+                    for (int i = 0; i < kLanes; ++i)
+                        __builtin_prefetch(target + ahead + i * to_pitch, 1);
                     square(source, from_pitch, target, to_pitch, kLanes, kLanes, reader);
                 } else {
                     square(source, from_pitch, target, to_pitch, lanes_left(rows - r),
@@ -113,6 +144,14 @@ void load_as(const Matrix& from, const Block& to) {
     if (from.row_stride == 1 && to.rows > 1) {
         return Load::transposed(data, from.column_stride, to.data, to.pitch, to.columns, to.rows,
                                 true);
+    }
+    if (from.column_stride > 1 && from.column_stride <= kMostInterleavedByShuffles &&
+        to.columns > kLanes) {
+        for (int64_t r = 0; r < to.rows; ++r) {
+            Load::transposed(data + r * from.row_stride, from.column_stride, to.data + r * to.pitch,
+                             0, to.columns, 1, true);
+        }
+        return;
     }
     // Elements are gathered a good way ahead of their conversion, which else waits for the stores.
     constexpr int64_t kChunk = 256;

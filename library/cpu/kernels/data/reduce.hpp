@@ -1,7 +1,7 @@
 // Sums and maxima down the columns or along the rows of a block.
 #pragma once
 
-#include "cpu/kernels/simd/simd.hpp"
+#include "cpu/kernels/simd/codec.hpp"
 
 namespace convops::cpu::CONVOPS_ISA {
 
@@ -38,34 +38,33 @@ struct Reducer {
         store_or_add(combine(load_n(totals, count), value), totals, count, false);
     }
 
-    template <int kVectors>
-    CONVOPS_INLINE static void some_columns(const Block& block, int64_t c, int64_t count,
-                                            float* totals) {
-        Vec parts[kVectors];
-        CONVOPS_UNROLL
-        for (Vec& part : parts) part = identity();
-        for (int64_t r = 0; r < block.rows; ++r) {
-            CONVOPS_UNROLL
-            for (int v = 0; v < kVectors; ++v) {
-                const float* from = block.data + r * block.pitch + c + v * kLanes;
-                parts[v] = combine(parts[v], count == kLanes ? load(from) : load_n(from, count));
-            }
+    // One vector of kRows rows, combined in a tree.
+    template <DType kDtype, int kRows>
+    CONVOPS_INLINE static Vec down_rows(const typename Codec<kDtype>::Element* from, int64_t pitch,
+                                        int64_t count) {
+        if constexpr (kRows == 1) {
+            return Codec<kDtype>::read(from, count);
+        } else {
+            constexpr int kHalf = kRows / 2;
+            return combine(down_rows<kDtype, kHalf>(from, pitch, count),
+                           down_rows<kDtype, kHalf>(from + kHalf * pitch, pitch, count));
         }
-        CONVOPS_UNROLL
-        for (int v = 0; v < kVectors; ++v) merge_into(totals + c + v * kLanes, parts[v], count);
     }
 
-    static void columns(const Block& block, float* totals) {
-        int64_t c = 0;
-        for (; c + 8 * kLanes <= block.columns; c += 8 * kLanes) {
-            some_columns<8>(block, c, kLanes, totals);
+    // A few rows at a time, each to its end, so that memory is read as a few streams.
+    template <DType kDtype, int kRows = kReducedRows>
+    static void columns(const typename Codec<kDtype>::Element* from, int64_t pitch, int64_t rows,
+                        int64_t width, float* totals) {
+        for (; rows >= kRows; rows -= kRows, from += kRows * pitch) {
+            int64_t c = 0;
+            for (; c + kLanes <= width; c += kLanes) {
+                const Vec part = down_rows<kDtype, kRows>(from + c, pitch, kLanes);
+                store(combine(load(totals + c), part), totals + c);
+            }
+            if (c == width) continue;
+            merge_into(totals + c, down_rows<kDtype, kRows>(from + c, pitch, width - c), width - c);
         }
-        for (; c + 2 * kLanes <= block.columns; c += 2 * kLanes) {
-            some_columns<2>(block, c, kLanes, totals);
-        }
-        for (; c < block.columns; c += kLanes) {
-            some_columns<1>(block, c, lanes_left(block.columns - c), totals);
-        }
+        if constexpr (kRows > 1) columns<kDtype, kRows / 2>(from, pitch, rows, width, totals);
     }
 
     static void rows(const Block& block, float* totals) {
@@ -93,9 +92,15 @@ struct Reducer {
     }
 };
 
-inline void reduce_columns(const Block& block, Reduction reduction, float* totals) {
-    if (reduction == Reduction::kSum) return Reducer<Reduction::kSum>::columns(block, totals);
-    Reducer<Reduction::kMax>::columns(block, totals);
+inline void reduce_columns(const Matrix& from, int64_t rows, int64_t columns, Reduction reduction,
+                           float* totals) {
+    with_float_dtype(from.dtype, [&]<DType kDtype>() {
+        const auto reduce = reduction == Reduction::kSum
+                                ? Reducer<Reduction::kSum>::columns<kDtype>
+                                : Reducer<Reduction::kMax>::columns<kDtype>;
+        reduce(static_cast<const typename Codec<kDtype>::Element*>(from.data), from.row_stride,
+               rows, columns, totals);
+    });
 }
 
 inline void reduce_rows(const Block& block, Reduction reduction, float* totals) {
