@@ -26,7 +26,7 @@ const Context& cpu_context() {
     return context;
 }
 
-void Walk::check(const Case& test_case) {
+void Walk::check(const Case& test_case, Instances wanted) {
     const auto resolved = std::make_shared<const ResolvedProblem>(resolve_json(test_case.problem));
     const Problem& problem = resolved->problem;
     const uint64_t bits = mix_bits(++cases_);
@@ -39,7 +39,7 @@ void Walk::check(const Case& test_case) {
                                   << test_case.setup.seed);
 
     std::vector<Candidate> candidates = find_candidates(context_, problem, options);
-    if (sampling_) candidates = of_new_families(std::move(candidates));
+    if (wanted == Instances::kOfNewFamilies) candidates = of_new_families(std::move(candidates));
     if (candidates.empty()) return;
 
     const TestBench bench(*context_.device, problem, test_case.setup);
@@ -92,14 +92,13 @@ void Walk::check_file(const std::string& path) {
 
 void Walk::check_sample(const std::string& path) {
     constexpr size_t kPerDirection = 6;
-    sampling_ = true;
     for (const Json& given : read_problems(path)) {
         const std::vector<Json> all = variations(given);
         for (size_t first = 0; first < all.size(); first += kPerDirection) {
-            check(make_case(all[first + mix_bits(cases_) % kPerDirection]));
+            check(make_case(all[first + mix_bits(cases_) % kPerDirection]),
+                  Instances::kOfNewFamilies);
         }
     }
-    sampling_ = false;
 }
 
 void Walk::check_random(uint64_t first_seed, int64_t count) {

@@ -13,12 +13,14 @@ Context make_context(const Catalog& catalog, std::shared_ptr<const Device> devic
 // The built catalog on this machine's processor.
 const Context& cpu_context();
 
+enum class Instances { kAll, kOfNewFamilies };
+
 class Walk {
 public:
     explicit Walk(const Context& context) : context_(context) {}
 
     // The thread count and the packing vary from one case to the next.
-    void check(const Case& test_case);
+    void check(const Case& test_case, Instances wanted = Instances::kAll);
 
     // Draws one dtype and layout for each line and direction, and checks an instance of each family
     // that has not yet been checked in those.
@@ -46,7 +48,6 @@ private:
     std::set<std::string> sampled_families_;
     std::set<const Instance*> reached_;
     int64_t cases_ = 0;
-    bool sampling_ = false;
 };
 
 // CONVOPS_TEST_PERCENT scales how many random cases a test draws.

@@ -231,6 +231,12 @@ void stage_pairs(const Isa& isa, const View& operand, const View& local, const B
 
 void stage_panels(const Isa& isa, const View& operand, const PanelBuffer& to) {
     const Range channels = to.box[kC];
+    // The unused lanes of the last panel are multiplied too. Stale bits there may read as
+    // subnormal numbers, on which Intel's processors are many times slower.
+    if (channels.size() % to.width != 0) {
+        std::fill_n(to.data + channels.size() / to.width * to.step,
+                    pixel_count(to.box.sizes()) * to.width, 0.0F);
+    }
     if (operand.strides[kC] != 1) {
         for (int64_t i = 0, c = channels.begin; c < channels.end; ++i, c += to.width) {
             stage(isa, operand, to.panel(i),

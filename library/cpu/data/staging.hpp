@@ -41,7 +41,7 @@ struct PanelBuffer {
     int64_t step;
 };
 
-// Fills the panels from an operand. Past its last channel they hold anything.
+// Fills the panels from an operand. Past its last channel they hold zeros.
 void stage_panels(const Isa& isa, const View& operand, const PanelBuffer& to);
 
 // Turns panels that were filled from bf16 into pairs, each pixel's with the one `pixels` further

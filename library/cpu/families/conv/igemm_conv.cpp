@@ -38,6 +38,7 @@ Verdict IgemmConv::for_few_inputs(const Problem& problem, const IgemmKernel& ker
 Verdict IgemmConv::for_small_images(const Problem& problem, const IgemmKernel& kernel) {
     constexpr int64_t kMostWindowsAcross = 8;
     const Axis& width = problem.axes[2];
+    if (problem.groups != 1) return refuse("needs one group");
     if (problem.padding != Padding::kZeros || width.pad <= 0)
         return refuse("needs rows padded with zeros");
     for (const Axis& axis : problem.axes) {

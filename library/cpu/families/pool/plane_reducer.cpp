@@ -51,7 +51,9 @@ int64_t PlaneReducer::chunk_pixels() const {
 }
 
 Cycles PlaneReducer::cycles() const {
+    constexpr double kTotalCycles = 3;  // to carry one in double, and to finish it
     return {.arithmetic = real(tensor_.size()) / real(isa_.lanes),
+            .setup = real(tensor_.dims[kN] * tensor_.channels()) * kTotalCycles,
             .staging = input_.cycles(real(tensor_.size())),
             .memory = streaming_cycles(bytes_of(tensor_), cpu_)};
 }

@@ -128,9 +128,8 @@ Cycles Pool::cycles() const {
                 real(std::min(std::max(ceil_div(channels, isa().lanes), kLeastTileVectors),
                               config_.kernel.vectors()));
     if (config_.planar) {
-        // Every lane takes as many taps as any has. A gradient picks its indices as well.
-        const double shuffles =
-            (axes_[2].advance() > 1 ? 4 : 2) * (op_ == PoolOp::kMaxGradient ? 2 : 1);
+        const double shuffles = axes_[2].advance() > 1 ? 4 : 2;
+        // Every lane takes as many taps as any has.
         if (problem_.writes_x()) {
             taps *= real(axes_[2].max_taps() * width) /
                     real(std::min(problem_.axes[2].kernel, width) * problem_.y.dims[kW]);

@@ -106,7 +106,7 @@ Work SeparablePool::work() const {
 }
 
 Requirements SeparablePool::requirements() const {
-    constexpr double kRowCycles = 12;
+    constexpr double kRowCycles = 8;
     constexpr double kBorderElementCycles = 1.5;
     const Tensor& result = problem_.result();
     const Coord box = partition_.largest();
@@ -138,15 +138,16 @@ Requirements SeparablePool::requirements() const {
         (gathers ? kGatherElementCycles : kCopyVectorCycles / real(isa().lanes)) +
         2 * kRowCycles / row_floats;
     if (is_ragged) element_cycles += kRowCycles / 2 / real(box[kC]);
+    double staged_cycles = staging_cycles(isa(), problem_.source(), lanes_) + 1 / real(isa().lanes);
+    if (lanes_ == kC) staged_cycles += 2 * kRowCycles / row_floats;
     Requirements requirements = partition_.estimate(
         {.arithmetic = boxes * vector_cycles / real(isa().lanes),
          .setup = has_one_divisor()
                       ? 0
                       : real(problem_.y.size()) * std::min(4 * (1 - inner_share), 1.0) *
                             kBorderElementCycles,
-         .staging = boxes * staged *
-                        (staging_cycles(isa(), problem_.source(), lanes_) + 1 / real(isa().lanes)) +
-                    real(result.size()) * element_cycles + output_.cycles(),
+         .staging = boxes * staged * staged_cycles + real(result.size()) * element_cycles +
+                    output_.cycles(),
          .memory = streaming_cycles(bytes_of(problem_.source()) + bytes_of(result), cpu_)});
     requirements.workspace_bytes = scheduler_.workspace_bytes();
     return requirements;

@@ -50,7 +50,8 @@ Work FewInputsGradient::work() const {
 
 int64_t FewInputsGradient::chunk_pixels(const Partition&) const {
     constexpr int64_t kChunkPixels = 256;
-    return kChunkPixels;
+    // A dilated window spans many rows, which each chunk stages.
+    return is_dilated() ? 4 * kChunkPixels : kChunkPixels;
 }
 
 // Each row has its padding written out as zeros.

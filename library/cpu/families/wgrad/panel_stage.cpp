@@ -48,12 +48,6 @@ StagedPanels PanelStage::fetch(const View& operand, const Box& box, std::byte* s
 StagedPanels PanelStage::fetch_panels(const View& operand, const Box& box,
                                       std::byte* scratch) const {
     const PanelBuffer panels{words_.in(scratch), box, width_, panel_step_};
-    // The unused lanes of the last panel are multiplied too. Stale bits there may read as
-    // subnormal numbers, on which Intel's processors are many times slower.
-    if (const int64_t channels = box[kC].size(); channels % width_ != 0) {
-        std::fill_n(panels.data + channels / width_ * panel_step_,
-                    pixel_count(box.sizes()) * width_, 0.0F);
-    }
     if (pixel_count(box.sizes()) > 0) stage_panels(isa_, operand, panels);
     if (pair_distance_ > 0) pair_up_panels(isa_, panels, pair_distance_);
     return {panels.panel(0), panel_step_};

@@ -95,6 +95,20 @@ struct Broadcast
         store_tile<kTypes.a>(sums, store, place);
     }
 
+    // The rows of most tiles share an index. An AVX-512 tile of one vector broadcasts within its
+    // multiply-adds, where Intel's decoders split an indexed operand off, so it moves its pointers.
+    static constexpr bool kMovesRows = kVectors == 1 && kLanes == 16;
+
+    static constexpr int64_t index(int64_t k) { return kMovesRows ? 0 : k; }
+
+    template <int kRows>
+    CONVOPS_INLINE static void move_rows(const A* (&a)[kRows], int64_t terms) {
+        if constexpr (kMovesRows) {
+            CONVOPS_UNROLL
+            for (int r = 0; r < kRows; ++r) a[r] = opaque(a[r] + terms);
+        }
+    }
+
     template <int kRows>
     CONVOPS_INLINE static void add_segments(const IgemmArgs& args, const A* (&a)[kRows],
                                             const B* panel, int64_t first_row,
@@ -108,6 +122,7 @@ struct Broadcast
         constexpr int64_t kTurnBytes =
             ceil_div(kIterationBytes, kUnroll * kTurns);  // for each term
         const int64_t turn_bytes = static_cast<uint32_t>(first_row) / kRows % kTurns * kTurnBytes;
+        if (args.segment_count > 0) move_rows(a, args.segments[0].a_offset);
         for (int64_t s = 0; s < args.segment_count; ++s) {
             const Segment segment = args.segments[s];
             const B* b = panel + segment.b_offset;
@@ -122,11 +137,16 @@ struct Broadcast
                 }
                 ahead += kUnroll * kTurnBytes;
                 CONVOPS_UNROLL
-                for (int i = 0; i < kUnroll; i += kKr) step(a, k + i, b + i * kNr, sums);
+                for (int i = 0; i < kUnroll; i += kKr) step(a, index(k) + i, b + i * kNr, sums);
+                move_rows(a, kUnroll);
             }
             CONVOPS_ROLLED
-            for (; k + kKr <= end; k += kKr, b += kKr * kNr) step(a, k, b, sums);
-            if (kKr > 1 && k < end) step<true>(a, k, b, sums);
+            for (; k + kKr <= end; k += kKr, b += kKr * kNr) {
+                step(a, index(k), b, sums);
+                move_rows(a, kKr);
+            }
+            if (kKr > 1 && k < end) step<true>(a, index(k), b, sums);
+            move_rows(a, (s + 1 < args.segment_count ? args.segments[s + 1].a_offset : 0) - k);
         }
     }
 };
