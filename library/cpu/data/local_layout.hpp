@@ -11,8 +11,10 @@ struct LocalLayout {
     int64_t channel_multiple = 1;  // each pixel has room for a multiple of this many channels
 
     // For a kernel with channels in its lanes that reads any floating-point type where it lies.
-    static LocalLayout as_stored(const Tensor& tensor) {
-        return {.dtype = is_contiguous(tensor, kC) ? tensor.dtype : DType::kF32};
+    // Without masks, it would read a ragged vector of 16-bit values one by one.
+    static LocalLayout as_stored(const Tensor& tensor, const Isa& isa) {
+        const bool reads_vectors = isa.masks_tails || tensor.channels() % isa.lanes == 0;
+        return {.dtype = reads_vectors && is_contiguous(tensor, kC) ? tensor.dtype : DType::kF32};
     }
 
     View view(void* data, const Box& box) const {

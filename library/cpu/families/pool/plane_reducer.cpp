@@ -31,7 +31,7 @@ PlaneReducer::PlaneReducer(const Isa& isa, const Tensor& tensor, const Request& 
       cpu_(request.hardware.cpu),
       input_(isa, tensor,
              is_interleaved() && has_regular_pixels(tensor)
-                 ? LocalLayout::as_stored(tensor)
+                 ? LocalLayout::as_stored(tensor, isa)
                  : LocalLayout{.lanes = is_interleaved() ? kC : kW},
              has_regular_pixels(tensor)),
       partition_(work(over_batch), request),

@@ -40,7 +40,7 @@ Pool::Pool(const Request& request, const Config& config)
       axes_{PoolAxis(problem_, 0), PoolAxis(problem_, 1), PoolAxis(problem_, 2)},
       // Indices are laid out as the values beside them, so those are staged too.
       input_(isa(), problem_.source(),
-             !config.planar && reads_any_float(op_) ? LocalLayout::as_stored(problem_.x)
+             !config.planar && reads_any_float(op_) ? LocalLayout::as_stored(problem_.x, isa())
                                                     : LocalLayout{.lanes = lane_dim()},
              op_ != PoolOp::kMaxGradient),
       output_(isa(), problem_, lane_dim(), config.planar ? Visits::kPlain : Visits::kRounded,

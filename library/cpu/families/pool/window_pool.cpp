@@ -38,10 +38,9 @@ bool WindowPool::has_no_gaps(const Tensor& tensor) const {
 
 // The operands' own, where the kernel can use both as they lie.
 DType WindowPool::kernel_dtype() const {
-    const bool uses_both = !config_.planar && !problem_.mixes_dtypes() &&
-                           !problem_.has_epilogue() && is_contiguous(problem_.x, kC) &&
-                           is_contiguous(problem_.y, kC);
-    return uses_both ? problem_.x.dtype : DType::kF32;
+    const bool writes_in_place = !config_.planar && !problem_.mixes_dtypes() &&
+                                 !problem_.has_epilogue() && is_contiguous(problem_.y, kC);
+    return writes_in_place ? LocalLayout::as_stored(problem_.x, isa()).dtype : DType::kF32;
 }
 
 WindowPool::WindowPool(const Request& request, const Config& config)

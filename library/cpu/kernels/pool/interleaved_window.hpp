@@ -85,23 +85,22 @@ struct InterleavedWindow {
         return i;
     }
 
-    template <DType kDtype>
-    static void run(const WindowArgs& given) {
+    template <DType kDtype, bool kBunches>
+    [[gnu::noinline]] static void pool_rows(const WindowArgs& given, const Bunch& bunch) {
         using Element = typename Codec<kDtype>::Element;
         const WindowArgs args = given;  // a copy, which the stores cannot alias
         const WindowAxis& height = args.height;
         const WindowAxis& width = args.width;
-        const Bunch bunch(args);
         for (int64_t j = 0, top = height.first; j < height.count; ++j, top += height.stride) {
             const Range whole = Taps::holds(Taps::whole_windows(height), top)
                                     ? Taps::whole_windows(width)
                                     : Range{};
-            for (int64_t i = 0; i < width.count; ++i) {
-                if (bunch.pixels > 0 && Taps::holds(whole, width.first + i * width.stride)) {
+            for (int64_t i = 0, left = width.first; i < width.count; ++i, left += width.stride) {
+                if (kBunches && Taps::holds(whole, left)) {
                     i = pool_bunches<kDtype>(args, bunch, j, i);
                     if (i == width.count) break;
+                    left = width.first + i * width.stride;
                 }
-                const int64_t left = width.first + i * width.stride;
                 const auto tap = [&](int row, int column) CONVOPS_ALWAYS {
                     return static_cast<const Element*>(args.source) +
                            (top + row) * height.source_step + (left + column) * width.source_step;
@@ -118,6 +117,13 @@ struct InterleavedWindow {
                 });
             }
         }
+    }
+
+    template <DType kDtype>
+    static void run(const WindowArgs& args) {
+        const Bunch bunch(args);
+        if (bunch.pixels > 0) return pool_rows<kDtype, true>(args, bunch);
+        pool_rows<kDtype, false>(args, bunch);
     }
 };
 
