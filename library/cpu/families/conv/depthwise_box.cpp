@@ -4,6 +4,22 @@
 
 namespace convops::cpu {
 
+namespace {
+
+// Calls visit(part, residues) for each set of results that lie `residues` apart.
+template <class Visit>
+void for_each_residue(const AxisPhase& phase, int64_t residues, Visit visit) {
+    for (int64_t first = 0; first < std::min(residues, phase.count); ++first) {
+        AxisPhase part = phase.part({first, phase.count}, {0, phase.taps});
+        part.count = ceil_div(part.count, residues);
+        part.result_step *= residues;
+        part.source_step *= residues;
+        visit(part, residues);
+    }
+}
+
+}  // namespace
+
 DepthwiseBox::DepthwiseBox(const Problem& problem, const Kernel<DepthwiseArgs>& kernel,
                            const CpuHardware& cpu)
     : problem_(problem),
@@ -16,10 +32,21 @@ DepthwiseBox::DepthwiseBox(const Problem& problem, const Kernel<DepthwiseArgs>& 
       output_(isa(), problem, kC, geometry_.source_per_group == 1 ? Visits::kOne : Visits::kSeveral,
               geometry_.result_per_group == 1) {}
 
+// Results that lie a dilation apart read adjacent taps of a coarser row, so their window can slide.
+// That pays while such a row fills much of a tile.
+int64_t DepthwiseBox::residues() const {
+    constexpr int64_t kLeastPixels = 4;
+    const Axis& width = problem_.axes[2];
+    const bool slides =
+        width.stride == 1 && problem_.result().dims[kW] >= kLeastPixels * width.dilation;
+    return slides ? width.dilation : 1;
+}
+
 // The operand's own where the micro-kernel reads 16 bits in place, and else f32.
 DType DepthwiseBox::source_dtype() const {
     const Axis& width = problem_.axes[2];
-    const bool has_own_code = width.dilation == 1 && width.stride <= (geometry_.backward ? 1 : 2);
+    const bool has_own_code =
+        width.dilation == residues() && width.stride <= (geometry_.backward ? 1 : 2);
     const bool is_readable = suits_depthwise(problem_, geometry_.source, isa()) &&
                              depthwise_reads(geometry_.source.dtype, isa().is_bf16_extension(),
                                              has_own_code ? width.kernel : 0);
@@ -61,7 +88,7 @@ void DepthwiseBox::reserve(Scratch& scratch, const Coord& largest) {
 }
 
 double DepthwiseBox::tile_fill(const Coord& largest) const {
-    const int64_t pixels = ceil_div(largest[kW], geometry_.axes[2].phase_count());
+    const int64_t pixels = ceil_div(largest[kW], geometry_.axes[2].phase_count() * residues());
     return real(pixels) / real(round_up(pixels, kernel_.shape.mr));
 }
 
@@ -197,26 +224,34 @@ void DepthwiseBox::compute(const Box& box, const Buffers& buffers, std::byte* sc
             if (input + output == 0) {
                 args.set_count = list_rows(box, source_box[kW], source, sums.sums(), scratch);
             }
-            args.source = source.data;
             args.source_dtype = source.dtype;
             const float* weights = static_cast<const float*>(buffers.w) +
                                    weights_offset(output, input, box[kC].begin / isa().lanes);
-            geometry_.axes[2].for_each_phase(box[kW], [&](const AxisPhase& w) {
+            const auto run_columns = [&](const AxisPhase& w, int64_t spacing) {
+                // The kernel's column i is the source's origin + i * spacing.
+                const Range held = source_box[kW];
+                const int64_t origin = w.source_first;
+                const Range valid = landing_in(held, origin, spacing, {-kUnbounded, kUnbounded});
+                const int64_t skipped = origin + valid.begin * spacing - held.begin;
                 Coord first = box.first();
                 first[kW] = w.result_first;
+                args.source = static_cast<const std::byte*>(source.data) +
+                              skipped * source.strides[kW] * size_of(source.dtype);
                 args.columns = {.pixels = w.count,
-                                .first_column = w.source_first,
-                                .stride = w.source_step,
-                                .dilation = w.tap_step,
+                                .first_column = 0,
+                                .stride = w.source_step / spacing,
+                                .dilation = w.tap_step / spacing,
                                 .taps = w.taps,
-                                .valid = source_box[kW],
-                                .source_step = source.strides[kW],
+                                .valid = valid,
+                                .source_step = spacing * source.strides[kW],
                                 .result_step = w.result_step * sums.sums().strides[kW]};
                 args.weights = weights + w.weight_first * isa().lanes;
                 args.tap_step = w.weight_step * isa().lanes;
                 args.store = sums.store(first, input == 0, input + 1 == inputs);
                 kernel_.run(args);
-            });
+            };
+            geometry_.axes[2].for_each_phase(
+                box[kW], [&](const AxisPhase& w) { for_each_residue(w, residues(), run_columns); });
         }
         sums.finish();
     }

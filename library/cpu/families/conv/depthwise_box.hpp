@@ -40,6 +40,7 @@ private:
         return (member * vectors() + vector) * vector_floats();
     }
 
+    int64_t residues() const;
     DType source_dtype() const;
     int64_t list_rows(const Box& box, const Range& columns, const View& source, const View& sums,
                       std::byte* scratch) const;

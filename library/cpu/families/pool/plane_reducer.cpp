@@ -1,9 +1,13 @@
 #include "cpu/families/pool/plane_reducer.hpp"
 
+#include <numeric>
+
 #include "core/base/compensated_sum.hpp"
 
 namespace convops::cpu {
 namespace {
+
+constexpr int64_t kMostJoinedFloats = 256;
 
 double identity_of(Reduction reduction) { return reduction == Reduction::kSum ? 0 : -INFINITY; }
 
@@ -37,7 +41,7 @@ PlaneReducer::PlaneReducer(const Isa& isa, const Tensor& tensor, const Request& 
       partition_(work(over_batch), request),
       most_channels_(partition_.largest()[kC]) {
     Scratch scratch;
-    totals_ = scratch.reserve<float>(most_channels_);
+    totals_ = scratch.reserve<float>(std::max(most_channels_, kMostJoinedFloats));
     long_totals_ = scratch.reserve<double>(most_channels_);
     input_.reserve(scratch,
                    {1, most_channels_, 1, 1, std::min(chunk_pixels(), tensor.plane_size())});
@@ -89,6 +93,28 @@ Requirements PlaneReducer::requirements() const {
     return requirements;
 }
 
+// Narrow pixels with no gaps are joined into rows of whole vectors.
+void PlaneReducer::reduce_pixels(Matrix from, int64_t pixels, int64_t channels, Reduction reduction,
+                                 double* totals, std::byte* scratch) const {
+    float* row_totals = totals_.in(scratch);
+    const int64_t pitch = from.row_stride;
+    int64_t joined = isa_.lanes / std::gcd(channels, isa_.lanes);
+    if (pitch != channels || joined * channels > kMostJoinedFloats) joined = 1;
+    while (pixels > 0) {
+        if (pixels < joined) joined = 1;
+        const int64_t rows = pixels / joined;
+        from.row_stride = joined * pitch;
+        std::fill_n(row_totals, joined * channels, identity_of(reduction));
+        isa_.reduce_columns(from, rows, joined * channels, reduction, row_totals);
+        for (int64_t i = 0; i < joined; ++i) {
+            merge_into(totals, row_totals + i * channels, channels, reduction);
+        }
+        from.data =
+            static_cast<std::byte*>(from.data) + rows * from.row_stride * size_of(from.dtype);
+        pixels -= rows * joined;
+    }
+}
+
 void PlaneReducer::reduce(const View& operand, const Box& box, Reduction reduction, double* totals,
                           std::byte* scratch) const {
     const int64_t channels = box[kC].size();
@@ -102,15 +128,15 @@ void PlaneReducer::reduce(const View& operand, const Box& box, Reduction reducti
             const Box chunk = chunks.box(i).moved_by(corner);
             const View view = input_.fetch(operand, chunk, scratch);
             const int64_t pixels = pixel_count(chunk.sizes());
-            std::fill_n(chunk_totals, channels, identity_of(reduction));
             if (is_interleaved()) {
                 const int64_t pitch = input_.in_place() ? *pixel_stride(tensor_) : view.strides[kW];
-                isa_.reduce_columns({view.address(chunk.first()), view.dtype, pitch, 1}, pixels,
-                                    channels, reduction, chunk_totals);
-            } else {
-                isa_.reduce_rows({view.floats(chunk.first()), view.strides[kC], channels, pixels},
-                                 reduction, chunk_totals);
+                reduce_pixels({view.address(chunk.first()), view.dtype, pitch, 1}, pixels, channels,
+                              reduction, totals, scratch);
+                continue;
             }
+            std::fill_n(chunk_totals, channels, identity_of(reduction));
+            isa_.reduce_rows({view.floats(chunk.first()), view.strides[kC], channels, pixels},
+                             reduction, chunk_totals);
             merge_into(totals, chunk_totals, channels, reduction);
         }
     }

@@ -46,6 +46,8 @@ private:
     int64_t chunk_pixels() const;
     Cycles cycles() const;
     Work work(bool over_batch) const;
+    void reduce_pixels(Matrix from, int64_t pixels, int64_t channels, Reduction reduction,
+                       double* totals, std::byte* scratch) const;
     void reduce(const View& operand, const Box& box, Reduction reduction, double* totals,
                 std::byte* scratch) const;
     float* combine(const double* partials, int64_t count, int64_t channels, Reduction reduction,

@@ -111,7 +111,8 @@ Requirements SeparablePool::requirements() const {
     const Tensor& result = problem_.result();
     const Coord box = partition_.largest();
     const double boxes = real(result.size()) / real(floats_of(box));
-    const double term_cycles = problem_.is_max_pool() ? 1 : 0.75;
+    // Interleaved terms lie further apart, and more of them come from L2.
+    const double term_cycles = (problem_.is_max_pool() ? 1 : 0.75) + (lanes_ == kC ? 0.5 : 0);
     Coord sizes = staged_sizes(box);
     const double staged = real(floats_of(sizes));
     double vector_cycles = 0;

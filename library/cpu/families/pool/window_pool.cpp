@@ -96,6 +96,7 @@ Cycles WindowPool::cycles() const {
     constexpr double kLineCycles = 10;
     constexpr double kTapVectorCycles = 0.7;
     constexpr double kTapAddressCycles = 1;
+    constexpr double kCheckedTapCycles = 3;  // where a window has fewer rows than the kernel
     const Tensor& x = problem_.x;
     const Tensor& y = problem_.y;
     const double side = real(config_.kernel.shape.mr);
@@ -105,13 +106,15 @@ Cycles WindowPool::cycles() const {
     };
     const double by_lines =
         rows * real(y.dims[kC]) * (side * (vectors(x) + vectors(y)) + kLineCycles);
+    const bool is_checked = problem_.axes[1].kernel < config_.kernel.shape.mr;
     // A vector takes the taps of several pixels if they have few channels.
     const int64_t bunch =
         std::max<int64_t>((isa().lanes - y.channels()) / (problem_.axes[2].stride * y.channels()),
                           0) +
         1;
-    const double by_pixels = rows * real(ceil_div(y.dims[kW], bunch)) * side * side *
-                             (kTapVectorCycles * vectors(y) + kTapAddressCycles);
+    const double by_pixels =
+        rows * real(ceil_div(y.dims[kW], is_checked ? 1 : bunch)) * side * side *
+        (kTapVectorCycles * vectors(y) + (is_checked ? kCheckedTapCycles : kTapAddressCycles));
     const bool is_ragged = !config_.planar && y.channels() % isa().lanes != 0 && !isa().masks_tails;
     return {.arithmetic = config_.planar ? by_lines : by_pixels,
             .setup = is_ragged ? rows * real(y.dims[kW]) * kPartialVectorCycles : 0,
