@@ -1,7 +1,8 @@
-// Every 16-bit value, and every rounding boundary, through each instruction set's conversions.
+// Each instruction set's staging: every 16-bit value, every rounding boundary, and ragged edges.
 #include <numeric>
 
 #include "core/problem/names.hpp"
+#include "cpu/data/staging.hpp"
 #include "cpu/families/catalog.hpp"
 #include "testing.hpp"
 #include "walk.hpp"
@@ -116,6 +117,44 @@ TEST_CASE("f32 narrows to the nearest 16-bit value, and ties to even", "[convert
             std::ranges::fill(narrow, 0);
             isa->store({wide.data(), 0, 1, std::ssize(wide)}, {narrow.data(), format.dtype, 0, 1});
             check(narrow);
+        }
+    }
+}
+
+TEST_CASE("a few interleaved channels become planes, and back", "[convert]") {
+    constexpr int64_t kPixels = 48;  // whole vectors, so the last of them ends the buffer
+    const int64_t pitch = GENERATE(2, 3, 4, 5);
+    const int64_t channels = GENERATE_COPY(range<int64_t>(1, pitch + 1));
+    std::vector<float> pixels((kPixels - 1) * pitch + channels);
+    std::iota(pixels.begin(), pixels.end(), 1.0F);
+    for (const cpu::Isa* isa : runnable_isas()) {
+        INFO(isa->name << ": " << channels << " channels of " << pitch);
+        std::vector<float> planes(channels * kPixels);
+        std::vector<float> again(pixels.size());
+        const cpu::Block block{planes.data(), kPixels, channels, kPixels};
+        isa->load({pixels.data(), DType::kF32, 1, pitch}, block);
+        isa->store(block, {again.data(), DType::kF32, 1, pitch});
+        for (int64_t i = 0; i < std::ssize(pixels); ++i) {
+            const bool is_gap = i % pitch >= channels;
+            REQUIRE(again[i] == (is_gap ? 0 : pixels[i]));
+            if (!is_gap) REQUIRE(planes[i % pitch * kPixels + i / pitch] == pixels[i]);
+        }
+    }
+}
+
+TEST_CASE("a last panel keeps nothing stale beyond its channels", "[convert]") {
+    constexpr int64_t kWidth = 32;
+    const Coord dims{1, kWidth + 3, 1, 1, 6};
+    const Layout layout = GENERATE(Layout::kChannelsFirst, Layout::kChannelsLast);
+    const int64_t step = cpu::PanelBuffer::step_for(dims[4], kWidth);
+    std::vector<float> ones(dims[1] * dims[4], 1);
+    for (const cpu::Isa* isa : runnable_isas()) {
+        INFO(isa->name);
+        std::vector<float> panels(2 * step, NAN);
+        cpu::stage_panels(*isa, {ones.data(), DType::kF32, dense_strides(dims, layout)},
+                          {panels.data(), cpu::Box::whole(dims), kWidth, step});
+        for (int64_t i = 0; i < dims[4] * kWidth; ++i) {
+            REQUIRE(panels[step + i] == (kWidth + i % kWidth < dims[1] ? 1 : 0));
         }
     }
 }
