@@ -83,6 +83,12 @@ CONVOPS_INLINE void start_from(const int32_t* initial, Ints (&sums)[kRows][kVect
     }
 }
 
+template <int kVectors>
+CONVOPS_INLINE void add_dots(Ints (&sums)[kVectors], Ints a, const Ints (&b)[kVectors]) {
+    CONVOPS_UNROLL
+    for (int v = 0; v < kVectors; ++v) sums[v] = add_dot(sums[v], a, b[v]);
+}
+
 // Adds a row of the panel times words(row) to each row's sums.
 template <int kRows, int kVectors, class Words>
 CONVOPS_INLINE void add_step(const std::byte* b, Words words, Ints (&sums)[kRows][kVectors]) {
@@ -90,11 +96,7 @@ CONVOPS_INLINE void add_step(const std::byte* b, Words words, Ints (&sums)[kRows
     CONVOPS_UNROLL
     for (int v = 0; v < kVectors; ++v) weights[v] = load_weights(b + v * kVectorBytes);
     CONVOPS_UNROLL
-    for (int r = 0; r < kRows; ++r) {
-        const Ints row = words(r);
-        CONVOPS_UNROLL
-        for (int v = 0; v < kVectors; ++v) sums[r][v] = add_dot(sums[r][v], row, weights[v]);
-    }
+    for (int r = 0; r < kRows; ++r) add_dots(sums[r], words(r), weights);
 }
 
 // Each word of the source is broadcast against a row of the panel.

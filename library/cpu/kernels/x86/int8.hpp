@@ -46,6 +46,22 @@ CONVOPS_INLINE Ints add_dot(Ints sum, Ints a, Ints b) {
     return sum;
 }
 
+#ifndef CONVOPS_INT8_DOT
+// Both multiplications come before either addition, which keeps a Zen's pipes busier. The second
+// product takes the register of `a`.
+CONVOPS_INLINE void add_dots(Ints (&sums)[2], Ints a, const Ints (&b)[2]) {
+    Ints first = sums[0];
+    Ints second = sums[1];
+    Ints products;
+    asm volatile(
+        "vpmaddwd %4, %3, %2\n\tvpmaddwd %5, %3, %3\n\tvpaddd %2, %0, %0\n\tvpaddd %3, %1, %1"
+        : "+v"(first), "+v"(second), "=&v"(products), "+&v"(a)
+        : "v"(b[0]), "v"(b[1]));
+    sums[0] = first;
+    sums[1] = second;
+}
+#endif
+
 template <bool kIsSigned>
 CONVOPS_INLINE Ints widen_codes(const uint8_t* from) {
 #ifdef __AVX512F__
