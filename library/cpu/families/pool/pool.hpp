@@ -31,6 +31,7 @@ private:
     Dim lane_dim() const { return config_.planar ? kW : kC; }
     bool writes_indices_in_place() const;
     int64_t pixels_per_vector() const;
+    int64_t halo_pixels() const;
     Work work() const;
     Cycles cycles() const;
 

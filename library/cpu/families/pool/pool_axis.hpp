@@ -29,6 +29,17 @@ public:
     // Results this far apart have their taps alike, away from the borders.
     int64_t period() const { return backward_ ? std::min(axis_.stride, axis_.in) : 1; }
 
+    // The results that no border affects. A period on, their taps are `advance` on.
+    Range interior() const {
+        if (axis_.adaptive) return {};
+        const auto [begin, end] = axis_.uncropped();
+        const Range whole =
+            landing_in({begin, end - axis_.extent() + 1}, -axis_.pad, axis_.stride, {0, axis_.out});
+        if (!backward_ || whole.empty()) return whole;
+        return {(whole.begin - 1) * axis_.stride - axis_.pad + axis_.extent(),
+                whole.end * axis_.stride - axis_.pad};
+    }
+
     int64_t max_taps() const { return backward_ ? axis_.most_readers() : axis_.kernel; }
 
     Range source_of(Range results) const {

@@ -79,6 +79,18 @@ int64_t Pool::pixels_per_vector() const {
     return std::min(isa().lanes, (2 * isa().lanes - 1) / axes_[2].advance() + 1);
 }
 
+// A box of this many results stages little that the next one stages again.
+int64_t Pool::halo_pixels() const {
+    constexpr int64_t kOwnForEachShared = 3;
+    const Coord& dims = problem_.result().dims;
+    const auto halo = [&](int a) {
+        const Axis& axis = problem_.axes[a];
+        const int64_t shared = (axis.most_readers() - 1) * axes_[a].period();
+        return axis.adaptive ? 0 : std::min(kOwnForEachShared * shared, dims[kD + a]);
+    };
+    return std::max({halo(0) * dims[kH] * dims[kW], halo(1) * dims[kW], halo(2)});
+}
+
 // A box takes as much as it can of what is contiguous in the source: channels, or planes.
 Work Pool::work() const {
     constexpr int64_t kLeastBoxPixels = 16;
@@ -99,8 +111,9 @@ Work Pool::work() const {
     channels = round_up(std::clamp<int64_t>(channels, 1, result.channels()), grain);
     // Of planes, whole ones are better shared out than parts of all.
     const double cut_planes_bytes = is_interleaved ? 0 : bytes_of(source) / real(result.channels());
+    const int64_t least = input_.in_place() ? 0 : halo_pixels();
     return {.pixels = {.dims = result.dims,
-                       .most = results / channels,
+                       .most = std::max(results / channels, least),
                        .row_grain = config_.planar ? isa().lanes : 1,
                        .reread_bytes = cut_planes_bytes},
             .channels = {.extent = result.channels(),
@@ -145,7 +158,8 @@ Cycles Pool::cycles() const {
         index_cycles =
             2 * real(problem_.indices.size()) * staging_cycles(isa(), problem_.indices, lane_dim());
     }
-    const bool is_ragged = result.dims[lane_dim()] % isa().lanes != 0 && !isa().masks_tails;
+    const bool is_ragged =
+        !isa().masks_tails && (config_.planar ? width % isa().lanes != 0 : channels < isa().lanes);
     const double runs = real(result.size()) / real(result.dims[lane_dim()]);
     return {
         .arithmetic = vectors * taps * per_tap,

@@ -1,3 +1,5 @@
+#include <numeric>
+
 #include "cpu/families/pool/pool.hpp"
 
 namespace convops::cpu {
@@ -73,6 +75,7 @@ private:
         PoolRun* runs = pool_.runs_.in(scratch_);
         PoolTap* taps = pool_.column_taps_.in(scratch_);
         const int64_t period = axes_[2].period();
+        const Range interior = intersect(axes_[2].interior(), results);
         int64_t count = 0;
         for (int64_t phase = 0; phase < std::min(period, results.size()); ++phase) {
             for (int64_t i = phase; i < results.size(); i += period) {
@@ -85,7 +88,13 @@ private:
                     taps[next.tap_count++] = {source * source_.strides[kW],
                                               flat_index(0, 0, source), weight(2, source)};
                 });
-                if (i > phase && extend(runs[count - 1], next)) continue;
+                if (interior.contains(w)) {
+                    next.pixels = static_cast<int32_t>(ceil_div(interior.end - w, period));
+                    next.advance = static_cast<int32_t>(axes_[2].advance());
+                    i += (next.pixels - 1) * period;
+                } else if (i > phase && extend(runs[count - 1], next)) {
+                    continue;
+                }
                 runs[count++] = next;
                 taps += next.tap_count;
             }
@@ -94,31 +103,53 @@ private:
     }
 
     // Entry t of a vector holds tap t of each of its pixels. Those rise with the lane.
+    PoolVector list_vector(Range pixels, LaneTaps* taps) const {
+        PoolVector vector{{}, taps, 0, static_cast<int32_t>(pixels.size())};
+        std::ranges::fill(vector.divisor, 1.0F);
+        for (int32_t lane = 0; lane < vector.pixels; ++lane) {
+            vector.divisor[lane] = divisor(2, pixels.begin + lane);
+            int32_t t = 0;
+            axes_[2].for_each_tap(pixels.begin + lane, [&](int64_t source) {
+                LaneTaps& tap = taps[t++];
+                if (t > vector.tap_count) {
+                    vector.tap_count = t;
+                    tap = {{}, {}, source, flat_index(0, 0, source), 0};
+                    std::ranges::fill(tap.lane, -1);
+                }
+                tap.lane[lane] = static_cast<int32_t>(source - tap.offset);
+                tap.weight[lane] = weight(2, source);
+                tap.span = tap.lane[lane] + 1;
+            });
+        }
+        return vector;
+    }
+
+    // A copy of the vector that reads `columns` further along the source.
+    static PoolVector shifted(PoolVector vector, int64_t columns, LaneTaps* taps) {
+        for (int32_t t = 0; t < vector.tap_count; ++t) {
+            taps[t] = vector.taps[t];
+            taps[t].offset += columns;
+            taps[t].index += static_cast<int32_t>(columns);
+        }
+        vector.taps = taps;
+        return vector;
+    }
+
+    // In the interior, the vectors repeat after a whole number of periods.
     int64_t list_vectors(Range results) const {
         PoolVector* vectors = pool_.vectors_.in(scratch_);
         LaneTaps* taps = pool_.lane_taps_.in(scratch_);
+        const PoolAxis& axis = axes_[2];
         const int64_t step = pool_.pixels_per_vector();
+        const int64_t repeat = std::lcm(step, axis.period());
+        const Range interior = intersect(axis.interior(), results);
         int64_t count = 0;
-        for (int64_t first = results.begin; first < results.end; first += step) {
-            PoolVector& vector = vectors[count++];
-            vector = {{}, taps, 0, static_cast<int32_t>(std::min(step, results.end - first))};
-            std::ranges::fill(vector.divisor, 1.0F);
-            for (int32_t lane = 0; lane < vector.pixels; ++lane) {
-                vector.divisor[lane] = divisor(2, first + lane);
-                int32_t t = 0;
-                axes_[2].for_each_tap(first + lane, [&](int64_t source) {
-                    LaneTaps& tap = taps[t++];
-                    if (t > vector.tap_count) {
-                        vector.tap_count = t;
-                        tap = {{}, {}, source, flat_index(0, 0, source), 0};
-                        std::ranges::fill(tap.lane, -1);
-                    }
-                    tap.lane[lane] = static_cast<int32_t>(source - tap.offset);
-                    tap.weight[lane] = weight(2, source);
-                    tap.span = tap.lane[lane] + 1;
-                });
-            }
-            taps += vector.tap_count;
+        for (int64_t first = results.begin; first < results.end; first += step, ++count) {
+            vectors[count] = first - repeat >= interior.begin && first + step <= interior.end
+                                 ? shifted(vectors[count - repeat / step],
+                                           repeat / axis.period() * axis.advance(), taps)
+                                 : list_vector(intersect(results, {first, first + step}), taps);
+            taps += vectors[count].tap_count;
         }
         return count;
     }

@@ -131,6 +131,7 @@ Work ScatterGradient::work() const {
 Requirements ScatterGradient::requirements() const {
     constexpr double kIndexCycles = 5;
     constexpr double kSplitIndexCycles = 3;  // into rows and columns
+    constexpr double kMissCycles = 6;        // of L1
     constexpr double kRunCycles = 5;
     const Coord box = partition_.largest();
     const double elements = real(problem_.y.size());
@@ -142,6 +143,12 @@ Requirements ScatterGradient::requirements() const {
         cycles.arithmetic +=
             elements * (kIndexCycles +
                         (problem_.x.plane_size() > problem_.x.dims[kW] ? kSplitIndexCycles : 0));
+        // Neighbouring channels land on different pixels, so their whole window must be cached.
+        const double window_bytes =
+            real(problem_.taps()) * real(problem_.x.channels() * size_of(DType::kF32));
+        if (lanes_ == kC && problem_.y.plane_size() > 1 && window_bytes > real(cpu_.l1_bytes)) {
+            cycles.memory += elements * kMissCycles;
+        }
     } else {
         const int64_t run = lanes_ == kC ? box[kC] : problem_.axes[2].kernel;
         cycles.arithmetic += elements + (windows_tile_x() ? 0 : x_vectors) +

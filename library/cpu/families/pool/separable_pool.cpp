@@ -141,6 +141,7 @@ Requirements SeparablePool::requirements() const {
     if (is_ragged) element_cycles += kRowCycles / 2 / real(box[kC]);
     double staged_cycles = staging_cycles(isa(), problem_.source(), lanes_) + 1 / real(isa().lanes);
     if (lanes_ == kC) staged_cycles += 2 * kRowCycles / row_floats;
+    if (lanes_ == kW && !isa().masks_tails) staged_cycles += kPartialVectorCycles / row_floats;
     Requirements requirements = partition_.estimate(
         {.arithmetic = boxes * vector_cycles / real(isa().lanes),
          .setup = has_one_divisor()

@@ -115,7 +115,9 @@ Cycles WindowPool::cycles() const {
     const double by_pixels =
         rows * real(ceil_div(y.dims[kW], is_checked ? 1 : bunch)) * side * side *
         (kTapVectorCycles * vectors(y) + (is_checked ? kCheckedTapCycles : kTapAddressCycles));
-    const bool is_ragged = !config_.planar && y.channels() % isa().lanes != 0 && !isa().masks_tails;
+    const bool is_bunched = !is_checked && y.channels() < isa().lanes;
+    const bool is_ragged =
+        !config_.planar && !is_bunched && y.channels() % isa().lanes != 0 && !isa().masks_tails;
     return {.arithmetic = config_.planar ? by_lines : by_pixels,
             .setup = is_ragged ? rows * real(y.dims[kW]) * kPartialVectorCycles : 0,
             .staging = input_.cycles(real(x.size())) + output_.cycles(),

@@ -118,12 +118,13 @@ View FewInputsGradient::stage_x(const void* data, const Box& held, std::byte* sc
     View x = View::interleaved(staged_x_.in(scratch), held, inputs);
     stage_padded(isa(), problem_, data, x, held);
     if (is_dilated()) {
-        // Here H counts the staged pixels, and W their taps.
         const int64_t starts =
             std::max<int64_t>(pixel_count(held.sizes()) - (width.extent() - 1), 0);
-        stage(isa(), {x.data, DType::kF32, {0, 1, 0, inputs, width.dilation * inputs}},
-              {joined_x_.in(scratch), DType::kF32, {0, 1, 0, row_size(), inputs}},
-              Box::whole({1, inputs, 1, starts, width.kernel}));
+        for (int64_t tap = 0; tap < width.kernel; ++tap) {
+            float* from = staged_x_.in(scratch) + tap * width.dilation * inputs;
+            isa().load({from, DType::kF32, inputs, 1},
+                       {joined_x_.in(scratch) + tap * inputs, row_size(), starts, inputs});
+        }
         x = View::interleaved(joined_x_.in(scratch), held, row_size());
     }
     if (kernel_.multiplies_pairs()) {

@@ -32,7 +32,7 @@ struct Gathered {
         } else if constexpr (kOp == PoolOp::kLongAverage) {
             add_compensated(value, excess, tap * weight);
         } else if constexpr (kOp == PoolOp::kMaxGradient) {
-            value = index == own_index ? value + tap : value;
+            value += index == own_index ? tap : Vec{};
         } else {
             value = fma(tap, weight, value);
         }

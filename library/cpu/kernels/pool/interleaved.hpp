@@ -129,34 +129,52 @@ struct Interleaved {
     static constexpr KernelShape kShape{.mr = 1, .nr = kMostVectors * kLanes};
 
     // Computes the run's pixels from `first` on, kPixels at a time. Returns the first that is left.
-    template <PoolOp kOp, DType kSource, int kPixels, int kVectors>
+    template <PoolOp kOp, DType kSource, bool kRagged, int kPixels, int kVectors>
     [[gnu::noinline]] static int32_t tiles(const Args& args, PoolRun run, int32_t first,
                                            Range channels) {
         constexpr int64_t kWidth = int64_t{kVectors} * kLanes;
         for (; first + kPixels <= run.pixels; first += kPixels) {
             for (int64_t c = channels.begin; c < channels.end; c += kWidth) {
-                const int64_t tail = lanes_left(channels.end - c - (kWidth - kLanes));
+                const int64_t tail =
+                    kRagged ? lanes_left(channels.end - c - (kWidth - kLanes)) : kLanes;
                 PoolTile<kOp, kSource, kPixels, kVectors>(args, run, first, c, tail).compute();
             }
         }
         return first;
     }
 
-    // Takes tiles of kVectors while they fit, and leaves the other channels to narrower ones.
-    template <PoolOp kOp, DType kSource, int kVectors>
-    static void pool_run(const Args& args, const PoolRun& run, int64_t c) {
+    // Takes tiles of kVectors from channel c on while they fit, and leaves the rest to narrower
+    // ones. A last, partial vector counts only if kRagged.
+    template <PoolOp kOp, DType kSource, bool kRagged, int kVectors>
+    static void pool_from(const Args& args, const PoolRun& run, int64_t c) {
         constexpr int64_t kWidth = int64_t{kVectors} * kLanes;
-        const int64_t end = c + (args.channels - c + kLanes - 1) / kWidth * kWidth;
+        const int64_t end = c + (args.channels - c + (kRagged ? kLanes - 1 : 0)) / kWidth * kWidth;
         if (end > c) {
             const Range channels{c, end < args.channels ? end : args.channels};
             int32_t done = 0;
             if constexpr (kVectors <= 2) {
-                done = tiles<kOp, kSource, 4 / kVectors, kVectors>(args, run, 0, channels);
+                done = tiles<kOp, kSource, kRagged, 4 / kVectors, kVectors>(args, run, 0, channels);
             }
-            if (done < run.pixels) tiles<kOp, kSource, 1, kVectors>(args, run, done, channels);
+            if (done < run.pixels) {
+                tiles<kOp, kSource, kRagged, 1, kVectors>(args, run, done, channels);
+            }
         }
         if constexpr (kVectors > 1) {
-            if (end < args.channels) pool_run<kOp, kSource, kVectors / 2>(args, run, end);
+            if (end < args.channels) pool_from<kOp, kSource, kRagged, kVectors / 2>(args, run, end);
+        }
+    }
+
+    // Where masks are dear, a last whole vector overlaps the one before it.
+    template <PoolOp kOp, DType kSource, int kVectors>
+    static void pool_run(const Args& args, const PoolRun& run) {
+        if constexpr (kMasksTails) {
+            pool_from<kOp, kSource, true, kVectors>(args, run, 0);
+        } else if (args.channels < kLanes) {
+            pool_from<kOp, kSource, true, 1>(args, run, 0);
+        } else {
+            pool_from<kOp, kSource, false, kVectors>(args, run, 0);
+            if (args.channels % kLanes == 0) return;
+            pool_from<kOp, kSource, false, 1>(args, run, args.channels - kLanes);
         }
     }
 
@@ -166,7 +184,7 @@ struct Interleaved {
         with_float_dtype(args.source_dtype, [&]<DType kSource>() {
             if constexpr (kSource == DType::kF32 || reads_any_float(kOp)) {
                 for (const PoolRun& run : std::span(args.runs, args.count)) {
-                    pool_run<kOp, kSource, kVectors>(args, run, 0);
+                    pool_run<kOp, kSource, kVectors>(args, run);
                 }
             } else {
                 __builtin_trap();

@@ -36,28 +36,27 @@ struct InterleavedWindow {
         if (c < args.channels) pool(c, args.channels - c);
     }
 
-    // Where pixels have few channels and no gaps, a vector holds the taps of several.
+    // Where pixels have fewer channels than a vector and no gaps, it holds the taps of one or more.
     struct Bunch {
         CONVOPS_INLINE explicit Bunch(const WindowArgs& args) {
             const auto channels = static_cast<int32_t>(lanes_left(args.channels));
             const int64_t pitch = args.width.stride * channels;
             if (args.width.source_step != args.channels ||
-                args.width.result_step != args.channels || pitch + channels > kLanes) {
+                args.width.result_step != args.channels || channels == kLanes) {
                 return;
             }
             pixels = (kLanes - channels) / pitch + 1;
-            source_lanes = (pixels - 1) * pitch + channels;
             for (int lane = 0; lane < pixels * channels; ++lane) {
                 picks[lane] = static_cast<int32_t>(lane / channels * pitch + lane % channels);
             }
         }
 
         int64_t pixels = 0;
-        int64_t source_lanes = 0;
         Ints picks{};  // for each lane of the results, its lane of the taps
     };
 
     // The bunches of row j from pixel i on whose windows are whole. Returns the pixel after them.
+    // Whole vectors are read and written, as long as they lie within the rows.
     template <DType kDtype>
     CONVOPS_INLINE static int64_t pool_bunches(const WindowArgs& args, const Bunch& bunch,
                                                int64_t j, int64_t i) {
@@ -68,19 +67,19 @@ struct InterleavedWindow {
                                 (height.first + j * height.stride) * height.source_step;
         Element* result = static_cast<Element*>(args.result) + j * height.result_step;
         const float scale = kIsMax ? 1 : 1 / (height.divisors[j] * width.divisors[i]);
-        const int64_t end = Taps::whole_windows(width).end - (bunch.pixels - 1) * width.stride;
-        for (int64_t left = width.first + i * width.stride;
-             left < end && i + bunch.pixels <= width.count;
+        const int64_t reach = (kLanes + args.channels - 1) / args.channels;  // in pixels
+        const int64_t end = Taps::whole_windows(width).end - (reach - 1);
+        for (int64_t left = width.first + i * width.stride; left < end && i + reach <= width.count;
              i += bunch.pixels, left += bunch.pixels * width.stride) {
             const Vec value = Taps::reduce([&](int row) CONVOPS_ALWAYS {
                 return Taps::reduce([&](int column) CONVOPS_ALWAYS {
                     return Codec<kDtype>::read(
                         source + row * height.source_step + (left + column) * args.channels,
-                        bunch.source_lanes);
+                        kLanes);
                 });
             });
             Codec<kDtype>::write(permute(kIsMax ? value : value * scale, bunch.picks),
-                                 result + i * args.channels, bunch.pixels * args.channels);
+                                 result + i * args.channels, kLanes);
         }
         return i;
     }

@@ -157,8 +157,7 @@ CONVOPS_INLINE void store_or_add(Vec value, float* to, int64_t count, bool accum
 
 // The greater of the two. NaN wins, and a tie keeps the first.
 CONVOPS_INLINE Vec max_with_nan(Vec first, Vec second) {
-    const Vec greater = second > first ? second : first;
-    return is_nan(second) ? second : greater;
+    return unless_either_is_nan(second > first ? second : first, second, second);
 }
 
 }  // namespace convops::cpu::CONVOPS_ISA
