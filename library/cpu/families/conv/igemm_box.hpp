@@ -101,6 +101,7 @@ private:
     IgemmBlocking choose_blocking(double block_scale, bool has_plain_weights) const;
     Visits visits() const;
     Coord staged_sizes(const Coord& largest) const;
+    bool thrashes_l1(double rows) const;
     PassCounts count_passes(const Coord& largest, int64_t boxes) const;
 
     const Problem& problem_;

@@ -194,6 +194,15 @@ double IgemmBox::tile_fill(const Coord& largest, int64_t boxes) const {
     return counts.pixel_visits / (counts.tiles * real(kernel_.shape.mr));
 }
 
+// Whether a tile's pixels all fall into one set of L1, which has too few ways for them.
+bool IgemmBox::thrashes_l1(double rows) const {
+    constexpr int64_t kWayBytes = 4096;
+    const Tensor& source = geometry_.source;
+    const int64_t stride = geometry_.backward ? 1 : problem_.axes[2].stride;
+    return input_.in_place() && source.dims[kW] > 1 && rows > real(cpu_.l1_bytes / kWayBytes) &&
+           source.strides[kW] * stride * size_of(source.dtype) % kWayBytes == 0;
+}
+
 Cycles IgemmBox::cycles(const Coord& largest, int64_t boxes, int64_t panel_parts) const {
     constexpr double kTileStartCycles = 8;
     constexpr double kSumLanesCycles = 8;  // of one row of the dot kernel
@@ -201,6 +210,7 @@ Cycles IgemmBox::cycles(const Coord& largest, int64_t boxes, int64_t panel_parts
     constexpr double kListPixelCycles = 2;
     constexpr double kListTapCycles = 6;
     constexpr double kStarvedStepCycles = 2;
+    constexpr double kThrashingFactor = 1.4;
     const KernelShape& shape = kernel_.shape;
     const PassCounts counts = count_passes(largest, boxes);
     const int64_t depth = geometry_.source_per_group;
@@ -230,7 +240,8 @@ Cycles IgemmBox::cycles(const Coord& largest, int64_t boxes, int64_t panel_parts
     const int64_t block_bytes = blocking_.nc_panels * panels_.panel_bytes();
     const double from_l2 =
         block_bytes <= cpu_.l1_bytes / 2 ? 0 : weight_bytes / cpu_.l2_bytes_per_cycle;
-    const double step = std::max(tile.cycles(cpu_), from_l2);
+    const double step =
+        std::max(tile.cycles(cpu_), from_l2) * (thrashes_l1(rows) ? kThrashingFactor : 1);
     // Passes at a border have too few pixels to hide latency, or to pay for fetching the weights.
     const double starved_passes = order_ == PassOrder::kByTap ? 0 : counts.passes - real(boxes);
     const double segments = depth < kMaxLanes ? taps / 3 : taps;  // short ones join, or overlap

@@ -13,8 +13,8 @@ public:
 
     // The quotient and the remainder.
     std::pair<int64_t, int64_t> split(int64_t number) const {
-        const auto quotient =
-            static_cast<int64_t>(static_cast<__uint128_t>(number) * reciprocal_ >> 63);
+        const __uint128_t twice = 2 * static_cast<uint64_t>(number);  // so that no shift is needed
+        const auto quotient = static_cast<int64_t>(twice * reciprocal_ >> 64);
         return {quotient, number - quotient * divisor_};
     }
 
@@ -116,8 +116,9 @@ Work ScatterGradient::work() const {
     const int64_t channels = std::clamp<int64_t>(
         lanes_ == kC ? kMostInterleaved : fitting / problem_.x.plane_size(), 1, dims[kC]);
     const auto halo = [&](int a) {
-        return std::clamp<int64_t>(
-            4 * (problem_.axes[a].most_readers() - 1) * problem_.axes[a].stride, 0, dims[kD + a]);
+        const Axis& axis = problem_.axes[a];
+        const int64_t cut = problem_.is_max_pool() && axis.out > 1 ? 2 * (axis.kernel - 1) : 0;
+        return std::min(std::max(4 * (axis.most_readers() - 1) * axis.stride, cut), dims[kD + a]);
     };
     const int64_t least =
         std::max({halo(0) * dims[kH] * dims[kW], halo(1) * dims[kW], halo(2), int64_t{1}});
@@ -129,10 +130,10 @@ Work ScatterGradient::work() const {
 }
 
 Requirements ScatterGradient::requirements() const {
-    constexpr double kIndexCycles = 5;
-    constexpr double kSplitIndexCycles = 3;  // into rows and columns
+    constexpr double kIndexCycles = 6;
+    constexpr double kSplitIndexCycles = 5;  // into rows and columns
     constexpr double kMissCycles = 6;        // of L1
-    constexpr double kRunCycles = 5;
+    constexpr double kRunCycles = 12;
     const Coord box = partition_.largest();
     const double elements = real(problem_.y.size());
     const double x_vectors = real(problem_.x.size()) / real(isa_.lanes);
