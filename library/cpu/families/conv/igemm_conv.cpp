@@ -39,8 +39,9 @@ Verdict IgemmConv::for_small_images(const Problem& problem, const IgemmKernel& k
     constexpr int64_t kMostWindowsAcross = 8;
     const Axis& width = problem.axes[2];
     if (problem.groups != 1) return refuse("needs one group");
-    if (problem.padding != Padding::kZeros || width.pad <= 0)
+    if (problem.padding != Padding::kZeros || width.pad <= 0) {
         return refuse("needs rows padded with zeros");
+    }
     for (const Axis& axis : problem.axes) {
         if (axis.in > kMostWindowsAcross * axis.extent() || axis.extent() > 3 * axis.in) {
             return refuse("needs an image from a third of a window to {} windows across",

@@ -46,8 +46,9 @@ struct Copy {
         for (; r + kLanes <= rows - (columns < kPitch ? 1 : 0); r += kLanes) {
             Vec pixels[kPitch];
             CONVOPS_UNROLL
-            for (int i = 0; i < kPitch; ++i)
+            for (int i = 0; i < kPitch; ++i) {
                 pixels[i] = reader.read(from + r * kPitch + i * kLanes, kLanes);
+            }
             CONVOPS_UNROLL
             for (int c = 0; c < kPitch; ++c) {
                 if (c < columns) To::write(pick_channel(pixels, c), to + c * to_pitch + r, kLanes);
@@ -64,11 +65,13 @@ struct Copy {
         for (; c + kLanes <= columns; c += kLanes) {
             Vec planes[kPitch];
             CONVOPS_UNROLL
-            for (int r = 0; r < kPitch; ++r)
+            for (int r = 0; r < kPitch; ++r) {
                 planes[r] = reader.read(from + r * from_pitch + c, kLanes);
+            }
             CONVOPS_UNROLL
-            for (int i = 0; i < kPitch; ++i)
+            for (int i = 0; i < kPitch; ++i) {
                 To::write(interleave(planes, i), to + c * kPitch + i * kLanes, kLanes);
+            }
         }
         return c;
     }
@@ -112,8 +115,9 @@ struct Copy {
                 const Target target = to + c * to_pitch + r;
                 if (r + kLanes <= rows && c + kLanes <= columns) {
                     CONVOPS_UNROLL
-                    for (int i = 0; i < kLanes; ++i)
+                    for (int i = 0; i < kLanes; ++i) {
                         __builtin_prefetch(target + ahead + i * to_pitch, 1);
+                    }
                     square(source, from_pitch, target, to_pitch, kLanes, kLanes, reader);
                 } else {
                     square(source, from_pitch, target, to_pitch, lanes_left(rows - r),

@@ -46,8 +46,9 @@ CONVOPS_INLINE Vec pick_channel(const Vec (&pixels)[kPitch], int channel) {
     const Ints lanes = places & (kLanes - 1);
     Vec plane = permute(pixels[0], lanes);
     CONVOPS_UNROLL
-    for (int i = 1; i < kPitch; ++i)
+    for (int i = 1; i < kPitch; ++i) {
         plane = places >= i * kLanes ? permute(pixels[i], lanes) : plane;
+    }
     return plane;
 }
 

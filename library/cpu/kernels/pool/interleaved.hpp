@@ -69,8 +69,9 @@ private:
 
     template <DType kDtype>
     CONVOPS_INLINE Vec read(const typename Codec<kDtype>::Element* from, int v) const {
-        if (kMasksTails && v == kVectors - 1)
+        if (kMasksTails && v == kVectors - 1) {
             return read_channels<kDtype>(from + v * kLanes, tail_);
+        }
         return Codec<kDtype>::read(from + v * kLanes, lanes(v));
     }
 
@@ -104,8 +105,9 @@ private:
         if (dtype == DType::kF32) {
             float* to = static_cast<float*>(data) + offset + c_;
             CONVOPS_UNROLL
-            for (int v = 0; v < kVectors; ++v)
+            for (int v = 0; v < kVectors; ++v) {
                 store_or_add(value(v), to + v * kLanes, lanes(v), false);
+            }
             return;
         }
         CONVOPS_UNROLL
