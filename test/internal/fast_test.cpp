@@ -174,6 +174,28 @@ TEST_CASE("the fast algorithms keep their bounds on unkind data", "[fast]") {
     }
 }
 
+TEST_CASE("tiles that lie mostly outside the image are refused", "[fast]") {
+    const auto [text, instances] = GENERATE(table<const char*, const char*>(
+        {{R"({"input":[1,140,4,2,5],"out_channels":100,"kernel":[5,3,1],"stride":[2,3,1],
+              "pad":[2,1,0],"direction":"bwd_weight"})",
+          "*.conv_bwd_weight.f32.channels_first.winograd4*"},
+         {R"({"input":[2,16,4],"out_channels":18,"kernel":4,"stride":5,"pad":2,
+              "direction":"bwd_weight"})",
+          "*.conv_bwd_weight.f32.channels_first.winograd4*"},
+         {R"({"op":"conv_transpose","input":[1,40,3,3,3],"out_channels":48,"kernel":[3,3,2],
+              "stride":[1,2,1],"output_padding":[2,4,4]})",
+          "*.conv_bwd_data.f32.channels_first.winograd6*"}}));
+    const Problem problem = resolve_json(parse_json(text)).problem;
+    const Options options{.math = 1, .threads = 2};
+    const auto matching = built_catalog().matching(instances);
+    REQUIRE_FALSE(matching.empty());
+    for (const auto* instance : matching) {
+        INFO(instance->name());
+        Requirements requirements;
+        CHECK_FALSE(instance->check({problem, options, Hardware{}}, requirements));
+    }
+}
+
 TEST_CASE("the add pipes are chosen only where the processor has them", "[fast]") {
     const Problem problem =
         resolve_json(

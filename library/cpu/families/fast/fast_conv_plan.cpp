@@ -10,7 +10,7 @@ Verdict FastConv::check(const Request& request, const Config& config) {
     if (const Verdict verdict = ToomCookTiling::check(request); !verdict) return verdict;
     const ToomCookTiling tiling(problem, config.fast, config.points);
     if (config.points > 1 && tiling.points() == 1) return refuse("needs windows that overlap");
-    if (const Verdict verdict = tiling.check_pieces(); !verdict) return verdict;
+    if (const Verdict verdict = tiling.check_tiles(); !verdict) return verdict;
     return check_fills_tile(problem.result().channels() / problem.groups, config.kernel);
 }
 

@@ -5,6 +5,24 @@
 #include "cpu/families/checks.hpp"
 
 namespace convops::cpu {
+namespace {
+
+// The share of all the windows' taps that direct sums multiply, since they skip the padding.
+double landed_share(const Problem& problem) {
+    double share = 1;
+    for (const Axis& axis : problem.axes) {
+        int64_t landed = 0;
+        for (int64_t tap = 0; tap < axis.kernel; ++tap) {
+            landed +=
+                landing_in({0, axis.in}, tap * axis.dilation - axis.pad, axis.stride, {0, axis.out})
+                    .size();
+        }
+        share *= real(landed) / (real(axis.out) * real(axis.kernel));
+    }
+    return share;
+}
+
+}  // namespace
 
 AxisCounts TilePhase::points() const {
     return each([](const TiledPhase& phase) { return phase.transform->points(); });
@@ -56,18 +74,10 @@ Verdict ToomCookTiling::check(const Request& request) {
     if (std::min(problem.x_channels_per_group(), problem.y_channels_per_group()) < kFewChannels) {
         return refuse("needs at least {} inputs and outputs per group", kFewChannels);
     }
-    double off_padding = 1;
     for (const Axis& axis : problem.axes) {
         if (axis.kernel > kMaxKernel) {
             return refuse("needs at most {} taps along an axis, not {}", kMaxKernel, axis.kernel);
         }
-        int64_t landed = 0;
-        for (int64_t tap = 0; tap < axis.kernel; ++tap) {
-            landed +=
-                landing_in({0, axis.in}, tap * axis.dilation - axis.pad, axis.stride, {0, axis.out})
-                    .size();
-        }
-        off_padding *= real(landed) / (real(axis.out) * real(axis.kernel));
         if (axis.stride > kMaxStride) {
             return refuse("needs strides of at most {}, not {}", kMaxStride, axis.stride);
         }
@@ -77,12 +87,12 @@ Verdict ToomCookTiling::check(const Request& request) {
         }
     }
     // Direct sums skip the padding. These would multiply it, and spread rounding errors over it.
-    if (off_padding < 1.0 / 3) return refuse("needs a third of its taps off the padding");
+    if (landed_share(problem) < 1.0 / 3) return refuse("needs a third of its taps off the padding");
     return check_tileable(problem);
 }
 
 // A box has all the pieces of at least one cell in its workspace.
-Verdict ToomCookTiling::check_pieces() const {
+Verdict ToomCookTiling::check_tiles() const {
     constexpr int64_t kMaxPieces = 64;
     constexpr int64_t kMaxCellTiles = 64;
     const int64_t pieces = product_of(largest_.pieces());
@@ -91,6 +101,13 @@ Verdict ToomCookTiling::check_pieces() const {
     }
     if (tiles_per_cell() > kMaxCellTiles) {
         return refuse("needs dilations whose product is at most {}", kMaxCellTiles);
+    }
+    // Tiles that lie mostly outside the image cost more than direct sums, and are less accurate.
+    const double tiles = real(largest_.tiles_in(largest_.results_of(Box::whole(cells())).sizes()));
+    const double direct =
+        real(pixel_count(problem_.y.dims)) * real(problem_.taps()) * landed_share(problem_);
+    if (tiles * real(products()) > 2 * direct) {
+        return refuse("would multiply over twice as much as direct sums");
     }
     return accept();
 }

@@ -118,7 +118,7 @@ class ToomCookTiling {
 public:
     // What the constructor needs, and then what the families need of its result.
     static Verdict check(const Request& request);
-    Verdict check_pieces() const;
+    Verdict check_tiles() const;
 
     ToomCookTiling(const Problem& problem, const FastKernels& kernels, int64_t points);
 
