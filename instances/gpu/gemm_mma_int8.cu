@@ -15,7 +15,7 @@ void add_mma_gemms_of(GemmKernels& kernels) {
     using enum Unit;
     // clang-format off
     add_gemms<MmaGemm, T,
-        GemmTile{.unit = kMma, .m = 128, .n = 128, .k = 64, .stages = 3},
+        GemmTile{.unit = kMma, .m = 128, .n = 128, .k = 64, .stages = 3, .warps_n = 4},
         GemmTile{.unit = kMma, .m = 128, .n = 64, .k = 64, .stages = 4},
         GemmTile{.unit = kMma, .m = 64, .n = 64, .k = 128, .stages = 4},
         GemmTile{.unit = kMma, .m = 64, .n = 32, .k = 128, .stages = 4, .warps_m = 4, .warps_n = 1},

@@ -16,7 +16,7 @@ void add_large_mma_gemms(GemmKernels& kernels) {
     // clang-format off
     add_16_bit_gemms<MmaGemm,
         GemmTile{.unit = kMma, .m = 256, .n = 128, .k = 32, .stages = 3, .warps_m = 4},
-        GemmTile{.unit = kMma, .m = 256, .n = 128, .k = 64, .stages = 3, .warps_m = 4},
+        GemmTile{.unit = kMma, .m = 128, .n = 256, .k = 64, .stages = 3, .warps_n = 4},
         GemmTile{.unit = kMma, .m = 128, .n = 256, .k = 32, .stages = 4, .warps_n = 4},
         GemmTile{.unit = kMma, .m = 256, .n = 64, .k = 32, .stages = 4, .warps_m = 4, .warps_n = 1},
         GemmTile{.unit = kMma, .m = 128, .n = 128, .k = 32, .stages = 3},
