@@ -203,23 +203,34 @@ TEST_CASE("the add pipes are chosen only where the processor has them", "[fast]"
                 R"({"input":[1,512,28,28],"out_channels":384,"kernel":1,"layout":"channels_last"})"))
             .problem;
     const Options options{.packed_weights = true, .math = 1, .threads = 2};
-    const auto examined = [&](const char* name, double spare_adds) {
-        const Hardware hardware{.cpu = {.l2_bytes = 1 << 20, .spare_adds_per_cycle = spare_adds}};
+    const auto examined = [&](const std::string& tile, const CpuHardware& cpu) {
         Requirements requirements;
-        REQUIRE(built_catalog().matching(name).front()->check({problem, options, hardware},
-                                                              requirements));
+        REQUIRE(built_catalog()
+                    .matching("*avx512.conv_fwd.f32.channels_last." + tile)
+                    .front()
+                    ->check({problem, options, {.cpu = cpu}}, requirements));
         return requirements;
     };
-    const char* shared = "*avx512.conv_fwd.f32.channels_last.add_pipe_6x48";
-    const char* plain = "*avx512.conv_fwd.f32.channels_last.pointwise_6x64";
-    if (built_catalog().matching(shared).empty()) {
+    if (built_catalog().matching("*avx512.*").empty()) {
         WARN("skipped: this build has no AVX-512 instances");
         return;
     }
-    CHECK(examined(shared, 0).unproven);
-    CHECK(examined(shared, 0).seconds > examined(plain, 0).seconds);
-    CHECK_FALSE(examined(shared, 2).unproven);
-    CHECK(examined(shared, 2).seconds < examined(plain, 2).seconds);
+    const auto offered = [&](const std::string& tile, const CpuHardware& cpu) {
+        const Requirements requirements = examined(tile, cpu);
+        const bool faster = requirements.seconds < examined("pointwise_6x64", cpu).seconds;
+        CHECK(requirements.unproven == !faster);
+        return faster;
+    };
+    const CpuHardware intel{.l2_bytes = 1 << 20};
+    const CpuHardware zen4{
+        .l2_bytes = 1 << 20, .spare_adds_per_cycle = 2, .broadcasts_take_a_pipe = true};
+    const CpuHardware zen5{.l2_bytes = 1 << 20, .spare_adds_per_cycle = 2};
+    CHECK_FALSE(offered("add_pipe_6x48", intel));
+    CHECK_FALSE(offered("add_pipe_6x48", zen4));
+    CHECK(offered("add_pipe_6x48", zen5));
+    CHECK_FALSE(offered("add_pipe_10x32", intel));
+    CHECK(offered("add_pipe_10x32", zen4));
+    CHECK_FALSE(offered("add_pipe_10x32", zen5));
 }
 
 }  // namespace convops::test

@@ -11,6 +11,7 @@ extern constinit const FastKernels kFastKernels = {
     // Rows by vectors of channels.
     .add_pipe = table<
         AddPipe<GemmTile{.mr = 3, .vectors = 2}>>,
+    .embedded_add_pipe = {},
     .balance_rows = balance_rows,
     .balance_columns = balance_columns,
 };

@@ -12,6 +12,8 @@ extern constinit const FastKernels kFastKernels = {
     .add_pipe = table<
         AddPipe<GemmTile{.mr = 6, .vectors = 3}>,
         AddPipe<GemmTile{.mr = 8, .vectors = 2}>>,
+    .embedded_add_pipe = table<
+        AddPipe<GemmTile{.mr = 10, .vectors = 2}, Broadcasts::kEmbedded>>,
     .balance_rows = balance_rows,
     .balance_columns = balance_columns,
 };

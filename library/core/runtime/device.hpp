@@ -38,9 +38,10 @@ struct CpuHardware {
     double l2_bytes_per_cycle = 40;
     double l3_bytes_per_cycle = 24;
     double memory_bytes_per_cycle = 6;
-    double fmas_per_cycle = 2;        // vector instructions, in f32
-    double bf16_dots_per_cycle = 0;   // likewise; zero where no rate is known
-    double spare_adds_per_cycle = 0;  // by pipes of their own, beside the multiply-adds
+    double fmas_per_cycle = 2;            // vector instructions, in f32
+    double bf16_dots_per_cycle = 0;       // likewise; zero where no rate is known
+    double spare_adds_per_cycle = 0;      // by pipes of their own, beside the multiply-adds
+    bool broadcasts_take_a_pipe = false;  // from memory to a register; embedded ones never do
     double loads_per_cycle = 2;
     double fma_latency_cycles = 4;
 };

@@ -121,6 +121,15 @@ void add_backward_only(const Rows& rows, const Tables& tables) {
     }
 }
 
+void add_add_pipe_rows(const Rows& rows, FastConv::Config config) {
+    const KernelShape& shape = config.kernel.shape;
+    rows.add<FastConv>("add_pipe", shape, config);
+    for (const auto& [family, points] : kWinogradFamilies) {
+        config.points = points;
+        rows.add<FastConv>(tile_name(family, shape.mr, shape.nr) + "_add_pipe", config);
+    }
+}
+
 void add_conv(const Rows& rows, const Tables& tables) {
     if (rows.kind == Kind::kConvBwdData) add_backward_only(rows, tables);
     for (const auto& kernel : tables.flat.stencil) {
@@ -128,11 +137,10 @@ void add_conv(const Rows& rows, const Tables& tables) {
     }
     add_broadcast(rows, tables);
     for (const auto& kernel : tables.fast.add_pipe) {
-        rows.add<FastConv>("add_pipe", kernel.shape, {tables.fast, 1, kernel});
-        for (const auto& [family, points] : kWinogradFamilies) {
-            rows.add<FastConv>(tile_name(family, kernel.shape.mr, kernel.shape.nr) + "_add_pipe",
-                               {tables.fast, points, kernel});
-        }
+        add_add_pipe_rows(rows, {tables.fast, 1, kernel, Broadcasts::kToRegisters});
+    }
+    for (const auto& kernel : tables.fast.embedded_add_pipe) {
+        add_add_pipe_rows(rows, {tables.fast, 1, kernel, Broadcasts::kEmbedded});
     }
     for (const auto& kernel : tables.igemm.dot) {
         rows.add<IgemmConv>("few_outputs", kernel.shape,

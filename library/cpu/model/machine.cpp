@@ -60,11 +60,22 @@ CpuFeatures detect_features() {
            (has_all(structured.ecx, bit_AVX512VNNI) ? kAvx512Vnni : 0);
 }
 
+constexpr unsigned kZen4Family = 0x19;
+
+// The sum of the base and the extended family, which is how AMD counts.
+unsigned family() {
+    const unsigned signature = CpuidLeaf(1).eax;
+    return (signature >> 8 & 0xf) + (signature >> 20 & 0xff);
+}
+
 void set_rates(CpuFeatures features, core::CpuHardware& hardware) {
     if (CpuidLeaf(0).ebx == signature_AMD_ebx) {
         hardware.bf16_dots_per_cycle = hardware.fmas_per_cycle;
         // Before Zen 4, which brought AVX-512, adds beside multiply-adds gain nothing.
-        if ((features & kAvx512) != 0) hardware.spare_adds_per_cycle = hardware.fmas_per_cycle;
+        if ((features & kAvx512) != 0) {
+            hardware.spare_adds_per_cycle = hardware.fmas_per_cycle;
+            hardware.broadcasts_take_a_pipe = family() == kZen4Family;
+        }
     } else if ((features & kAvx512) != 0) {
         // Intel's servers reach their L3 over a mesh, and multiply pairs more slowly than floats.
         hardware.l2_bytes_per_cycle = 25;

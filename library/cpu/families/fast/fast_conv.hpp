@@ -24,6 +24,7 @@ public:
         const FastKernels& fast;
         int64_t points;  // along an axis
         Kernel<IgemmArgs> kernel;
+        Broadcasts broadcasts = Broadcasts::kToRegisters;
     };
 
     static Verdict check(const Request& request, const Config& config);
@@ -58,6 +59,7 @@ private:
 
     Work work() const;
     int64_t choose_nc_panels(int64_t tiles) const;
+    bool add_pipes_gain() const;
     double term_cycles(double rows) const;
     double wait_cycles(double box_tiles, double busy_cycles) const;
     double packing_cycles() const;

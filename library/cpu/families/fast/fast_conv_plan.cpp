@@ -99,15 +99,24 @@ int64_t FastConv::choose_nc_panels(int64_t tiles) const {
     return ceil_div(panels, ceil_div(panels, std::max<int64_t>(nc / nr_, 1)));
 }
 
+// A broadcast that takes a pipe must be embedded. Elsewhere, so many loads would be the limit. With
+// 16 registers, a tile is too small to keep the pipes busy.
+bool FastConv::add_pipes_gain() const {
+    return cpu_.spare_adds_per_cycle > 0 && isa().lanes == kMaxLanes &&
+           cpu_.broadcasts_take_a_pipe == (config_.broadcasts == Broadcasts::kEmbedded);
+}
+
 // For a tile to add one term to its sums.
 double FastConv::term_cycles(double rows) const {
     // The two kinds of pipe are not kept full: three terms take as long as 2.25, not 2.
     constexpr double kSharedStepTerms = 2.25;
+    constexpr double kEmbeddedStepTerms = 2.35;  // which waits for its loads too
     constexpr double kStepInstructions = 4;
     const double plain = gemm_step_cycles(config_.kernel, rows, cpu_);
     if (!uses_add_pipes()) return plain;
-    return plain * (cpu_.spare_adds_per_cycle > 0 ? kSharedStepTerms : kStepInstructions) /
-           kAddPipeTerms;
+    if (!add_pipes_gain()) return plain * kStepInstructions / kAddPipeTerms;
+    const bool embedded = config_.broadcasts == Broadcasts::kEmbedded;
+    return plain * (embedded ? kEmbeddedStepTerms : kSharedStepTerms) / kAddPipeTerms;
 }
 
 double FastConv::packing_cycles() const {
@@ -173,9 +182,7 @@ Requirements FastConv::requirements() const {
     requirements.packed_format = packed_format_;
     requirements.accuracy = {.error_factor = tiling_.error_factor() * (uses_add_pipes() ? 2 : 1),
                              .direct = false};
-    // With 16 registers, an add-pipe tile is too small to keep the pipes busy.
-    requirements.unproven =
-        uses_add_pipes() && (cpu_.spare_adds_per_cycle == 0 || isa().lanes < kMaxLanes);
+    requirements.unproven = uses_add_pipes() && !add_pipes_gain();
     return requirements;
 }
 

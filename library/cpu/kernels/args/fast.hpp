@@ -56,9 +56,13 @@ struct AxisTransform {
 inline constexpr int64_t kBalanceTerms = 2;
 inline constexpr int64_t kAddPipeTerms = 3;  // of one step
 
+// How an add-pipe kernel reads A: once into a register, or in each instruction that uses the value.
+enum class Broadcasts { kToRegisters, kEmbedded };
+
 struct FastKernels {
     std::span<const AxisTransform> transforms;  // the first is the identity
     Kernels<IgemmArgs> add_pipe;
+    Kernels<IgemmArgs> embedded_add_pipe;
     // Both work in place. A vector past the end of each row can be read and written.
     void (*balance_rows)(const Block& a);
     void (*balance_columns)(const Block& b);

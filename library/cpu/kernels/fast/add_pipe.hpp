@@ -12,12 +12,32 @@
 
 namespace convops::cpu::CONVOPS_ISA {
 
-template <GemmTile kTile>
-struct AddPipe : IgemmLoops<AddPipe<kTile>, float, float> {
+template <GemmTile kTile, Broadcasts kBroadcasts = Broadcasts::kToRegisters>
+struct AddPipe : IgemmLoops<AddPipe<kTile, kBroadcasts>, float, float> {
     static constexpr int kVectors = kTile.vectors;
     static constexpr int kNr = kVectors * kLanes;
     static constexpr KernelShape kShape{kTile.mr, kNr, kAddPipeTerms};
     static_assert((kTile.mr + kAddPipeTerms) * kVectors + 4 <= kRegisters, "the tile would spill");
+
+    CONVOPS_INLINE static void step_row(const float* x, const Vec (&w)[kAddPipeTerms][kVectors],
+                                        Vec (&sums)[kVectors]) {
+        if constexpr (kBroadcasts == Broadcasts::kEmbedded) {
+            CONVOPS_UNROLL
+            for (int v = 0; v < kVectors; ++v) {
+                add_product(sums[v], broadcast_sum(x, w[1][v]), broadcast_sum(x + 1, w[0][v]));
+            }
+            CONVOPS_UNROLL
+            for (int v = 0; v < kVectors; ++v) add_broadcast_product(sums[v], x + 2, w[2][v]);
+        } else {
+            const Vec x0 = broadcast_word(x);
+            const Vec x1 = broadcast_word(x + 1);
+            CONVOPS_UNROLL
+            for (int v = 0; v < kVectors; ++v) add_product(sums[v], x0 + w[1][v], x1 + w[0][v]);
+            const Vec x2 = broadcast_word(x + 2);
+            CONVOPS_UNROLL
+            for (int v = 0; v < kVectors; ++v) add_product(sums[v], x2, w[2][v]);
+        }
+    }
 
     template <int kRows>
     CONVOPS_INLINE static void step(const float* (&a)[kRows], int64_t k, const float* b,
@@ -28,15 +48,7 @@ struct AddPipe : IgemmLoops<AddPipe<kTile>, float, float> {
             w[i / kVectors][i % kVectors] = load(b + i * kLanes);
         }
         CONVOPS_UNROLL
-        for (int r = 0; r < kRows; ++r) {
-            const Vec x0 = broadcast_word(a[r] + k);
-            const Vec x1 = broadcast_word(a[r] + k + 1);
-            CONVOPS_UNROLL
-            for (int v = 0; v < kVectors; ++v) add_product(sums[r][v], x0 + w[1][v], x1 + w[0][v]);
-            const Vec x2 = broadcast_word(a[r] + k + 2);
-            CONVOPS_UNROLL
-            for (int v = 0; v < kVectors; ++v) add_product(sums[r][v], x2, w[2][v]);
-        }
+        for (int r = 0; r < kRows; ++r) step_row(a[r] + k, w, sums[r]);
     }
 
     // Calls change(sum, the row's value, the columns' values) with one of the balance's terms.

@@ -14,6 +14,8 @@ CONVOPS_INLINE void add_product(Vec& sum, Vec a, Vec b) { sum += a * b; }
 
 CONVOPS_INLINE void add_broadcast_product(Vec& sum, const float* a, Vec b) { sum += *a * b; }
 
+CONVOPS_INLINE Vec broadcast_sum(const float* a, Vec b) { return *a + b; }
+
 CONVOPS_INLINE Vec unless_either_is_nan(Vec value, Vec a, Vec b) {
     return as<Vec>(as<Ints>(value) | is_nan(a) | is_nan(b));
 }

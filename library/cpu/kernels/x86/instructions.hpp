@@ -20,6 +20,17 @@ CONVOPS_INLINE void add_broadcast_product(Vec& sum, const float* a, Vec b) {
 #endif
 }
 
+// *a + b, with the broadcast embedded likewise.
+CONVOPS_INLINE Vec broadcast_sum(const float* a, Vec b) {
+#ifdef __AVX512F__
+    Vec sum;
+    asm volatile("vaddps %2%{1to16%}, %1, %0" : "=v"(sum) : "v"(b), "m"(*a));
+    return sum;
+#else
+    return *a + b;
+#endif
+}
+
 // `value`, or NaN where a or b is.
 CONVOPS_INLINE Vec unless_either_is_nan(Vec value, Vec a, Vec b) {
 #ifdef __AVX512F__
