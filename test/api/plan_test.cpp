@@ -98,6 +98,31 @@ TEST_CASE("one copy of packed weights serves every size of a layer", "[api]") {
     }
 }
 
+TEST_CASE("packed weights serve images that are mostly padding", "[api]") {
+    convops_plan_options options{.struct_size = kSize, .packed_weights = 1};
+    options.math = GENERATE(as<int64_t>{}, CONVOPS_MATH_STRICT, CONVOPS_MATH_FAST);
+    const std::string stride = GENERATE("1", "2");
+    const auto sized = [&](int side) {
+        const std::string sides = std::to_string(side) + "," + std::to_string(side);
+        return Layer(R"({"op":"conv","out_channels":64,"kernel":3,"pad":1,"stride":)" + stride +
+                         R"(,"input":[1,64,)" + sides + "]}",
+                     options);
+    };
+    const Layer first = sized(56);
+    const convops_plan_info info = first.plan.info();
+    std::vector<float> packed(info.packed_weights_bytes / 4);
+    first.plan.pack_weights(first.buffers[CONVOPS_WEIGHTS], packed.data(),
+                            info.packed_weights_bytes);
+
+    options.packed_format = info.packed_format;
+    const int side = GENERATE(1, 2);
+    Layer other = sized(side);
+    other.buffers[CONVOPS_WEIGHTS] = nullptr;
+    other.buffers[CONVOPS_PACKED_WEIGHTS] = packed.data();
+    CHECK(other.run() == "ok");
+    for (const float sum : other.data[CONVOPS_OUTPUT]) CHECK(std::round(sum) == side * side * 64);
+}
+
 TEST_CASE("a plan outlives its context and its problem", "[api]") {
     Layer layer;
     layer.problem = Problem(R"({"op":"max_pool","input":[1,1,2],"kernel":2})");

@@ -33,25 +33,74 @@ TEST_CASE("long averages do not drift", "[long_sums]") {
     check_constant_average(cpu_context(), parse_json(row), 1);
 }
 
-TEST_CASE("no layer of a bundled suite runs on a generic instance", "[selection]") {
-    int64_t layers = 0;
+namespace {
+
+std::vector<Json> bundled_layers() {
+    std::vector<Json> layers;
     for (const auto& file :
          std::filesystem::directory_iterator(CONVOPS_SOURCE_DIR "/profiler/suites")) {
-        for (const Json& layer :
-             read_problems("profiler/suites/" + file.path().filename().string())) {
-            ++layers;
-            for (Json problem : variations(layer)) {
-                for (const char* output_layout : {"channels_first", "channels_last"}) {
-                    problem["operands"]["output"]["layout"] = output_layout;
-                    INFO(problem.dump());
-                    const Choice choice =
-                        select(cpu_context(), resolve_json(problem).problem, {.threads = 2});
-                    REQUIRE(choice.candidate.instance->id().variant != "generic");
+        std::ranges::move(read_problems("profiler/suites/" + file.path().filename().string()),
+                          std::back_inserter(layers));
+    }
+    REQUIRE(layers.size() > 100);
+    return layers;
+}
+
+// The layer as it is, and on the square images that its window fits.
+std::vector<Problem> at_other_sizes(Json layer) {
+    std::vector<Problem> problems{resolve_json(layer).problem};
+    for (const int64_t side : {1, 2, 7, 301}) {
+        // One column under a kernel of one column is a 1-D layer, with formats of its own.
+        const auto& [depth, height, width] = problems.front().axes;
+        if (side == 1 && width.kernel == 1 && depth.kernel * height.kernel > 1) continue;
+        std::fill(layer["input"].begin() + 2, layer["input"].end(), side);
+        try {
+            problems.push_back(resolve_json(layer).problem);
+        } catch (const Failure& failure) {
+            REQUIRE(failure.status() == Status::kInvalid);
+        }
+    }
+    return problems;
+}
+
+}  // namespace
+
+TEST_CASE("no layer of a bundled suite runs on a generic instance", "[selection]") {
+    for (const Json& layer : bundled_layers()) {
+        for (Json problem : variations(layer)) {
+            for (const char* output_layout : {"channels_first", "channels_last"}) {
+                problem["operands"]["output"]["layout"] = output_layout;
+                INFO(problem.dump());
+                const Choice choice =
+                    select(cpu_context(), resolve_json(problem).problem, {.threads = 2});
+                REQUIRE(choice.candidate.instance->id().variant != "generic");
+            }
+        }
+    }
+}
+
+TEST_CASE("weights that are packed for one image size serve the others", "[selection]") {
+    const int64_t math = GENERATE(0, 1);
+    for (const Json& layer : bundled_layers()) {
+        if (!layer.contains("out_channels")) continue;
+        std::vector<Json> kinds = quantized_variations(layer);
+        for (const Json& kind : variations(layer)) {
+            if (kind["direction"] != "bwd_weight" && kind["dtype"] != "f16") kinds.push_back(kind);
+        }
+        for (const Json& kind : kinds) {
+            const std::vector<Problem> sizes = at_other_sizes(kind);
+            for (const Problem& first : sizes) {
+                Options options{.packed_weights = true, .math = math, .threads = 2};
+                const Candidate packer = select(cpu_context(), first, options).candidate;
+                options.packed_format = packer.requirements.packed_format;
+                for (const Problem& other : sizes) {
+                    INFO(packer.instance->name() << " from " << first.axes[2].in << " to "
+                                                 << other.axes[2].in << ": " << kind.dump());
+                    CHECK_NOTHROW(find_candidates(cpu_context(), other, options));
                 }
             }
         }
     }
-    CHECK(layers > 100);
 }
 
 TEST_CASE("every valid problem runs with no workspace", "[selection]") {

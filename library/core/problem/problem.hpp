@@ -94,6 +94,8 @@ struct Problem {
     Kind kind = Kind::kConvFwd;
     int64_t groups = 1;
     std::array<Axis, 3> axes;
+    // An axis with one position in y has a stride of 1, whatever the caller declared.
+    std::array<int64_t, 3> declared_strides{1, 1, 1};
     Tensor x;
     Tensor w;
     Tensor y;

@@ -196,6 +196,7 @@ Problem make_problem(const ProblemDesc& desc, const ByRole<Tensor>& operands,
         const int64_t a = 3 - desc.rank + i;
         const Axis axis = make_axis(desc, i, problem.x.dims[2 + a], problem.y.dims[2 + a]);
         problem.axes[a] = axis;
+        if (desc.is_conv()) problem.declared_strides[a] = desc.stride[i];
         problem.count_pad |= axis.pad > 0 || axis.pad_end > 0;
     }
     if (problem.count_pad) problem.padding = desc.pad_with;

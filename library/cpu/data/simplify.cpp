@@ -85,4 +85,15 @@ Problem simplified(Problem problem) {
     return problem;
 }
 
+Problem with_declared_strides(const Request& request) {
+    constexpr int64_t kMaxIdleStride = 64;  // past it, all strides arrange the weights alike
+    Problem problem = request.problem;
+    if (!request.options.packed_weights) return problem;
+    for (int a = 0; a < 3; ++a) {
+        Axis& axis = problem.axes[a];
+        if (axis.out == 1) axis.stride = std::min(problem.declared_strides[a], kMaxIdleStride);
+    }
+    return problem;
+}
+
 }  // namespace convops::cpu

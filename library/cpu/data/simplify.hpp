@@ -1,6 +1,7 @@
 // A convolution that has the same sums in the same order, on fewer and longer axes.
 #pragma once
 
+#include "core/catalog/instance.hpp"
 #include "core/problem/problem.hpp"
 
 namespace convops::cpu {
@@ -11,5 +12,9 @@ namespace convops::cpu {
 // - Padding that repeats x becomes part of x, in place of all that. It is then read through
 // Repeats.
 core::Problem simplified(core::Problem problem);
+
+// For a family that arranges its weights by the strides. Weights that are packed beforehand serve
+// every image size, so they keep that arrangement where y has shrunk to one position.
+core::Problem with_declared_strides(const core::Request& request);
 
 }  // namespace convops::cpu

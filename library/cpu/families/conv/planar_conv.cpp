@@ -17,6 +17,11 @@ Verdict PlanarConv::check(const Request& request, const Config&) {
         pixel_stride(problem.addend) != 1) {
         return refuse("needs dense planes in the input, the result and any addend");
     }
+    // One pixel is in every layout, so its weights may have to serve channels-last images too.
+    if (request.options.packed_weights && request.options.packed_format == 0 &&
+        pixel_count(problem.x.dims) == problem.batch()) {
+        return refuse("needs more than one pixel, to pack weights that serve other sizes");
+    }
     return check_tileable(problem);
 }
 

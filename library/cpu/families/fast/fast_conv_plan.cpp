@@ -6,16 +6,18 @@
 namespace convops::cpu {
 
 Verdict FastConv::check(const Request& request, const Config& config) {
-    const Problem& problem = request.problem;
-    if (const Verdict verdict = ToomCookTiling::check(request); !verdict) return verdict;
+    const Problem problem = with_declared_strides(request);
+    if (const Verdict verdict = ToomCookTiling::check(problem, request.options); !verdict) {
+        return verdict;
+    }
     const ToomCookTiling tiling(problem, config.fast, config.points);
     if (config.points > 1 && tiling.points() == 1) return refuse("needs windows that overlap");
-    if (const Verdict verdict = tiling.check_tiles(); !verdict) return verdict;
+    if (const Verdict verdict = tiling.check_tiles(request.options); !verdict) return verdict;
     return check_fills_tile(problem.result().channels() / problem.groups, config.kernel);
 }
 
 FastConv::FastConv(const Request& request, const Config& config)
-    : problem_(simplified(request.problem)),
+    : problem_(simplified(with_declared_strides(request))),
       config_(config),
       cpu_(request.hardware.cpu),
       geometry_(problem_),

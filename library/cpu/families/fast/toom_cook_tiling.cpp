@@ -22,6 +22,9 @@ double landed_share(const Problem& problem) {
     return share;
 }
 
+// Weights that were packed for one image size must serve every other, however badly they suit it.
+bool takes_any_size(const Options& options) { return options.packed_format != 0; }
+
 }  // namespace
 
 AxisCounts TilePhase::points() const {
@@ -66,11 +69,10 @@ Box TilePhase::source_of(Box results, const Coord& source_dims) const {
     return results.within(source_dims);
 }
 
-Verdict ToomCookTiling::check(const Request& request) {
+Verdict ToomCookTiling::check(const Problem& problem, const Options& options) {
     constexpr int64_t kMaxStride = 8;
     constexpr int64_t kMaxKernel = 320;
-    const Problem& problem = request.problem;
-    if (!request.options.allows_winograd()) return refuse("needs the Winograd permission");
+    if (!options.allows_winograd()) return refuse("needs the Winograd permission");
     if (std::min(problem.x_channels_per_group(), problem.y_channels_per_group()) < kFewChannels) {
         return refuse("needs at least {} inputs and outputs per group", kFewChannels);
     }
@@ -87,12 +89,14 @@ Verdict ToomCookTiling::check(const Request& request) {
         }
     }
     // Direct sums skip the padding. These would multiply it, and spread rounding errors over it.
-    if (landed_share(problem) < 1.0 / 3) return refuse("needs a third of its taps off the padding");
+    if (!takes_any_size(options) && landed_share(problem) < 1.0 / 3) {
+        return refuse("needs a third of its taps off the padding");
+    }
     return check_tileable(problem);
 }
 
 // A box has all the pieces of at least one cell in its workspace.
-Verdict ToomCookTiling::check_tiles() const {
+Verdict ToomCookTiling::check_tiles(const Options& options) const {
     constexpr int64_t kMaxPieces = 64;
     constexpr int64_t kMaxCellTiles = 64;
     const int64_t pieces = product_of(largest_.pieces());
@@ -106,7 +110,7 @@ Verdict ToomCookTiling::check_tiles() const {
     const double tiles = real(largest_.tiles_in(largest_.results_of(Box::whole(cells())).sizes()));
     const double direct =
         real(pixel_count(problem_.y.dims)) * real(problem_.taps()) * landed_share(problem_);
-    if (tiles * real(products()) > 2 * direct) {
+    if (!takes_any_size(options) && tiles * real(products()) > 2 * direct) {
         return refuse("would multiply over twice as much as direct sums");
     }
     return accept();

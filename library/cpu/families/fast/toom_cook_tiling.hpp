@@ -117,8 +117,8 @@ struct TilePhase : std::array<TiledPhase, 3> {
 class ToomCookTiling {
 public:
     // What the constructor needs, and then what the families need of its result.
-    static Verdict check(const Request& request);
-    Verdict check_tiles() const;
+    static Verdict check(const Problem& problem, const Options& options);
+    Verdict check_tiles(const Options& options) const;
 
     ToomCookTiling(const Problem& problem, const FastKernels& kernels, int64_t points);
 

@@ -17,10 +17,12 @@ InputStage whole_vectors(const Isa& isa, const Problem& problem, const Tensor& t
 }  // namespace
 
 Verdict WinogradGradient::check(const Request& request, const Config& config) {
-    if (const Verdict verdict = ToomCookTiling::check(request); !verdict) return verdict;
+    if (const Verdict verdict = ToomCookTiling::check(request.problem, request.options); !verdict) {
+        return verdict;
+    }
     const ToomCookTiling tiling(request.problem, *config.fast, config.points);
     if (tiling.points() == 1) return refuse("needs windows that overlap");
-    if (const Verdict verdict = tiling.check_tiles(); !verdict) return verdict;
+    if (const Verdict verdict = tiling.check_tiles(request.options); !verdict) return verdict;
     return check_fills_tile(request.problem.x_channels_per_group(), config);
 }
 

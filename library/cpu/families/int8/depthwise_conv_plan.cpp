@@ -36,7 +36,7 @@ Verdict Int8DepthwiseConv::check(const Request& request, const Config& config) {
 }
 
 Int8DepthwiseConv::Int8DepthwiseConv(const Request& request, const Config& config)
-    : problem_(simplified(request.problem)),
+    : problem_(simplified(with_declared_strides(request))),
       kernels_(config.kernels),
       kernel_(config.kernel),
       cpu_(request.hardware.cpu),
