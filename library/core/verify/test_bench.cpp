@@ -1,6 +1,6 @@
 #include "core/verify/test_bench.hpp"
 
-#include <cstring>
+#include <algorithm>
 
 #include "core/base/error.hpp"
 
@@ -117,11 +117,12 @@ void TestBench::run_once(const Entry& entry, bool from_zeros) const {
     };
     for_each_output(&GuardedBuffer::poison);
     if (const Range span = problem_.result().byte_span(); from_zeros) {
-        std::memset(static_cast<std::byte*>(host_.result(problem_)) + span.begin, 0, span.size());
+        std::fill_n(static_cast<std::byte*>(host_.result(problem_)) + span.begin, span.size(),
+                    std::byte{});
     }
     if (const Range span = problem_.addend.byte_span(); setup_.accumulate) {
-        std::memcpy(static_cast<std::byte*>(host_.result(problem_)) + span.begin,
-                    static_cast<std::byte*>(host_.addend) + span.begin, span.size());
+        std::copy_n(static_cast<std::byte*>(host_.addend) + span.begin, span.size(),
+                    static_cast<std::byte*>(host_.result(problem_)) + span.begin);
     }
     for_each_output(&GuardedBuffer::upload);
     launch(entry, nullptr);
