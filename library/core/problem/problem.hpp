@@ -1,6 +1,6 @@
 // The canonical problem: what kernels see. Everything is grouped and 3-D, x is the side of the
 // window that is read by a forward pass and y the side that is written. A transposed convolution
-// is the same three kinds with x and y swapped. Problems that compute the same thing compare equal.
+// is the same three kinds with x and y swapped.
 #pragma once
 
 #include "core/problem/epilogue.hpp"
@@ -94,7 +94,7 @@ struct Problem {
     Kind kind = Kind::kConvFwd;
     int64_t groups = 1;
     std::array<Axis, 3> axes;
-    // An axis with one position in y has a stride of 1, whatever the caller declared.
+    // The caller's strides. In `axes`, the stride is 1 wherever y has a single position.
     std::array<int64_t, 3> declared_strides{1, 1, 1};
     Tensor x;
     Tensor w;
@@ -176,8 +176,6 @@ struct Problem {
         if (count_pad) return d.padded_count * h.padded_count * w_.padded_count;
         return d.count * h.count * w_.count;
     }
-
-    bool operator==(const Problem&) const = default;
 };
 
 // The address of the first element of each operand of a canonical problem.

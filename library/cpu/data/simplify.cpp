@@ -86,7 +86,7 @@ Problem simplified(Problem problem) {
 }
 
 Problem with_declared_strides(const Request& request) {
-    constexpr int64_t kMaxIdleStride = 64;  // past it, all strides arrange the weights alike
+    constexpr int64_t kMaxIdleStride = 64;  // larger strides pack the weights as this one does
     Problem problem = request.problem;
     if (!request.options.packed_weights) return problem;
     for (int a = 0; a < 3; ++a) {

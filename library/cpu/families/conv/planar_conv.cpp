@@ -17,7 +17,8 @@ Verdict PlanarConv::check(const Request& request, const Config&) {
         pixel_stride(problem.addend) != 1) {
         return refuse("needs dense planes in the input, the result and any addend");
     }
-    // One pixel is in every layout, so its weights may have to serve channels-last images too.
+    // A channels-last image of one pixel also has dense planes. Weights that are packed for it must
+    // serve larger channels-last images, which this family refuses.
     if (request.options.packed_weights && request.options.packed_format == 0 &&
         pixel_count(problem.x.dims) == problem.batch()) {
         return refuse("needs more than one pixel, to pack weights that serve other sizes");

@@ -101,8 +101,8 @@ int64_t FastConv::choose_nc_panels(int64_t tiles) const {
     return ceil_div(panels, ceil_div(panels, std::max<int64_t>(nc / nr_, 1)));
 }
 
-// A broadcast that takes a pipe must be embedded. Elsewhere, so many loads would be the limit. With
-// 16 registers, a tile is too small to keep the pipes busy.
+// Embedded broadcasts pay only where a broadcast to a register takes an FP pipe: elsewhere their
+// extra loads are the limit. With 16 registers, a tile is too small to keep the pipes busy.
 bool FastConv::add_pipes_gain() const {
     return cpu_.spare_adds_per_cycle > 0 && isa().lanes == kMaxLanes &&
            cpu_.broadcasts_take_a_pipe == (config_.broadcasts == Broadcasts::kEmbedded);
@@ -112,7 +112,7 @@ bool FastConv::add_pipes_gain() const {
 double FastConv::term_cycles(double rows) const {
     // The two kinds of pipe are not kept full: three terms take as long as 2.25, not 2.
     constexpr double kSharedStepTerms = 2.25;
-    constexpr double kEmbeddedStepTerms = 2.35;  // which waits for its loads too
+    constexpr double kEmbeddedStepTerms = 2.35;  // embedded broadcasts also wait for loads
     constexpr double kStepInstructions = 4;
     const double plain = gemm_step_cycles(config_.kernel, rows, cpu_);
     if (!uses_add_pipes()) return plain;
