@@ -9,8 +9,8 @@ if(NOT CONVOPS_ONNXRUNTIME_INCLUDE_DIR)
 endif()
 
 add_library(convops_onnxruntime MODULE
-  factory.cpp graph_file.cpp group.cpp model.cpp partition.cpp provider.cpp ranks.cpp session.cpp
-  settings.cpp subgraph.cpp translation.cpp
+  factory.cpp graph_file.cpp group.cpp model.cpp partition.cpp plan_cache.cpp provider.cpp ranks.cpp
+  session.cpp settings.cpp subgraph.cpp translation.cpp
   operators/arithmetic.cpp operators/layers.cpp operators/patterns.cpp operators/quantized.cpp
   operators/shapes.cpp)
 target_include_directories(convops_onnxruntime PRIVATE .)

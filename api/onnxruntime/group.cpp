@@ -6,12 +6,6 @@
 #include "ort.hpp"
 
 namespace convops::onnx {
-namespace {
-
-// Plans share their packed weights, so each costs little beyond its list of steps.
-constexpr size_t kMaxPlans = 32;
-
-}  // namespace
 
 Group::Group(Session& session, const Subgraph& subgraph,
              const std::vector<std::string>& kernel_inputs, std::filesystem::path graph_file)
@@ -41,7 +35,7 @@ void Group::run(OrtKernelContext* kernel) {
         input_shapes.push_back(input.GetTensorTypeAndShapeInfo().GetShape());
         buffers.push_back(const_cast<void*>(input.GetTensorRawData()));
     }
-    std::shared_ptr<const Planned> planned = find_plan(input_shapes);
+    std::shared_ptr<const Planned> planned = plans_.find(input_shapes);
     if (!planned) {
         planned = make_plan(input_shapes);
         remember(planned);
@@ -56,16 +50,8 @@ void Group::run(OrtKernelContext* kernel) {
     session_.return_workspace(std::move(workspace));
 }
 
-std::shared_ptr<const Group::Planned> Group::find_plan(const Shapes& input_shapes) {
-    const std::lock_guard lock(mutex_);
-    const auto found = std::ranges::find(plans_, input_shapes, &Planned::input_shapes);
-    if (found == plans_.end()) return nullptr;
-    plans_.splice(plans_.begin(), plans_, found);
-    return plans_.front();
-}
-
 // This holds no lock, so that runs of known shapes go on meanwhile.
-std::shared_ptr<const Group::Planned> Group::make_plan(const Shapes& input_shapes) {
+std::shared_ptr<const Planned> Group::make_plan(const Shapes& input_shapes) {
     std::vector<NamedTensor> inputs;
     inputs.reserve(input_shapes.size());
     for (size_t i = 0; i < input_shapes.size(); ++i) {
@@ -87,10 +73,9 @@ std::shared_ptr<const Group::Planned> Group::make_plan(const Shapes& input_shape
 }
 
 void Group::remember(const std::shared_ptr<const Planned>& planned) {
-    const std::lock_guard lock(mutex_);
-    plans_.push_front(planned);
-    if (plans_.size() > kMaxPlans) plans_.pop_back();
+    plans_.add(planned);
     if (graph_file_.empty()) return;
+    const std::lock_guard lock(file_mutex_);
     GraphText sized = text_;
     for (size_t i = 0; i < sized.inputs.size(); ++i) {
         sized.inputs[i].shape = planned->input_shapes[i];

@@ -1,9 +1,9 @@
 #pragma once
 
-#include <list>
 #include <memory>
 #include <mutex>
 
+#include "plan_cache.hpp"
 #include "session.hpp"
 #include "subgraph.hpp"
 
@@ -20,16 +20,6 @@ public:
     void run(OrtKernelContext* kernel);
 
 private:
-    using Shapes = std::vector<Integers>;
-
-    struct Planned {
-        Shapes input_shapes;
-        Shapes output_shapes;
-        int64_t workspace_bytes;
-        GraphPlan plan;
-    };
-
-    std::shared_ptr<const Planned> find_plan(const Shapes& input_shapes);
     std::shared_ptr<const Planned> make_plan(const Shapes& input_shapes);
     void remember(const std::shared_ptr<const Planned>& planned);
 
@@ -38,8 +28,8 @@ private:
     Graph graph_;
     std::vector<size_t> kernel_indices_;  // of the graph's inputs
     std::filesystem::path graph_file_;
-    std::mutex mutex_;
-    std::list<std::shared_ptr<const Planned>> plans_;  // the most recently used first
+    std::mutex file_mutex_;
+    PlanCache plans_;
 };
 
 }  // namespace convops::onnx
