@@ -79,6 +79,19 @@ TEST_CASE("a bad node's message names it and the rule", "[graph]") {
     CHECK_HOLDS(verdict(graph_of("7")), R"(node "nodes[0]": a node (7) must be a JSON object)");
 }
 
+TEST_CASE("a number that makes no sense, or that was lost, is named", "[graph]") {
+    CHECK_HOLDS(verdict("pad", R"("x")", R"(,"pad":[0,0,1,1],"value":null)"),
+                R"(value (null) must be a number, "inf", "-inf" or "nan")");
+    CHECK_HOLDS(verdict("leaky_relu", R"("x")", R"(,"slope":null)"), "slope (null) must be");
+    CHECK_HOLDS(verdict("add", R"("x",[1,null])"), "an input's value (null) must be");
+    CHECK(verdict("clamp", R"("x")", R"(,"min":null,"max":"inf")") == "ok");
+    CHECK_HOLDS(verdict("clamp", R"("x")", R"(,"min":"nan")"), "must not be NaN");
+    CHECK_HOLDS(verdict("layer_norm", R"("x")", R"(,"epsilon":"inf")"), "(inf) must be finite");
+    CHECK_HOLDS(verdict("upsample", R"("x")", R"(,"scale":"inf")"), "(inf) must be finite");
+    CHECK_HOLDS(verdict("elu", R"("x")", R"(,"slope":-Infinity)"), "Write infinity and NaN as");
+    CHECK_HOLDS(verdict("// a network\n" + graph_of("")), "JSON has no comments");
+}
+
 TEST_CASE("the rules of quantized tensors are named too", "[graph]") {
     // q is x in u8.
     const auto after_quantizing = [](const std::string& op, const std::string& rest) {
@@ -153,7 +166,8 @@ TEST_CASE("a graph file takes its constants from the safetensors file beside it"
     const Names output = {net.node("multiply", {net.node("add", {x, "a"}), "b"})};
     std::ofstream(folder / "net.json") << "\xef\xbb\xbf" << net.json(output);
     const auto load = [&] { return Graph::load(folder / "net.json"); };
-    CHECK_HOLDS(thrown_by(load), R"(its input "a" is no input)");
+    CHECK_HOLDS(thrown_by(load),
+                R"(net.safetensors is missing, which should hold the constant "a")");
 
     const std::string header = R"({"__metadata__":{"format":"pt"},
         "b":{"dtype":"BF16","shape":[],"data_offsets":[0,2]},

@@ -79,6 +79,12 @@ def test_overrides_and_shapes_reach_the_graph(profiler, net):
     assert profiler.row("bench", "--shape", "image=1x3x4x8", net)["shape"] == "1x3x4x8"
 
 
+@pytest.mark.parametrize("comment", ["// a network", "# a network", "/* a network */"])
+def test_a_comment_in_a_graph_is_named(profiler, net, comment):
+    profiler.write(net, f"{comment}\n{json.dumps(GRAPH, indent=0)}")
+    assert "JSON has no comments" in profiler.refusal("show", net)
+
+
 def test_show_lists_the_fused_layers_as_problems(profiler, net):
     stem, *others = profiler.rows("show", net)
     assert (stem["bias"], stem["activation"], stem["output"]) == (True, "relu", [1, 16, 8, 8])

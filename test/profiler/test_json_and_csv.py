@@ -143,3 +143,17 @@ def test_keep_going_finds_the_next_row(profiler, expected):
     file = profiler.write("layers", f"{HEADER}\n{ROW_1}\nbad,conv,1x\n{ROW_2}\n")
     assert profiler.rows("show", file, "--keep-going", status=2) == expected
     assert "no problem is left" in profiler.refusal("show", {"op": 1}, "--keep-going")
+
+
+@pytest.mark.parametrize(
+    ("activation", "read"),
+    [
+        ('{"kind": "leaky_relu", "slope": "-inf"}', {"kind": "leaky_relu", "slope": "-inf"}),
+        ('{"kind": "elu", "slope": NaN}', {"kind": "elu", "slope": "nan"}),
+        ('{"kind": "clamp", "min": -Infinity, "max": 1}', {"kind": "clamp", "max": 1}),
+        ('{"kind": "clamp", "min": "inf"}', {"kind": "clamp", "min": "inf"}),
+    ],
+)
+def test_infinity_and_nan_are_read_and_written(profiler, activation, read):
+    text = f'{{"input": [1, 2, 4], "out_channels": 2, "kernel": 1, "activation": {activation}}}'
+    assert profiler.read(text)[0]["activation"] == read

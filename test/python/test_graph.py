@@ -157,3 +157,24 @@ READ_ONLY = np.broadcast_to(np.float32(0), (1, 6, 4, 4))
 def test_errors_name_their_cause(call, message):
     with pytest.raises(convops.Error, match=message):
         call(convops.Graph(DESCRIPTION, {"w": W}))
+
+
+def test_infinity_and_nan_reach_the_library():
+    nodes = [
+        {"op": "pad", "inputs": ["x"], "outputs": ["NaN"], "pad": [1], "value": -np.inf},
+        {"op": "add", "inputs": ["NaN", np.float32([0, np.nan, 1])], "outputs": ["y"]},
+    ]
+    graph = convops.Graph(
+        {"inputs": [{"name": "x", "shape": [1]}], "nodes": nodes, "outputs": ["y"]}
+    )
+    np.testing.assert_array_equal(graph(whole(1)), [-np.inf, np.nan, -np.inf])
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "message"),
+    [("", "\0\0", "is NUL"), ("# a network\n", "", "no comments"), ("", "", "is missing")],
+)
+def test_a_file_that_cannot_be_loaded_raises_with_the_cause(tmp_path, before, after, message):
+    (tmp_path / "net.json").write_text(before + json.dumps(DESCRIPTION) + after)
+    with pytest.raises(convops.InvalidError, match=message):
+        convops.Graph.load(tmp_path / "net.json")

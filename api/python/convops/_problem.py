@@ -21,8 +21,13 @@ def _plain(value: Any) -> Any:
     raise TypeError(f"a problem or a graph cannot hold {value!r}")
 
 
-def to_json(keys: Mapping[str, Any]) -> str:
-    return json.dumps(dict(keys), default=_plain)
+def to_json(keys: Mapping[str, Any], separators: tuple[str, str] | None = None) -> str:
+    """Infinity and NaN, which JSON lacks, become the strings "inf", "-inf" and "nan"."""
+    text = json.dumps(dict(keys), default=_plain, separators=separators)
+    if "Infinity" not in text and "NaN" not in text:
+        return text
+    spelled = json.loads(text, parse_constant=lambda word: str(float(word)))
+    return json.dumps(spelled, separators=separators)
 
 
 class Problem:

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import Any, TextIO
 
-from convops._problem import Problem
+from convops._problem import Problem, to_json
 
 _DEFAULTS = {
     "direction": "fwd",
@@ -46,7 +46,7 @@ def fold(layers: Iterable[tuple[str, Problem]]) -> list[dict[str, Any]]:
 
 
 def write(problems: Iterable[Mapping[str, Any]], file: str | os.PathLike[str] | TextIO) -> None:
-    text = "".join(json.dumps(problem, separators=(",", ":")) + "\n" for problem in problems)
+    text = "".join(to_json(problem, separators=(",", ":")) + "\n" for problem in problems)
     if isinstance(file, str | os.PathLike):
         with open(file, "w", encoding="utf-8") as stream:
             stream.write(text)

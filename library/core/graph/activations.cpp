@@ -74,7 +74,7 @@ private:
         const bool commutes = op->function == Function::kAdd || op->function == Function::kMultiply;
         const size_t side = commutes && editor_.scalar(node.inputs[0]) ? 0 : 1;
         const std::optional<float> number = editor_.scalar(node.inputs[side]);
-        if (!number || *number == 0) return false;
+        if (!number || !std::isnormal(*number)) return false;
         form.base = node.inputs[1 - side];
         if (op->function == Function::kAdd) form.offset += form.scale * *number;
         if (op->function == Function::kSubtract) form.offset -= form.scale * *number;

@@ -118,9 +118,17 @@ std::string read_graph_file(const fs::path& path) {
 
 ConstantLookup open_safetensors(const fs::path& path, bool reads_data) {
     std::error_code unreadable;
-    const auto file = fs::exists(path, unreadable) ? std::make_shared<Safetensors>(path) : nullptr;
-    return [file, reads_data](const std::string& name) {
-        return file ? file->find(name, reads_data) : std::nullopt;
+    if (fs::exists(path, unreadable) || unreadable) {
+        return [file = std::make_shared<Safetensors>(path), reads_data](const std::string& name) {
+            return file->find(name, reads_data);
+        };
+    }
+    return [path](const std::string& name) -> std::optional<HostTensor> {
+        require(non_finite_number(name).has_value(),
+                R"({} is missing, which should hold the constant "{}": no input of the graph or )"
+                "earlier node has that name",
+                path.string(), excerpt(name));
+        return std::nullopt;
     };
 }
 

@@ -9,7 +9,8 @@ constexpr float kDefaultEpsilon = 1e-5F;
 
 float read_epsilon(const Fields& fields) {
     const float epsilon = fields.real("epsilon", kDefaultEpsilon);
-    require(epsilon >= 0, "epsilon ({}) must be at least 0", epsilon);
+    require(epsilon >= 0 && std::isfinite(epsilon), "epsilon ({}) must be finite and at least 0",
+            epsilon);
     return epsilon;
 }
 

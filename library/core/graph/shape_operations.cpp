@@ -140,7 +140,8 @@ Operation read_upsample(const NodeText& text) {
         static_cast<Upsample::Coordinates>(fields.choice("coordinates", kCoordinates)),
         static_cast<Rounding>(fields.choice("rounding", kRoundings))};
     for (int64_t i = 0; i < rank && fields.find("scale"); ++i) {
-        require(upsample.scale[i] > 0, "scale[{}] ({}) must be above 0", i, upsample.scale[i]);
+        require(upsample.scale[i] > 0 && std::isfinite(upsample.scale[i]),
+                "scale[{}] ({}) must be finite and above 0", i, upsample.scale[i]);
     }
     return upsample;
 }

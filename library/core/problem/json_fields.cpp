@@ -1,5 +1,6 @@
 #include "core/problem/json_fields.hpp"
 
+#include <charconv>
 #include <set>
 
 #include "core/base/json.hpp"
@@ -9,10 +10,19 @@ namespace {
 
 constexpr size_t kMaxNesting = 16;
 
+// What to do about the commonest things that are not JSON, if parsing stopped in one.
+const char* advice_at(std::string_view text, size_t position) {
+    if (text[position] == '/' || text[position] == '#') return ". JSON has no comments";
+    const size_t start = text.find_last_of(":,[ \t\r\n", position) + 1;
+    const std::string_view word =
+        text.substr(start, text.find_first_of(",]} \t\r\n", start) - start);
+    return non_finite_number(word) ? R"(. Write infinity and NaN as "inf", "-inf" and "nan")" : "";
+}
+
 // A pass of its own, because the parser's callback takes quadratic time on an array of objects.
 class LimitChecker final : public Json::json_sax_t {
 public:
-    explicit LimitChecker(size_t max_keys) : max_keys_(max_keys) {}
+    LimitChecker(std::string_view text, size_t max_keys) : text_(text), max_keys_(max_keys) {}
 
     bool null() override { return true; }
     bool boolean(bool) override { return true; }
@@ -34,9 +44,10 @@ public:
         return true;
     }
 
-    bool parse_error(size_t, const std::string&, const Json::exception& error) override {
+    bool parse_error(size_t position, const std::string&, const Json::exception& error) override {
         const std::string_view message = error.what();
-        fail(Status::kInvalid, "not valid JSON: {}", message.substr(message.find(' ') + 1, 300));
+        fail(Status::kInvalid, "not valid JSON: {}{}", message.substr(message.find(' ') + 1, 300),
+             position - 1 < text_.size() ? advice_at(text_, position - 1) : "");
     }
 
 private:
@@ -51,6 +62,7 @@ private:
         return true;
     }
 
+    std::string_view text_;
     size_t max_keys_;
     std::vector<std::set<std::string>> keys_;  // of each open object or array
 };
@@ -77,7 +89,11 @@ std::array<T, 3> per_dimension(const Json* value, const char* key, int64_t rank,
 Json parse_json(std::string_view text, JsonLimits limits) {
     require(text.size() <= limits.bytes, "the JSON has {} bytes, over the limit of {}", text.size(),
             limits.bytes);
-    LimitChecker checker(limits.keys);
+    // The parser would take a NUL for the end of the text, and ignore the rest.
+    const size_t nul = text.find('\0');
+    require(nul == std::string_view::npos,
+            "not valid JSON: byte {} is NUL, but the text must be UTF-8", nul);
+    LimitChecker checker(text, limits.keys);
     Json::sax_parse(text, &checker);
     return Json::parse(text);
 }
@@ -101,11 +117,31 @@ int64_t to_integer(const Json& value, std::string_view key) {
     return value.get<int64_t>();
 }
 
+std::optional<float> non_finite_number(std::string_view text) {
+    if (text.starts_with('+')) text.remove_prefix(1);
+    float number = 0;
+    const auto [stop, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+    const bool is_whole_text = error == std::errc{} && stop == text.data() + text.size();
+    return is_whole_text && !std::isfinite(number) ? std::optional(number) : std::nullopt;
+}
+
 float to_real(const Json& value, std::string_view key) {
-    expect(value.is_number(), key, value, "be a number");
+    if (value.is_string()) {
+        if (const auto number = non_finite_number(to_text(value, key))) return *number;
+    }
+    expect(value.is_number(), key, value, R"(be a number, "inf", "-inf" or "nan")");
     const auto number = static_cast<float>(value.get<double>());
-    expect(std::isfinite(number), key, value, "be a finite f32");
+    expect(std::isfinite(number), key, value, R"(be a finite f32, "inf" or "-inf")");
     return number;
+}
+
+Json real_json(float value) {
+    if (std::isnan(value)) return "nan";
+    const std::string text = fmt::format("{}", value);
+    if (std::isinf(value)) return text;
+    double shortest = value;
+    std::from_chars(text.data(), text.data() + text.size(), shortest);
+    return shortest;
 }
 
 const std::string& to_text(const Json& value, std::string_view key) {
@@ -153,8 +189,12 @@ bool Fields::flag(const char* key, bool fallback) const {
 }
 
 float Fields::real(const char* key, float fallback) const {
-    const Json* value = find(key);
-    return value ? to_real(*value, key) : fallback;
+    const auto value = object_.find(key);
+    return value == object_.end() ? fallback : to_real(*value, key);
+}
+
+float Fields::real_or_null(const char* key, float fallback) const {
+    return find(key) ? real(key, fallback) : fallback;
 }
 
 size_t Fields::choice(const char* key, std::span<const char* const> names) const {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <nlohmann/json_fwd.hpp>
+#include <optional>
 
 #include "core/problem/names.hpp"
 
@@ -27,11 +28,18 @@ void expect(bool holds, std::string_view key, const Json& value, std::string_vie
 // Invalid, under the name `key`, unless the value is a whole number that fits.
 int64_t to_integer(const Json& value, std::string_view key);
 
-// The same for a finite f32, and for a string.
+// The same for an f32, and for a string.
 float to_real(const Json& value, std::string_view key);
 const std::string& to_text(const Json& value, std::string_view key);
 
-// The members of one object, by type. A null value counts as absent.
+// JSON has no infinity or NaN, so they are the strings "inf", "-inf" and "nan". Empty for any text
+// but those, in any case, and "infinity".
+std::optional<float> non_finite_number(std::string_view text);
+
+// One of those strings, or the number that prints as the float does: 0.1, not 0.10000000149.
+Json real_json(float value);
+
+// The members of one object, by type. A null value counts as absent, except in `real`.
 class Fields {
 public:
     Fields(const Json& object, std::string_view what, std::span<const char* const> keys);
@@ -43,7 +51,10 @@ public:
     // Zero, which stands for the default in a ProblemDesc, when the key is absent.
     int64_t nonzero(const char* key) const;
     bool flag(const char* key, bool fallback = false) const;
+    // Null is invalid here: it is what many writers make of infinity and NaN.
     float real(const char* key, float fallback) const;
+    // For a key whose null can hide no valid value but the default.
+    float real_or_null(const char* key, float fallback) const;
 
     // The position of the value in `names`; 0 when the key is absent.
     size_t choice(const char* key, std::span<const char* const> names) const;

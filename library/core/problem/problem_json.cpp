@@ -2,7 +2,6 @@
 
 #include <fmt/ranges.h>
 
-#include <charconv>
 #include <utility>
 
 #include "core/base/json.hpp"
@@ -87,8 +86,8 @@ ProblemDesc read_desc(const Fields& fields) {
     desc.indices = fields.flag("indices");
     desc.bias = fields.flag("bias");
     desc.addend = fields.flag("addend");
-    desc.epilogue.alpha = fields.real("alpha", 1);
-    desc.epilogue.beta = fields.real("beta", 1);
+    desc.epilogue.alpha = fields.real_or_null("alpha", 1);
+    desc.epilogue.beta = fields.real_or_null("beta", 1);
     desc.scale = fields.choice<Granularity>("scale");
     desc.weights_zero_point = fields.choice<Granularity>("weights_zero_point");
     if (const Json* operands = fields.find("operands")) read_operands(*operands, desc);
@@ -103,22 +102,14 @@ std::vector<int64_t> visible_shape(const ResolvedProblem& resolved, Role role) {
     return shape;
 }
 
-// The double that prints as the float does: 0.1, not 0.10000000149.
-double shortest(float value) {
-    const std::string text = fmt::format("{}", value);
-    double result = value;
-    std::from_chars(text.data(), text.data() + text.size(), result);
-    return result;
-}
-
 Json activation_json(const Epilogue& epilogue) {
     Json object;
     object["kind"] = name_of(epilogue.activation);
     if (has_slope(epilogue.activation)) {
-        object["slope"] = shortest(epilogue.slope);
+        object["slope"] = real_json(epilogue.slope);
     } else if (epilogue.activation == Activation::kClamp) {
-        if (std::isfinite(epilogue.clamp_min)) object["min"] = shortest(epilogue.clamp_min);
-        if (std::isfinite(epilogue.clamp_max)) object["max"] = shortest(epilogue.clamp_max);
+        if (epilogue.clamp_min != -INFINITY) object["min"] = real_json(epilogue.clamp_min);
+        if (epilogue.clamp_max != INFINITY) object["max"] = real_json(epilogue.clamp_max);
     } else {
         return name_of(epilogue.activation);
     }
@@ -142,9 +133,13 @@ Json operands_json(const ProblemDesc& desc) {
 }  // namespace
 
 void read_activation_values(const Fields& fields, Epilogue& epilogue) {
-    epilogue.slope = fields.real("slope", default_slope(epilogue.activation));
-    epilogue.clamp_min = fields.real("min", -INFINITY);
-    epilogue.clamp_max = fields.real("max", INFINITY);
+    if (has_slope(epilogue.activation)) {
+        epilogue.slope = fields.real("slope", default_slope(epilogue.activation));
+    }
+    epilogue.clamp_min = fields.real_or_null("min", -INFINITY);
+    epilogue.clamp_max = fields.real_or_null("max", INFINITY);
+    require(!std::isnan(epilogue.clamp_min) && !std::isnan(epilogue.clamp_max),
+            "min ({}) and max ({}) must not be NaN", epilogue.clamp_min, epilogue.clamp_max);
 }
 
 void read_operation(const Fields& fields, ProblemDesc& desc) {
@@ -209,8 +204,8 @@ Json to_json(const ResolvedProblem& resolved) {
     if (desc.is_max_pool()) object["indices"] = desc.indices;
     if (desc.is_conv()) object["bias"] = desc.bias;
     object["addend"] = desc.addend;
-    object["alpha"] = shortest(desc.epilogue.alpha);
-    object["beta"] = shortest(desc.epilogue.beta);
+    object["alpha"] = real_json(desc.epilogue.alpha);
+    object["beta"] = real_json(desc.epilogue.beta);
     object["activation"] = activation_json(desc.epilogue);
     if (desc.scale != Granularity::kDefault) object["scale"] = name_of(desc.scale);
     if (desc.weights_zero_point != Granularity::kDefault) {

@@ -96,7 +96,6 @@ void resolve_epilogue(ProblemDesc& desc) {
     if (epilogue.activation != Activation::kClamp) epilogue.clamp_min = epilogue.clamp_max = 0;
     require(std::isfinite(epilogue.alpha), "alpha ({}) must be a finite f32", epilogue.alpha);
     require(std::isfinite(epilogue.beta), "beta ({}) must be a finite f32", epilogue.beta);
-    require(std::isfinite(epilogue.slope), "slope ({}) must be a finite f32", epilogue.slope);
     require(epilogue.clamp_min <= epilogue.clamp_max, "clamp_min ({}) must not pass clamp_max ({})",
             epilogue.clamp_min, epilogue.clamp_max);
 }

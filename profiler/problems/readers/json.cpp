@@ -1,5 +1,6 @@
 // Cuts a text into its JSON objects, each with the line that it starts on. On the way it removes
-// what people add to JSON: comments, trailing commas, and capitals in keys.
+// what people add to JSON: comments, trailing commas, capitals in keys, and Python's bare
+// Infinity and NaN.
 #include <fmt/format.h>
 
 #include "problems/readers/formats.hpp"
@@ -86,6 +87,17 @@ private:
         throw BadInput("a string is not closed");
     }
 
+    // Takes a bare Infinity or NaN as the string that the library reads, if one comes next.
+    bool take_non_finite(std::string& json) {
+        for (const std::string_view word : {"Infinity", "-Infinity", "NaN"}) {
+            if (!text_.starts_with(word)) continue;
+            for (size_t i = 0; i < word.size(); ++i) take();
+            json += fmt::format(R"("{}")", word);
+            return true;
+        }
+        return false;
+    }
+
     // Whether the line before was cut short, and the next problem begins here.
     bool at_next_object(char previous) const {
         return text_.front() == '{' && (in_first_column_ || (in_indent_ && previous != ':'));
@@ -103,6 +115,10 @@ private:
             }
             if (text_.size() != left) json.append(line_ - line, '\n').push_back(' ');
             const size_t start = json.size();
+            if (json[previous] == ':' && take_non_finite(json)) {
+                previous = start;
+                continue;
+            }
             const char c = take();
             if (c == ':') json.replace(previous, start - previous, lower(json.substr(previous)));
             json += c;

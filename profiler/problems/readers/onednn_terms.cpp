@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <charconv>
+#include <cmath>
 
 #include "problems/readers/text.hpp"
 
@@ -16,15 +17,19 @@ double parameter(const Step& step, size_t i, double fallback = 0) {
     return fallback;
 }
 
+std::string real_json(double number) {
+    return std::isfinite(number) ? fmt::format("{}", number) : fmt::format(R"("{}")", number);
+}
+
 // Empty if the library has none like it.
 std::string activation_for(const Step& step) {
     const std::string_view name = without_prefix(step[0], "eltwise_");
     if (name == "relu" && parameter(step, 1) != 0) {
-        return fmt::format(R"({{"kind":"leaky_relu","slope":{}}})", parameter(step, 1));
+        return fmt::format(R"({{"kind":"leaky_relu","slope":{}}})", real_json(parameter(step, 1)));
     }
     if (name.starts_with("clip")) {
-        return fmt::format(R"({{"kind":"clamp","min":{},"max":{}}})", parameter(step, 1),
-                           parameter(step, 2));
+        return fmt::format(R"({{"kind":"clamp","min":{},"max":{}}})", real_json(parameter(step, 1)),
+                           real_json(parameter(step, 2)));
     }
     const Cells plain = {{"relu", "relu"},           {"gelu_erf", "gelu"},
                          {"gelu_tanh", "gelu_tanh"}, {"swish", "silu"},

@@ -67,7 +67,11 @@ void read_problems(std::string bytes, const Sink& sink) {
 
 bool is_graph(std::string_view text) {
     constexpr std::string_view kKey = "\"nodes\"";
-    if (!trim(text).starts_with('{')) return false;
+    Lines lines(text);
+    if (!lines.next_filled()) return false;
+    const std::string_view first = trim(lines.text());
+    if (!first.starts_with('{') && !first.starts_with("/*")) return false;
+    text.remove_prefix(first.data() - text.data());
     for (size_t at = text.find(kKey); at != std::string_view::npos; at = text.find(kKey, at + 1)) {
         const size_t next = text.find_first_not_of(" \t\r\n", at + kKey.size());
         if (next != std::string_view::npos && text[next] == ':') return true;
