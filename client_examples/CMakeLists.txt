@@ -26,3 +26,5 @@ foreach(name avg_pool depthwise_transposed grouped_3d tune_and_reuse)
   add_test(NAME ${name} COMMAND ${name} ${DEVICE})
   set_tests_properties(${name} PROPERTIES ENVIRONMENT CONVOPS_DB=${PROJECT_BINARY_DIR}/tuning.jsonl)
 endforeach()
+# Otherwise a busy machine would store no winner, and leave the second process untested.
+set_property(TEST tune_and_reuse APPEND PROPERTY ENVIRONMENT CONVOPS_TRUST_TIMINGS=1)

@@ -13,11 +13,6 @@ function(convops_add_tags executable)
   endforeach()
 endfunction()
 
-# Tuning stores nothing while other work takes the processor.
-function(convops_run_alone)
-  set_tests_properties(${ARGN} PROPERTIES RUN_SERIAL ON)
-endfunction()
-
 add_subdirectory(api)
 add_subdirectory(graph)
 add_subdirectory(internal)

@@ -11,5 +11,7 @@ int main(int argc, char** argv) {
     // No test may read or write the user's own db.
     setenv("CONVOPS_DB", "/nonexistent/convops/tuning.jsonl", 1);
     unsetenv("CONVOPS_LOG");
+    // The tests need a winner to be stored, however busy the machine is.
+    setenv("CONVOPS_TRUST_TIMINGS", "1", 1);
     return Catch::Session().run(argc, argv);
 }

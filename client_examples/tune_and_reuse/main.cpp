@@ -6,11 +6,14 @@
 
 #include <convops/convops.hpp>
 #include <cstdio>
+#include <optional>
 
 static const char* const kLayer = R"({"op": "conv", "input": [1, 32, 14, 14], "out_channels": 32,
     "kernel": 3, "pad": 1, "dtype": "f16", "layout": "channels_last"})";
 
-static std::string tune(const convops::Context& context, const convops::Problem& problem) {
+// Returns the winner, or nothing if it was not stored.
+static std::optional<std::string> tune(const convops::Context& context,
+                                       const convops::Problem& problem) {
     for (const std::string& name : convops::instances("*.conv_fwd.f16.channels_last.*")) {
         convops_error why;
         const bool refuses =
@@ -21,6 +24,15 @@ static std::string tune(const convops::Context& context, const convops::Problem&
     for (int64_t i = 0; i < ranking.size() && ranking[i].outcome == CONVOPS_CANDIDATE_TIMED; ++i) {
         std::printf("%-64s %8.1f us\n", ranking[i].instance, ranking[i].seconds * 1e6);
     }
+    if (context.info().emulated != 0) {
+        std::puts("an emulator's timings are not stored");
+        return std::nullopt;
+    }
+    // On a busy machine the call succeeds too, but the winner then has a detail.
+    if (ranking[0].detail[0] != '\0') {
+        std::printf("the tuning was disturbed, so no winner is stored: %s\n", ranking[0].detail);
+        return std::nullopt;
+    }
     return ranking[0].instance;
 }
 
@@ -29,10 +41,10 @@ int main(int argc, char** argv) try {
     const convops::Context context(device);
     const convops::Problem problem(kLayer);
     if (argc < 3) {
-        const std::string winner = tune(context, problem);
-        if (context.info().emulated != 0) return 0;  // an emulator's timings are never stored
+        const std::optional<std::string> winner = tune(context, problem);
+        if (!winner) return 0;
         std::fflush(stdout);
-        const char* arguments[] = {argv[0], device, winner.c_str(), nullptr};
+        const char* arguments[] = {argv[0], device, winner->c_str(), nullptr};
         pid_t child = 0;
         int status = 1;
         if (posix_spawnp(&child, argv[0], nullptr, nullptr, const_cast<char**>(arguments),
@@ -46,7 +58,9 @@ int main(int argc, char** argv) try {
     const convops::Plan plan(context, problem);
     std::printf("chosen by %s: %s\n", plan.info().source, plan.info().instance);
     const bool reused = plan.info().source == std::string("db");
-    return reused && plan.info().instance == std::string(argv[2]) ? 0 : 1;
+    if (reused && plan.info().instance == std::string(argv[2])) return 0;
+    std::fprintf(stderr, "the tuning db did not give the winner, %s\n", argv[2]);
+    return 1;
 } catch (const convops::Error& error) {
     std::fprintf(stderr, "%s\n", error.what());
     return 1;

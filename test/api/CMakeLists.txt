@@ -4,7 +4,6 @@ add_executable(api_tests host_test.cpp plan_test.cpp problem_test.cpp tuning_tes
 target_link_libraries(api_tests PRIVATE convops convops_test_main OpenMP::OpenMP_CXX Threads::Threads)
 convops_compile_by_folder(api_tests)
 convops_add_tags(api_tests api host threads)
-convops_run_alone(api host threads)
 # Each of these needs a process in which the library has not run yet.
 convops_add_tags(api_tests fresh_fork limits thread_limit)
 set_tests_properties(thread_limit PROPERTIES ENVIRONMENT OMP_THREAD_LIMIT=1)

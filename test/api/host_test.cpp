@@ -22,12 +22,14 @@ void thread_each(void*, int64_t count, convops_task_fn task, void* state) {
     for (int64_t i = 0; i < count; ++i) threads.emplace_back(task, state, i);
 }
 
+constexpr unsigned kHungSeconds = 900;  // far more than a busy machine needs
+
 // Whether `body` returns true in a forked child, which is stopped if it hangs.
 template <class Body>
 bool holds_in_child(Body body) {
     const pid_t child = fork();
     if (child == 0) {
-        alarm(120);
+        alarm(kHungSeconds);
         _exit(body() ? 0 : 1);
     }
     int status = -1;

@@ -8,4 +8,3 @@ add_executable(graph_tests input_test.cpp node_test.cpp plan_test.cpp quantized_
 target_link_libraries(graph_tests PRIVATE convops_test_nets Threads::Threads)
 convops_compile_by_folder(convops_test_nets graph_tests)
 convops_add_tags(graph_tests graph graph_quantized graph_random graph_stacks graph_threads)
-convops_run_alone(graph)

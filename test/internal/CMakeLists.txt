@@ -22,7 +22,6 @@ convops_compile_by_folder(convops_walk internal_tests)
 convops_add_tags(internal_tests cgroup convert edge families fast fence long_sums one_per_family
                  property quantized random reference schedule selection tuner)
 set_tests_properties(edge families fence long_sums PROPERTIES LABELS slow)
-convops_run_alone(tuner)
 
 # The AVX-512 tiles on portable vectors, for machines that lack AVX-512.
 option(CONVOPS_TEST_WIDE "Test the AVX-512 tiles on portable vectors, which is slow to build" ON)

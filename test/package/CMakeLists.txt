@@ -17,7 +17,6 @@ find_program(CONVOPS_QEMU_X86 qemu-x86_64)
 if(CONVOPS_QEMU_X86 AND TARGET convops_avx2)
   add_test(NAME baseline_x86 COMMAND ${CONVOPS_QEMU_X86} -cpu qemu64 $<TARGET_FILE:api_tests> [api])
   set_tests_properties(baseline_x86 PROPERTIES LABELS slow)
-  convops_run_alone(baseline_x86)
 
   function(convops_expect_isa name processor isa)
     add_test(NAME ${name} COMMAND ${CONVOPS_QEMU_X86} -cpu ${processor} $<TARGET_FILE:api_tests>

@@ -26,6 +26,7 @@ class Profiler:
         self.db = folder / "db.jsonl"
         self.env = {k: v for k, v in os.environ.items() if not k.startswith("CONVOPS_")}
         self.env |= {"CONVOPS_DB": str(self.db), "OMP_WAIT_POLICY": "passive"}
+        self.env["CONVOPS_TRUST_TIMINGS"] = "1"  # so that a busy machine stores winners too
 
     def start(self, *arguments, wrapper=(), env=None, **options):
         """A problem may stand among the arguments as a dict."""

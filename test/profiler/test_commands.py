@@ -99,7 +99,7 @@ def test_csv_has_one_row_a_problem_and_names_stay_text(profiler, pools, command)
 def test_the_table_is_aligned_and_its_total_is_weighted(profiler, conv):
     first = conv | {"name": "größe\x1b[2J", "count": 1000}
     file = profiler.write("net.jsonl", [first, conv | {"name": "b", "count": 0, "kernel": 1}])
-    lines = profiler.run("tune", file, "--candidates").stdout.splitlines()
+    lines = profiler.run("tune", file, "--candidates", "--threads", "1").stdout.splitlines()
     header, row, total = lines[2], lines[3], lines[-3]
     assert row.startswith("größe?[2J")
     assert row.index("cpu.") == header.index("instance") == lines[4].index("cpu.")

@@ -56,20 +56,24 @@ def test_ctrl_c_ends_the_other_commands(profiler, pools, command):
     assert len(rows) < 100
 
 
-def test_a_timing_beside_a_busy_process_is_not_stored(profiler):
+def test_a_timing_beside_a_busy_process_is_stored_only_on_trust(profiler):
     if not Path("/proc/self/schedstat").exists():
         pytest.skip("this kernel does not say how long a thread waited for a core")
     # One run is many time slices long, and the two processes share one core.
     slow = {"name": "slow", "input": [1, 64, 24, 24], "out_channels": 64, "kernel": 3}
     pinned = ("taskset", "--cpu-list", str(min(os.sched_getaffinity(0))))
+    command = ("tune", slow, "--instance", "generic", "--json")
     with subprocess.Popen([*pinned, "sh", "-c", "while :; do :; done"]) as busy:
         try:
-            result = profiler.run("tune", slow, "--instance", "generic", "--json", wrapper=pinned)
+            profiler.run(*command, "--db", "trusted", "--time-budget", "1e-9", wrapper=pinned)
+            del profiler.env["CONVOPS_TRUST_TIMINGS"]
+            result = profiler.run(*command, wrapper=pinned)
         finally:
             busy.kill()
     assert json.loads(result.stdout)["source"] == "disturbed"
     assert "slow: its timing was disturbed, so no winner is stored" in result.stderr
     assert not profiler.db.exists()
+    assert tuned_channels(profiler, "--db", "trusted") == [64]
 
 
 def test_skip_tuned_tunes_only_what_is_new(profiler, pools):

@@ -165,7 +165,7 @@ def test_a_signal_stops_tuning_before_the_problem_is_done(number, monkeypatch, t
     assert not (tmp_path / "db.jsonl").exists()
 
 
-def test_other_threads_run_during_a_call():
+def sees_a_call_half_done():
     x, w = whole(4, 128, 64, 64), whole(128, 128, 3, 3)
     out = np.full((4, 128, 62, 62), np.nan, np.float32)
     worker = threading.Thread(target=lambda: convops.conv(x, w, out=out, threads=1))
@@ -179,4 +179,9 @@ def test_other_threads_run_during_a_call():
             time.sleep(0)
     finally:
         sys.setswitchinterval(interval)
-    assert half_done
+    return half_done
+
+
+def test_other_threads_run_during_a_call():
+    # On a busy machine, this thread may get no core for the whole of one call.
+    assert any(sees_a_call_half_done() for _ in range(20))

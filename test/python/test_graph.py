@@ -127,7 +127,8 @@ def test_a_graph_is_tuned_as_a_whole(store):
     tuning = graph.tune(x.shape, threads=1, time_budget=0.01, store=store)
     assert 0 < tuning.seconds_after <= tuning.seconds_before
     sources = {step.source for step in graph.plan(x.shape, threads=1).steps if step.problem}
-    assert sources == {"db" if store and not tuning.disturbed else "model"}
+    assert not tuning.disturbed
+    assert sources == {"db" if store else "model"}
     np.testing.assert_array_equal(graph(x, threads=1), layers(x))
 
 

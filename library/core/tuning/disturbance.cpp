@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <map>
@@ -55,11 +56,17 @@ bool runs_undisturbed(const std::function<void()>& measure, bool has_team) {
     });
 }
 
+bool trusts_timings() {
+    const char* setting = std::getenv("CONVOPS_TRUST_TIMINGS");
+    return setting && *setting != '\0' && std::string_view(setting) != "0";
+}
+
 }  // namespace
 
 DisturbanceFilter::DisturbanceFilter(const Context& context, int64_t threads)
     : log_(context.log),
-      is_watching_(context.device->is_cpu() && threads <= context.device->info().threads),
+      is_watching_(context.device->is_cpu() && threads <= context.device->info().threads &&
+                   !trusts_timings()),
       has_team_(threads > 1) {}
 
 void DisturbanceFilter::repeat_until_quiet(const std::function<void()>& warm_up,

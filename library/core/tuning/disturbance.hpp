@@ -11,8 +11,8 @@ inline constexpr const char* kDisturbed =
 
 class DisturbanceFilter {
 public:
-    // It lets everything through on a GPU, whose own clock times the work, and for more threads
-    // than cores, which must wait for one another.
+    // It lets everything through on a GPU, whose own clock times the work, for more threads than
+    // cores, which must wait for one another, and under CONVOPS_TRUST_TIMINGS.
     DisturbanceFilter(const Context& context, int64_t threads);
 
     // Calls `warm_up` and then `measure`, again and again, until no thread was kept waiting for a
