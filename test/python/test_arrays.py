@@ -125,6 +125,14 @@ def test_errors_name_their_cause(arrays, options, error, message):
         convops.conv(*arrays, **options)
 
 
+def test_a_tensor_that_pytorch_negates_lazily():
+    x, w = torch.randn(1, 2, 4, dtype=torch.complex64).conj().imag, torch.ones(2, 2, 1)
+    assert x.is_neg()
+    torch.testing.assert_close(convops.conv(x, w), torch.conv1d(x, w))
+    with pytest.raises(convops.Error, match="only a copy"):
+        convops.conv(torch.ones(1, 2, 4), w, out=x)
+
+
 def test_plans_are_cached_up_to_a_bound():
     bound = convops.cache_info().maxsize
     x = np.zeros((1, 1, bound + 10), np.float32)

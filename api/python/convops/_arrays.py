@@ -156,7 +156,7 @@ def execute(
     for role, view in views.items():
         check_device(view, c.ROLE_NAMES[role], first.device)
     if out is not None and not views[result_role].writable:
-        raise InvalidError("out is read-only")
+        raise InvalidError("out is read-only, or DLPack gives only a copy of it")
 
     if (output_dtype := options.get("output_dtype")) is not None:
         if result_role != c.OUTPUT:

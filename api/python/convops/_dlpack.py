@@ -85,6 +85,10 @@ def view_dlpack(source: Any, name: str) -> View:
         raise UnsupportedError(
             f"the DLPack device type of {name} ({device_type}) must be CPU, CUDA or ROCm"
         )
+    # PyTorch may negate a tensor lazily, by a flag that its export drops.
+    is_negated = hasattr(source, "is_neg") and source.is_neg()
+    if is_negated:
+        source = source.resolve_neg()
     # Naming our stream makes it wait for the work that produces the tensor.
     stream = {} if backend == "cpu" else {"stream": _DEFAULT_STREAMS[backend]}
     try:
@@ -106,7 +110,7 @@ def view_dlpack(source: Any, name: str) -> View:
         dtype=f"{_TYPE_CODES.get(tensor.code, f'code {tensor.code}, bits ')}{tensor.bits}{lanes}",
         shape=shape,
         strides=strides,
-        writable=not flags & (_READ_ONLY | _IS_COPY),
+        writable=not is_negated and not flags & (_READ_ONLY | _IS_COPY),
     )
 
 

@@ -166,7 +166,9 @@ class Graph:
         for index, (name, view) in enumerate(views):
             check_device(view, repr(name), device)
             if index >= len(inputs) and not view.writable:
-                raise InvalidError(f"the array for {name!r} is read-only")
+                raise InvalidError(
+                    f"the array for {name!r} is read-only, or DLPack gives only a copy of it"
+                )
 
         addresses = [view.address for _, view in views]
         alignment = 0 if device == "cpu" else common_alignment(addresses)
