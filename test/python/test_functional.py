@@ -4,6 +4,7 @@ import random
 
 import pytest
 import torch
+from breadth import scaled
 from torch.nn import functional as F
 
 import convops
@@ -58,7 +59,7 @@ def run(function, tensors, options, grad):
 
 
 @pytest.mark.filterwarnings("ignore:Using padding='same'")
-@pytest.mark.parametrize("seed", range(400))
+@pytest.mark.parametrize("seed", range(scaled(400)))
 def test_random_problems(seed):
     name, shapes, options = draw(seed)
     dtype = list(ROUNDING)[seed % 3]
@@ -94,6 +95,26 @@ def test_results_have_the_memory_format_of_the_input(memory_format):
     for y in ct.conv2d(x, w), ct.conv_transpose2d(x, w), ct.max_pool2d(x, 2), ct.avg_pool2d(x, 2):
         assert y.is_contiguous(memory_format=memory_format)
         assert torch.autograd.grad(y.sum(), x)[0].is_contiguous(memory_format=memory_format)
+
+
+@pytest.mark.parametrize("batch", [1, 2])
+@pytest.mark.parametrize(
+    "kind",
+    ["conv", "conv_transpose", "max_pool", "avg_pool", "adaptive_max_pool", "adaptive_avg_pool"],
+)
+def test_3d_results_have_the_strides_of_pytorchs(kind, batch):
+    x = torch.randn(batch, 4, 4, 4, 4).to(memory_format=torch.channels_last_3d)
+    argument = torch.randn(4, 4, 3, 3, 3) if "conv" in kind else 2
+    results = [getattr(library, f"{kind}3d")(x, argument) for library in (ct, F)]
+    torch.testing.assert_close(*results, check_stride=True)
+
+
+@pytest.mark.parametrize("kind", ["max_pool", "avg_pool", "adaptive_max_pool", "adaptive_avg_pool"])
+@pytest.mark.parametrize("trains", [False, True])
+def test_1d_pools_have_the_strides_of_pytorchs(kind, trains):
+    x = torch.randn(2, 6, 4, requires_grad=trains).transpose(1, 2)
+    results = [getattr(library, f"{kind}1d")(x, 2) for library in (ct, F)]
+    torch.testing.assert_close(*results, check_stride=True)
 
 
 def test_autocast():

@@ -14,6 +14,7 @@ from convops.torch._arguments import (
     non_negative_padding,
     per_dimension,
 )
+from convops.torch._operators import needs_gradient
 from convops.torch._packing import cast_weights
 
 
@@ -60,6 +61,8 @@ def conv(
     dilation = per_dimension(dilation, rank, "dilation")
     if isinstance(padding, str):
         pad, pad_end = named_padding(padding, weight, stride, dilation)
+        if pad != pad_end and needs_gradient((input, weight, bias)):
+            input = input.clone()  # PyTorch saves a padded copy, so the caller may write to `input`
     else:
         pad = pad_end = non_negative_padding(padding, rank)
     zeros = (0,) * rank

@@ -10,6 +10,7 @@ from convops._problem import Operand, layout_name
 from convops.torch._formats import empty, has_channels_last_format, is_channels_last_format
 from convops.torch._launch import launch
 from convops.torch._operators import define, require
+from convops.torch._private import keeps_channels_last_3d
 
 # The arguments that end each schema, and that the functions here pass on as `window`.
 _WINDOW = (
@@ -36,6 +37,21 @@ def conv_keys(window: Sequence[Any], operands: Sequence[Operand]) -> dict[str, A
     return _keys("fwd", any(formats), window)
 
 
+def _row_major_conv_keys(window: Sequence[Any], _: object) -> dict[str, Any]:
+    return _keys("fwd", False, window)
+
+
+def _drops_channels_last(input: Tensor, weight: Tensor, window: Sequence[Any]) -> bool:
+    """Whether the output is row-major, as PyTorch's would be, though an operand is not."""
+    if input.dim() != 5 or not input.is_cpu:
+        return False
+    if not has_channels_last_format(input) and not has_channels_last_format(weight):
+        return False
+    stride, pad, _, dilation, output_padding, groups, transposed = window
+    arguments = stride, pad, dilation, transposed, output_padding, groups
+    return not keeps_channels_last_3d(input, weight, *arguments)
+
+
 def _grad_input_keys(arguments: Sequence[Any], _: object) -> dict[str, Any]:
     shape, channels_last, *window = arguments
     return {**_keys("bwd_data", channels_last, window), "input": tuple(shape)}
@@ -50,7 +66,8 @@ def _conv(input: Tensor, weight: Tensor, bias: Tensor | None, *window: Any) -> A
     tensors = {INPUT: input, WEIGHTS: weight}
     if bias is not None:
         tensors[BIAS] = bias
-    return launch(conv_keys, window, tensors, may_pack=True)[0]
+    keys = _row_major_conv_keys if _drops_channels_last(input, weight, window) else conv_keys
+    return launch(keys, window, tensors, may_pack=True)[0]
 
 
 def _conv_fake(input: Tensor, weight: Tensor, bias: Tensor | None, *window: Any) -> Tensor:
@@ -67,7 +84,8 @@ def _conv_fake(input: Tensor, weight: Tensor, bias: Tensor | None, *window: Any)
         else:
             shape.append((size + pad + pad_end - extent) // stride + 1)
         require(shape[-1] >= 1, "the output size must be at least 1")
-    return empty(input, shape, has_channels_last_format(input) or has_channels_last_format(weight))
+    channels_last = has_channels_last_format(input) or has_channels_last_format(weight)
+    return empty(input, shape, channels_last and not _drops_channels_last(input, weight, window))
 
 
 def _grad_input(grad: Tensor, weight: Tensor, *arguments: Any) -> Any:

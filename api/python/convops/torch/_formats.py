@@ -19,6 +19,8 @@ def has_channels_last_format(tensor: Tensor) -> bool:
 
 def empty(like: Tensor, shape: Sequence[int], channels_last: bool) -> Tensor:
     """A result as the library would lay it out."""
+    if channels_last and len(shape) == 3:
+        return like.new_empty(shape[0], shape[2], shape[1]).transpose(1, 2)
     memory_format = torch.contiguous_format
     if channels_last:
         memory_format = torch.channels_last if len(shape) == 4 else torch.channels_last_3d

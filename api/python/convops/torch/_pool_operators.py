@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 
 from convops._library import GRAD_OUTPUT, INDICES, INPUT
-from convops._problem import Operand, layout_name
-from convops.torch._formats import empty, has_channels_last_format, is_channels_last_format
+from convops._problem import Operand, is_channels_last, layout_name
+from convops.torch._formats import empty, has_channels_last_format
 from convops.torch._launch import launch
 from convops.torch._operators import define, require
 
@@ -30,13 +30,28 @@ def _keys(direction: str, channels_last: bool, window: Sequence[Any]) -> dict[st
     return {**keys, **dict(zip(names, values, strict=True))}
 
 
-def pool_keys(window: Sequence[Any], operands: Sequence[Operand]) -> dict[str, Any]:
+def _gives_channels_last(
+    window: Sequence[Any], indices: bool, shape: Sequence[int], strides: Sequence[int]
+) -> bool:
+    """Whether PyTorch's kernel keeps a channels-last input's format. In 2-D, all of them do."""
+    op, size = window[:2]
+    if len(shape) == 3:
+        keeps = op != "max_pool" or indices
+    else:
+        is_mean = op == "adaptive_avg_pool" and all(extent == 1 for extent in size)
+        keeps = len(shape) == 4 or op == "max_pool" or is_mean
+    return keeps and is_channels_last(shape, strides)
+
+
+def pool_keys(
+    window: Sequence[Any], operands: Sequence[Operand], indices: bool = False
+) -> dict[str, Any]:
     _, _, shape, strides = operands[0]
-    return _keys("fwd", is_channels_last_format(shape, strides), window)
+    return _keys("fwd", _gives_channels_last(window, indices, shape, strides), window)
 
 
 def pool_with_indices_keys(window: Sequence[Any], operands: Sequence[Operand]) -> dict[str, Any]:
-    return {**pool_keys(window, operands), "indices": True}
+    return {**pool_keys(window, operands, indices=True), "indices": True}
 
 
 def _grad_keys(arguments: Sequence[Any], _: object) -> dict[str, Any]:
@@ -48,7 +63,8 @@ def _pool(input: Tensor, *window: Any) -> Any:
     return launch(pool_keys, window, {INPUT: input})[0]
 
 
-def _pool_fake(input: Tensor, op: str, sizes: list[int], *rest: Any) -> Tensor:
+def _pool_fake(input: Tensor, *window: Any, indices: bool = False) -> Tensor:
+    op, sizes, *rest = window
     if not op.startswith("adaptive"):
         strides, pads, dilations, ceil_mode = rest[:4]
         windows = zip(input.shape[2:], sizes, strides, pads, dilations, strict=True)
@@ -59,7 +75,8 @@ def _pool_fake(input: Tensor, op: str, sizes: list[int], *rest: Any) -> Tensor:
             sizes.append(steps if ceil_mode and steps * stride >= size + pad else steps + 1)
     for size in sizes:
         require(size >= 1, "the output size must be at least 1")
-    return empty(input, [*input.shape[:2], *sizes], has_channels_last_format(input))
+    channels_last = _gives_channels_last(window, indices, input.shape, input.stride())
+    return empty(input, [*input.shape[:2], *sizes], channels_last)
 
 
 def _pool_with_indices(input: Tensor, *window: Any) -> tuple[Tensor, ...]:
@@ -67,7 +84,7 @@ def _pool_with_indices(input: Tensor, *window: Any) -> tuple[Tensor, ...]:
 
 
 def _pool_with_indices_fake(*arguments: Any) -> tuple[Tensor, Tensor]:
-    output = _pool_fake(*arguments)
+    output = _pool_fake(*arguments, indices=True)
     return output, output.new_empty_strided(output.shape, output.stride(), dtype=torch.int64)
 
 

@@ -1,10 +1,12 @@
-"""The private names of PyTorch that make calls cheaper. The package also works without them."""
+"""The private names of PyTorch that the layers use. They also work without them."""
 
 import operator
 from collections.abc import Callable
+from typing import Any
 
 import torch
 from torch import Tensor
+from torch.autograd import forward_ad
 
 
 def _find_is_observed() -> Callable[[], bool]:
@@ -28,3 +30,21 @@ version: Callable[[Tensor], int] = operator.attrgetter("_version")
 
 def has_version(tensor: Tensor) -> bool:
     return not tensor.is_inference() and hasattr(tensor, "_version")
+
+
+def may_have_tangents() -> bool:
+    """Whether a level of forward-mode differentiation is open."""
+    return getattr(forward_ad, "_current_level", 0) >= 0
+
+
+def keeps_channels_last_3d(input: Tensor, weight: Tensor, *window: Any) -> bool:
+    """Whether PyTorch's own 3-D convolution would give channels-last: only some kernels do.
+
+    `window` is the stride, padding, dilation, `transposed`, output padding and groups.
+    """
+    try:
+        kernel = torch._C._select_conv_backend(input, weight, None, *window)
+        memory_format = torch._C._conv_determine_backend_memory_format(input, weight, kernel)
+    except (AttributeError, RuntimeError):  # the library names what is wrong with the arguments
+        return True
+    return memory_format == torch.channels_last_3d
