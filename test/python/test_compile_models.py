@@ -1,29 +1,22 @@
 """torch.compile(backend="convops") on whole models, against eager PyTorch."""
 
 import copy
-import gc
 import os
-import weakref
 
 import pytest
 import timm
 import torch
 import torchvision
+from compiled_models import IMAGES, agrees, compiled, distance, small_model
 from torch import nn
+from torch.autograd import forward_ad
+from torch.nn import functional as F
 
 import convops
 import convops.torch as ct
 from convops.torch.compiler import backend
 
 IS_FULL = os.environ.get("LEVEL") == "full"
-
-
-def compiled(model, **options):
-    return torch.compile(model, backend="convops", options=options)
-
-
-def distance(a, b):
-    return float((a.double() - b).norm() / b.norm())
 
 
 def calibrated(model, images):
@@ -48,8 +41,14 @@ def check_inference(model, images):
     ours = compiled(model)
     with torch.no_grad():
         exact = copy.deepcopy(model).double()(images.double())
-        assert distance(ours(images), exact) < 3 * distance(model(images), exact) + 1e-6
-        assert pytorch_layers(lambda: ours(images))[1] == set()
+        allowed = 3 * distance(model(images), exact) + 1e-6
+        ours(images)
+        live, layers = pytorch_layers(lambda: ours(images))
+        with ct.constant_weights():
+            frozen = ours(images)
+    assert distance(live, exact) < allowed
+    assert distance(frozen, exact) < allowed
+    assert layers == set()
 
 
 LARGER_MODELS = (
@@ -69,14 +68,14 @@ LARGER_MODELS = (
 @pytest.mark.parametrize("name", ["mobilenet_v3_small", *LARGER_MODELS * IS_FULL])
 def test_a_torchvision_model_is_one_graph(name, graph_runs):
     check_inference(torchvision.models.get_model(name), torch.randn(1, 3, 64, 64))
-    assert len(graph_runs) == 2
+    assert len(graph_runs) == 3
 
 
 def test_convnext_blocks_are_one_graph(graph_runs):
     convnext = torchvision.models.convnext
     stages = [convnext.CNBlockConfig(16, 32, 1), convnext.CNBlockConfig(32, None, 1)]
     check_inference(convnext.ConvNeXt(stages, 0.1), torch.randn(1, 3, 32, 32))
-    assert len(graph_runs) == 2
+    assert len(graph_runs) == 3
 
 
 def test_the_convolution_classes_of_timm_are_one_graph(graph_runs):
@@ -90,7 +89,7 @@ def test_the_convolution_classes_of_timm_are_one_graph(graph_runs):
         timm.layers.SEModule(8, 0.5),
     )
     check_inference(model, torch.randn(1, 3, 32, 32))
-    assert len(graph_runs) == 2
+    assert len(graph_runs) == 3
 
 
 @pytest.mark.skipif(not IS_FULL, reason="it runs in scripts/test --full")
@@ -105,77 +104,6 @@ def test_real_weights(download, graph_runs):
     with torch.inference_mode():
         torch.testing.assert_close(compiled(model)(images), model(images), rtol=0, atol=1e-4)
     assert len(graph_runs) == 1
-
-
-def small_model():
-    normed = nn.utils.parametrizations.weight_norm(nn.Conv2d(16, 16, 3))
-    layers = nn.Conv2d(3, 16, 3), nn.BatchNorm2d(16), nn.SiLU(), nn.MaxPool2d(2), normed
-    return nn.Sequential(*layers).eval()
-
-
-IMAGES = torch.randn(2, 3, 12, 12, generator=torch.Generator().manual_seed(0))
-
-
-def agrees(ours, model):
-    with torch.no_grad():
-        return distance(ours(IMAGES), model(IMAGES)) < 1e-5
-
-
-def fused_step(model):
-    model(IMAGES).square().sum().backward()
-    torch.optim.AdamW(model.parameters(), lr=0.1, fused=True).step()
-
-
-def update_statistics(model):
-    with torch.no_grad():
-        model.train()(IMAGES)
-    model.eval()
-
-
-UPDATES = {
-    "fused step": fused_step,
-    "statistics": update_statistics,
-    "state dict": lambda model: model.load_state_dict(small_model().state_dict()),
-    "assigned": lambda model: model.load_state_dict(small_model().state_dict(), assign=True),
-    "moving average": lambda model: model[0].weight.data.mul_(0.9),
-    "one element": lambda model: model[0].weight.detach()[7, 1, 2, 0].add_(1),
-    "epsilon": lambda model: setattr(model[1], "eps", 0.5),
-}
-
-
-@pytest.mark.parametrize("update", UPDATES)
-def test_folded_weights_are_never_stale(update, graph_runs):
-    model = small_model()
-    ours = compiled(model)
-    assert agrees(ours, model)
-    assert agrees(ours, model)
-    UPDATES[update](model)
-    assert agrees(ours, model)
-    first, second, third = graph_runs
-    assert first is second is not third
-
-
-def test_models_of_one_class_keep_their_own_weights_until_they_go(graph_runs):
-    models = [small_model(), small_model()]
-    assert all(agrees(compiled(model), model) for model in 2 * models)
-    assert graph_runs[:2] == graph_runs[2:]
-    plan = weakref.ref(graph_runs[1])
-    graph_runs.clear()
-    models.pop()
-    gc.collect()
-    assert plan() is None
-
-
-def test_weights_that_keep_changing_are_seldom_folded(graph_runs):
-    model = small_model()
-    ours = compiled(model)
-    for _ in range(40):
-        model[0].bias.data += 0.1
-        assert agrees(ours, model)
-    assert len(graph_runs) <= 6
-    for _ in range(70):
-        assert agrees(ours, model)
-    assert graph_runs[-1] is graph_runs[-2]
 
 
 def train(model, run):
@@ -217,15 +145,16 @@ def test_math_holds_for_the_model_and_its_gradients_alone(graph_runs):
     assert ct.set_math("strict") == "strict"
 
 
+@pytest.mark.parametrize("freeze", [False, True])
 @pytest.mark.parametrize("way", ["option", "autocast", "weights"])
-def test_bf16(way, graph_runs):
+def test_bf16(way, freeze, graph_runs):
     model = nn.Sequential(*small_model()[:4], nn.Conv2d(16, 16, 3))
     dtype = torch.bfloat16 if way == "weights" else torch.float32
     options = {"dtype": "bf16"} if way == "option" else {}
     with torch.no_grad():
         exact = model(IMAGES)
         with torch.autocast("cpu", enabled=way == "autocast"):
-            result = compiled(model.to(dtype), **options)(IMAGES.to(dtype))
+            result = compiled(model.to(dtype), freeze=freeze, **options)(IMAGES.to(dtype))
     assert result.dtype == (torch.float32 if way == "option" else torch.bfloat16)
     assert 1e-4 < distance(result, exact) < 2e-2
     assert len(graph_runs) == 1
@@ -248,11 +177,90 @@ def test_a_converted_model_is_one_graph(graph_runs):
 def test_what_cannot_gain_runs_as_before(model, x, graph_runs):
     def unchanged(module, inputs):
         code = module.code
-        assert backend(module, inputs).code == code
-        return module
+        forward = backend(module, inputs)
+        assert module.code == code
+        return forward
 
     with torch.no_grad():
         assert torch.equal(torch.compile(model, backend=unchanged, fullgraph=True)(x), model(x))
+
+
+def test_more_weights_than_a_graph_has_inputs(graph_runs, monkeypatch):
+    monkeypatch.setattr("convops.torch.compiler._stretch._MAX_OUTER_TENSORS", 7)
+    model = small_model()
+    assert agrees(compiled(model), model)
+    assert len(graph_runs) == 2
+
+
+@pytest.fixture
+def process_group():
+    from torch.testing._internal.distributed.fake_pg import FakeStore
+
+    torch.distributed.init_process_group("fake", rank=0, world_size=1, store=FakeStore())
+    yield
+    torch.distributed.destroy_process_group()
+
+
+def test_a_model_that_ddp_cuts_into_buckets(process_group, graph_runs):
+    stock = torchvision.models.resnet.BasicBlock(3, 192, downsample=nn.Conv2d(3, 192, 1))
+    ours = compiled(nn.parallel.DistributedDataParallel(stock.eval(), bucket_cap_mb=1))
+    ours(IMAGES)
+    assert pytorch_layers(lambda: ours(IMAGES))[1] == set()
+    assert agrees(ours, stock)
+    assert len(graph_runs) > 1
+
+
+def test_global_hooks_see_no_module_of_ours(graph_runs):
+    model, seen = small_model(), []
+    ours = compiled(model.forward)
+    assert agrees(ours, model)
+    with nn.modules.module.register_module_forward_hook(lambda layer, *_: seen.append(layer)):
+        assert agrees(ours, model)
+    assert set(seen) == set(model.modules()) - {model[4].parametrizations}
+
+
+@pytest.mark.filterwarnings("ignore:`torch.jit.script` is deprecated")
+@pytest.mark.parametrize("trains", [False, True])
+def test_forward_mode_tangents_are_kept(trains, graph_runs):
+    model = small_model()[:4].requires_grad_(trains)
+    ours = compiled(model)
+    ours(IMAGES)
+    with forward_ad.dual_level():
+        dual = forward_ad.make_dual(IMAGES, IMAGES.cos())
+        tangents = [forward_ad.unpack_dual(run(dual)).tangent for run in (ours, model)]
+    torch.testing.assert_close(*tangents)
+
+
+def test_a_converted_model_refuses_tangents_when_compiled_too(graph_runs):
+    ours = compiled(ct.convert(small_model()).requires_grad_(False))
+    ours(IMAGES)
+    with forward_ad.dual_level(), pytest.raises(convops.Error, match="forward-mode"):
+        ours(forward_ad.make_dual(IMAGES, IMAGES.cos()))
+
+
+def write_after_same_padding(x, w):
+    y = F.conv3d(x, w, padding="same")
+    x.relu_()
+    return y
+
+
+LAYER_CALLS = {
+    "a pool of more axes": lambda x, w: F.adaptive_avg_pool2d(x * w.sum(), 1),
+    "an empty pool": lambda x, w: F.adaptive_avg_pool3d(x, (0, 1, 1)) * w.sum(),
+    "a write to the input": write_after_same_padding,
+    "a view of a 3-D pool": lambda x, w: F.avg_pool3d(x * w.sum(), 2).view(-1),
+    "a view of a 3-D conv": lambda x, w: F.conv3d(x, w).view(-1),
+}
+
+
+@pytest.mark.filterwarnings("ignore:Using padding='same'")
+@pytest.mark.parametrize("name", LAYER_CALLS)
+def test_a_layer_trains_wherever_pytorchs_does(name, graph_runs):
+    x = torch.randn(1, 2, 4, 4, 4).to(memory_format=torch.channels_last_3d)
+    w = torch.randn(2, 2, 2, 2, 2, requires_grad=True)
+    results = [run(x.clone(), w) for run in (compiled(LAYER_CALLS[name]), LAYER_CALLS[name])]
+    torch.testing.assert_close(*results)
+    torch.testing.assert_close(*(torch.autograd.grad(y.sum(), w) for y in results))
 
 
 def test_transforms_inside_the_model(graph_runs):
@@ -264,7 +272,12 @@ def test_transforms_inside_the_model(graph_runs):
 
 @pytest.mark.parametrize(
     ("options", "message"),
-    [({"maths": "fast"}, "no option 'maths'"), ({"math": "x"}, "math"), ({"dtype": "x"}, "dtype")],
+    [
+        ({"maths": "fast"}, "no option 'maths'"),
+        ({"math": "x"}, "math"),
+        ({"dtype": "x"}, "dtype"),
+        ({"freeze": "no"}, "freeze"),
+    ],
 )
 def test_a_bad_option_is_named(options, message, graph_runs):
     with pytest.raises(RuntimeError, match=message):

@@ -1,10 +1,13 @@
 """torch.compile(backend="convops") on each operation, against eager PyTorch."""
 
+import contextlib
+
 import pytest
 import torch
 from torch import nn
 from torch.nn import functional as F
 
+import convops.torch as ct
 from convops.torch.compiler import backend
 
 
@@ -22,7 +25,7 @@ class AfterConv(nn.Module):
 
 
 def compare(tail, sizes=((2, 10, 12),), memory_format=torch.contiguous_format, **options):
-    """Returns the names of the calls that were left to PyTorch."""
+    """Runs with live weights, then frozen. Returns the names of the calls left to PyTorch."""
     left = set()
 
     def noting(module, inputs):
@@ -34,11 +37,12 @@ def compare(tail, sizes=((2, 10, 12),), memory_format=torch.contiguous_format, *
 
     model = AfterConv(tail)
     compiled = torch.compile(model, backend=noting, fullgraph=True, **options)
-    for batch, height, width in sizes:
-        x = torch.randn(batch, 3, height, width).to(memory_format=memory_format)
-        with torch.no_grad():
-            torch.testing.assert_close(compiled(x), model(x), rtol=1e-5, atol=1e-5)
-    return left - {"getitem"}
+    for scope in contextlib.nullcontext, ct.constant_weights:
+        with torch.no_grad(), scope():
+            for batch, height, width in sizes:
+                x = torch.randn(batch, 3, height, width).to(memory_format=memory_format)
+                torch.testing.assert_close(compiled(x), model(x), rtol=1e-5, atol=1e-5)
+    return left - {"getitem", "convops_graph"}
 
 
 def resized(y, **options):
@@ -63,6 +67,10 @@ MAPPED = {
     "adaptive": lambda m, y: (F.adaptive_avg_pool2d(y, (None, 5)), F.adaptive_max_pool2d(y, 1)),
     "mean": lambda m, y: (y.mean((2, 3)), y.mean([-1, -2], keepdim=True), torch.mean(y, dim=1)),
     "linear": lambda m, y: (F.linear(y, m.matrix, m.vector[:5]), y @ m.matrix.t()),
+    "linear of other ranks": lambda m, y: [
+        F.linear(x, m.matrix, m.vector[:5]).relu()
+        for x in (y.mean((0, 1, 2)), y.mean((0, 1)), y.mean(0), y.unsqueeze(1))
+    ],
     "arithmetic": lambda m, y: (1 - y) * m.vector.view(8, 1, 1) / 3 + torch.sub(-y, y.mul(y)),
     "in-place arithmetic": lambda m, y: y.add_(1).mul_(y).sub_(2).div_(m.vector[:, None, None]),
     "in place on a view": lambda m, y: y[:, :5].permute(0, 2, 3, 1).relu_().add_(1),
@@ -81,6 +89,7 @@ MAPPED = {
     "batch_norm": lambda m, y: (
         F.batch_norm(y, m.vector, m.vector * 2, -m.vector, m.vector, eps=0.1),
         F.batch_norm(y, m.vector, m.vector),
+        F.batch_norm(y.mean((2, 3)), m.vector, m.vector, m.vector),
     ),
     "layer_norm": lambda m, y: F.layer_norm(y.permute(0, 2, 3, 1), (8,), m.vector, -m.vector, 0.1),
     "concat": lambda m, y: (torch.cat([y, y.relu()], 1), torch.cat((y, y), dim=-1)),
@@ -104,6 +113,10 @@ MAPPED = {
     "shuffle": lambda m, y: y.view(2, 2, 4, 10, 12).transpose(1, 2).contiguous().view_as(y).relu(),
     "dropout": lambda m, y: F.dropout(y, 0.5, training=False).clone(),
     "nearest": lambda m, y: (resized(y, scale_factor=3), resized(y, size=(20, 12))),
+    "factors that are floats": lambda m, y: (
+        resized(y, scale_factor=2.0),
+        resized(y, scale_factor=(1.0, 3.0), mode="bilinear"),
+    ),
     "nearest-exact": lambda m, y: resized(y, scale_factor=2, mode="nearest-exact"),
     "bilinear": lambda m, y: (
         resized(y, scale_factor=2, mode="bilinear"),
@@ -118,7 +131,7 @@ MAPPED = {
 @pytest.mark.parametrize("name", MAPPED)
 def test_an_operation_joins_the_graph(name, graph_runs):
     assert compare(MAPPED[name]) == set()
-    assert len(graph_runs) == 1
+    assert len(graph_runs) == 2
 
 
 LEFT = {
@@ -133,6 +146,7 @@ LEFT = {
     "statistics of the batch": lambda m, y: F.batch_norm(y, None, None, training=True),
     "product of activations": lambda m, y: y @ y.transpose(2, 3),
     "no batch": lambda m, y: F.conv2d(y[0], m.filters, groups=2),
+    "a bound from the data": lambda m, y: y.clamp(max=y.mean().item()),
     "rank 7": lambda m, y: y.view(2, 2, 4, 2, 5, 3, 4).relu(),
     "empty": lambda m, y: y[:, :0].relu(),
 }
@@ -141,7 +155,7 @@ LEFT = {
 @pytest.mark.parametrize("name", LEFT)
 def test_an_operation_that_graphs_lack_stays_with_pytorch(name, graph_runs):
     assert compare(LEFT[name])
-    assert len(graph_runs) == 1
+    assert len(graph_runs) == 2
 
 
 def unused_result(m, y):
@@ -214,13 +228,15 @@ SIZES = (2, 10, 12), (3, 7, 9), (4, 16, 5)
 
 @pytest.mark.parametrize("memory_format", [torch.contiguous_format, torch.channels_last])
 def test_one_graph_serves_changing_sizes(memory_format, graph_runs):
+    upsample = nn.Upsample(scale_factor=2)
+
     def tail(m, y):
-        y = resized(F.max_pool2d(F.leaky_relu(y, 0.2), 2, ceil_mode=True), scale_factor=2)
+        y = upsample(F.max_pool2d(F.leaky_relu(y, 0.2), 2, ceil_mode=True))
         gate = F.adaptive_avg_pool2d(y, 1).view(y.size(0), -1).sigmoid()
         return y * gate.view(y.size(0), 8, 1, 1)
 
     assert compare(tail, SIZES, memory_format, dynamic=True) <= {"item"}
-    assert len(graph_runs) == len(SIZES)
+    assert len(graph_runs) == 2 * len(SIZES)
 
 
 def test_arguments_that_depend_on_a_changing_size(graph_runs):
@@ -230,4 +246,4 @@ def test_arguments_that_depend_on_a_changing_size(graph_runs):
         return resized(z, size=y.shape[2:], mode="bilinear") / y.shape[2] + y
 
     compare(tail, SIZES, dynamic=True)
-    assert len(graph_runs) == 2 * len(SIZES)
+    assert len(graph_runs) == 4 * len(SIZES)

@@ -1,9 +1,10 @@
 """A graph's plan for one set of input shapes."""
 
+import array
 import functools
 import json
 from collections.abc import Iterator, Sequence
-from ctypes import c_void_p
+from ctypes import c_void_p, sizeof
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -11,6 +12,9 @@ from convops import _graph_library as g
 from convops import _library as c
 from convops._plan import Options, context_for, record
 from convops._problem import Problem, Shape
+
+# An array is filled several times faster than ctypes fills its own.
+_ADDRESS_TYPECODE = "Q" if sizeof(c_void_p) == 8 else "I"
 
 
 class TensorSpec(NamedTuple):
@@ -88,7 +92,7 @@ class GraphPlan:
 
     def run(self, addresses: list[int], workspace: int, stream: int) -> None:
         """Runs on the addresses of the inputs, followed by those of the outputs."""
-        buffers = self._buffers(*addresses)
+        buffers = self._buffers.from_buffer(array.array(_ADDRESS_TYPECODE, addresses))
         options = g.RunOptions(stream=stream) if stream else None
         g.plan_run(self._handle, buffers, len(buffers), workspace, self.workspace_bytes, options)
 
@@ -115,18 +119,22 @@ def _is_channels_last(order: Shape) -> bool:
     return order == (0, *range(2, len(order)), 1)
 
 
+def _has_name(order: Shape) -> bool:
+    return _is_channels_last(order) or order == tuple(range(len(order)))
+
+
 def _dense_strides(shape: Shape, order: Shape) -> Shape:
     strides, stride = [0] * len(shape), 1
     for axis in reversed(order):
         strides[axis] = stride
-        stride *= shape[axis]
+        stride *= max(shape[axis], 1)
     return tuple(strides)
 
 
 def make_plan(graph: c.Handle, tensors: tuple[TensorSpec, ...], options: Options) -> GraphPlan:
     plan = GraphPlan(graph, tensors, options)
     # The library has no name for other orders, and their strides need the output's shape.
-    if any(spec.order and not _is_channels_last(spec.order) for spec in tensors):
+    if any(spec.order and not _has_name(spec.order) for spec in tensors):
         shapes = {output.name: output.shape for output in plan.outputs}
         with_strides = [
             TensorSpec(name, dtype, shapes[name], _dense_strides(shapes[name], order))

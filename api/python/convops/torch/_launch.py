@@ -18,6 +18,7 @@ from convops.torch._math import current_math
 DTYPES = {torch.float32: "f32", torch.float16: "f16", torch.bfloat16: "bf16", torch.int64: "i64"}
 TORCH_DTYPES = {name: dtype for dtype, name in DTYPES.items()}
 _GPU_BACKEND = "hip" if torch.version.hip else "cuda"
+_MAX_OPTION_SETS = 256
 
 
 def operand(role: int, tensor: Tensor) -> Operand:
@@ -31,7 +32,7 @@ def operand(role: int, tensor: Tensor) -> Operand:
 
 
 # Making a named tuple in Python takes longer than finding it again.
-_options: Callable[..., Options] = functools.cache(Options)
+_options: Callable[..., Options] = functools.lru_cache(_MAX_OPTION_SETS)(Options)
 
 
 def launch(

@@ -14,7 +14,7 @@ from torch.autograd import forward_ad
 
 from convops._errors import InvalidError, UnsupportedError
 from convops.torch._math import call_with_math, local_math
-from convops.torch._private import is_observed
+from convops.torch._private import is_observed, may_have_tangents
 from convops.torch._vmap import vmap_rule
 
 _library = torch.library.Library("convops", "DEF")
@@ -32,11 +32,17 @@ def _refuse_forward_mode(*_: object) -> NoReturn:
     raise UnsupportedError("convops.torch has no forward-mode differentiation")
 
 
+def has_tangents(values: Sequence[Any]) -> bool:
+    return may_have_tangents() and any(
+        isinstance(value, Tensor) and forward_ad.unpack_dual(value).tangent is not None
+        for value in values
+    )
+
+
 def _refuse_tangents(tensors: Sequence[Tensor | None]) -> None:
     """PyTorch would drop them in silence, and so report a derivative of zero."""
-    for tensor in tensors:
-        if tensor is not None and forward_ad.unpack_dual(tensor).tangent is not None:
-            _refuse_forward_mode()
+    if has_tangents(tensors):
+        _refuse_forward_mode()
 
 
 def needs_dispatcher(tensors: Sequence[Any]) -> bool:
@@ -64,7 +70,7 @@ def _is_transformed(tensors: Sequence[Tensor | None]) -> bool:
     )
 
 
-def _with_tuples(arguments: Sequence[Any]) -> list[Any]:
+def with_tuples(arguments: Sequence[Any]) -> list[Any]:
     return [tuple(value) if isinstance(value, list) else value for value in arguments]
 
 
@@ -101,10 +107,10 @@ def define(
         return operator(*arguments)
 
     def dispatched(*arguments: Any) -> Any:
-        return kernel(*_with_tuples(arguments))
+        return kernel(*with_tuples(arguments))
 
     def set_up(ctx: Any, inputs: Sequence[Any], output: Any) -> None:
-        save(ctx, _with_tuples(inputs), output)
+        save(ctx, with_tuples(inputs), output)
         ctx.math = local_math()
 
     def differentiate(ctx: Any, *gradients: Any) -> Any:
@@ -117,7 +123,7 @@ def define(
         return output
 
     def call_on_any_batch(*arguments: Any) -> Any:
-        values = _with_tuples(arguments)
+        values = with_tuples(arguments)
         if "input_shape" in schema:  # it follows the tensors
             values[tensor_count] = (values[0].shape[0], *values[tensor_count][1:])
         return call(*values)

@@ -6,7 +6,9 @@ unless the caller has said that the weights are constant.
 
 import contextlib
 import threading
+import weakref
 from collections.abc import Callable, Hashable, Iterator
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -19,20 +21,24 @@ from convops.torch._weight_cache import WeightCache
 # Each image size may want another packed format. A weight's older copies are dropped once all its
 # copies take more than this: two in f32.
 _MAX_COPY_BYTES_PER_ELEMENT = 8
+_MAX_COPIED_WEIGHTS = 4096
 
 _lock = threading.Lock()
 _open_scopes = 0
 # The copies of each weight, the oldest first.
-_copies: WeightCache[dict[Hashable, Tensor]] = WeightCache()
+_copies: WeightCache[dict[Hashable, Tensor]] = WeightCache(_MAX_COPIED_WEIGHTS)
+# The caches that are emptied when the last scope ends.
+_scoped_caches: weakref.WeakSet[WeightCache[Any]] = weakref.WeakSet()
 
 
 @contextlib.contextmanager
 def constant_weights() -> Iterator[None]:
-    """Packs each convolution's weights once, not in every call, for all threads until it ends.
+    """A promise that weights are constant, for all threads until it ends.
 
-    It is for inference, and costs a copy or two of the weights. Optimiser steps, in-place
-    operations and writes to a whole weight are noticed. A write to part of one is not, if it goes
-    through `.data` or NumPy, or if the weight was made in inference mode.
+    Layers then pack their weights once, and compiled models fold and pack theirs once. It costs a
+    copy or two of the weights. Optimiser steps, in-place operations and a new `.data` are noticed.
+    A write through `.data` or NumPy, or to a weight that was made in inference mode, is noticed
+    only on the CPU, and only if it changes one of up to 32 sampled values.
     """
     global _open_scopes
     with _lock:
@@ -43,7 +49,20 @@ def constant_weights() -> Iterator[None]:
         with _lock:
             _open_scopes -= 1
             if _open_scopes == 0:
-                _copies.clear()
+                for cache in list(_scoped_caches):
+                    cache.clear()
+
+
+def is_scope_open() -> bool:
+    return _open_scopes > 0
+
+
+def keep_for_scope(cache: WeightCache[Any]) -> None:
+    """Empties the cache when the last scope ends, or now if another thread has just ended it."""
+    with _lock:
+        _scoped_caches.add(cache)
+        if _open_scopes == 0:
+            cache.clear()
 
 
 def applies_to(weights: Tensor) -> bool:
@@ -62,8 +81,7 @@ def _kept_copy(weights: Tensor, kind: Hashable, make: Callable[[], Tensor]) -> T
             while copies and sum(older.nbytes for older in copies.values()) > room:
                 del copies[next(iter(copies))]
             copies[key] = copy
-            if _open_scopes == 0:  # another thread has ended the scope meanwhile
-                _copies.clear()
+        keep_for_scope(_copies)
     return copy
 
 

@@ -5,8 +5,8 @@ No one sign shows every change, so four are watched:
 - The version counter shows in-place operations.
 - The address shows `weight.data = other` and `model.to(...)`.
 - The global optimiser hook shows a fused optimiser's step, which leaves the version alone.
-- A sample of the values, on the CPU, shows other writes to a whole tensor: through `.data` or
-  NumPy, to a tensor that was made in inference mode, and to batch norm's running statistics.
+- A sample of the values, on the CPU, shows other writes that change a sampled value: through
+  `.data` or NumPy, to a tensor that was made in inference mode, and to batch norm's statistics.
 """
 
 import functools
@@ -33,6 +33,9 @@ _RUN_ELEMENTS = 8
 _VECTOR_RUN_STARTS = (0.0,)
 _FILTER_RUN_STARTS = (0.0, 0.29, 0.61, 0.93)
 _WORD = np.dtype(np.uint32)
+
+# The lists of one cache that may have a weight in common, as models with one backbone do.
+_MAX_OVERLAPPING_LISTS = 4
 
 
 def _sampled_addresses(tensor: Tensor) -> NDArray[np.int64]:
@@ -117,10 +120,11 @@ def _watch_optimizers() -> None:
 class WeightCache(Generic[Value]):
     """A value for each list of weights, which is dropped when one of them changes or dies.
 
-    A value must not refer to the weights themselves.
+    A value must not refer to the weights themselves. Past `max_entries`, the oldest is dropped.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, max_entries: int) -> None:
+        self._max_entries = max_entries
         self._entries: dict[tuple[int, ...], tuple[_Snapshot, Value, object]] = {}
 
     def __len__(self) -> int:
@@ -138,8 +142,17 @@ class WeightCache(Generic[Value]):
         key = tuple(map(id, weights))
         snapshot, value = _Snapshot(weights), make(weights)  # a write meanwhile shows next time
         watchers = [weakref.ref(w, lambda _: self._entries.pop(key, None)) for w in weights]
+        self._make_room(key)
         self._entries[key] = snapshot, value, watchers
         return value
+
+    def _make_room(self, key: tuple[int, ...]) -> None:
+        keys, ids = list(self._entries), set(key)
+        overlapping = [other for other in keys if not ids.isdisjoint(other)]
+        if len(overlapping) >= _MAX_OVERLAPPING_LISTS:
+            self._entries.pop(overlapping[0], None)
+        elif len(keys) >= self._max_entries:
+            self._entries.pop(keys[0], None)
 
     def clear(self) -> None:
         self._entries.clear()

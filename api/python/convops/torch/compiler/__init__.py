@@ -15,14 +15,21 @@ from convops._graph import compute_dtype_code
 from convops._plan import math_bits
 from convops.torch._math import call_with_math
 from convops.torch._operators import PLAIN_TYPES
-from convops.torch.compiler._fx import has_reliable_examples
+from convops.torch.compiler._dynamo import inductor_freezes
+from convops.torch.compiler._fx import forward_of, has_reliable_examples, is_dense
 from convops.torch.compiler._layers import use_operators
 from convops.torch.compiler._partition import find_stretches
 from convops.torch.compiler._rewrite import replace_stretches
+from convops.torch.compiler._runner import GraphOptions
 
 __all__ = ["backend"]
 
-_OPTIONS = ("math", "dtype")
+_OPTIONS = ("math", "dtype", "freeze")
+
+
+def _is_subclass(value: Any) -> bool:
+    # Under DistributedDataParallel the example inputs are fake tensors.
+    return isinstance(value, Tensor) and type(value) not in PLAIN_TYPES and not is_dense(value)
 
 
 def backend(
@@ -33,7 +40,10 @@ def backend(
     mode: str | None = None,
     name: str | None = None,
 ) -> Callable[..., Any]:
-    """`options` are "math" (by default that of `set_math`) and "dtype" (inside graphs)."""
+    """`options` are "math", "dtype" (inside graphs) and "freeze" (the weights are constant).
+
+    By default, "math" is that of `set_math`, and "freeze" is Inductor's freezing flag.
+    """
     options = options or {}
     if mode is not None:
         raise InvalidError(f"convops has no mode ({mode!r}), but the options {_OPTIONS}")
@@ -42,11 +52,14 @@ def backend(
     math, dtype = options.get("math"), options.get("dtype")
     math_bits(math or "strict")
     compute_dtype_code(dtype)
+    freeze = options.get("freeze", inductor_freezes())
+    if not isinstance(freeze, bool):
+        raise InvalidError(f"freeze ({freeze!r}) must be True or False")
 
-    tensors = [value for value in example_inputs if isinstance(value, Tensor)]
-    if any(type(tensor) not in PLAIN_TYPES for tensor in tensors):
-        return module
+    if any(map(_is_subclass, example_inputs)):
+        return forward_of(module)
     if has_reliable_examples(module.graph):
-        replace_stretches(module, find_stretches(module.graph, example_inputs), dtype)
+        replace_stretches(module, find_stretches(module), GraphOptions(dtype, freeze))
         use_operators(module)
-    return module if math is None else functools.partial(call_with_math, math, module)
+    forward = forward_of(module)
+    return forward if math is None else functools.partial(call_with_math, math, forward)

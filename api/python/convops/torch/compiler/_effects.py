@@ -1,7 +1,6 @@
-"""Which nodes may write to tensors, and so which tensors are constant."""
+"""Which nodes may write to tensors."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Mapping
 
 import torch
 from torch import fx
@@ -12,8 +11,6 @@ from convops.torch.compiler._fx import (
     call_module_name,
     call_name,
     example,
-    is_dense,
-    static_size,
     storages,
 )
 from convops.torch.compiler._translate import VIEW_OPS, GraphNode
@@ -59,33 +56,11 @@ def is_pure(node: fx.Node, translation: GraphNode | None) -> bool:
     return reads_only_metadata(node) or _is_pure_call(node)
 
 
-def _is_weight(placeholder: fx.Node, value: Any) -> bool:
-    # Dynamo passes a module's parameters and buffers as inputs, named for where it found them.
-    is_state = isinstance(value, torch.nn.Parameter) or "_buffers_" in placeholder.name
-    return is_state and is_dense(example(placeholder)) and value.is_cpu
-
-
-def find_constants(
-    graph: fx.Graph, example_inputs: Sequence[Any], translations: Mapping[fx.Node, GraphNode]
-) -> set[fx.Node]:
-    """The weights, and what is computed from them alone, unless the graph may write to it."""
+def written_storages(graph: fx.Graph, translations: Mapping[fx.Node, GraphNode]) -> set[int]:
+    """The memory that a call of the graph, or its caller, may write to."""
     written: set[int] = set()
     for node in graph.nodes:
         if not is_pure(node, translations.get(node)):
             targets = node.all_input_nodes[:1] if node in translations else node.all_input_nodes
             written.update(*map(storages, targets))
-
-    constants: set[fx.Node] = set()
-    given = dict(zip(graph.find_nodes(op="placeholder"), example_inputs, strict=True))
-    for node in graph.nodes:
-        if node in given:
-            is_constant = _is_weight(node, given[node]) and None not in map(
-                static_size, example(node).shape
-            )
-        else:
-            inputs = node.all_input_nodes
-            is_constant = bool(inputs) and constants.issuperset(inputs)
-            is_constant = is_constant and is_pure(node, translations.get(node))
-        if is_constant and storages(node) and written.isdisjoint(storages(node)):
-            constants.add(node)
-    return constants
+    return written

@@ -1,5 +1,6 @@
 """What Dynamo knows about the nodes of its graph: each has an example value, without data."""
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -75,6 +76,28 @@ def aliases_first_argument(node: fx.Node) -> bool:
     return bool(inputs and storages(node) & storages(inputs[0]))
 
 
-def axis_order(tensor: Tensor) -> tuple[int, ...] | None:
-    """The axes of a dense tensor from the outermost in memory, or None if it is row-major."""
-    return None if tensor.is_contiguous() else tuple(tensor.dim_order())
+def usual_size(size: int | torch.SymInt) -> int:
+    """The size in the call that is being compiled. Reading it adds no guard."""
+    hint: Any = size if isinstance(size, int) else size.node.hint
+    return int(hint)
+
+
+def axis_order(tensor: Tensor) -> tuple[int, ...]:
+    """The axes of a dense tensor from the outermost in memory.
+
+    Axes of size 1 are placed too, as PyTorch reads a memory format from their strides.
+    """
+    strides, sizes = list(map(usual_size, tensor.stride())), list(map(usual_size, tensor.shape))
+    return tuple(sorted(range(tensor.dim()), key=lambda axis: (-strides[axis], sizes[axis] == 1)))
+
+
+def is_row_major(value: Any) -> bool:
+    """Whether a tensor has no other order, even in its axes of size 1. So is any other value."""
+    return not is_dense(value) or axis_order(value) == tuple(range(value.dim()))
+
+
+def forward_of(module: fx.GraphModule) -> Callable[..., Any]:
+    """The module's code as a function, which no global hook of torch.nn sees."""
+    module.recompile()
+    _ = module.code  # Dynamo's modules generate it only when asked
+    return module.forward

@@ -1,7 +1,7 @@
 """The rules for convolution, pooling, linear layers, normalisation and upsampling."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -11,7 +11,14 @@ from torch.nn import functional
 from convops.torch._arguments import per_dimension
 from convops.torch._conv import named_padding
 from convops.torch.compiler._fx import example, static_size
-from convops.torch.compiler._translate import GraphNode, graph_node, refuse, rule, spellings
+from convops.torch.compiler._translate import (
+    GraphNode,
+    fixed_value,
+    graph_node,
+    refuse,
+    rule,
+    spellings,
+)
 
 _RANKS = (1, 2, 3)
 
@@ -215,8 +222,12 @@ def _interpolate(
     if antialias or mode not in ("nearest", "nearest-exact", "linear", "bilinear"):
         refuse(f"graphs have no {'antialiased ' * antialias}{mode} upsampling")
     scales = _whole_scales(result, example(input))
-    if scales and scale_factor is not None and list(_sizes(len(scales), scale_factor)) != scales:
-        scales = None  # a fractional factor, which PyTorch maps coordinates by
+    if scales and scale_factor is not None:
+        factors = (
+            scale_factor if isinstance(scale_factor, Sequence) else [scale_factor] * len(scales)
+        )
+        if list(map(fixed_value, factors)) != scales:
+            scales = None  # a fractional factor, which PyTorch maps coordinates by
     if "nearest" in mode:
         # With a fractional scale, rounding in f32 decides between two neighbours.
         if scales is None:

@@ -4,23 +4,21 @@ A stretch keeps to program order, and ends at the first node that needs its valu
 side effect. So nothing is moved past a write, a random number or a change of mode.
 """
 
-from collections.abc import Sequence
-from typing import Any
-
 from torch import fx
 
 from convops._errors import UnsupportedError
 from convops.torch.compiler import _layer_rules, _tensor_rules  # noqa: F401 (they register rules)
-from convops.torch.compiler._effects import find_constants, is_pure, reads_only_metadata
+from convops.torch.compiler._constants import find_constants
+from convops.torch.compiler._effects import is_pure, reads_only_metadata
 from convops.torch.compiler._fx import aliases_first_argument
 from convops.torch.compiler._runner import log
 from convops.torch.compiler._stretch import Stretch
 from convops.torch.compiler._translate import GraphNode, translate
 
 
-def find_stretches(graph: fx.Graph, example_inputs: Sequence[Any]) -> list[Stretch]:
+def find_stretches(module: fx.GraphModule) -> list[Stretch]:
     """The stretches that hold a convolution. PyTorch does as well with the others."""
-    calls = [node for node in graph.nodes if node.op.startswith("call")]
+    calls = [node for node in module.graph.nodes if node.op.startswith("call")]
     translations: dict[fx.Node, GraphNode] = {}
     refusals: dict[fx.Node, UnsupportedError] = {}
     for node in calls:
@@ -28,7 +26,7 @@ def find_stretches(graph: fx.Graph, example_inputs: Sequence[Any]) -> list[Stret
             translations[node] = translate(node)
         except UnsupportedError as refusal:
             refusals[node] = refusal
-    constants = find_constants(graph, example_inputs, translations)
+    constants = find_constants(module, translations)
 
     def joins(stretch: Stretch, node: fx.Node) -> bool:
         try:
@@ -40,6 +38,8 @@ def find_stretches(graph: fx.Graph, example_inputs: Sequence[Any]) -> list[Stret
 
     stretches = [Stretch(constants)]
     for node in calls:
+        if stretches[-1].is_full:
+            stretches.append(Stretch(constants))
         stretch = stretches[-1]
         if node in constants or joins(stretch, node):
             continue

@@ -2,28 +2,17 @@
 
 import operator
 from collections.abc import Iterable, Sequence
+from typing import Any
 
-import torch
 from torch import Tensor, fx, nn
 
-from convops._graph import ComputeDType, Graph
 from convops._graph_plan import TensorSpec
-from convops.torch.compiler._fx import axis_order, example
+from convops.torch.compiler._constants import constant_sources
+from convops.torch.compiler._fx import axis_order, example, forward_of, is_row_major
 from convops.torch.compiler._layers import use_operators
-from convops.torch.compiler._runner import Runner, log
+from convops.torch.compiler._live import with_live_constants
+from convops.torch.compiler._runner import GraphOptions, Recipe, Runner, log
 from convops.torch.compiler._stretch import Stretch
-
-
-def _constant_sources(nodes: Iterable[fx.Node], stretch: Stretch) -> list[fx.Node]:
-    """These nodes' constants, and all that those are computed from, in program order."""
-    found: set[fx.Node] = set()
-    pending = list(nodes)
-    while pending:
-        node = pending.pop()
-        if node in stretch.constants and node not in found:
-            found.add(node)
-            pending += node.all_input_nodes
-    return sorted(found)
 
 
 def _extract(
@@ -50,47 +39,61 @@ def _needed_later(stretch: Stretch) -> set[fx.Node]:
 
 
 def _make_runner(
-    stretch: Stretch, outputs: Sequence[fx.Node], dtype: ComputeDType | None
+    stretch: Stretch, outputs: Sequence[fx.Node], options: GraphOptions
 ) -> tuple[Runner, list[fx.Node]]:
     """Also returns its arguments: the weights, the inputs, and what only the fallback reads."""
     description, inputs, constants = stretch.describe(outputs)
     operands = [input for node in stretch.members for input in node.all_input_nodes]
-    sources = _constant_sources(operands, stretch)
-    weights = [node for node in sources if node.op == "placeholder"]
-    derived = [node for node in sources if node.op != "placeholder"]
+    sources = constant_sources(operands, stretch.constants)
+    weights = [node for node in sources if not node.all_input_nodes]
+    derived = [node for node in sources if node.all_input_nodes]
     others = [n for n in operands if n not in stretch.members and n not in stretch.constants]
     arguments = list(dict.fromkeys([*weights, *inputs, *others]))
-    compute_constants = _extract(weights, derived, constants)
-    names = [node.name for node in constants]
-
-    def make_graph(values: Sequence[Tensor]) -> Graph:
-        with torch.no_grad():
-            tensors = [tensor.detach() for tensor in compute_constants(*values)]
-        return Graph(description, dict(zip(names, tensors, strict=True)), dtype=dtype)
-
     fallback = _extract(arguments, [*derived, *stretch.members], outputs)
     use_operators(fallback)
-    output_specs = tuple(
+
+    # Dynamo guards the dtype, sizes and strides of a placeholder, but not those of an attribute.
+    guarded = [node for node in constants if node.op == "placeholder"]
+    constants = [node for node in constants if node.op != "placeholder"] + guarded
+    fixed_ports = [
+        TensorSpec(node.name, shape=tuple(value.shape), strides=value.stride())
+        for node in guarded
+        if not (value := example(node)).is_contiguous()
+    ]
+    output_ports = [
         TensorSpec(name, order=axis_order(example(output)))
         for name, output in zip(description["outputs"], outputs, strict=True)
+    ]
+    recipe = Recipe(
+        description=description,
+        live_description=with_live_constants(description, constants, stretch.members),
+        weight_count=len(weights),
+        constant_names=[node.name for node in constants],
+        guarded_count=len(guarded),
+        guarded_ports=tuple(fixed_ports),
+        output_ports=tuple(output_ports),
+        trusts_output_orders=all(is_row_major(example(n)) for n in [*operands, *outputs]),
+        compute_constants=forward_of(_extract(weights, derived, constants)),
+        fallback=forward_of(fallback),
     )
-    return Runner(make_graph, len(weights), output_specs, fallback), arguments
+    return Runner(recipe, options), arguments
 
 
-def _replace_stretch(module: fx.GraphModule, stretch: Stretch, dtype: ComputeDType | None) -> None:
+def _replace_stretch(module: fx.GraphModule, stretch: Stretch, options: GraphOptions) -> None:
     needed = _needed_later(stretch)
     outputs = [node for node, base in stretch.bases.items() if node is base and node in needed]
     if not outputs:
         return
-    runner, arguments = _make_runner(stretch, outputs, dtype)
+    runner, arguments = _make_runner(stretch, outputs, options)
     first, last = next(iter(stretch.members)), next(reversed(stretch.members))
-    name = f"convops_from_{first.name}"
-    module.add_submodule(name, runner)
     log.info("%d calls, from %s to %s, are one graph", len(stretch.members), first.name, last.name)
+
+    def convops_graph(*values: Any) -> Sequence[Tensor]:
+        return runner.run(values)
 
     graph = module.graph
     with graph.inserting_before(last.next):
-        call = graph.call_module(name, tuple(arguments))
+        call = graph.call_function(convops_graph, tuple(arguments))
         results = {
             output: graph.call_function(operator.getitem, (call, index))
             for index, output in enumerate(outputs)
@@ -110,10 +113,10 @@ def _replace_stretch(module: fx.GraphModule, stretch: Stretch, dtype: ComputeDTy
 
 
 def replace_stretches(
-    module: fx.GraphModule, stretches: Sequence[Stretch], dtype: ComputeDType | None
+    module: fx.GraphModule, stretches: Sequence[Stretch], options: GraphOptions
 ) -> None:
     for stretch in reversed(stretches):  # a stretch refers to the nodes of earlier ones
-        _replace_stretch(module, stretch, dtype)
+        _replace_stretch(module, stretch, options)
     folded = stretches[0].constants if stretches else ()
     for node in sorted(folded, reverse=True):
         if node.op != "placeholder" and not node.users:

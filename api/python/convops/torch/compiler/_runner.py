@@ -1,87 +1,149 @@
-"""What runs in place of a stretch, on every call of the compiled model."""
+"""What runs in place of a stretch, on every call of the compiled model.
 
+A stretch has two graphs. The live one reads the weights as inputs. The frozen one has copies,
+folded and packed, and runs only where the user has promised that the weights are constant.
+"""
+
+import contextlib
+import functools
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from convops._errors import InvalidError, UnsupportedError
-from convops._graph import Graph
+from convops._graph import ComputeDType, Graph
 from convops._graph_plan import TensorSpec
+from convops._library import INPUT
 from convops._memory import workspace
 from convops._plan import Options
-from convops.torch._launch import TORCH_DTYPES
+from convops.torch._launch import TORCH_DTYPES, operand
 from convops.torch._math import current_math
+from convops.torch._operators import PLAIN_TYPES, has_tangents
+from convops.torch._packing import is_scope_open, keep_for_scope
+from convops.torch._private import is_observed
 from convops.torch._weight_cache import WeightCache
+from convops.torch.compiler._fx import axis_order
 
 log = logging.getLogger("convops.torch")
 
+# Dynamo shares compiled code between models of one class, and between the repeated blocks of one
+# model. So each set of weights has a frozen graph, up to this many.
+_MAX_FROZEN_GRAPHS = 64
+
 # Folding and packing a network's weights takes as long as several calls. Weights that keep
 # changing, as a teacher's moving average does, must not pay that each time. So each call earns a
-# credit, a graph that replaces another costs this many, and none is made while in debt.
+# credit, a frozen graph that replaces another costs this many, and none is made while in debt.
 _CALLS_PER_REFOLD = 64
 _MAX_CREDIT = 4 * _CALLS_PER_REFOLD
 
 
-class Runner(nn.Module):
-    """Takes the weights, then the graph's inputs, then what only `fallback` reads.
+@dataclass(frozen=True)
+class GraphOptions:
+    dtype: ComputeDType | None
+    freeze: bool
 
-    Dynamo shares compiled code between models of one class, so each set of weights has a graph.
-    """
 
-    def __init__(
-        self,
-        make_graph: Callable[[Sequence[Tensor]], Graph],
-        weight_count: int,
-        outputs: tuple[TensorSpec, ...],
-        fallback: Callable[..., Any],
-    ) -> None:
-        super().__init__()
-        self._make_graph = make_graph
-        self._weight_count = weight_count
-        self._outputs = outputs
-        self._fallback = fallback
-        self._graphs: WeightCache[Graph] = WeightCache()
-        self._graph_count = 0
+@dataclass(frozen=True)
+class Recipe:
+    """A call's arguments are the weights, the graph's inputs, then what only `fallback` reads."""
+
+    description: Mapping[str, Any]
+    live_description: Mapping[str, Any]
+    weight_count: int
+    constant_names: Sequence[str]
+    guarded_count: int  # of the last constants, whose layout is the same in every call
+    guarded_ports: tuple[TensorSpec, ...]  # those of them that are not row-major
+    output_ports: tuple[TensorSpec, ...]
+    trusts_output_orders: bool  # past row-major tensors, Dynamo's examples may have wrong strides
+    compute_constants: Callable[..., Sequence[Tensor]]  # from the weights
+    fallback: Callable[..., Sequence[Tensor]]  # the stretch's own calls, one by one
+
+
+class Runner:
+    def __init__(self, recipe: Recipe, options: GraphOptions) -> None:
+        self._recipe = recipe
+        self._options = options
+        self._input_end = recipe.weight_count + len(recipe.description["inputs"])
+        self._output_ports = recipe.output_ports
+        self._knows_output_orders = recipe.trusts_output_orders
+        self._frozen_graphs: WeightCache[Graph] = WeightCache(_MAX_FROZEN_GRAPHS)
+        self._frozen_count = 0
         self._credit = _MAX_CREDIT
 
-    def forward(self, *arguments: Any) -> Sequence[Tensor]:
-        if self._credit < _MAX_CREDIT:
-            self._credit += 1
-        try:
-            weights = arguments[: self._weight_count]
-            if graph := self._graphs.find(weights) or self._fold(weights):
-                return self._run(graph, arguments[self._weight_count :])
-        except (InvalidError, UnsupportedError) as error:
-            log.warning("a graph runs layer by layer: %s", error)
-            self._graphs.clear()
-            self._credit = -_CALLS_PER_REFOLD
+    def run(self, arguments: Sequence[Any]) -> Sequence[Tensor]:
+        weights = arguments[: self._recipe.weight_count]
+        inputs = arguments[self._recipe.weight_count : self._input_end]
+        if all(type(input) in PLAIN_TYPES for input in inputs) and not has_tangents(arguments):
+            try:
+                if not self._knows_output_orders and not is_observed():
+                    self._learn_output_orders(arguments)
+                return self._run_graph(weights, inputs)
+            except (InvalidError, UnsupportedError) as error:
+                log.info("a graph runs layer by layer: %s", error)
         with torch.no_grad():
-            outputs: Sequence[Tensor] = self._fallback(*arguments)
-        return outputs
+            return self._recipe.fallback(*arguments)
 
-    def _fold(self, weights: Sequence[Tensor]) -> Graph | None:
-        if self._credit <= 0:
-            return None
-        if len(self._graphs) < self._graph_count:
+    def _learn_output_orders(self, arguments: Sequence[Any]) -> None:
+        """Later code may view a result, so it must be laid out as in eager PyTorch."""
+        self._knows_output_orders = True
+        with torch.no_grad(), contextlib.suppress(NotImplementedError):  # PyTorch lacks a dtype
+            pairs = zip(self._output_ports, self._recipe.fallback(*arguments), strict=True)
+            self._output_ports = tuple(port._replace(order=axis_order(y)) for port, y in pairs)
+
+    def _run_graph(self, weights: Sequence[Tensor], inputs: Sequence[Tensor]) -> list[Tensor]:
+        recipe = self._recipe
+        if (self._options.freeze or is_scope_open()) and (graph := self._frozen_graph(weights)):
+            return _run(graph, inputs, len(inputs), self._output_ports)
+        with torch.no_grad():
+            tensors = (*inputs, *recipe.compute_constants(*weights))
+        ports = recipe.guarded_ports + self._output_ports
+        return _run(self._live_graph, tensors, len(tensors) - recipe.guarded_count, ports)
+
+    @functools.cached_property
+    def _live_graph(self) -> Graph:
+        return Graph(self._recipe.live_description, dtype=self._options.dtype)
+
+    def _frozen_graph(self, weights: Sequence[Tensor]) -> Graph | None:
+        graphs = self._frozen_graphs
+        self._credit = min(self._credit + 1, _MAX_CREDIT)
+        graph = graphs.find(weights)
+        if graph or self._credit <= 0:
+            return graph
+        graph = graphs.add(weights, self._freeze)
+        if len(graphs) <= self._frozen_count:
             self._credit -= _CALLS_PER_REFOLD
-        self._graph_count = len(self._graphs) + 1
-        return self._graphs.add(weights, self._make_graph)
+        self._frozen_count = len(graphs)
+        if not self._options.freeze:
+            keep_for_scope(graphs)
+        return graph
 
-    def _run(self, graph: Graph, inputs: Sequence[Any]) -> list[Tensor]:
-        specs, addresses = [], []
-        for name, input in zip(graph.input_names, inputs, strict=False):
-            specs.append(TensorSpec(name, "", input.shape, input.stride()))
-            addresses.append(input.data_ptr())
-        options = Options("cpu", torch.get_num_threads(), current_math())
-        plan = graph.plan_for((*specs, *self._outputs), options)
+    def _freeze(self, weights: Sequence[Tensor]) -> Graph:
+        recipe = self._recipe
+        with torch.no_grad():
+            tensors = [tensor.detach() for tensor in recipe.compute_constants(*weights)]
+        constants = dict(zip(recipe.constant_names, tensors, strict=True))
+        return Graph(recipe.description, constants, dtype=self._options.dtype)
 
-        results = [
-            torch.empty_strided(shape, strides, dtype=TORCH_DTYPES[dtype], device="cpu")
-            for _, dtype, shape, strides in plan.outputs
-        ]
-        addresses += map(Tensor.data_ptr, results)
-        plan.run(addresses, workspace("cpu", plan.workspace_bytes).address, 0)
-        return results
+
+def _run(
+    graph: Graph, inputs: Sequence[Tensor], unguarded_count: int, ports: tuple[TensorSpec, ...]
+) -> list[Tensor]:
+    """The layouts of the first inputs are read from them. `ports` has those of the rest."""
+    specs = []
+    for name, input in zip(graph.input_names, inputs[:unguarded_count], strict=False):
+        _, dtype, shape, strides = operand(INPUT, input)
+        specs.append(TensorSpec(name, dtype, shape, strides))
+    options = Options("cpu", torch.get_num_threads(), current_math())
+    plan = graph.plan_for((*specs, *ports), options)
+
+    results = [
+        torch.empty_strided(shape, strides, dtype=TORCH_DTYPES[dtype], device="cpu")
+        for _, dtype, shape, strides in plan.outputs
+    ]
+    addresses = list(map(Tensor.data_ptr, (*inputs, *results)))
+    plan.run(addresses, workspace("cpu", plan.workspace_bytes).address, 0)
+    return results

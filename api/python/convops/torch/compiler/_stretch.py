@@ -25,6 +25,9 @@ from convops.torch.compiler._fx import (
 )
 from convops.torch.compiler._translate import GraphNode, refuse
 
+# A graph has at most 1,024 inputs and outputs, and weights that are not frozen are inputs.
+_MAX_OUTER_TENSORS = 900
+
 
 def _shape(node: fx.Node) -> list[Any]:
     return list(map(static_size, example(node).shape))
@@ -34,11 +37,16 @@ def _tensors(translation: GraphNode) -> list[fx.Node]:
     return list(dict.fromkeys(item for item in translation.inputs if isinstance(item, fx.Node)))
 
 
+def input_entry(node: fx.Node) -> dict[str, Any]:
+    """A tensor as one of a graph's `inputs`."""
+    return {"name": node.name, "shape": _shape(node), "dtype": DTYPES[example(node).dtype]}
+
+
 def _description(
     inputs: Iterable[fx.Node], nodes: list[dict[str, Any]], outputs: list[str], dtype: torch.dtype
 ) -> dict[str, Any]:
-    shapes = [{"name": input.name, "shape": _shape(input)} for input in inputs]
-    return {"dtype": DTYPES[dtype], "inputs": shapes, "nodes": nodes, "outputs": outputs}
+    entries = list(map(input_entry, inputs))
+    return {"dtype": DTYPES[dtype], "inputs": entries, "nodes": nodes, "outputs": outputs}
 
 
 class Stretch:
@@ -56,6 +64,10 @@ class Stretch:
     @property
     def convolves(self) -> bool:
         return any(node["op"].startswith("conv") for node in self._nodes)
+
+    @property
+    def is_full(self) -> bool:
+        return len(self._outer) >= _MAX_OUTER_TENSORS
 
     def feeds(self, node: fx.Node) -> bool:
         return any(input in self.members for input in node.all_input_nodes)

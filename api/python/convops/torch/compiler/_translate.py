@@ -11,7 +11,8 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, NoReturn, TypeVar
 
 import torch
-from torch import fx
+from torch import Tensor, fx
+from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols
 from torch.nn import functional
 
 from convops._errors import InvalidError, UnsupportedError
@@ -63,13 +64,18 @@ def _static(node: fx.Node) -> Any:
     value = example(node)
     if isinstance(value, torch.SymInt) and (size := static_size(value)) is not None:
         return size
+    if isinstance(value, torch.SymBool):
+        refuse("one of its flags varies between calls")
     return node
 
 
-def _key_value(value: Any) -> Any:
+def fixed_value(value: Any) -> Any:
     """Under dynamic=True even an epsilon is symbolic. Reading it makes Dynamo guard its value."""
-    if isinstance(value, fx.Node) and isinstance(example(value), torch.SymFloat):
-        return float(example(value))
+    if isinstance(value, int | float):
+        return value
+    number = example(value) if isinstance(value, fx.Node) else None
+    if isinstance(number, torch.SymFloat) and not free_unbacked_symbols(number):
+        return float(number)
     refuse("one of its arguments varies between calls")
 
 
@@ -85,9 +91,12 @@ def translate(node: fx.Node) -> GraphNode:
     function = _rule_for(node)
     if function is None:
         refuse("graphs have no such operation")
+    tensors = [v for v in map(example, [node, *node.all_input_nodes]) if isinstance(v, Tensor)]
+    if free_unbacked_symbols(tensors):
+        refuse("its sizes depend on data")
     args, kwargs = fx.map_arg((node.args, node.kwargs), _static)
     try:
         op, inputs, keys = function(example(node), *args, **kwargs)
-        return GraphNode(op, inputs, json.loads(json.dumps(keys, default=_key_value)))
+        return GraphNode(op, inputs, json.loads(json.dumps(keys, default=fixed_value)))
     except (TypeError, InvalidError) as error:
         refuse(f"graphs have no such form of it ({error})")

@@ -1,0 +1,89 @@
+"""The weights of Dynamo's graph, and what is computed from them alone."""
+
+from collections.abc import Iterable, Mapping, Set
+
+from torch import fx, nn
+
+from convops.torch.compiler._dynamo import kept_buffers
+from convops.torch.compiler._effects import is_pure, written_storages
+from convops.torch.compiler._fx import (
+    aliases_first_argument,
+    call_name,
+    example,
+    is_dense,
+    static_size,
+    storages,
+)
+from convops.torch.compiler._translate import GraphNode
+
+_OPS_WITH_WEIGHTS = frozenset({"conv", "conv_transpose", "linear", "matmul"})
+
+
+def constant_sources(nodes: Iterable[fx.Node], constants: Set[fx.Node]) -> list[fx.Node]:
+    """The constants among these nodes, and all that those are computed from, in program order."""
+    found: set[fx.Node] = set()
+    pending = list(nodes)
+    while pending:
+        node = pending.pop()
+        if node in constants and node not in found:
+            found.add(node)
+            pending += node.all_input_nodes
+    return sorted(found)
+
+
+def _can_be_weight(node: fx.Node) -> bool:
+    value = example(node)
+    return is_dense(value) and value.is_cpu and None not in map(static_size, value.shape)
+
+
+def _with_derived(
+    weights: Set[fx.Node], graph: fx.Graph, translations: Mapping[fx.Node, GraphNode]
+) -> set[fx.Node]:
+    written = written_storages(graph, translations)
+    # A derived constant is computed where it is used, and autocast may differ there.
+    switches_autocast = any("autocast" in call_name(node) for node in graph.nodes)
+    constants: set[fx.Node] = set()
+    for node in graph.nodes:
+        inputs = node.all_input_nodes
+        is_derived = (
+            bool(inputs)
+            and constants.issuperset(inputs)
+            and is_pure(node, translations.get(node))
+            and (not switches_autocast or aliases_first_argument(node))
+        )
+        memory = storages(node)
+        if (node in weights or is_derived) and memory and written.isdisjoint(memory):
+            constants.add(node)
+    return constants
+
+
+def _data_operands(translation: GraphNode) -> list[fx.Node]:
+    """The operands that cannot be packed, nor folded as a value for each channel can."""
+    has_weights = translation.op in _OPS_WITH_WEIGHTS
+    operands = translation.inputs[:1] if has_weights else translation.inputs
+    return [
+        node
+        for node in operands
+        if isinstance(node, fx.Node) and is_dense(value := example(node))
+        if translation.op == "concat" or sum(static_size(size) != 1 for size in value.shape) > 1
+    ]
+
+
+def find_constants(
+    module: fx.GraphModule, translations: Mapping[fx.Node, GraphNode]
+) -> set[fx.Node]:
+    """A weight is a parameter or a buffer that the frame neither writes nor assigns.
+
+    A buffer that is read as data is none either. It gains nothing from being constant, and may be
+    a state that `forward` writes after a graph break.
+    """
+    given = [node for node in module.graph.nodes if node.op in ("placeholder", "get_attr")]
+    parameters = {node for node in given if isinstance(example(node), nn.Parameter)}
+    buffers = kept_buffers(module)
+    weights = set(filter(_can_be_weight, parameters | buffers))
+    constants = _with_derived(weights, module.graph, translations)
+
+    readers = [translation for node, translation in translations.items() if node not in constants]
+    data = [operand for translation in readers for operand in _data_operands(translation)]
+    states = buffers.intersection(constant_sources(data, constants))
+    return _with_derived(weights - states, module.graph, translations) if states else constants

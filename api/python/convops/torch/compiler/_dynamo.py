@@ -1,0 +1,51 @@
+"""What Dynamo knows about a frame beyond its graph.
+
+These names are private. Without them no buffer counts as a weight, which costs only speed.
+"""
+
+from typing import Any
+
+import torch
+import torch._inductor.config
+from torch import fx
+
+
+def inductor_freezes() -> bool:
+    return bool(torch._inductor.config.freezing) and not torch.is_grad_enabled()
+
+
+def _source(module: fx.GraphModule, node: fx.Node) -> Any:
+    """How the frame reaches an input or attribute of its graph."""
+    if node.op == "get_attr":
+        return getattr(module, "_param_name_to_source", {}).get(node.target)
+    return getattr(node.meta.get("grapharg"), "source", None)
+
+
+def _is_buffer(source: Any) -> bool:
+    holder = getattr(source, "base", None)
+    is_of_module = type(holder).__name__ == "UnspecializedParamBufferSource"
+    return is_of_module and getattr(holder, "member", None) == "_buffers"
+
+
+def _holds(variable: Any, name: str, node: fx.Node) -> bool:
+    """Whether a module's buffers, as the frame leaves them, have the node under that name."""
+    items = {key.vt.as_python_constant(): item for key, item in variable.items.items()}
+    held = items[name].as_proxy() if name in items else None
+    return isinstance(held, fx.Proxy) and held.node.name == node.name
+
+
+def kept_buffers(module: fx.GraphModule) -> set[fx.Node]:
+    """The nodes that are buffers of a module, but for those that the frame assigns anew."""
+    from torch._dynamo.symbolic_convert import InstructionTranslator
+
+    nodes = [node for node in module.graph.nodes if node.op in ("placeholder", "get_attr")]
+    buffers = {node: source for node in nodes if _is_buffer(source := _source(module, node))}
+    try:
+        changed = list(InstructionTranslator.current_tx().output.side_effects._get_modified_vars())
+        return {
+            node
+            for node, source in buffers.items()
+            if all(_holds(v, source.index, node) for v in changed if v.source == source.base)
+        }
+    except (AttributeError, NotImplementedError):
+        return set()
