@@ -1,6 +1,7 @@
 """torch.compile(backend="convops") on each operation, against eager PyTorch."""
 
 import contextlib
+import math
 
 import pytest
 import torch
@@ -72,6 +73,7 @@ MAPPED = {
         for x in (y.mean((0, 1, 2)), y.mean((0, 1)), y.mean(0), y.unsqueeze(1))
     ],
     "arithmetic": lambda m, y: (1 - y) * m.vector.view(8, 1, 1) / 3 + torch.sub(-y, y.mul(y)),
+    "infinity": lambda m, y: (y + math.inf, F.pad(y, (1, 1), value=-math.inf)),
     "in-place arithmetic": lambda m, y: y.add_(1).mul_(y).sub_(2).div_(m.vector[:, None, None]),
     "in place on a view": lambda m, y: y[:, :5].permute(0, 2, 3, 1).relu_().add_(1),
     "activations": lambda m, y: [
@@ -84,7 +86,7 @@ MAPPED = {
         F.leaky_relu(y, 0.3),
         F.hardtanh(y, -0.2, 0.4),
         y.clamp(max=0.1),
-        y.clamp(0.1, float("inf")),
+        y.clamp(0.1, math.inf),
     ],
     "batch_norm": lambda m, y: (
         F.batch_norm(y, m.vector, m.vector * 2, -m.vector, m.vector, eps=0.1),
@@ -137,7 +139,6 @@ def test_an_operation_joins_the_graph(name, graph_runs):
 LEFT = {
     "alpha": lambda m, y: torch.add(y, y, alpha=2),
     "floor division": lambda m, y: torch.div(y, 1000, rounding_mode="floor"),
-    "infinity": lambda m, y: y + float("inf"),
     "another dtype": lambda m, y: y.to(torch.float64) * m.vector[0],
     "indices": lambda m, y: F.max_pool2d(y, 2, return_indices=True),
     "cropped reflection": lambda m, y: F.pad(y, (1, 1, -1, 1), mode="reflect"),
