@@ -30,6 +30,7 @@ add_library(convops_core STATIC
   core/graph/tables.cpp
   core/graph/team.cpp
   core/graph/view.cpp
+  core/graph/weight_scaling.cpp
   core/graph/weights.cpp
   core/problem/json_fields.cpp
   core/problem/names.cpp

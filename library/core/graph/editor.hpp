@@ -60,6 +60,10 @@ void fold_into_layers(Network& network);
 // The rewrites that need a plan's shapes: residuals, and chains of elementwise nodes.
 void fuse_for_shapes(Network& network);
 
+// Multiplies each channel of a layer's sums by its factor, unless the weights' type could then not
+// hold them. The weights, or their scales, must be constant.
+bool scale_weights(Editor& editor, Node& layer, const Constant& factors);
+
 // Moves an activation node into the layer before it, if it is one and there is one.
 bool fuse_activation(Editor& editor, Node& node);
 

@@ -37,28 +37,6 @@ std::optional<Constant> per_channel(const Network& network, ValueId value, const
     return fits ? std::optional(values) : std::nullopt;
 }
 
-void scale_weights(Editor& editor, Node& node, const Constant& factors) {
-    if (node.as<Layer>()->has_integer_weights()) {
-        Constant& scales = editor.own_constant(node, kLayerScale);
-        std::ranges::transform(scales, factors, scales.begin(), std::multiplies{});
-        return;
-    }
-    Constant& weights = editor.own_constant(node, kLayerWeights);
-    const Shape& shape = editor.network().shape(node.inputs[kLayerWeights]);
-    const ProblemDesc& desc = node.as<Layer>()->desc;
-    const int64_t taps = std::ssize(weights) / (shape[0] * shape[1]);
-    // A transposed convolution's weights are (in, out / groups, taps).
-    const bool transposed = desc.op == Op::kConvTranspose;
-    const int64_t rows_per_group = shape[0] / std::max<int64_t>(desc.groups, 1);
-    const int64_t run = transposed ? taps : shape[1] * taps;
-    for (int64_t i = 0; i * run < std::ssize(weights); ++i) {
-        const int64_t channel =
-            transposed ? i / shape[1] / rows_per_group * shape[1] + i % shape[1] : i;
-        const float factor = factors[channel];
-        for (float& weight : std::span(weights).subspan(i * run, run)) weight *= factor;
-    }
-}
-
 bool has_constant_parameters(const Network& network, const Node& layer) {
     const ValueId bias = layer.inputs[kLayerBias];
     return (layer.inputs[kLayerScale] != kAbsent ||
@@ -79,20 +57,27 @@ bool fold_arithmetic(Editor& editor, Node& node, size_t side) {
     std::optional<Constant> values = per_channel(network, node.inputs[side], *layer);
     if (!values) return false;
     if (op.function == Function::kDivide) {
-        if (!std::ranges::all_of(*values, [](float x) { return std::isnormal(x); })) return false;
         for (float& value : *values) value = 1 / value;
+        if (!std::ranges::all_of(*values, [](float x) { return std::isnormal(x); })) return false;
+    }
+    const auto folded_bias = [&](float bias, size_t c) {
+        return scales ? bias * (*values)[c] : op.apply(bias, (*values)[c]);
+    };
+    if (const ValueId bias = layer->inputs[kLayerBias]; bias != kAbsent) {
+        const Constant& before = *network.values[bias].constant;
+        for (size_t c = 0; c < before.size(); ++c) {
+            if (!std::isfinite(folded_bias(before[c], c))) return false;
+        }
     }
 
-    if (scales) scale_weights(editor, *layer, *values);
+    if (scales && !scale_weights(editor, *layer, *values)) return false;
     if (!scales && layer->inputs[kLayerBias] == kAbsent) {
         const ValueId zeros = network.add_constant({std::ssize(*values)}, Constant(values->size()));
         editor.set_input(*layer, kLayerBias, zeros);
     }
     if (layer->inputs[kLayerBias] != kAbsent) {
         Constant& bias = editor.own_constant(*layer, kLayerBias);
-        for (size_t c = 0; c < bias.size(); ++c) {
-            bias[c] = scales ? bias[c] * (*values)[c] : op.apply(bias[c], (*values)[c]);
-        }
+        for (size_t c = 0; c < bias.size(); ++c) bias[c] = folded_bias(bias[c], c);
     }
     editor.absorb(*layer, node);
     return true;
@@ -172,10 +157,12 @@ void expand_batch_norms(Network& network) {
 
 bool fuse_activation(Editor& editor, Node& node) {
     const ElementOp* op = single_op(&node);
-    const std::optional<Epilogue> epilogue = op ? as_epilogue(*op) : std::nullopt;
+    std::optional<Epilogue> epilogue = op ? as_epilogue(*op) : std::nullopt;
     Node* layer = epilogue ? editor.open_layer(node.inputs[0]) : nullptr;
     if (!layer) return false;
-    layer->as<Layer>()->desc.epilogue = *epilogue;
+    Epilogue& own = layer->as<Layer>()->desc.epilogue;
+    epilogue->alpha = own.alpha;
+    own = *epilogue;
     editor.absorb(*layer, node);
     return true;
 }
