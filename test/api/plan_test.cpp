@@ -123,6 +123,30 @@ TEST_CASE("packed weights serve images that are mostly padding", "[api]") {
     for (const float sum : other.data[CONVOPS_OUTPUT]) CHECK(std::round(sum) == side * side * 64);
 }
 
+TEST_CASE("an empty batch shares packed weights, whichever plan comes first", "[api]") {
+    convops_plan_options options{.struct_size = kSize, .packed_weights = 1};
+    const auto of_batch = [&](const std::string& batch) {
+        return Layer(R"({"op":"conv","out_channels":48,"kernel":3,"input":[)" + batch + ",32,9,9]}",
+                     options);
+    };
+    const Layer empty = of_batch("0");
+    const convops_plan_info info = empty.plan.info();
+    std::vector<float> packed(info.packed_weights_bytes / 4);
+    empty.plan.pack_weights(empty.buffers[CONVOPS_WEIGHTS], packed.data(),
+                            info.packed_weights_bytes);
+    const int64_t usual_format = of_batch("8").plan.info().packed_format;
+
+    options.packed_format = info.packed_format;
+    Layer full = of_batch("8");
+    CHECK_FALSE(std::string(full.plan.info().instance).ends_with("generic"));
+    full.buffers[CONVOPS_PACKED_WEIGHTS] = packed.data();
+    CHECK(full.run() == "ok");
+    CHECK(std::ranges::count(full.data[CONVOPS_OUTPUT], 9 * 32) == 8 * 48 * 7 * 7);
+
+    options.packed_format = usual_format;
+    CHECK(of_batch("0").plan.info().packed_format == usual_format);
+}
+
 TEST_CASE("a plan outlives its context and its problem", "[api]") {
     Layer layer;
     layer.problem = Problem(R"({"op":"max_pool","input":[1,1,2],"kernel":2})");

@@ -20,8 +20,10 @@ Plan::Plan(const Context& context, std::shared_ptr<const ResolvedProblem> resolv
       pool_(context.pool),
       options_(std::move(options)),
       choice_(choice),
-      launch_(instance().prepare({resolved_->problem, options_, device_->info().hardware})) {
+      stand_in_(packing_stand_in(resolved_->problem, options_)) {
     const Problem& problem = resolved_->problem;
+    launch_ =
+        instance().prepare({stand_in_ ? *stand_in_ : problem, options_, device_->info().hardware});
     for (size_t slot = 0; slot < kSlots.size(); ++slot) {
         operands_[slot] = make_operand(name_of(role_of(slot)), problem.*kSlots[slot].tensor,
                                        kSlots[slot].is_written(problem));

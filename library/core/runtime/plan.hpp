@@ -56,6 +56,7 @@ private:
     ThreadPool pool_;
     Options options_;
     Choice choice_;
+    std::unique_ptr<Problem> stand_in_;  // what the launch is for, if not the problem itself
     std::unique_ptr<Launch> launch_;
     std::array<Operand, kSlots.size()> operands_{};
     Operand workspace_{};

@@ -99,8 +99,24 @@ int64_t Candidate::workspace_bytes(const Options& options) const {
     return bytes == 0 ? 0 : bytes + kWorkspaceAlignment - 1;
 }
 
+std::unique_ptr<Problem> packing_stand_in(const Problem& problem, const Options& options) {
+    if (problem.batch() != 0 || !options.packed_weights) return nullptr;
+    auto sample = std::make_unique<Problem>(problem);
+    for (Tensor* tensor : {&sample->x, &sample->y, &sample->addend}) {
+        if (tensor->present()) tensor->dims[0] = 1;
+    }
+    return sample;
+}
+
 Verdict examine(const Instance& instance, const Problem& problem, const Options& options,
                 const Device* device, Requirements& requirements) {
+    if (const std::unique_ptr<Problem> sample = packing_stand_in(problem, options)) {
+        Options unlimited = options;
+        unlimited.workspace_limit.reset();
+        const Verdict verdict = examine(instance, *sample, unlimited, device, requirements);
+        requirements.workspace_bytes = 0;
+        return verdict;
+    }
     static constexpr Hardware kTypical;
     const Request request{problem, options, device ? device->info().hardware : kTypical};
     if (const Verdict verdict = check_id(instance.id(), problem, device); !verdict) return verdict;

@@ -23,6 +23,10 @@ struct Choice {
     Source source = Source::kModel;
 };
 
+// An empty batch never runs, but its packed weights must serve other batches, and theirs must serve
+// it. So its instance is asked about one sample, which this gives. Null for any other problem.
+std::unique_ptr<Problem> packing_stand_in(const Problem& problem, const Options& options);
+
 // Whether the instance takes the problem under the options, and if so its requirements. Without a
 // device, the answer is for a typical one.
 Verdict examine(const Instance& instance, const Problem& problem, const Options& options,
