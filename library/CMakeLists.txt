@@ -86,6 +86,7 @@ add_library(convops_cpu STATIC
   cpu/families/int8/dense_panels.cpp
   cpu/families/int8/depthwise_conv_plan.cpp
   cpu/families/int8/depthwise_conv_run.cpp
+  cpu/families/int8/long_conv.cpp
   cpu/families/int8/output.cpp
   cpu/families/int8/pool.cpp
   cpu/families/pool/plane_reducer.cpp

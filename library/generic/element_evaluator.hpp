@@ -194,18 +194,19 @@ private:
         return sum;
     }
 
-    // As dot, for the result's `channel`, less the zero points. Unsigned sums wrap.
-    constexpr uint32_t integer_dot(const Coord& at, int64_t channel, int64_t weight,
-                                   int64_t weight_step, int64_t count) const {
+    // As dot, for the result's `channel`, less the zero points.
+    constexpr int64_t integer_dot(const Coord& at, int64_t channel, int64_t weight,
+                                  int64_t weight_step, int64_t count) const {
         const Tensor& source = p_.source();
         const int64_t first = source.offset(at);
         const int32_t zx = zero_point(p_.input_zero_point, buffers_.input_zero_point);
         const int32_t zw = zero_point(p_.weights_zero_point, buffers_.weights_zero_point, channel);
-        uint32_t sum = 0;
+        int64_t sum = 0;
         for (int64_t i = 0; i < count; ++i) {
             const int32_t x =
                 load_integer(buffers_.source(p_), source.dtype, first + i * source.strides[1]);
-            sum += (x - zx) * (load_integer(buffers_.w, p_.w.dtype, weight + i * weight_step) - zw);
+            sum += int64_t{x - zx} *
+                   (load_integer(buffers_.w, p_.w.dtype, weight + i * weight_step) - zw);
         }
         return sum;
     }
@@ -213,7 +214,7 @@ private:
     constexpr void write_quantized(const Coord& at) const {
         const int64_t cx = p_.x_channels_per_group();
         const int64_t cy = p_.y_channels_per_group();
-        uint32_t sum = 0;
+        int64_t sum = 0;
         if (p_.kind == Kind::kMaxPoolFwd) {
             const auto lowest = static_cast<float>(lowest_code(p_.y.dtype));
             const float best = maximum(at);

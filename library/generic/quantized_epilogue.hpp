@@ -15,7 +15,7 @@ constexpr int32_t zero_point(const Tensor& tensor, const void* data, int64_t cha
 
 // `sum` has the zero points taken off, and no bias. `divisor` is that of an average.
 constexpr void finish_quantized(const Problem& p, const Buffers& buffers, const Coord& at,
-                                uint32_t sum, float divisor = 1) {
+                                int64_t sum, float divisor = 1) {
     const auto of_channel = [&](const Tensor& tensor, const void* data) {
         return static_cast<const float*>(data)[at[1] * tensor.strides[1]];
     };
@@ -25,11 +25,12 @@ constexpr void finish_quantized(const Problem& p, const Buffers& buffers, const 
     if (p.bias.present() && p.bias.dtype == DType::kS32) {
         sum += load_integer(buffers.bias, DType::kS32, at[1] * p.bias.strides[1]);
     }
-    const auto wrapped = static_cast<int32_t>(sum);
-    if (result.dtype == DType::kS32) return store_integer(data, result.dtype, offset, wrapped);
+    if (result.dtype == DType::kS32) {
+        return store_integer(data, result.dtype, offset, static_cast<int32_t>(sum));
+    }
 
     float value =
-        rounded_product(static_cast<float>(wrapped) / divisor, of_channel(p.scale, buffers.scale));
+        rounded_product(static_cast<float>(sum) / divisor, of_channel(p.scale, buffers.scale));
     if (p.bias.present() && p.bias.dtype == DType::kF32) value += of_channel(p.bias, buffers.bias);
     if (p.addend.present()) {
         const float term =

@@ -129,12 +129,55 @@ def test_ties_round_to_even_before_the_zero_point_is_added():
 
 
 @pytest.mark.parametrize("weight", [127, -128])
-def test_the_longest_sum_is_exact_and_a_longer_one_wraps(weight):
+def test_sums_that_are_asked_for_in_s32_wrap(weight):
     for terms in (65793, 70000):
         x, w = np.full((1, terms, 1), 255, np.uint8), np.full((64, terms, 1), weight, np.int8)
         exact = terms * 255 * weight
         assert (-(2**31) <= exact < 2**31) == (terms == 65793)
         assert (convops.conv(x, w, output_dtype="s32") == (exact + 2**31) % 2**32 - 2**31).all()
+
+
+@pytest.mark.parametrize("groups", [1, 2])
+@pytest.mark.parametrize(
+    ("terms", "weight", "zero_point", "bias"),
+    [
+        (70000, -128, None, 0),
+        (34000, 127, -128, 0),
+        (600, 127, None, 2**31 - 1000),
+        (600, -128, None, -(2**31)),
+    ],
+)
+def test_no_other_sum_wraps(terms, weight, zero_point, bias, groups):
+    x = np.full((1, groups * terms, 2), 255, np.uint8)
+    w, biases = np.full((18, terms, 1), weight, np.int8), np.full(18, bias, np.int32)
+    exact = terms * 255 * (weight - (zero_point or 0)) + bias
+    assert abs(exact) > 2**31
+    y = convops.conv(
+        x, w, biases, groups=groups, weights_zero_point=zero_point, scale=1.0, output_dtype="f32"
+    )
+    assert (y == np.float32(exact)).all()
+
+
+def test_the_sum_of_a_large_average_does_not_wrap():
+    x = np.full((1, 1, 2903, 2903), 255, np.uint8)
+    assert convops.adaptive_avg_pool(x, 1).item() == 255
+
+
+@pytest.mark.parametrize(("terms", "bias"), [(64, 2**31 - 1000), (72000, 0)])
+def test_no_sum_of_a_graph_wraps(terms, bias):
+    nodes = [
+        {"op": "dequantize", "inputs": ["x", 0.5], "outputs": ["a"]},
+        {"op": "dequantize", "inputs": ["w", 0.25], "outputs": ["weights"]},
+        {"op": "dequantize", "inputs": ["b", 0.125], "outputs": ["bias"]},
+        {"op": "linear", "inputs": ["a", "weights", "bias"], "outputs": ["y"]},
+    ]
+    inputs = [{"name": "x", "shape": [1, terms], "dtype": "u8"}]
+    graph = convops.Graph(
+        {"inputs": inputs, "nodes": nodes, "outputs": ["y"]},
+        {"w": np.full((3, terms), 127, np.int8), "b": np.full(3, bias, np.int32)},
+    )
+    y = graph(np.full((1, terms), 255, np.uint8))
+    assert (y == np.float32((terms * 255 * 127 + bias) / 8)).all()
 
 
 def test_every_instruction_set_gives_the_same_bytes():

@@ -50,7 +50,10 @@ private:
             if (ties) return p_.is_conv() ? 0.5F : 1;
             return about(spread / sum_spread, bits);
         });
-        if (p_.bias.dtype == DType::kS32) {
+        if (p_.bias.dtype == DType::kS32 && fill_ == Fill::kLarge) {
+            integers(kSlotBias,
+                     [](uint64_t bits) { return bits % 2 == 0 ? INT32_MIN : INT32_MAX; });
+        } else if (p_.bias.dtype == DType::kS32) {
             const auto reach = static_cast<int32_t>(ties ? 9 : std::min(sum_spread, 1e9F));
             integers(kSlotBias, [&](uint64_t bits) { return near(0, reach, bits); });
         } else {

@@ -258,8 +258,9 @@ ReferenceValue quantized_result(const Problem& problem, const Buffers& buffers, 
     if (bias.present() && bias.dtype == DType::kS32) {
         sum += load_integer(buffers.bias, bias.dtype, bias.offset({0, at[1]}));
     }
-    sum = static_cast<int32_t>(static_cast<int64_t>(sum));
-    if (problem.result().dtype == DType::kS32) return {sum};
+    if (problem.result().dtype == DType::kS32) {
+        return {static_cast<double>(static_cast<int32_t>(static_cast<int64_t>(sum)))};
+    }
 
     double value = in_f32(in_f32(sum) / in_f32(divisor));
     value = in_f32(value * parameter(problem.scale, buffers.scale, at[1]));

@@ -8,7 +8,8 @@
 
 namespace convops::gpu {
 
-// For N adjacent channels, in any number of pixels. Unsigned sums wrap, as the contract has them.
+// For N adjacent channels, in any number of pixels. The sums wrap on the way, and fit s32 once they
+// have their offsets. An s32 bias may carry them further.
 template <int N>
 class Requantizer {
 public:
@@ -29,10 +30,7 @@ public:
         for (int i = 0; i < N; ++i) {
             const int64_t own = channel + i;
             const auto* bias = static_cast<const uint32_t*>(buffers.bias);
-            const uint32_t word = bias ? bias[own * q.bias_stride] : 0;
-            offsets_[i] += q.bias_is_f32 ? 0 : word;
-            // Minus zero alone leaves every value as it is.
-            bias_[i] = bias && q.bias_is_f32 ? std::bit_cast<float>(word) : -0.0F;
+            bias_[i] = bias ? bias[own * q.bias_stride] : 0;
             scale_[i] = scalar(buffers.scale, own * q.scale_stride);
         }
     }
@@ -44,13 +42,18 @@ public:
         CONVOPS_UNROLL
         for (int i = 0; i < N; ++i) sums[i] += offsets_[i];
         if (q_.result_dtype == DType::kS32) {
+            CONVOPS_UNROLL
+            for (int i = 0; i < N; ++i) sums[i] += bias_[i];
             return store_global(static_cast<uint32_t*>(result) + at, sums);
         }
         Floats values;
+        const bool adds_floats = q_.buffers.bias && q_.bias_is_f32;
         CONVOPS_UNROLL
         for (int i = 0; i < N; ++i) {
-            const auto sum = static_cast<float>(static_cast<int32_t>(sums[i]));
-            values[i] = rounded_product(sum / divisor, scale_[i]) + bias_[i];
+            const int64_t sum = int64_t{static_cast<int32_t>(sums[i])} +
+                                static_cast<int32_t>(adds_floats ? 0 : bias_[i]);
+            values[i] = rounded_product(static_cast<float>(sum) / divisor, scale_[i]);
+            if (adds_floats) values[i] += std::bit_cast<float>(bias_[i]);
         }
         if (q_.buffers.addend) {
             const Floats terms = load_addend(addend_at);
@@ -105,7 +108,7 @@ private:
     const Requantization& q_;
     Sums offsets_;
     Floats scale_;
-    Floats bias_;
+    Sums bias_;  // the bits of an s32 or an f32
     CodeReader<uint8_t> addend_reader_;
     float addend_scale_;
     float output_scale_;

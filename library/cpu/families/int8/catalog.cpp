@@ -1,6 +1,7 @@
 #include "cpu/families/int8/catalog.hpp"
 
 #include "cpu/families/int8/depthwise_conv.hpp"
+#include "cpu/families/int8/long_conv.hpp"
 #include "cpu/families/int8/pool.hpp"
 
 namespace convops::cpu {
@@ -22,6 +23,8 @@ void add_int8_instances(Catalog& catalog, const Int8Kernels& kernels) {
             for (const auto& kernel : kernels.dense) {
                 catalog.add<Int8DenseConv>(id(kind, name("dense", kernel.shape)),
                                            Int8ConvConfig{kernels, kernel});
+                catalog.add<Int8LongConv>(id(kind, name("long", kernel.shape)),
+                                          Int8ConvConfig{kernels, kernel});
             }
         }
         for (const auto& kernel : kernels.depthwise) {

@@ -1,4 +1,5 @@
 // The blocking and the cost of the int8 indirect GEMM.
+#include "core/catalog/sum_limits.hpp"
 #include "cpu/data/simplify.hpp"
 #include "cpu/families/checks.hpp"
 #include "cpu/families/int8/dense_conv.hpp"
@@ -28,6 +29,7 @@ Verdict check_narrow_groups(const Problem& problem, int64_t nr) {
 
 Verdict Int8DenseConv::check(const Request& request, const Config& config) {
     const Problem& problem = request.problem;
+    if (const Verdict verdict = check_short_sums(problem); !verdict) return verdict;
     if (config.is_narrow) return check_narrow_groups(problem, config.kernel.shape.nr);
     const Verdict verdict = check_fills_tile(
         Int8Panels::merged_outputs(problem, config.kernel.isa->lanes), config.kernel);

@@ -1,6 +1,7 @@
 // The blocking, the cost and the packed weights of int8 depthwise convolution.
 #include <numeric>
 
+#include "core/catalog/sum_limits.hpp"
 #include "cpu/data/simplify.hpp"
 #include "cpu/families/checks.hpp"
 #include "cpu/families/int8/depthwise_conv.hpp"
@@ -28,6 +29,7 @@ Verdict Int8DepthwiseConv::check(const Request& request, const Config& config) {
         return refuse("needs one input and one output per group, not {} and {}",
                       problem.x_channels_per_group(), problem.y_channels_per_group());
     }
+    if (const Verdict verdict = check_short_sums(problem); !verdict) return verdict;
     // The narrowest tile takes whatever is too narrow for the others.
     const bool is_narrowest = &config.kernel == &config.kernels.depthwise.back();
     const Verdict verdict =

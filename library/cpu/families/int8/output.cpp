@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "core/catalog/sum_limits.hpp"
 #include "generic/quantized_epilogue.hpp"
 
 namespace convops::cpu {
@@ -76,6 +77,14 @@ Requantization make_requantization(const Problem& problem, const Buffers& buffer
             .flips = static_cast<int32_t>(dtype == DType::kS8 ? kSignBit * kEachByte : 0)};
 }
 
+// Whether one of these could carry a sum past 32 bits.
+bool is_any_large(const Problem& problem, std::span<const int32_t> biases) {
+    if (!has_bias_of(problem, DType::kS32) || problem.result().dtype == DType::kS32) return false;
+    uint32_t bits = 0;  // their union is at least the largest magnitude, less one
+    for (const int32_t bias : biases) bits |= bias < 0 ? ~bias : bias;
+    return bits + terms_per_sum(problem) * largest_term(problem) > INT32_MAX;
+}
+
 template <class T>
 void gather(const Tensor& tensor, const void* data, Range channels, T* to) {
     const int64_t stride = tensor.strides[kC];
@@ -140,6 +149,7 @@ Int8Output::Writer::Writer(const Int8Output& stage, const Buffers& buffers, std:
       target_(View::of(stage.problem_.result(), buffers.result(stage.problem_))),
       addend_(View::of(stage.problem_.addend, buffers.addend)) {
     requantization_ = make_requantization(stage.problem_, buffers, has_window_sums_);
+    usual_path_ = requantization_.path;
 }
 
 void Int8Output::Writer::open(const Box& box) {
@@ -176,6 +186,9 @@ void Int8Output::Writer::load_channels() {
     };
     load(has_bias_of(problem, DType::kS32), problem.bias, buffers_.bias,
          stage_.integer_bias_.in(scratch_));
+    has_large_bias_ = is_any_large(
+        problem, {stage_.integer_bias_.in(scratch_), static_cast<size_t>(channels.size())});
+    requantization_.path = has_large_bias_ ? StorePath::kGeneral : usual_path_;
     load(problem.scale.present(), problem.scale, buffers_.scale, stage_.scale_.in(scratch_));
     if (has_bias_of(problem, DType::kF32)) {
         load(true, problem.bias, buffers_.bias, stage_.float_bias_.in(scratch_));
@@ -196,6 +209,7 @@ Int8Store Int8Output::Writer::store(const Coord& at) const {
         .scale = stage_.scale_.in(scratch_) + column};
     if (problem.addend.present()) store.addend = addend_.address(at);
     if (has_bias_of(problem, DType::kF32)) store.bias = stage_.float_bias_.in(scratch_) + column;
+    if (has_large_bias_) store.large_bias = stage_.integer_bias_.in(scratch_) + column;
     if (has_window_sums_) {
         store.window_sums = stage_.window_sums_.in(scratch_) + target_.offset(at);
         store.weights_zero_points = stage_.weights_zero_points_.in(scratch_) + column;

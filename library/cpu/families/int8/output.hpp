@@ -57,7 +57,9 @@ public:
         const Buffers& buffers_;
         std::byte* scratch_;
         Requantization requantization_;
+        StorePath usual_path_;
         bool has_window_sums_;
+        bool has_large_bias_ = false;  // among the open box's channels
         bool has_zero_point_ = false;
         Box box_{};
         View target_;

@@ -1,5 +1,6 @@
 #include "cpu/families/int8/pool.hpp"
 
+#include "core/catalog/sum_limits.hpp"
 #include "cpu/data/conv_geometry.hpp"
 #include "cpu/families/checks.hpp"
 
@@ -111,7 +112,8 @@ private:
 
 Verdict Int8Pool::check(const Request& request, Config) {
     if (request.problem.indices.present()) return refuse("writes no indices");
-    return check_tileable(request.problem);
+    const Verdict verdict = check_short_sums(request.problem);
+    return verdict ? check_tileable(request.problem) : verdict;
 }
 
 Int8Pool::Int8Pool(const Request& request, Config kernels)

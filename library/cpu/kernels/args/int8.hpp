@@ -48,6 +48,9 @@ struct Int8Store {
     // Unless null, each sum loses weights_zero_points[column] * window_sums[its offset in c].
     const int32_t* window_sums;
     const int32_t* weights_zero_points;
+    // Unless null, the s32 bias in `initial`, which may carry a sum past 32 bits. It needs
+    // kGeneral.
+    const int32_t* large_bias;
     float divisor = 1;  // of an average
 };
 

@@ -127,6 +127,16 @@ inline Vec read_addend(const Int8Store& store, int64_t offset, int64_t count) {
     return values;
 }
 
+// The values of sums that started from `bias`, and may have wrapped for that reason alone.
+inline Vec unwrapped(Ints sums, const int32_t* bias) {
+    Vec values{};
+    for (int i = 0; i < kLanes; ++i) {
+        const auto unbiased = static_cast<int32_t>(int64_t{sums[i]} - bias[i]);
+        values[i] = static_cast<float>(int64_t{unbiased} + bias[i]);
+    }
+    return values;
+}
+
 // Any epilogue, on a tile that holds the bits of its sums.
 [[gnu::noinline]] inline void finish_sums(Vec* tile, int64_t vectors, const Int8Store& store,
                                           const Int8Place& place) {
@@ -147,7 +157,7 @@ inline Vec read_addend(const Int8Store& store, int64_t offset, int64_t count) {
                             count * kWordBytes);
                 continue;
             }
-            value = to_floats(sum);
+            value = store.large_bias ? unwrapped(sum, store.large_bias + column) : to_floats(sum);
             if (store.divisor != 1) value /= store.divisor;
             value *= load(store.scale + column);
             if (store.bias) value += load(store.bias + column);

@@ -1,4 +1,5 @@
 // Which problems a GEMM takes, how it cuts them up, and what that is expected to cost.
+#include "core/catalog/sum_limits.hpp"
 #include "gpu/families/gemm/gemm.hpp"
 
 namespace convops::gpu {
@@ -67,6 +68,7 @@ Verdict GemmFamily::check(const Request& request, const Config& config) {
         return refuse("needs the TF32 permission");
     }
     if (problem.batch() == 0) return refuse("needs a batch that is not empty");
+    if (const Verdict verdict = check_short_sums(problem); !verdict) return verdict;
     const int64_t shared_bytes = kernel.tile.shared_bytes(size_of(kernel.dtype));
     if (shared_bytes > request.hardware.gpu.shared_bytes_per_block) {
         return refuse("needs {} bytes of shared memory; a block has {}", shared_bytes,

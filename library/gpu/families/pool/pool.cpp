@@ -1,6 +1,7 @@
 #include "gpu/families/pool/pool.hpp"
 
 #include "core/base/compensated_sum.hpp"
+#include "core/catalog/sum_limits.hpp"
 
 namespace convops::gpu {
 namespace {
@@ -12,6 +13,7 @@ Verdict check_pool(const Problem& problem) {
     if (std::max(problem.x.plane_size(), problem.y.plane_size()) > kMostPixels) {
         return refuse("needs planes of at most {} pixels", kMostPixels);
     }
+    if (const Verdict verdict = check_short_sums(problem); !verdict) return verdict;
     return check_positions(problem);
 }
 
