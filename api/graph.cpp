@@ -222,7 +222,8 @@ convops_status convops_graph_plan_run(const convops_graph_plan* plan, void* cons
         const GraphPlan& self = non_null(plan, "plan").plan;
         const convops_run_options given = read_struct(options, "options");
         self.run(checked_array(buffers, buffer_count, "buffers"), workspace, workspace_bytes,
-                 {given.stream, {given.parallel_for, given.parallel_for_user}}, given.step_seconds);
+                 {given.stream, {given.parallel_for, given.parallel_for_user}},
+                 {given.step_seconds, given.progress, given.progress_user});
     });
 }
 

@@ -60,6 +60,7 @@ convops_status convops_plan_run_with(const convops_plan* plan, void* const* buff
         const Plan& self = non_null(plan, "plan").plan;
         const convops_run_options given = read_struct(options, "options");
         require(!given.step_seconds, "step_seconds applies to graph plans alone");
+        require(!given.progress, "progress applies to graph plans alone");
         require(buffer_count >= 0, "buffer_count ({}) must be at least 0", buffer_count);
         const std::span by_role(&non_null(buffers, "buffers"), static_cast<size_t>(buffer_count));
         self.run(self.bind(by_role), workspace, workspace_bytes, given.stream,

@@ -70,7 +70,7 @@ TEST_CASE("a bad node's message names it and the rule", "[graph]") {
                 "one of zeros, reflect");
     CHECK_HOLDS(verdict("pad", R"("x")", R"(,"pad":[0,0,1,-1],"mode":"reflect")"),
                 "must be at least 0 with reflect padding");
-    CHECK_HOLDS(verdict("pad", R"("x")", R"(,"pad":[0,0,1,99],"mode":"circular")"),
+    CHECK_HOLDS(verdict("pad", R"("x")", R"(,"pad":[0,0,1,99],"mode":"reflect")"),
                 "pad[3] (99) must be at most");
     CHECK_HOLDS(verdict("matmul", R"("x","x")"), "unsupported");
     const std::string relu = R"({"op":"relu","inputs":["x"],"outputs":["y"]})";

@@ -104,6 +104,42 @@ TEST_CASE("matrix products and means", "[graph]") {
     CHECK(apply("mean", {kSix}, R"("axes":[0,1])") == Array{{}, {3.5}});
 }
 
+TEST_CASE("a short input gives one partial window, or none", "[graph]") {
+    const Array four = {{1, 1, 4}, {1, 2, 3, 6}};
+    const std::string keys = R"("short_input":true,"stride":2,"kernel":)";
+    CHECK(apply("max_pool", {four}, keys + "5") == Array{{1, 1, 1}, {6}});
+    CHECK(apply("max_pool", {four}, keys + "7") == Array{{1, 1, 0}, {}});
+    CHECK(is_close(apply("avg_pool", {four}, keys + "5"), {{1, 1, 1}, {2.4F}}));
+    CHECK(apply("avg_pool", {four}, keys + R"(5,"count_include_pad":false)") ==
+          Array{{1, 1, 1}, {3}});
+    CHECK_THROWS_AS(apply("max_pool", {four}, keys + "8"), Error);
+}
+
+TEST_CASE("nodes take empty tensors", "[graph]") {
+    const Array empty = {{1, 1, 0}, {}};
+    const Array taps = {{1, 1, 3}, {1, 2, 3}};
+    const Array bias = {{1}, {7}};
+    CHECK(apply("conv", {empty, taps, bias}, R"("pad":2)") == Array{{1, 1, 2}, {7, 7}});
+    CHECK(apply("conv_transpose", {empty, taps, bias}) == Array{{1, 1, 2}, {7, 7}});
+    CHECK(apply("causal_conv", {empty, taps}) == empty);
+    CHECK(apply("mean", {{{0, 2}, {}}}, R"("axes":[0])") == Array{{2}, {0, 0}});
+    CHECK(apply("upsample", {{{1, 1, 1}, {5}}}, R"("scale":0.5)") == empty);
+    CHECK(apply("upsample", {empty}, R"("scale":2)") == empty);
+    CHECK(apply("pad", {{{0, 1}, {}}}, R"("pad":[0,3],"mode":"reflect")") == Array{{0, 7}, {}});
+    CHECK(apply("concat", {{{0, 9}, {}}, kSix}, R"("axis":0)") == kSix);
+}
+
+TEST_CASE("padding may wrap many times, and cropping may pass the end", "[graph]") {
+    const Array pair = {{1, 1, 2}, {1, 2}};
+    const std::string wrap = R"("pad":[0,0,7],"pad_end":[0,0,3],"mode":"circular")";
+    CHECK(apply("pad", {pair}, wrap) == Array{{1, 1, 12}, {2, 1, 2, 1, 2, 1, 2, 1, 2, 1, 2, 1}});
+    CHECK(
+        apply("conv", {pair, {{1, 1, 1}, {10}}}, R"("pad":3,"pad_end":0,"pad_with":"circular")") ==
+        Array{{1, 1, 5}, {20, 10, 20, 10, 20}});
+    CHECK(apply("pad", {pair}, R"("pad":[0,0,-3],"pad_end":[0,0,3],"value":9)") ==
+          Array{{1, 1, 2}, {9, 9}});
+}
+
 TEST_CASE("weights may be an input", "[graph]") {
     Net net;
     const Names inputs = {net.input({{1, 1, 3}, {1, 2, 3}}), net.input({{1, 1, 2}, {1, 10}}),

@@ -163,6 +163,26 @@ TEST_CASE("plans for other shapes are right, and hold at most three formats", "[
     CHECK(formats.size() <= 3);
 }
 
+TEST_CASE("progress can cancel a run between its steps", "[graph]") {
+    Net net;
+    const std::string output = small_resnet(net, 2);
+    const Context context = open_context();
+    const GraphPlan plan = net.plan(context, net.graph({output}));
+    const std::vector<Array> wanted = net.run(context, plan);
+
+    Sizes seen;
+    const convops_run_options stopping{.struct_size = sizeof stopping,
+                                       .progress =
+                                           [](void* user, int64_t done, int64_t, const char*) {
+                                               static_cast<Sizes*>(user)->push_back(done);
+                                               return done >= 2 ? 1 : 0;
+                                           },
+                                       .progress_user = &seen};
+    CHECK_THROWS_WITH(net.run(context, plan, stopping), "the run was cancelled");
+    CHECK(seen == Sizes{0, 1, 2});
+    CHECK(net.run(context, plan) == wanted);
+}
+
 TEST_CASE("a run takes one call of any pool, and gives the same bits", "[graph_threads]") {
     Net net;
     const std::string output = small_resnet(net, 2);

@@ -404,6 +404,10 @@ convops_status convops_plan_run(const convops_plan* plan, void* const* buffers,
                                 int64_t buffer_count, void* workspace, int64_t workspace_bytes,
                                 void* stream, convops_error* error);
 
+/* Called before each candidate of a tuning, or each step of a graph. Return non-zero to cancel. */
+typedef int32_t (*convops_progress_fn)(void* user, int64_t done, int64_t total,
+                                       const char* instance);
+
 /* What holds for one run alone. Null means all the defaults. */
 typedef struct convops_run_options {
     int64_t struct_size;
@@ -414,6 +418,10 @@ typedef struct convops_run_options {
     /* Graph plans: receives the seconds that each step took, so it needs room for step_count
      * values. On a GPU such a run waits for each step, and cannot be captured. */
     double* step_seconds;
+    /* Graph plans: called on any one of the run's threads, and once for steps that run by bands.
+     * The outputs of a cancelled run may hold anything. */
+    convops_progress_fn progress;
+    void* progress_user;
 } convops_run_options;
 
 /* convops_plan_run, with options in place of the stream. */
@@ -571,18 +579,14 @@ enum {
     CONVOPS_CANDIDATE_FAILED = 4    /* it could not be run */
 };
 
-/* Called on the tuning thread before each candidate. Return non-zero to cancel. */
-typedef int32_t (*convops_progress_fn)(void* user, int64_t done, int64_t total,
-                                       const char* instance);
-
 typedef struct convops_tune_options {
     int64_t struct_size;
     /* No further candidate is started after this many seconds, once one has been timed. They are
      * tried in the cost model's order. The default is no limit. */
     double time_budget;
-    int32_t verify_only; /* check every candidate, time none, store nothing */
-    int32_t no_store;    /* leave the winner out of the db */
-    convops_progress_fn progress;
+    int32_t verify_only;          /* check every candidate, time none, store nothing */
+    int32_t no_store;             /* leave the winner out of the db */
+    convops_progress_fn progress; /* called on the tuning thread */
     void* progress_user;
 } convops_tune_options;
 

@@ -15,6 +15,13 @@ struct GraphOptions {
     std::vector<std::string> step_instances;  // a pattern, or empty
 };
 
+// What the caller of a run learns of its steps. Each may be null.
+struct StepObserver {
+    double* seconds = nullptr;
+    int32_t (*progress)(void* user, int64_t done, int64_t total, const char* instance) = nullptr;
+    void* progress_user = nullptr;
+};
+
 class GraphPlan {
 public:
     // Where an operand's first element is.
@@ -53,9 +60,9 @@ public:
     int64_t workspace_bytes() const { return workspace_bytes_; }
     int64_t constant_bytes() const { return constant_bytes_; }
 
-    // A queue with no pool takes the context's. `step_seconds` may be null.
+    // A queue with no pool takes the context's.
     void run(std::span<void* const> buffers, void* workspace, int64_t workspace_bytes, Queue queue,
-             double* step_seconds) const;
+             const StepObserver& observer) const;
 
 private:
     class Builder;

@@ -23,27 +23,31 @@ double lap(Clock::time_point& start) {
 class GraphPlan::Run {
 public:
     Run(const GraphPlan& plan, std::span<void* const> ports, std::byte* memory, const Queue& queue,
-        double* step_seconds)
+        const StepObserver& observer)
         : plan_(plan),
           ports_(ports),
           scratch_(memory + plan.scratch_offset_),
           arena_(memory + plan.arena_offset_),
           queue_(queue),
-          step_seconds_(step_seconds) {}
+          observer_(observer) {}
+
+    bool is_cancelled() const { return is_cancelled_; }
 
     void run_steps(const ThreadPool& pool) {
         queue_.pool = pool;
         Clock::time_point start{};
-        if (step_seconds_) finish(start);
+        if (observer_.seconds) finish(start);
         auto stack = plan_.stacks_.begin();
         for (size_t i = 0; i < plan_.steps_.size();) {
+            is_cancelled_ = is_told_to_stop_before(i);
+            if (is_cancelled_) return;
             if (stack != plan_.stacks_.end() && stack->first == i) {
                 run_stack(*stack, start);
                 i += stack->count;
                 ++stack;
             } else {
                 launch(plan_.steps_[i], 0, nullptr, scratch_);
-                if (step_seconds_) step_seconds_[i] = finish(start);
+                if (observer_.seconds) observer_.seconds[i] = finish(start);
                 ++i;
             }
         }
@@ -51,6 +55,13 @@ public:
 
 private:
     using Counter = std::atomic<int64_t>;
+
+    bool is_told_to_stop_before(size_t step) const {
+        return observer_.progress &&
+               observer_.progress(observer_.progress_user, static_cast<int64_t>(step),
+                                  std::ssize(plan_.steps_),
+                                  plan_.steps_[step].instance.c_str()) != 0;
+    }
 
     // Waits for the stream, and ends a lap.
     double finish(Clock::time_point& start) const {
@@ -87,7 +98,7 @@ private:
     void work_on(const PlannedStack& stack, int64_t worker) const {
         constexpr int64_t kMaxHelped = 3;
         std::byte* const memory = scratch_ + worker * stack.worker_bytes;
-        const bool is_timed = step_seconds_ && worker == 0;
+        const bool is_timed = observer_.seconds && worker == 0;
         Clock::time_point start = is_timed ? Clock::now() : Clock::time_point{};
         for (int64_t turn = 0; turn < std::min(stack.workers, 1 + kMaxHelped); ++turn) {
             const int64_t owner = (worker + turn) % stack.workers;
@@ -99,7 +110,7 @@ private:
                 for (size_t i = 0; i < stack.count; ++i) {
                     launch(kernels[i], task / std::ssize(stack.bands),
                            memory + PlannedStack::kBandsOffset, memory + stack.kernel_offset);
-                    if (is_timed) step_seconds_[stack.first + i] += lap(start);
+                    if (is_timed) observer_.seconds[stack.first + i] += lap(start);
                 }
             }
         }
@@ -107,8 +118,8 @@ private:
 
     void run_stack(const PlannedStack& stack, Clock::time_point& start) const {
         constexpr double kInstant = 1e-12;  // so that the shares are defined if nothing is timed
-        const std::span seconds = step_seconds_
-                                      ? std::span(step_seconds_ + stack.first, stack.count)
+        const std::span seconds = observer_.seconds
+                                      ? std::span(observer_.seconds + stack.first, stack.count)
                                       : std::span<double>{};
         std::ranges::fill(seconds, kInstant);
         for (int64_t worker = 0; worker < stack.workers; ++worker) {
@@ -129,11 +140,12 @@ private:
     std::byte* scratch_;
     std::byte* arena_;
     Queue queue_;
-    double* step_seconds_;
+    StepObserver observer_;
+    bool is_cancelled_ = false;
 };
 
 void GraphPlan::run(std::span<void* const> buffers, void* workspace, int64_t workspace_bytes,
-                    Queue queue, double* step_seconds) const {
+                    Queue queue, const StepObserver& observer) const {
     require(workspace_bytes >= workspace_bytes_, "workspace_bytes ({}) must be at least {}",
             workspace_bytes, workspace_bytes_);
     require(workspace != nullptr || workspace_bytes_ == 0,
@@ -145,12 +157,16 @@ void GraphPlan::run(std::span<void* const> buffers, void* workspace, int64_t wor
     if (workspace_bytes_ > 0) {
         memory += -reinterpret_cast<std::uintptr_t>(workspace) % kWorkspaceAlignment;
     }
-    Run run(*this, buffers, memory, queue, step_seconds);
-    if (team_size_ == 1) return run.run_steps(pool);
+    Run run(*this, buffers, memory, queue, observer);
     const GraphTeam::Work lead = [](void* state, const ThreadPool& team) {
         static_cast<Run*>(state)->run_steps(team);
     };
-    GraphTeam(memory, team_size_).run(*device_, pool, lead, &run);
+    if (team_size_ == 1) {
+        run.run_steps(pool);
+    } else {
+        GraphTeam(memory, team_size_).run(*device_, pool, lead, &run);
+    }
+    if (run.is_cancelled()) fail(Status::kCancelled, "the run was cancelled");
 }
 
 }  // namespace convops::core

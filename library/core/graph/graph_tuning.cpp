@@ -49,7 +49,8 @@ NetworkRun timed_run(const Context& context, std::shared_ptr<const GraphPlan> pl
     return [&context, &ports, plan = std::move(plan),
             workspace = std::move(workspace)](double* step_seconds) {
         const auto start = std::chrono::steady_clock::now();
-        plan->run(ports.first_elements, workspace.get(), plan->workspace_bytes(), {}, step_seconds);
+        plan->run(ports.first_elements, workspace.get(), plan->workspace_bytes(), {},
+                  {step_seconds});
         context.device->copy(nullptr, nullptr, 0, nullptr);  // waits for a GPU
         return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
     };

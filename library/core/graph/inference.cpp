@@ -94,6 +94,12 @@ public:
         for (size_t k = 1; k < node_.inputs.size(); ++k) {
             const Shape& part = network_.shape(node_.inputs[k]);
             bool fits = part.size() == shape.size();
+            // A part that adds nothing need not match the others.
+            if (fits && part[concat.axis] == 0) continue;
+            if (fits && shape[concat.axis] == 0) {
+                shape = part;
+                continue;
+            }
             for (int64_t i = 0; fits && i < std::ssize(shape); ++i) {
                 if (i == concat.axis) continue;
                 fits = agree(shape[i], part[i]);
@@ -133,12 +139,16 @@ public:
         Shape shape = x_;
         for (size_t i = 0; i < shape.size(); ++i) {
             if (shape[i] == kUnknown) continue;
-            check_padding(pad.with, x_[i], pad.pad[i], pad.pad_end[i], static_cast<int64_t>(i));
-            const int64_t cropped =
-                -std::min<int64_t>(pad.pad[i], 0) - std::min<int64_t>(pad.pad_end[i], 0);
-            require(cropped <= x_[i], "axis {} has size {}, so it cannot be cropped by {}", i,
-                    x_[i], cropped);
             shape[i] += pad.pad[i] + pad.pad_end[i];
+            require(shape[i] >= 0, "axis {} has size {}, so it cannot be cropped by {}", i, x_[i],
+                    x_[i] - shape[i]);
+        }
+        const bool is_empty = std::ranges::count(shape, 0) > 0;
+        for (int64_t i = 0; i < std::ssize(shape); ++i) {
+            const bool any_width_fits =
+                is_empty || x_[i] == kUnknown || (pad.with == Padding::kCircular && x_[i] > 0);
+            check_padding(pad.with, any_width_fits ? INT64_MAX : x_[i], pad.pad[i], pad.pad_end[i],
+                          i);
         }
         return shape;
     }
@@ -172,7 +182,8 @@ public:
         Shape shape = x_;
         for (size_t i = 0; i + 2 < shape.size(); ++i) {
             int64_t& size = shape[2 + i];
-            require(size != 0, "spatial dimension {} of x must not be empty", i);
+            require(size != 0 || upsample.output_size[i] == 0,
+                    "spatial dimension {} of x must not be empty", i);
             if (size != kUnknown) size = upsample.axis(i, size).out;
             if (upsample.output_size[i] != 0) size = upsample.output_size[i];
         }
@@ -229,8 +240,7 @@ UpsampleAxis Upsample::axis(size_t i, int64_t in) const {
         // Rounded as an f32 product is, so that 10 * 0.7F gives 7, while that loses no whole unit.
         double size = static_cast<double>(in) * scale[i];
         if (size < 0x1p24) size = static_cast<float>(size);
-        require(size >= 1 && size <= 0x1p56, "scale[{}] ({}) times {} must be between 1 and 2^56",
-                i, scale[i], in);
+        require(size <= 0x1p56, "scale[{}] ({}) times {} must be at most 2^56", i, scale[i], in);
         axis.out = static_cast<int64_t>(size);
         axis.numerator = 1;
         axis.denominator = scale[i];

@@ -50,20 +50,53 @@ int64_t stand_in_size(const ProblemDesc& desc, int64_t i) {
            magnitude(desc.pad_end.value_or(desc.pad)[i]);
 }
 
+// A problem's input cannot be empty, so one pixel stands in, and the padding makes up for it.
+void stand_in_for_empty_input(ProblemDesc& desc) {
+    if (desc.pad_mode != PadMode::kExplicit || desc.pad_with != Padding::kZeros) return;
+    for (int i = 0; i < desc.rank; ++i) {
+        if (desc.input[i] != 0) continue;
+        desc.input[i] = 1;
+        if (desc.is_adaptive()) continue;
+        if (!desc.pad_end) desc.pad_end = desc.pad;
+        int64_t& pad_end = (*desc.pad_end)[i];
+        const int64_t total =
+            checked_product(desc.pad[i], 1, "pad") + checked_product(pad_end, 1, "pad_end");
+        if (!desc.is_conv()) {
+            --desc.pad[i];
+        } else if (desc.op == Op::kConvTranspose) {
+            pad_end += std::clamp<int64_t>(desc.stride[i], 1, kMaxElements);
+        } else {  // the pixel is cropped, since its code may not be that of zero
+            desc.pad[i] = total;
+            pad_end = -1;
+        }
+    }
+}
+
+// Pads an input that is smaller than the window, so that the output size rounds toward zero.
+void pad_short_input(ProblemDesc& desc) {
+    if (desc.ceil_mode) return;
+    ProblemDesc resolved = desc;
+    resolve_shape(resolved);
+    for (int i = 0; i < desc.rank; ++i) {
+        const int64_t padded = desc.input[i] + resolved.pad[i] + (*resolved.pad_end)[i];
+        const int64_t shortfall = window_extent(resolved, i) - padded;
+        if (shortfall <= 0) continue;
+        if (!desc.pad_end) desc.pad_end = desc.pad;
+        (*desc.pad_end)[i] += shortfall % resolved.stride[i];
+    }
+}
+
 // The shape of the problem's output, with each size unknown where the input's is.
 Shape window_shape(const Layer& layer, const Shape& x, const Shape& weights) {
     if (!is_known(weights)) return Shape(x.size(), kUnknown);
     ProblemDesc desc = layer_problem(layer, x, weights);
-    desc.batch = std::max<int64_t>(desc.batch, 0);
-    if (desc.in_channels == kUnknown) desc.in_channels = 1;
-    for (int64_t i = 0; i < desc.rank; ++i) {
-        if (x[2 + i] == kUnknown) desc.input[i] = stand_in_size(desc, i);
-    }
+    // A copy does the padding of the one, and the other needs none.
+    if (wraps_more_than_once(desc) || x[0] == 0) desc.pad_with = Padding::kZeros;
     resolve_shape(desc);
     Shape shape = {x[0], desc.is_conv() ? desc.out_channels : x[1]};
     for (int i = 0; i < desc.rank; ++i) {
         const bool is_unknown = x[2 + i] == kUnknown && !desc.is_adaptive();
-        shape.push_back(is_unknown ? kUnknown : output_size(desc, i));
+        shape.push_back(is_unknown ? kUnknown : output_size(desc, i, layer.short_input ? 0 : 1));
     }
     return shape;
 }
@@ -78,10 +111,7 @@ Shape linear_shape(const Layer& layer, Shape x, const Shape& weights) {
 }
 
 Shape mean_shape(const Layer& layer, Shape x) {
-    for (const int64_t axis : layer.axes) {
-        require(x[axis] != 0, "axis {} of x must not be empty", axis);
-        x[axis] = 1;
-    }
+    for (const int64_t axis : layer.axes) x[axis] = 1;
     return layer.keep_dims ? x : permuted(x, kept_axes(layer, x.size()));
 }
 
@@ -104,7 +134,25 @@ ProblemDesc layer_problem(const Layer& layer, const Shape& x, const Shape& weigh
         padded.resize(input.size(), 1);
         read_weights_shape(padded, desc);
     }
+    desc.batch = std::max<int64_t>(desc.batch, 0);
+    if (desc.in_channels == kUnknown) desc.in_channels = 1;
+    for (int64_t i = 0; i < desc.rank; ++i) {
+        if (desc.input[i] == kUnknown) desc.input[i] = stand_in_size(desc, i);
+    }
+    if (desc.is_conv() || desc.batch == 0) stand_in_for_empty_input(desc);
+    if (layer.short_input) pad_short_input(desc);
     return desc;
+}
+
+bool wraps_more_than_once(const ProblemDesc& desc) {
+    if (desc.pad_with != Padding::kCircular) return false;
+    bool passes_size = false;
+    for (int i = 0; i < desc.rank; ++i) {
+        const int64_t pad_end = desc.pad_end.value_or(desc.pad)[i];
+        if (desc.input[i] == 0 || desc.pad[i] < 0 || pad_end < 0) return false;
+        passes_size |= std::max(desc.pad[i], pad_end) > desc.input[i];
+    }
+    return passes_size;
 }
 
 Shape infer_layer_shape(const Network& network, const Node& node, const Layer& layer) {

@@ -5,9 +5,13 @@
 
 namespace convops::core {
 
-// The layer's problem for an input and weights of these shapes, as the node has them, all known.
-// Its operands are dense.
+// The layer's problem for an input and weights of these shapes, as the node has them. Its operands
+// are dense. Other sizes stand in for those that are unknown, and for a convolution's empty ones.
 ProblemDesc layer_problem(const Layer& layer, const Shape& x, const Shape& weights);
+
+// Whether its circular padding is wider than its input, which a graph allows and a problem does
+// not.
+bool wraps_more_than_once(const ProblemDesc& desc);
 
 Shape infer_layer_shape(const Network& network, const Node& node, const Layer& layer);
 

@@ -124,9 +124,9 @@ private:
 
     // Takes the padding out of `desc`, and into a copy of x.
     TensorView padded_copy(const TensorView& x, ProblemDesc& desc) {
+        Pad pad{Shape(x.rank()), Shape(x.rank()), 0, std::exchange(desc.pad_with, Padding::kZeros)};
         ProblemDesc resolved = desc;
         resolve_shape(resolved);
-        Pad pad{Shape(x.rank()), Shape(x.rank()), 0, std::exchange(desc.pad_with, Padding::kZeros)};
         Shape dims = x.dims;
         for (int64_t i = 0; i < desc.rank; ++i) {
             pad.pad[2 + i] = resolved.pad[i];
@@ -137,8 +137,37 @@ private:
         desc.pad_end.reset();
         desc.pad_mode = PadMode::kExplicit;
         TensorView padded = schedule_.allocate(dims, channels_last(x.rank()), x.storage());
-        copy_repeating(pad, 0, x, padded);
+        pad_by_repeating(pad, x, padded);
         return padded;
+    }
+
+    // Padding that wraps round x several times is built from copies that triple in size.
+    void pad_by_repeating(Pad pad, TensorView x, const TensorView& result) {
+        while (pad.with == Padding::kCircular) {
+            Pad whole_turns{Shape(x.rank()), Shape(x.rank()), 0, pad.with};
+            Shape dims = x.dims;
+            for (size_t i = 0; i < x.rank(); ++i) {
+                if (pad.pad[i] > x.dims[i]) whole_turns.pad[i] = x.dims[i];
+                if (pad.pad_end[i] > x.dims[i]) whole_turns.pad_end[i] = x.dims[i];
+                pad.pad[i] -= whole_turns.pad[i];
+                pad.pad_end[i] -= whole_turns.pad_end[i];
+                dims[i] += whole_turns.pad[i] + whole_turns.pad_end[i];
+            }
+            if (dims == x.dims) break;
+            const TensorView tiled = schedule_.allocate(dims, x.order(), x.storage());
+            copy_repeating(whole_turns, 0, x, tiled);
+            x = tiled;
+        }
+        copy_repeating(pad, 0, x, result);
+    }
+
+    // Zeros in place of an empty tensor, with one position on each of its empty axes.
+    TensorView zeros_for(const TensorView& empty) {
+        Shape dims = empty.dims;
+        std::ranges::replace(dims, 0, 1);
+        const TensorView zeros = schedule_.allocate(dims, row_major(dims.size()), empty.storage());
+        copy(schedule_.add_scalar(0), zeros);
+        return zeros;
     }
 
     // Along each axis from `axis` on, x goes before its own place, in it, and after it.
@@ -156,9 +185,12 @@ private:
     void add_layer_step(const Layer& layer, std::vector<TensorView> operands) {
         TensorView& x = operands[1 + kLayerX];
         const ValueId weights = node_->inputs[kLayerWeights];
-        ProblemDesc desc =
-            layer_problem(layer, x.dims, weights == kAbsent ? Shape{} : network_.shape(weights));
-        if (desc.pad_with != Padding::kZeros && (!layers_repeat_ || is_int8(x.dtype))) {
+        const Shape x_shape = x.dims;
+        if (x.size() == 0) x = zeros_for(x);
+        ProblemDesc desc = layer_problem(layer, layer.desc.is_conv() ? x_shape : x.dims,
+                                         weights == kAbsent ? Shape{} : network_.shape(weights));
+        if (desc.pad_with != Padding::kZeros &&
+            (!layers_repeat_ || is_int8(x.dtype) || wraps_more_than_once(desc))) {
             x = padded_copy(x, desc);
         }
         desc.dtype = x.dtype;
@@ -209,16 +241,18 @@ private:
 
     // Fills the two borders of one axis after another, and copies into what is left.
     void write(const Pad& pad, const TensorView& result) {
-        if (pad.with != Padding::kZeros) return copy_repeating(pad, 0, input(0), result);
+        if (pad.with != Padding::kZeros) return pad_by_repeating(pad, input(0), result);
         const TensorView value = schedule_.add_scalar(pad.value);
         TensorView x = input(0);
         TensorView inside = result;
         for (int64_t axis = 0; axis < std::ssize(pad.pad); ++axis) {
-            const int64_t before = std::max<int64_t>(pad.pad[axis], 0);
-            const int64_t after = std::max<int64_t>(pad.pad_end[axis], 0);
+            const int64_t before = std::clamp<int64_t>(pad.pad[axis], 0, result.dims[axis]);
+            const int64_t after =
+                std::clamp<int64_t>(pad.pad_end[axis], 0, result.dims[axis] - before);
             const int64_t size = result.dims[axis] - before - after;
             copy(value, inside.sliced(axis, 0, before));
             copy(value, inside.sliced(axis, before + size, after));
+            if (size == 0) return;
             inside = inside.sliced(axis, before, size);
             x = x.sliced(axis, before - pad.pad[axis], size);
         }

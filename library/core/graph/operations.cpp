@@ -27,6 +27,7 @@ Operation read_window(const NodeText& text) {
     if (!layer.desc.is_conv()) {
         text.fields.demand(layer.desc.is_adaptive() ? "output_size" : "kernel");
     }
+    layer.short_input = text.fields.flag("short_input");
     read_layer_keys(text, layer);
     return layer;
 }
@@ -107,13 +108,13 @@ std::vector<OpSyntax> make_ops() {
     const Keys window = {"kernel", "stride", "dilation", "pad", "pad_end", "pad_mode"};
     const Keys conv = join(window, {"out_channels", "groups", "activation"});
     std::vector<OpSyntax> ops = {
-        {"conv", join(conv, {"pad_with"}), 2, 3, read_window},
+        {"conv", join(conv, {"pad_with", "short_input"}), 2, 3, read_window},
         {"causal_conv", {"groups", "dilation", "activation"}, 2, 4, nullptr, spell_causal_conv, 2},
         {"conv_transpose", join(conv, {"output_padding"}), 2, 3, read_window},
         {"conv_integer", join(window, {"out_channels", "groups"}), 2, 4, read_integer_conv},
-        {"max_pool", join(window, {"ceil_mode"}), 1, 1, read_window},
-        {"avg_pool", join(window, {"ceil_mode", "count_include_pad", "divisor"}), 1, 1,
-         read_window},
+        {"max_pool", join(window, {"ceil_mode", "short_input"}), 1, 1, read_window},
+        {"avg_pool", join(window, {"ceil_mode", "short_input", "count_include_pad", "divisor"}), 1,
+         1, read_window},
         {"adaptive_max_pool", {"output_size"}, 1, 1, read_window},
         {"adaptive_avg_pool", {"output_size"}, 1, 1, read_window},
         {"linear", {"activation"}, 2, 3, read_linear},

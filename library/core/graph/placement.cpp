@@ -99,7 +99,7 @@ private:
         int64_t position = 0;
         for (const ValueId input : node.inputs) {
             const int64_t size = network_.shape(input)[axis];
-            offer(input, whole.view->sliced(axis, position, size));
+            if (size > 0) offer(input, whole.view->sliced(axis, position, size));
             position += size;
         }
     }

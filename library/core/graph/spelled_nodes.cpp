@@ -48,6 +48,7 @@ std::vector<Json> spell_causal_conv(const Fields& fields, const Node& node, cons
     join["inputs"].push_back(inputs[kX]);
 
     Json& conv = add_part(nodes, "conv", outputs[0]);
+    conv["short_input"] = true;  // a run may have no samples
     conv["inputs"].push_back(joined);
     conv["inputs"].push_back(inputs[kWeights]);
     if (node.inputs[kBias] != kAbsent) conv["inputs"].push_back(inputs[kBias]);

@@ -55,10 +55,6 @@ void resolve_channels(ProblemDesc& desc) {
             desc.groups, desc.out_channels);
 }
 
-int64_t window_extent(const ProblemDesc& desc, int i) {
-    return checked_product(desc.kernel[i] - 1, desc.dilation[i], "the dilated kernel") + 1;
-}
-
 int64_t total_same_padding(const ProblemDesc& desc, int i) {
     const int64_t stride = desc.stride[i];
     const int64_t extent = window_extent(desc, i);
@@ -110,6 +106,10 @@ int64_t checked_product(int64_t a, int64_t b, const char* what) {
     return product;
 }
 
+int64_t window_extent(const ProblemDesc& desc, int i) {
+    return checked_product(desc.kernel[i] - 1, desc.dilation[i], "the dilated kernel") + 1;
+}
+
 void check_padding(Padding padding, int64_t size, int64_t pad, int64_t pad_end, int64_t index) {
     if (padding == Padding::kZeros) return;
     for (const auto& [name, side] : {std::pair{"pad", pad}, {"pad_end", pad_end}}) {
@@ -149,7 +149,7 @@ void resolve_shape(ProblemDesc& desc) {
     desc.pad_mode = PadMode::kExplicit;
 }
 
-int64_t output_size(const ProblemDesc& desc, int i) {
+int64_t output_size(const ProblemDesc& desc, int i, int64_t least) {
     if (desc.is_adaptive()) return desc.output_size[i];
     const int64_t in = desc.input[i];
     const int64_t stride = desc.stride[i];
@@ -166,10 +166,11 @@ int64_t output_size(const ProblemDesc& desc, int i) {
         out = ceil_div(room, stride) + 1;
         if ((out - 1) * stride >= in + pad) --out;
     }
-    require(out >= 1,
-            "the output size ({}) of spatial dimension {} must be at least 1: input {}, kernel {}, "
-            "stride {}, dilation {}, pad {}, pad_end {}",
-            out, i, in, desc.kernel[i], stride, desc.dilation[i], pad, pad_end);
+    require(
+        out >= least,
+        "the output size ({}) of spatial dimension {} must be at least {}: input {}, kernel {}, "
+        "stride {}, dilation {}, pad {}, pad_end {}",
+        out, i, least, in, desc.kernel[i], stride, desc.dilation[i], pad, pad_end);
     return out;
 }
 
