@@ -9,10 +9,10 @@ if(NOT CONVOPS_ONNXRUNTIME_INCLUDE_DIR)
 endif()
 
 add_library(convops_onnxruntime MODULE
-  factory.cpp graph_file.cpp group.cpp model.cpp partition.cpp plan_cache.cpp provider.cpp ranks.cpp
-  session.cpp settings.cpp subgraph.cpp translation.cpp
+  active_runs.cpp buffers.cpp factory.cpp graph_file.cpp group.cpp model.cpp partition.cpp plan_cache.cpp provider.cpp ranks.cpp
+  session.cpp settings.cpp subgraph.cpp summary.cpp thread_pool.cpp translation.cpp
   operators/arithmetic.cpp operators/layers.cpp operators/patterns.cpp operators/quantized.cpp
-  operators/shapes.cpp)
+  operators/resize.cpp operators/shapes.cpp operators/windows.cpp)
 target_include_directories(convops_onnxruntime PRIVATE .)
 target_include_directories(convops_onnxruntime SYSTEM PRIVATE ${CONVOPS_ONNXRUNTIME_INCLUDE_DIR})
 target_link_libraries(convops_onnxruntime PRIVATE

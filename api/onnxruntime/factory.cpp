@@ -1,11 +1,19 @@
 // The two functions that ONNX Runtime looks for in a plugin, and the factory that they manage.
 
+#include <algorithm>
+#include <array>
 #include <span>
 
 #include "provider.hpp"
 
 namespace convops::onnx {
 namespace {
+
+// These releases have the API, but cannot load an If with a group in each branch.
+bool is_too_old(std::string_view version) {
+    constexpr std::array kFaulty = {"1.24.0", "1.24.1", "1.24.2", "1.24.3"};
+    return std::ranges::find(kFaulty, version) != kFaulty.end();
+}
 
 // The provider runs on the CPU. A machine may list several, but they share one pool of threads.
 OrtStatus* offer_cpu(OrtEpFactory* factory, const OrtHardwareDevice* const* devices,
@@ -65,8 +73,9 @@ extern "C" OrtStatus* CreateEpFactories(const char* /*registered_name*/, const O
                                         size_t max_factories, size_t* factory_count) {
     using namespace convops::onnx;
     const OrtApi* api = base->GetApi(kOrtApiVersion);
-    if (!api) {
-        return base->GetApi(1)->CreateStatus(ORT_FAIL, "convops needs ONNX Runtime 1.24 or later");
+    if (!api || is_too_old(base->GetVersionString())) {
+        return base->GetApi(1)->CreateStatus(ORT_FAIL,
+                                             "convops needs ONNX Runtime 1.24.4 or later");
     }
     Ort::InitApi(api);
     *factory_count = 0;

@@ -10,8 +10,21 @@
 namespace convops::onnx {
 namespace {
 
+const char* file_type(int32_t dtype) {
+    static const std::map<int32_t, const char*> types = {
+        {CONVOPS_F32, "F32"}, {CONVOPS_F16, "F16"}, {CONVOPS_BF16, "BF16"},
+        {CONVOPS_U8, "U8"},   {CONVOPS_S8, "I8"},   {CONVOPS_S32, "I32"}};
+    return types.at(dtype);
+}
+
+std::string_view bytes_of(const Tensor& constant) {
+    return {static_cast<const char*>(constant.data), constant.bytes()};
+}
+
+}  // namespace
+
 void write_file(const std::filesystem::path& path, const std::vector<std::string_view>& parts) {
-    std::filesystem::create_directories(path.parent_path());
+    if (path.has_parent_path()) std::filesystem::create_directories(path.parent_path());
     std::ofstream file(path, std::ios::binary);
     for (const std::string_view part : parts) file << part;
     file.close();
@@ -19,25 +32,6 @@ void write_file(const std::filesystem::path& path, const std::vector<std::string
         throw std::system_error(errno, std::generic_category(), "cannot write " + path.string());
     }
 }
-
-struct FileType {
-    const char* name;
-    size_t bytes;
-};
-
-FileType file_type(int32_t dtype) {
-    static const std::map<int32_t, FileType> types = {
-        {CONVOPS_F32, {"F32", 4}}, {CONVOPS_F16, {"F16", 2}}, {CONVOPS_BF16, {"BF16", 2}},
-        {CONVOPS_U8, {"U8", 1}},   {CONVOPS_S8, {"I8", 1}},   {CONVOPS_S32, {"I32", 4}}};
-    return types.at(dtype);
-}
-
-std::string_view bytes_of(const Tensor& constant) {
-    return {static_cast<const char*>(constant.data),
-            constant.size() * file_type(constant.dtype).bytes};
-}
-
-}  // namespace
 
 void write_graph_json(const std::filesystem::path& path, const GraphText& text) {
     write_file(path, {text.json(), "\n"});
@@ -50,7 +44,7 @@ void write_graph_constants(std::filesystem::path path,
     size_t offset = 0;
     for (const Tensor* constant : constants) {
         const size_t end = offset + bytes_of(*constant).size();
-        entries[constant->name] = {{"dtype", file_type(constant->dtype).name},
+        entries[constant->name] = {{"dtype", file_type(constant->dtype)},
                                    {"shape", *constant->shape},
                                    {"data_offsets", {offset, end}}};
         offset = end;

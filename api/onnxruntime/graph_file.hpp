@@ -2,10 +2,14 @@
 #pragma once
 
 #include <filesystem>
+#include <string_view>
 
 #include "subgraph.hpp"
 
 namespace convops::onnx {
+
+// Makes the file's folder if need be.
+void write_file(const std::filesystem::path& path, const std::vector<std::string_view>& parts);
 
 void write_graph_json(const std::filesystem::path& path, const GraphText& text);
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "buffers.hpp"
 #include "graph_file.hpp"
 #include "ort.hpp"
 
@@ -29,29 +30,43 @@ void Group::run(OrtKernelContext* kernel) {
     const BorrowedPool pool(kernel);
 
     Shapes input_shapes;
-    std::vector<void*> buffers;
-    for (const size_t index : kernel_indices_) {
-        const Ort::ConstValue input = operands.GetInput(index);
+    Buffers buffers;
+    for (size_t i = 0; i < kernel_indices_.size(); ++i) {
+        const Ort::ConstValue input = operands.GetInput(kernel_indices_[i]);
         input_shapes.push_back(input.GetTensorTypeAndShapeInfo().GetShape());
-        buffers.push_back(const_cast<void*>(input.GetTensorRawData()));
+        buffers.add_input(input.GetTensorRawData(), input.GetTensorSizeInBytes(),
+                          text_.inputs[i].dtype);
     }
+    const int64_t threads = session_.threads();
     std::shared_ptr<const Planned> planned = plans_.find(input_shapes);
-    if (!planned) {
-        planned = make_plan(input_shapes);
+    if (!planned || planned->threads != threads) {
+        planned = make_plan(input_shapes, threads);
         remember(planned);
     }
     for (size_t i = 0; i < planned->output_shapes.size(); ++i) {
         Ort::UnownedValue output = operands.GetOutput(i, planned->output_shapes[i]);
-        buffers.push_back(output.GetTensorMutableRawData());
+        const convops_tensor_info info = planned->plan.tensor(std::ssize(buffers.addresses()));
+        buffers.add_output(output.GetTensorMutableRawData(), info.bytes, info.dtype);
     }
+    run_plan(*planned, buffers.addresses());
+    buffers.deliver_outputs();
+}
 
-    Memory workspace = session_.take_workspace(planned->workspace_bytes);
-    planned->plan.run(buffers.data(), std::ssize(buffers), workspace.data(), workspace.bytes());
+void Group::run_plan(const Planned& planned, std::span<void* const> buffers) {
+    Memory workspace = session_.take_workspace(planned.workspace_bytes);
+    try {
+        planned.plan.run(buffers.data(), std::ssize(buffers), workspace.data(), workspace.bytes(),
+                         session_.active_runs().cancelling_options());
+    } catch (const Error& error) {
+        if (error.status() != CONVOPS_CANCELLED) throw;
+        // Callers tell a termination by ONNX Runtime's words for it.
+        throw std::runtime_error("Exiting due to terminate flag being set to true.");
+    }
     session_.return_workspace(std::move(workspace));
 }
 
 // This holds no lock, so that runs of known shapes go on meanwhile.
-std::shared_ptr<const Planned> Group::make_plan(const Shapes& input_shapes) {
+std::shared_ptr<const Planned> Group::make_plan(const Shapes& input_shapes, int64_t threads) {
     std::vector<NamedTensor> inputs;
     inputs.reserve(input_shapes.size());
     for (size_t i = 0; i < input_shapes.size(); ++i) {
@@ -59,7 +74,7 @@ std::shared_ptr<const Planned> Group::make_plan(const Shapes& input_shapes) {
     }
     auto options = make<convops_graph_plan_options>();
     options.math = session_.settings().math;
-    options.threads = session_.threads();
+    options.threads = threads;
     const GraphPlan plan(session_.context(), graph_, inputs, options);
 
     const convops_graph_plan_info info = plan.info();
@@ -69,7 +84,7 @@ std::shared_ptr<const Planned> Group::make_plan(const Shapes& input_shapes) {
         output_shapes.emplace_back(output.dims, output.dims + output.rank);
     }
     return std::make_shared<Planned>(
-        Planned{input_shapes, std::move(output_shapes), info.workspace_bytes, plan});
+        Planned{input_shapes, threads, std::move(output_shapes), info.workspace_bytes, plan});
 }
 
 void Group::remember(const std::shared_ptr<const Planned>& planned) {

@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <mutex>
+#include <span>
 
 #include "plan_cache.hpp"
 #include "session.hpp"
@@ -20,7 +21,8 @@ public:
     void run(OrtKernelContext* kernel);
 
 private:
-    std::shared_ptr<const Planned> make_plan(const Shapes& input_shapes);
+    std::shared_ptr<const Planned> make_plan(const Shapes& input_shapes, int64_t threads);
+    void run_plan(const Planned& planned, std::span<void* const> buffers);
     void remember(const std::shared_ptr<const Planned>& planned);
 
     Session& session_;

@@ -1,8 +1,9 @@
 #include "model.hpp"
 
 #include <algorithm>
+#include <cstring>
 #include <numeric>
-#include <span>
+#include <ranges>
 
 #include "ort.hpp"
 
@@ -33,18 +34,26 @@ int32_t to_dtype(ONNXTensorElementDataType type) {
     }
 }
 
+// External data need not be aligned.
+template <class Element>
+std::vector<Element> copy_elements(const void* data, size_t count) {
+    std::vector<Element> elements(count);
+    if (count > 0) std::memcpy(static_cast<void*>(elements.data()), data, count * sizeof(Element));
+    return elements;
+}
+
 template <class Element>
 Reals to_reals(const void* data, size_t count) {
     Reals reals(count);
-    std::ranges::transform(std::span(static_cast<const Element*>(data), count), reals.begin(),
+    std::ranges::transform(copy_elements<Element>(data, count), reals.begin(),
                            [](Element element) { return static_cast<float>(element); });
     return reals;
 }
 
 template <class Element>
 Integers to_integers(const void* data, size_t count) {
-    const auto* first = static_cast<const Element*>(data);
-    return Integers(first, first + count);
+    const std::vector<Element> elements = copy_elements<Element>(data, count);
+    return Integers(elements.begin(), elements.end());
 }
 
 Attribute read_elements(ONNXTensorElementDataType type, const void* data, size_t count) {
@@ -151,6 +160,16 @@ int64_t Tensor::size() const {
     return std::accumulate(shape->begin(), shape->end(), int64_t{1}, std::multiplies{});
 }
 
+size_t Tensor::bytes() const { return size() * element_bytes(dtype); }
+
+Reals Tensor::f32_elements() const { return to_reals<float>(data, size()); }
+
+size_t element_bytes(int32_t dtype) {
+    if (dtype == CONVOPS_U8 || dtype == CONVOPS_S8) return sizeof(uint8_t);
+    if (dtype == CONVOPS_F16 || dtype == CONVOPS_BF16) return sizeof(uint16_t);
+    return dtype == CONVOPS_I64 ? sizeof(int64_t) : sizeof(uint32_t);
+}
+
 const char* dtype_name(int32_t dtype) {
     switch (dtype) {
         case CONVOPS_F16:
@@ -203,6 +222,17 @@ Model::Model(const OrtGraph* graph) {
                                  });
         }
     }
+}
+
+void Model::doubt_stored_sizes(const OrtGraph* graph) {
+    const auto is_open = [](Ort::ConstValueInfo info) {
+        const std::optional<Integers> shape = read_tensor(info).shape;
+        return !shape || std::ranges::count(*shape | std::views::drop(1), kOpenSize) > 0;
+    };
+    const Ort::ConstGraph source{graph};
+    const bool is_subgraph = source.GetParentNode() != nullptr;  // its inputs are not checked
+    if (!is_subgraph && std::ranges::none_of(source.GetInputs(), is_open)) return;
+    for (auto& [name, tensor] : tensors) tensor.has_sure_sizes = tensor.is_fixed();
 }
 
 }  // namespace convops::onnx

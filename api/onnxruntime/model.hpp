@@ -30,6 +30,9 @@ struct Tensor {
     std::string name;
     int32_t dtype = CONVOPS_DTYPE_DEFAULT;  // the default stands for a type that convops lacks
     std::optional<Integers> shape;          // nothing when even the rank is unknown
+    // Whether every run has the sizes in `shape`. People open a model's input sizes, and leave the
+    // old ones on the tensors within.
+    bool has_sure_sizes = true;
     bool is_constant = false;
     bool is_derived = false;     // it quantizes or dequantizes tensors that are fixed
     const void* data = nullptr;  // a constant's, until ONNX Runtime's callback returns
@@ -39,7 +42,15 @@ struct Tensor {
     bool is_graph_output = false;
 
     int64_t rank() const { return std::ssize(*shape); }
-    int64_t size() const;  // of a constant, in elements
+    // kOpenSize, unless every run has the same.
+    int64_t sure_size(size_t axis) const {
+        return has_sure_sizes && shape && axis < shape->size() ? (*shape)[axis] : kOpenSize;
+    }
+
+    // Of a constant.
+    int64_t size() const;  // in elements
+    size_t bytes() const;
+    Reals f32_elements() const;
     bool is_fixed() const { return is_constant || is_derived; }
     bool is_floating() const {
         return dtype == CONVOPS_F32 || dtype == CONVOPS_F16 || dtype == CONVOPS_BF16;
@@ -48,6 +59,8 @@ struct Tensor {
         return dtype == CONVOPS_U8 || dtype == CONVOPS_S8 || dtype == CONVOPS_S32;
     }
 };
+
+size_t element_bytes(int32_t dtype);
 
 // As a graph's JSON has it.
 const char* dtype_name(int32_t dtype);
@@ -76,6 +89,10 @@ struct Model {
     explicit Model(const OrtGraph* graph);
     Model(const Model&) = delete;
     Model& operator=(const Model&) = delete;
+
+    // Marks the sizes that may be stale, which are all but the constants' if an input's are open.
+    // An open batch alone changes no other size.
+    void doubt_stored_sizes(const OrtGraph* graph);
 
     std::vector<Node> nodes;  // in topological order
     std::map<std::string, Tensor> tensors;

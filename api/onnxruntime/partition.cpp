@@ -11,6 +11,10 @@ namespace {
 
 using Nodes = std::vector<const Node*>;
 
+// ONNX Runtime walks the whole graph for each group that it fuses, so loading would take a time
+// that grows with the square of their number.
+constexpr size_t kMaxGroups = 256;
+
 // The results of `nodes` that are read elsewhere.
 std::vector<std::string> outputs_of(const Nodes& nodes) {
     const std::set<const Node*> members(nodes.begin(), nodes.end());
@@ -39,6 +43,16 @@ std::optional<std::string> refusal(const Model& model, const Nodes& nodes) {
 bool is_convolution(const Node* node) {
     return node->op == "Conv" || node->op == "ConvTranspose" || node->op == "QLinearConv" ||
            node->op == "ConvInteger" || node->op.ends_with("CausalConvWithState");
+}
+
+// ONNX Runtime makes a MatMulNBits of such a product. That reads a quarter of the bytes, which is
+// what counts when there are few rows.
+bool has_quantized_weights_alone(const Node& node) {
+    if (node.op != "MatMul" && node.op != "Gemm") return false;
+    const auto is_dequantized = [](const Tensor* factor) {
+        return factor && factor->producer && factor->producer->dequantizes();
+    };
+    return is_dequantized(node.inputs.at(1)) && !is_dequantized(node.inputs.at(0));
 }
 
 // The node, after those that quantize or dequantize its constants. Quantizers write two at most.
@@ -87,6 +101,7 @@ private:
     std::optional<std::string> own_reason(const Node& node) {
         if (node.is_assigned) return "it has a provider already";
         if (outputs_of({&node}).empty()) return "nothing reads its result";
+        if (has_quantized_weights_alone(node)) return "ONNX Runtime keeps its weights quantized";
         for (const Node* producer : node.producers) {
             const bool may_fuse =
                 producer->dequantizes() ||
@@ -159,9 +174,49 @@ std::vector<Nodes> convex_groups(const Model& model, const std::vector<bool>& is
     return groups;
 }
 
+// Roughly the multiplications of a group's convolutions, where an open size counts as 1.
+double work_of(const Nodes& group) {
+    const auto elements = [](const Tensor& tensor, int64_t first_axis) {
+        double count = 1;
+        for (int64_t axis = first_axis; tensor.shape && axis < tensor.rank(); ++axis) {
+            count *= static_cast<double>(std::max<int64_t>((*tensor.shape)[axis], 1));
+        }
+        return count;
+    };
+    double work = 0;
+    for (const Node* node : group) {
+        if (!is_convolution(node)) continue;
+        const Tensor& weights = *node->inputs[node->op == "QLinearConv" ? 3 : 1];
+        work += elements(*node->outputs[0], 0) * elements(weights, 1);
+    }
+    return work;
+}
+
+// Leaves the groups with the least work, so that at most kMaxGroups stay.
+void limit_groups(Partition& parts) {
+    if (parts.groups.size() <= kMaxGroups) return;
+    std::ranges::stable_sort(parts.groups, std::greater{}, work_of);
+    for (size_t i = kMaxGroups; i < parts.groups.size(); ++i) {
+        for (const Node* node : parts.groups[i]) {
+            parts.left.push_back({node, "the model has too many groups, and its own is small"});
+        }
+    }
+    parts.groups.resize(kMaxGroups);
+}
+
+std::optional<std::string> group_refusal(const Model& model, const Nodes& group,
+                                         const Settings& settings) {
+    if (settings.saves_context) return "the session saves an EPContext model";
+    // Without a convolution there is little to win, and ONNX Runtime's own fusions to lose.
+    if (!settings.claim_all && std::ranges::none_of(group, is_convolution)) {
+        return "its group would have no convolution";
+    }
+    return refusal(model, group);
+}
+
 }  // namespace
 
-Partition partition(const Model& model, bool claim_all) {
+Partition partition(const Model& model, const Settings& settings) {
     Partition result;
     Reasons reasons(model);
     std::vector<bool> is_runnable;
@@ -172,16 +227,13 @@ Partition partition(const Model& model, bool claim_all) {
     }
 
     for (Nodes& group : convex_groups(model, is_runnable)) {
-        // Without a convolution there is little to win, and ONNX Runtime's own fusions to lose.
-        const bool gains = claim_all || std::ranges::any_of(group, is_convolution);
-        const std::optional<std::string> reason =
-            gains ? refusal(model, group) : "its group would have no convolution";
-        if (reason) {
+        if (const std::optional<std::string> reason = group_refusal(model, group, settings)) {
             for (const Node* node : group) result.left.push_back({node, *reason});
         } else {
             result.groups.push_back(std::move(group));
         }
     }
+    if (!settings.claim_all) limit_groups(result);
     std::ranges::sort(result.left, {}, &LeftNode::node);
     return result;
 }

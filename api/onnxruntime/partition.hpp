@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "model.hpp"
+#include "settings.hpp"
 
 namespace convops::onnx {
 
@@ -19,7 +20,7 @@ struct Partition {
     std::vector<LeftNode> left;
 };
 
-// Claims the groups that gain, or with `claim_all` every node that convops can run.
-Partition partition(const Model& model, bool claim_all);
+// Claims the groups that gain, or every node that convops can run if the settings say so.
+Partition partition(const Model& model, const Settings& settings);
 
 }  // namespace convops::onnx

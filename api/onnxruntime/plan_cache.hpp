@@ -13,6 +13,7 @@ using Shapes = std::vector<std::vector<int64_t>>;
 
 struct Planned {
     Shapes input_shapes;
+    int64_t threads;
     Shapes output_shapes;
     int64_t workspace_bytes;
     GraphPlan plan;

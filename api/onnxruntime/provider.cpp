@@ -4,6 +4,7 @@
 
 #include <span>
 
+#include "graph_file.hpp"
 #include "group.hpp"
 #include "partition.hpp"
 #include "ranks.hpp"
@@ -37,6 +38,13 @@ std::vector<std::string> names_of(const std::vector<Ort::ConstValueInfo>& tensor
     return names;
 }
 
+// Tells the subgraphs of a model apart.
+std::string key_of(Ort::ConstGraph graph, const Model& model) {
+    const Ort::ConstNode parent = graph.GetParentNode();
+    if (!parent || model.nodes.empty()) return graph.GetName();
+    return fmt::format("{}/{}/{}", parent.GetName(), graph.GetName(), model.nodes.back().name);
+}
+
 void release_kernels(OrtEp* /*self*/, OrtNodeComputeInfo** kernels, size_t count) noexcept {
     for (OrtNodeComputeInfo*& kernel : std::span(kernels, count)) {
         delete static_cast<Kernel*>(kernel);
@@ -66,15 +74,24 @@ Provider::Provider(Settings settings, const OrtLogger* logger)
         return status;
     };
     ReleaseNodeComputeInfos = release_kernels;
+    OnRunStart = [](OrtEp* self, const OrtRunOptions* options) noexcept {
+        return as_status(
+            [&] { static_cast<Provider*>(self)->session_.active_runs().add(options); });
+    };
+    OnRunEnd = [](OrtEp* self, const OrtRunOptions* options, bool /*sync_stream*/) noexcept {
+        return as_status(
+            [&] { static_cast<Provider*>(self)->session_.active_runs().remove(options); });
+    };
 }
 
 void Provider::claim(const OrtGraph* graph, OrtEpGraphSupportInfo* claims) {
     Model model(graph);
     infer_ranks(model);
+    model.doubt_stored_sizes(graph);
     shapes_.clear();
     for (const auto& [name, tensor] : model.tensors) shapes_[name] = tensor.shape;
 
-    const Partition parts = partition(model, session_.settings().claim_all);
+    const Partition parts = partition(model, session_.settings());
     for (const auto& [node, reason] : parts.left) {
         log(fmt::format("left {} '{}': {}", node->op, node->name, reason));
     }
@@ -89,6 +106,17 @@ void Provider::claim(const OrtGraph* graph, OrtEpGraphSupportInfo* claims) {
         log(fmt::format("claimed a group of {} nodes, from '{}' to '{}'", group.size(),
                         group.front()->name, group.back()->name));
     }
+
+    // Subgraphs are offered first, and the model's own graph last.
+    const Ort::ConstGraph source{graph};
+    summary_.record(key_of(source, model), parts);
+    if (!source.GetParentNode()) report();
+}
+
+void Provider::report() const {
+    for (const std::string& line : summary_.lines()) log(line);
+    const std::filesystem::path& file = session_.settings().summary_file;
+    if (!file.empty()) write_file(file, {summary_.json()});
 }
 
 OrtNodeComputeInfo* Provider::compile(const OrtGraph* graph, const OrtNode* fused_node) {

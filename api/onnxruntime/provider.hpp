@@ -6,6 +6,7 @@
 #include "model.hpp"
 #include "ort.hpp"
 #include "session.hpp"
+#include "summary.hpp"
 
 namespace convops::onnx {
 
@@ -17,10 +18,12 @@ public:
 private:
     void claim(const OrtGraph* graph, OrtEpGraphSupportInfo* claims);
     OrtNodeComputeInfo* compile(const OrtGraph* graph, const OrtNode* fused_node);
+    void report() const;
     void log(const std::string& message) const;
 
     Session session_;
     Ort::Logger logger_;
+    Summary summary_;
     // Of the graph last offered. A group alone may not show the ranks of its inputs.
     std::map<std::string, std::optional<Integers>> shapes_;
     int64_t compiled_count_ = 0;

@@ -6,21 +6,11 @@
 #include <optional>
 #include <vector>
 
+#include "active_runs.hpp"
 #include "settings.hpp"
-
-struct OrtKernelContext;
+#include "thread_pool.hpp"
 
 namespace convops::onnx {
-
-// While one lives, what this thread plans or runs in a session's context uses the pool of the
-// kernel that it is computing. That pool's threads spin, and OpenMP's would fight them.
-class BorrowedPool {
-public:
-    explicit BorrowedPool(OrtKernelContext* kernel);
-    BorrowedPool(const BorrowedPool&) = delete;
-    BorrowedPool& operator=(const BorrowedPool&) = delete;
-    ~BorrowedPool();
-};
 
 class Session {
 public:
@@ -30,7 +20,9 @@ public:
     const Context& context() const { return context_; }
 
     // The size of the session's pool. The caller must hold a BorrowedPool.
-    int64_t threads();
+    int64_t threads() { return pool_size_.get(); }
+
+    ActiveRuns& active_runs() { return active_runs_; }
 
     // Groups take turns in one workspace, which so stays in cache. Each concurrent run adds one.
     Memory take_workspace(int64_t bytes);
@@ -41,7 +33,8 @@ private:
 
     Settings settings_;
     Context context_;
-    std::once_flag threads_counted_;
+    PoolSize pool_size_;
+    ActiveRuns active_runs_;
     std::mutex mutex_;
     std::vector<Memory> idle_workspaces_;
 };

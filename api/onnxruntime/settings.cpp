@@ -52,8 +52,10 @@ void set_option(Settings& settings, const std::string& option, const std::string
         settings.threads = read_threads(value);
     } else if (option == "graph_folder") {
         settings.graph_folder = value;
+    } else if (option == "summary_file") {
+        settings.summary_file = value;
     } else {
-        reject("an option", option, "one of math, dtype, threads, graph_folder");
+        reject("an option", option, "one of math, dtype, threads, graph_folder, summary_file");
     }
 }
 
@@ -63,6 +65,7 @@ Settings read_settings(const std::unordered_map<std::string, std::string>& sessi
     Settings settings;
     for (const auto& [key, value] : session_config) {
         if (key == "session.disable_cpu_ep_fallback") settings.claim_all = value == "1";
+        if (key == "ep.context_enable") settings.saves_context = value == "1";
         if (key.starts_with(kOptionPrefix)) {
             set_option(settings, key.substr(kOptionPrefix.size()), value);
         }

@@ -16,6 +16,8 @@ struct Settings {
     int32_t compute_dtype = CONVOPS_F32;
     int64_t threads = 0;                 // 0 to count the session's
     std::filesystem::path graph_folder;  // where to write graph files, unless it is empty
+    std::filesystem::path summary_file;  // likewise, for what was claimed and left
+    bool saves_context = false;          // as an EPContext model, which cannot hold a group
     bool claim_all = false;              // the session has no CPU provider to fall back on
 };
 

@@ -1,8 +1,11 @@
 #include "subgraph.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <nlohmann/json.hpp>
 #include <set>
+
+#include "buffers.hpp"
 
 namespace convops::onnx {
 namespace {
@@ -11,6 +14,16 @@ using Json = nlohmann::json;
 
 struct ToJson {
     Json operator()(std::monostate) const { return nullptr; }
+    Json operator()(double value) const {
+        if (std::isfinite(value)) return value;
+        if (std::isnan(value)) return "nan";
+        return value > 0 ? "inf" : "-inf";
+    }
+    Json operator()(const Reals& values) const {
+        Json list = Json::array();
+        for (const double value : values) list.push_back((*this)(value));
+        return list;
+    }
     Json operator()(const auto& value) const { return value; }
 };
 
@@ -46,9 +59,10 @@ Json node_json(const GraphNode& node) {
     return json;
 }
 
-// Calls `use` with the description of a subgraph, whose pointers live that long.
+// Calls `use` with the description of a subgraph, whose pointers live that long. `data` has an
+// address for each constant, or is empty.
 template <class Use>
-auto with_desc(const Subgraph& subgraph, Use use) {
+auto with_desc(const Subgraph& subgraph, std::span<void* const> data, Use use) {
     std::vector<convops_tensor_desc> constants(subgraph.constants.size());
     std::vector<const convops_tensor_desc*> pointers;
     for (size_t i = 0; i < constants.size(); ++i) {
@@ -58,7 +72,7 @@ auto with_desc(const Subgraph& subgraph, Use use) {
                         .dtype = tensor.dtype,
                         .rank = tensor.rank(),
                         .dims = tensor.shape->data(),
-                        .data = tensor.data};
+                        .data = data.empty() ? nullptr : data[i]};
         pointers.push_back(&constants[i]);
     }
     const std::string json = subgraph.text.json();
@@ -118,14 +132,18 @@ Subgraph::Subgraph(const Model& model, const std::vector<const Node*>& nodes,
 
 void Subgraph::check() const {
     convops_error error;
-    const convops_status status = with_desc(*this, [&](const convops_graph_desc& desc) {
+    const convops_status status = with_desc(*this, {}, [&](const convops_graph_desc& desc) {
         return convops_graph_create(&desc, nullptr, &error);
     });
     if (status != CONVOPS_OK) throw Refusal(error.message);
 }
 
 Graph Subgraph::create(int32_t compute_dtype) const {
-    return with_desc(*this, [&](convops_graph_desc desc) {
+    Buffers aligned;
+    for (const Tensor* constant : constants) {
+        aligned.add_input(constant->data, constant->bytes(), constant->dtype);
+    }
+    return with_desc(*this, aligned.addresses(), [&](convops_graph_desc desc) {
         desc.compute_dtype = compute_dtype;
         return Graph(desc);
     });

@@ -11,6 +11,7 @@ Translators all_translators() {
     Translators all = layer_translators();
     all.merge(arithmetic_translators());
     all.merge(quantized_translators());
+    all.merge(resize_translators());
     all.merge(shape_translators());
     return all;
 }
@@ -94,6 +95,14 @@ std::vector<GraphNode> translate(const Node& node) {
     const auto translator = translators.find(node.op);
     require(translator != translators.end(), "convops has no such operator");
     const Tensor* result = node.outputs.empty() ? nullptr : node.outputs[0];
+    // Such are the nodes that work out shapes.
+    const bool is_wide_integer =
+        result && (result->dtype == CONVOPS_I64 || result->dtype == CONVOPS_S32);
+    static const Translators arithmetic = arithmetic_translators();
+    const bool needs_floats = arithmetic.contains(node.op) && node.op != "Identity";
+    require(!(is_wide_integer && node.op != "ConvInteger") &&
+                !(needs_floats && result && result->is_integer()),
+            "it works on integers");
     require(result && (result->is_floating() || result->is_integer()),
             "convops lacks the type of its result");
     Translation translation(node);

@@ -1,6 +1,7 @@
 // What an operator's translator works with: one ONNX node in, nodes of a convops graph out.
 #pragma once
 
+#include <cmath>
 #include <set>
 #include <stdexcept>
 #include <string>
@@ -56,7 +57,9 @@ public:
     }
 
     double real(const std::string& attribute, double fallback) {
-        return find<double>(attribute).value_or(fallback);
+        const double value = find<double>(attribute).value_or(fallback);
+        require(std::isfinite(value), "its " + attribute + " is not finite");
+        return value;
     }
 
     std::string text(const std::string& attribute, const std::string& fallback) {

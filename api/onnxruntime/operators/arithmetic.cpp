@@ -34,14 +34,11 @@ void power(Translation& t) {
 }
 
 void clip(Translation& t) {
-    constexpr double kInfinity = std::numeric_limits<double>::infinity();
-    const double low = t.scalar("min", 1).value_or(-kInfinity);
-    const double high = t.scalar("max", 2).value_or(kInfinity);
+    constexpr double kLargest = std::numeric_limits<float>::max();  // so an infinity is clipped
+    const double low = t.scalar("min", 1).value_or(-kLargest);
+    const double high = t.scalar("max", 2).value_or(kLargest);
     require(low <= high, "its bounds are not in order");
-    Attributes keys;
-    if (low != -kInfinity) keys["min"] = low;
-    if (high != kInfinity) keys["max"] = high;
-    t.emit("clamp", {t.operand(0)}, keys);
+    t.emit("clamp", {t.operand(0)}, {{"min", low}, {"max", high}});
 }
 
 void leaky_relu(Translation& t) {
@@ -77,8 +74,18 @@ void layer_norm(Translation& t) {
     t.ignore("stash_type");  // sums are in f32
     const int64_t axis = t.integer("axis", -1);
     require(axis == -1 || axis == t.rank() - 1, "it normalises more than one axis");
-    t.emit("layer_norm", {t.operand(0), t.operand(1), t.operand(2)},
-           {{"epsilon", t.real("epsilon", kEpsilon)}});
+    const Attributes keys{{"epsilon", t.real("epsilon", kEpsilon)}};
+    const auto has_one_value = [&](size_t index) {
+        return t.has_input(index) && t.input(index).shape == Integers{1};
+    };
+    if (!has_one_value(1) && !has_one_value(2)) {
+        t.emit("layer_norm", {t.operand(0), t.operand(1), t.operand(2)}, keys);
+        return;
+    }
+    // One value serves an axis of any size, so these broadcast.
+    const std::string normalised = t.emit("layer_norm", {t.operand(0)}, keys);
+    const std::string scaled = t.emit("multiply", {normalised, t.operand(1)});
+    if (t.has_input(2)) t.emit("add", {scaled, t.operand(2)});
 }
 
 }  // namespace

@@ -5,56 +5,15 @@
 namespace convops::onnx {
 namespace {
 
-void copy_sizes(Translation& t, const std::string& attribute, const std::string& key,
-                Attributes& keys) {
-    const auto sizes = t.find<Integers>(attribute);
-    if (sizes && !sizes->empty()) keys[key] = *sizes;
-}
-
-// The keys that convolutions and pooling share.
-Attributes window_keys(Translation& t) {
-    Attributes keys{{"stride", int64_t{1}}};
-    copy_sizes(t, "strides", "stride", keys);
-    copy_sizes(t, "dilations", "dilation", keys);
-
-    const std::string auto_pad = t.text("auto_pad", "NOTSET");
-    const Integers pads = t.find<Integers>("pads").value_or(Integers{});
-    if (auto_pad == "SAME_UPPER") {
-        keys["pad_mode"] = "same_upper";
-    } else if (auto_pad == "SAME_LOWER") {
-        keys["pad_mode"] = "same_lower";
-    } else if (auto_pad != "VALID" && !pads.empty()) {
-        const auto middle = pads.begin() + std::ssize(pads) / 2;
-        keys["pad"] = Integers(pads.begin(), middle);
-        keys["pad_end"] = Integers(middle, pads.end());
-    }
-    return keys;
-}
-
 void conv(Translation& t) {
-    t.emit("conv", {t.operand(0), t.operand(1), t.operand(2)}, conv_keys(t));
+    t.emit("conv", {t.operand(0), t.operand(1), t.operand(2)}, conv_keys(t, t.input(1)));
 }
 
 void conv_transpose(Translation& t) {
-    require(!t.find<Integers>("output_shape"),
-            "output_shape makes its padding depend on the input");
-    Attributes keys = conv_keys(t);
-    copy_sizes(t, "output_padding", "output_padding", keys);
-    t.emit("conv_transpose", {t.operand(0), t.operand(1), t.operand(2)}, keys);
+    t.emit("conv_transpose", {t.operand(0), t.operand(1), t.operand(2)}, conv_transpose_keys(t));
 }
 
-Attributes pool_keys(Translation& t) {
-    Attributes keys = window_keys(t);
-    copy_sizes(t, "kernel_shape", "kernel", keys);
-    const bool rounds_up = t.integer("ceil_mode", 0) != 0;
-    if (rounds_up && !keys.contains("pad_mode")) keys["ceil_mode"] = true;
-    return keys;
-}
-
-void max_pool(Translation& t) {
-    t.ignore("storage_order");  // of the indices
-    t.emit("max_pool", {t.operand(0)}, pool_keys(t));
-}
+void max_pool(Translation& t) { t.emit("max_pool", {t.operand(0)}, max_pool_keys(t)); }
 
 void average_pool(Translation& t) { t.emit("avg_pool", {t.operand(0)}, average_pool_keys(t)); }
 
@@ -127,19 +86,6 @@ void gemm(Translation& t) {
 }
 
 }  // namespace
-
-Attributes conv_keys(Translation& t) {
-    t.ignore("kernel_shape");  // the weights have it too
-    Attributes keys = window_keys(t);
-    keys["groups"] = t.integer("group", 1);
-    return keys;
-}
-
-Attributes average_pool_keys(Translation& t) {
-    Attributes keys = pool_keys(t);
-    keys["count_include_pad"] = t.integer("count_include_pad", 0) != 0;
-    return keys;
-}
 
 void require_constant_matrix(const Tensor& weights) {
     require(weights.is_fixed() && weights.shape && weights.rank() == 2,

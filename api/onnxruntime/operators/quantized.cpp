@@ -1,8 +1,6 @@
 // Quantization, and the operators that work on quantized tensors. Each of those becomes its float
 // operator between dequantize and quantize nodes, which a graph runs on the codes.
 
-#include <span>
-
 #include "operators/operators.hpp"
 
 namespace convops::onnx {
@@ -44,11 +42,11 @@ void dequantize_linear(Translation& t) {
            {{"axis", read_axis(t)}});
 }
 
-std::span<const float> scales_of(Translation& t, size_t codes) {
+Reals scales_of(Translation& t, size_t codes) {
     const Tensor& scale = t.input(codes + kScale);
     require(scale.is_constant && scale.dtype == CONVOPS_F32,
             "one of its scales is no f32 constant");
-    return {static_cast<const float*>(scale.data), static_cast<size_t>(scale.size())};
+    return scale.f32_elements();
 }
 
 // The bias of a layer whose first two operands are x and the weights, or null. Its unit is the
@@ -57,11 +55,11 @@ Attribute dequantized_bias(Translation& t, size_t index) {
     if (!t.has_input(index)) return {};
     require(t.input(index).is_constant && t.input(index).rank() == 1,
             "its bias is no constant list");
-    const std::span<const float> x_scale = scales_of(t, 0);
+    const Reals x_scale = scales_of(t, 0);
     require(x_scale.size() == 1, "its input has several scales");
     Reals units;
-    for (const float weight_scale : scales_of(t, kOperandInputs)) {
-        units.push_back(x_scale[0] * weight_scale);
+    for (const double weight_scale : scales_of(t, kOperandInputs)) {
+        units.push_back(static_cast<float>(x_scale[0] * weight_scale));
     }
     return t.emit("dequantize", {t.operand(index), units}, {{"axis", int64_t{0}}});
 }
@@ -72,11 +70,12 @@ void linear_conv(Translation& t) {
     require(t.input(kOperandInputs).is_constant, "its weights are not constant");
     const std::vector<Attribute> inputs = {dequantized(t, 0), dequantized(t, kOperandInputs),
                                            dequantized_bias(t, kBias)};
-    quantize_result(t, t.emit("conv", inputs, conv_keys(t)), kResultScale);
+    quantize_result(t, t.emit("conv", inputs, conv_keys(t, t.input(kOperandInputs))), kResultScale);
 }
 
 void conv_integer(Translation& t) {
-    t.emit("conv_integer", {t.operand(0), t.operand(1), t.operand(2), t.operand(3)}, conv_keys(t));
+    t.emit("conv_integer", {t.operand(0), t.operand(1), t.operand(2), t.operand(3)},
+           conv_keys(t, t.input(1)));
 }
 
 void linear_matmul(Translation& t) {
