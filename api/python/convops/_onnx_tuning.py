@@ -3,33 +3,16 @@
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import onnxruntime
-from numpy.typing import ArrayLike, NDArray
 
-from convops import _onnx_inputs
 from convops._errors import InvalidError, UnsupportedError
 from convops._library import LIBRARY_FOLDER
+from convops._onnx_inputs import Feed
 from convops._plan import Math
-from convops.onnx import _load
 from convops.onnxruntime import ComputeDType, add_to
-
-Feed = Mapping[str, NDArray[Any]]
-
-
-def example_feed(
-    model: str,
-    batch: int | None,
-    shapes: Mapping[str, Sequence[int]],
-    values: Mapping[str, ArrayLike],
-) -> Feed:
-    graph = _load(model).graph
-    _onnx_inputs.fix_shapes(graph, batch, shapes)
-    _onnx_inputs.check_names(graph, values)
-    return _onnx_inputs.example(graph, values)
 
 
 def _write_graphs(model: str, feed: Feed, folder: str) -> list[Path]:

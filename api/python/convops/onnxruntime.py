@@ -1,24 +1,25 @@
 """convops as an execution provider of ONNX Runtime.
 
-options = onnxruntime.SessionOptions()
-convops.onnxruntime.add_to(options)
-session = onnxruntime.InferenceSession("model.onnx", options)
+convops.onnxruntime.enable()
+session = onnxruntime.InferenceSession("model.onnx")
 """
 
 import os
 import threading
+import warnings
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
+from convops import _onnx_providers
 from convops._errors import InvalidError, UnsupportedError
 from convops._library import LIBRARY_FOLDER
+from convops._onnx_providers import PROVIDER
 from convops._plan import Math
 
 if TYPE_CHECKING:
     import onnxruntime
 
-__all__ = ["PROVIDER", "add_to", "library_path"]
+__all__ = ["PROVIDER", "add_to", "enable", "library_path", "register"]
 
-PROVIDER = "ConvopsExecutionProvider"
 ComputeDType = Literal["f32", "bf16"]
 
 _registering = threading.Lock()
@@ -35,17 +36,41 @@ def library_path() -> str:
 
 
 def _devices() -> list[Any]:
-    """The provider's devices. The first call registers the plugin."""
+    import onnxruntime
+
+    return [device for device in onnxruntime.get_ep_devices() if device.ep_name == PROVIDER]
+
+
+def register() -> None:
+    """Loads the plugin into ONNX Runtime, so that a session's `providers` can name `PROVIDER`."""
     import onnxruntime
 
     if not hasattr(onnxruntime, "register_execution_provider_library"):
         raise UnsupportedError(
-            f"convops needs ONNX Runtime 1.24 or later, but this is {onnxruntime.__version__}"
+            f"convops needs ONNX Runtime 1.24.4 or later, but this is {onnxruntime.__version__}"
         )
     with _registering:
-        if all(device.ep_name != PROVIDER for device in onnxruntime.get_ep_devices()):
+        if not _devices():
             onnxruntime.register_execution_provider_library(PROVIDER, library_path())
-    return [device for device in onnxruntime.get_ep_devices() if device.ep_name == PROVIDER]
+
+
+def _checked_settings(math: Math, dtype: ComputeDType) -> dict[str, str]:
+    # The plugin checks these too, but a session answers its error by running without it.
+    for name, value, kind in (("math", math, Math), ("dtype", dtype, ComputeDType)):
+        if value not in get_args(kind):
+            raise InvalidError(f"{name} must be one of {', '.join(get_args(kind))}, not {value!r}")
+    return {"math": math, "dtype": dtype}
+
+
+def enable(math: Math = "strict", dtype: ComputeDType = "f32") -> None:
+    """Puts every later InferenceSession of this process on convops, whatever its `providers`.
+
+    convops comes just before the CPU provider, so a GPU's keeps its place in front. `math` and
+    `dtype` are as for `add_to`, and a later call replaces them.
+    """
+    settings = _checked_settings(math, dtype)
+    register()
+    _onnx_providers.add_to_every_session(settings)
 
 
 def add_to(
@@ -54,18 +79,23 @@ def add_to(
     dtype: ComputeDType = "f32",
     *,
     graph_folder: str | os.PathLike[str] | None = None,
+    summary_file: str | os.PathLike[str] | None = None,
 ) -> None:
     """Lets the sessions that are made with `options` run their convolutional parts on convops.
 
     `math` says what exactness may be traded for speed. `dtype` is the type that those parts compute
     in; their inputs and outputs keep the model's. Into `graph_folder` a session writes each part as
-    a graph file for convops-profiler.
+    a graph file for convops-profiler, and into `summary_file` what it left to ONNX Runtime.
     """
-    # The plugin checks these too, but a session answers its error by running without it.
-    for name, value, kind in (("math", math, Math), ("dtype", dtype, ComputeDType)):
-        if value not in get_args(kind):
-            raise InvalidError(f"{name} must be one of {', '.join(get_args(kind))}, not {value!r}")
-    settings = {"math": math, "dtype": dtype, "threads": str(max(options.intra_op_num_threads, 0))}
-    if graph_folder is not None:
-        settings["graph_folder"] = os.fspath(graph_folder)
+    settings = _checked_settings(math, dtype)
+    register()
+    if options.optimized_model_filepath:
+        warnings.warn(
+            "convops is left out of a session that saves its optimized model", stacklevel=2
+        )
+        return
+    settings["threads"] = str(_onnx_providers.stated_threads(options))
+    for name, path in (("graph_folder", graph_folder), ("summary_file", summary_file)):
+        if path is not None:
+            settings[name] = os.fspath(path)
     options.add_provider_for_devices(_devices(), settings)
