@@ -12,7 +12,7 @@ from onnx import numpy_helper
 
 import convops.onnxruntime
 
-WARNINGS = 2
+WARNINGS, SILENT = 2, 4  # levels of the log
 
 
 def normal(*shape, seed=0):
@@ -47,22 +47,27 @@ def open_session(model, options):
     return onnxruntime.InferenceSession(source, options, enable_fallback=False)
 
 
-def stock(model, *, exact_sums=False):
-    """Without VNNI, its sums of bytes saturate unless they are asked to be exact."""
+def session_options(*, optimize=True, threads=0, log=WARNINGS):
     options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.log_severity_level = log
+    if not optimize:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    return options
+
+
+def stock(model, *, exact_sums=False, **keywords):
+    """Without VNNI, its sums of bytes saturate unless they are asked to be exact."""
+    options = session_options(**keywords)
     options.add_session_config_entry("session.x64quantprecision", str(int(exact_sums)))
     return open_session(model, options)
 
 
 def plugin(model, *, alone=False, optimize=True, threads=0, log=WARNINGS, **settings):
     """With `alone`, the session fails unless the plugin takes every node."""
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads
-    options.log_severity_level = log
+    options = session_options(optimize=optimize, threads=threads, log=log)
     if alone:
         options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
-    if not optimize:
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     convops.onnxruntime.add_to(options, **settings)
     return open_session(model, options)
 

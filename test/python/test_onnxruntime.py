@@ -1,9 +1,11 @@
 """The plugin in use: shapes, threads, memory, options, graph files, and C programs."""
 
 import json
+import os
 import re
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -12,7 +14,18 @@ import onnx
 import onnxruntime
 import pytest
 import safetensors.numpy
-from onnx_sessions import assert_close, network, normal, open_session, parse, plugin, stock, weights
+from onnx_sessions import (
+    SILENT,
+    assert_close,
+    network,
+    normal,
+    open_session,
+    parse,
+    plugin,
+    session_options,
+    stock,
+    weights,
+)
 
 import convops
 import convops.onnxruntime
@@ -27,13 +40,14 @@ def model_file(tmp_path):
     return tmp_path / "model.onnx"
 
 
-def in_new_process(code, *arguments):
+def in_new_process(code, *arguments, first=""):
     """What `code` prints. It has a session of the plugin's making, and a measure of memory."""
-    preamble = """import os, sys, numpy, onnxruntime, convops.onnxruntime
+    preamble = f"""import concurrent.futures, os, sys, time, numpy, onnxruntime, convops.onnxruntime
+{first}
 def resident_bytes():
     return int(open("/proc/self/statm").read().split()[1]) * os.sysconf("SC_PAGE_SIZE")
 def run(session, *shape):
-    session.run(None, {"x": numpy.ones(shape, "float32")})
+    session.run(None, dict(x=numpy.ones(shape, "float32")))
 options = onnxruntime.SessionOptions()
 options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
 convops.onnxruntime.add_to(options)
@@ -79,15 +93,103 @@ print(len(os.listdir("/proc/self/task")) - before)"""
     assert in_new_process(code, model_file) == "0\n"
 
 
-def test_a_pool_that_is_sized_after_add_to_is_counted(capfd, monkeypatch):
+@pytest.fixture
+def planned_threads(capfd, monkeypatch):
+    """Gives the thread counts that a new process has planned for, in order."""
+    if len(os.sched_getaffinity(0)) < 2:
+        pytest.skip("there is one processor")
     monkeypatch.setenv("CONVOPS_LOG", "1")
-    options = onnxruntime.SessionOptions()
-    convops.onnxruntime.add_to(options, math="fast")
-    options.intra_op_num_threads = 1
-    open_session(network(), options).run(None, {"x": normal(1, 3, 32, 32)})
-    log = capfd.readouterr().err
-    assert set(re.findall(r"--threads (\d+)", log)) == {"1"}
-    assert "--math fast" in log
+    return lambda: re.findall(r"--threads (\d+)", capfd.readouterr().err)
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_a_pool_that_is_sized_after_add_to_is_counted_whatever_openmp_is_told(
+    threads, model_file, planned_threads, monkeypatch
+):
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    code = f"""
+options.intra_op_num_threads = {threads}
+session = onnxruntime.InferenceSession(sys.argv[1], options)
+for _ in range(8):  # on a loaded machine a thread can miss a count
+    run(session, 1, 3, 8, 8)
+    time.sleep(0.11)"""
+    in_new_process(code, model_file)
+    assert planned_threads()[-1] == str(threads)
+
+
+def test_a_pool_that_is_busy_at_the_first_run_is_not_taken_for_none(
+    model_file, tmp_path, planned_threads
+):
+    squares = " ".join(f"t{i + 1} = MatMul(t{i}, t{i})" for i in range(1000))
+    endless = parse(f"(float[2000,2000] t0) => (float[2000,2000] t1000) {{ {squares} }}")
+    onnx.save(endless, tmp_path / "endless.onnx")
+    code = """
+plain, stop = onnxruntime.SessionOptions(), onnxruntime.RunOptions()
+plain.use_per_session_threads = options.use_per_session_threads = False
+stop.log_severity_level = 4
+other = onnxruntime.InferenceSession(sys.argv[2], plain)
+session = onnxruntime.InferenceSession(sys.argv[1], options)
+with concurrent.futures.ThreadPoolExecutor() as pool:
+    pool.submit(other.run, None, {"t0": numpy.zeros((2000, 2000), "float32")}, stop)
+    time.sleep(0.2)
+    run(session, 1, 3, 8, 8)
+    stop.terminate = True
+for _ in range(8):
+    time.sleep(0.11)
+    run(session, 1, 3, 8, 8)"""
+    shared_pool = "onnxruntime.set_global_thread_pool_sizes(2, 1)"
+    in_new_process(code, model_file, tmp_path / "endless.onnx", first=shared_pool)
+    assert planned_threads()[-1] == "2"
+
+
+@pytest.mark.parametrize("mode", ["ORT_SEQUENTIAL", "ORT_PARALLEL"])
+def test_a_run_can_be_terminated_inside_a_group(mode):
+    layers = " ".join(f"t{i + 1} = Conv<pads=[1,1,1,1]>(t{i}, w)" for i in range(500))
+    model = parse(
+        f"(float[1,32,h,v] t0) => (float[1,32,h,v] t500) {{ {layers} }}", w=weights(32, 32, 3, 3)
+    )
+    options = session_options(log=SILENT)
+    options.execution_mode = getattr(onnxruntime.ExecutionMode, mode)
+    convops.onnxruntime.add_to(options)
+    session, stop = open_session(model, options), onnxruntime.RunOptions()
+    threading.Timer(0.3, setattr, (stop, "terminate", True)).start()
+    with pytest.raises(Exception, match="Exiting due to terminate flag"):
+        session.run(None, {"t0": np.zeros((1, 32, 640, 640), np.float32)}, stop)  # 4 TFLOP
+    stop.terminate = False
+    assert not session.run(None, {"t0": np.zeros((1, 32, 2, 2), np.float32)}, stop)[0].any()
+
+
+def test_a_state_can_be_updated_in_place():
+    model = parse(
+        """(float[1,4,n] x, float[1,4,2] past) => (float[1,4,n] y, float[1,4,2] next)
+        { all = Concat<axis=2>(past, x) next = Slice(all, start, end, axis) y = Conv(all, w) }""",
+        w=weights(4, 4, 3),
+        start=[-2],
+        end=[2**31],
+        axis=[2],
+    )
+    ours, theirs = plugin(model, alone=True), stock(model)
+    past = normal(1, 4, 2)
+    state = onnxruntime.OrtValue.ortvalue_from_numpy(past.copy())
+    for length in (3, 1, 1):
+        x = normal(1, 4, length)
+        y, past = theirs.run(None, {"x": x, "past": past})
+        binding = ours.io_binding()
+        binding.bind_cpu_input("x", x)
+        binding.bind_ortvalue_input("past", state)
+        binding.bind_output("y")
+        binding.bind_ortvalue_output("next", state)
+        ours.run_with_iobinding(binding)
+        assert_close([binding.get_outputs()[0].numpy(), state.numpy()], [y, past])
+
+
+def test_a_session_can_still_save_its_optimized_model(tmp_path):
+    options = session_options(log=SILENT)
+    options.optimized_model_filepath = str(tmp_path / "optimized.onnx")
+    with pytest.warns(UserWarning, match="saves its optimized model"):
+        convops.onnxruntime.add_to(options)
+    open_session(network(), options)
+    assert onnx.load(tmp_path / "optimized.onnx").graph.node
 
 
 def test_memory_stays_flat_over_a_thousand_shapes(model_file):

@@ -1,5 +1,7 @@
 """Which nodes the plugin claims, and that the results stay those of stock ONNX Runtime."""
 
+import re
+
 import numpy as np
 import onnx
 import pytest
@@ -44,6 +46,39 @@ def test_the_log_says_what_was_left_and_why(capfd):
     assert "convops left Selu 'b': convops has no such operator" in log
     assert "convops left Add 'c': its group would have no convolution" in log
     assert "convops claimed a group of 1 nodes, from 'a' to 'a'" in log
+
+
+def test_the_log_ends_with_a_summary_by_operator(capfd):
+    model = parse(
+        f"""(float[1,4,6,6] x, int32[2] n) => (float[1,4,6,6] y, int32[2] m)
+        {{ a = {CONV}(x, w) b = Sin(a) y = Sin(b) m = Add(n, n) }}""",
+        w=W["w"],
+    )
+    plugin(model, log=1)
+    assert re.findall(r"\] convops (.*)", capfd.readouterr().err)[-3:] == [
+        "summary: claimed 1 nodes in 1 groups, and left 3 to ONNX Runtime",
+        "summary: left 2 Sin: convops has no such operator",
+        "summary: left 1 Add: it works on integers",
+    ]
+
+
+def test_of_very_many_groups_the_largest_are_claimed(tmp_path):
+    small = " ".join(f"c{i} = Conv(t{i}, point) t{i + 1} = Sin(c{i})" for i in range(300))
+    model = parse(
+        f"(float[1,4,6,6] t0) => (float[1,4,6,6] y) {{ {small} a = {CONV}(t300, w) y = Tanh(a) }}",
+        point=weights(4, 4, 1, 1) / 4,
+        w=W["w"],
+    )
+    groups = checked_groups(model, {"t0": X["x"]}, tolerance=1e-4)
+    assert len(groups) == 256
+    assert ["conv", "tanh"] in groups
+
+
+def test_a_product_with_quantized_weights_alone_is_left():
+    body = f"{{ a = {CONV}(x, w) m = DequantizeLinear(codes, scale) y = MatMul(a, m) }}"
+    codes = (normal(6, 6) * 30).astype(np.int8)
+    model = parse(SIGNATURE + body, w=W["w"], codes=codes, scale=np.float32(0.01))
+    assert checked_groups(model, X, optimize=False, tolerance=1e-2) == [["conv"]]
 
 
 def test_a_model_without_convolutions_is_untouched():
@@ -150,3 +185,13 @@ def test_external_weights_are_read(tmp_path):
     model = parse(f"{SIGNATURE} {{ y = {CONV}(x, w) }}", w=W["w"])
     onnx.save(model, tmp_path / "model.onnx", save_as_external_data=True, size_threshold=0)
     assert checked_groups(tmp_path / "model.onnx", X) == [["conv"]]
+
+
+def test_external_weights_need_not_be_aligned(tmp_path):
+    body = f"{{ a = {CONV}(x, w) b = DequantizeLinear(odd, scale) c = Add(a, b) y = Clip(c, low) }}"
+    constants = {"odd": np.int8([3]), "w": W["w"], "scale": np.float32(0.5), "low": np.float32(1)}
+    model = parse(SIGNATURE + body, **constants)
+    onnx.save(model, tmp_path / "model.onnx", save_as_external_data=True, size_threshold=0)
+    assert model.graph.initializer[1].external_data[1].value == "1"  # its offset
+    ours = plugin(tmp_path / "model.onnx", alone=True, optimize=False).run(None, X)
+    assert_close(ours, stock(parse(SIGNATURE + body, **constants)).run(None, X))
