@@ -30,7 +30,7 @@ def with_plugin(providers: Any, provider_options: Any, settings: Mapping[str, st
             (entry, {}) if isinstance(entry, str) else entry
             for entry in providers or [_CPU_PROVIDER]
         ]
-    own = next((options for name, options in pairs if name == PROVIDER), {})
+    own = dict(pairs).get(PROVIDER, {})
     others = [(name, options) for name, options in pairs if name != PROVIDER]
     place = next((i for i, (name, _) in enumerate(others) if name == _CPU_PROVIDER), len(others))
     return [*others[:place], (PROVIDER, {**settings, **own}), *others[place:]]
