@@ -22,10 +22,11 @@ SENTENCE = "The quick brown fox jumps over the lazy dog, and then it naps beside
 Job = Callable[[], Any]
 
 
-def _export_detector(file: Path) -> None:
-    """YOLO11n with seeded weights. Its norms see an image, so that activations stay ordinary."""
+def _export_detector(file: Path, image: Any) -> None:
+    """YOLO11n with seeded weights. Its norms see the photograph, so that activations stay ordinary."""
     import torch
     from ultralytics import YOLO
+    from ultralytics.data.augment import LetterBox
 
     torch.manual_seed(0)
     detector = YOLO("yolo11n.yaml")
@@ -34,7 +35,8 @@ def _export_detector(file: Path) -> None:
             module.momentum = 1.0
             torch.nn.init.uniform_(module.weight, 0.4, 0.8)
     with torch.no_grad():
-        detector.model.train()(torch.rand(2, 3, 640, 640))
+        pixels = torch.from_numpy(LetterBox(640)(image=image)).permute(2, 0, 1).flip(0) / 255
+        detector.model.train()(torch.stack([pixels, pixels.flip(-1)]))
     detector.model.eval().pt_path = str(file.with_suffix(".pt"))
     shutil.move(detector.export(format="onnx", imgsz=640, device="cpu"), file)
 
@@ -42,14 +44,13 @@ def _export_detector(file: Path) -> None:
 def ultralytics(folder: Path) -> Job:
     """predict() on a photograph. The result is the scores of the best boxes."""
     from ultralytics import ASSETS, YOLO
+    from ultralytics.utils.patches import imread
 
+    image = imread(str(ASSETS / "bus.jpg"))
     file = folder / "yolo11n.onnx"
     if not file.exists():
-        _export_detector(file)
+        _export_detector(file, image)
     detector = YOLO(file, task="detect")
-    import cv2
-
-    image = cv2.imread(str(ASSETS / "bus.jpg"))
     lowest_score = detector.predict(image, conf=0, verbose=False)[0].boxes.conf[20].item() * 0.999
     return lambda: detector.predict(image, conf=lowest_score, verbose=False)[0].boxes.conf[:10]
 
