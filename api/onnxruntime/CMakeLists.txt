@@ -9,7 +9,7 @@ if(NOT CONVOPS_ONNXRUNTIME_INCLUDE_DIR)
 endif()
 
 add_library(convops_onnxruntime MODULE
-  active_runs.cpp buffers.cpp factory.cpp graph_file.cpp group.cpp model.cpp partition.cpp plan_cache.cpp provider.cpp ranks.cpp
+  active_runs.cpp buffers.cpp factory.cpp gains.cpp graph_file.cpp group.cpp model.cpp partition.cpp plan_cache.cpp provider.cpp ranks.cpp
   session.cpp settings.cpp subgraph.cpp summary.cpp thread_pool.cpp translation.cpp
   operators/arithmetic.cpp operators/layers.cpp operators/patterns.cpp operators/quantized.cpp
   operators/resize.cpp operators/shapes.cpp operators/windows.cpp)

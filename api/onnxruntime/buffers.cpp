@@ -1,5 +1,7 @@
 #include "buffers.hpp"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 
 #include "model.hpp"
@@ -13,6 +15,18 @@ bool is_aligned(const void* data, int32_t dtype) {
     return address_of(data) % element_bytes(dtype) == 0;
 }
 
+// With its arena turned off, ONNX Runtime maps each large output afresh, and faulting that in 4 KiB
+// at a time can take longer than computing it. All of it is written, so no more memory is used.
+void prefer_huge_pages(void* data, size_t bytes) {
+    constexpr size_t kHugePageBytes = 2 << 20;
+    constexpr size_t kLeastBytes =
+        2 * kHugePageBytes;  // which hold a whole one, wherever they start
+    if (bytes < kLeastBytes) return;
+    const size_t skipped = -address_of(data) % kHugePageBytes;
+    const size_t whole = (bytes - skipped) / kHugePageBytes * kHugePageBytes;
+    madvise(static_cast<std::byte*>(data) + skipped, whole, MADV_HUGEPAGE);
+}
+
 }  // namespace
 
 void Buffers::add_input(const void* data, size_t bytes, int32_t dtype) {
@@ -23,6 +37,7 @@ void Buffers::add_input(const void* data, size_t bytes, int32_t dtype) {
 }
 
 void Buffers::add_output(void* data, size_t bytes, int32_t dtype) {
+    prefer_huge_pages(data, bytes);
     if (is_aligned(data, dtype) && !overlaps_earlier(data, bytes)) return add(data, bytes);
     copies_.push_back({std::vector<std::byte>(bytes), data});
     add(copies_.back().bytes.data(), bytes);

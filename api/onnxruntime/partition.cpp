@@ -4,16 +4,13 @@
 #include <numeric>
 #include <set>
 
+#include "gains.hpp"
 #include "subgraph.hpp"
 
 namespace convops::onnx {
 namespace {
 
 using Nodes = std::vector<const Node*>;
-
-// ONNX Runtime walks the whole graph for each group that it fuses, so loading would take a time
-// that grows with the square of their number.
-constexpr size_t kMaxGroups = 256;
 
 // The results of `nodes` that are read elsewhere.
 std::vector<std::string> outputs_of(const Nodes& nodes) {
@@ -38,11 +35,6 @@ std::optional<std::string> refusal(const Model& model, const Nodes& nodes) {
     } catch (const Refusal& reason) {
         return reason.what();
     }
-}
-
-bool is_convolution(const Node* node) {
-    return node->op == "Conv" || node->op == "ConvTranspose" || node->op == "QLinearConv" ||
-           node->op == "ConvInteger" || node->op.ends_with("CausalConvWithState");
 }
 
 // ONNX Runtime makes a MatMulNBits of such a product. That reads a quarter of the bytes, which is
@@ -174,41 +166,10 @@ std::vector<Nodes> convex_groups(const Model& model, const std::vector<bool>& is
     return groups;
 }
 
-// Roughly the multiplications of a group's convolutions, where an open size counts as 1.
-double work_of(const Nodes& group) {
-    const auto elements = [](const Tensor& tensor, int64_t first_axis) {
-        double count = 1;
-        for (int64_t axis = first_axis; tensor.shape && axis < tensor.rank(); ++axis) {
-            count *= static_cast<double>(std::max<int64_t>((*tensor.shape)[axis], 1));
-        }
-        return count;
-    };
-    double work = 0;
-    for (const Node* node : group) {
-        if (!is_convolution(node)) continue;
-        const Tensor& weights = *node->inputs[node->op == "QLinearConv" ? 3 : 1];
-        work += elements(*node->outputs[0], 0) * elements(weights, 1);
-    }
-    return work;
-}
-
-// Leaves the groups with the least work, so that at most kMaxGroups stay.
-void limit_groups(Partition& parts) {
-    if (parts.groups.size() <= kMaxGroups) return;
-    std::ranges::stable_sort(parts.groups, std::greater{}, work_of);
-    for (size_t i = kMaxGroups; i < parts.groups.size(); ++i) {
-        for (const Node* node : parts.groups[i]) {
-            parts.left.push_back({node, "the model has too many groups, and its own is small"});
-        }
-    }
-    parts.groups.resize(kMaxGroups);
-}
-
 std::optional<std::string> group_refusal(const Model& model, const Nodes& group,
-                                         const Settings& settings) {
+                                         const Settings& settings, bool model_convolves) {
     if (settings.saves_context) return "the session saves an EPContext model";
-    // Without a convolution there is little to win, and ONNX Runtime's own fusions to lose.
-    if (!settings.claim_all && std::ranges::none_of(group, is_convolution)) {
+    if (!settings.claim_all && !gains(group, model_convolves)) {
         return "its group would have no convolution";
     }
     return refusal(model, group);
@@ -226,8 +187,10 @@ Partition partition(const Model& model, const Settings& settings) {
         if (reason && !node.is_assigned) result.left.push_back({&node, *reason});
     }
 
+    const bool model_convolves = has_convolution(model);
     for (Nodes& group : convex_groups(model, is_runnable)) {
-        if (const std::optional<std::string> reason = group_refusal(model, group, settings)) {
+        if (const std::optional<std::string> reason =
+                group_refusal(model, group, settings, model_convolves)) {
             for (const Node* node : group) result.left.push_back({node, *reason});
         } else {
             result.groups.push_back(std::move(group));

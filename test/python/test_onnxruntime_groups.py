@@ -81,6 +81,16 @@ def test_a_product_with_quantized_weights_alone_is_left():
     assert checked_groups(model, X, optimize=False, tolerance=1e-2) == [["conv"]]
 
 
+@pytest.mark.parametrize(
+    ("classes", "groups"), [(8, [["conv"]]), (512, [["conv"], ["matmul", "add"]])]
+)
+def test_a_wide_head_is_claimed_without_a_convolution_of_its_own(classes, groups):
+    body = f"{{ a = {CONV}(x, w) b = Selu(a) c = MatMul(b, m) y = Add(c, bias) }}"
+    signature = f"(float[n,4,6,6] x) => (float[n,4,6,{classes}] y)"
+    model = parse(signature + body, w=W["w"], m=weights(6, classes), bias=normal(classes))
+    assert checked_groups(model, X) == groups
+
+
 def test_a_model_without_convolutions_is_untouched():
     model = parse(f"{SIGNATURE} {{ a = MatMul(x, m) y = Gelu(a) }}", m=weights(6, 6))
     assert checked_groups(model, X, tolerance=0) == []
