@@ -27,6 +27,48 @@ bool is_wide_product_with_bias(const Node& node) {
            readers[0]->op == "Add";
 }
 
+// ONNX Runtime makes a MatMulNBits of such a product. That reads a quarter of the bytes, which is
+// what counts when there are few rows.
+bool has_quantized_weights_alone(const Node& node) {
+    if (node.op != "MatMul" && node.op != "Gemm") return false;
+    const auto is_dequantized = [](const Tensor* factor) {
+        return factor && factor->producer && factor->producer->dequantizes();
+    };
+    return is_dequantized(node.inputs.at(1)) && !is_dequantized(node.inputs.at(0));
+}
+
+// Without VNNI, ONNX Runtime multiplies pairs of bytes with an instruction that saturates. That is
+// faster than exact sums, and gives other results.
+bool multiplies_by_saturating_pairs() {
+#ifdef __x86_64__
+    return __builtin_cpu_supports("avx2") && !__builtin_cpu_supports("avx512vnni") &&
+           !__builtin_cpu_supports("avxvnni");
+#else
+    return false;
+#endif
+}
+
+bool is_dequantized_from(const Tensor* tensor, int32_t dtype) {
+    return tensor->producer && tensor->producer->dequantizes() &&
+           tensor->producer->inputs[0]->dtype == dtype;
+}
+
+// At once, or after an activation that the quantization absorbs.
+bool is_quantized_next(const Tensor* tensor) {
+    if (tensor->readers.size() != 1) return false;
+    const Node& reader = *tensor->readers[0];
+    const bool clamps = reader.op == "Relu" || reader.op == "Clip";
+    return reader.quantizes() || (clamps && is_quantized_next(reader.outputs[0]));
+}
+
+bool convolves_u8_by_s8(const Node& node) {
+    if (node.op == "QLinearConv") {
+        return node.inputs.at(0)->dtype == CONVOPS_U8 && node.inputs.at(3)->dtype == CONVOPS_S8;
+    }
+    return node.op == "Conv" && is_dequantized_from(node.inputs.at(0), CONVOPS_U8) &&
+           is_dequantized_from(node.inputs.at(1), CONVOPS_S8) && is_quantized_next(node.outputs[0]);
+}
+
 // From `first_axis` on, where an open size counts as 1.
 double least_elements(const Tensor& tensor, int64_t first_axis) {
     double count = 1;
@@ -48,6 +90,15 @@ double work_of(const std::vector<const Node*>& group) {
 }
 
 }  // namespace
+
+const char* host_advantage(const Node& node, const Settings& settings) {
+    if (settings.claim_all) return nullptr;
+    if (has_quantized_weights_alone(node)) return "ONNX Runtime keeps its weights quantized";
+    if (!settings.exact_sums && convolves_u8_by_s8(node) && multiplies_by_saturating_pairs()) {
+        return "without VNNI, ONNX Runtime's saturating sums are faster";
+    }
+    return nullptr;
+}
 
 bool has_convolution(const Model& model) {
     return std::ranges::any_of(model.nodes, is_convolution);

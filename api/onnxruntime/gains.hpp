@@ -1,9 +1,12 @@
-// Which of the groups that convops can run are worth claiming.
+// Which of the nodes and groups that convops can run are worth claiming.
 #pragma once
 
 #include "partition.hpp"
 
 namespace convops::onnx {
+
+// Why ONNX Runtime would run this node faster, or null.
+const char* host_advantage(const Node& node, const Settings& settings);
 
 bool has_convolution(const Model& model);
 

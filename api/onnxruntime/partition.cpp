@@ -37,16 +37,6 @@ std::optional<std::string> refusal(const Model& model, const Nodes& nodes) {
     }
 }
 
-// ONNX Runtime makes a MatMulNBits of such a product. That reads a quarter of the bytes, which is
-// what counts when there are few rows.
-bool has_quantized_weights_alone(const Node& node) {
-    if (node.op != "MatMul" && node.op != "Gemm") return false;
-    const auto is_dequantized = [](const Tensor* factor) {
-        return factor && factor->producer && factor->producer->dequantizes();
-    };
-    return is_dequantized(node.inputs.at(1)) && !is_dequantized(node.inputs.at(0));
-}
-
 // The node, after those that quantize or dequantize its constants. Quantizers write two at most.
 Nodes with_its_constants(const Node& node) {
     std::set<const Node*> nodes = {&node};  // in the model's order, as they are in one array
@@ -76,7 +66,8 @@ const Node* leader_of(const Node& node) {
 // For each node, why it is left to ONNX Runtime, if it is.
 class Reasons {
 public:
-    explicit Reasons(const Model& model) : model_(model), reasons_(model.nodes.size()) {
+    Reasons(const Model& model, const Settings& settings)
+        : model_(model), settings_(settings), reasons_(model.nodes.size()) {
         for (const Node& node : model.nodes) reason(node) = own_reason(node);
         for (auto node = model.nodes.rbegin(); node != model.nodes.rend(); ++node) {
             const Node* leader = leader_of(*node);
@@ -93,7 +84,7 @@ private:
     std::optional<std::string> own_reason(const Node& node) {
         if (node.is_assigned) return "it has a provider already";
         if (outputs_of({&node}).empty()) return "nothing reads its result";
-        if (has_quantized_weights_alone(node)) return "ONNX Runtime keeps its weights quantized";
+        if (const char* advantage = host_advantage(node, settings_)) return advantage;
         for (const Node* producer : node.producers) {
             const bool may_fuse =
                 producer->dequantizes() ||
@@ -106,6 +97,7 @@ private:
     }
 
     const Model& model_;
+    const Settings& settings_;
     std::vector<std::optional<std::string>> reasons_;
 };
 
@@ -179,7 +171,7 @@ std::optional<std::string> group_refusal(const Model& model, const Nodes& group,
 
 Partition partition(const Model& model, const Settings& settings) {
     Partition result;
-    Reasons reasons(model);
+    Reasons reasons(model, settings);
     std::vector<bool> is_runnable;
     for (const Node& node : model.nodes) {
         const std::optional<std::string>& reason = reasons.reason(node);

@@ -65,6 +65,7 @@ Settings read_settings(const std::unordered_map<std::string, std::string>& sessi
     Settings settings;
     for (const auto& [key, value] : session_config) {
         if (key == "session.disable_cpu_ep_fallback") settings.claim_all = value == "1";
+        if (key == "session.x64quantprecision") settings.exact_sums = value == "1";
         if (key == "ep.context_enable") settings.saves_context = value == "1";
         if (key.starts_with(kOptionPrefix)) {
             set_option(settings, key.substr(kOptionPrefix.size()), value);

@@ -18,6 +18,7 @@ struct Settings {
     std::filesystem::path graph_folder;  // where to write graph files, unless it is empty
     std::filesystem::path summary_file;  // likewise, for what was claimed and left
     bool saves_context = false;          // as an EPContext model, which cannot hold a group
+    bool exact_sums = false;             // ONNX Runtime's own 8-bit sums must not saturate
     bool claim_all = false;              // the session has no CPU provider to fall back on
 };
 

@@ -47,8 +47,10 @@ def open_session(model, options):
     return onnxruntime.InferenceSession(source, options, enable_fallback=False)
 
 
-def session_options(*, optimize=True, threads=0, log=WARNINGS):
+def session_options(*, exact_sums=False, optimize=True, threads=0, log=WARNINGS):
+    """Without VNNI, ONNX Runtime's sums of bytes saturate unless they are asked to be exact."""
     options = onnxruntime.SessionOptions()
+    options.add_session_config_entry("session.x64quantprecision", str(int(exact_sums)))
     options.intra_op_num_threads = threads
     options.log_severity_level = log
     if not optimize:
@@ -56,16 +58,15 @@ def session_options(*, optimize=True, threads=0, log=WARNINGS):
     return options
 
 
-def stock(model, *, exact_sums=False, **keywords):
-    """Without VNNI, its sums of bytes saturate unless they are asked to be exact."""
-    options = session_options(**keywords)
-    options.add_session_config_entry("session.x64quantprecision", str(int(exact_sums)))
-    return open_session(model, options)
+def stock(model, **keywords):
+    return open_session(model, session_options(**keywords))
 
 
-def plugin(model, *, alone=False, optimize=True, threads=0, log=WARNINGS, **settings):
+def plugin(
+    model, *, alone=False, exact_sums=True, optimize=True, threads=0, log=WARNINGS, **settings
+):
     """With `alone`, the session fails unless the plugin takes every node."""
-    options = session_options(optimize=optimize, threads=threads, log=log)
+    options = session_options(exact_sums=exact_sums, optimize=optimize, threads=threads, log=log)
     if alone:
         options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
     convops.onnxruntime.add_to(options, **settings)

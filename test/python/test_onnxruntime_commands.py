@@ -147,7 +147,11 @@ def test_bench_compares_each_setting_and_lists_what_was_left():
 
 
 def test_bench_takes_inputs_of_any_type_from_a_file():
-    np.savez_compressed("inputs.npz", x=np.asfortranarray(normal(2, 3, 9, 5), np.float64))
+    text = """(float[n,3,h,w] x, float gain, float[n,3,k,w] past) => (float[n,4,l,w] y)
+        { a = Concat<axis=2>(past, x) b = Conv(a, w1) y = Mul(b, gain) }"""
+    onnx.save(parse(text, w1=weights(4, 3, 1, 1)), "model.onnx")
+    x = np.asfortranarray(normal(2, 3, 9, 5), np.float64)
+    np.savez_compressed("inputs.npz", x=x, gain=2, past=normal(2, 3, 0, 5))
     result = bench("model.onnx", "--inputs", "inputs.npz", "--math", "strict", "--dtype", "f32")
     assert "input x: float32 2x3x9x5" in result.stdout, result.stderr
     assert "Nothing was left" in result.stdout

@@ -114,6 +114,17 @@ def test_a_convolution_gives_the_bytes_of_onnx_runtime(dtype, per_channel):
     np.testing.assert_array_equal(ours, theirs, strict=True)
 
 
+@pytest.mark.parametrize("style", ["u8", "u8_operators"])
+def test_where_onnx_runtime_saturates_it_keeps_the_layers(style, tmp_path):
+    flags = Path("/proc/cpuinfo").read_text().split()
+    saturates = "avx2" in flags and not {"avx512_vnni", "avx_vnni"} & set(flags)
+    model = quantized(blocks(), tmp_path, X, **STYLES[style])
+    ours = plugin(model, exact_sums=False, graph_folder=tmp_path).run(None, X)
+    assert len(list(tmp_path.glob("group_*.json"))) == (0 if saturates else 1)
+    if saturates:
+        np.testing.assert_array_equal(ours, stock(model).run(None, X))
+
+
 def test_a_dynamically_quantized_model_has_its_integer_convolutions_claimed(tmp_path):
     onnx.save(network(), tmp_path / "float.onnx")
     quantize_dynamic(tmp_path / "float.onnx", tmp_path / "model.onnx", weight_type=QuantType.QUInt8)

@@ -42,6 +42,7 @@ def fix_shapes(
     inputs = {name: value.type.tensor_type for name, value in _inputs(graph).items()}
     for name, shape in shapes.items():
         inputs[name].ClearField("shape")
+        inputs[name].shape.SetInParent()  # a scalar has a shape too
         for size in shape:
             inputs[name].shape.dim.add().dim_value = size
 
