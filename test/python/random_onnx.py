@@ -231,8 +231,10 @@ class RandomModel:
         if self.pick(True, False):
             name = self.add("Concat", x, self.slice(x, axis=2), axis=2)
         else:
-            count = {"num_outputs": 2} if self.opset >= 18 else {}
-            name = self.add("Split", x, outputs=2, axis=self.pick(0, 2), **count)
+            parts = self.pick(2, 2, 3, 4)
+            count = {"num_outputs": parts} if self.opset >= 18 else {}
+            self.add("Split", x, outputs=parts, axis=self.pick(0, 2), **count)
+            name = self.pick(*self.nodes[-1].output)
         return Image(name, x.channels, name)
 
     def resize(self, x):
@@ -252,13 +254,17 @@ class RandomModel:
                     "round_prefer_floor", "round_prefer_ceil", "floor", "ceil"
                 ),
             }
-            name = self.add("Resize", x, np.float32([]), scales, mode=mode, **attributes)
+            sizes = np.int64([1, x.channels, *self.per_axis(*SIZES)])
+            target = self.pick([scales], [scales], [np.float32([]), sizes])
+            name = self.add("Resize", x, np.float32([]), *target, mode=mode, **attributes)
         return Image(name, x.channels, name)
 
     def head(self, x):
         """Ends in a tensor of any rank."""
         axes = list(range(2 + self.rank))
-        choice = self.pick("none", "none", "mean", "product", "reshape", "flatten", "stream")
+        choice = self.pick(
+            "none", "none", "mean", "product", "reshape", "flatten", "stream", "gemm"
+        )
         if choice == "mean":
             chosen = np.int64(self.random.sample(axes, self.pick(1, 2)))
             return self.add_with("ReduceMean", x, 18, {"axes": chosen}, keepdims=self.pick(0, 1))
@@ -267,6 +273,12 @@ class RandomModel:
             return self.add(
                 "Add", self.add("MatMul", rows, self.normal(x.channels, 5)), self.normal(5)
             )
+        if choice == "gemm":
+            pooled = self.add("GlobalAveragePool", x)
+            rows = self.add_with("Squeeze", pooled, 13, {"axes": np.int64(axes[2:])})
+            addend = self.normal(*self.pick((), (5,), (1, 1), (1, 5)))
+            factors = {"alpha": self.real(1, 1, 0, 2), "beta": self.real(1, 1, 0, 2)}
+            return self.add("Gemm", rows, self.normal(5, x.channels), addend, transB=1, **factors)
         if choice == "reshape":
             return self.add("Reshape", x, np.int64(self.pick([0, -1], [-1], [0, 0, -1, 1])))
         if choice == "flatten":
@@ -276,6 +288,18 @@ class RandomModel:
             self.add("com.microsoft.CausalConvWithState", x, taps, outputs=2)
             return self.nodes[-1].output[self.pick(0, 1)]
         return x.name
+
+    def operator_on_codes(self, x, source, result):
+        op = self.pick("Add", "Mul", "Concat", "Sigmoid", "LeakyRelu", "GlobalAveragePool", "Div")
+        name = f"com.microsoft.QLinear{op}"
+        if op == "Div":  # by zero, which gives both infinities and NaN to quantize
+            quotient = self.add(op, self.add("DequantizeLinear", x, *source), np.float32(0))
+            return self.add("QuantizeLinear", quotient, *result)
+        if op == "Concat":
+            return self.add(name, *result, x, *source, x, *result, axis=self.pick(0, 1, -1))
+        if op in ("Add", "Mul"):
+            return self.add(name, x, *source, self.pick(x, np.uint8([77])), *result, *result)
+        return self.add(name, x, *source, *result)
 
     def quantized_layers(self):
         """One operator that rounds, after a convolution that only copies."""
@@ -288,6 +312,8 @@ class RandomModel:
         choice = self.pick(
             "QLinearConv", "ConvInteger", "MaxPool", "QLinearAveragePool", "QDQ", "QDQ"
         )
+        if self.random.random() < 0.3:
+            return [self.operator_on_codes(x, source, result)]
         if choice == "MaxPool":
             return [self.add(choice, x, **self.pool_attributes(dilates=True))]
         if choice == "QLinearAveragePool":

@@ -41,8 +41,7 @@ def _devices() -> list[Any]:
     return [device for device in onnxruntime.get_ep_devices() if device.ep_name == PROVIDER]
 
 
-def register() -> None:
-    """Loads the plugin into ONNX Runtime, so that a session's `providers` can name `PROVIDER`."""
+def _load_plugin() -> None:
     import onnxruntime
 
     if not hasattr(onnxruntime, "register_execution_provider_library"):
@@ -52,6 +51,18 @@ def register() -> None:
     with _registering:
         if not _devices():
             onnxruntime.register_execution_provider_library(PROVIDER, library_path())
+
+
+def register() -> None:
+    """Loads the plugin into ONNX Runtime, so that a session's `providers` can name `PROVIDER`."""
+    import onnxruntime
+
+    _load_plugin()
+    if PROVIDER not in onnxruntime.get_available_providers():
+        raise UnsupportedError(
+            f"`providers` can name a plugin from ONNX Runtime 1.25 on, but this is "
+            f"{onnxruntime.__version__}: upgrade it, or use convops.onnxruntime.add_to"
+        )
 
 
 def _checked_settings(math: Math, dtype: ComputeDType) -> dict[str, str]:
@@ -88,7 +99,7 @@ def add_to(
     a graph file for convops-profiler, and into `summary_file` what it left to ONNX Runtime.
     """
     settings = _checked_settings(math, dtype)
-    register()
+    _load_plugin()
     if options.optimized_model_filepath:
         warnings.warn(
             "convops is left out of a session that saves its optimized model", stacklevel=2
