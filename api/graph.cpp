@@ -115,7 +115,7 @@ const convops_graph_plan::StepText& step_text(const convops_graph_plan& handle, 
         const GraphPlan::Step& step = handle.plan.steps()[index];
         convops_graph_plan::StepText text;
         for (const std::string& name : step.nodes) text.nodes.push_back(name.c_str());
-        if (step.problem) text.problem = to_json(*step.problem).dump();
+        if (step.plan) text.problem = to_json(*step.plan->problem()).dump();
         handle.step_texts.emplace(index, std::move(text));
     }
     return handle.step_texts.at(index);
@@ -170,7 +170,8 @@ convops_status convops_graph_plan_get_info(const convops_graph_plan* plan,
                                     .output_count = std::ssize(self.ports().views()) - inputs,
                                     .step_count = std::ssize(self.steps()),
                                     .workspace_bytes = self.workspace_bytes(),
-                                    .constant_bytes = self.constant_bytes()},
+                                    .constant_bytes = self.constant_bytes(),
+                                    .plan_bytes = self.own_bytes()},
             info, "info");
     });
 }

@@ -13,7 +13,8 @@ Group::Group(Session& session, const Subgraph& subgraph,
     : session_(session),
       text_(subgraph.text),
       graph_(subgraph.create(session.settings().compute_dtype)),
-      graph_file_(std::move(graph_file)) {
+      graph_file_(std::move(graph_file)),
+      plans_(session.plan_bytes()) {
     for (const GraphInput& input : text_.inputs) {
         const auto found = std::ranges::find(kernel_inputs, input.name);
         require(found != kernel_inputs.end(), "ONNX Runtime does not pass '" + input.name + "'");

@@ -23,11 +23,17 @@ std::optional<Memory> Session::take_idle_workspace() {
 }
 
 Memory Session::take_workspace(int64_t bytes) {
-    // One that is too small is freed before the larger one is made.
-    if (std::optional<Memory> idle = take_idle_workspace(); idle && idle->bytes() >= bytes) {
-        return std::move(*idle);
+    std::optional<Memory> idle = take_idle_workspace();
+    const int64_t held = idle ? idle->bytes() : 0;
+    if (idle && held >= bytes) return std::move(*idle);
+    // Each new one faults all its pages in again, so it at least doubles. The pages that no plan
+    // touches cost no memory.
+    idle.reset();
+    try {
+        return {context_, std::max(bytes, 2 * held)};
+    } catch (const Error&) {
+        return {context_, bytes};
     }
-    return {context_, bytes};
 }
 
 void Session::return_workspace(Memory workspace) {

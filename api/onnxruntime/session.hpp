@@ -1,6 +1,7 @@
 // What the groups of one session share: a context, the session's threads, and workspaces.
 #pragma once
 
+#include <atomic>
 #include <convops/convops.hpp>
 #include <mutex>
 #include <optional>
@@ -24,6 +25,9 @@ public:
 
     ActiveRuns& active_runs() { return active_runs_; }
 
+    // What the plans of all the groups hold.
+    std::atomic<int64_t>& plan_bytes() { return plan_bytes_; }
+
     // Groups take turns in one workspace, which so stays in cache. Each concurrent run adds one.
     Memory take_workspace(int64_t bytes);
     void return_workspace(Memory workspace);
@@ -35,6 +39,7 @@ private:
     Context context_;
     PoolSize pool_size_;
     ActiveRuns active_runs_;
+    std::atomic<int64_t> plan_bytes_ = 0;
     std::mutex mutex_;
     std::vector<Memory> idle_workspaces_;
 };

@@ -39,6 +39,12 @@ void Walk::check(const Case& test_case, Instances wanted) {
                                   << test_case.setup.seed);
 
     std::vector<Candidate> candidates = find_candidates(context_, problem, options);
+    const auto proven = std::ranges::find(candidates, false, [](const Candidate& candidate) {
+        return candidate.requirements.unproven;
+    });
+    if (proven != candidates.end()) {
+        REQUIRE(find_cheapest(context_, problem, options).value().instance == proven->instance);
+    }
     if (wanted == Instances::kOfNewFamilies) candidates = of_new_families(std::move(candidates));
     if (candidates.empty()) return;
 
@@ -63,6 +69,11 @@ void Walk::check(const Case& test_case, Instances wanted) {
         }
         REQUIRE(candidate.requirements.seconds > 0);
         REQUIRE(std::isfinite(candidate.requirements.seconds));
+        const std::unique_ptr<Problem> sample = packing_stand_in(problem, options);
+        const Prospect prospect = candidate.instance->prospect(
+            {sample ? *sample : problem, options, context_.device->info().hardware});
+        REQUIRE(prospect.least_seconds <= candidate.requirements.seconds);
+        REQUIRE((prospect.may_be_chosen || candidate.requirements.unproven));
         reached_.insert(candidate.instance);
     }
 }

@@ -10,6 +10,7 @@ import safetensors.numpy
 import torch
 
 import convops
+from convops._memory import workspace
 
 DICE = np.random.default_rng(0)
 DESCRIPTION = {
@@ -179,3 +180,25 @@ def test_a_file_that_cannot_be_loaded_raises_with_the_cause(tmp_path, before, af
     (tmp_path / "net.json").write_text(before + json.dumps(DESCRIPTION) + after)
     with pytest.raises(convops.InvalidError, match=message):
         convops.Graph.load(tmp_path / "net.json")
+
+
+def test_plans_are_bounded_by_their_bytes(monkeypatch):
+    graph = convops.Graph(DESCRIPTION, {"w": W})
+    first, recent = weakref.ref(graph.plan((1, 4, 2, 2))), graph.plan()
+    for width in range(3, 103):
+        graph.plan((1, 4, 2, width))
+    assert graph.plan((1, 4, 2, 2)) is first()
+
+    monkeypatch.setattr("convops._graph_plan_cache.MAX_BYTES_PER_GRAPH", 20 * recent.plan_bytes)
+    for width in range(3, 103):
+        assert graph.plan() is recent
+        graph.plan((1, 4, 3, width))
+    assert first() is None
+
+
+def test_the_workspace_grows_geometrically():
+    def sizes():
+        return {workspace("cpu", size).size for size in range(1000, 64001, 1000)}
+
+    with ThreadPoolExecutor(1) as fresh:
+        assert fresh.submit(sizes).result() == {1000 << doublings for doublings in range(7)}

@@ -495,6 +495,7 @@ typedef struct convops_graph_plan_info {
     int64_t step_count;
     int64_t workspace_bytes;
     int64_t constant_bytes; /* of the weights that it reads, which other plans may share */
+    int64_t plan_bytes;     /* about how much host memory the plan itself holds */
 } convops_graph_plan_info;
 
 /* The pointers live as long as the plan. */

@@ -1,6 +1,5 @@
 """Whole networks on NumPy arrays and DLPack tensors."""
 
-import functools
 import json
 import os
 from collections.abc import Mapping, Sequence
@@ -13,13 +12,12 @@ from convops import _library as c
 from convops._arrays import DTYPES, allocate, check_device, run_and_wait, view_of
 from convops._dlpack import View
 from convops._errors import InvalidError
-from convops._graph_plan import GraphPlan, TensorSpec, make_plan, plan_options
+from convops._graph_plan import GraphPlan, TensorSpec, plan_options
+from convops._graph_plan_cache import GraphPlanCache
 from convops._interrupt import interruptible
 from convops._options import Array
 from convops._plan import Math, Options, common_alignment, context_for, forget_plans, plan_caches
 from convops._problem import to_json
-
-MAX_PLANS_PER_GRAPH = 64
 
 ComputeDType = Literal["f32", "f16", "bf16"]
 _COMPUTE_DTYPES = ("f32", "f16", "bf16")
@@ -98,10 +96,8 @@ class Graph:
         keys = json.loads(desc.json or Path(os.fsdecode(desc.path)).read_bytes())
         self.input_names: list[str] = [input["name"] for input in keys["inputs"]]
         self.output_names: list[str] = keys["outputs"]
-        # (tensors, options) -> GraphPlan. It does not refer to the graph, which can so be freed.
-        self.plan_for = functools.lru_cache(MAX_PLANS_PER_GRAPH)(
-            functools.partial(make_plan, handle)
-        )
+        # It does not refer to the graph, which can so be freed.
+        self.plan_for = GraphPlanCache(handle)
         plan_caches.add(self.plan_for)
 
     @classmethod

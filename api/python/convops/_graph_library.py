@@ -51,6 +51,7 @@ class PlanInfo(Struct):
         ("step_count", c_int64),
         ("workspace_bytes", c_int64),
         ("constant_bytes", c_int64),
+        ("plan_bytes", c_int64),
     )
 
 

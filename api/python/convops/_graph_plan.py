@@ -80,6 +80,7 @@ class GraphPlan:
         g.plan_get_info(self._handle, info)
         self.workspace_bytes: int = info.workspace_bytes
         self.constant_bytes: int = info.constant_bytes
+        self.plan_bytes: int = info.plan_bytes
         self._step_count: int = info.step_count
         found = [self._tensor(index) for index in range(info.input_count + info.output_count)]
         self.inputs, self.outputs = found[: info.input_count], found[info.input_count :]

@@ -54,5 +54,11 @@ def workspace(device: str, size: int) -> Block:
     """The calling thread's workspace, which is kept: fresh pages cost more than a small layer."""
     block = _workspaces.by_device.get(device)
     if block is None or block.size < size:
-        block = _workspaces.by_device[device] = Block(device, size)
+        # On the host it at least doubles, since the pages that no plan touches cost no memory.
+        doubled = 2 * block.size if block and device == "cpu" else 0
+        try:
+            block = Block(device, max(size, doubled))
+        except MemoryError:
+            block = Block(device, size)
+        _workspaces.by_device[device] = block
     return block

@@ -5,7 +5,7 @@ import functools
 import operator
 import weakref
 from collections.abc import Iterable, Iterator
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Protocol
 
 from convops import _library as c
 from convops._errors import InvalidError
@@ -130,8 +130,12 @@ def plan_for(
     return plan
 
 
+class PlanCache(Protocol):
+    def cache_clear(self) -> None: ...
+
+
 # Every cache of plans: each graph adds one of its own.
-plan_caches: "weakref.WeakSet[functools._lru_cache_wrapper[Any]]" = weakref.WeakSet([plan_for])
+plan_caches: "weakref.WeakSet[PlanCache]" = weakref.WeakSet([plan_for])
 
 
 def forget_plans() -> None:

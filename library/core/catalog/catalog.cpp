@@ -14,11 +14,19 @@ Instance::Instance(InstanceId id)
                         id_.variant)) {}
 
 void Catalog::add(std::unique_ptr<Instance> instance) {
+    instance->place_ = by_name_.size();
     const Instance* added = instance.get();
     if (!by_name_.try_emplace(added->name(), std::move(instance)).second) {
         fail(Status::kInternalError, "two instances are named {}", added->name());
     }
-    by_job_[{added->id().backend, added->id().kind, added->id().dtype}].push_back(added);
+    const InstanceId& id = added->id();
+    std::vector<Shelf>& shelves = by_job_[{id.backend, id.kind, id.dtype}];
+    const auto own = std::ranges::find_if(shelves, [&](const Shelf& shelf) {
+        const InstanceId& other = shelf.front()->id();
+        return other.layout == id.layout && other.is_versatile == id.is_versatile &&
+               std::string_view(other.isa) == id.isa;
+    });
+    (own == shelves.end() ? shelves.emplace_back() : *own).push_back(added);
 }
 
 const Instance* Catalog::find(std::string_view name) const {
@@ -34,7 +42,7 @@ std::vector<const Instance*> Catalog::matching(const std::string& pattern) const
     return instances;
 }
 
-std::span<const Instance* const> Catalog::serving(Backend backend, Kind kind, DType dtype) const {
+std::span<const Catalog::Shelf> Catalog::serving(Backend backend, Kind kind, DType dtype) const {
     const auto found = by_job_.find({backend, kind, dtype});
     if (found == by_job_.end()) return {};
     return found->second;

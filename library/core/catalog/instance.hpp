@@ -49,6 +49,12 @@ struct Requirements {
     bool unproven = false;
 };
 
+// What an instance knows of its requirements before it has chosen its blocking.
+struct Prospect {
+    double least_seconds = 0;   // never above Requirements::seconds
+    bool may_be_chosen = true;  // unless it is sure to refuse, or to be unproven
+};
+
 // A positive id for a format of packed weights, from all that decides where a weight goes. The
 // family keeps apart arrangements that happen to have the same numbers.
 inline int64_t packed_format_id(const Problem& problem, std::string_view family,
@@ -93,23 +99,31 @@ public:
 
     const InstanceId& id() const { return id_; }
     const std::string& name() const { return name_; }
+    size_t place() const { return place_; }  // in its catalog; the earlier wins a tie
 
     // Asked only of problems of the instance's kind, dtype and layout. Sets `requirements` if it
     // accepts.
     virtual Verdict check(const Request& request, Requirements& requirements) const = 0;
+
+    // Far quicker than check, which it spares selection for instances that cannot win.
+    virtual Prospect prospect(const Request&) const { return {}; }
 
     // Asked only after check has accepted. The launch may refer to the request's problem, which
     // outlives it.
     virtual std::unique_ptr<Launch> prepare(const Request& request) const = 0;
 
 private:
+    friend class Catalog;
+
     InstanceId id_;
     std::string name_;
+    size_t place_ = 0;
 };
 
 // Makes an instance of a family and one configuration of it: a kernel and its tile. A family is a
 // class with
 //     static Verdict check(const Request&, const Config&);
+//     static Prospect prospect(const Request&, const Config&);    // if it can bound its time
 //     Family(const Request&, const Config&);    // chooses its blocking, cheaply
 //     Verdict check_blocking() const;    // if some of its limits depend on that
 //     Requirements requirements() const;
@@ -128,6 +142,14 @@ public:
         }
         requirements = family.requirements();
         return accept();
+    }
+
+    Prospect prospect(const Request& request) const override {
+        if constexpr (requires { Family::prospect(request, config_); }) {
+            return Family::prospect(request, config_);
+        } else {
+            return {.may_be_chosen = static_cast<bool>(Family::check(request, config_))};
+        }
     }
 
     std::unique_ptr<Launch> prepare(const Request& request) const override {

@@ -26,6 +26,8 @@ struct Options {
 
     bool allows_winograd() const { return (math & 1) != 0; }
     bool allows_tf32() const { return (math & 2) != 0; }
+
+    bool operator==(const Options&) const = default;
 };
 
 }  // namespace convops::core

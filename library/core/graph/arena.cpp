@@ -62,9 +62,20 @@ private:
     std::set<std::pair<int64_t, int64_t>> by_size_;  // (size, offset)
 };
 
-// Whether the step can write each element of its result over the same element of its overwritable
-// input, if nothing reads that later.
-bool can_run_in_place(const Schedule& schedule, const ScheduledStep& step) {
+// Calls visit(buffer) for each operand of the steps.
+template <class Visit>
+void for_each_buffer(std::span<const ScheduledStep> steps, Visit visit) {
+    for (const ScheduledStep& step : steps) {
+        for (const TensorView& operand : step.operands) {
+            if (operand.buffer >= 0) visit(operand.buffer);
+        }
+    }
+}
+
+// Whether the last step can write each element of its result over the same element of its
+// overwritable input, if nothing reads that later.
+bool can_run_in_place(const Schedule& schedule, std::span<const ScheduledStep> steps) {
+    const ScheduledStep& step = steps.back();
     if (step.overwritable == 0) return false;
     TensorView result = step.operands[0];
     const TensorView& input = step.operands[step.overwritable];
@@ -73,39 +84,34 @@ bool can_run_in_place(const Schedule& schedule, const ScheduledStep& step) {
         return false;
     }
     result.buffer = input.buffer;
-    return result == input &&
-           std::ranges::count(step.operands, input.buffer, &TensorView::buffer) == 1;
+    int64_t reads = 0;
+    for_each_buffer(steps, [&](int32_t buffer) { reads += buffer == input.buffer ? 1 : 0; });
+    return result == input && reads == 1;
 }
 
 // A stack counts as one step, since all its operands are in use until its last band is done.
-std::vector<ScheduledStep> with_stacks_merged(const Schedule& schedule) {
-    std::vector<ScheduledStep> steps;
+std::vector<std::span<const ScheduledStep>> with_stacks_merged(const Schedule& schedule) {
+    std::vector<std::span<const ScheduledStep>> merged;
     auto stack = schedule.stacks.begin();
-    for (size_t i = 0; i < schedule.steps.size();) {
+    for (size_t i = 0; i < schedule.steps.size(); i += merged.back().size()) {
         size_t count = 1;
         if (stack != schedule.stacks.end() && stack->first == i) {
-            count = stack->count;
+            count = stack->parts.size();
             ++stack;
         }
-        ScheduledStep& merged = steps.emplace_back(schedule.steps[i + count - 1]);
-        for (const ScheduledStep& step : std::span(schedule.steps).subspan(i, count - 1)) {
-            merged.operands.insert(merged.operands.end(), step.operands.begin(),
-                                   step.operands.end());
-        }
-        i += count;
+        merged.emplace_back(&schedule.steps[i], count);
     }
-    return steps;
+    return merged;
 }
 
 }  // namespace
 
 void lay_out_arena(Schedule& schedule, bool reuses_memory) {
-    const std::vector<ScheduledStep> steps = with_stacks_merged(schedule);
+    const std::vector<std::span<const ScheduledStep>> merged = with_stacks_merged(schedule);
     std::vector<const ScheduledStep*> last_use(schedule.buffers.size());
-    for (const ScheduledStep& step : steps) {
-        for (const TensorView& operand : step.operands) {
-            if (operand.buffer >= 0 && reuses_memory) last_use[operand.buffer] = &step;
-        }
+    for (const std::span<const ScheduledStep> steps : merged) {
+        if (!reuses_memory) break;
+        for_each_buffer(steps, [&](int32_t buffer) { last_use[buffer] = &steps.back(); });
     }
     const auto padded = [](const Buffer& buffer) {
         return round_up(buffer.bytes, kWorkspaceAlignment);
@@ -113,12 +119,13 @@ void lay_out_arena(Schedule& schedule, bool reuses_memory) {
 
     Arena arena;
     std::vector<bool> is_live(schedule.buffers.size());
-    for (const ScheduledStep& step : steps) {
+    for (const std::span<const ScheduledStep> steps : merged) {
+        const ScheduledStep& step = steps.back();
         const int32_t written = step.operands[0].buffer;
         Buffer& result = schedule.buffers[written];
         if (result.kind == Buffer::Kind::kArena && !is_live[written]) {
             const int32_t input = step.operands[step.overwritable].buffer;
-            if (can_run_in_place(schedule, step) && last_use[input] == &step) {
+            if (can_run_in_place(schedule, steps) && last_use[input] == &step) {
                 result.offset = schedule.buffers[input].offset;
                 is_live[input] = false;
             } else {
@@ -126,15 +133,12 @@ void lay_out_arena(Schedule& schedule, bool reuses_memory) {
             }
             is_live[written] = true;
         }
-        for (const TensorView& operand : step.operands) {
-            if (operand.buffer < 0 || !is_live[operand.buffer] ||
-                last_use[operand.buffer] != &step) {
-                continue;
-            }
-            const Buffer& dead = schedule.buffers[operand.buffer];
+        for_each_buffer(steps, [&](int32_t buffer) {
+            if (!is_live[buffer] || last_use[buffer] != &step) return;
+            const Buffer& dead = schedule.buffers[buffer];
             arena.give_back(dead.offset, padded(dead));
-            is_live[operand.buffer] = false;
-        }
+            is_live[buffer] = false;
+        });
     }
     schedule.arena_bytes = arena.bytes();
 }

@@ -1,7 +1,6 @@
 #include "core/graph/band.hpp"
 
 #include "core/graph/step_problems.hpp"
-#include "core/problem/shape.hpp"
 
 namespace convops::core {
 namespace {
@@ -19,18 +18,17 @@ std::optional<BandableStep> BandableStep::of(const ScheduledStep& step) {
         return std::nullopt;
     }
     BandableStep made(step);
-    auto* layer = std::get_if<LayerProblem>(&made.step_.problem);
+    const auto* layer = std::get_if<LayerProblem>(&step.problem);
     if (layer ? made.adopt_layer(*layer) : made.adopt_elementwise()) return made;
     return std::nullopt;
 }
 
-bool BandableStep::adopt_layer(LayerProblem& layer) {
-    ProblemDesc& desc = layer.desc;
+bool BandableStep::adopt_layer(const LayerProblem& layer) {
+    const ProblemDesc& desc = layer.desc;
     // The overhang of ceil_mode would count as padding in a band's average.
     const bool is_pool = desc.op == Op::kMaxPool || (desc.op == Op::kAvgPool && !desc.ceil_mode);
     if (!is_pool && (desc.op != Op::kConv || !layer.weights)) return false;
     if (desc.pad_with != Padding::kZeros) return false;
-    resolve_shape(desc);
     window_ = {.in = desc.input[0],
                .kernel = desc.kernel[0],
                .stride = desc.stride[0],
@@ -57,7 +55,8 @@ bool BandableStep::adopt_elementwise() {
     const Shape dims = result().dims;
     Shape axes = result().order();
     std::swap(axes[1], axes[kRowAxis]);
-    for (TensorView& operand : step_.operands) operand = operand.broadcast(dims).transposed(axes);
+    transposed_ = step_.operands;
+    for (TensorView& operand : transposed_) operand = operand.broadcast(dims).transposed(axes);
     window_.in = result().dims[kRowAxis];
     work_per_element_ = kWorkPerLoadedTap * (chain->op_count + 1);
     return true;
@@ -70,13 +69,18 @@ Range BandableStep::rows_of(size_t operand, Range result_rows) const {
     return intersect(reach, {0, window_.in});
 }
 
-Stack::Part BandableStep::cut(Range result_rows) const {
+BandableStep::CutSizes BandableStep::sizes_of_cut(Range result_rows) const {
+    const Range source = rows_of(1, result_rows);
+    return {result_rows.size(), source.size(), source.begin - window_.origin(result_rows.begin)};
+}
+
+ScheduledStep BandableStep::cut(Range result_rows) const {
     ScheduledStep step = step_;
+    if (!transposed_.empty()) step.operands = transposed_;
     for (size_t i = 0; i < step.operands.size(); ++i) {
         if (!has_rows(i)) continue;
-        const Range rows = rows_of(i, result_rows);
-        step.operands[i] =
-            step.operands[i].sliced(kSampleAxis, 0, 1).sliced(kRowAxis, rows.begin, rows.size());
+        step.operands[i].dims[kSampleAxis] = 1;
+        step.operands[i].dims[kRowAxis] = rows_of(i, result_rows).size();
     }
     const Range source = rows_of(1, result_rows);
     const int64_t pad = source.begin - window_.origin(result_rows.begin);
@@ -91,7 +95,7 @@ Stack::Part BandableStep::cut(Range result_rows) const {
         auto& chain = std::get<ElementwiseProblem>(std::get<NodeProblem>(step.problem).kind);
         chain = elementwise_step(std::span(chain.ops).first(chain.op_count), step.operands);
     }
-    return {std::move(step), {result_rows.size(), source.size(), pad}};
+    return step;
 }
 
 }  // namespace convops::core

@@ -11,13 +11,15 @@ inline constexpr int kRowAxis = 2;
 // A step whose samples are independent, and whose rows each depend on a few rows of its inputs.
 class BandableStep {
 public:
-    // Empty for any other step.
+    // Empty for any other step. It refers to `step`.
     static std::optional<BandableStep> of(const ScheduledStep& step);
 
     // Those of rank 3 or more have their samples and rows on kSampleAxis and kRowAxis.
-    std::span<const TensorView> operands() const { return step_.operands; }
-    const TensorView& result() const { return step_.operands[0]; }
-    bool has_rows(size_t operand) const { return step_.operands[operand].rank() > kRowAxis; }
+    std::span<const TensorView> operands() const {
+        return transposed_.empty() ? step_.operands : transposed_;
+    }
+    const TensorView& result() const { return operands()[0]; }
+    bool has_rows(size_t operand) const { return operands()[operand].rank() > kRowAxis; }
 
     // The rows of an operand that these rows of the result need.
     Range rows_of(size_t operand, Range result_rows) const;
@@ -26,17 +28,22 @@ public:
     double work_per_element() const { return work_per_element_; }
     int64_t weight_bytes() const { return weight_bytes_; }
 
-    // The step for these rows of the first sample.
-    Stack::Part cut(Range result_rows) const;
+    // The rows of the result, of the input and of padding: all in which two cuts can differ.
+    using CutSizes = std::array<int64_t, 3>;
+    CutSizes sizes_of_cut(Range result_rows) const;
+
+    // The step for these rows of one sample, with each operand's part moved to its start.
+    ScheduledStep cut(Range result_rows) const;
 
 private:
-    explicit BandableStep(ScheduledStep step) : step_(std::move(step)) {}
+    explicit BandableStep(const ScheduledStep& step) : step_(step) {}
 
-    bool adopt_layer(LayerProblem& layer);
+    bool adopt_layer(const LayerProblem& layer);
     bool adopt_elementwise();
 
-    ScheduledStep step_;
-    Axis window_{};  // of the first input
+    const ScheduledStep& step_;
+    std::vector<TensorView> transposed_;  // the operands of an elementwise step
+    Axis window_{};                       // of the first input
     double work_per_element_ = 0;
     int64_t weight_bytes_ = 0;
 };

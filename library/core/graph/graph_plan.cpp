@@ -1,8 +1,8 @@
 // Making a graph plan: a kernel for each step of the schedule, and a place for each operand.
 #include "core/graph/graph_plan.hpp"
 
-#include <map>
 #include <numeric>
+#include <unordered_map>
 
 #include "core/graph/band.hpp"
 #include "core/graph/editor.hpp"
@@ -16,6 +16,14 @@ namespace {
 constexpr double kLeastTeamBytes = 256 << 10;
 constexpr double kFlopsPerByte = 16;
 
+// A layer's launch holds its family's blocking, and in most families a copy of the problem.
+constexpr int64_t kLayerPlanBytes = sizeof(Plan) + sizeof(ResolvedProblem) + 2 * sizeof(Problem);
+
+template <class Container>
+int64_t bytes_of(const Container& items) {
+    return static_cast<int64_t>(std::span(items).size_bytes());
+}
+
 // In the order of NodeProblem's kinds.
 constexpr std::array kKernelNames = {"elementwise", "layer_norm", "upsample"};
 
@@ -24,7 +32,20 @@ std::string kernel_name(const Device& device, const NodeProblem& problem) {
     const char* kind = kKernelNames[problem.kind.index()];
     if (elementwise && elementwise->op_count == 0) kind = "copy";
     if (elementwise && elementwise->is_lookup()) kind = "lookup";
-    return fmt::format("{}.{}", kBackendNames[static_cast<size_t>(device.info().backend)], kind);
+    return std::string(kBackendNames[static_cast<size_t>(device.info().backend)]) + "." + kind;
+}
+
+// Equal for equal problems, and seldom for others of one network.
+uint64_t fingerprint(const ProblemDesc& desc) {
+    constexpr uint64_t kFactor = 1000003;
+    uint64_t bits = 0;
+    for (const int64_t value :
+         {desc.in_channels, desc.out_channels, desc.input[0], desc.input[1], desc.kernel[0],
+          desc.kernel[1], desc.stride[0], desc.dilation[0], desc.addend ? int64_t{1} : 0,
+          static_cast<int64_t>(desc.epilogue.activation), static_cast<int64_t>(desc.op)}) {
+        bits = bits * kFactor + value;
+    }
+    return bits;
 }
 
 }  // namespace
@@ -45,6 +66,7 @@ public:
         require(options_.step_instances.size() <= schedule_.steps.size(),
                 "step_instance_count ({}) must be at most the number of steps ({})",
                 options_.step_instances.size(), schedule_.steps.size());
+        plan_.steps_.reserve(schedule_.steps.size());
         for (const Stack& stack : schedule_.stacks) {
             add_steps_until(stack.first);
             add_stack(stack);
@@ -86,7 +108,6 @@ private:
                 has_samples ? view.strides[kSampleAxis] * element : 0};
     }
 
-    // Operands that the step lacks, such as its packed weights, stay as they are.
     void bind(const ScheduledStep& step, Kernel& kernel) {
         kernel.operands.resize(step.operands.size());
         for (size_t i = 0; i < step.operands.size(); ++i) {
@@ -94,43 +115,74 @@ private:
         }
     }
 
-    void plan_layer(const LayerProblem& layer, Options options, Kernel& kernel) {
-        const Problem& problem = kernel.problem->problem;
-        if (!problem.is_conv()) options.math = 0;
-        if (!device_.is_cpu()) {
-            for (const Address& address : kernel.operands) {
-                options.alignment = std::gcd(options.alignment, address.offset);
-            }
-            options.alignment = std::max(options.alignment, size_of(problem.dtype()));
+    Options options_for(const LayerProblem& layer, const Kernel& kernel, Options options) const {
+        options.packed_weights = layer.weights != nullptr;
+        if (!layer.desc.is_conv()) options.math = 0;
+        if (device_.is_cpu()) return options;
+        for (const Address& address : kernel.operands) {
+            options.alignment = std::gcd(options.alignment, address.offset);
         }
-        if (!layer.weights) {
-            kernel.plan = std::make_shared<const Plan>(context_, kernel.problem, options,
-                                                       select(context_, problem, options));
-            return;
+        options.alignment = std::max(options.alignment, size_of(layer.desc.dtype_of(Role::kInput)));
+        return options;
+    }
+
+    // Networks repeat their layers. This is the plan of an earlier one with the same problem and
+    // options, if there is one and the weights are packed for it.
+    std::optional<PlannedLayer> plan_of_twin(const LayerProblem& layer,
+                                             const Options& options) const {
+        const auto found = twins_.find(fingerprint(layer.desc));
+        if (found == twins_.end()) return std::nullopt;
+        const std::shared_ptr<const Plan>& plan = found->second;
+        if (plan->options() != options || plan->problem()->desc != layer.desc) return std::nullopt;
+        if (!layer.weights) return PlannedLayer{plan};
+        DeviceMemory packed = layer.weights->packed_for(device_, *plan);
+        if (!packed) return std::nullopt;
+        return PlannedLayer{plan, std::move(packed)};
+    }
+
+    PlannedLayer plan_layer(const LayerProblem& layer, const Options& options, const Plan* like) {
+        if (!like) {
+            if (std::optional<PlannedLayer> twin = plan_of_twin(layer, options))
+                return std::move(*twin);
         }
-        options.packed_weights = true;
-        const PlannedLayer planned = layer.weights->plan(context_, kernel.problem, options, slabs_);
-        kernel.plan = planned.plan;
-        kernel.operands[1 + kLayerWeights] = {
-            .base = Buffer::Kind::kConstant,
-            .constant = keep(planned.packed_weights, planned.plan->packed_bytes())};
+        auto resolved = std::make_shared<const ResolvedProblem>(layer.desc);
+        std::optional<Choice> choice;
+        if (Requirements needs;
+            like && examine(like->instance(), resolved->problem, options, &device_, needs)) {
+            choice = {{&like->instance(), needs}, Source::kNamed};
+        }
+        PlannedLayer planned;
+        if (layer.weights) {
+            planned = layer.weights->plan(context_, std::move(resolved), options, choice, slabs_);
+        } else {
+            if (!choice) choice = select(context_, resolved->problem, options);
+            planned.plan =
+                std::make_shared<const Plan>(context_, std::move(resolved), options, *choice);
+        }
+        plan_.own_bytes_ += kLayerPlanBytes;
+        if (!like) twins_[fingerprint(layer.desc)] = planned.plan;
+        return planned;
     }
 
     // It takes the instance of `like`, if that is given and can do it.
-    Kernel make_kernel(const ScheduledStep& step, Options options, const Plan* like = nullptr) {
+    Kernel make_kernel(const ScheduledStep& step, const Options& options,
+                       const Plan* like = nullptr) {
         Kernel kernel;
         bind(step, kernel);
+        plan_.own_bytes_ += bytes_of(kernel.operands) + int64_t{sizeof(Step)};
         const auto* layer = std::get_if<LayerProblem>(&step.problem);
         if (!layer) {
+            plan_.own_bytes_ += sizeof(NodeProblem);
             kernel.launch = device_.prepare(std::get<NodeProblem>(step.problem), options.threads);
             return kernel;
         }
-        kernel.problem = std::make_shared<const ResolvedProblem>(layer->desc);
-        if (Requirements unused; like && examine(like->instance(), kernel.problem->problem,
-                                                 like->options(), &device_, unused)) {
-            options.instance = like->instance().name();
+        PlannedLayer planned = plan_layer(*layer, options_for(*layer, kernel, options), like);
+        if (layer->weights) {
+            kernel.operands[1 + kLayerWeights] = {
+                .base = Buffer::Kind::kConstant,
+                .constant = keep(planned.packed_weights, planned.plan->packed_bytes())};
         }
-        plan_layer(*layer, options, kernel);
+        kernel.plan = std::move(planned.plan);
         return kernel;
     }
 
@@ -144,11 +196,13 @@ private:
         Step step{in_context([&] { return whole.node->label(); },
                              [&] { return make_kernel(part, options); }),
                   whole.node->names};
+        for (const std::string& name : step.nodes)
+            plan_.own_bytes_ += bytes_of(name) + int64_t{sizeof(std::string)};
         for (const TensorView& view : whole.operands) {
             if (view.buffer >= 0) step.bytes += view.size() * size_of(view.dtype);
         }
         if (step.plan) {
-            const Problem& problem = step.problem->problem;
+            const Problem& problem = step.plan->problem()->problem;
             const double parts = static_cast<double>(whole.operands[0].size()) /
                                  static_cast<double>(part.operands[0].size());
             if (problem.is_conv()) step.flops = 2 * problem.work() * parts;
@@ -157,9 +211,10 @@ private:
             if (context_.log) context_.log(step.plan->log_line());
         } else {
             step.instance = kernel_name(device_, std::get<NodeProblem>(part.problem));
-            require(name_matches(options.instance, step.instance),
-                    "{}: instance (\"{}\") must be {}", whole.node->label(), options.instance,
-                    step.instance);
+            if (!name_matches(options.instance, step.instance)) {
+                fail(Status::kInvalid, "{}: instance (\"{}\") must be {}", whole.node->label(),
+                     options.instance, step.instance);
+            }
         }
         return plan_.steps_.emplace_back(std::move(step));
     }
@@ -174,28 +229,25 @@ private:
     void add_stack(const Stack& stack) {
         Options options = options_.layers;
         options.threads = 1;
-        std::vector<std::vector<Kernel>> bands(stack.bands.size());
+        std::vector<PlannedStack::Part> parts;
         int64_t kernel_bytes = 0;
-        for (size_t i = 0; i < stack.count; ++i) {
-            const Stack::Part& middle = stack.bands[(bands.size() - 1) / 2][i];
-            const Kernel usual = add_step(middle.step, options);
-            std::map<std::array<int64_t, 3>, Kernel> by_rows = {{middle.rows, usual}};
-            for (size_t band = 0; band < bands.size(); ++band) {
-                const auto& [step, rows] = stack.bands[band][i];
-                if (!by_rows.contains(rows)) {
-                    by_rows[rows] = make_kernel(step, options, usual.plan.get());
-                }
-                bind(step, bands[band].emplace_back(by_rows[rows]));
-                kernel_bytes = std::max(kernel_bytes, by_rows[rows].workspace_bytes());
+        for (const Stack::Part& part : stack.parts) {
+            std::vector<Kernel> kernels = {add_step(part.variants[0], options)};
+            for (const ScheduledStep& variant : std::span(part.variants).subspan(1)) {
+                kernels.push_back(make_kernel(variant, options, kernels[0].plan.get()));
             }
+            for (const Kernel& kernel : kernels) {
+                kernel_bytes = std::max(kernel_bytes, kernel.workspace_bytes());
+            }
+            plan_.own_bytes_ += bytes_of(part.band_variants) + bytes_of(part.band_offsets);
+            parts.push_back({std::move(kernels), part.band_variants, part.band_offsets});
         }
-        const int64_t workers =
-            std::min(options_.layers.threads, stack.samples * std::ssize(bands));
+        const int64_t workers = std::min(options_.layers.threads, stack.samples * stack.bands);
         const int64_t kernel_offset = PlannedStack::kBandsOffset + stack.band_bytes;
         const int64_t worker_bytes = kernel_offset + round_up(kernel_bytes, kWorkspaceAlignment);
         scratch_bytes_ = std::max(scratch_bytes_, workers * worker_bytes);
-        plan_.stacks_.push_back({stack.first, stack.count, stack.samples, workers, kernel_offset,
-                                 worker_bytes, std::move(bands)});
+        plan_.stacks_.push_back({stack.first, stack.samples, stack.bands, workers, kernel_offset,
+                                 worker_bytes, std::move(parts)});
     }
 
     GraphPlan& plan_;
@@ -205,6 +257,7 @@ private:
     const GraphOptions& options_;
     Slabs slabs_;
     std::vector<void*> constants_;  // on the device, for each buffer that is there already
+    std::unordered_map<uint64_t, std::shared_ptr<const Plan>> twins_;  // by fingerprint
     int64_t scratch_bytes_ = 0;
 };
 

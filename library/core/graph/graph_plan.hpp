@@ -33,10 +33,9 @@ public:
         int64_t sample_stride = 0;  // in bytes; in a stack
     };
 
-    // A convolution or pooling has a problem and a plan; any other step has a launch.
+    // A convolution or pooling has a plan; any other step has a launch.
     struct Kernel {
         std::vector<Address> operands{};
-        std::shared_ptr<const ResolvedProblem> problem{};
         std::shared_ptr<const Plan> plan{};
         std::shared_ptr<const NodeLaunch> launch{};
 
@@ -59,6 +58,7 @@ public:
     std::span<const Step> steps() const { return steps_; }
     int64_t workspace_bytes() const { return workspace_bytes_; }
     int64_t constant_bytes() const { return constant_bytes_; }
+    int64_t own_bytes() const { return own_bytes_; }  // about what it holds on the host
 
     // A queue with no pool takes the context's.
     void run(std::span<void* const> buffers, void* workspace, int64_t workspace_bytes, Queue queue,
@@ -72,13 +72,20 @@ private:
     struct PlannedStack {
         static constexpr int64_t kBandsOffset = kWorkspaceAlignment;
 
+        // As Stack::Part.
+        struct Part {
+            std::vector<Kernel> variants;
+            std::vector<size_t> band_variants;
+            std::vector<int64_t> band_offsets;
+        };
+
         size_t first;
-        size_t count;
         int64_t samples;
+        int64_t bands;
         int64_t workers;
         int64_t kernel_offset;
         int64_t worker_bytes;
-        std::vector<std::vector<Kernel>> bands;
+        std::vector<Part> parts;
     };
 
     std::shared_ptr<const Device> device_;
@@ -89,6 +96,7 @@ private:
     std::vector<PlannedStack> stacks_;
     std::set<DeviceMemory> constants_;
     int64_t constant_bytes_ = 0;
+    int64_t own_bytes_ = sizeof(GraphPlan);
     int64_t team_size_ = 1;
 
     // The workspace holds the team, then the scratch memory of one step, then the arena.

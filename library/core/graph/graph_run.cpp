@@ -43,10 +43,10 @@ public:
             if (is_cancelled_) return;
             if (stack != plan_.stacks_.end() && stack->first == i) {
                 run_stack(*stack, start);
-                i += stack->count;
+                i += stack->parts.size();
                 ++stack;
             } else {
-                launch(plan_.steps_[i], 0, nullptr, scratch_);
+                launch(plan_.steps_[i], {}, scratch_);
                 if (observer_.seconds) observer_.seconds[i] = finish(start);
                 ++i;
             }
@@ -55,6 +55,13 @@ public:
 
 private:
     using Counter = std::atomic<int64_t>;
+
+    // Where a kernel of a stack works.
+    struct Band {
+        int64_t sample;
+        const int64_t* offsets;  // in bytes, for each operand
+        std::byte* memory;       // the worker's own
+    };
 
     bool is_told_to_stop_before(size_t step) const {
         return observer_.progress &&
@@ -69,8 +76,7 @@ private:
         return lap(start);
     }
 
-    void launch(const Kernel& kernel, int64_t sample, std::byte* bands,
-                std::byte* workspace) const {
+    void launch(const Kernel& kernel, const Band& band, std::byte* workspace) const {
         NodeBuffers buffers{};
         ByRole<void*> by_role{};
         for (size_t i = 0; i < kernel.operands.size(); ++i) {
@@ -79,10 +85,11 @@ private:
             void* base = address.constant;
             if (address.base == Buffer::Kind::kPort) base = ports_[address.port];
             if (address.base == Buffer::Kind::kArena) base = arena_;
-            if (address.base == Buffer::Kind::kBand) base = bands;
+            if (address.base == Buffer::Kind::kBand) base = band.memory;
             void*& operand = kernel.launch ? buffers[i] : by_role[kLayerRoles[i]];
-            operand =
-                static_cast<std::byte*>(base) + (address.offset + sample * address.sample_stride);
+            const int64_t shift =
+                band.offsets ? band.sample * address.sample_stride + band.offsets[i] : 0;
+            operand = static_cast<std::byte*>(base) + (address.offset + shift);
         }
         if (kernel.launch) return kernel.launch->run(buffers, workspace, queue_);
         by_role[Role::kPackedWeights] = by_role[Role::kWeights];
@@ -90,7 +97,7 @@ private:
     }
 
     static Range tasks_of(const PlannedStack& stack, int64_t worker) {
-        return even_share(stack.samples * std::ssize(stack.bands), stack.workers, worker);
+        return even_share(stack.samples * stack.bands, stack.workers, worker);
     }
 
     // A task is one band of one sample. A worker starts with its own, then helps its neighbours.
@@ -106,10 +113,14 @@ private:
                 *std::launder(reinterpret_cast<Counter*>(scratch_ + owner * stack.worker_bytes));
             const int64_t end = tasks_of(stack, owner).end;
             for (int64_t task = next++; task < end; task = next++) {
-                const std::vector<Kernel>& kernels = stack.bands[task % stack.bands.size()];
-                for (size_t i = 0; i < stack.count; ++i) {
-                    launch(kernels[i], task / std::ssize(stack.bands),
-                           memory + PlannedStack::kBandsOffset, memory + stack.kernel_offset);
+                const int64_t band = task % stack.bands;
+                for (size_t i = 0; i < stack.parts.size(); ++i) {
+                    const PlannedStack::Part& part = stack.parts[i];
+                    const Kernel& kernel = part.variants[part.band_variants[band]];
+                    launch(kernel,
+                           {task / stack.bands, &part.band_offsets[band * kernel.operands.size()],
+                            memory + PlannedStack::kBandsOffset},
+                           memory + stack.kernel_offset);
                     if (is_timed) observer_.seconds[stack.first + i] += lap(start);
                 }
             }
@@ -118,9 +129,9 @@ private:
 
     void run_stack(const PlannedStack& stack, Clock::time_point& start) const {
         constexpr double kInstant = 1e-12;  // so that the shares are defined if nothing is timed
-        const std::span seconds = observer_.seconds
-                                      ? std::span(observer_.seconds + stack.first, stack.count)
-                                      : std::span<double>{};
+        const std::span seconds =
+            observer_.seconds ? std::span(observer_.seconds + stack.first, stack.parts.size())
+                              : std::span<double>{};
         std::ranges::fill(seconds, kInstant);
         for (int64_t worker = 0; worker < stack.workers; ++worker) {
             new (scratch_ + worker * stack.worker_bytes) Counter(tasks_of(stack, worker).begin);

@@ -70,7 +70,8 @@ NetworkTuning tune_graph(const Context& context, const Network& network,
         if (!step.plan) continue;
         Options layer_options = step.plan->options();
         layer_options.packed_format = 0;
-        tunable.layers.push_back({i, step.problem, layer_options, step.plan->instance().name()});
+        tunable.layers.push_back(
+            {i, step.plan->problem(), layer_options, step.plan->instance().name()});
     }
     tunable.plan = [&](const std::vector<std::string>& instances) {
         if (instances.empty()) return timed_run(context, present, ports);

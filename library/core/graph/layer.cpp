@@ -17,7 +17,7 @@ TensorView with_rank(const TensorView& view, size_t rank) {
 
 Shape kept_axes(const Layer& mean, size_t rank) {
     Shape kept = row_major(rank);
-    for (const int64_t axis : mean.axes) std::erase(kept, axis);
+    for (const int64_t axis : mean.axes) kept.remove(axis);
     return kept;
 }
 
@@ -187,7 +187,7 @@ TensorView as_problem_input(const Layer& layer, const TensorView& x) {
     }
     if (layer.form == Form::kWindow) return x;
     Shape averaged_last = kept_axes(layer, x.rank());
-    averaged_last.insert(averaged_last.end(), layer.axes.begin(), layer.axes.end());
+    for (const int64_t axis : layer.axes) averaged_last.push_back(axis);
     return with_rank(x.transposed(averaged_last), rank);
 }
 

@@ -14,6 +14,8 @@ class Lowering {
 public:
     Lowering(const Network& network, std::span<const TensorView> ports, bool layers_repeat)
         : network_(network), layers_repeat_(layers_repeat), views_(network.values.size()) {
+        schedule_.steps.reserve(network.nodes.size());
+        schedule_.buffers.reserve(network.values.size());
         schedule_.buffers.resize(ports.size(), {.kind = Buffer::Kind::kPort});
         placements_ = place_values(network, ports, schedule_);
         for (size_t i = 0; i < network.inputs.size(); ++i) {
@@ -199,6 +201,7 @@ private:
         }
         x = as_problem_input(layer, x);
         describe_operands(operands, desc);
+        resolve_shape(desc);
         schedule_.steps.push_back({node_, LayerProblem{std::move(desc), layer.weights},
                                    std::move(operands), 1 + kLayerAddend});
     }

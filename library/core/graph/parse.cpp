@@ -86,11 +86,12 @@ private:
 
     void add_input(const Json& object) {
         const Fields fields(object, "an input", std::array{"name", "shape", "dtype"});
-        Shape shape;
+        std::vector<int64_t> sizes;
         for (const Json& size : required_array(fields, "shape", 0, kMaxPorts)) {
-            shape.push_back(size.is_null() ? kUnknown : to_integer(size, "a size"));
-            expect(size.is_null() || shape.back() >= 0, "a size", size, "be null or at least 0");
+            sizes.push_back(size.is_null() ? kUnknown : to_integer(size, "a size"));
+            expect(size.is_null() || sizes.back() >= 0, "a size", size, "be null or at least 0");
         }
+        const Shape shape = sizes;
         check_shape(shape, "the input");
         const auto dtype = fields.choice<DType>("dtype");
         const ValueId id = define({.name = to_text(fields.demand("name"), "name"),

@@ -146,7 +146,7 @@ private:
         Reshape reshape{Reshape::Form::kSqueeze, {0}};
         Shape shape;
         if (value(id).shape[0] != 1) {
-            shape.assign(rank - axis, 1);
+            shape = Shape(rank - axis, 1);
             shape[0] = value(id).shape[0];
             reshape = {Reshape::Form::kUnsqueeze, row_major(shape.size())};
             reshape.values.erase(reshape.values.begin());

@@ -28,7 +28,7 @@ inline constexpr std::array<Role, 1 + kLayerOperandCount> kLayerRoles = {
 // Its operands are those of kLayerRoles, with the problem's axes: the result, then as in
 // LayerInput.
 struct LayerProblem {
-    ProblemDesc desc;
+    ProblemDesc desc;                  // with its shape resolved
     std::shared_ptr<Weights> weights;  // null where they are an operand
 };
 
@@ -42,17 +42,20 @@ struct ScheduledStep {
 // Consecutive steps that run depth-first: a worker takes one band of rows of one sample through all
 // of them, while it is in cache.
 struct Stack {
+    // One step. Its bands differ only in where their rows lie, but for a few at the borders.
     struct Part {
-        ScheduledStep step;  // for sample 0. Axis 0 of each operand of rank 3 or more is the sample
-        std::array<int64_t, 3>
-            rows;  // of the result, of the input and of padding: all that can differ
+        // For sample 0 and row 0, with the middle band's first. Axis 0 of each operand of rank 3 or
+        // more is the sample.
+        std::vector<ScheduledStep> variants;
+        std::vector<size_t> band_variants;
+        std::vector<int64_t> band_offsets;  // in bytes: for each band, each operand
     };
 
     size_t first = 0;
-    size_t count = 0;
     int64_t samples = 0;
-    int64_t band_bytes = 0;                  // of one worker
-    std::vector<std::vector<Part>> bands{};  // for each band, each step
+    int64_t bands = 0;       // of one sample
+    int64_t band_bytes = 0;  // of one worker
+    std::vector<Part> parts{};
 };
 
 struct Schedule {

@@ -13,7 +13,7 @@ int64_t checked_axis(int64_t axis, int64_t rank, const char* key) {
 
 Shape required_list(const Fields& fields, const char* key) {
     fields.demand(key);
-    const Shape values = fields.list(key, true);
+    const std::vector<int64_t> values = fields.list(key, true);
     if (values.size() > kMaxRank) {
         fail(Status::kUnsupported, "{} has {} values, but the rank of a tensor is at most {}", key,
              values.size(), kMaxRank);
@@ -34,7 +34,7 @@ Operation read_concat(const NodeText& text) { return Concat{read_axis(text, 1)};
 Operation read_split(const NodeText& text) {
     SplitPart part{read_axis(text, 1), text.output_index, text.output_count, {}, kUnknown};
     if (!text.fields.find("sizes")) return part;
-    const Shape sizes = text.fields.list("sizes");
+    const std::vector<int64_t> sizes = text.fields.list("sizes");
     require(std::ssize(sizes) == part.count, "sizes has {} values, but there are {} outputs",
             sizes.size(), part.count);
     part.total = 0;
@@ -154,7 +154,7 @@ int64_t read_axis(const NodeText& text, int64_t fallback) {
 
 Shape sorted_axes(const Fields& fields, int64_t rank) {
     Shape axes = distinct_axes(required_list(fields, "axes"), rank);
-    std::ranges::sort(axes);
+    axes.sort();
     return axes;
 }
 

@@ -12,7 +12,8 @@ namespace convops::core {
 namespace {
 
 constexpr size_t kMaxStackSteps = 8;
-constexpr int64_t kMaxBands = 1024;  // of one sample
+constexpr size_t kUsualVariants = 3;  // the top, middle and bottom bands
+constexpr int64_t kMaxBands = 1024;   // of one sample
 
 // The shares of a core's cache that the bands may fill, and that weights can keep beside them.
 constexpr double kBandShare = 0.55;
@@ -26,6 +27,9 @@ constexpr double kWorkPerCall = 50e3;
 constexpr double kLeastSaving = 0.03;
 
 double real(int64_t value) { return static_cast<double>(value); }
+
+// For each step of a stack.
+using StackRows = std::array<Range, kMaxStackSteps>;
 
 struct Option {
     size_t first = 0;
@@ -42,11 +46,19 @@ public:
           cache_bytes_(real(cache_bytes)),
           uses_(schedule.buffers.size()) {
         for (size_t i = 0; i < schedule.steps.size(); ++i) {
-            steps_.push_back(BandableStep::of(schedule.steps[i]));
             for (const TensorView& operand : schedule.steps[i].operands) {
                 if (operand.buffer >= 0) uses_[operand.buffer].last = i;
             }
-            ++uses_[schedule.steps[i].operands[0].buffer].writers;
+            Use& written = uses_[schedule.steps[i].operands[0].buffer];
+            ++written.writers;
+            written.writer = i;
+        }
+        steps_.reserve(schedule.steps.size());
+        facts_.reserve(schedule.steps.size());
+        for (size_t i = 0; i < schedule.steps.size(); ++i) {
+            steps_.push_back(BandableStep::of(schedule.steps[i]));
+            facts_.push_back(steps_[i] ? facts_of(i) : Facts{});
+            list_reads(schedule.steps[i]);
         }
     }
 
@@ -56,6 +68,7 @@ public:
         std::vector<double> total(steps_.size() + 1);
         for (size_t end = 1; end <= steps_.size(); ++end) {
             total[end] = total[end - 1];
+            if (!follows_traffic(end - 1)) continue;
             for (size_t count = 2; count <= std::min(end, kMaxStackSteps); ++count) {
                 if (!can_stack(end - count, count)) break;
                 const Option option = appraise(end - count, count);
@@ -75,8 +88,53 @@ public:
 private:
     struct Use {
         size_t last = 0;
+        size_t writer = SIZE_MAX;
         int writers = 0;
     };
+
+    // An operand that some step writes.
+    struct Read {
+        size_t operand;
+        size_t writer;
+    };
+
+    // Of a step's result.
+    struct Facts {
+        int64_t row_bytes = 0;
+        double row_work = 0;
+        double work = 0;
+        double traffic = 0;  // in bytes, unless it stays in a band
+    };
+
+    void list_reads(const ScheduledStep& step) {
+        for (size_t k = 1; k < step.operands.size(); ++k) {
+            const int32_t buffer = step.operands[k].buffer;
+            if (buffer >= 0 && uses_[buffer].writers > 0)
+                reads_.push_back({k, uses_[buffer].writer});
+        }
+        read_starts_.push_back(reads_.size());
+    }
+
+    std::span<const Read> reads_of(size_t step) const {
+        return {reads_.data() + read_starts_[step], reads_.data() + read_starts_[step + 1]};
+    }
+
+    // A stack that ends at this step saves nothing, unless a tensor inside it would spill.
+    bool follows_traffic(size_t step) const {
+        const size_t count = std::min(step, kMaxStackSteps - 1);
+        return std::ranges::any_of(std::span(facts_).subspan(step - count, count),
+                                   [](const Facts& facts) { return facts.traffic > 0; });
+    }
+
+    Facts facts_of(size_t step) const {
+        const TensorView& made = steps_[step]->result();
+        const int64_t row_elements = made.size() / made.dims[kSampleAxis] / made.dims[kRowAxis];
+        const int64_t bytes = made.byte_span().size();
+        return {.row_bytes = row_elements * size_of(made.dtype),
+                .row_work = real(row_elements) * steps_[step]->work_per_element(),
+                .work = real(made.size()) * steps_[step]->work_per_element(),
+                .traffic = 2 * real(bytes) * spilled_share(bytes)};
+    }
 
     // Whether step `first` can go before the others, which can be stacked: its result must fill a
     // buffer that they alone read, whole and by the same rows.
@@ -109,17 +167,16 @@ private:
     }
 
     // The rows that each step must compute for these rows of the last.
-    std::vector<Range> trace_back(size_t first, size_t count, Range last_rows) const {
-        std::vector<Range> rows(count, {INT64_MAX, 0});
-        rows.back() = last_rows;
+    StackRows trace_back(size_t first, size_t count, Range last_rows) const {
+        StackRows rows;
+        rows.fill({INT64_MAX, 0});
+        rows[count - 1] = last_rows;
         for (size_t i = count - 1; i > 0; --i) {
-            const BandableStep& step = *steps_[first + i];
-            for (size_t k = 1; k < step.operands().size(); ++k) {
-                const std::optional<size_t> writer = writer_of(step.operands()[k], first, count);
-                if (!writer) continue;
-                const Range needed = step.rows_of(k, rows[i]);
-                rows[*writer] = {std::min(rows[*writer].begin, needed.begin),
-                                 std::max(rows[*writer].end, needed.end)};
+            for (const Read& read : reads_of(first + i)) {
+                if (read.writer < first || read.writer >= first + count - 1) continue;
+                const Range needed = steps_[first + i]->rows_of(read.operand, rows[i]);
+                Range& made = rows[read.writer - first];
+                made = {std::min(made.begin, needed.begin), std::max(made.end, needed.end)};
             }
         }
         return rows;
@@ -127,23 +184,14 @@ private:
 
     // The position in the stack of the step that writes the view, if that is inside the stack.
     std::optional<size_t> writer_of(const TensorView& view, size_t first, size_t count) const {
-        for (size_t i = 0; i + 1 < count; ++i) {
-            if (steps_[first + i]->result().buffer == view.buffer) return i;
-        }
-        return std::nullopt;
-    }
-
-    static int64_t row_elements(const TensorView& view) {
-        return view.size() / view.dims[kSampleAxis] / view.dims[kRowAxis];
-    }
-
-    static int64_t row_bytes(const TensorView& view) {
-        return row_elements(view) * size_of(view.dtype);
+        const size_t writer = view.buffer < 0 ? SIZE_MAX : uses_[view.buffer].writer;
+        if (writer < first || writer >= first + count - 1) return std::nullopt;
+        return writer - first;
     }
 
     // The share of a tensor that goes through the next level of cache when it is written whole.
-    double spilled_share(const TensorView& view) const {
-        const double per_thread = real(view.byte_span().size()) / real(threads_);
+    double spilled_share(int64_t bytes) const {
+        const double per_thread = real(bytes) / real(threads_);
         return std::clamp(2 * per_thread / cache_bytes_ - 0.5, 0.0, 1.0);
     }
 
@@ -152,13 +200,10 @@ private:
         double plain_work = 0;
         double traffic = 0;
         double weight_bytes = 0;
-        for (const auto& step : steps) {
-            const TensorView& made = step->result();
-            plain_work += real(made.size()) * step->work_per_element();
-            weight_bytes += real(step->weight_bytes());
-            if (&step != &steps.back()) {
-                traffic += 2 * real(made.byte_span().size()) * spilled_share(made);
-            }
+        for (size_t i = 0; i < count; ++i) {
+            plain_work += facts_[first + i].work;
+            weight_bytes += real(steps[i]->weight_bytes());
+            if (i + 1 < count) traffic += facts_[first + i].traffic;
         }
         if (traffic == 0) return {};
         plain_work += traffic * kWorkPerByteMoved;
@@ -172,14 +217,12 @@ private:
         int tries_left = 4;
         for (int64_t rows = height; rows >= ceil_div(height, kMaxBands) && tries_left > 0;) {
             const int64_t middle = (height - rows) / 2;
-            const std::vector<Range> needed = trace_back(first, count, {middle, middle + rows});
+            const StackRows needed = trace_back(first, count, {middle, middle + rows});
             double band_bytes = 0;
             double band_work = real(count) * kWorkPerCall + cold_weight_bytes * kWorkPerByteMoved;
             for (size_t i = 0; i < count; ++i) {
-                const TensorView& made = steps[i]->result();
-                band_bytes += real(needed[i].size() * row_bytes(made));
-                band_work +=
-                    real(needed[i].size() * row_elements(made)) * steps[i]->work_per_element();
+                band_bytes += real(needed[i].size() * facts_[first + i].row_bytes);
+                band_work += real(needed[i].size()) * facts_[first + i].row_work;
             }
             const int64_t bands = ceil_div(height, rows);
             const double excess = band_bytes / (kBandShare * cache_bytes_);
@@ -195,30 +238,58 @@ private:
         return best;
     }
 
-    Stack build(const Option& chosen) {
-        const auto [first, count, band_rows, saving] = chosen;
-        const TensorView& last = steps_[first + count - 1]->result();
-        Stack stack{first, count, last.dims[kSampleAxis]};
-        std::vector<int64_t> most_rows(count);
-        for (int64_t top = 0; top < last.dims[kRowAxis]; top += band_rows) {
-            const std::vector<Range> rows =
-                trace_back(first, count, {top, std::min(top + band_rows, last.dims[kRowAxis])});
-            std::vector<Stack::Part>& parts = stack.bands.emplace_back();
-            for (size_t i = 0; i < count; ++i) {
-                most_rows[i] = std::max(most_rows[i], rows[i].size());
+    // Step i of a stack, given the rows of each band.
+    Stack::Part cut_into_bands(const Option& stack, size_t i,
+                               std::span<const StackRows> bands) const {
+        const BandableStep& step = *steps_[stack.first + i];
+        const Range middle = bands[(bands.size() - 1) / 2][i];
+        Stack::Part part;
+        part.variants.reserve(kUsualVariants);
+        part.variants.push_back(step.cut(middle));
+        std::vector<BandableStep::CutSizes> known = {step.sizes_of_cut(middle)};
+        part.band_variants.reserve(bands.size());
+        for (const StackRows& rows : bands) {
+            const BandableStep::CutSizes sizes = step.sizes_of_cut(rows[i]);
+            part.band_variants.push_back(std::ranges::find(known, sizes) - known.begin());
+            if (part.band_variants.back() < known.size()) continue;
+            known.push_back(sizes);
+            part.variants.push_back(step.cut(rows[i]));
+        }
+        const size_t operands = step.operands().size();
+        part.band_offsets.resize(bands.size() * operands);
+        for (size_t k = 0; k < operands; ++k) {
+            if (!step.has_rows(k)) continue;
+            const TensorView& view = step.operands()[k];
+            const std::optional<size_t> writer = writer_of(view, stack.first, stack.count);
+            const int64_t pitch = view.strides[kRowAxis] * size_of(view.dtype);
+            for (size_t band = 0; band < bands.size(); ++band) {
                 // A worker's buffer starts at the first row that the band needs.
-                for (TensorView& view :
-                     parts.emplace_back(steps_[first + i]->cut(rows[i])).step.operands) {
-                    const std::optional<size_t> writer = writer_of(view, first, count);
-                    if (writer) view.offset -= rows[*writer].begin * view.strides[kRowAxis];
-                }
+                const int64_t top = writer ? bands[band][*writer].begin : 0;
+                part.band_offsets[band * operands + k] =
+                    (step.rows_of(k, bands[band][i]).begin - top) * pitch;
             }
         }
+        return part;
+    }
+
+    Stack build(const Option& chosen) {
+        const auto [first, count, band_rows, saving] = chosen;
+        const Shape& dims = steps_[first + count - 1]->result().dims;
+        Stack stack{first, dims[kSampleAxis], ceil_div(dims[kRowAxis], band_rows)};
+        std::vector<StackRows> bands;
+        bands.reserve(stack.bands);
+        for (int64_t top = 0; top < dims[kRowAxis]; top += band_rows) {
+            bands.push_back(
+                trace_back(first, count, {top, std::min(top + band_rows, dims[kRowAxis])}));
+        }
+        for (size_t i = 0; i < count; ++i) stack.parts.push_back(cut_into_bands(chosen, i, bands));
         for (size_t i = 0; i + 1 < count; ++i) {
-            const TensorView& made = steps_[first + i]->result();
-            schedule_.buffers[made.buffer] = {.kind = Buffer::Kind::kBand,
-                                              .offset = stack.band_bytes};
-            stack.band_bytes += round_up(most_rows[i] * row_bytes(made), kWorkspaceAlignment);
+            int64_t most_rows = 0;
+            for (const StackRows& rows : bands) most_rows = std::max(most_rows, rows[i].size());
+            schedule_.buffers[steps_[first + i]->result().buffer] = {.kind = Buffer::Kind::kBand,
+                                                                     .offset = stack.band_bytes};
+            stack.band_bytes +=
+                round_up(most_rows * facts_[first + i].row_bytes, kWorkspaceAlignment);
         }
         return stack;
     }
@@ -227,7 +298,10 @@ private:
     int64_t threads_;
     double cache_bytes_;
     std::vector<std::optional<BandableStep>> steps_;
+    std::vector<Facts> facts_;
     std::vector<Use> uses_;
+    std::vector<Read> reads_;
+    std::vector<size_t> read_starts_ = {0};  // of each step in reads_, and then their end
 };
 
 }  // namespace

@@ -16,7 +16,7 @@ OperandDesc describe(const TensorView& view, const TensorView& inherited) {
     } else if (has_order(row_major(view.rank()))) {
         operand.layout = Layout::kChannelsFirst;
     } else {
-        operand.strides = view.strides;
+        operand.strides.assign(view.strides.begin(), view.strides.end());
     }
     return operand;
 }
@@ -72,6 +72,7 @@ ElementwiseProblem elementwise_step(std::span<const ElementOp> ops,
     ElementwiseProblem problem{.op_count = static_cast<int>(ops.size())};
     std::ranges::copy(ops, problem.ops.begin());
     std::vector<TensorView> views;
+    views.reserve(operands.size());
     for (const TensorView& operand : operands) views.push_back(operand.broadcast(operands[0].dims));
     collapse(views, operands[0].order(), kMaxRank, problem.dims, problem.operands);
     return problem;
@@ -80,7 +81,7 @@ ElementwiseProblem elementwise_step(std::span<const ElementOp> ops,
 LayerNormProblem layer_norm_step(const LayerNorm& norm, const TensorView& result,
                                  const TensorView& x) {
     Shape others = result.order();
-    std::erase(others, norm.axis);
+    others.remove(norm.axis);
     Dims dims{};
     std::array<NodeOperand, 2> operands{};
     collapse(std::array{result, x}, others, kMaxRank - 1, dims, operands);

@@ -41,6 +41,10 @@ std::vector<AxisGroup> match_axes(const Shape& before, const Shape& after) {
 
 }  // namespace
 
+void Shape::refuse_rank(size_t rank) {
+    fail(Status::kUnsupported, "the rank of a tensor ({}) must be at most {}", rank, kMaxRank);
+}
+
 bool is_known(const Shape& shape) { return std::ranges::count(shape, kUnknown) == 0; }
 
 int64_t element_count(const Shape& shape) {
@@ -57,10 +61,6 @@ std::string to_string(const Shape& shape) {
 }
 
 void check_shape(const Shape& shape, const char* what) {
-    if (shape.size() > kMaxRank) {
-        fail(Status::kUnsupported, "the rank of {} ({}) must be at most {}", what, shape.size(),
-             kMaxRank);
-    }
     int64_t count = 1;
     for (const int64_t size : shape) {
         count = checked_product(count, std::max<int64_t>(size, 1), what);
@@ -82,11 +82,15 @@ Shape row_major(size_t rank) {
 }
 
 Shape with_innermost(Shape order, int64_t axis) {
-    if (std::erase(order, axis) > 0) order.push_back(axis);
+    if (order.remove(axis)) order.push_back(axis);
     return order;
 }
 
-Shape channels_last(size_t rank) { return with_innermost(row_major(rank), 1); }
+Shape channels_last(size_t rank) {
+    Shape order(rank);
+    for (size_t i = 1; i < rank; ++i) order[i] = i + 1 < rank ? static_cast<int64_t>(i) + 1 : 1;
+    return order;
+}
 
 Shape permuted(const Shape& values, const Shape& axes) {
     Shape result(axes.size());
@@ -134,9 +138,7 @@ bool TensorView::overlaps_itself() const {
 Shape TensorView::order() const {
     Shape axes = row_major(rank());
     // In a dense tensor, a unit axis with the stride of another lies inside it.
-    std::ranges::sort(axes, {}, [&](int64_t axis) {
-        return std::tuple(-std::abs(strides[axis]), dims[axis] == 1, axis);
-    });
+    axes.sort([&](int64_t axis) { return std::tuple(-std::abs(strides[axis]), dims[axis] == 1); });
     return axes;
 }
 
@@ -201,8 +203,7 @@ Shape TensorView::order_when_reshaped(const Shape& shape) const {
         }
         std::fill_n(least_strides.begin() + after.begin, after.size(), least);
     }
-    std::ranges::sort(axes, {},
-                      [&](int64_t axis) { return std::pair(-least_strides[axis], axis); });
+    axes.sort([&](int64_t axis) { return -least_strides[axis]; });
     return axes;
 }
 

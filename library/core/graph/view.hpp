@@ -5,12 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "core/graph/node_problems.hpp"
+#include "core/graph/shape.hpp"
 
 namespace convops::core {
-
-// Sizes, strides, or a list of axes.
-using Shape = std::vector<int64_t>;
 
 // A size that only a plan will know.
 inline constexpr int64_t kUnknown = -1;
@@ -19,7 +16,7 @@ bool is_known(const Shape& shape);
 int64_t element_count(const Shape& shape);
 std::string to_string(const Shape& shape);
 
-// Invalid, under the name `what`, unless the rank, the size and the span are within the limits.
+// Invalid, under the name `what`, unless the size and the span are within the limits.
 void check_shape(const Shape& shape, const char* what);
 void check_strides(const Shape& shape, const Shape& strides, const char* what);
 

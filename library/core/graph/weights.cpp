@@ -1,6 +1,7 @@
 #include "core/graph/weights.hpp"
 
 #include <cstring>
+#include <limits>
 
 #include "core/base/error.hpp"
 
@@ -53,9 +54,9 @@ Weights::Weights(const std::shared_ptr<Constant>& values, DType dtype)
 
 const Weights::Packed* Weights::find(const Device& device, const Candidate& candidate) const {
     const auto found = std::ranges::find_if(packed_, [&](const Packed& packed) {
-        return packed.device->info().name == device.info().name &&
-               packed.choice.candidate.requirements.packed_format ==
-                   candidate.requirements.packed_format;
+        return packed.choice.candidate.requirements.packed_format ==
+                   candidate.requirements.packed_format &&
+               packed.device->info().name == device.info().name;
     });
     return found == packed_.end() ? nullptr : &*found;
 }
@@ -81,16 +82,12 @@ Choice Weights::choose(const Context& context, const Problem& problem,
         }
     }
 
-    std::optional<Choice> best;
-    double least = INFINITY;
-    for (const Candidate& candidate : find_candidates(context, problem, options)) {
-        const bool is_held = find(device, candidate) != nullptr;
-        if (candidate.requirements.unproven || (!is_held && !has_room)) continue;
-        const double seconds = candidate.requirements.seconds * (is_held ? 1 : kReuseFactor);
-        if (seconds < least) best = {candidate, Source::kModel};
-        least = std::min(least, seconds);
-    }
-    return best ? *best : select(context, problem, options);
+    const auto handicap = [&](const Candidate& candidate) {
+        if (find(device, candidate)) return 1.0;
+        return has_room ? kReuseFactor : std::numeric_limits<double>::infinity();
+    };
+    const std::optional<Candidate> best = find_cheapest(context, problem, options, handicap);
+    return best ? Choice{*best, Source::kModel} : select(context, problem, options);
 }
 
 // Packing only moves the weights of a direct algorithm, so packing labels shows where each went.
@@ -145,10 +142,17 @@ DeviceMemory Weights::pack(const Context& context, const Plan& plan, Packed form
     return memory;
 }
 
-PlannedLayer Weights::plan(const Context& context, std::shared_ptr<const ResolvedProblem> resolved,
-                           const Options& options, Slabs& slabs) {
+DeviceMemory Weights::packed_for(const Device& device, const Plan& plan) {
     const std::scoped_lock lock(mutex_);
-    const Choice choice = choose(context, resolved->problem, options);
+    const Packed* held = find(device, {&plan.instance(), plan.requirements()});
+    return held ? held->memory : nullptr;
+}
+
+PlannedLayer Weights::plan(const Context& context, std::shared_ptr<const ResolvedProblem> resolved,
+                           const Options& options, const std::optional<Choice>& given,
+                           Slabs& slabs) {
+    const std::scoped_lock lock(mutex_);
+    const Choice choice = given ? *given : choose(context, resolved->problem, options);
     const auto made = std::make_shared<const Plan>(context, resolved, options, choice);
     const Packed* held = find(*context.device, choice.candidate);
     if (held) return {made, held->memory};

@@ -47,9 +47,12 @@ public:
     Weights(const std::shared_ptr<IntegerConstant>& codes, DType dtype)
         : count_(std::ssize(*codes)), dtype_(dtype), plain_(codes, codes->data()) {}
 
-    // The problem's weights must be dense and channels-first.
+    // The problem's weights must be dense and channels-first. `given` spares the choice.
     PlannedLayer plan(const Context& context, std::shared_ptr<const ResolvedProblem> resolved,
-                      const Options& options, Slabs& slabs);
+                      const Options& options, const std::optional<Choice>& given, Slabs& slabs);
+
+    // Null unless they are packed already as the plan takes them.
+    DeviceMemory packed_for(const Device& device, const Plan& plan);
 
 private:
     struct Packed {

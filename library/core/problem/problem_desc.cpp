@@ -93,9 +93,10 @@ ByRole<Tensor> make_operands(const ProblemDesc& desc) {
         const OperandDesc& given = desc.operands[role];
         const bool is_set = given.dtype != DType::kDefault || given.layout != Layout::kDefault ||
                             !given.strides.empty();
-        require(!is_set || operands[role].present(), "operand {} cannot be described for {}",
-                name_of(role), name_of(desc.op));
-        require(!is_set || !is_quantization(role),
+        if (!is_set) continue;
+        require(operands[role].present(), "operand {} cannot be described for {}", name_of(role),
+                name_of(desc.op));
+        require(!is_quantization(role),
                 "operand {} cannot be described: it is dense, and its dtype is fixed",
                 name_of(role));
     }
@@ -204,7 +205,7 @@ Problem make_problem(const ProblemDesc& desc, const ByRole<Tensor>& operands,
     return problem;
 }
 
-ProblemDesc with_resolved_shape(ProblemDesc desc) {
+const ProblemDesc& with_resolved_shape(ProblemDesc& desc) {
     resolve_shape(desc);
     return desc;
 }
@@ -219,8 +220,8 @@ std::vector<int> ProblemDesc::visible_dims(Role role) const {
 }
 
 ResolvedProblem::ResolvedProblem(ProblemDesc given)
-    : desc(with_resolved_shape(std::move(given))),
-      operands(make_operands(desc)),
+    : desc(std::move(given)),
+      operands(make_operands(with_resolved_shape(desc))),
       roles(assign_roles(desc)),
       problem(make_problem(desc, operands, roles)) {}
 

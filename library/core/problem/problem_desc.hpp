@@ -62,6 +62,8 @@ struct OperandDesc {
     DType dtype = DType::kDefault;
     Layout layout = Layout::kDefault;
     std::vector<int64_t> strides;
+
+    bool operator==(const OperandDesc&) const = default;
 };
 
 using Sizes = std::array<int64_t, 3>;
@@ -110,6 +112,8 @@ struct ProblemDesc {
 
     // Which of a Tensor's five dimensions the caller sees in this role.
     std::vector<int> visible_dims(Role role) const;
+
+    bool operator==(const ProblemDesc&) const = default;
 };
 
 // A desc that has passed validation, with all that follows from it.

@@ -8,11 +8,14 @@
 namespace convops::core {
 namespace {
 
-void require_within(int64_t value, int64_t least, const char* field, int index = -1) {
-    if (value >= least && value <= kMaxElements) return;
+[[noreturn]] void fail_outside(int64_t value, int64_t least, const char* field, int index) {
     const std::string name = index < 0 ? field : fmt::format("{}[{}]", field, index);
     require(value >= least, "{} ({}) must be at least {}", name, value, least);
     fail(Status::kInvalid, "{} ({}) must be at most {}", name, value, kMaxElements);
+}
+
+inline void require_within(int64_t value, int64_t least, const char* field, int index = -1) {
+    if (value < least || value > kMaxElements) fail_outside(value, least, field, index);
 }
 
 void check_applicability(const ProblemDesc& desc) {

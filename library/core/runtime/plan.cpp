@@ -25,9 +25,11 @@ Plan::Plan(const Context& context, std::shared_ptr<const ResolvedProblem> resolv
     launch_ =
         instance().prepare({stand_in_ ? *stand_in_ : problem, options_, device_->info().hardware});
     for (size_t slot = 0; slot < kSlots.size(); ++slot) {
-        operands_[slot] = make_operand(name_of(role_of(slot)), problem.*kSlots[slot].tensor,
-                                       kSlots[slot].is_written(problem));
-        if (slot >= kSlotScale) operands_[slot].alignment = size_of(operands_[slot].tensor.dtype);
+        const Tensor& tensor = problem.*kSlots[slot].tensor;
+        if (!tensor.present()) continue;
+        operands_[slot] =
+            make_operand(name_of(role_of(slot)), tensor, kSlots[slot].is_written(problem));
+        if (slot >= kSlotScale) operands_[slot].alignment = size_of(tensor.dtype);
     }
     if (options_.packed_weights) {
         const int64_t alignment = device_->is_cpu() ? size_of(DType::kF32) : kDefaultAlignment;
@@ -38,13 +40,15 @@ Plan::Plan(const Context& context, std::shared_ptr<const ResolvedProblem> resolv
 
 Plan::Operand Plan::make_operand(const char* name, const Tensor& tensor, bool written) const {
     const int64_t promised = device_->is_cpu() ? 1 : options_.alignment;
-    return {name, tensor, tensor.byte_span(), std::max(size_of(tensor.dtype), promised), written};
+    return {name, &tensor, tensor.byte_span(), std::max(size_of(tensor.dtype), promised), written};
 }
 
-Plan::Operand Plan::make_block(const char* name, int64_t bytes, int64_t alignment,
-                               bool written) const {
-    const Tensor flat{DType::kU8, {1, bytes, 1, 1, 1}, {0, 1, 0, 0, 0}};
-    return {name, flat, {0, bytes}, alignment, written};
+Plan::Operand Plan::make_block(const char* name, int64_t bytes, int64_t alignment, bool written) {
+    return {name, nullptr, {0, bytes}, alignment, written};
+}
+
+Tensor Plan::Operand::as_tensor() const {
+    return tensor ? *tensor : Tensor{DType::kU8, {1, span.size(), 1, 1, 1}, {0, 1, 0, 0, 0}};
 }
 
 Role Plan::role_of(size_t slot) const {
@@ -56,7 +60,7 @@ Buffers Plan::bind(std::span<void* const> by_role) const {
     Buffers buffers;
     for (size_t slot = 0; slot < kSlots.size(); ++slot) {
         const auto role = static_cast<size_t>(role_of(slot));
-        if (operands_[slot].tensor.present() && role < by_role.size()) {
+        if (operands_[slot].name && role < by_role.size()) {
             buffers.*kSlots[slot].buffer = by_role[role];
         }
     }
@@ -74,7 +78,7 @@ void Plan::check_pointer(const Operand& operand, const void* data) {
 void Plan::check_apart(const Operand& a, const void* a_data, const Operand& b, const void* b_data) {
     const int64_t shift = address_of(b_data) - address_of(a_data);
     if (intersect(a.span, {b.span.begin + shift, b.span.end + shift}).empty()) return;
-    require(!overlap(a.tensor, a_data, b.tensor, b_data),
+    require(!overlap(a.as_tensor(), a_data, b.as_tensor(), b_data),
             "{} ({}) is written, so it must not overlap {} ({})", a.name, a_data, b.name, b_data);
 }
 

@@ -14,6 +14,7 @@ public:
     const Instance& instance() const { return *choice_.candidate.instance; }
     const Requirements& requirements() const { return choice_.candidate.requirements; }
     const char* source() const { return kSourceNames[static_cast<size_t>(choice_.source)]; }
+    const std::shared_ptr<const ResolvedProblem>& problem() const { return resolved_; }
     const Options& options() const { return options_; }
     int64_t workspace_bytes() const { return choice_.candidate.workspace_bytes(options_); }
     int64_t packed_bytes() const {
@@ -36,15 +37,17 @@ public:
 private:
     // A run's view of one operand: packed weights and the workspace count as flat tensors.
     struct Operand {
-        const char* name;
-        Tensor tensor;
+        const char* name;      // null if the problem lacks it
+        const Tensor* tensor;  // null for a flat one
         Range span;
         int64_t alignment;
         bool written;
+
+        Tensor as_tensor() const;
     };
 
     Operand make_operand(const char* name, const Tensor& tensor, bool written) const;
-    Operand make_block(const char* name, int64_t bytes, int64_t alignment, bool written) const;
+    static Operand make_block(const char* name, int64_t bytes, int64_t alignment, bool written);
     Role role_of(size_t slot) const;
     void check_buffers(const Buffers& buffers, const void* workspace) const;
     static void check_pointer(const Operand& operand, const void* data);

@@ -1,5 +1,7 @@
 #include "core/runtime/selection.hpp"
 
+#include <limits>
+
 #include "core/problem/names.hpp"
 
 namespace convops::core {
@@ -8,6 +10,11 @@ namespace {
 // A neighbour's winner is overruled once the model thinks it this much further from the best than
 // it was on the neighbour itself. Comparing the two gaps cancels the model's bias for an instance.
 constexpr double kOverruleFactor = 1.3;
+
+bool suits_layout(const InstanceId& id, const Tensor& source) {
+    if (id.layout == Layout::kChannelsLast) return source.is_channels_last();
+    return id.layout != Layout::kChannelsFirst || source.is_channels_first();
+}
 
 Verdict check_id(const InstanceId& id, const Problem& problem, const Device* device) {
     if (device && id.backend != device->info().backend) {
@@ -24,30 +31,62 @@ Verdict check_id(const InstanceId& id, const Problem& problem, const Device* dev
         if (problem.padding != Padding::kZeros) return refuse("needs padding of zeros");
         if (problem.slopes.present()) return refuse("needs an activation other than prelu");
     }
-    if (id.layout == Layout::kChannelsLast && !problem.source().is_channels_last()) {
-        return refuse("needs channels-last input");
-    }
-    if (id.layout == Layout::kChannelsFirst && !problem.source().is_channels_first()) {
-        return refuse("needs channels-first input");
+    if (!suits_layout(id, problem.source())) {
+        return refuse("needs channels-{} input",
+                      id.layout == Layout::kChannelsLast ? "last" : "first");
     }
     if (device && !device->runs(id.isa)) return refuse("needs the {} instruction set", id.isa);
     return accept();
+}
+
+// An instance that may be chosen.
+struct Entrant {
+    double least_seconds;
+    const Instance* instance;
+};
+
+// The most promising first.
+std::vector<Entrant> screen_instances(const Context& context, const Problem& problem,
+                                      const Options& options) {
+    constexpr size_t kUsualEntrants = 32;
+    const Device& device = *context.device;
+    const std::unique_ptr<Problem> sample = packing_stand_in(problem, options);
+    const Request request{sample ? *sample : problem, options, device.info().hardware};
+    std::vector<Entrant> entrants;
+    entrants.reserve(kUsualEntrants);
+    for (const Catalog::Shelf& shelf :
+         context.catalog.serving(device.info().backend, problem.kind, problem.dtype())) {
+        if (!check_id(shelf.front()->id(), problem, &device)) continue;
+        for (const Instance* instance : shelf) {
+            const Prospect prospect = instance->prospect(request);
+            if (!prospect.may_be_chosen) continue;
+            if (!options.instance.empty() && !name_matches(options.instance, instance->name()))
+                continue;
+            entrants.push_back({prospect.least_seconds, instance});
+        }
+    }
+    std::ranges::sort(entrants, {}, &Entrant::least_seconds);
+    return entrants;
 }
 
 std::vector<Candidate> accepting(const Context& context, const Problem& problem,
                                  const Options& options) {
     std::vector<Candidate> candidates;
     const Backend backend = context.device->info().backend;
-    for (const Instance* instance :
+    for (const Catalog::Shelf& shelf :
          context.catalog.serving(backend, problem.kind, problem.dtype())) {
-        Requirements requirements;
-        if (name_matches(options.instance, instance->name()) &&
-            examine(*instance, problem, options, context.device.get(), requirements)) {
-            candidates.push_back({instance, requirements});
+        if (!check_id(shelf.front()->id(), problem, context.device.get())) continue;
+        for (const Instance* instance : shelf) {
+            Requirements requirements;
+            if (name_matches(options.instance, instance->name()) &&
+                examine(*instance, problem, options, context.device.get(), requirements)) {
+                candidates.push_back({instance, requirements});
+            }
         }
     }
-    std::ranges::stable_sort(candidates, {},
-                             [](const Candidate& c) { return c.requirements.seconds; });
+    std::ranges::sort(candidates, {}, [](const Candidate& c) {
+        return std::pair(c.requirements.seconds, c.instance->place());
+    });
     return candidates;
 }
 
@@ -73,22 +112,31 @@ std::vector<Candidate> accepting(const Context& context, const Problem& problem,
          examine(*closest, problem, options, context.device.get(), unused).reason());
 }
 
-const Candidate* find_named(const std::vector<Candidate>& candidates, std::string_view name) {
-    const auto found = std::ranges::find(candidates, name, [](const Candidate& candidate) {
-        return std::string_view(candidate.instance->name());
-    });
-    return found == candidates.end() ? nullptr : &*found;
+// The record's winner, if it takes this problem.
+std::optional<Candidate> recorded_candidate(const Context& context, const Record& record,
+                                            const Problem& problem, const Options& options) {
+    Candidate candidate{context.catalog.find(record.instance)};
+    if (candidate.instance && name_matches(options.instance, record.instance) &&
+        examine(*candidate.instance, problem, options, context.device.get(),
+                candidate.requirements)) {
+        return candidate;
+    }
+    return std::nullopt;
 }
 
-double gap_to_best(const Candidate& candidate, const std::vector<Candidate>& candidates) {
-    return candidate.requirements.seconds / candidates.front().requirements.seconds;
+// Its estimate over that of the model's own choice, and at least 1.
+double gap_to_best(const Context& context, const Candidate& candidate, const Problem& problem,
+                   const Options& options) {
+    const std::optional<Candidate> best = find_cheapest(context, problem, options);
+    return best ? std::max(candidate.requirements.seconds / best->requirements.seconds, 1.0) : 1;
 }
 
 bool model_overrules(const Context& context, const Record& neighbour, double gap_here) {
     if (gap_here <= kOverruleFactor) return false;
-    const std::vector<Candidate> there = accepting(context, neighbour.problem, neighbour.options);
-    const Candidate* winner = find_named(there, neighbour.instance);
-    return !winner || gap_here > kOverruleFactor * gap_to_best(*winner, there);
+    const std::optional<Candidate> winner =
+        recorded_candidate(context, neighbour, neighbour.problem, neighbour.options);
+    return !winner || gap_here > kOverruleFactor * gap_to_best(context, *winner, neighbour.problem,
+                                                               neighbour.options);
 }
 
 }  // namespace
@@ -141,25 +189,44 @@ std::vector<Candidate> find_candidates(const Context& context, const Problem& pr
     return candidates;
 }
 
+std::optional<Candidate> find_cheapest(const Context& context, const Problem& problem,
+                                       const Options& options, const Handicap& handicap) {
+    std::optional<Candidate> best;
+    std::pair<double, size_t> least{std::numeric_limits<double>::infinity(), 0};
+    for (const auto& [least_seconds, instance] : screen_instances(context, problem, options)) {
+        if (least_seconds > least.first) break;
+        Candidate candidate{instance};
+        if (!examine(*instance, problem, options, context.device.get(), candidate.requirements) ||
+            candidate.requirements.unproven) {
+            continue;
+        }
+        const std::pair rank{candidate.requirements.seconds * (handicap ? handicap(candidate) : 1),
+                             instance->place()};
+        if (rank >= least) continue;
+        least = rank;
+        best = candidate;
+    }
+    return best;
+}
+
 Choice select(const Context& context, const Problem& problem, const Options& options) {
-    const std::vector<Candidate> candidates = find_candidates(context, problem, options);
     const auto chosen = [&](const Candidate& candidate, Source source) {
         return Choice{candidate, options.instance.empty() ? source : Source::kNamed};
     };
     const auto usable = [&](const Record& record) {
-        return find_named(candidates, record.instance) != nullptr;
+        return recorded_candidate(context, record, problem, options).has_value();
     };
     if (const auto match = context.db->nearest(context.device->info(), problem, options, usable)) {
-        const Candidate& recorded = *find_named(candidates, match->record->instance);
+        const Candidate recorded = *recorded_candidate(context, *match->record, problem, options);
         if (match->exact) return chosen(recorded, Source::kDb);
-        if (!model_overrules(context, *match->record, gap_to_best(recorded, candidates))) {
+        if (!model_overrules(context, *match->record,
+                             gap_to_best(context, recorded, problem, options))) {
             return chosen(recorded, Source::kDbNearest);
         }
     }
-    const auto proven = std::ranges::find(candidates, false, [](const Candidate& candidate) {
-        return candidate.requirements.unproven;
-    });
-    if (proven != candidates.end()) return chosen(*proven, Source::kModel);
+    if (const auto proven = find_cheapest(context, problem, options))
+        return chosen(*proven, Source::kModel);
+    const std::vector<Candidate> candidates = find_candidates(context, problem, options);
     if (options.instance.empty()) {
         fail(Status::kUnsupported,
              "only {} and its like take this problem, and they must be tuned or named first",

@@ -36,6 +36,13 @@ Verdict examine(const Instance& instance, const Problem& problem, const Options&
 std::vector<Candidate> find_candidates(const Context& context, const Problem& problem,
                                        const Options& options);
 
+// A factor of at least 1 on a candidate's estimate. Infinity rules it out.
+using Handicap = std::function<double(const Candidate&)>;
+
+// The first of those that is proven, without the work of estimating them all.
+std::optional<Candidate> find_cheapest(const Context& context, const Problem& problem,
+                                       const Options& options, const Handicap& handicap = {});
+
 Choice select(const Context& context, const Problem& problem, const Options& options);
 
 }  // namespace convops::core

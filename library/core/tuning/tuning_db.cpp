@@ -138,6 +138,7 @@ std::optional<TuningDb::Match> TuningDb::nearest(const DeviceInfo& device, const
                                                  const Options& options,
                                                  const RecordFilter& usable) const {
     const std::shared_lock lock(mutex_);
+    if (set_.empty()) return std::nullopt;
     const auto* variants = set_.layer(layer_key(device.model, device.isa, problem, options));
     if (!variants) return std::nullopt;
     const auto exact = variants->find(variant_key(problem, options));

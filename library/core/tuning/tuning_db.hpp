@@ -24,6 +24,7 @@ public:
     bool put(const RecordPtr& record, bool only_if_faster);
     int64_t erase_if(const RecordFilter& filter);
 
+    bool empty() const { return layers_.empty(); }
     const Variants* layer(const std::string& key) const;
     std::vector<RecordPtr> records() const;  // in the order of their lines' text
     const std::vector<std::string>& foreign_lines() const { return foreign_lines_; }

@@ -85,6 +85,16 @@ Problem simplified(Problem problem) {
     return problem;
 }
 
+double least_source_bytes(const Problem& problem) {
+    const Tensor& source = problem.source();
+    int64_t elements = source.dims[kN] * source.channels();
+    for (int a = 0; a < 3; ++a) {
+        const Axis& axis = problem.axes[a];
+        elements *= axis.kernel == 1 ? std::min(axis.in, axis.out) : source.dims[kD + a];
+    }
+    return static_cast<double>(elements * size_of(source.dtype));
+}
+
 Problem with_declared_strides(const Request& request) {
     constexpr int64_t kMaxIdleStride = 64;  // larger strides pack the weights as this one does
     Problem problem = request.problem;

@@ -13,6 +13,9 @@ namespace convops::cpu {
 // Repeats.
 core::Problem simplified(core::Problem problem);
 
+// The source of a simplified problem has at least this many bytes.
+double least_source_bytes(const core::Problem& problem);
+
 // For a family that arranges its weights by the strides. Weights that are packed beforehand serve
 // every image size, so they keep that arrangement where y has shrunk to one position.
 core::Problem with_declared_strides(const core::Request& request);

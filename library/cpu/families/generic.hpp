@@ -12,6 +12,11 @@ public:
 
     static Verdict check(const Request&, Config) { return accept(); }
 
+    static Prospect prospect(const Request& request, Config) {
+        const double cycles = kTermCycles * request.problem.work() / real(request.options.threads);
+        return {(cycles + kSurchargeCycles) / request.hardware.cpu.cycles_per_second};
+    }
+
     Generic(const Request& request, Config)
         : plain_weights_(request.problem.w),
           packs_(request.options.packed_weights),
@@ -21,8 +26,6 @@ public:
           team_(team_for(cycles_, request.options.threads)) {}
 
     Requirements requirements() const {
-        // The surcharge keeps tiny problems, where no estimate means much, on the tuned families.
-        constexpr double kSurchargeCycles = 10 * kForkJoinCycles;
         return {
             .seconds = (cycles_ / real(team_.workers) + kSurchargeCycles) / cpu_.cycles_per_second,
             .packed_bytes = packs_ ? problem_.w.byte_span().size() : 0,
@@ -45,6 +48,8 @@ public:
 private:
     static constexpr double kTermCycles = 4;
     static constexpr double kElementCycles = 100;
+    // The surcharge keeps tiny problems, where no estimate means much, on the tuned families.
+    static constexpr double kSurchargeCycles = 10 * kForkJoinCycles;
 
     int64_t count() const { return generic::ElementEvaluator::count(problem_); }
 

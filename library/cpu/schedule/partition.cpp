@@ -9,7 +9,9 @@ constexpr int64_t kMostExtraRounds = 3;  // of one more task for each worker
 // The others wait for a worker that falls behind, by about this much of its last task.
 constexpr double kStraggleShare = 0.06;
 
-int64_t grains(const WorkAxis& axis) { return ceil_div(axis.extent, axis.grain); }
+int64_t grains(const WorkAxis& axis) {
+    return axis.grain == 1 ? axis.extent : ceil_div(axis.extent, axis.grain);
+}
 
 int64_t fewest_parts(const WorkAxis& axis) {
     return ceil_div(grains(axis), std::max<int64_t>(axis.most / axis.grain, 1));
@@ -81,8 +83,7 @@ double Partition::task_share(const Cut& cut) const {
 }
 
 // A worker that finishes early takes over tasks, so none is over an equal share by a whole task.
-double Partition::busiest_share(const Cut& cut) const {
-    const double largest = task_share(cut);
+double Partition::busiest_share(const Cut& cut, double largest) const {
     const double rounds = real(ceil_div(cut.tasks() * work_.copies, cut.workers));
     return std::min({rounds * largest, 1 / real(cut.workers) + largest, 1.0});
 }
@@ -100,10 +101,11 @@ double Partition::elapsed_cycles(const Cut& cut, double cycles) const {
     const double workers = real(cut.workers);
     const double overhead =
         streaming_cycles(traffic, cpu_) + real(cut.tasks() * work_.copies) * kTaskCycles;
-    const double busy = cycles * busiest_share(cut) + overhead / workers;
+    const double share = task_share(cut);
+    const double busy = cycles * busiest_share(cut, share) + overhead / workers;
     const double joins = work_.sums_over_pixels && cut.tiling.count() > 1 ? 2 : 1;
     if (cut.workers == 1) return busy;
-    return busy + kStraggleShare * cycles * task_share(cut) +
+    return busy + kStraggleShare * cycles * share +
            joins * (kForkJoinCycles + workers * kWakeWorkerCycles);
 }
 
@@ -128,8 +130,18 @@ Coord Partition::largest() const {
 Requirements Partition::estimate(const Cycles& cycles, double tile_fill) const {
     return {.seconds = elapsed_cycles(cut_, cycles.total()) / cpu_.cycles_per_second,
             .balance = {.workers = cut_.workers,
-                        .imbalance = busiest_share(cut_) * real(cut_.workers),
+                        .imbalance = busiest_share(cut_, task_share(cut_)) * real(cut_.workers),
                         .tile_fill = tile_fill}};
+}
+
+double least_seconds(const Cycles& cycles, const Request& request) {
+    constexpr double kRoundingMargin = 1 - 1e-9;
+    constexpr double kFewestWorkers = 2;
+    const double alone = cycles.total();
+    const double shared = alone / real(request.options.threads) + kForkJoinCycles +
+                          kFewestWorkers * kWakeWorkerCycles;
+    return kRoundingMargin * (std::min(alone, shared) + kTaskCycles) /
+           request.hardware.cpu.cycles_per_second;
 }
 
 Team team_for(double cycles, int64_t threads) {

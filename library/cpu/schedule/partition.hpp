@@ -78,7 +78,7 @@ private:
     void search(const Cut& coarsest, int64_t workers, int64_t most_tasks);
     void consider(Cut cut, int64_t workers);
     double task_share(const Cut& cut) const;
-    double busiest_share(const Cut& cut) const;
+    double busiest_share(const Cut& cut, double largest) const;  // given the largest task's
     double elapsed_cycles(const Cut& cut, double cycles) const;
 
     Work work_;
@@ -87,6 +87,9 @@ private:
     Cut cut_;
     double least_cycles_ = std::numeric_limits<double>::infinity();
 };
+
+// No partition of work that takes at least `cycles` on one core is estimated to take less.
+double least_seconds(const Cycles& cycles, const Request& request);
 
 // For work that is a plain list of equal items, such as packing: as many workers as pay their way.
 Team team_for(double cycles, int64_t threads);

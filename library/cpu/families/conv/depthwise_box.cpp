@@ -1,5 +1,6 @@
 #include "cpu/families/conv/depthwise_box.hpp"
 
+#include "cpu/data/simplify.hpp"
 #include "cpu/families/checks.hpp"
 
 namespace convops::cpu {
@@ -16,6 +17,33 @@ void for_each_residue(const AxisPhase& phase, int64_t residues, Visit visit) {
         part.source_step *= residues;
         visit(part, residues);
     }
+}
+
+// The arithmetic and the setup of all the tiles, which have `tile_height` rows and are `fill` full.
+Cycles tile_cycles(const Problem& problem, const Kernel<DepthwiseArgs>& kernel, int64_t tile_height,
+                   double fill, const CpuHardware& cpu) {
+    constexpr double kSourceRowCycles = 3;
+    constexpr double kTileStartCycles = 10;
+    constexpr double kRoundInSoftwareCycles = 2;
+    const Isa& isa = *kernel.isa;
+    const Tensor& result = problem.result();
+    const double pixels = real(kernel.shape.mr);
+    const double height = real(tile_height);
+    const double phases =
+        problem.writes_x() ? real(std::min(problem.axes[2].stride, result.dims[kW])) : 1;
+    const int64_t members = problem.x_channels_per_group() * problem.y_channels_per_group();
+    const double tile_rows = real(pixel_count(result.dims)) / pixels / fill *
+                             real(ceil_div(problem.groups, isa.lanes) * members);
+    const double taps = real(problem.axes[2].kernel) / phases;
+    const double rows =
+        real(problem.taps()) / taps * real(problem.y.plane_size()) / real(result.plane_size());
+    // A load counts twice, for its address. Result rows that share a source row load it once.
+    const double loaded_share = std::min((rows + height - 1) / (rows * height), 1.0);
+    const TileStep row{pixels * taps, 2 * ((pixels + taps) * loaded_share + taps), pixels * height};
+    const bool rounds_in_software = result.dtype == DType::kBF16 && !isa.is_bf16_extension();
+    const double store = kCopyVectorCycles + (rounds_in_software ? kRoundInSoftwareCycles : 0);
+    return {.arithmetic = tile_rows * rows * (row.cycles(cpu) + kSourceRowCycles),
+            .setup = tile_rows * (store * pixels + kTileStartCycles / height)};
 }
 
 }  // namespace
@@ -92,33 +120,27 @@ double DepthwiseBox::tile_fill(const Coord& largest) const {
     return real(pixels) / real(round_up(pixels, kernel_.shape.mr));
 }
 
+// Simplifying keeps a row that has a window, and its tiles are at best whole.
+Cycles DepthwiseBox::ideal_cycles(const Problem& problem, const Kernel<DepthwiseArgs>& kernel,
+                                  const CpuHardware& cpu) {
+    if (problem.axes[2].kernel == 1) return {};
+    Cycles cycles = tile_cycles(problem, kernel, kernel.shape.height, 1, cpu);
+    cycles.memory = streaming_cycles(least_source_bytes(problem) + bytes_of(problem.result()), cpu);
+    return cycles;
+}
+
 Cycles DepthwiseBox::cycles(const Coord& largest) const {
-    constexpr double kSourceRowCycles = 3;
-    constexpr double kTileStartCycles = 10;
-    constexpr double kRoundInSoftwareCycles = 2;
     const Tensor& result = problem_.result();
-    const double pixels = real(kernel_.shape.mr);
-    const double height = real(std::min(kernel_.shape.height, largest[kH]));
-    const double phases = real(std::min(geometry_.axes[2].phase_count(), result.dims[kW]));
-    const double tile_rows =
-        real(pixel_count(result.dims)) / pixels / tile_fill(largest) * real(vectors() * members());
-    const double taps = real(problem_.axes[2].kernel) / phases;
-    const double rows =
-        real(problem_.taps()) / taps * real(problem_.y.plane_size()) / real(result.plane_size());
-    // A load counts twice, for its address. Result rows that share a source row load it once.
-    const double loaded_share = std::min((rows + height - 1) / (rows * height), 1.0);
-    const TileStep row{pixels * taps, 2 * ((pixels + taps) * loaded_share + taps), pixels * height};
-    const bool rounds_in_software = result.dtype == DType::kBF16 && !isa().is_bf16_extension();
-    const double store = kCopyVectorCycles + (rounds_in_software ? kRoundInSoftwareCycles : 0);
+    const Cycles tiles = tile_cycles(problem_, kernel_, std::min(kernel_.shape.height, largest[kH]),
+                                     tile_fill(largest), cpu_);
     const bool is_ragged = problem_.groups % isa().lanes != 0 && !isa().masks_tails;
     const double partial_vectors =
         is_ragged ? real(pixel_count(result.dims) + pixel_count(geometry_.source.dims)) : 0;
     const auto staging = [](const Tensor& tensor, int64_t members, double cycles) {
         return members > 1 ? real(tensor.size()) * kGatherElementCycles : cycles;
     };
-    return {.arithmetic = tile_rows * rows * (row.cycles(cpu_) + kSourceRowCycles),
-            .setup = tile_rows * (store * pixels + kTileStartCycles / height) +
-                     partial_vectors * kPartialVectorCycles,
+    return {.arithmetic = tiles.arithmetic,
+            .setup = tiles.setup + partial_vectors * kPartialVectorCycles,
             .staging = staging(geometry_.source, geometry_.source_per_group,
                                input_.cycles(real(geometry_.source.size()))) +
                        staging(result, geometry_.result_per_group, output_.cycles()),

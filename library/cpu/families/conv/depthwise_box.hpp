@@ -20,6 +20,10 @@ public:
     Cycles cycles(const Coord& largest) const;
     double tile_fill(const Coord& largest) const;
 
+    // A lower bound on `cycles` with any blocking, for a problem that is not yet simplified.
+    static Cycles ideal_cycles(const Problem& problem, const Kernel<DepthwiseArgs>& kernel,
+                               const CpuHardware& cpu);
+
     int64_t packed_bytes() const {
         return members() * vectors() * vector_floats() * size_of(DType::kF32);
     }

@@ -9,6 +9,12 @@ Verdict DepthwiseConv::check(const Request& request, const Config&) {
     return check_depthwise(request.problem);
 }
 
+Prospect DepthwiseConv::prospect(const Request& request, const Config& kernel) {
+    if (!check(request, kernel)) return {.may_be_chosen = false};
+    return {least_seconds(DepthwiseBox::ideal_cycles(request.problem, kernel, request.hardware.cpu),
+                          request)};
+}
+
 DepthwiseConv::DepthwiseConv(const Request& request, const Config& kernel)
     : problem_(simplified(request.problem)),
       unproven_(is_unproven(kernel, request.hardware.cpu)),

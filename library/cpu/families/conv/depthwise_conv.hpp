@@ -12,6 +12,7 @@ public:
     using Config = Kernel<DepthwiseArgs>;
 
     static Verdict check(const Request& request, const Config& kernel);
+    static Prospect prospect(const Request& request, const Config& kernel);
 
     DepthwiseConv(const Request& request, const Config& kernel);
 

@@ -48,6 +48,10 @@ public:
     Cycles cycles(const Coord& largest, int64_t boxes, int64_t panel_parts) const;
     double tile_fill(const Coord& largest, int64_t boxes) const;
 
+    // A lower bound on `cycles` with any blocking, for a problem that is not yet simplified.
+    static Cycles ideal_cycles(const Problem& problem, const IgemmKernel& kernel, PassOrder order,
+                               const CpuHardware& cpu);
+
     // A worker's means to compute boxes, whose channels count panels.
     class Runner {
     public:

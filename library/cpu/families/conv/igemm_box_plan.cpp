@@ -1,4 +1,5 @@
 // The blocking of an indirect GEMM, and what it is expected to cost.
+#include "cpu/data/simplify.hpp"
 #include "cpu/families/conv/igemm_box.hpp"
 
 namespace convops::cpu {
@@ -39,6 +40,49 @@ int64_t dilated_halo_pixels(const Problem& problem) {
                                             : 0;
     };
     return std::max({halo(0) * dims[kH] * dims[kW], halo(1) * dims[kW], halo(2)});
+}
+
+constexpr double kListPixelCycles = 2;
+
+// A pass ends on half a tile's worth of short rows, on average.
+double count_tiles(double pixel_visits, double passes, const IgemmKernel& kernel) {
+    return std::max(pixel_visits / real(kernel.shape.mr) + passes / 2, passes);
+}
+
+struct TileCost {
+    double step_cycles;   // with its weights in L1
+    double weight_bytes;  // that a step loads
+    double setup_cycles;
+};
+
+// Of a tile of `rows` pixels, each with `taps` taps of `depth` channels.
+TileCost tile_cost(const IgemmKernel& kernel, PassOrder order, double rows, int64_t depth,
+                   double taps, const CpuHardware& cpu) {
+    constexpr double kTileStartCycles = 8;
+    constexpr double kSumLanesCycles = 8;  // of one row of the dot kernel
+    constexpr double kSegmentCycles = 3;
+    const KernelShape& shape = kernel.shape;
+    double vectors = real(kernel.vectors());  // accumulators in a row
+    double row_finish = vectors + 1;
+    if (kernel.lanes == LaneLayout::kSourceChannels) {
+        vectors = real(shape.nr);
+        row_finish = vectors + kSumLanesCycles;
+    } else if (kernel.lanes == LaneLayout::kGroups) {
+        vectors = real(shape.kr);
+        row_finish = (vectors + 1) * real(ceil_div(depth, shape.kr));
+    }
+    if (order == PassOrder::kByTap) {  // its sums go to L2 and back for each tap
+        row_finish += 2 * real(shape.nr * size_of(DType::kF32)) / cpu.l2_bytes_per_cycle;
+    }
+    // Widening a vector of 16-bit weights takes the place of about one product.
+    const bool widens = kernel.types.b != kernel.types.a;
+    const TileStep step{(rows + (widens ? 1 : 0)) * vectors, rows + vectors, rows * vectors,
+                        kernel.multiplies_pairs()};
+    const double segments = depth < kMaxLanes ? taps / 3 : taps;  // short ones join, or overlap
+    return {.step_cycles = step.cycles(cpu),
+            .weight_bytes =
+                vectors * real(kernel.isa->lanes * size_of(widens ? kernel.types.b : DType::kF32)),
+            .setup_cycles = segments * kSegmentCycles + rows * row_finish + kTileStartCycles};
 }
 
 }  // namespace
@@ -183,9 +227,7 @@ IgemmBox::PassCounts IgemmBox::count_passes(const Coord& largest, int64_t boxes)
         counts.passes *= by_tap ? real(axis.kernel) : std::min(phases + borders, size);
     }
     counts.pixel_visits = by_tap ? counts.tap_visits : real(pixel_count(problem_.result().dims));
-    // A pass ends on half a tile's worth of short rows, on average.
-    counts.tiles =
-        std::max(counts.pixel_visits / real(kernel_.shape.mr) + counts.passes / 2, counts.passes);
+    counts.tiles = count_tiles(counts.pixel_visits, counts.passes, kernel_);
     return counts;
 }
 
@@ -203,11 +245,35 @@ bool IgemmBox::thrashes_l1(double rows) const {
            source.strides[kW] * stride * size_of(source.dtype) % kWayBytes == 0;
 }
 
+// One box and one pass, with nothing to stage. Every term of `cycles` only grows from there.
+Cycles IgemmBox::ideal_cycles(const Problem& problem, const IgemmKernel& kernel, PassOrder order,
+                              const CpuHardware& cpu) {
+    if (order == PassOrder::kPadded && problem.writes_x()) return {};
+    const ConvGeometry geometry(problem);
+    const WeightPanels panels(problem, geometry, kernel);
+    double tap_visits = real(pixel_count(problem.y.dims)) * real(problem.taps());
+    for (const Axis& axis : problem.axes) {
+        if (order != PassOrder::kPadded && axis.kernel > 1) tap_visits *= share_off_padding(axis);
+    }
+    const double pixel_visits =
+        order == PassOrder::kByTap ? tap_visits : real(pixel_count(problem.result().dims));
+    const double tiles = real(panels.count()) * count_tiles(pixel_visits, 1, kernel);
+    const double taps = tap_visits / pixel_visits;
+    const int64_t depth = geometry.source_per_group;
+    const TileCost tile =
+        tile_cost(kernel, order, pixel_visits * real(panels.count()) / tiles, depth, taps, cpu);
+    Cycles cycles{
+        .arithmetic = tiles * taps * real(ceil_div(depth, kernel.shape.kr)) * tile.step_cycles,
+        .setup = tiles * tile.setup_cycles + kKernelCallCycles + kPassSetupCycles +
+                 pixel_visits * kListPixelCycles,
+        .memory = streaming_cycles(least_source_bytes(problem) + bytes_of(problem.result()), cpu)};
+    const double weight_bytes = real(panels.count()) * real(problem.taps()) *
+                                real(panels.tap_elements() * panels.element_bytes());
+    cycles.memory += weight_wait_cycles(weight_bytes, 1, cycles.arithmetic, cpu);
+    return cycles;
+}
+
 Cycles IgemmBox::cycles(const Coord& largest, int64_t boxes, int64_t panel_parts) const {
-    constexpr double kTileStartCycles = 8;
-    constexpr double kSumLanesCycles = 8;  // of one row of the dot kernel
-    constexpr double kSegmentCycles = 3;
-    constexpr double kListPixelCycles = 2;
     constexpr double kListTapCycles = 6;
     constexpr double kStarvedStepCycles = 2;
     constexpr double kThrashingFactor = 1.4;
@@ -219,32 +285,14 @@ Cycles IgemmBox::cycles(const Coord& largest, int64_t boxes, int64_t panel_parts
     const double taps = counts.tap_visits / counts.pixel_visits;
     const double k_blocks = real(ceil_div(depth, blocking_.kc));
 
-    double vectors = real(kernel_.vectors());  // accumulators in a row
-    double row_finish = vectors + 1;
-    if (kernel_.lanes == LaneLayout::kSourceChannels) {
-        vectors = real(shape.nr);
-        row_finish = vectors + kSumLanesCycles;
-    } else if (kernel_.lanes == LaneLayout::kGroups) {
-        vectors = real(shape.kr);
-        row_finish = (vectors + 1) * steps;
-    }
-    if (order_ == PassOrder::kByTap) {  // its sums go to L2 and back for each tap
-        row_finish += 2 * real(shape.nr * size_of(DType::kF32)) / cpu_.l2_bytes_per_cycle;
-    }
-    // Widening a vector of 16-bit weights takes the place of about one product.
-    const bool widens = kernel_.types.b != kernel_.types.a;
-    const TileStep tile{(rows + (widens ? 1 : 0)) * vectors, rows + vectors, rows * vectors,
-                        kernel_.multiplies_pairs()};
-    const double weight_bytes =
-        vectors * real(kernel_.isa->lanes * size_of(widens ? kernel_.types.b : DType::kF32));
+    const TileCost tile = tile_cost(kernel_, order_, rows, depth, taps, cpu_);
     const int64_t block_bytes = blocking_.nc_panels * panels_.panel_bytes();
     const double from_l2 =
-        block_bytes <= cpu_.l1_bytes / 2 ? 0 : weight_bytes / cpu_.l2_bytes_per_cycle;
+        block_bytes <= cpu_.l1_bytes / 2 ? 0 : tile.weight_bytes / cpu_.l2_bytes_per_cycle;
     const double step =
-        std::max(tile.cycles(cpu_), from_l2) * (thrashes_l1(rows) ? kThrashingFactor : 1);
+        std::max(tile.step_cycles, from_l2) * (thrashes_l1(rows) ? kThrashingFactor : 1);
     // Passes at a border have too few pixels to hide latency, or to pay for fetching the weights.
     const double starved_passes = order_ == PassOrder::kByTap ? 0 : counts.passes - real(boxes);
-    const double segments = depth < kMaxLanes ? taps / 3 : taps;  // short ones join, or overlap
 
     const double panels = real(panels_.count());
     const double blocks = real(panel_parts * ceil_div(largest[kC], blocking_.nc_panels)) * k_blocks;
@@ -256,8 +304,7 @@ Cycles IgemmBox::cycles(const Coord& largest, int64_t boxes, int64_t panel_parts
     Cycles cycles{
         .arithmetic =
             panels * taps * steps * (counts.tiles * step + starved_passes * kStarvedStepCycles),
-        .setup = panels * counts.tiles * k_blocks *
-                     (segments * kSegmentCycles + rows * row_finish + kTileStartCycles) +
+        .setup = panels * counts.tiles * k_blocks * tile.setup_cycles +
                  blocks * counts.passes * kKernelCallCycles +
                  (problem_.taps() > 1 ? blocks : 1) * listing,
         .staging =

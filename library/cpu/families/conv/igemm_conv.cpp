@@ -14,6 +14,10 @@ int64_t outputs_per_group(const Problem& problem) {
     return problem.result().channels() / problem.groups;
 }
 
+bool is_left_to_tuning(const IgemmConv::Config& config, const CpuHardware& cpu) {
+    return config.block_scale != 1 || is_unproven(config.kernel, cpu);
+}
+
 }  // namespace
 
 Verdict IgemmConv::for_dense(const Problem& problem, const IgemmKernel& kernel) {
@@ -63,15 +67,27 @@ Verdict IgemmConv::for_narrow_groups(const Problem& problem, const IgemmKernel& 
 
 Verdict IgemmConv::check(const Request& request, const Config& config) {
     const Problem& problem = request.problem;
-    Verdict verdict = config.scope(problem, config.kernel);
-    if (verdict) verdict = check_operand_dtype(problem.w, "weights", config.kernel.types.b);
+    if (const Verdict verdict = config.scope(problem, config.kernel); !verdict) return verdict;
+    const Verdict verdict = check_operand_dtype(problem.w, "weights", config.kernel.types.b);
     return verdict ? check_tileable(problem) : verdict;
+}
+
+Prospect IgemmConv::prospect(const Request& request, const Config& config) {
+    const CpuHardware& cpu = request.hardware.cpu;
+    const Problem& problem = request.problem;
+    if (is_left_to_tuning(config, cpu) || problem.batch() == 0 ||
+        !check_operand_dtype(problem.w, "weights", config.kernel.types.b) ||
+        !config.scope(problem, config.kernel)) {
+        return {.may_be_chosen = false};
+    }
+    return {
+        least_seconds(IgemmBox::ideal_cycles(problem, config.kernel, config.order, cpu), request)};
 }
 
 IgemmConv::IgemmConv(const Request& request, const Config& config)
     : problem_(simplified(request.problem)),
       packs_on_each_run_(!request.options.packed_weights),
-      unproven_(config.block_scale != 1 || is_unproven(config.kernel, request.hardware.cpu)),
+      unproven_(is_left_to_tuning(config, request.hardware.cpu)),
       op_(problem_, config.kernel, config.order, config.block_scale, request),
       packed_format_(op_.panels().format(request.problem)),
       partition_(work(request), request) {

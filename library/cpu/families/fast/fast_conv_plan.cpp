@@ -6,6 +6,7 @@
 namespace convops::cpu {
 
 Verdict FastConv::check(const Request& request, const Config& config) {
+    if (!request.options.allows_winograd()) return refuse("needs the Winograd permission");
     const Problem problem = with_declared_strides(request);
     if (const Verdict verdict = ToomCookTiling::check(problem, request.options); !verdict) {
         return verdict;

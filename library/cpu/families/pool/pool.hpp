@@ -18,6 +18,7 @@ public:
     };
 
     static Verdict check(const Request& request, const Config& config);
+    static Prospect prospect(const Request& request, const Config& config);
 
     Pool(const Request& request, const Config& config);
 

@@ -8,6 +8,9 @@
 namespace convops::cpu {
 namespace {
 
+constexpr double kTapAddressCycles = 2;  // these two are shared by a tile's vectors
+constexpr double kTapLanesCycles = 6;
+
 PoolOp op_of(const Problem& problem) {
     if (problem.kind == Kind::kMaxPoolFwd) {
         return problem.indices.present() ? PoolOp::kMaxWithIndex : PoolOp::kMax;
@@ -30,6 +33,16 @@ Verdict Pool::check(const Request& request, const Config& config) {
         return refuse("needs adjacent taps in a row");
     }
     return check_tileable(problem);
+}
+
+Prospect Pool::prospect(const Request& request, const Config& config) {
+    const Problem& problem = request.problem;
+    if (!check(request, config)) return {.may_be_chosen = false};
+    if (problem.writes_x() || config.planar) return {};
+    const double per_tap = 1 + kTapAddressCycles / real(config.kernel.vectors());
+    const Cycles cycles{.arithmetic = problem.work() / real(config.kernel.isa->lanes) * per_tap,
+                        .memory = streaming_cycles(bytes_of(problem.x), request.hardware.cpu)};
+    return {least_seconds(cycles, request)};
 }
 
 Pool::Pool(const Request& request, const Config& config)
@@ -125,8 +138,6 @@ Work Pool::work() const {
 
 Cycles Pool::cycles() const {
     constexpr double kStoreCycles = 3;
-    constexpr double kTapAddressCycles = 2;  // these two are shared by a tile's vectors
-    constexpr double kTapLanesCycles = 6;
     constexpr double kCompensationCycles = 3;
     constexpr int64_t kLeastTileVectors = 2;
     const Tensor& result = problem_.result();

@@ -13,6 +13,10 @@ Dim lanes_of(const Problem& problem) { return problem.source().strides[kC] == 1 
 
 int64_t floats_of(const Coord& sizes) { return pixel_count(sizes) * sizes[kC]; }
 
+double staged_element_cycles(const Isa& isa, const Problem& problem) {
+    return staging_cycles(isa, problem.source(), lanes_of(problem)) + 1 / real(isa.lanes);
+}
+
 }  // namespace
 
 Verdict SeparablePool::check(const Request& request, const Config&) {
@@ -39,6 +43,21 @@ Verdict SeparablePool::check(const Request& request, const Config&) {
         return refuse("needs channels-last gradients, or no stride along the width");
     }
     return check_tileable(problem);
+}
+
+// Whatever some window spans is staged at least once.
+Prospect SeparablePool::prospect(const Request& request, const Config& config) {
+    const Problem& problem = request.problem;
+    if (!check(request, config)) return {.may_be_chosen = false};
+    if (problem.writes_x()) return {};
+    double staged = real(problem.y.size());
+    for (const Axis& axis : problem.axes) {
+        staged *= real(axis.out == 1 ? axis.extent() : std::min(axis.stride, axis.extent()));
+    }
+    const Cycles cycles{.staging = staged * staged_element_cycles(*config.isa, problem),
+                        .memory = streaming_cycles(bytes_of(problem.x) + bytes_of(problem.y),
+                                                   request.hardware.cpu)};
+    return {least_seconds(cycles, request)};
 }
 
 SeparablePool::SeparablePool(const Request& request, const Config& kernel)
@@ -139,7 +158,7 @@ Requirements SeparablePool::requirements() const {
         (gathers ? kGatherElementCycles : kCopyVectorCycles / real(isa().lanes)) +
         2 * kRowCycles / row_floats;
     if (is_ragged) element_cycles += kRowCycles / 2 / real(box[kC]);
-    double staged_cycles = staging_cycles(isa(), problem_.source(), lanes_) + 1 / real(isa().lanes);
+    double staged_cycles = staged_element_cycles(isa(), problem_);
     if (lanes_ == kC) staged_cycles += 2 * kRowCycles / row_floats;
     if (lanes_ == kW && !isa().masks_tails) staged_cycles += kPartialVectorCycles / row_floats;
     Requirements requirements = partition_.estimate(

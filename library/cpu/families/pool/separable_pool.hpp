@@ -14,6 +14,7 @@ public:
     using Config = Kernel<CombineTermsArgs>;
 
     static Verdict check(const Request& request, const Config& kernel);
+    static Prospect prospect(const Request& request, const Config& config);
 
     SeparablePool(const Request& request, const Config& kernel);
 

@@ -13,6 +13,19 @@ Verdict StencilConv::check(const Request& request, const Config& kernel) {
     return WindowPlanes::check(request.problem);
 }
 
+// Simplifying keeps a row that has a window, and so the cost of storing along it.
+Prospect StencilConv::prospect(const Request& request, const Config& kernel) {
+    const Problem& problem = request.problem;
+    if (!check(request, kernel)) return {.may_be_chosen = false};
+    if (problem.writes_x() || problem.axes[2].kernel == 1) return {};
+    const CpuHardware& cpu = request.hardware.cpu;
+    const Cycles cycles{
+        .arithmetic = peak_cycles(problem, *kernel.isa, cpu),
+        .staging = real(problem.y.size()) * staging_cycles(*kernel.isa, problem.y, kW),
+        .memory = streaming_cycles(least_source_bytes(problem) + bytes_of(problem.y), cpu)};
+    return {least_seconds(cycles, request)};
+}
+
 StencilConv::StencilConv(const Request& request, const Config& kernel)
     : problem_(simplified(request.problem)),
       kernel_(kernel),

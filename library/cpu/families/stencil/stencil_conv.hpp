@@ -15,6 +15,7 @@ public:
     using Config = Kernel<StencilArgs>;
 
     static Verdict check(const Request& request, const Config& kernel);
+    static Prospect prospect(const Request& request, const Config& kernel);
 
     StencilConv(const Request& request, const Config& kernel);
 
