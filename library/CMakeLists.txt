@@ -15,6 +15,7 @@ add_library(convops_core STATIC
   core/graph/graph_tuning.cpp
   core/graph/inference.cpp
   core/graph/layer.cpp
+  core/graph/layer_plans.cpp
   core/graph/lowering.cpp
   core/graph/operations.cpp
   core/graph/parse.cpp

@@ -1,5 +1,6 @@
 """convops.Graph."""
 
+import itertools
 import json
 import weakref
 from concurrent.futures import ThreadPoolExecutor
@@ -106,10 +107,10 @@ def test_threads_share_a_graph():
             np.testing.assert_array_equal(result, layers(x))
 
 
-def test_plans_are_bounded_and_go_with_the_graph():
+def test_plans_go_with_the_graph():
     graph = convops.Graph(DESCRIPTION, {"w": W})
     plans = [weakref.ref(graph.plan((1, 4, 2, width))) for width in range(2, 100)]
-    assert sum(plan() is not None for plan in plans) == 64
+    assert all(plan() for plan in plans)
     del graph
     assert not any(plan() for plan in plans)
 
@@ -185,10 +186,6 @@ def test_a_file_that_cannot_be_loaded_raises_with_the_cause(tmp_path, before, af
 def test_plans_are_bounded_by_their_bytes(monkeypatch):
     graph = convops.Graph(DESCRIPTION, {"w": W})
     first, recent = weakref.ref(graph.plan((1, 4, 2, 2))), graph.plan()
-    for width in range(3, 103):
-        graph.plan((1, 4, 2, width))
-    assert graph.plan((1, 4, 2, 2)) is first()
-
     monkeypatch.setattr("convops._graph_plan_cache.MAX_BYTES_PER_GRAPH", 20 * recent.plan_bytes)
     for width in range(3, 103):
         assert graph.plan() is recent
@@ -202,3 +199,16 @@ def test_the_workspace_grows_geometrically():
 
     with ThreadPoolExecutor(1) as fresh:
         assert fresh.submit(sizes).result() == {1000 << doublings for doublings in range(7)}
+
+
+def test_a_plan_does_not_depend_on_the_layers_that_earlier_ones_left():
+    used = convops.Graph(DESCRIPTION, {"w": W})
+    for width in [*range(2, 150), 8, 9]:
+        x = whole(1, 4, 2, width)
+        np.testing.assert_array_equal(used(x), layers(x))
+    fresh = convops.Graph(DESCRIPTION, {"w": W})
+    for shape, threads in itertools.product([(1, 4, 2, 8), (1, 4, 2, 9), (1, 4, 3, 149)], [1, 3]):
+        problems = [
+            [s.problem for s in g.plan(shape, threads=threads).steps] for g in (used, fresh)
+        ]
+        assert problems[0] == problems[1]

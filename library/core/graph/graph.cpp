@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "core/graph/editor.hpp"
+#include "core/graph/layer_plans.hpp"
 #include "core/graph/quantization.hpp"
 #include "core/graph/weights.hpp"
 
@@ -56,6 +57,7 @@ void prepare_network(Network& network) {
         fold_into_layers(network);
     }
     hand_over_weights(network);
+    network.layer_plans = std::make_shared<LayerPlans>(network.nodes.size());
 }
 
 }  // namespace convops::core

@@ -2,11 +2,11 @@
 #include "core/graph/graph_plan.hpp"
 
 #include <numeric>
-#include <unordered_map>
 
 #include "core/graph/band.hpp"
 #include "core/graph/editor.hpp"
 #include "core/graph/in_context.hpp"
+#include "core/graph/layer_plans.hpp"
 #include "core/graph/team.hpp"
 
 namespace convops::core {
@@ -35,30 +35,19 @@ std::string kernel_name(const Device& device, const NodeProblem& problem) {
     return std::string(kBackendNames[static_cast<size_t>(device.info().backend)]) + "." + kind;
 }
 
-// Equal for equal problems, and seldom for others of one network.
-uint64_t fingerprint(const ProblemDesc& desc) {
-    constexpr uint64_t kFactor = 1000003;
-    uint64_t bits = 0;
-    for (const int64_t value :
-         {desc.in_channels, desc.out_channels, desc.input[0], desc.input[1], desc.kernel[0],
-          desc.kernel[1], desc.stride[0], desc.dilation[0], desc.addend ? int64_t{1} : 0,
-          static_cast<int64_t>(desc.epilogue.activation), static_cast<int64_t>(desc.op)}) {
-        bits = bits * kFactor + value;
-    }
-    return bits;
-}
-
 }  // namespace
 
 class GraphPlan::Builder {
 public:
     Builder(GraphPlan& plan, const Context& context, const Schedule& schedule,
-            const GraphOptions& options)
+            const GraphOptions& options, LayerPlans& layer_plans)
         : plan_(plan),
           context_(context),
           device_(*context.device),
           schedule_(schedule),
           options_(options),
+          layer_plans_(layer_plans),
+          db_version_(context.db->version()),
           slabs_(context.device),
           constants_(schedule.buffers.size()) {}
 
@@ -126,25 +115,22 @@ private:
         return options;
     }
 
-    // Networks repeat their layers. This is the plan of an earlier one with the same problem and
-    // options, if there is one and the weights are packed for it.
-    std::optional<PlannedLayer> plan_of_twin(const LayerProblem& layer,
-                                             const Options& options) const {
-        const auto found = twins_.find(fingerprint(layer.desc));
-        if (found == twins_.end()) return std::nullopt;
-        const std::shared_ptr<const Plan>& plan = found->second;
-        if (plan->options() != options || plan->problem()->desc != layer.desc) return std::nullopt;
-        if (!layer.weights) return PlannedLayer{plan};
-        DeviceMemory packed = layer.weights->packed_for(device_, *plan);
-        if (!packed) return std::nullopt;
-        return PlannedLayer{plan, std::move(packed)};
+    // An earlier plan, if there is one and the weights are packed for it.
+    std::optional<PlannedLayer> known_plan(const LayerProblem& layer,
+                                           const LayerPlans::Key& key) const {
+        PlannedLayer known{layer_plans_.find(key)};
+        if (!known.plan) return std::nullopt;
+        if (!layer.weights) return known;
+        known.packed_weights = layer.weights->packed_for(device_, *known.plan);
+        if (!known.packed_weights) return std::nullopt;
+        return known;
     }
 
     PlannedLayer plan_layer(const LayerProblem& layer, const Options& options, const Plan* like) {
-        if (!like) {
-            if (std::optional<PlannedLayer> twin = plan_of_twin(layer, options))
-                return std::move(*twin);
-        }
+        plan_.own_bytes_ += kLayerPlanBytes;
+        const LayerPlans::Key key{db_version_, layer.desc, options,
+                                  like ? &like->instance() : nullptr};
+        if (std::optional<PlannedLayer> known = known_plan(layer, key)) return std::move(*known);
         auto resolved = std::make_shared<const ResolvedProblem>(layer.desc);
         std::optional<Choice> choice;
         if (Requirements needs;
@@ -159,8 +145,7 @@ private:
             planned.plan =
                 std::make_shared<const Plan>(context_, std::move(resolved), options, *choice);
         }
-        plan_.own_bytes_ += kLayerPlanBytes;
-        if (!like) twins_[fingerprint(layer.desc)] = planned.plan;
+        layer_plans_.add(key, planned.plan);
         return planned;
     }
 
@@ -255,9 +240,10 @@ private:
     const Device& device_;
     const Schedule& schedule_;
     const GraphOptions& options_;
+    LayerPlans& layer_plans_;
+    uint64_t db_version_;
     Slabs slabs_;
     std::vector<void*> constants_;  // on the device, for each buffer that is there already
-    std::unordered_map<uint64_t, std::shared_ptr<const Plan>> twins_;  // by fingerprint
     int64_t scratch_bytes_ = 0;
 };
 
@@ -272,7 +258,7 @@ GraphPlan::GraphPlan(const Context& context, Network network, const GraphOptions
         form_stacks(schedule, options.layers.threads, device_->info().hardware.cpu.l2_bytes);
     }
     lay_out_arena(schedule, !network.unfused);
-    Builder(*this, context, schedule, options).run();
+    Builder(*this, context, schedule, options, *network.layer_plans).run();
 }
 
 }  // namespace convops::core

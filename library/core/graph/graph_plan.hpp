@@ -58,7 +58,7 @@ public:
     std::span<const Step> steps() const { return steps_; }
     int64_t workspace_bytes() const { return workspace_bytes_; }
     int64_t constant_bytes() const { return constant_bytes_; }
-    int64_t own_bytes() const { return own_bytes_; }  // about what it holds on the host
+    int64_t own_bytes() const { return own_bytes_; }  // roughly, with what other plans share
 
     // A queue with no pool takes the context's.
     void run(std::span<void* const> buffers, void* workspace, int64_t workspace_bytes, Queue queue,

@@ -9,6 +9,7 @@
 
 namespace convops::core {
 
+class LayerPlans;
 class Weights;
 
 // A position in Network::values.
@@ -214,6 +215,7 @@ struct Network {
     std::vector<Port> outputs;
     DType dtype = DType::kF32;  // of the weights, and of the tensors between nodes
     bool unfused = false;
+    std::shared_ptr<LayerPlans> layer_plans{};  // of a prepared network, whose copies share them
 
     ValueId add_value(Value value) {
         values.push_back(std::move(value));

@@ -45,6 +45,11 @@ void require_db(const RecordSet& set, const std::filesystem::path& path) {
             path.string());
 }
 
+uint64_t new_version() {
+    static std::atomic<uint64_t> last = 0;
+    return ++last;
+}
+
 }  // namespace
 
 RecordSet::RecordSet(std::string_view text, const std::vector<RecordPtr>& known)
@@ -116,7 +121,7 @@ std::string RecordSet::text() const {
 }
 
 TuningDb::TuningDb(std::string_view text, std::filesystem::path path)
-    : path_(std::move(path)), set_(text) {}
+    : path_(std::move(path)), set_(text), version_(new_version()) {}
 
 int64_t TuningDb::foreign_line_count() const {
     const std::shared_lock lock(mutex_);
@@ -183,6 +188,7 @@ int64_t TuningDb::apply(const std::function<int64_t(RecordSet&)>& change) {
     {
         const std::unique_lock lock(mutex_);
         count = change(set_);
+        version_ = new_version();
     }
     if (path_.empty()) return count;
     edit_db_file(path_, [&](const std::string& text) {

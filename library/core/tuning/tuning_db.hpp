@@ -1,6 +1,7 @@
 // The winners of tuning: a set of records in memory, and optionally the file that it mirrors.
 #pragma once
 
+#include <atomic>
 #include <filesystem>
 #include <map>
 #include <shared_mutex>
@@ -72,6 +73,9 @@ public:
     int64_t merge(const RecordSet& other);
     int64_t erase_if(const RecordFilter& filter);
 
+    // It changes with the records, and no other db of the process ever has the same.
+    uint64_t version() const { return version_; }
+
 private:
     // Applies a change to the memory, then to the file as it is now, whose count it returns.
     int64_t apply(const std::function<int64_t(RecordSet&)>& change);
@@ -79,6 +83,7 @@ private:
     std::filesystem::path path_;
     mutable std::shared_mutex mutex_;
     RecordSet set_;
+    std::atomic<uint64_t> version_;
 };
 
 }  // namespace convops::core
