@@ -70,7 +70,14 @@ MAPPED = {
     "linear": lambda m, y: (F.linear(y, m.matrix, m.vector[:5]), y @ m.matrix.t()),
     "linear of other ranks": lambda m, y: [
         F.linear(x, m.matrix, m.vector[:5]).relu()
-        for x in (y.mean((0, 1, 2)), y.mean((0, 1)), y.mean(0), y.unsqueeze(1))
+        for x in (
+            y.mean((0, 1, 2)),
+            y.mean((0, 1)),
+            y.mean(0)[:1],
+            y.flatten(0, 2),
+            y.mean(0),
+            y.unsqueeze(1),
+        )
     ],
     "arithmetic": lambda m, y: (1 - y) * m.vector.view(8, 1, 1) / 3 + torch.sub(-y, y.mul(y)),
     "infinity": lambda m, y: (y + math.inf, F.pad(y, (1, 1), value=-math.inf)),

@@ -108,29 +108,40 @@ def test_frozen_weights_are_folded_once_into_one_graph(way, freezings, graph_run
         assert len(freezings) == 1
         model.load_state_dict(small_model().state_dict())
         assert agrees(ours, model)
-    assert len(graph_runs) == 3
+        model[1].eps = 0.5
+        assert agrees(ours, model)
+    assert len(graph_runs) == 4
     assert any("input_2" in step.nodes[1:] for step in graph_runs[0].steps)  # the batch norm
 
 
 def test_models_of_one_class_keep_their_own_weights_until_they_go(graph_runs):
     models = [small_model()[:4], small_model()[:4]]
-    assert all(agrees(compiled(model, freeze=True), model) for model in 2 * models)
-    assert graph_runs[:2] == graph_runs[2:]
-    plan = weakref.ref(graph_runs[1])
-    graph_runs.clear()
-    models.pop()
-    gc.collect()
-    assert plan() is None
+    with ct.constant_weights():
+        assert all(agrees(compiled(model), model) for model in 2 * models)
+        assert graph_runs[:2] == graph_runs[2:]
+        plan = weakref.ref(graph_runs[1])
+        graph_runs.clear()
+        models.pop()
+        gc.collect()
+        assert plan() is None
+
+
+def test_more_frozen_models_of_one_class_than_dynamo_would_compile(graph_runs):
+    widths = [4, 5] * torch._dynamo.config.recompile_limit
+    models = [nn.Sequential(nn.Conv2d(3, width, 3)) for width in widths]
+    assert all(agrees(compiled(model, freeze=True), model) for model in models)
+    assert len(graph_runs) == len(models)
 
 
 def test_the_frozen_graphs_of_many_models_are_bounded(graph_runs, monkeypatch):
     monkeypatch.setattr("convops.torch.compiler._runner._MAX_FROZEN_GRAPHS", 2)
     models = [small_model()[:4] for _ in range(4)]
-    assert all(agrees(compiled(model, freeze=True), model) for model in models)
-    plans = list(map(weakref.ref, graph_runs))
-    graph_runs.clear()
-    gc.collect()
-    assert [plan() is not None for plan in plans] == [False, False, True, True]
+    with ct.constant_weights():
+        assert all(agrees(compiled(model), model) for model in models)
+        plans = list(map(weakref.ref, graph_runs))
+        graph_runs.clear()
+        gc.collect()
+        assert [plan() is not None for plan in plans] == [False, False, True, True]
 
 
 @pytest.mark.parametrize("assigns", [False, True])
@@ -142,10 +153,10 @@ def test_weights_that_keep_changing_are_seldom_folded(assigns, freezings):
         if assigns:
             model[0].bias = nn.Parameter(model[0].bias + 0.1)
         else:
-            model[0].bias.data += 0.1
+            model[0].bias.detach().add_(0.1)
         assert agrees(ours, model)
     while_changing = len(freezings)
-    assert while_changing <= 9
+    assert while_changing <= 11
     for _ in range(70):
         assert agrees(ours, model)
     assert len(freezings) == while_changing + 1

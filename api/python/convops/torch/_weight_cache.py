@@ -68,13 +68,14 @@ def _sampler(tensors: Sequence[Tensor]) -> Callable[[], bytes]:
 class _Snapshot:
     """The signs of some weights at one moment. It does not keep the tensors alive."""
 
-    def __init__(self, weights: Sequence[Tensor]) -> None:
+    def __init__(self, weights: Sequence[Tensor], watches_memory: bool) -> None:
         # Holding the storage keeps another tensor from taking its address.
         self._storages = [weight.untyped_storage() for weight in weights]
+        self._watches_memory = watches_memory
         self._addresses = list(map(Tensor.data_ptr, weights))
         self._has_version = list(map(has_version, weights))
         self._versions = self._versions_of(weights)
-        self._read_sample = _sampler(weights)
+        self._read_sample = _sampler(weights if watches_memory else ())
         self._sample = self._read_sample()
         self.storage_addresses = {storage.data_ptr() for storage in self._storages}
         self.was_stepped = False
@@ -85,10 +86,10 @@ class _Snapshot:
         return list(map(version, itertools.compress(weights, self._has_version)))
 
     def matches(self, weights: Sequence[Tensor]) -> bool:
-        return (
-            not self.was_stepped
-            and list(map(Tensor.data_ptr, weights)) == self._addresses
-            and self._versions_of(weights) == self._versions
+        if self.was_stepped or self._versions_of(weights) != self._versions:
+            return False
+        return not self._watches_memory or (
+            list(map(Tensor.data_ptr, weights)) == self._addresses
             and self._read_sample() == self._sample
         )
 
@@ -121,9 +122,11 @@ class WeightCache(Generic[Value]):
     """A value for each list of weights, which is dropped when one of them changes or dies.
 
     A value must not refer to the weights themselves. Past `max_entries`, the oldest is dropped.
+    Without `watches_memory`, addresses and values are not compared, which spares most cache misses.
     """
 
-    def __init__(self, max_entries: int) -> None:
+    def __init__(self, max_entries: int, watches_memory: bool = True) -> None:
+        self._watches_memory = watches_memory
         self._max_entries = max_entries
         self._entries: dict[tuple[int, ...], tuple[_Snapshot, Value, object]] = {}
 
@@ -140,7 +143,8 @@ class WeightCache(Generic[Value]):
 
     def add(self, weights: Sequence[Tensor], make: Callable[[Sequence[Tensor]], Value]) -> Value:
         key = tuple(map(id, weights))
-        snapshot, value = _Snapshot(weights), make(weights)  # a write meanwhile shows next time
+        snapshot = _Snapshot(weights, self._watches_memory)
+        value = make(weights)  # a write meanwhile shows next time
         watchers = [weakref.ref(w, lambda _: self._entries.pop(key, None)) for w in weights]
         self._make_room(key)
         self._entries[key] = snapshot, value, watchers

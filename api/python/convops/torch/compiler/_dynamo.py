@@ -1,13 +1,20 @@
 """What Dynamo knows about a frame beyond its graph.
 
-These names are private. Without them no buffer counts as a weight, which costs only speed.
+These names are private. Without them no buffer counts as a weight and no guard is changed, which
+costs only speed.
 """
 
+import contextlib
+from collections.abc import Iterable
 from typing import Any
 
 import torch
 import torch._inductor.config
 from torch import fx
+
+# Code that is guarded by identity serves one model, and Dynamo compiles a frame only a few times.
+# So only this many of its compilations are: one for the first sizes, and one for changing sizes.
+_COMPILATIONS_FOR_ONE_MODEL = 2
 
 
 def inductor_freezes() -> bool:
@@ -49,3 +56,22 @@ def kept_buffers(module: fx.GraphModule) -> set[fx.Node]:
         }
     except (AttributeError, NotImplementedError):
         return set()
+
+
+def guard_by_identity(module: fx.GraphModule, weights: Iterable[fx.Node]) -> None:
+    """Has Dynamo check only that frozen weights are the same objects, as it does for Inductor's.
+
+    Checking their sizes and strides is a quarter of its time for a call, in cache misses.
+    """
+    sources = {_source(module, node) for node in weights if node.op == "placeholder"}
+    with contextlib.suppress(AttributeError, ImportError):
+        from torch._dynamo.guards import GuardBuilder, install_guard
+
+        compilation: Any = torch._guards.CompileContext.current_compile_id()
+        if compilation.frame_compile_id >= _COMPILATIONS_FOR_ONE_MODEL:
+            return
+        guards = torch._guards.TracingContext.get().guards_context.dynamo_guards
+        for guard in list(guards):
+            if guard.originating_source in sources and guard.create_fn_name() == "TENSOR_MATCH":
+                install_guard(guard.originating_source.make_guard(GuardBuilder.ID_MATCH))
+                guards.inner.discard(guard)

@@ -4,10 +4,12 @@ import operator
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+import torch
 from torch import Tensor, fx, nn
 
 from convops._graph_plan import TensorSpec
 from convops.torch.compiler._constants import constant_sources
+from convops.torch.compiler._dynamo import guard_by_identity
 from convops.torch.compiler._fx import axis_order, example, forward_of, is_row_major
 from convops.torch.compiler._layers import use_operators
 from convops.torch.compiler._live import with_live_constants
@@ -52,9 +54,9 @@ def _make_runner(
     fallback = _extract(arguments, [*derived, *stretch.members], outputs)
     use_operators(fallback)
 
-    # Dynamo guards the dtype, sizes and strides of a placeholder, but not those of an attribute.
-    guarded = [node for node in constants if node.op == "placeholder"]
-    constants = [node for node in constants if node.op != "placeholder"] + guarded
+    # Dynamo guards the dtype, sizes and strides of a placeholder, unless it is frozen.
+    guarded = [node for node in constants if node.op == "placeholder" and not options.freeze]
+    constants = [node for node in constants if node not in guarded] + guarded
     fixed_ports = [
         TensorSpec(node.name, shape=tuple(value.shape), strides=value.stride())
         for node in guarded
@@ -118,6 +120,8 @@ def replace_stretches(
     for stretch in reversed(stretches):  # a stretch refers to the nodes of earlier ones
         _replace_stretch(module, stretch, options)
     folded = stretches[0].constants if stretches else ()
+    if options.freeze and not torch.is_grad_enabled():  # else `requires_grad` must be guarded
+        guard_by_identity(module, folded)
     for node in sorted(folded, reverse=True):
         if node.op != "placeholder" and not node.users:
             module.graph.erase_node(node)

@@ -70,7 +70,9 @@ class Runner:
         self._input_end = recipe.weight_count + len(recipe.description["inputs"])
         self._output_ports = recipe.output_ports
         self._knows_output_orders = recipe.trusts_output_orders
-        self._frozen_graphs: WeightCache[Graph] = WeightCache(_MAX_FROZEN_GRAPHS)
+        self._frozen_graphs: WeightCache[Graph] = WeightCache(
+            _MAX_FROZEN_GRAPHS, watches_memory=not options.freeze
+        )
         self._frozen_count = 0
         self._credit = _MAX_CREDIT
 
