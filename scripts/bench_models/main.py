@@ -1,7 +1,8 @@
 """Races whole models on convops against the runtimes that could be installed instead.
 
 The routes take turns in one process, after their outputs have been compared. Prints a Markdown
-table of median times, and of the fastest peer's time over ours with its range over the turns.
+table of each route's best turn, and of the fastest peer's time over ours. A route that reads live
+weights is set against the peers that do, and one that packs them ahead against the others.
 Needs the package convops, `scripts/install-deps torch onnxruntime openvino hub chart`, and an idle
 machine. Plans use the tuning db, so set CONVOPS_DB=/dev/null for untuned times.
 """
@@ -18,8 +19,9 @@ from bench_models.workload import Workload
 
 ROOT = Path(__file__).resolve().parents[2]
 MODELS = ["resnet50", "mobilenet_v2", "mobilenet_v3_large", "convnext_tiny", "vgg16"]
+TRAINING_ROUTES = ["pytorch", "inductor", "compile", "convert"]
 DEFAULT_ROUTES = {
-    "inference": ["onnxruntime", "openvino", "plugin", "compile"],
+    "inference": ["onnxruntime", "openvino", "inductor", "plugin", "freeze", "compile"],
     "training": ["pytorch", "compile", "convert"],
 }
 
@@ -59,9 +61,9 @@ def _arguments() -> argparse.Namespace:
         wanted = [name for name in wanted if not ROUTES[name].is_pytorch]
     given.route = [name for name in ROUTES if name in wanted]  # the peers come first
     if not ROUTES[given.route[0]].is_peer:
-        parser.error("one of the routes must be a peer: onnxruntime, openvino or pytorch")
-    if given.task == "training" and not all(ROUTES[name].is_pytorch for name in given.route):
-        parser.error("only the routes pytorch, compile and convert can train")
+        parser.error("one of the routes must be a peer: onnxruntime, openvino, pytorch or inductor")
+    if given.task == "training" and not set(given.route) <= set(TRAINING_ROUTES):
+        parser.error(f"only the routes {', '.join(TRAINING_ROUTES)} can train")
     if "piper" in given.model and ROUTES[given.route[0]].is_pytorch:
         parser.error("piper is an ONNX model, so its peer must be onnxruntime or openvino")
     return given

@@ -1,6 +1,5 @@
 """Checks that the routes agree on a model, then times them in turns."""
 
-import statistics
 import sys
 from dataclasses import dataclass
 
@@ -21,14 +20,16 @@ class Result:
     label: str
     turn_ms: dict[str, list[float]]  # by route
 
-    def median_ms(self, route: str) -> float:
-        return statistics.median(self.turn_ms[route])
+    def best_ms(self, route: str) -> float:
+        """A busy machine only adds time, so the best turn counts."""
+        return min(self.turn_ms[route])
 
-    def speedups(self, route: str) -> list[float]:
-        """For each turn, the time of the peer that is fastest overall, over the route's."""
-        peer = min((name for name in self.turn_ms if ROUTES[name].is_peer), key=self.median_ms)
-        pairs = zip(self.turn_ms[peer], self.turn_ms[route], strict=True)
-        return [theirs / ours for theirs, ours in pairs]
+    def speedup(self, route: str) -> float:
+        """Over the fastest peer that treats weights as the route does, or if none ran, of all."""
+        peers = [name for name in self.turn_ms if ROUTES[name].is_peer]
+        is_live = ROUTES[route].has_live_weights
+        alike = [name for name in peers if ROUTES[name].has_live_weights == is_live]
+        return min(map(self.best_ms, alike or peers)) / self.best_ms(route)
 
 
 def _check_agreement(label: str, steps: dict[str, Step], setup: Setup) -> None:

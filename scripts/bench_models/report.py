@@ -7,8 +7,8 @@ from pathlib import Path
 from bench_models.race import Result
 from bench_models.routes import ROUTES
 
-PEER_COLOURS = ("#b5b5b5", "#7d7d7d", "#d9d9d9")
-OUR_COLOURS = ("#2f6f9f", "#6fb1d9", "#a9cfe6")
+PEER_COLOURS = ("#b5b5b5", "#7d7d7d", "#d9d9d9", "#555555")
+OUR_COLOURS = ("#2f6f9f", "#6fb1d9", "#a9cfe6", "#1d4766")
 
 
 def _print_row(cells: Sequence[str]) -> None:
@@ -26,21 +26,17 @@ def print_heading(routes: Sequence[str]) -> None:
     _print_row(["---"] * (len(titles) + 1))
 
 
-def _speedup_cell(speedups: Sequence[float]) -> str:
-    return f"{statistics.median(speedups):.2f} ({min(speedups):.2f} to {max(speedups):.2f})"
-
-
 def print_result(result: Result, routes: Sequence[str]) -> None:
     ran = result.turn_ms
-    times = [f"{result.median_ms(name):.1f}" if name in ran else "" for name in routes]
-    gains = [_speedup_cell(result.speedups(name)) if name in ran else "" for name in _ours(routes)]
+    times = [f"{result.best_ms(name):.2f}" if name in ran else "" for name in routes]
+    gains = [f"{result.speedup(name):.2f}" if name in ran else "" for name in _ours(routes)]
     _print_row([result.label, *times, *gains])
 
 
 def print_means(results: Sequence[Result], routes: Sequence[str]) -> None:
     means = []
     for name in _ours(routes):
-        gains = [statistics.median(r.speedups(name)) for r in results if name in r.turn_ms]
+        gains = [r.speedup(name) for r in results if name in r.turn_ms]
         means.append(f"**{statistics.geometric_mean(gains):.2f}**" if gains else "")
     _print_row(["geometric mean", *[""] * len(routes), *means])
 
@@ -57,7 +53,7 @@ def draw_chart(results: Sequence[Result], routes: Sequence[str], caption: str, p
     )
     for panel, result in zip(panels[0], results, strict=True):
         ran = list(result.turn_ms)
-        times = [result.median_ms(name) for name in ran]
+        times = [result.best_ms(name) for name in ran]
         titles = [ROUTES[name].title for name in ran]
         bars = panel.barh(titles, times, color=[colours[name] for name in ran])
         panel.bar_label(bars, fmt="%.1f", padding=2)

@@ -129,16 +129,25 @@ def converted(workload: Workload, setup: Setup) -> Step:
     return _torch_step(workload, setup, convops.torch.convert, convops.torch.constant_weights)
 
 
-def compiled(workload: Workload, setup: Setup) -> Step:
+def _compiled_step(workload: Workload, setup: Setup, backend: str, **options: Any) -> Step:
     import torch
 
-    import convops.torch  # noqa: F401  # registers the backend where the package is not installed
-
-    torch.compiler.reset()
-    options: dict[str, Any] = {"math": setup.math}
+    torch.compiler.reset()  # it holds the last model's code; this one's is compiled when first run
     return _torch_step(
-        workload, setup, lambda network: torch.compile(network, backend="convops", options=options)
+        workload, setup, lambda network: torch.compile(network, backend=backend, options=options)
     )
+
+
+def stock_inductor(workload: Workload, setup: Setup) -> Step:
+    return _compiled_step(workload, setup, "inductor")
+
+
+def compiled(workload: Workload, setup: Setup) -> Step:
+    return _compiled_step(workload, setup, "convops", math=setup.math)
+
+
+def frozen(workload: Workload, setup: Setup) -> Step:
+    return _compiled_step(workload, setup, "convops", math=setup.math, freeze=True)
 
 
 @dataclass(frozen=True)
@@ -147,13 +156,20 @@ class Route:
     make_step: Callable[[Workload, Setup], Step]
     is_peer: bool = False
     is_pytorch: bool = False
+    has_live_weights: bool = False  # it reads them on each step, and so packs nothing ahead
 
 
 ROUTES = {
     "onnxruntime": Route("ONNX Runtime", stock_onnxruntime, is_peer=True),
     "openvino": Route("OpenVINO", stock_openvino, is_peer=True),
-    "pytorch": Route("PyTorch", stock_pytorch, is_peer=True, is_pytorch=True),
+    "pytorch": Route(
+        "PyTorch", stock_pytorch, is_peer=True, is_pytorch=True, has_live_weights=True
+    ),
+    "inductor": Route(
+        "Inductor", stock_inductor, is_peer=True, is_pytorch=True, has_live_weights=True
+    ),
     "plugin": Route("convops plugin", plugin),
-    "compile": Route("convops torch.compile", compiled, is_pytorch=True),
+    "freeze": Route("convops torch.compile, frozen", frozen, is_pytorch=True),
+    "compile": Route("convops torch.compile", compiled, is_pytorch=True, has_live_weights=True),
     "convert": Route("convops.torch.convert", converted, is_pytorch=True),
 }
