@@ -6,6 +6,12 @@
 #include "cpu/model/cost.hpp"
 
 namespace convops::cpu {
+namespace {
+
+// The buffer, in L1, through which whole filters are transposed.
+constexpr int64_t kChunkFloats = 4096;
+
+}  // namespace
 
 WeightPanels::WeightPanels(const Problem& problem, const ConvGeometry& geometry,
                            const IgemmKernel& kernel)
@@ -80,7 +86,41 @@ void WeightPanels::pack(const void* weights, int64_t panel, void* to) const {
         std::memset(to, 0, panel_bytes());
     }
     if (packs_by_element()) return pack_by_element(weights, panel, to);
+    if (packs_by_chunks()) return pack_by_chunks(weights, panel, static_cast<float*>(to));
     pack_by_transposing(weights, panel, to);
+}
+
+// Whether each filter is one run of memory, in which the taps of a channel are too few to fill the
+// squares of a transposition.
+bool WeightPanels::packs_by_chunks() const {
+    const Tensor& w = problem_.w;
+    const Coord dense = dense_strides(w.dims, Layout::kChannelsFirst);
+    const auto is_dense = [&](Dim dim) { return w.dims[dim] == 1 || w.strides[dim] == dense[dim]; };
+    return !geometry_.backward && kernel_.types.b == DType::kF32 && kernel_.shape.kr == 1 &&
+           problem_.taps() > 1 && problem_.taps() <= kChunkFloats / kernel_.shape.nr / 2 &&
+           std::ranges::all_of(std::array{kC, kD, kH, kW}, is_dense);
+}
+
+// Transposes some channels with all their taps as one matrix, then deals its rows out by tap.
+void WeightPanels::pack_by_chunks(const void* weights, int64_t panel, float* to) const {
+    const int64_t nr = kernel_.shape.nr;
+    const int64_t taps = problem_.taps();
+    const int64_t columns = results({panel, panel + 1}).size();
+    const int64_t fitting = kChunkFloats / (nr * taps);
+    const int64_t lanes = kernel_.isa->lanes;
+    const int64_t step = fitting < lanes ? fitting : fitting / lanes * lanes;
+    const View from = geometry_.group_weights(problem_.w, weights, panel / per_group_);
+    alignas(kCacheLineBytes) std::array<float, kChunkFloats> chunk;
+    for (int64_t first = 0; first < geometry_.source_per_group; first += step) {
+        const int64_t channels = std::min(step, geometry_.source_per_group - first);
+        void* const filters = from.address({first, panel % per_group_ * nr});
+        kernel_.isa->load({filters, from.dtype, 1, from.strides[kC]},
+                          {chunk.data(), nr, channels * taps, columns});
+        for (int64_t tap = 0; tap < taps; ++tap) {
+            kernel_.isa->load({chunk.data() + tap * nr, DType::kF32, taps * nr, 1},
+                              {to + tap * tap_elements_ + first * nr, nr, channels, columns});
+        }
+    }
 }
 
 void WeightPanels::pack_by_transposing(const void* weights, int64_t panel, void* to) const {

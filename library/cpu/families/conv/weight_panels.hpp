@@ -48,7 +48,9 @@ private:
     bool spans_groups() const { return kernel_.lanes == LaneLayout::kGroups; }
     void pack_by_transposing(const void* weights, int64_t panel, void* to) const;
     void pack_by_element(const void* weights, int64_t panel, void* to) const;
+    void pack_by_chunks(const void* weights, int64_t panel, float* to) const;
     bool packs_by_element() const;
+    bool packs_by_chunks() const;
 
     const Problem& problem_;
     const ConvGeometry& geometry_;
