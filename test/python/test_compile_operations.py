@@ -56,6 +56,10 @@ MAPPED = {
     "conv 1-D": lambda m, y: F.conv1d(y.flatten(2), m.filters.flatten(2), stride=3, groups=2),
     "conv 3-D": lambda m, y: F.conv3d(y.unsqueeze(2), m.filters.unsqueeze(2), groups=2),
     "conv with computed filters": lambda m, y: F.conv2d(y, y[:, :, :2, :2] / 8),
+    "conv on one pixel": lambda m, y: [
+        F.conv2d(y.mean((2, 3), True), m.matrix[:, :8, None, None], bias, padding=padding).relu()
+        for bias, padding in [(None, 0), (m.vector[:5], 0), (None, 1)]
+    ],
     "conv_transpose": lambda m, y: F.conv_transpose2d(y, m.filters, m.vector, 2, 1, (1, 0), 2),
     "max_pool": lambda m, y: (
         F.max_pool2d(y, 3, 2, 1, ceil_mode=True),

@@ -100,8 +100,7 @@ class Runner:
         recipe = self._recipe
         if (self._options.freeze or is_scope_open()) and (graph := self._frozen_graph(weights)):
             return _run(graph, inputs, len(inputs), self._output_ports)
-        with torch.no_grad():
-            tensors = (*inputs, *recipe.compute_constants(*weights))
+        tensors = (*inputs, *recipe.compute_constants(*weights))
         ports = recipe.guarded_ports + self._output_ports
         return _run(self._live_graph, tensors, len(tensors) - recipe.guarded_count, ports)
 
