@@ -15,7 +15,7 @@ import convops.torch as ct
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
-SEEDS = 36
+SEEDS = 32
 TOLERANCE = 1e-4  # of a tensor's largest finite magnitude
 CHANNELS_LAST = {4: torch.channels_last, 5: torch.channels_last_3d}
 

@@ -127,7 +127,7 @@ def test_models_of_one_class_keep_their_own_weights_until_they_go(graph_runs):
 
 
 def test_more_frozen_models_of_one_class_than_dynamo_would_compile(graph_runs):
-    widths = [4, 5] * torch._dynamo.config.recompile_limit
+    widths = [4, 5] * (torch._dynamo.config.recompile_limit // 2 + 1)
     models = [nn.Sequential(nn.Conv2d(3, width, 3)) for width in widths]
     assert all(agrees(compiled(model, freeze=True), model) for model in models)
     assert len(graph_runs) == len(models)

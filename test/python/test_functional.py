@@ -4,7 +4,7 @@ import random
 
 import pytest
 import torch
-from breadth import scaled
+from breadth import PERCENT, scaled
 from torch.nn import functional as F
 
 import convops
@@ -152,7 +152,11 @@ def test_compile_makes_one_graph_with_the_same_results():
         return ct.adaptive_avg_pool2d(ct.max_pool2d(ct.conv2d(x, w, padding="same").relu(), 2), 2)
 
     tensors = [torch.randn(2, 4, 8, 8), torch.randn(6, 4, 3, 3)]
-    compiled = run(torch.compile(layers, fullgraph=True), tensors, {}, torch.ones_like)
+    # Inductor's first use builds C++ headers, which takes longer than the rest of this file.
+    backend = "inductor" if PERCENT > 100 else "aot_eager"
+    compiled = run(
+        torch.compile(layers, backend=backend, fullgraph=True), tensors, {}, torch.ones_like
+    )
     torch.testing.assert_close(compiled, run(layers, tensors, {}, torch.ones_like))
 
 
