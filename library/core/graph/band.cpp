@@ -62,13 +62,6 @@ bool BandableStep::adopt_elementwise() {
     return true;
 }
 
-Range BandableStep::rows_of(size_t operand, Range result_rows) const {
-    if (operand != 1) return result_rows;
-    const Range reach = {window_.origin(result_rows.begin),
-                         window_.origin(result_rows.end - 1) + window_.extent()};
-    return intersect(reach, {0, window_.in});
-}
-
 BandableStep::CutSizes BandableStep::sizes_of_cut(Range result_rows) const {
     const Range source = rows_of(1, result_rows);
     return {result_rows.size(), source.size(), source.begin - window_.origin(result_rows.begin)};

@@ -22,7 +22,12 @@ public:
     bool has_rows(size_t operand) const { return operands()[operand].rank() > kRowAxis; }
 
     // The rows of an operand that these rows of the result need.
-    Range rows_of(size_t operand, Range result_rows) const;
+    Range rows_of(size_t operand, Range result_rows) const {
+        if (operand != 1) return result_rows;
+        const Range reach = {window_.origin(result_rows.begin),
+                             window_.origin(result_rows.end - 1) + window_.extent()};
+        return intersect(reach, {0, window_.in});
+    }
 
     // In the time of one multiply-add of a dense layer.
     double work_per_element() const { return work_per_element_; }

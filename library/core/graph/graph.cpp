@@ -45,6 +45,27 @@ void hand_over_weights(Network& network) {
     editor.finish();
 }
 
+// Every plan copies the network and walks its values, most of which folding has left unused.
+void drop_unused_values(Network& network) {
+    std::vector<Value> kept;
+    std::vector<ValueId> new_ids(network.values.size(), kAbsent);
+    const auto keep = [&](ValueId& id) {
+        if (id == kAbsent) return;
+        if (new_ids[id] == kAbsent) {
+            new_ids[id] = static_cast<ValueId>(kept.size());
+            kept.push_back(std::move(network.values[id]));
+        }
+        id = new_ids[id];
+    };
+    for (Port& input : network.inputs) keep(input.value);
+    for (Node& node : network.nodes) {
+        for (ValueId& input : node.inputs) keep(input);
+        keep(node.output);
+    }
+    for (Port& output : network.outputs) keep(output.value);
+    network.values = std::move(kept);
+}
+
 }  // namespace
 
 void prepare_network(Network& network) {
@@ -57,6 +78,7 @@ void prepare_network(Network& network) {
         fold_into_layers(network);
     }
     hand_over_weights(network);
+    drop_unused_values(network);
     network.layer_plans = std::make_shared<LayerPlans>(network.nodes.size());
 }
 

@@ -107,7 +107,8 @@ private:
 
         std::vector<TensorView> operands(1 + (converts ? kLayerOperandCount : kLayerScale));
         for (size_t i = 0; i < std::min<size_t>(kLayerInputCount, operands.size() - 1); ++i) {
-            const TensorView view = input(i);
+            if (node_->inputs[i] == kAbsent) continue;
+            const TensorView& view = views_[node_->inputs[i]];
             Storage wanted = converts && i != kLayerX ? view.storage() : inner;
             if (i == kLayerBias && (converts || view.dtype == DType::kF32)) {
                 wanted = {view.dtype == DType::kS32 ? DType::kS32 : DType::kF32};
@@ -196,10 +197,12 @@ private:
             x = padded_copy(x, desc);
         }
         desc.dtype = x.dtype;
-        for (TensorView* view : {operands.data(), &operands[1 + kLayerAddend]}) {
-            if (view->buffer >= 0) *view = as_problem_result(layer, *view, x.rank());
+        if (layer.form != Layer::Form::kWindow || !layer.result_axes.empty()) {
+            for (TensorView* view : {operands.data(), &operands[1 + kLayerAddend]}) {
+                if (view->buffer >= 0) *view = as_problem_result(layer, *view, x.rank());
+            }
+            x = as_problem_input(layer, x);
         }
-        x = as_problem_input(layer, x);
         describe_operands(operands, desc);
         resolve_shape(desc);
         schedule_.steps.push_back({node_, LayerProblem{std::move(desc), layer.weights},

@@ -44,7 +44,8 @@ public:
         : schedule_(schedule),
           threads_(threads),
           cache_bytes_(real(cache_bytes)),
-          uses_(schedule.buffers.size()) {
+          uses_(schedule.buffers.size()),
+          is_read_whole_(schedule.steps.size()) {
         for (size_t i = 0; i < schedule.steps.size(); ++i) {
             for (const TensorView& operand : schedule.steps[i].operands) {
                 if (operand.buffer >= 0) uses_[operand.buffer].last = i;
@@ -138,18 +139,25 @@ private:
 
     // Whether step `first` can go before the others, which can be stacked: its result must fill a
     // buffer that they alone read, whole and by the same rows.
-    bool can_stack(size_t first, size_t count) const {
+    bool can_stack(size_t first, size_t count) {
         if (!steps_[first] || !steps_[first + count - 1]) return false;
         const TensorView& made = steps_[first]->result();
         const Buffer& buffer = schedule_.buffers[made.buffer];
         const Use& use = uses_[made.buffer];
-        const int64_t rows = made.dims[kRowAxis];
         const int64_t samples = steps_[first + 1]->result().dims[kSampleAxis];
         if (buffer.kind != Buffer::Kind::kArena || use.writers > 1 || use.last == first ||
             use.last >= first + count) {
             return false;
         }
 
+        if (!is_read_whole_[first]) is_read_whole_[first] = is_read_whole(first, samples);
+        return *is_read_whole_[first];
+    }
+
+    bool is_read_whole(size_t first, int64_t samples) const {
+        const TensorView& made = steps_[first]->result();
+        const Buffer& buffer = schedule_.buffers[made.buffer];
+        const int64_t rows = made.dims[kRowAxis];
         const int64_t elements = buffer.bytes / size_of(made.dtype);
         const auto is_whole = [&](const TensorView& view) {
             return view.rank() > kRowAxis && view.offset == 0 && view.size() == elements &&
@@ -158,7 +166,7 @@ private:
                    (samples == 1 || view.strides[kSampleAxis] == elements / samples) &&
                    view.strides[kRowAxis] == elements / samples / rows;
         };
-        for (size_t i = first; i <= use.last; ++i) {
+        for (size_t i = first; i <= uses_[made.buffer].last; ++i) {
             for (const TensorView& operand : steps_[i]->operands()) {
                 if (operand.buffer == made.buffer && !is_whole(operand)) return false;
             }
@@ -169,7 +177,7 @@ private:
     // The rows that each step must compute for these rows of the last.
     StackRows trace_back(size_t first, size_t count, Range last_rows) const {
         StackRows rows;
-        rows.fill({INT64_MAX, 0});
+        std::fill_n(rows.begin(), count, Range{INT64_MAX, 0});
         rows[count - 1] = last_rows;
         for (size_t i = count - 1; i > 0; --i) {
             for (const Read& read : reads_of(first + i)) {
@@ -300,6 +308,7 @@ private:
     std::vector<std::optional<BandableStep>> steps_;
     std::vector<Facts> facts_;
     std::vector<Use> uses_;
+    std::vector<std::optional<bool>> is_read_whole_;  // of each step's result, once it is asked
     std::vector<Read> reads_;
     std::vector<size_t> read_starts_ = {0};  // of each step in reads_, and then their end
 };

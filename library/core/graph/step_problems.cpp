@@ -3,22 +3,35 @@
 namespace convops::core {
 namespace {
 
-// Says only how the view differs from `inherited`, so that the problem reads as a person's would.
-OperandDesc describe(const TensorView& view, const TensorView& inherited) {
-    const auto has_order = [&](const Shape& order) {
-        return view.has_strides_of(TensorView::dense(view.dims, order, view.dtype));
+bool is_dense(const TensorView& view, Layout layout) {
+    const size_t rank = view.rank();
+    const bool channels_first = layout == Layout::kChannelsFirst || rank < 2;
+    int64_t step = 1;
+    const auto comes_next = [&](size_t axis) {
+        const bool fits = view.dims[axis] <= 1 || view.strides[axis] == step;
+        step *= std::max<int64_t>(view.dims[axis], 1);
+        return fits;
     };
-    OperandDesc operand;
-    if (view.dtype != inherited.dtype) operand.dtype = view.dtype;
-    if (view.has_strides_of(inherited)) return operand;
-    if (has_order(channels_last(view.rank()))) {
+    if (!channels_first && !comes_next(1)) return false;
+    for (size_t axis = rank; axis-- > 0;) {
+        if ((channels_first || axis != 1) && !comes_next(axis)) return false;
+    }
+    return true;
+}
+
+// Says only how the view differs from what it inherits, so that the problem reads as a person's
+// would.
+void describe(const TensorView& view, DType inherited, bool inherits_strides,
+              OperandDesc& operand) {
+    operand = {.dtype = view.dtype == inherited ? DType::kDefault : view.dtype};
+    if (inherits_strides) return;
+    if (is_dense(view, Layout::kChannelsLast)) {
         operand.layout = Layout::kChannelsLast;
-    } else if (has_order(row_major(view.rank()))) {
+    } else if (is_dense(view, Layout::kChannelsFirst)) {
         operand.layout = Layout::kChannelsFirst;
     } else {
         operand.strides.assign(view.strides.begin(), view.strides.end());
     }
-    return operand;
 }
 
 // Lists `axes` at the end of `dims` and of each operand's strides. It leaves out unit axes, and
@@ -50,9 +63,12 @@ void collapse(std::span<const TensorView> views, const Shape& axes, int end, Dim
 void describe_operands(std::span<const TensorView> operands, ProblemDesc& desc) {
     const auto describe_as = [&](Role role, const TensorView& view) {
         if (view.buffer < 0) return;
-        const TensorView usual =
-            TensorView::dense(view.dims, channels_last(view.rank()), desc.dtype);
-        desc.operands[role] = describe(view, role == Role::kAddend ? operands[0] : usual);
+        if (role == Role::kAddend) {
+            describe(view, operands[0].dtype, view.has_strides_of(operands[0]),
+                     desc.operands[role]);
+        } else {
+            describe(view, desc.dtype, is_dense(view, Layout::kChannelsLast), desc.operands[role]);
+        }
     };
     desc.layout = Layout::kChannelsLast;
     desc.bias = operands[1 + kLayerBias].buffer >= 0;
