@@ -98,7 +98,8 @@ TEST_CASE("a million runs allocate nothing", "[memory]") {
     CHECK(heap_after == heap_before);
 }
 
-TEST_CASE("a graph runs without allocating, and 1,000 shapes leave nothing behind", "[memory]") {
+TEST_CASE("a graph runs without allocating, and 3,000 shapes leave only its recent layer plans",
+          "[memory]") {
     const std::vector<float> weights(16 * 16 * 3, 1.0F);
     const Graph graph(R"({"inputs":[{"name":"x","shape":[1,16,2000]}],"outputs":["z"],"nodes":[
         {"op":"conv","inputs":["x","w"],"outputs":["y"],"pad":1},
@@ -116,9 +117,12 @@ TEST_CASE("a graph runs without allocating, and 1,000 shapes leave nothing behin
     CHECK(allocated == 0);
 
     const int64_t before = live;
-    for (int64_t size = 1; size <= 1000; ++size) GraphPlan(context, graph, {{"x", {1, 16, size}}});
+    for (int64_t size = 1; size <= 3000; ++size) GraphPlan(context, graph, {{"x", {1, 16, size}}});
     const int64_t kept = live - before;
-    CHECK(kept < 100);  // two more packed formats at most, each with the plan that packed it
+    constexpr int64_t kForFormats = 100;     // two more at most, each with the plan that packed it
+    constexpr int64_t kLayerPlans = 2 * 64;  // for two nodes
+    constexpr int64_t kBlocksEach = 4;       // the entry, the problem, the plan and its launch
+    CHECK(kept < kForFormats + kLayerPlans * kBlocksEach);
 }
 
 TEST_CASE("100,000 distinct shapes leave nothing behind", "[memory]") {

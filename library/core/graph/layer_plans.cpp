@@ -41,9 +41,16 @@ LayerPlans::LayerPlans(size_t node_count)
 std::shared_ptr<const Plan> LayerPlans::find(const Key& key) {
     const uint64_t bits = fingerprint(key);
     const std::scoped_lock lock(mutex_);
-    auto found = recent_.find(bits);
-    if (found == recent_.end()) found = recent_.insert(older_.extract(bits)).position;
-    return found != recent_.end() && found->second.answers(key) ? found->second.plan : nullptr;
+    for (Generation* generation : {&recent_, &older_}) {
+        const auto found = generation->find(bits);
+        if (found == generation->end() || !found->second.answers(key)) continue;
+        std::shared_ptr<const Plan> plan = found->second.plan;
+        if (generation == &older_ && recent_.size() < generation_size_) {
+            recent_.insert(older_.extract(found));
+        }
+        return plan;
+    }
+    return nullptr;
 }
 
 void LayerPlans::add(const Key& key, std::shared_ptr<const Plan> plan) {
