@@ -87,6 +87,8 @@ def test_any_way_of_writing(profiler, expected, text):
         (JSON.replace('"count": 2', '"count": -2'), ':1: count ("-2")'),
         (JSON.replace('"count": 2', '"output": [1, 8, 9, 9]'), ":1: output ([1,8,9,9]) must equal"),
         (JSON.replace("0.5", "1e39"), ":1: alpha (1e+39) must be a finite f32"),
+        (JSON.replace("0.5", "null"), ":1: alpha (null) must be a number"),
+        (JSON.replace("0.5", '"inf"'), ":1: alpha (inf) must be a finite f32"),
         (JSON.replace("0.5", "1e999"), ":1: a number is too large"),
         (JSON.replace("0.5", '1, "activation": {"kind": "relu", "max": 6}'), "max does not apply"),
         (JSON.replace('"kernel": 2', '"kernel": 2.5'), ":2: kernel (2.5) must be a whole number"),

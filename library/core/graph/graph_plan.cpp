@@ -181,8 +181,9 @@ private:
         Step step{in_context([&] { return whole.node->label(); },
                              [&] { return make_kernel(part, options); }),
                   whole.node->names};
-        for (const std::string& name : step.nodes)
+        for (const std::string& name : step.nodes) {
             plan_.own_bytes_ += bytes_of(name) + int64_t{sizeof(std::string)};
+        }
         for (const TensorView& view : whole.operands) {
             if (view.buffer >= 0) step.bytes += view.size() * size_of(view.dtype);
         }

@@ -222,13 +222,13 @@ struct Network {
         return static_cast<ValueId>(values.size() - 1);
     }
 
-    ValueId add_constant(Shape shape, Constant constant) {
-        return add_value({"", std::move(shape), std::make_shared<Constant>(std::move(constant))});
+    ValueId add_constant(const Shape& shape, Constant constant) {
+        return add_value({"", shape, std::make_shared<Constant>(std::move(constant))});
     }
 
-    ValueId add_integers(Shape shape, IntegerConstant integers, DType type) {
+    ValueId add_integers(const Shape& shape, IntegerConstant integers, DType type) {
         return add_value({.name = "",
-                          .shape = std::move(shape),
+                          .shape = shape,
                           .integers = std::make_shared<IntegerConstant>(std::move(integers)),
                           .storage = {type}});
     }

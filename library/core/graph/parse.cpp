@@ -113,8 +113,9 @@ private:
         if (const auto known = ids_.find(name); known != ids_.end()) return known->second;
         const std::optional<HostTensor> tensor = constants_(name);
         if (!tensor) {
-            if (const auto number = non_finite_number(name))
+            if (const auto number = non_finite_number(name)) {
                 return network_.add_constant({}, {*number});
+            }
             fail(
                 Status::kInvalid,
                 R"(its input "{}" is no input of the graph, constant, or output of an earlier node)",

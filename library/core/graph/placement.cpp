@@ -71,7 +71,7 @@ private:
 
     void offer(ValueId value, std::optional<TensorView> view) {
         if (is_written_[value] && !placements_[value].view && view && can_hold(*view, value)) {
-            placements_[value].view = std::move(view);
+            placements_[value].view = view;
         }
     }
 

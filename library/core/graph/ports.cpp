@@ -99,7 +99,7 @@ void Ports::add(const std::string& name, TensorView view) {
     view.buffer = static_cast<int32_t>(views_.size());
     names_.push_back(name);
     spans_.push_back(view.byte_span());
-    views_.push_back(std::move(view));
+    views_.push_back(view);
 }
 
 void Ports::check_apart(size_t written, size_t other, std::span<void* const> buffers) const {

@@ -110,8 +110,9 @@ private:
     void list_reads(const ScheduledStep& step) {
         for (size_t k = 1; k < step.operands.size(); ++k) {
             const int32_t buffer = step.operands[k].buffer;
-            if (buffer >= 0 && uses_[buffer].writers > 0)
+            if (buffer >= 0 && uses_[buffer].writers > 0) {
                 reads_.push_back({k, uses_[buffer].writer});
+            }
         }
         read_starts_.push_back(reads_.size());
     }

@@ -137,8 +137,8 @@ float to_real(const Json& value, std::string_view key) {
 
 Json real_json(float value) {
     if (std::isnan(value)) return "nan";
+    if (std::isinf(value)) return value < 0 ? "-inf" : "inf";
     const std::string text = fmt::format("{}", value);
-    if (std::isinf(value)) return text;
     double shortest = value;
     std::from_chars(text.data(), text.data() + text.size(), shortest);
     return shortest;

@@ -53,7 +53,7 @@ public:
     bool flag(const char* key, bool fallback = false) const;
     // Null is invalid here: it is what many writers make of infinity and NaN.
     float real(const char* key, float fallback) const;
-    // For a key whose null can hide no valid value but the default.
+    // For a bound, whose default is the infinity that such a null stands for.
     float real_or_null(const char* key, float fallback) const;
 
     // The position of the value in `names`; 0 when the key is absent.

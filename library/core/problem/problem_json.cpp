@@ -86,8 +86,8 @@ ProblemDesc read_desc(const Fields& fields) {
     desc.indices = fields.flag("indices");
     desc.bias = fields.flag("bias");
     desc.addend = fields.flag("addend");
-    desc.epilogue.alpha = fields.real_or_null("alpha", 1);
-    desc.epilogue.beta = fields.real_or_null("beta", 1);
+    desc.epilogue.alpha = fields.real("alpha", 1);
+    desc.epilogue.beta = fields.real("beta", 1);
     desc.scale = fields.choice<Granularity>("scale");
     desc.weights_zero_point = fields.choice<Granularity>("weights_zero_point");
     if (const Json* operands = fields.find("operands")) read_operands(*operands, desc);

@@ -60,8 +60,9 @@ std::vector<Entrant> screen_instances(const Context& context, const Problem& pro
         for (const Instance* instance : shelf) {
             const Prospect prospect = instance->prospect(request);
             if (!prospect.may_be_chosen) continue;
-            if (!options.instance.empty() && !name_matches(options.instance, instance->name()))
+            if (!options.instance.empty() && !name_matches(options.instance, instance->name())) {
                 continue;
+            }
             entrants.push_back({prospect.least_seconds, instance});
         }
     }
@@ -224,8 +225,9 @@ Choice select(const Context& context, const Problem& problem, const Options& opt
             return chosen(recorded, Source::kDbNearest);
         }
     }
-    if (const auto proven = find_cheapest(context, problem, options))
+    if (const auto proven = find_cheapest(context, problem, options)) {
         return chosen(*proven, Source::kModel);
+    }
     const std::vector<Candidate> candidates = find_candidates(context, problem, options);
     if (options.instance.empty()) {
         fail(Status::kUnsupported,
