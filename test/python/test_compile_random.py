@@ -5,6 +5,7 @@ import copy
 import itertools
 import math
 import random
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -43,7 +44,9 @@ def observe(run, model, inputs, mode):
             weights = [weight for weight in model.parameters() if weight.requires_grad]
             loss = results[-1].sin().sum()
             gradients = torch.autograd.grad(loss, weights, materialize_grads=True)
-    return [*results, *kept, *inputs], [*model.buffers(), *gradients]
+    return SimpleNamespace(
+        tensors=[*results, *kept, *inputs], buffers=[*model.buffers()], gradients=gradients
+    )
 
 
 def shared_memory(tensors):
@@ -56,17 +59,29 @@ def layouts(tensors):
     return [t.squeeze().dim_order() for t in tensors if t.numel() and 0 not in t.stride()]
 
 
-def assert_same(ours, theirs, nans_may_spread):
-    for got, wanted in zip(itertools.chain(*ours), itertools.chain(*theirs), strict=True):
-        if nans_may_spread and got.shape == wanted.shape:
-            got = got.masked_fill(wanted.isnan(), math.nan) if wanted.isnan().any() else got
+def assert_same_values(ours, theirs, nans_may_spread):
+    for got, wanted in zip(ours, theirs, strict=True):
+        if nans_may_spread and got.shape == wanted.shape and wanted.isnan().any():
+            either = got.isnan() | wanted.isnan()
+            got, wanted = got.masked_fill(either, 0), wanted.masked_fill(either, 0)
         finite = wanted.detach().double().nan_to_num(0, 0, 0)
         largest = float(finite.abs().max()) if finite.numel() else 0
         tolerance = TOLERANCE * max(largest, 1)
         torch.testing.assert_close(got, wanted, rtol=0, atol=tolerance, equal_nan=True)
         assert got.requires_grad == wanted.requires_grad
+
+
+def assert_same(ours, theirs, interpolates):
+    """How far a NaN spreads depends on whether a kernel skips its products with zero: with the
+    weight of a neighbour in linear interpolation, and with padding in a gradient.
+    """
+    assert_same_values(ours.tensors + ours.buffers, theirs.tensors + theirs.buffers, interpolates)
+    assert_same_values(ours.gradients, theirs.gradients, nans_may_spread=True)
     for trait in layouts, shared_memory:
-        assert trait(ours[0]) == trait(theirs[0]), (trait(ours[0]), trait(theirs[0]))
+        assert trait(ours.tensors) == trait(theirs.tensors), (
+            trait(ours.tensors),
+            trait(theirs.tensors),
+        )
 
 
 def compare(seed, backend):
@@ -90,7 +105,6 @@ def compare(seed, backend):
     compiled = torch.compile(model, backend=backend, options=options, dynamic=dynamic)
     print(source, f"{mode.__name__}, {promise=}, {dynamic=}", sep="\n")
 
-    # PyTorch's linear interpolation multiplies a neighbour by 0, which makes NaN of an infinity.
     interpolates = "linear'" in source
     shapes = first, first, draw_shape([2, 3], range(2, 12)), draw_shape([0, 1, 2], [0, 1, 1, 2, 3])
     with ct.constant_weights() if promise == "scope" else contextlib.nullcontext():
