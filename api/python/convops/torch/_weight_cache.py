@@ -10,7 +10,7 @@ No one sign shows every change, so four are watched:
 """
 
 import functools
-import itertools
+import math
 import types
 import weakref
 from collections.abc import Callable, Sequence
@@ -34,6 +34,8 @@ _VECTOR_RUN_STARTS = (0.0,)
 _FILTER_RUN_STARTS = (0.0, 0.29, 0.61, 0.93)
 _WORD = np.dtype(np.uint32)
 
+# The weights whose versions a cache compares, unless it is thorough.
+_FEW_VERSIONS = 16
 # The lists of one cache that may have a weight in common, as models with one backbone do.
 _MAX_OVERLAPPING_LISTS = 4
 
@@ -68,14 +70,16 @@ def _sampler(tensors: Sequence[Tensor]) -> Callable[[], bytes]:
 class _Snapshot:
     """The signs of some weights at one moment. It does not keep the tensors alive."""
 
-    def __init__(self, weights: Sequence[Tensor], watches_memory: bool) -> None:
+    def __init__(self, weights: Sequence[Tensor], is_thorough: bool) -> None:
         # Holding the storage keeps another tensor from taking its address.
         self._storages = [weight.untyped_storage() for weight in weights]
-        self._watches_memory = watches_memory
+        self._is_thorough = is_thorough
         self._addresses = list(map(Tensor.data_ptr, weights))
-        self._has_version = list(map(has_version, weights))
+        versioned = [index for index, weight in enumerate(weights) if has_version(weight)]
+        step = 1 if is_thorough else max(math.ceil(len(versioned) / _FEW_VERSIONS), 1)
+        self._versioned = versioned[::step]
         self._versions = self._versions_of(weights)
-        self._read_sample = _sampler(weights if watches_memory else ())
+        self._read_sample = _sampler(weights if is_thorough else ())
         self._sample = self._read_sample()
         self.storage_addresses = {storage.data_ptr() for storage in self._storages}
         self.was_stepped = False
@@ -83,12 +87,12 @@ class _Snapshot:
         _snapshots[id(self)] = self
 
     def _versions_of(self, weights: Sequence[Tensor]) -> list[int]:
-        return list(map(version, itertools.compress(weights, self._has_version)))
+        return list(map(version, map(weights.__getitem__, self._versioned)))
 
     def matches(self, weights: Sequence[Tensor]) -> bool:
         if self.was_stepped or self._versions_of(weights) != self._versions:
             return False
-        return not self._watches_memory or (
+        return not self._is_thorough or (
             list(map(Tensor.data_ptr, weights)) == self._addresses
             and self._read_sample() == self._sample
         )
@@ -122,11 +126,11 @@ class WeightCache(Generic[Value]):
     """A value for each list of weights, which is dropped when one of them changes or dies.
 
     A value must not refer to the weights themselves. Past `max_entries`, the oldest is dropped.
-    Without `watches_memory`, addresses and values are not compared, which spares most cache misses.
+    Each sign costs a cache miss. So unless `is_thorough`, it watches optimisers and a few versions.
     """
 
-    def __init__(self, max_entries: int, watches_memory: bool = True) -> None:
-        self._watches_memory = watches_memory
+    def __init__(self, max_entries: int, is_thorough: bool = True) -> None:
+        self._is_thorough = is_thorough
         self._max_entries = max_entries
         self._entries: dict[tuple[int, ...], tuple[_Snapshot, Value, object]] = {}
 
@@ -143,7 +147,7 @@ class WeightCache(Generic[Value]):
 
     def add(self, weights: Sequence[Tensor], make: Callable[[Sequence[Tensor]], Value]) -> Value:
         key = tuple(map(id, weights))
-        snapshot = _Snapshot(weights, self._watches_memory)
+        snapshot = _Snapshot(weights, self._is_thorough)
         value = make(weights)  # a write meanwhile shows next time
         watchers = [weakref.ref(w, lambda _: self._entries.pop(key, None)) for w in weights]
         self._make_room(key)

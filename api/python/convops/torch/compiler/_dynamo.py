@@ -28,10 +28,11 @@ def _source(module: fx.GraphModule, node: fx.Node) -> Any:
     return getattr(node.meta.get("grapharg"), "source", None)
 
 
-def _is_buffer(source: Any) -> bool:
+def _holder_name(source: Any) -> str:
+    """For a module's tensor, "_parameters" or "_buffers". For any other, ""."""
     holder = getattr(source, "base", None)
     is_of_module = type(holder).__name__ == "UnspecializedParamBufferSource"
-    return is_of_module and getattr(holder, "member", None) == "_buffers"
+    return getattr(holder, "member", "") if is_of_module else ""
 
 
 def _holds(variable: Any, name: str, node: fx.Node) -> bool:
@@ -46,7 +47,8 @@ def kept_buffers(module: fx.GraphModule) -> set[fx.Node]:
     from torch._dynamo.symbolic_convert import InstructionTranslator
 
     nodes = [node for node in module.graph.nodes if node.op in ("placeholder", "get_attr")]
-    buffers = {node: source for node in nodes if _is_buffer(source := _source(module, node))}
+    sources = {node: _source(module, node) for node in nodes}
+    buffers = {node: s for node, s in sources.items() if _holder_name(s) == "_buffers"}
     try:
         changed = list(InstructionTranslator.current_tx().output.side_effects._get_modified_vars())
         return {
@@ -61,9 +63,10 @@ def kept_buffers(module: fx.GraphModule) -> set[fx.Node]:
 def guard_by_identity(module: fx.GraphModule, weights: Iterable[fx.Node]) -> None:
     """Has Dynamo check only that frozen weights are the same objects, as it does for Inductor's.
 
-    Checking their sizes and strides is a quarter of its time for a call, in cache misses.
+    Checking their sizes and strides, and that no plain attribute hides them, is over a quarter of
+    its time for a call.
     """
-    sources = {_source(module, node) for node in weights if node.op == "placeholder"}
+    sources: set[Any] = {_source(module, node) for node in weights if node.op == "placeholder"}
     with contextlib.suppress(AttributeError, ImportError):
         from torch._dynamo.guards import GuardBuilder, install_guard
 
@@ -71,7 +74,14 @@ def guard_by_identity(module: fx.GraphModule, weights: Iterable[fx.Node]) -> Non
         if compilation.frame_compile_id >= _COMPILATIONS_FOR_ONE_MODEL:
             return
         guards = torch._guards.TracingContext.get().guards_context.dynamo_guards
+        # A weight of a module is `module._parameters[name]`, or the same in `_buffers`.
+        attributes = {(s.base.base, s.index) for s in sources if _holder_name(s)}
         for guard in list(guards):
-            if guard.originating_source in sources and guard.create_fn_name() == "TENSOR_MATCH":
-                install_guard(guard.originating_source.make_guard(GuardBuilder.ID_MATCH))
+            source, kind = guard.originating_source, guard.create_fn_name()
+            if kind == "TENSOR_MATCH" and source in sources:
+                install_guard(source.make_guard(GuardBuilder.ID_MATCH))
                 guards.inner.discard(guard)
+            elif kind == "NOT_PRESENT_IN_GENERIC_DICT":
+                create: Any = guard.create_fn
+                if (source, create.keywords.get("attr")) in attributes:
+                    guards.inner.discard(guard)

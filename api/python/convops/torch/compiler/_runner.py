@@ -71,7 +71,7 @@ class Runner:
         self._output_ports = recipe.output_ports
         self._knows_output_orders = recipe.trusts_output_orders
         self._frozen_graphs: WeightCache[Graph] = WeightCache(
-            _MAX_FROZEN_GRAPHS, watches_memory=not options.freeze
+            _MAX_FROZEN_GRAPHS, is_thorough=not options.freeze
         )
         self._frozen_count = 0
         self._credit = _MAX_CREDIT
