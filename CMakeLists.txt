@@ -8,6 +8,8 @@ project(convops VERSION ${convops_version} LANGUAGES C CXX
 set(CONVOPS_CPU_ISAS "avx2;avx512;neon" CACHE STRING
     "The instruction sets to build beside the baseline, where the processor family has them")
 set(CONVOPS_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+set(CONVOPS_KERNEL_OPTIMIZATION -O2 CACHE STRING
+    "For the CPU kernels, in every build type. -O0 builds sooner, and is for tests alone")
 option(CONVOPS_BUILD_TESTS "Build the tests" OFF)
 option(CONVOPS_ONNXRUNTIME "Build the ONNX Runtime plugin" ON)
 option(CONVOPS_PEERS "Let the profiler race the peer libraries that are found" ON)

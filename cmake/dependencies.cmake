@@ -23,6 +23,8 @@ endfunction()
 # The header that is looked for came with Highway 1.0, the oldest that serves.
 convops_header_dependency(highway HEADER hwy/per_target.h
                           REPOSITORY https://github.com/google/highway.git TAG 1.0.3 FOLDER .)
+# In unoptimised code its assertions would be on, and they need its library.
+target_compile_definitions(convops::highway INTERFACE HWY_IS_DEBUG_BUILD=0)
 convops_header_dependency(fmt HEADER fmt/format.h
                           REPOSITORY https://github.com/fmtlib/fmt.git TAG 9.1.0 FOLDER include)
 convops_header_dependency(json HEADER nlohmann/json.hpp

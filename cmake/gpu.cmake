@@ -6,6 +6,7 @@ set(CONVOPS_GPU_ARCHITECTURES "" CACHE STRING
     "GPUs to compile for, such as 90a or gfx942; empty for all that are supported")
 set(CONVOPS_GPU_DTYPES "f32;f16;bf16;int8" CACHE STRING
     "The dtypes with tuned GPU instances; the others run on the generic ones")
+option(CONVOPS_GPU_SAMPLE "For tests: build every GPU tile, but most of them in one dtype alone" OFF)
 
 if(NOT CONVOPS_GPU MATCHES "^(CUDA|HIP|EMULATED|NONE)$")
   message(FATAL_ERROR "CONVOPS_GPU (${CONVOPS_GPU}) must be CUDA, HIP, EMULATED or NONE")
@@ -29,7 +30,8 @@ endforeach()
 add_library(convops_gpu_settings INTERFACE)
 target_include_directories(convops_gpu_settings INTERFACE ${PROJECT_SOURCE_DIR}/library)
 target_compile_definitions(convops_gpu_settings INTERFACE
-  CONVOPS_GPU_${CONVOPS_GPU} CONVOPS_GPU_DTYPE_MASK=${dtype_mask})
+  CONVOPS_GPU_${CONVOPS_GPU} CONVOPS_GPU_DTYPE_MASK=${dtype_mask}
+  CONVOPS_GPU_SAMPLE=$<BOOL:${CONVOPS_GPU_SAMPLE}>)
 add_library(convops_gpu_vendor INTERFACE)
 
 # Each branch sets convops_<isa>_architectures for the instruction sets that it can build.

@@ -32,6 +32,11 @@ if(CONVOPS_SANITIZE)
   list(APPEND convops_flags -fsanitize=${CONVOPS_SANITIZE} -fno-sanitize-recover=all -g1)
   add_link_options(-fsanitize=${CONVOPS_SANITIZE})
 endif()
+# Clang's check of returned locals moves frames to a stack of its own, which knows nothing of the
+# emulator's fibers. The fuzzers keep it.
+if(CONVOPS_SANITIZE MATCHES address AND NOT CONVOPS_SANITIZE MATCHES fuzzer)
+  list(APPEND convops_flags $<$<CXX_COMPILER_ID:Clang>:-fsanitize-address-use-after-return=never>)
+endif()
 
 # Linked privately by the project's own targets, and so kept away from fetched dependencies.
 add_library(convops_settings INTERFACE)

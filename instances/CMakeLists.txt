@@ -24,7 +24,8 @@ function(convops_add_isa name)
     $<$<BOOL:${arg_PORTABLE_LANES}>:CONVOPS_PORTABLE_LANES=${arg_PORTABLE_LANES}>)
   # Optimised in every build type: inlining keeps the tiles in registers, and keeps library
   # functions from being emitted with these flags.
-  target_compile_options(convops_${name} PRIVATE -O2 -Wno-psabi ${arg_FLAGS})
+  target_compile_options(convops_${name} PRIVATE ${CONVOPS_KERNEL_OPTIMIZATION} -Wno-psabi
+                         ${arg_FLAGS})
   target_link_libraries(convops_${name} PRIVATE convops_lean_settings)
 endfunction()
 
@@ -77,7 +78,8 @@ function(convops_add_int8 name)
     $<$<BOOL:${arg_DOT}>:CONVOPS_INT8_DOT>
     $<$<BOOL:${arg_PORTABLE_LANES}>:CONVOPS_PORTABLE_LANES=${arg_PORTABLE_LANES}>)
   # With no fused multiply-adds, every instruction set gives the same bytes.
-  target_compile_options(${target} PRIVATE -O2 -Wno-psabi -ffp-contract=off ${arg_FLAGS})
+  target_compile_options(${target} PRIVATE ${CONVOPS_KERNEL_OPTIMIZATION} -Wno-psabi
+                         -ffp-contract=off ${arg_FLAGS})
 endfunction()
 
 function(convops_offer_int8 base name)

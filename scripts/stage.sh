@@ -11,11 +11,21 @@ skip() {
     exit 77
 }
 
-# Configures and builds a preset of CMakePresets.json. Further arguments name targets.
+# Prints its first argument, or with --full its second.
+by_level() {
+    if [[ $LEVEL == full ]]; then echo "$2"; else echo "$1"; fi
+}
+
+# Configures and builds a preset of CMakePresets.json. Further arguments are -DVARIABLE=VALUE, and
+# then targets.
 build_preset() {
-    local preset=$1
+    local preset=$1 definitions=()
     shift
-    cmake --preset "$preset" --log-level=WARNING
+    while [[ ${1:-} == -D* ]]; do
+        definitions+=("$1")
+        shift
+    done
+    cmake --preset "$preset" --log-level=WARNING "${definitions[@]}" >/dev/null
     cmake --build "build/$preset" ${1:+--target "$@"} -- -k 0  # to show every error
 }
 

@@ -25,15 +25,19 @@ set_tests_properties(edge families fence long_sums PROPERTIES LABELS slow)
 
 # The AVX-512 tiles on portable vectors, for machines that lack AVX-512.
 option(CONVOPS_TEST_WIDE "Test the AVX-512 tiles on portable vectors, which is slow to build" ON)
+set(CONVOPS_WIDE_OPTIMIZATION -O0 CACHE STRING "For those tiles; the test wide_full needs -O1")
 if(CONVOPS_TEST_WIDE)
-  convops_add_isa(wide NEEDS 0 REGISTERS 32 PORTABLE_LANES 16)
-  convops_add_isa(widebf16 EXTENDS wide NEEDS 0 REGISTERS 32 PORTABLE_LANES 16)
-  target_compile_options(convops_widebf16 PRIVATE -O1)
-  target_compile_options(convops_wide PRIVATE -O1)
+  set(portable NEEDS 0 REGISTERS 32 PORTABLE_LANES 16 FLAGS ${CONVOPS_WIDE_OPTIMIZATION})
+  convops_add_isa(wide ${portable})
+  convops_add_isa(widebf16 EXTENDS wide ${portable})
   add_executable(wide_tests wide_test.cpp)
   target_link_libraries(wide_tests PRIVATE convops_walk convops_wide convops_widebf16)
   convops_add_tags(wide_tests wide)
   set_tests_properties(wide PROPERTIES LABELS slow)
+  if(NOT CONVOPS_WIDE_OPTIMIZATION STREQUAL "-O0")
+    convops_add_tags(wide_tests wide_full)
+    set_tests_properties(wide_full PROPERTIES LABELS slow)
+  endif()
 endif()
 
 # Likewise the int8 tiles. Unoptimised, they are not unrolled, and build in a few seconds.

@@ -14,6 +14,11 @@ void backwards(void*, int64_t count, ThreadPool::Task task, void* state) {
     for (int64_t i = count - 1; i >= 0; --i) task(state, i);
 }
 
+bool is_under_test(const Instance& instance) {
+    const char* pattern = std::getenv("CONVOPS_TEST_INSTANCES");
+    return !pattern || name_matches(pattern, instance.name());
+}
+
 }  // namespace
 
 Context make_context(const Catalog& catalog, std::shared_ptr<const Device> device) {
@@ -45,6 +50,10 @@ void Walk::check(const Case& test_case, Instances wanted) {
     if (proven != candidates.end()) {
         REQUIRE(find_cheapest(context_, problem, options).value().instance == proven->instance);
     }
+    std::erase_if(candidates, [&](const Candidate& candidate) {
+        return !is_under_test(*candidate.instance) ||
+               (wanted == Instances::kUnreached && reached_.contains(candidate.instance));
+    });
     if (wanted == Instances::kOfNewFamilies) candidates = of_new_families(std::move(candidates));
     if (candidates.empty()) return;
 
@@ -87,23 +96,27 @@ std::vector<Candidate> Walk::of_new_families(std::vector<Candidate> candidates) 
     return candidates;
 }
 
-void Walk::check_file(const std::string& path) {
+void Walk::check_file(const std::string& path, Instances wanted) {
     for (const Json& given : read_problems(path)) {
         const std::string op = given["op"];
         for (Json problem : variations(given)) {
-            check(make_case(problem));
+            check(make_case(problem), wanted);
             if (op.ends_with("avg_pool")) continue;
             problem[op.ends_with("max_pool") ? "indices" : "bias"] = true;
             Case test_case = make_case(problem);
             if (!given.contains("fill")) test_case.setup.fill = Fill::kIntegers;
-            check(test_case);
+            check(test_case, wanted);
         }
     }
 }
 
 void Walk::check_sample(const std::string& path) {
     constexpr size_t kPerDirection = 6;
-    for (const Json& given : read_problems(path)) {
+    std::vector<Json> problems = read_problems(path);
+    std::ranges::stable_sort(problems, {}, [](const Json& given) {
+        return resolve_json(make_case(given).problem).problem.work();
+    });
+    for (const Json& given : problems) {
         const std::vector<Json> all = variations(given);
         for (size_t first = 0; first < all.size(); first += kPerDirection) {
             check(make_case(all[first + mix_bits(cases_) % kPerDirection]),
@@ -131,7 +144,8 @@ std::vector<std::string> Walk::unreached(bool quantized) const {
     for (const Instance* instance : context_.catalog.matching("")) {
         const InstanceId& id = instance->id();
         if (id.backend == context_.device->info().backend && context_.device->runs(id.isa) &&
-            is_int8(id.dtype) == quantized && !reached_.contains(instance)) {
+            is_int8(id.dtype) == quantized && is_under_test(*instance) &&
+            !reached_.contains(instance)) {
             names.push_back(instance->name());
         }
     }

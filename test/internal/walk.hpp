@@ -13,7 +13,7 @@ Context make_context(const Catalog& catalog, std::shared_ptr<const Device> devic
 // The built catalog on this machine's processor.
 const Context& cpu_context();
 
-enum class Instances { kAll, kOfNewFamilies };
+enum class Instances { kAll, kUnreached, kOfNewFamilies };
 
 class Walk {
 public:
@@ -23,12 +23,12 @@ public:
     void check(const Case& test_case, Instances wanted = Instances::kAll);
 
     // Draws one dtype and layout for each line and direction, and checks an instance of each family
-    // that has not yet been checked in those.
+    // that has not yet been checked in those. The smallest problems come first.
     void check_sample(const std::string& path);
 
     // Each problem of a file in every direction, dtype and layout, with and without its optional
     // operand.
-    void check_file(const std::string& path);
+    void check_file(const std::string& path, Instances wanted = Instances::kAll);
 
     void check_random(uint64_t first_seed, int64_t count);
 

@@ -25,17 +25,25 @@ const Context& wide_context() {
 
 }  // namespace
 
-TEST_CASE("every 16-lane tile is reached, and right", "[wide]") {
+TEST_CASE("every 16-lane tile is reached, and right on its first problem", "[wide]") {
     Walk walk(wide_context());
-    walk.check_file("test/cases/families.jsonl");
+    walk.check_file("test/cases/families.jsonl", Instances::kUnreached);
     CHECK(walk.unreached() == std::vector<std::string>{});
 }
 
-TEST_CASE("the edge cases pass on every 16-lane tile", "[wide]") {
+TEST_CASE("a few random problems pass on every 16-lane tile", "[wide]") {
+    Walk(wide_context()).check_random(3'000'000, 200);
+}
+
+TEST_CASE("the families' problems pass on every 16-lane tile", "[wide_full]") {
+    Walk(wide_context()).check_file("test/cases/families.jsonl");
+}
+
+TEST_CASE("the edge cases pass on every 16-lane tile", "[wide_full]") {
     Walk(wide_context()).check_file("test/cases/edge_cases.jsonl");
 }
 
-TEST_CASE("random problems pass on every 16-lane tile", "[wide]") {
+TEST_CASE("many random problems pass on every 16-lane tile", "[wide_full]") {
     Walk(wide_context()).check_random(1'000'000, 2000);
 }
 

@@ -18,6 +18,7 @@
 
 #include "gpu/kernels/gemm/addressing/step_loader.hpp"
 #include "gpu/kernels/gemm/epilogue/tile_store.hpp"
+#include "gpu/kernels/instantiate.hpp"
 
 namespace convops::gpu {
 
@@ -59,10 +60,11 @@ void add_gemms(std::vector<GemmKernel>& kernels) {
 }
 
 // The same for both 16-bit types.
-template <template <class> class Gemm, GemmTile... kTiles>
+template <template <class> class Gemm, GemmTile kFirst, GemmTile... kOthers>
 void add_16_bit_gemms(std::vector<GemmKernel>& kernels) {
-    add_gemms<Gemm, Half, kTiles...>(kernels);
-    add_gemms<Gemm, BFloat16, kTiles...>(kernels);
+    add_gemms<Gemm, Half, kFirst, kOthers...>(kernels);
+    add_gemms<Gemm, BFloat16, kFirst>(kernels);
+    if constexpr (!kIsSample) add_gemms<Gemm, BFloat16, kOthers...>(kernels);
 }
 
 // The same for u8 and s8, on a unit that is fed through registers, where the codes can change sign.
