@@ -19,6 +19,13 @@ bool is_under_test(const Instance& instance) {
     return !pattern || name_matches(pattern, instance.name());
 }
 
+std::vector<Json> smallest_first(std::vector<Json> problems) {
+    std::ranges::stable_sort(problems, {}, [](const Json& given) {
+        return resolve_json(make_case(given).problem).problem.work();
+    });
+    return problems;
+}
+
 }  // namespace
 
 Context make_context(const Catalog& catalog, std::shared_ptr<const Device> device) {
@@ -97,7 +104,8 @@ std::vector<Candidate> Walk::of_new_families(std::vector<Candidate> candidates) 
 }
 
 void Walk::check_file(const std::string& path, Instances wanted) {
-    for (const Json& given : read_problems(path)) {
+    const std::vector<Json> problems = read_problems(path);
+    for (const Json& given : wanted == Instances::kAll ? problems : smallest_first(problems)) {
         const std::string op = given["op"];
         for (Json problem : variations(given)) {
             check(make_case(problem), wanted);
@@ -112,11 +120,7 @@ void Walk::check_file(const std::string& path, Instances wanted) {
 
 void Walk::check_sample(const std::string& path) {
     constexpr size_t kPerDirection = 6;
-    std::vector<Json> problems = read_problems(path);
-    std::ranges::stable_sort(problems, {}, [](const Json& given) {
-        return resolve_json(make_case(given).problem).problem.work();
-    });
-    for (const Json& given : problems) {
+    for (const Json& given : smallest_first(read_problems(path))) {
         const std::vector<Json> all = variations(given);
         for (size_t first = 0; first < all.size(); first += kPerDirection) {
             check(make_case(all[first + mix_bits(cases_) % kPerDirection]),

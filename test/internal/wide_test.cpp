@@ -25,14 +25,14 @@ const Context& wide_context() {
 
 }  // namespace
 
-TEST_CASE("every 16-lane tile is reached, and right on its first problem", "[wide]") {
+TEST_CASE("every 16-lane tile is reached, and right on its smallest problem", "[wide]") {
     Walk walk(wide_context());
     walk.check_file("test/cases/families.jsonl", Instances::kUnreached);
     CHECK(walk.unreached() == std::vector<std::string>{});
 }
 
-TEST_CASE("a few random problems pass on every 16-lane tile", "[wide]") {
-    Walk(wide_context()).check_random(3'000'000, 200);
+TEST_CASE("random problems pass on every 16-lane tile", "[wide]") {
+    Walk(wide_context()).check_random(1'000'000, 2000);
 }
 
 TEST_CASE("the families' problems pass on every 16-lane tile", "[wide_full]") {
@@ -41,10 +41,6 @@ TEST_CASE("the families' problems pass on every 16-lane tile", "[wide_full]") {
 
 TEST_CASE("the edge cases pass on every 16-lane tile", "[wide_full]") {
     Walk(wide_context()).check_file("test/cases/edge_cases.jsonl");
-}
-
-TEST_CASE("many random problems pass on every 16-lane tile", "[wide_full]") {
-    Walk(wide_context()).check_random(1'000'000, 2000);
 }
 
 }  // namespace convops::test
