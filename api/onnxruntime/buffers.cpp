@@ -29,6 +29,11 @@ void prefer_huge_pages(void* data, size_t bytes) {
 
 }  // namespace
 
+Buffers::Buffers(size_t tensor_count) {
+    addresses_.reserve(tensor_count);
+    sizes_.reserve(tensor_count);
+}
+
 void Buffers::add_input(const void* data, size_t bytes, int32_t dtype) {
     if (is_aligned(data, dtype)) return add(const_cast<void*>(data), bytes);
     const auto* first = static_cast<const std::byte*>(data);

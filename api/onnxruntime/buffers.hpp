@@ -13,6 +13,8 @@ namespace convops::onnx {
 // Addresses for a graph's tensors: their own, or else those of copies.
 class Buffers {
 public:
+    explicit Buffers(size_t tensor_count);
+
     // Each takes a dense tensor with elements of this type.
     void add_input(const void* data, size_t bytes, int32_t dtype);
     void add_output(void* data, size_t bytes, int32_t dtype);

@@ -7,6 +7,18 @@
 #include "ort.hpp"
 
 namespace convops::onnx {
+namespace {
+
+Integers shape_of(Ort::ConstValue tensor) {
+    ONNXTensorElementDataType type{};
+    const int64_t* sizes = nullptr;
+    size_t rank = 0;
+    Ort::ThrowOnError(
+        Ort::GetApi().GetTensorElementTypeAndShapeDataReference(tensor, &type, &sizes, &rank));
+    return {sizes, sizes + rank};
+}
+
+}  // namespace
 
 Group::Group(Session& session, const Subgraph& subgraph,
              const std::vector<std::string>& kernel_inputs, std::filesystem::path graph_file)
@@ -31,16 +43,17 @@ void Group::run(OrtKernelContext* kernel) {
     const BorrowedPool pool(kernel);
 
     Shapes input_shapes;
-    Buffers buffers;
+    Buffers buffers(kernel_indices_.size() + text_.outputs.size());
     for (size_t i = 0; i < kernel_indices_.size(); ++i) {
         const Ort::ConstValue input = operands.GetInput(kernel_indices_[i]);
-        input_shapes.push_back(input.GetTensorTypeAndShapeInfo().GetShape());
+        input_shapes.push_back(shape_of(input));
         buffers.add_input(input.GetTensorRawData(), input.GetTensorSizeInBytes(),
                           text_.inputs[i].dtype);
     }
     const int64_t threads = session_.threads();
     std::shared_ptr<const Planned> planned = plans_.find(input_shapes);
     if (!planned || planned->threads != threads) {
+        BorrowedPool::wake(threads);  // which takes them about as long as the planning
         planned = make_plan(input_shapes, threads);
         remember(planned);
     }

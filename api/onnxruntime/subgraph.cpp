@@ -139,7 +139,7 @@ void Subgraph::check() const {
 }
 
 Graph Subgraph::create(int32_t compute_dtype) const {
-    Buffers aligned;
+    Buffers aligned(constants.size());
     for (const Tensor* constant : constants) {
         aligned.add_input(constant->data, constant->bytes(), constant->dtype);
     }

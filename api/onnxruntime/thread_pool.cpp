@@ -36,6 +36,10 @@ BorrowedPool::BorrowedPool(OrtKernelContext* kernel) { borrowed_kernel = kernel;
 
 BorrowedPool::~BorrowedPool() { borrowed_kernel = nullptr; }
 
+void BorrowedPool::wake(int64_t threads) {
+    parallel_for(nullptr, threads, [](void*, int64_t) {}, nullptr);
+}
+
 void BorrowedPool::parallel_for(void* /*user*/, int64_t count, convops_task_fn task, void* state) {
     if (!borrowed_kernel) {
         for (int64_t i = 0; i < count; ++i) task(state, i);

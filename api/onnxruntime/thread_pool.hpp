@@ -22,6 +22,9 @@ public:
     BorrowedPool& operator=(const BorrowedPool&) = delete;
     ~BorrowedPool();
 
+    // Rouses sleeping threads without waiting for them. They then spin, ready for work.
+    static void wake(int64_t threads);
+
     // A context's parallel_for. With no pool borrowed, it runs the tasks one by one.
     static void parallel_for(void* user, int64_t count, convops_task_fn task, void* state);
 };

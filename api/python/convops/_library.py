@@ -134,7 +134,7 @@ def _load() -> ctypes.CDLL:
 
 
 _dll = _load()
-LIBRARY_FOLDER = Path(_dll._name).parent
+LIBRARY_FOLDER = Path(_dll._name).absolute().parent
 
 
 def function(name: str, result: Any, *arguments: Any) -> Callable[..., Any]:
