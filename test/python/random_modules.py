@@ -129,6 +129,8 @@ class Generator:
 
     def pool(self, name, value):
         dice, rank = self.dice, self.rank_of(value)
+        if rank < 0:
+            raise ValueError("a pool needs a spatial axis")
         kind = dice.choice(["max", "avg"])
         if dice.random() < 0.3:
             size = dice.choice([1, self.sizes(rank, 0, 5)])
