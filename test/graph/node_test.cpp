@@ -122,7 +122,10 @@ TEST_CASE("nodes take empty tensors", "[graph]") {
     CHECK(apply("conv", {empty, taps, bias}, R"("pad":2)") == Array{{1, 1, 2}, {7, 7}});
     CHECK(apply("conv_transpose", {empty, taps, bias}) == Array{{1, 1, 2}, {7, 7}});
     CHECK(apply("causal_conv", {empty, taps}) == empty);
-    CHECK(apply("mean", {{{0, 2}, {}}}, R"("axes":[0])") == Array{{2}, {0, 0}});
+    CHECK(apply("mean", {{{0, 2}, {}}}, R"("axes":[0],"if_empty":0)") == Array{{2}, {0, 0}});
+    Net net;
+    const std::string mean = net.node("mean", {net.input(empty)}, R"("axes":[2])");
+    CHECK(std::isnan(net.run(open_context(), {mean})[0].values.at(0)));
     CHECK(apply("upsample", {{{1, 1, 1}, {5}}}, R"("scale":0.5)") == empty);
     CHECK(apply("upsample", {empty}, R"("scale":2)") == empty);
     CHECK(apply("pad", {{{0, 1}, {}}}, R"("pad":[0,3],"mode":"reflect")") == Array{{0, 7}, {}});

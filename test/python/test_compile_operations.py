@@ -251,6 +251,15 @@ def test_one_graph_serves_changing_sizes(memory_format, graph_runs):
     assert len(graph_runs) == 2 * len(SIZES)
 
 
+def test_the_mean_of_nothing_is_nan(graph_runs):
+    conv = nn.Conv1d(2, 4, 1)
+    compiled = torch.compile(lambda x: conv(x)[:, :, 3:].mean(2), backend=backend, dynamic=True)
+    with torch.no_grad():
+        assert not compiled(torch.randn(2, 2, 8)).isnan().any()
+        assert compiled(torch.randn(2, 2, 3)).isnan().all()
+    assert graph_runs
+
+
 def test_arguments_that_depend_on_a_changing_size(graph_runs):
     def tail(m, y):
         padded = F.pad(y, (0, y.shape[3] % 2, 0, y.shape[2] % 4))

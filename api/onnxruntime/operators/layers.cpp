@@ -52,7 +52,8 @@ void reduce_mean(Translation& t) {
     if (axes.empty()) {
         t.emit("identity", {t.operand(0)});
     } else {
-        t.emit("mean", {t.operand(0)}, {{"axes", axes}, {"keep_dims", keep_dims}});
+        t.emit("mean", {t.operand(0)},
+               {{"axes", axes}, {"keep_dims", keep_dims}, {"if_empty", 0.0}});
     }
 }
 

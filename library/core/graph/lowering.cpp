@@ -164,13 +164,13 @@ private:
         copy_repeating(pad, 0, x, result);
     }
 
-    // Zeros in place of an empty tensor, with one position on each of its empty axes.
-    TensorView zeros_for(const TensorView& empty) {
+    // A tensor of one value in place of an empty one, with one position on each empty axis.
+    TensorView stand_in_for(const TensorView& empty, float value) {
         Shape dims = empty.dims;
         std::ranges::replace(dims, 0, 1);
-        const TensorView zeros = schedule_.allocate(dims, row_major(dims.size()), empty.storage());
-        copy(schedule_.add_scalar(0), zeros);
-        return zeros;
+        const TensorView filled = schedule_.allocate(dims, row_major(dims.size()), empty.storage());
+        copy(schedule_.add_scalar(value), filled);
+        return filled;
     }
 
     // Along each axis from `axis` on, x goes before its own place, in it, and after it.
@@ -189,7 +189,7 @@ private:
         TensorView& x = operands[1 + kLayerX];
         const ValueId weights = node_->inputs[kLayerWeights];
         const Shape x_shape = x.dims;
-        if (x.size() == 0) x = zeros_for(x);
+        if (x.size() == 0) x = stand_in_for(x, layer.if_empty);
         ProblemDesc desc = layer_problem(layer, layer.desc.is_conv() ? x_shape : x.dims,
                                          weights == kAbsent ? Shape{} : network_.shape(weights));
         if (desc.pad_with != Padding::kZeros &&

@@ -51,6 +51,7 @@ struct Layer {
     bool weights_in_out = false;         // kLinear: the weights are (in, out), not (out, in)
     Shape axes{};                        // kMean, in ascending order
     bool keep_dims = false;              // kMean
+    float if_empty = 0;                  // kMean: the result, where there is nothing to average
     bool short_input = false;            // kWindow: x may be smaller than the window
     Shape result_axes{};                 // a transposition of the result, if one is fused
     std::shared_ptr<Weights> weights{};  // in place of a constant, once nothing more is folded in

@@ -1,5 +1,7 @@
 #include "core/graph/operations.hpp"
 
+#include <limits>
+
 #include "core/problem/problem_json.hpp"
 
 namespace convops::core {
@@ -61,7 +63,8 @@ Operation read_mean(const NodeText& text) {
         .form = Layer::Form::kMean,
         .desc = {.op = Op::kAdaptiveAvgPool, .rank = std::max(text.rank - 2, std::ssize(axes))},
         .axes = axes,
-        .keep_dims = text.fields.flag("keep_dims")};
+        .keep_dims = text.fields.flag("keep_dims"),
+        .if_empty = text.fields.real("if_empty", std::numeric_limits<float>::quiet_NaN())};
 }
 
 template <Function kFunction>
@@ -119,7 +122,7 @@ std::vector<OpSyntax> make_ops() {
         {"adaptive_avg_pool", {"output_size"}, 1, 1, read_window},
         {"linear", {"activation"}, 2, 3, read_linear},
         {"matmul", {"activation"}, 2, 3, read_linear},
-        {"mean", {"axes", "keep_dims"}, 1, 1, read_mean},
+        {"mean", {"axes", "keep_dims", "if_empty"}, 1, 1, read_mean},
         {"add", {}, 2, 2, read_function<Function::kAdd>},
         {"subtract", {}, 2, 2, read_function<Function::kSubtract>},
         {"multiply", {}, 2, 2, read_function<Function::kMultiply>},
