@@ -23,7 +23,7 @@ Job = Callable[[], Any]
 
 
 def _export_detector(file: Path, image: Any) -> None:
-    """YOLO11n with seeded weights. Its norms see the photograph, so that activations stay ordinary."""
+    """YOLO11n with seeded weights. Its norms see the photograph, so that its scores stay low."""
     import torch
     from ultralytics import YOLO
     from ultralytics.data.augment import LetterBox
