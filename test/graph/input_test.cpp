@@ -80,9 +80,9 @@ TEST_CASE("a bad node's message names it and the rule", "[graph]") {
 }
 
 TEST_CASE("a number that makes no sense, or that was lost, is named", "[graph]") {
-    CHECK_HOLDS(verdict("pad", R"("x")", R"(,"pad":[0,0,1,1],"value":null)"),
-                R"(value (null) must be a number, "inf", "-inf" or "nan")");
-    CHECK_HOLDS(verdict("leaky_relu", R"("x")", R"(,"slope":null)"), "slope (null) must be");
+    CHECK_HOLDS(verdict("pad", R"("x")", R"(,"pad":[0,0,1,1],"value":true)"),
+                R"(value (true) must be a number, "inf", "-inf" or "nan")");
+    CHECK(verdict("leaky_relu", R"("x")", R"(,"slope":null)") == "ok");
     CHECK_HOLDS(verdict("add", R"("x",[1,null])"), "an input's value (null) must be");
     CHECK(verdict("clamp", R"("x")", R"(,"min":null,"max":"inf")") == "ok");
     CHECK_HOLDS(verdict("clamp", R"("x")", R"(,"min":"nan")"), "must not be NaN");

@@ -75,6 +75,11 @@ def test_any_way_of_writing(profiler, expected, text):
     assert profiler.read(text) == expected
 
 
+def test_a_null_counts_as_left_out(profiler):
+    """A table that is saved as JSON has one in each empty cell."""
+    assert profiler.read(JSON.replace("0.5", "null")) == profiler.read(JSON.replace("0.5", "1"))
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -87,7 +92,6 @@ def test_any_way_of_writing(profiler, expected, text):
         (JSON.replace('"count": 2', '"count": -2'), ':1: count ("-2")'),
         (JSON.replace('"count": 2', '"output": [1, 8, 9, 9]'), ":1: output ([1,8,9,9]) must equal"),
         (JSON.replace("0.5", "1e39"), ":1: alpha (1e+39) must be a finite f32"),
-        (JSON.replace("0.5", "null"), ":1: alpha (null) must be a number"),
         (JSON.replace("0.5", '"inf"'), ":1: alpha (inf) must be a finite f32"),
         (JSON.replace("0.5", "1e999"), ":1: a number is too large"),
         (JSON.replace("0.5", '1, "activation": {"kind": "relu", "max": 6}'), "max does not apply"),

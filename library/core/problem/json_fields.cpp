@@ -189,12 +189,8 @@ bool Fields::flag(const char* key, bool fallback) const {
 }
 
 float Fields::real(const char* key, float fallback) const {
-    const auto value = object_.find(key);
-    return value == object_.end() ? fallback : to_real(*value, key);
-}
-
-float Fields::real_or_null(const char* key, float fallback) const {
-    return find(key) ? real(key, fallback) : fallback;
+    const Json* value = find(key);
+    return value ? to_real(*value, key) : fallback;
 }
 
 size_t Fields::choice(const char* key, std::span<const char* const> names) const {

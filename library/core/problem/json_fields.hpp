@@ -39,7 +39,7 @@ std::optional<float> non_finite_number(std::string_view text);
 // One of those strings, or the number that prints as the float does: 0.1, not 0.10000000149.
 Json real_json(float value);
 
-// The members of one object, by type. A null value counts as absent, except in `real`.
+// The members of one object, by type. A null value counts as absent.
 class Fields {
 public:
     Fields(const Json& object, std::string_view what, std::span<const char* const> keys);
@@ -51,10 +51,7 @@ public:
     // Zero, which stands for the default in a ProblemDesc, when the key is absent.
     int64_t nonzero(const char* key) const;
     bool flag(const char* key, bool fallback = false) const;
-    // Null is invalid here: it is what many writers make of infinity and NaN.
     float real(const char* key, float fallback) const;
-    // For a bound, whose default is the infinity that such a null stands for.
-    float real_or_null(const char* key, float fallback) const;
 
     // The position of the value in `names`; 0 when the key is absent.
     size_t choice(const char* key, std::span<const char* const> names) const;

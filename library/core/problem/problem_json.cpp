@@ -136,8 +136,8 @@ void read_activation_values(const Fields& fields, Epilogue& epilogue) {
     if (has_slope(epilogue.activation)) {
         epilogue.slope = fields.real("slope", default_slope(epilogue.activation));
     }
-    epilogue.clamp_min = fields.real_or_null("min", -INFINITY);
-    epilogue.clamp_max = fields.real_or_null("max", INFINITY);
+    epilogue.clamp_min = fields.real("min", -INFINITY);
+    epilogue.clamp_max = fields.real("max", INFINITY);
     require(!std::isnan(epilogue.clamp_min) && !std::isnan(epilogue.clamp_max),
             "min ({}) and max ({}) must not be NaN", epilogue.clamp_min, epilogue.clamp_max);
 }
