@@ -192,12 +192,12 @@ def test_a_session_can_still_save_its_optimized_model(tmp_path):
     assert onnx.load(tmp_path / "optimized.onnx").graph.node
 
 
-def test_memory_stays_flat_over_a_thousand_shapes(model_file):
+def test_memory_stays_flat_once_the_plans_have_reached_their_bound(model_file):
     code = """
 session = onnxruntime.InferenceSession(sys.argv[1], options)
-sizes = [(height, width) for height in range(40, 0, -1) for width in range(30, 0, -1)]
+sizes = [(height, width) for height in range(80, 0, -1) for width in range(80, 0, -1)]
 for count, size in enumerate(sizes):
-    if count == 200:
+    if count == 4400:
         settled = resident_bytes()
     run(session, 1, 3, *size)
 print(resident_bytes() - settled)"""
