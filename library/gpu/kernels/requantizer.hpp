@@ -8,6 +8,16 @@
 
 namespace convops::gpu {
 
+// a + b, which may need 33 bits, rounded once. With 64-bit integers, the compiler would hold each
+// channel's bias in two more registers.
+CONVOPS_DEVICE float rounded_sum(int32_t a, int32_t b) {
+    constexpr int kLowBits = 9;  // the other 24 fit an f32
+    constexpr uint32_t kLowUnits = 1U << kLowBits;
+    const int32_t half = (a & b) + ((a ^ b) >> 1);
+    const uint32_t low = (static_cast<uint32_t>(a) + static_cast<uint32_t>(b)) % kLowUnits;
+    return static_cast<float>(half >> (kLowBits - 1)) * kLowUnits + static_cast<float>(low);
+}
+
 // For N adjacent channels, in any number of pixels. The sums wrap on the way, and fit s32 once they
 // have their offsets. An s32 bias may carry them further.
 template <int N>
@@ -31,6 +41,7 @@ public:
             const int64_t own = channel + i;
             const auto* bias = static_cast<const uint32_t*>(buffers.bias);
             bias_[i] = bias ? bias[own * q.bias_stride] : 0;
+            offsets_[i] += q.result_dtype == DType::kS32 ? bias_[i] : 0;  // such a result wraps
             scale_[i] = scalar(buffers.scale, own * q.scale_stride);
         }
     }
@@ -42,17 +53,16 @@ public:
         CONVOPS_UNROLL
         for (int i = 0; i < N; ++i) sums[i] += offsets_[i];
         if (q_.result_dtype == DType::kS32) {
-            CONVOPS_UNROLL
-            for (int i = 0; i < N; ++i) sums[i] += bias_[i];
             return store_global(static_cast<uint32_t*>(result) + at, sums);
         }
         Floats values;
         const bool adds_floats = q_.buffers.bias && q_.bias_is_f32;
         CONVOPS_UNROLL
         for (int i = 0; i < N; ++i) {
-            const int64_t sum = int64_t{static_cast<int32_t>(sums[i])} +
-                                static_cast<int32_t>(adds_floats ? 0 : bias_[i]);
-            values[i] = rounded_product(static_cast<float>(sum) / divisor, scale_[i]);
+            const auto sum = static_cast<int32_t>(sums[i]);
+            const float total = adds_floats ? static_cast<float>(sum)
+                                            : rounded_sum(sum, static_cast<int32_t>(bias_[i]));
+            values[i] = rounded_product(total / divisor, scale_[i]);
             if (adds_floats) values[i] += std::bit_cast<float>(bias_[i]);
         }
         if (q_.buffers.addend) {
