@@ -124,6 +124,8 @@ if(CONVOPS_SANITIZE MATCHES address AND NOT CONVOPS_SANITIZE MATCHES fuzzer)
 endif()
 convops_compile_by_folder(convops_core convops_cpu)
 
+add_subdirectory(onnx)
+
 if(NOT CONVOPS_GPU STREQUAL "NONE")
   add_subdirectory(gpu)
 endif()

@@ -9,14 +9,12 @@ if(NOT CONVOPS_ONNXRUNTIME_INCLUDE_DIR)
 endif()
 
 add_library(convops_onnxruntime MODULE
-  active_runs.cpp buffers.cpp factory.cpp gains.cpp graph_file.cpp group.cpp model.cpp partition.cpp plan_cache.cpp provider.cpp ranks.cpp
-  session.cpp settings.cpp subgraph.cpp summary.cpp thread_pool.cpp translation.cpp
-  operators/arithmetic.cpp operators/layers.cpp operators/patterns.cpp operators/quantized.cpp
-  operators/resize.cpp operators/shapes.cpp operators/windows.cpp)
+  active_runs.cpp buffers.cpp factory.cpp gains.cpp graph_creation.cpp group.cpp ort_model.cpp
+  partition.cpp plan_cache.cpp provider.cpp session.cpp settings.cpp summary.cpp thread_pool.cpp)
 target_include_directories(convops_onnxruntime PRIVATE .)
 target_include_directories(convops_onnxruntime SYSTEM PRIVATE ${CONVOPS_ONNXRUNTIME_INCLUDE_DIR})
 target_link_libraries(convops_onnxruntime PRIVATE
-  convops convops_settings convops_fmt convops::json Threads::Threads)
+  convops convops_onnx convops_settings convops_fmt convops::json Threads::Threads)
 # The time goes in the library, and more optimising would only make the build longer.
 target_compile_options(convops_onnxruntime PRIVATE -O1)
 convops_compile_by_folder(convops_onnxruntime)

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "model.hpp"
+#include "onnx/model.hpp"
 
 namespace convops::onnx {
 namespace {

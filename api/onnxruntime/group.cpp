@@ -3,7 +3,8 @@
 #include <algorithm>
 
 #include "buffers.hpp"
-#include "graph_file.hpp"
+#include "graph_creation.hpp"
+#include "onnx/graph_file.hpp"
 #include "ort.hpp"
 
 namespace convops::onnx {
@@ -24,7 +25,7 @@ Group::Group(Session& session, const Subgraph& subgraph,
              const std::vector<std::string>& kernel_inputs, std::filesystem::path graph_file)
     : session_(session),
       text_(subgraph.text),
-      graph_(subgraph.create(session.settings().compute_dtype)),
+      graph_(create_graph(subgraph, session.settings().compute_dtype)),
       graph_file_(std::move(graph_file)),
       plans_(session.plan_bytes()) {
     for (const GraphInput& input : text_.inputs) {

@@ -4,9 +4,9 @@
 #include <mutex>
 #include <span>
 
+#include "onnx/subgraph.hpp"
 #include "plan_cache.hpp"
 #include "session.hpp"
-#include "subgraph.hpp"
 
 namespace convops::onnx {
 

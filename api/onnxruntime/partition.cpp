@@ -5,7 +5,7 @@
 #include <set>
 
 #include "gains.hpp"
-#include "subgraph.hpp"
+#include "graph_creation.hpp"
 
 namespace convops::onnx {
 namespace {
@@ -30,7 +30,7 @@ std::vector<std::string> outputs_of(const Nodes& nodes) {
 // Why convops cannot run these nodes as one graph, if it cannot.
 std::optional<std::string> refusal(const Model& model, const Nodes& nodes) {
     try {
-        Subgraph(model, nodes, outputs_of(nodes)).check();
+        check_graph(Subgraph(model, nodes, outputs_of(nodes)));
         return {};
     } catch (const Refusal& reason) {
         return reason.what();

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "model.hpp"
+#include "onnx/model.hpp"
 #include "settings.hpp"
 
 namespace convops::onnx {

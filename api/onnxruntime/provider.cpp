@@ -4,10 +4,11 @@
 
 #include <span>
 
-#include "graph_file.hpp"
 #include "group.hpp"
+#include "onnx/graph_file.hpp"
+#include "onnx/ranks.hpp"
+#include "ort_model.hpp"
 #include "partition.hpp"
-#include "ranks.hpp"
 
 namespace convops::onnx {
 namespace {
@@ -85,9 +86,10 @@ Provider::Provider(Settings settings, const OrtLogger* logger)
 }
 
 void Provider::claim(const OrtGraph* graph, OrtEpGraphSupportInfo* claims) {
-    Model model(graph);
+    Model model;
+    read_graph(graph, model);
     infer_ranks(model);
-    model.doubt_stored_sizes(graph);
+    if (stored_sizes_may_be_stale(graph)) model.mark_sizes_stale();
     shapes_.clear();
     for (const auto& [name, tensor] : model.tensors) shapes_[name] = tensor.shape;
 
@@ -120,7 +122,8 @@ void Provider::report() const {
 }
 
 OrtNodeComputeInfo* Provider::compile(const OrtGraph* graph, const OrtNode* fused_node) {
-    Model model(graph);
+    Model model;
+    read_graph(graph, model);
     for (auto& [name, tensor] : model.tensors) {
         if (!tensor.shape) tensor.shape = shapes_[name];
     }

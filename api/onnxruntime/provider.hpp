@@ -3,7 +3,7 @@
 #include <map>
 #include <string>
 
-#include "model.hpp"
+#include "onnx/model.hpp"
 #include "ort.hpp"
 #include "session.hpp"
 #include "summary.hpp"

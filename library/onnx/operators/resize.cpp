@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "operators/operators.hpp"
+#include "onnx/operators/operators.hpp"
 
 namespace convops::onnx {
 namespace {
@@ -32,7 +32,7 @@ bool is_exact_scale(double scale) { return scale > 0 && is_whole(scale * kExactS
 bool may_keep_sizes(const Tensor& x, const Reals& scales) {
     for (size_t i = 0; i < scales.size(); ++i) {
         const auto least =
-            static_cast<double>(std::max<int64_t>(x.sure_size(kFirstSpatialAxis + i), 1));
+            static_cast<double>(std::max<int64_t>(x.fixed_size(kFirstSpatialAxis + i), 1));
         if (std::floor(least * scales[i]) != least) return false;
     }
     return std::ranges::max(scales) > 1;
@@ -42,7 +42,7 @@ bool may_keep_sizes(const Tensor& x, const Reals& scales) {
 Reals add_sizes(Translation& t, const Integers& axes, Attributes& keys) {
     const Tensor& x = t.input(0);
     Integers shape = *x.shape;
-    for (size_t i = kFirstSpatialAxis; i < shape.size(); ++i) shape[i] = x.sure_size(i);
+    for (size_t i = kFirstSpatialAxis; i < shape.size(); ++i) shape[i] = x.fixed_size(i);
     const Integers sizes = spatial_part(t.integers("sizes", 3), axes, shape);
     keys["output_size"] = sizes;
     Reals scales;

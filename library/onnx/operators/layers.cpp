@@ -1,6 +1,6 @@
 // Convolutions, pooling and matrix products.
 
-#include "operators/operators.hpp"
+#include "onnx/operators/operators.hpp"
 
 namespace convops::onnx {
 namespace {

@@ -1,8 +1,8 @@
-#include "translation.hpp"
+#include "onnx/translation.hpp"
 
 #include <fmt/core.h>
 
-#include "operators/operators.hpp"
+#include "onnx/operators/operators.hpp"
 
 namespace convops::onnx {
 namespace {

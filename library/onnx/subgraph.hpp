@@ -1,11 +1,10 @@
 // Some nodes of a model, as a convops graph.
 #pragma once
 
-#include <convops/convops.hpp>
 #include <string>
 #include <vector>
 
-#include "translation.hpp"
+#include "onnx/translation.hpp"
 
 namespace convops::onnx {
 
@@ -30,11 +29,6 @@ struct Subgraph {
     // `nodes` are in topological order. Throws a Refusal if one has no translation.
     Subgraph(const Model& model, const std::vector<const Node*>& nodes,
              std::vector<std::string> outputs);
-
-    // Throws a Refusal with the library's reason, if it does not take the graph.
-    void check() const;
-
-    Graph create(int32_t compute_dtype) const;
 
     GraphText text;
     std::vector<const Tensor*> constants;

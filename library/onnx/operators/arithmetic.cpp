@@ -2,7 +2,7 @@
 
 #include <limits>
 
-#include "operators/operators.hpp"
+#include "onnx/operators/operators.hpp"
 
 namespace convops::onnx {
 namespace {

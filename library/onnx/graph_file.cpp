@@ -1,4 +1,4 @@
-#include "graph_file.hpp"
+#include "onnx/graph_file.hpp"
 
 #include <bit>
 #include <cerrno>

@@ -4,7 +4,7 @@
 #include <map>
 #include <string_view>
 
-#include "translation.hpp"
+#include "onnx/translation.hpp"
 
 namespace convops::onnx {
 

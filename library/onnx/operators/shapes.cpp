@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "operators/operators.hpp"
+#include "onnx/operators/operators.hpp"
 
 namespace convops::onnx {
 namespace {
@@ -35,7 +35,7 @@ void slice(Translation& t) {
         if (ends[i] == INT32_MAX || ends[i] == INT64_MAX) ends[i] = INT64_MIN;
         // From before the first element, ONNX takes that element, and a graph takes none.
         const int64_t axis = i < axes.size() ? axes[i] : static_cast<int64_t>(i);
-        const int64_t size = t.input(0).sure_size(axis < 0 ? axis + t.rank() : axis);
+        const int64_t size = t.input(0).fixed_size(axis < 0 ? axis + t.rank() : axis);
         require(starts[i] >= -std::max<int64_t>(size, 1), "it may go back from before the start");
     }
     Attributes keys{{"starts", starts}, {"ends", ends}};

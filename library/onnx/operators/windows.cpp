@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "operators/operators.hpp"
+#include "onnx/operators/operators.hpp"
 
 namespace convops::onnx {
 namespace {
@@ -48,7 +48,7 @@ public:
         if (is_same() || auto_pad_ == "VALID") std::ranges::fill(pads, 0);
         for (size_t i = 0; i < rank; ++i) {
             require(kernel[i] > 0 && kernel[i] <= INT32_MAX, "its kernel's size is not known");
-            axes_.push_back({t.input(0).sure_size(kFirstSpatialAxis + i), kernel[i], strides[i],
+            axes_.push_back({t.input(0).fixed_size(kFirstSpatialAxis + i), kernel[i], strides[i],
                              dilations[i], pads[i], pads[rank + i]});
         }
     }
@@ -89,7 +89,7 @@ private:
         return sizes;
     }
 
-    Integers each(int64_t Axis::* field) const {
+    Integers each(int64_t Axis::*field) const {
         Integers values;
         values.reserve(axes_.size());
         for (const Axis& axis : axes_) values.push_back(axis.*field);

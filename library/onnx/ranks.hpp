@@ -1,6 +1,6 @@
 #pragma once
 
-#include "model.hpp"
+#include "onnx/model.hpp"
 
 namespace convops::onnx {
 

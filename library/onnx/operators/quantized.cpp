@@ -1,7 +1,7 @@
 // Quantization, and the operators that work on quantized tensors. Each of those becomes its float
 // operator between dequantize and quantize nodes, which a graph runs on the codes.
 
-#include "operators/operators.hpp"
+#include "onnx/operators/operators.hpp"
 
 namespace convops::onnx {
 namespace {
@@ -137,7 +137,9 @@ Translators quantized_translators() {
          [](Translation& t) { pool(t, "avg_pool", average_pool_keys(t)); }},
         {"com.microsoft.QLinearConcat", linear_concat},
         {"com.microsoft.QLinearGlobalAveragePool",
-         [](Translation& t) { pool(t, "adaptive_avg_pool", {{"output_size", int64_t{1}}}); }},
+         [](Translation& t) {
+             pool(t, "adaptive_avg_pool", {{"output_size", int64_t{1}}});
+         }},
         {"com.microsoft.QLinearLeakyRelu",
          [](Translation& t) {
              quantized_unary(t, "leaky_relu", {{"slope", t.real("alpha", kLeakyReluSlope)}});

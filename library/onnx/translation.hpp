@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "model.hpp"
+#include "onnx/model.hpp"
 
 namespace convops::onnx {
 

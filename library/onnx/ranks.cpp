@@ -1,4 +1,4 @@
-#include "ranks.hpp"
+#include "onnx/ranks.hpp"
 
 #include <algorithm>
 #include <set>

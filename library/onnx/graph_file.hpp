@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <string_view>
 
-#include "subgraph.hpp"
+#include "onnx/subgraph.hpp"
 
 namespace convops::onnx {
 

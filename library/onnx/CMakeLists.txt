@@ -1,0 +1,20 @@
+# The mapping from ONNX nodes to a graph's JSON. Both the library and the plugin link it, so it knows
+# neither ONNX Runtime nor protobuf, and takes only constants from the C API's header.
+add_library(convops_onnx STATIC
+  graph_file.cpp
+  model.cpp
+  operators/arithmetic.cpp
+  operators/layers.cpp
+  operators/patterns.cpp
+  operators/quantized.cpp
+  operators/resize.cpp
+  operators/shapes.cpp
+  operators/windows.cpp
+  ranks.cpp
+  subgraph.cpp
+  translation.cpp)
+target_include_directories(convops_onnx PUBLIC .. ${PROJECT_SOURCE_DIR}/api/include)
+target_link_libraries(convops_onnx PUBLIC convops_settings convops_fmt convops::json)
+# It runs once for a model, and more optimising would only make the build longer.
+target_compile_options(convops_onnx PRIVATE $<$<CONFIG:Release>:-O1>)
+convops_compile_by_folder(convops_onnx)

@@ -1,0 +1,135 @@
+#include "onnx/model.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <numeric>
+
+#include "core/base/dtype.hpp"
+
+namespace convops::onnx {
+namespace {
+
+// Operators take their parameters, such as a Split's sizes, from constants no longer than this.
+constexpr int64_t kMaxParameterElements = 1024;
+
+int32_t to_dtype(ElementType type) {
+    static const std::map<ElementType, int32_t> dtypes = {
+        {ElementType::kFloat, CONVOPS_F32},     {ElementType::kFloat16, CONVOPS_F16},
+        {ElementType::kBFloat16, CONVOPS_BF16}, {ElementType::kInt64, CONVOPS_I64},
+        {ElementType::kUint8, CONVOPS_U8},      {ElementType::kInt8, CONVOPS_S8},
+        {ElementType::kInt32, CONVOPS_S32}};
+    const auto found = dtypes.find(type);
+    return found == dtypes.end() ? CONVOPS_DTYPE_DEFAULT : found->second;
+}
+
+// External data need not be aligned.
+template <class Element>
+std::vector<Element> copy_elements(const void* data, size_t count) {
+    std::vector<Element> elements(count);
+    if (count > 0) std::memcpy(elements.data(), data, count * sizeof(Element));
+    return elements;
+}
+
+template <class Element>
+Reals to_reals(const void* data, size_t count) {
+    Reals reals(count);
+    std::ranges::transform(copy_elements<Element>(data, count), reals.begin(),
+                           [](Element element) { return core::to_float(element); });
+    return reals;
+}
+
+template <class Element>
+Integers to_integers(const void* data, size_t count) {
+    const std::vector<Element> elements = copy_elements<Element>(data, count);
+    return Integers(elements.begin(), elements.end());
+}
+
+Attribute read_elements(ElementType type, const void* data, size_t count) {
+    switch (type) {
+        case ElementType::kFloat:
+            return to_reals<float>(data, count);
+        case ElementType::kFloat16:
+            return to_reals<core::Half>(data, count);
+        case ElementType::kBFloat16:
+            return to_reals<core::BFloat16>(data, count);
+        case ElementType::kInt32:
+            return to_integers<int32_t>(data, count);
+        case ElementType::kInt64:
+            return to_integers<int64_t>(data, count);
+        default:
+            return {};
+    }
+}
+
+void connect_input(Tensor* tensor, Node& reader) {
+    if (!tensor) return;
+    tensor->readers.push_back(&reader);
+    if (tensor->producer) reader.producers.push_back(tensor->producer);
+}
+
+}  // namespace
+
+void Tensor::set_type(ElementType element_type) {
+    type = element_type;
+    dtype = to_dtype(element_type);
+}
+
+void Tensor::set_constant(Integers sizes, const void* bytes) {
+    is_constant = true;
+    shape = std::move(sizes);
+    data = bytes;
+    if (size() <= kMaxParameterElements) elements = read_elements(type, data, size());
+}
+
+int64_t Tensor::size() const {
+    return std::accumulate(shape->begin(), shape->end(), int64_t{1}, std::multiplies{});
+}
+
+size_t Tensor::bytes() const { return size() * element_bytes(dtype); }
+
+Reals Tensor::f32_elements() const { return to_reals<float>(data, size()); }
+
+size_t element_bytes(int32_t dtype) {
+    if (dtype == CONVOPS_U8 || dtype == CONVOPS_S8) return sizeof(uint8_t);
+    if (dtype == CONVOPS_F16 || dtype == CONVOPS_BF16) return sizeof(uint16_t);
+    return dtype == CONVOPS_I64 ? sizeof(int64_t) : sizeof(uint32_t);
+}
+
+const char* dtype_name(int32_t dtype) {
+    switch (dtype) {
+        case CONVOPS_F16:
+            return "f16";
+        case CONVOPS_BF16:
+            return "bf16";
+        case CONVOPS_U8:
+            return "u8";
+        case CONVOPS_S8:
+            return "s8";
+        case CONVOPS_S32:
+            return "s32";
+        default:
+            return "f32";
+    }
+}
+
+void Model::connect() {
+    for (Node& node : nodes) {
+        for (Tensor* input : node.inputs) connect_input(input, node);
+        for (Tensor* input : node.captured) connect_input(input, node);
+        for (Tensor* output : node.outputs) {
+            if (!output) continue;
+            output->producer = &node;
+            if (node.name.empty()) node.name = output->name;
+            output->is_derived = (node.quantizes() || node.dequantizes()) &&
+                                 std::ranges::all_of(node.inputs, [](const Tensor* input) {
+                                     return !input || input->is_fixed();
+                                 });
+        }
+    }
+}
+
+void Model::mark_sizes_stale() {
+    for (auto& [name, tensor] : tensors) tensor.sizes_may_be_stale = !tensor.is_fixed();
+}
+
+}  // namespace convops::onnx
