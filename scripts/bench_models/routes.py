@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     import onnxruntime
     from torch import Tensor, nn
 
-    from convops._plan import Math
+    from convops._binding.plan import Math
     from convops.onnxruntime import ComputeDType
 
 LEARNING_RATE = 1e-4

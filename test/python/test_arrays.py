@@ -159,9 +159,9 @@ def test_a_signal_stops_tuning_before_the_problem_is_done(number, monkeypatch, t
         go.set()
         tune(*arguments)
 
-    go, tune = threading.Event(), convops._library.tune
+    go, tune = threading.Event(), convops._binding.library.tune
     sender = threading.Thread(target=lambda: go.wait() and os.kill(os.getpid(), number))
-    monkeypatch.setattr(convops._library, "tune", signalled_tune)
+    monkeypatch.setattr(convops._binding.library, "tune", signalled_tune)
     handler, interval = signal.signal(number, signal.default_int_handler), sys.getswitchinterval()
     sys.setswitchinterval(1000)
     try:

@@ -136,7 +136,7 @@ def test_a_frozen_backbone_is_a_graph_while_the_head_trains(graph_runs):
 def test_math_holds_for_the_model_and_its_gradients_alone(graph_runs):
     model = small_model()
     ours = compiled(model, math="fast")
-    with convops._plan.recording_problems() as jobs:
+    with convops._binding.plan.recording_problems() as jobs:
         ours(IMAGES).sum().backward()
         with torch.no_grad():
             ours(IMAGES)

@@ -9,8 +9,8 @@ from torch import nn
 from torch.nn import functional as F
 
 import convops.torch as ct
-from convops._plan import Plan
-from convops.torch import _packing
+from convops._binding.plan import Plan
+from convops.torch._weights import packing
 
 
 @pytest.fixture
@@ -91,7 +91,7 @@ def test_the_copies_for_many_image_sizes_are_bounded(packings):
         with ct.constant_weights():
             for size in 3, 4, 6, 9, 16, 30, 58:
                 ct.conv2d(whole(1, 128, size, size), w)
-                kept = sum(copy.nbytes for copy in _packing._copies.find((w,)).values())
+                kept = sum(copy.nbytes for copy in packing._copies.find((w,)).values())
                 assert kept <= max(2 * w.nbytes, packings[-1])
     finally:
         ct.set_math(previous)
@@ -102,6 +102,6 @@ def test_copies_go_with_their_weights():
     with ct.constant_weights():
         w = whole(16, 16, 3, 3)
         ct.conv2d(whole(1, 16, 6, 6), w)
-        (copy,) = map(weakref.ref, _packing._copies.find((w,)).values())
+        (copy,) = map(weakref.ref, packing._copies.find((w,)).values())
         del w
         assert copy() is None

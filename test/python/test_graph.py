@@ -11,7 +11,7 @@ import safetensors.numpy
 import torch
 
 import convops
-from convops._memory import workspace
+from convops._binding.memory import workspace
 
 DICE = np.random.default_rng(0)
 DESCRIPTION = {
@@ -186,7 +186,7 @@ def test_a_file_that_cannot_be_loaded_raises_with_the_cause(tmp_path, before, af
 def test_plans_are_bounded_by_their_bytes(monkeypatch):
     graph = convops.Graph(DESCRIPTION, {"w": W})
     first, recent = weakref.ref(graph.plan((1, 4, 2, 2))), graph.plan()
-    monkeypatch.setattr("convops._graph_plan_cache.MAX_BYTES_PER_GRAPH", 20 * recent.plan_bytes)
+    monkeypatch.setattr("convops._graphs.plan_cache.MAX_BYTES_PER_GRAPH", 20 * recent.plan_bytes)
     for width in range(3, 103):
         assert graph.plan() is recent
         graph.plan((1, 4, 3, width))

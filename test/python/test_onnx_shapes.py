@@ -11,7 +11,7 @@ import pytest
 from onnx import helper, numpy_helper
 
 import convops
-from convops._problem import Problem
+from convops._binding.problem import Problem
 from convops.onnx import problems
 
 CASES = Path(__file__).parents[1] / "cases/onnx"

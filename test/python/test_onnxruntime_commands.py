@@ -11,8 +11,8 @@ import onnx
 import pytest
 from onnx_sessions import network, normal, parse, weights
 
-from convops._onnx_bench import difference
-from convops._onnx_providers import PROVIDER, with_plugin
+from convops._onnx.bench import difference
+from convops._onnx.providers import PROVIDER, with_plugin
 
 CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 

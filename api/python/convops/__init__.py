@@ -4,7 +4,7 @@ Operands are used where they lie, in whatever strides they have. Dimensions are 
 (N, C, spatial), and weights as in PyTorch. `convops.torch` has the same operations with autograd.
 """
 
-from convops._conv import (
+from convops._arrays.conv import (
     conv,
     conv_grad_input,
     conv_grad_weights,
@@ -12,13 +12,8 @@ from convops._conv import (
     conv_transpose_grad_input,
     conv_transpose_grad_weights,
 )
-from convops._dlpack import Tensor
-from convops._errors import Error, InvalidError, NoDeviceError, UnsupportedError
-from convops._graph import Graph, GraphTuning
-from convops._graph_plan import GraphPlan, Step
-from convops._library import devices, library_version
-from convops._plan import cache_info, clear_cache
-from convops._pool import (
+from convops._arrays.dlpack import Tensor
+from convops._arrays.pool import (
     adaptive_avg_pool,
     adaptive_avg_pool_grad,
     adaptive_max_pool,
@@ -28,7 +23,12 @@ from convops._pool import (
     max_pool,
     max_pool_grad,
 )
-from convops._tuning import Candidate, Ranking, tune
+from convops._binding.library import devices, library_version
+from convops._binding.plan import cache_info, clear_cache
+from convops._binding.tuning import Candidate, Ranking, tune
+from convops._errors import Error, InvalidError, NoDeviceError, UnsupportedError
+from convops._graphs.graph import Graph, GraphTuning
+from convops._graphs.plan import GraphPlan, Step
 
 __version__ = library_version()
 

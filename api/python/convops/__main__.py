@@ -8,12 +8,12 @@ import warnings
 from typing import TYPE_CHECKING, get_args
 
 import convops
-from convops._plan import Math
-from convops._problem_file import write
+from convops._binding.plan import Math
+from convops._binding.problem_file import write
 from convops.onnxruntime import ComputeDType
 
 if TYPE_CHECKING:
-    from convops._onnx_inputs import Feed
+    from convops._onnx.inputs import Feed
 
 # On a CPU, tf32 does what strict does, and winograd what fast does.
 _BENCHED_MATH = ("strict", "fast")
@@ -145,23 +145,23 @@ def _run(arguments: argparse.Namespace) -> int:
 
 def _feed(arguments: argparse.Namespace) -> "Feed":
     """`bench` makes up what the flags leave open. `tune` must be told the sizes that matter."""
-    from convops import _onnx_inputs
+    from convops._onnx import inputs as onnx_inputs
     from convops.onnx import _load
 
     graph = _load(arguments.model).graph
     is_bench = arguments.command == "bench"
-    arrays = _onnx_inputs.read_arrays(arguments.inputs) if is_bench and arguments.inputs else {}
+    arrays = onnx_inputs.read_arrays(arguments.inputs) if is_bench and arguments.inputs else {}
     shapes = {name: array.shape for name, array in arrays.items()} | dict(arguments.input)
     values = arrays | dict(arguments.value)
-    _onnx_inputs.fix_shapes(graph, arguments.batch, shapes)
-    _onnx_inputs.check_names(graph, values)
+    onnx_inputs.fix_shapes(graph, arguments.batch, shapes)
+    onnx_inputs.check_names(graph, values)
     if is_bench:
-        _onnx_inputs.make_up_sizes(graph)
-    return _onnx_inputs.example(graph, values, noise=is_bench)
+        onnx_inputs.make_up_sizes(graph)
+    return onnx_inputs.example(graph, values, noise=is_bench)
 
 
 def _bench(arguments: argparse.Namespace) -> int:
-    from convops._onnx_bench import bench
+    from convops._onnx.bench import bench
 
     maths, dtypes = arguments.math or _BENCHED_MATH, arguments.dtype or get_args(ComputeDType)
     settings = [(math, dtype) for dtype, math in itertools.product(dtypes, maths)]
@@ -185,7 +185,7 @@ def _shapes(arguments: argparse.Namespace) -> int:
 
 
 def _tune(arguments: argparse.Namespace) -> int:
-    from convops._onnx_tuning import tune
+    from convops._onnx.tuning import tune
 
     feed = _feed(arguments)
     return tune(

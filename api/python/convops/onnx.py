@@ -10,12 +10,13 @@ import onnx.inliner
 from google.protobuf.message import DecodeError
 from numpy.typing import ArrayLike
 
-from convops import _onnx_inputs, _onnx_shapes
+from convops._binding.problem import Problem
+from convops._binding.problem_file import fold
 from convops._errors import Error, InvalidError, UnsupportedError
-from convops._onnx_nodes import attributes, fused_activation, has_operation, node_keys
-from convops._onnx_shapes import Layer
-from convops._problem import Problem
-from convops._problem_file import fold
+from convops._onnx import inputs as onnx_inputs
+from convops._onnx import shapes as onnx_shapes
+from convops._onnx.nodes import attributes, fused_activation, has_operation, node_keys
+from convops._onnx.shapes import Layer
 
 __all__ = ["node_keys", "problems"]
 
@@ -42,18 +43,18 @@ def problems(
     """
     copy = onnx.ModelProto()
     copy.CopyFrom(model if isinstance(model, onnx.ModelProto) else _load(model))
-    _onnx_inputs.fix_shapes(copy.graph, batch, inputs or {})
-    _onnx_inputs.check_names(copy.graph, values or {})
+    onnx_inputs.fix_shapes(copy.graph, batch, inputs or {})
+    onnx_inputs.check_names(copy.graph, values or {})
     if copy.functions:
         copy = onnx.inliner.inline_local_functions(copy)
 
-    layers = _onnx_shapes.inferred_layers(copy)
+    layers = onnx_shapes.inferred_layers(copy)
     cause = "a run does not show the shapes inside a branch or a loop"
     if unknown := _unknown(layers):
         folder = None if isinstance(model, onnx.ModelProto) else os.path.dirname(model) or "."
         try:
-            feed = _onnx_inputs.example(copy.graph, values or {})
-            layers = _onnx_shapes.observed_layers(copy, layers, feed, folder)
+            feed = onnx_inputs.example(copy.graph, values or {})
+            layers = onnx_shapes.observed_layers(copy, layers, feed, folder)
         except UnsupportedError as error:
             cause = str(error)
         if found := len(unknown) - len(_unknown(layers)):

@@ -9,11 +9,11 @@ import threading
 import warnings
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
-from convops import _onnx_providers
+from convops._binding.library import LIBRARY_FOLDER
+from convops._binding.plan import Math
 from convops._errors import InvalidError, UnsupportedError
-from convops._library import LIBRARY_FOLDER
-from convops._onnx_providers import PROVIDER
-from convops._plan import Math
+from convops._onnx import providers as onnx_providers
+from convops._onnx.providers import PROVIDER
 
 if TYPE_CHECKING:
     import onnxruntime
@@ -81,7 +81,7 @@ def enable(math: Math = "strict", dtype: ComputeDType = "f32") -> None:
     """
     settings = _checked_settings(math, dtype)
     register()
-    _onnx_providers.add_to_every_session(settings)
+    onnx_providers.add_to_every_session(settings)
 
 
 def add_to(
@@ -105,7 +105,7 @@ def add_to(
             "convops is left out of a session that saves its optimized model", stacklevel=2
         )
         return
-    settings["threads"] = str(_onnx_providers.stated_threads(options))
+    settings["threads"] = str(onnx_providers.stated_threads(options))
     for name, path in (("graph_folder", graph_folder), ("summary_file", summary_file)):
         if path is not None:
             settings[name] = os.fspath(path)

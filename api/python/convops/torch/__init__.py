@@ -4,8 +4,9 @@ They are operators of torch.library, so autograd, autocast, torch.func and torch
 is not supported raises: nothing falls back to PyTorch's kernels.
 """
 
-from convops.torch import _flops, nn  # noqa: F401 (importing _flops registers its formulas)
-from convops.torch._conv import (
+from convops.torch import nn
+from convops.torch._convert import convert, revert
+from convops.torch._functional.conv import (
     causal_conv1d,
     conv1d,
     conv2d,
@@ -14,10 +15,7 @@ from convops.torch._conv import (
     conv_transpose2d,
     conv_transpose3d,
 )
-from convops.torch._convert import convert, revert
-from convops.torch._math import set_math
-from convops.torch._packing import constant_weights
-from convops.torch._pool import (
+from convops.torch._functional.pool import (
     adaptive_avg_pool1d,
     adaptive_avg_pool2d,
     adaptive_avg_pool3d,
@@ -31,7 +29,10 @@ from convops.torch._pool import (
     max_pool2d,
     max_pool3d,
 )
+from convops.torch._operators import flops  # noqa: F401 (importing flops registers its formulas)
+from convops.torch._operators.math import set_math
 from convops.torch._shapes import problems, write_problems
+from convops.torch._weights.packing import constant_weights
 
 __all__ = [
     "adaptive_avg_pool1d",

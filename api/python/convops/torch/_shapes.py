@@ -10,14 +10,14 @@ import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
+from convops._binding.library import BIAS, INPUT, WEIGHTS
+from convops._binding.problem import Problem, ProblemKeysFn, describe
+from convops._binding.problem_file import fold, write
 from convops._errors import Error
-from convops._library import BIAS, INPUT, WEIGHTS
-from convops._problem import Problem, ProblemKeysFn, describe
-from convops._problem_file import fold, write
-from convops.torch import _conv, _pool
-from convops.torch._conv_operators import conv_keys
-from convops.torch._launch import operand
-from convops.torch._pool_operators import pool_keys, pool_with_indices_keys
+from convops.torch._functional import conv, pool
+from convops.torch._operators.conv import conv_keys
+from convops.torch._operators.launch import operand
+from convops.torch._operators.pool import pool_keys, pool_with_indices_keys
 
 # For each forward operator, its problem and the roles of the tensors that its arguments begin with.
 _OPERATORS: dict[Any, tuple[ProblemKeysFn, tuple[int, ...]]] = {
@@ -31,7 +31,7 @@ def _counterpart(function: Any) -> Callable[..., Any] | None:
     """The function of convops.torch that does what one of PyTorch does."""
     name = getattr(function, "__name__", "")
     stem = name.removesuffix("_with_indices")
-    ours = getattr(_conv, stem, None) or getattr(_pool, stem, None)
+    ours = getattr(conv, stem, None) or getattr(pool, stem, None)
     if ours is None or stem[-2:] not in ("1d", "2d", "3d"):
         return None
     return functools.partial(ours, return_indices=True) if stem != name else ours

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 from torch import Tensor, nn
 
 from convops._errors import InvalidError
-from convops.torch import _conv, _pool
+from convops.torch._functional import conv, pool
 
 
 class Layer:
@@ -29,10 +29,10 @@ class _Conv(Layer):
         if self.padding_mode != "zeros":
             before = after = padding
             if isinstance(padding, str):
-                before, after = _conv.named_padding(padding, weight, self.stride, self.dilation)
+                before, after = conv.named_padding(padding, weight, self.stride, self.dilation)
             sides = [side for pair in zip(before[::-1], after[::-1], strict=True) for side in pair]
             input, padding = nn.functional.pad(input, sides, mode=self.padding_mode), 0
-        return _conv.conv(
+        return conv.conv(
             self._rank, input, weight, bias, self.stride, padding, self.dilation, self.groups
         )
 
@@ -41,7 +41,7 @@ class _ConvTranspose(Layer):
     def forward(self: Any, input: Tensor, output_size: list[int] | None = None) -> Tensor:
         rank, stride, padding = self._rank, self.stride, self.padding
         extra = self.output_padding if output_size is None else self._extra(input, output_size)
-        return _conv.conv_transpose(
+        return conv.conv_transpose(
             rank, input, self.weight, self.bias, stride, padding, extra, self.groups, self.dilation
         )
 
@@ -67,24 +67,24 @@ class _ConvTranspose(Layer):
 class _MaxPool(Layer):
     def forward(self: Any, input: Tensor) -> Any:
         window = self.kernel_size, self.stride, self.padding, self.dilation, self.ceil_mode
-        return _pool.max_pool(self._rank, input, *window, self.return_indices)
+        return pool.max_pool(self._rank, input, *window, self.return_indices)
 
 
 class _AvgPool(Layer):
     def forward(self: Any, input: Tensor) -> Tensor:
         window = self.kernel_size, self.stride, self.padding, self.ceil_mode
         divisor = getattr(self, "divisor_override", None)
-        return _pool.avg_pool(self._rank, input, *window, self.count_include_pad, divisor)
+        return pool.avg_pool(self._rank, input, *window, self.count_include_pad, divisor)
 
 
 class _AdaptiveMaxPool(Layer):
     def forward(self: Any, input: Tensor) -> Any:
-        return _pool.adaptive_max_pool(self._rank, input, self.output_size, self.return_indices)
+        return pool.adaptive_max_pool(self._rank, input, self.output_size, self.return_indices)
 
 
 class _AdaptiveAvgPool(Layer):
     def forward(self: Any, input: Tensor) -> Tensor:
-        return _pool.adaptive_avg_pool(self._rank, input, self.output_size)
+        return pool.adaptive_avg_pool(self._rank, input, self.output_size)
 
 
 class Conv1d(_Conv, nn.Conv1d):

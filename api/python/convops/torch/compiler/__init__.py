@@ -10,11 +10,11 @@ from typing import Any
 
 from torch import Tensor, fx
 
+from convops._binding.plan import math_bits
 from convops._errors import InvalidError
-from convops._graph import compute_dtype_code
-from convops._plan import math_bits
-from convops.torch._math import call_with_math
-from convops.torch._operators import PLAIN_TYPES
+from convops._graphs.graph import compute_dtype_code
+from convops.torch._operators.math import call_with_math
+from convops.torch._operators.registry import PLAIN_TYPES
 from convops.torch.compiler._dynamo import inductor_freezes
 from convops.torch.compiler._fx import forward_of, has_reliable_examples, is_dense
 from convops.torch.compiler._layers import use_operators

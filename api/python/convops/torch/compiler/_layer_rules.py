@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, fx
 from torch.nn import functional
 
-from convops.torch._arguments import per_dimension
-from convops.torch._conv import named_padding
+from convops.torch._functional.arguments import per_dimension
+from convops.torch._functional.conv import named_padding
 from convops.torch.compiler._fx import example, static_size
 from convops.torch.compiler._translate import (
     GraphNode,

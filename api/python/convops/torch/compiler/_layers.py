@@ -8,10 +8,11 @@ from torch import Tensor, fx
 from torch.nn import functional
 
 import convops.torch
+from convops._binding.library import devices
 from convops._errors import Error
-from convops._library import devices
-from convops.torch import _conv_operators, _pool_operators
-from convops.torch._operators import with_tuples
+from convops.torch._operators import conv as conv_operators
+from convops.torch._operators import pool as pool_operators
+from convops.torch._operators.registry import with_tuples
 from convops.torch.compiler._fx import example, has_reliable_examples, is_float
 from convops.torch.compiler._runner import log
 
@@ -22,9 +23,9 @@ _COUNTERPARTS: dict[Any, Callable[..., Any]] = {
 }
 # The operators of a converted model. Called bare, they would drop forward-mode tangents.
 _OPERATOR_CALLS: dict[Any, Callable[..., Any]] = {
-    torch.ops.convops.conv.default: _conv_operators.conv,
-    torch.ops.convops.pool.default: _pool_operators.pool,
-    torch.ops.convops.pool_with_indices.default: _pool_operators.pool_with_indices,
+    torch.ops.convops.conv.default: conv_operators.conv,
+    torch.ops.convops.pool.default: pool_operators.pool,
+    torch.ops.convops.pool_with_indices.default: pool_operators.pool_with_indices,
 }
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, fx, nn
 
-from convops._graph_plan import TensorSpec
+from convops._graphs.plan import TensorSpec
 from convops.torch.compiler._constants import constant_sources
 from convops.torch.compiler._dynamo import guard_by_identity
 from convops.torch.compiler._fx import axis_order, example, forward_of, is_row_major

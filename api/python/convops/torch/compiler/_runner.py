@@ -14,18 +14,18 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from convops._binding.library import INPUT
+from convops._binding.memory import workspace
+from convops._binding.plan import Options
 from convops._errors import InvalidError, UnsupportedError
-from convops._graph import ComputeDType, Graph
-from convops._graph_plan import TensorSpec
-from convops._library import INPUT
-from convops._memory import workspace
-from convops._plan import Options
-from convops.torch._launch import TORCH_DTYPES, operand
-from convops.torch._math import current_math
-from convops.torch._operators import PLAIN_TYPES, has_tangents
-from convops.torch._packing import is_scope_open, keep_for_scope
+from convops._graphs.graph import ComputeDType, Graph
+from convops._graphs.plan import TensorSpec
+from convops.torch._operators.launch import TORCH_DTYPES, operand
+from convops.torch._operators.math import current_math
+from convops.torch._operators.registry import PLAIN_TYPES, has_tangents
 from convops.torch._private import is_observed
-from convops.torch._weight_cache import WeightCache
+from convops.torch._weights.cache import WeightCache
+from convops.torch._weights.packing import is_scope_open, keep_for_scope
 from convops.torch.compiler._fx import axis_order
 
 log = logging.getLogger("convops.torch")

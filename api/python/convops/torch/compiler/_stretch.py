@@ -12,9 +12,9 @@ import torch
 from torch import fx
 
 from convops._errors import Error
-from convops._graph import validate
-from convops._graph_plan import TensorSpec
-from convops.torch._launch import DTYPES
+from convops._graphs.graph import validate
+from convops._graphs.plan import TensorSpec
+from convops.torch._operators.launch import DTYPES
 from convops.torch.compiler._effects import is_in_place
 from convops.torch.compiler._fx import (
     aliases_first_argument,

@@ -1,0 +1,1 @@
+"""Single operations on NumPy arrays and DLPack tensors."""

@@ -1,0 +1,1 @@
+"""The C API through ctypes: contexts, problems, plans, memory and tuning."""

@@ -1,0 +1,1 @@
+"""Whole networks: the C API's graphs and their plans."""

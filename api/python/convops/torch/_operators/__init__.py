@@ -1,0 +1,1 @@
+"""The operators in torch.ops.convops, and how they run."""

@@ -1,0 +1,1 @@
+"""What is kept of weights between calls."""
