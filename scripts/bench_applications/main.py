@@ -9,7 +9,6 @@ import argparse
 import os
 import subprocess
 import sys
-import time
 from pathlib import Path
 from typing import Any
 
@@ -17,10 +16,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bench_applications import programs
+from convops._timing import best_turns
 
 ROOT = Path(__file__).resolve().parents[2]
-# After a turn, a process's idle threads spin for about this long, and would slow the other.
-SETTLE_SECONDS = 0.15
+TURN_SECONDS = 1.0
 # No package may report home or install anything.
 OFFLINE = {"YOLO_OFFLINE": "1", "YOLO_AUTOINSTALL": "false", "ORT_DISABLE_TELEMETRY": "1"}
 
@@ -37,17 +36,17 @@ class Process:
             stdout=subprocess.PIPE,
             text=True,
         )
-        self._answer()
+        self._wait()
         self.result: NDArray[Any] = np.load(folder / "result.npy")
 
-    def _answer(self) -> str:
+    def _wait(self) -> None:
         assert self._process.stdout
-        return self._process.stdout.readline() or sys.exit("the application failed")
+        if not self._process.stdout.readline():
+            sys.exit("the application failed")
 
-    def turn_ms(self) -> float:
-        time.sleep(SETTLE_SECONDS)
+    def do_job(self) -> None:
         print(file=self._process.stdin, flush=True)
-        return float(self._answer())
+        self._wait()
 
     def close(self) -> None:
         self._process.communicate()
@@ -76,8 +75,8 @@ def main() -> None:
     for name in given.application:
         stock = Process([], name, given.cache)
         ours = Process(["-m", "convops", "run", "--math", given.math], name, given.cache)
-        turns = [(stock.turn_ms(), ours.turn_ms()) for _ in range(given.turns)]
-        stock_ms, our_ms = np.min(turns, axis=0)
+        jobs = {"stock": stock.do_job, "ours": ours.do_job}
+        stock_ms, our_ms = best_turns(jobs, given.turns, TURN_SECONDS).values()
         cells = f"{stock_ms:.1f} | {our_ms:.1f} | {stock_ms / our_ms:.2f}"
         print(f"| {name} | {cells} | {_difference(ours.result, stock.result)} |", flush=True)
         stock.close()

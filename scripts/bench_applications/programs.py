@@ -3,19 +3,16 @@
     programs.py NAME FOLDER
 
 It does its job once and saves the result as FOLDER/result.npy. After that, each line of standard
-input makes it take a turn, and write the turn's median time in ms to standard output.
+input makes it do the job again. It writes a line to standard output whenever it has finished.
 """
 
 import contextlib
 import shutil
-import statistics
 import sys
-import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-TURN_SECONDS = 1.0
 VOICE = "rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
 SENTENCE = "The quick brown fox jumps over the lazy dog, and then it naps beside the river."
 
@@ -85,15 +82,6 @@ def piper(folder: Path) -> Job:
 PROGRAMS = {program.__name__: program for program in (ultralytics, rapidocr, piper)}
 
 
-def _turn_ms(job: Job) -> float:
-    seconds: list[float] = []
-    while sum(seconds) < TURN_SECONDS:
-        start = time.perf_counter()
-        job()
-        seconds.append(time.perf_counter() - start)
-    return statistics.median(seconds) * 1e3
-
-
 def main(name: str, folder: Path) -> None:
     answers = sys.stdout
     with contextlib.redirect_stdout(sys.stderr):
@@ -103,7 +91,8 @@ def main(name: str, folder: Path) -> None:
         np.save(folder / "result.npy", np.asarray(job()))
         print("ready", file=answers, flush=True)
         for _ in sys.stdin:
-            print(_turn_ms(job), file=answers, flush=True)
+            job()
+            print("ready", file=answers, flush=True)
 
 
 if __name__ == "__main__":

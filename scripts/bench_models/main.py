@@ -5,16 +5,23 @@ table of each route's best turn, and of the fastest peer's time over ours. A rou
 weights is set against the peers that do, and one that packs them ahead against the others.
 Needs the package convops, `scripts/install-deps torch onnxruntime openvino hub chart`, and an idle
 machine. Plans use the tuning db, so set CONVOPS_DB=/dev/null for untuned times.
+
+The task `applications` runs the detectors, OCR, speech, diffusion and medical models that people
+deploy. To make them, it needs `scripts/install-deps exporters` too.
 """
 
 import argparse
 import itertools
 import os
+import sys
 from pathlib import Path
 
 from bench_models import quantization, report
-from bench_models.race import race
-from bench_models.routes import ROUTES, Setup
+from bench_models.agreement import DisagreementError
+from bench_models.applications import APPLICATIONS, make_missing
+from bench_models.memory import peak_mib
+from bench_models.race import Result, race
+from bench_models.routes import ROUTES, Setup, sides_of
 from bench_models.workload import Workload
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -22,6 +29,7 @@ MODELS = ["resnet50", "mobilenet_v2", "mobilenet_v3_large", "convnext_tiny", "vg
 TRAINING_ROUTES = ["pytorch", "inductor", "compile", "convert"]
 DEFAULT_ROUTES = {
     "inference": ["onnxruntime", "openvino", "inductor", "plugin", "freeze", "compile"],
+    "applications": ["onnxruntime", "openvino", "plugin"],
     "training": ["pytorch", "compile", "convert"],
 }
 
@@ -30,7 +38,7 @@ def _arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("task", nargs="?", choices=DEFAULT_ROUTES, default="inference")
-    add("--model", nargs="+", default=MODELS, help="torchvision's classifiers, unet or piper")
+    add("--model", nargs="+", help=f"torchvision's classifiers, unet, {', '.join(APPLICATIONS)}")
     add("--route", nargs="+", choices=ROUTES)
     add(
         "--dtype",
@@ -39,7 +47,7 @@ def _arguments() -> argparse.Namespace:
         default=["f32"],
         help="u8 is a QDQ model with weights per channel, and s8 the quantizer's defaults",
     )
-    add("--math", choices=["strict", "winograd", "tf32", "fast"], default="strict")
+    add("--math", nargs="+", choices=["strict", "winograd", "tf32", "fast"], default=["strict"])
     add(
         "--layout",
         nargs="+",
@@ -50,10 +58,19 @@ def _arguments() -> argparse.Namespace:
     add("--batch", type=int, default=1)
     add("--threads", type=int, default=len(os.sched_getaffinity(0)))
     add("--turns", type=int, default=7)
-    add("--cache", type=Path, default=ROOT / "build/bench-models", help="for the exported models")
+    add("--memory", action="store_true", help="also measure each side's peak, in its own process")
+    add(
+        "--cache",
+        type=Path,
+        default=ROOT / "build/bench-models",
+        help="the folder of the models; those that it lacks are made there",
+    )
     add("--chart", type=Path, help="an .svg or .png file to draw")
     given = parser.parse_args()
 
+    if min(given.batch, given.threads, given.turns) < 1:
+        parser.error("--batch, --threads and --turns must be at least 1")
+    given.model = given.model or (list(APPLICATIONS) if given.task == "applications" else MODELS)
     wanted = given.route or DEFAULT_ROUTES[given.task]
     if quantization.SETTINGS.keys() & given.dtype:
         if given.task == "training" or any(ROUTES[name].is_pytorch for name in given.route or ()):
@@ -64,29 +81,58 @@ def _arguments() -> argparse.Namespace:
         parser.error("one of the routes must be a peer: onnxruntime, openvino, pytorch or inductor")
     if given.task == "training" and not set(given.route) <= set(TRAINING_ROUTES):
         parser.error(f"only the routes {', '.join(TRAINING_ROUTES)} can train")
-    if "piper" in given.model and ROUTES[given.route[0]].is_pytorch:
-        parser.error("piper is an ONNX model, so its peer must be onnxruntime or openvino")
+    for name in APPLICATIONS.keys() & given.model:
+        if ROUTES[given.route[0]].is_pytorch:
+            parser.error(f"{name} is an ONNX model, so its peer must be onnxruntime or openvino")
+        if given.batch != 1:
+            parser.error(f"{name} has inputs of its own, so --batch does not apply")
     return given
 
 
+def _setups(given: argparse.Namespace) -> dict[str, Setup]:
+    """By what they add to a row's label."""
+    setups = {}
+    for dtype, layout in itertools.product(given.dtype, given.layout):
+        suffix = f", {dtype}" if len(given.dtype) > 1 else ""
+        suffix += f", {layout}" if len(given.layout) > 1 else ""
+        setups[suffix] = Setup(dtype, given.threads, layout, given.task == "training")
+    return setups
+
+
 def main() -> None:
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     given = _arguments()
+    make_missing([name for name in given.model if name in APPLICATIONS], given.cache)
+    sides, setups = sides_of(given.route, given.math), _setups(given)
     caption = (
-        f"{given.task.capitalize()} in {' and '.join(given.dtype)}, {given.math} math, "
-        f"batch {given.batch}, threads {given.threads}."
+        f"{given.task.capitalize()} in {' and '.join(given.dtype)}, "
+        f"{' and '.join(given.math)} math, batch {given.batch}, threads {given.threads}."
     )
     print(caption, end="\n\n")
-    report.print_heading(given.route)
-    results = []
+    report.print_heading(sides)
+    results: dict[str, list[Result]] = {suffix: [] for suffix in setups}
+    peaks, failures = {}, []
     for name in given.model:
         workload = Workload(name, given.batch, given.cache)
-        for dtype, layout in itertools.product(given.dtype, given.layout):
-            label = name
-            label += f", {dtype}" if len(given.dtype) > 1 else ""
-            label += f", {layout}" if len(given.layout) > 1 else ""
-            setup = Setup(dtype, given.math, given.threads, layout, given.task == "training")
-            results.append(race(label, workload, given.route, setup, given.turns))
-            report.print_result(results[-1], given.route)
-    report.print_means(results, given.route)
+        entrants = [side for side in sides if workload.has_network or not side.route.is_pytorch]
+        for suffix, setup in setups.items():
+            label = name + suffix
+            try:
+                result = race(label, workload, entrants, setup, given.turns)
+            except DisagreementError as error:
+                failures.append(f"{label} was not timed: {error}")
+                print(failures[-1], file=sys.stderr)
+                continue
+            results[suffix].append(result)
+            report.print_result(result, sides)
+            if given.memory:
+                peaks[label] = {side: peak_mib(side, workload, setup) for side in entrants}
+    for suffix in setups:
+        report.print_summary(results[suffix], sides, suffix)
+    if peaks:
+        print()
+        report.print_memory(peaks, sides)
+    if failures:
+        sys.exit("\n".join(failures))
     if given.chart:
-        report.draw_chart(results, given.route, caption, given.chart)
+        report.draw_chart([*itertools.chain(*results.values())], sides, caption, given.chart)

@@ -1,11 +1,12 @@
 """The results as a Markdown table and as a chart."""
 
+import itertools
 import statistics
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from bench_models.race import Result
-from bench_models.routes import ROUTES
+from bench_models.routes import Side
 
 PEER_COLOURS = ("#b5b5b5", "#7d7d7d", "#d9d9d9", "#555555")
 OUR_COLOURS = ("#2f6f9f", "#6fb1d9", "#a9cfe6", "#1d4766")
@@ -15,47 +16,67 @@ def _print_row(cells: Sequence[str]) -> None:
     print(f"| {' | '.join(cells)} |", flush=True)
 
 
-def _ours(routes: Sequence[str]) -> list[str]:
-    return [name for name in routes if not ROUTES[name].is_peer]
+def _ours(sides: Sequence[Side]) -> list[Side]:
+    return [side for side in sides if not side.route.is_peer]
 
 
-def print_heading(routes: Sequence[str]) -> None:
-    titles = [f"{ROUTES[name].title}, ms" for name in routes]
-    titles += [f"speed-up, {name}" for name in _ours(routes)]
+def _milliseconds(ms: float) -> str:
+    return f"{ms:.2f}" if ms >= 1 else f"{ms:#.3g}"
+
+
+def _has_groups(sides: Sequence[Side]) -> bool:
+    return any(side.route_name == "plugin" for side in sides)
+
+
+def print_heading(sides: Sequence[Side]) -> None:
+    titles = [f"{side.title}, ms" for side in sides]
+    titles += [f"speed-up, {side}" for side in _ours(sides)]
+    titles += ["groups"] * _has_groups(sides)
     _print_row(["model", *titles])
     _print_row(["---"] * (len(titles) + 1))
 
 
-def print_result(result: Result, routes: Sequence[str]) -> None:
-    ran = result.turn_ms
-    times = [f"{result.best_ms(name):.2f}" if name in ran else "" for name in routes]
-    gains = [f"{result.speedup(name):.2f}" if name in ran else "" for name in _ours(routes)]
-    _print_row([result.label, *times, *gains])
+def print_result(result: Result, sides: Sequence[Side]) -> None:
+    ran = result.best_ms
+    cells = [_milliseconds(ran[side]) if side in ran else "" for side in sides]
+    cells += [f"{result.speedup(side):.2f}" if side in ran else "" for side in _ours(sides)]
+    if _has_groups(sides):
+        cells.append(", ".join(map(str, dict.fromkeys(result.groups))))
+    _print_row([result.label, *cells])
 
 
-def print_means(results: Sequence[Result], routes: Sequence[str]) -> None:
-    means = []
-    for name in _ours(routes):
-        gains = [r.speedup(name) for r in results if name in r.turn_ms]
+def print_summary(results: Sequence[Result], sides: Sequence[Side], suffix: str) -> None:
+    """Of the results of one setting, which `suffix` names."""
+    means, lowest = [], []
+    for side in _ours(sides):
+        gains = [result.speedup(side) for result in results if side in result.best_ms]
         means.append(f"**{statistics.geometric_mean(gains):.2f}**" if gains else "")
-    _print_row(["geometric mean", *[""] * len(routes), *means])
+        lowest.append(f"{min(gains):.2f}" if gains else "")
+    for title, cells in (("geometric mean", means), ("lowest", lowest)):
+        _print_row([title + suffix, *[""] * len(sides), *cells, *[""] * _has_groups(sides)])
 
 
-def draw_chart(results: Sequence[Result], routes: Sequence[str], caption: str, path: Path) -> None:
+def print_memory(peak_mib: Mapping[str, Mapping[Side, float]], sides: Sequence[Side]) -> None:
+    _print_row(["peak memory", *(f"{side.title}, MiB" for side in sides)])
+    _print_row(["---"] * (len(sides) + 1))
+    for label, peaks in peak_mib.items():
+        _print_row([label, *(f"{peaks[side]:.0f}" if side in peaks else "" for side in sides)])
+
+
+def draw_chart(results: Sequence[Result], sides: Sequence[Side], caption: str, path: Path) -> None:
     import matplotlib.pyplot as plt
 
     plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "convops"})
-    peer_colours, our_colours = iter(PEER_COLOURS), iter(OUR_COLOURS)
-    colours = {name: next(peer_colours if ROUTES[name].is_peer else our_colours) for name in routes}
-    size_inches = (2 + 2 * len(results), 1 + 0.4 * len(routes))
+    peer_colours, our_colours = iter(PEER_COLOURS), itertools.cycle(OUR_COLOURS)
+    colours = {side: next(peer_colours if side.route.is_peer else our_colours) for side in sides}
+    size_inches = (2 + 2 * len(results), 1 + 0.4 * len(sides))
     figure, panels = plt.subplots(
         1, len(results), figsize=size_inches, sharey=True, squeeze=False, layout="constrained"
     )
     for panel, result in zip(panels[0], results, strict=True):
-        ran = list(result.turn_ms)
-        times = [result.best_ms(name) for name in ran]
-        titles = [ROUTES[name].title for name in ran]
-        bars = panel.barh(titles, times, color=[colours[name] for name in ran])
+        times = list(result.best_ms.values())
+        titles = [side.title for side in result.best_ms]
+        bars = panel.barh(titles, times, color=[colours[side] for side in result.best_ms])
         panel.bar_label(bars, fmt="%.1f", padding=2)
         panel.set(title=result.label, xlim=(0, 1.35 * max(times)), xticks=[])
         panel.spines[["top", "right", "bottom"]].set_visible(False)

@@ -2,9 +2,13 @@
 
 import contextlib
 import copy
+import dataclasses
+import json
 import sys
+import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from numpy.typing import NDArray
@@ -20,18 +24,25 @@ if TYPE_CHECKING:
 
 LEARNING_RATE = 1e-4
 MOMENTUM = 0.9
+ERRORS_ONLY = 3  # a level of ONNX Runtime's log
 
 # One inference or training step, which returns the model's first output in f32.
 Step = Callable[[], NDArray[Any]]
 
 
 @dataclass(frozen=True)
+class Prepared:
+    step: Step
+    groups: int | None = None  # into which the plugin cut the model
+
+
+@dataclass(frozen=True)
 class Setup:
     dtype: Literal["f32", "bf16", "u8", "s8"]
-    math: "Math"
     threads: int
     layout: str  # of the tensors of PyTorch's routes
     is_training: bool
+    math: "Math" = "strict"
 
     @property
     def float_dtype(self) -> "ComputeDType":
@@ -44,6 +55,7 @@ def _session_options(setup: Setup) -> "onnxruntime.SessionOptions":
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = setup.threads
+    options.log_severity_level = ERRORS_ONLY
     return options
 
 
@@ -55,20 +67,23 @@ def _session_step(workload: Workload, setup: Setup, options: "onnxruntime.Sessio
     return lambda: session.run(None, workload.feed)[0]
 
 
-def stock_onnxruntime(workload: Workload, setup: Setup) -> Step:
+def stock_onnxruntime(workload: Workload, setup: Setup) -> Prepared:
     """It computes in f32 where the others take bf16."""
-    return _session_step(workload, setup, _session_options(setup))
+    return Prepared(_session_step(workload, setup, _session_options(setup)))
 
 
-def plugin(workload: Workload, setup: Setup) -> Step:
+def plugin(workload: Workload, setup: Setup) -> Prepared:
     import convops.onnxruntime
 
     options = _session_options(setup)
-    convops.onnxruntime.add_to(options, math=setup.math, dtype=setup.float_dtype)
-    return _session_step(workload, setup, options)
+    with tempfile.TemporaryDirectory(prefix="convops-") as folder:
+        summary = Path(folder, "summary.json")
+        convops.onnxruntime.add_to(options, setup.math, setup.float_dtype, summary_file=summary)
+        step = _session_step(workload, setup, options)
+        return Prepared(step, json.loads(summary.read_text(encoding="utf-8"))["groups"])
 
 
-def stock_openvino(workload: Workload, setup: Setup) -> Step:
+def stock_openvino(workload: Workload, setup: Setup) -> Prepared:
     sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
     import openvino
 
@@ -78,8 +93,11 @@ def stock_openvino(workload: Workload, setup: Setup) -> Step:
         "PERFORMANCE_HINT": "LATENCY",
     }
     model = openvino.Core().compile_model(workload.onnx_file_in(setup.dtype), "CPU", config)
+    precision = model.get_property("INFERENCE_PRECISION_HINT").get_type_name()
+    if precision != setup.float_dtype:
+        print(f"{workload.name}: OpenVINO computes in {precision} here", file=sys.stderr)
     request = model.create_infer_request()
-    return lambda: request.infer(workload.feed, share_inputs=True, share_outputs=True)[0]
+    return Prepared(lambda: request.infer(workload.feed, share_inputs=True, share_outputs=True)[0])
 
 
 def _torch_step(
@@ -87,7 +105,7 @@ def _torch_step(
     setup: Setup,
     prepare: Callable[["nn.Module"], Callable[["Tensor"], "Tensor"]],
     scope: Callable[[], contextlib.AbstractContextManager[object]] = contextlib.nullcontext,
-) -> Step:
+) -> Prepared:
     import torch
 
     torch.set_num_threads(setup.threads)
@@ -105,7 +123,7 @@ def _torch_step(
             return forward(images).float().numpy()
 
     if not setup.is_training:
-        return infer
+        return Prepared(infer)
     optimizer = torch.optim.SGD(network.parameters(), lr=LEARNING_RATE, momentum=MOMENTUM)
 
     def train() -> NDArray[Any]:
@@ -116,20 +134,20 @@ def _torch_step(
         optimizer.step()
         return logits.detach().float().numpy()
 
-    return train
+    return Prepared(train)
 
 
-def stock_pytorch(workload: Workload, setup: Setup) -> Step:
+def stock_pytorch(workload: Workload, setup: Setup) -> Prepared:
     return _torch_step(workload, setup, lambda network: network)
 
 
-def converted(workload: Workload, setup: Setup) -> Step:
+def converted(workload: Workload, setup: Setup) -> Prepared:
     import convops.torch
 
     return _torch_step(workload, setup, convops.torch.convert, convops.torch.constant_weights)
 
 
-def _compiled_step(workload: Workload, setup: Setup, backend: str, **options: Any) -> Step:
+def _compiled_step(workload: Workload, setup: Setup, backend: str, **options: Any) -> Prepared:
     import torch
 
     torch.compiler.reset()  # it holds the last model's code; this one's is compiled when first run
@@ -138,22 +156,22 @@ def _compiled_step(workload: Workload, setup: Setup, backend: str, **options: An
     )
 
 
-def stock_inductor(workload: Workload, setup: Setup) -> Step:
+def stock_inductor(workload: Workload, setup: Setup) -> Prepared:
     return _compiled_step(workload, setup, "inductor")
 
 
-def compiled(workload: Workload, setup: Setup) -> Step:
+def compiled(workload: Workload, setup: Setup) -> Prepared:
     return _compiled_step(workload, setup, "convops", math=setup.math)
 
 
-def frozen(workload: Workload, setup: Setup) -> Step:
+def frozen(workload: Workload, setup: Setup) -> Prepared:
     return _compiled_step(workload, setup, "convops", math=setup.math, freeze=True)
 
 
 @dataclass(frozen=True)
 class Route:
     title: str
-    make_step: Callable[[Workload, Setup], Step]
+    prepare: Callable[[Workload, Setup], Prepared]
     is_peer: bool = False
     is_pytorch: bool = False
     has_live_weights: bool = False  # it reads them on each step, and so packs nothing ahead
@@ -173,3 +191,36 @@ ROUTES = {
     "compile": Route("convops torch.compile", compiled, is_pytorch=True, has_live_weights=True),
     "convert": Route("convops.torch.convert", converted, is_pytorch=True),
 }
+
+
+@dataclass(frozen=True)
+class Side:
+    """A route in a race. Ours enter once for each math, and a peer only once."""
+
+    route_name: str
+    math: "Math" = "strict"
+    suffix: str = ""  # tells the sides of one route apart
+
+    def __str__(self) -> str:
+        return self.route_name + self.suffix
+
+    @property
+    def route(self) -> Route:
+        return ROUTES[self.route_name]
+
+    @property
+    def title(self) -> str:
+        return self.route.title + self.suffix
+
+    def prepare(self, workload: Workload, setup: Setup) -> Prepared:
+        return self.route.prepare(workload, dataclasses.replace(setup, math=self.math))
+
+
+def sides_of(route_names: list[str], maths: list["Math"]) -> list[Side]:
+    sides = []
+    for name in route_names:
+        if ROUTES[name].is_peer:
+            sides.append(Side(name))
+        else:
+            sides += [Side(name, math, f" ({math})" if len(maths) > 1 else "") for math in maths]
+    return sides

@@ -1,6 +1,7 @@
 """A model with its inputs, in the forms that the routes take."""
 
 import functools
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,17 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bench_models import quantization
+from bench_models.applications import APPLICATIONS, make_missing
 
 if TYPE_CHECKING:
     from torch import nn
 
 DEFAULT_IMAGE_SIZE = 224
 IMAGE_SIZES = {"unet": 512, "inception_v3": 299}
-
-PIPER = ("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx")
-PIPER_PHONEMES = 100  # about a sentence
-PIPER_PHONEME_IDS = (14, 60)  # the range of the letters
-PIPER_SCALES = (0, 1, 0)  # of the noise, the length and the durations' noise
 
 
 @dataclass
@@ -31,7 +28,15 @@ class Workload:
     @property
     def has_network(self) -> bool:
         """Whether it exists in PyTorch, and not only in ONNX."""
-        return self.name != "piper"
+        return self.name not in APPLICATIONS
+
+    @property
+    def is_quantized(self) -> bool:
+        return not self.has_network and APPLICATIONS[self.name].is_quantized
+
+    def inner_tensor(self, dtype: str) -> str | None:
+        """Where to compare runtimes, if rounding alone can move the output."""
+        return None if self.has_network else APPLICATIONS[self.name].inner_tensors.get(dtype)
 
     @property
     def image_shape(self) -> tuple[int, ...]:
@@ -40,14 +45,10 @@ class Workload:
 
     @functools.cached_property
     def feed(self) -> dict[str, NDArray[Any]]:
-        random = np.random.default_rng(0)
         if self.has_network:
+            random = np.random.default_rng(0)
             return {"images": random.standard_normal(self.image_shape, np.float32)}
-        return {
-            "input": random.integers(*PIPER_PHONEME_IDS, (self.batch, PIPER_PHONEMES)),
-            "input_lengths": np.full(self.batch, PIPER_PHONEMES),
-            "scales": np.array(PIPER_SCALES, np.float32),
-        }
+        return dict(np.load(Path(self.onnx_file).with_suffix(".npz")))
 
     @functools.cached_property
     def network(self) -> "nn.Module":
@@ -58,9 +59,8 @@ class Workload:
     @functools.cached_property
     def onnx_file(self) -> str:
         if not self.has_network:
-            from huggingface_hub import hf_hub_download
-
-            return hf_hub_download(*PIPER)
+            make_missing([self.name], self.cache)
+            return str(self.cache / f"{self.name}.onnx")
         path = self.cache / f"{self.name}.b{self.batch}.onnx"
         if not path.exists():
             from bench_models.networks import export
@@ -78,3 +78,15 @@ class Workload:
             self.cache.mkdir(parents=True, exist_ok=True)
             quantization.quantize(self.onnx_file, path, [self.feed], **quantization.SETTINGS[dtype])
         return str(path)
+
+    def up_to(self, tensor: str, folder: Path) -> "Workload":
+        """The part of an application that computes a float tensor, written into `folder`."""
+        import onnx
+
+        model = onnx.load(self.onnx_file)
+        info = onnx.helper.make_tensor_value_info(tensor, onnx.TensorProto.FLOAT, shape=None)
+        model.graph.value_info.append(info)
+        part = onnx.utils.Extractor(model).extract_model(list(self.feed), [tensor])
+        onnx.save(part, folder / f"{self.name}.onnx")
+        shutil.copy(self.cache / f"{self.name}.npz", folder)
+        return Workload(self.name, self.batch, folder)

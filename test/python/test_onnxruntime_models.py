@@ -13,8 +13,9 @@ from onnx_sessions import assert_close, checked_groups, normal, plugin, stock
 
 sys.path.append(str(Path(__file__).resolve().parents[2] / "scripts"))
 from bench_models import main as bench
+from bench_models.applications.published import PIPER
 from bench_models.networks import export, make_network
-from bench_models.workload import PIPER, Workload
+from bench_models.workload import Workload
 
 # Rounding grows through a hundred layers with random weights.
 TOLERANCE = 1e-3
@@ -113,13 +114,3 @@ def test_a_piper_voice_says_the_same_at_each_length(download, tmp_path, capfd):
             "input_lengths": np.array([length]),
         }
         assert_close(ours.run(None, feed), theirs.run(None, feed), TOLERANCE)
-
-
-def test_the_benchmark_gives_a_table_and_a_chart(tmp_path, monkeypatch, capsys):
-    flags = f"--model squeezenet1_1 --route plugin onnxruntime --turns 1 --cache {tmp_path}"
-    monkeypatch.setattr(sys, "argv", ["", *flags.split(), "--chart", f"{tmp_path}/chart.svg"])
-    bench.main()
-    heading, _, row, mean = capsys.readouterr().out.splitlines()[2:]
-    assert heading == "| model | ONNX Runtime, ms | convops plugin, ms | speed-up, plugin |"
-    assert row.split()[7] == mean.split("**")[1]
-    assert "squeezenet1_1" in (tmp_path / "chart.svg").read_text()

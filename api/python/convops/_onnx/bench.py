@@ -1,10 +1,9 @@
 """Races a model in stock ONNX Runtime against the plugin, and says where the plugin's time goes."""
 
+import functools
 import json
 import math
-import statistics
 import tempfile
-import time
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -16,11 +15,9 @@ import onnxruntime
 from convops._binding.plan import Math
 from convops._errors import InvalidError
 from convops._onnx.inputs import Feed
+from convops._timing import best_turns
 from convops.onnxruntime import PROVIDER, ComputeDType, add_to
 
-_TURN_SECONDS = 0.2
-# After a turn, a session's idle threads spin for about this long, and would slow the next.
-_SETTLE_SECONDS = 0.15
 _PROFILED_RUNS = 3
 _FATAL_ERRORS_ONLY = 4
 # The profile has their bodies' nodes too, which would count twice.
@@ -46,17 +43,6 @@ def _open(model: str, options: onnxruntime.SessionOptions, feed: Feed) -> tuple[
             f"ONNX Runtime could not run the model on these inputs; --inputs FILE.npz or "
             f"--input NAME=SHAPE gives others ({str(error).strip()})"
         ) from None
-
-
-def _turn_ms(session: Any, feed: Feed) -> float:
-    """The median of the runs that fill one turn."""
-    time.sleep(_SETTLE_SECONDS)
-    seconds: list[float] = []
-    end = time.perf_counter() + _TURN_SECONDS
-    while (start := time.perf_counter()) < end:
-        session.run(None, feed)
-        seconds.append(time.perf_counter() - start)
-    return statistics.median(seconds) * 1e3
 
 
 def difference(results: Sequence[Any], wanted: Sequence[Any]) -> str:
@@ -96,10 +82,10 @@ def _race(model: str, feed: Feed, settings: Sequence[Setting], threads: int, tur
         sessions[label], results = _open(model, options, feed)
         differences[label] = difference(results, wanted)
 
-    best_ms = dict.fromkeys(sessions, math.inf)  # other work on the machine only adds time
-    for _ in range(turns):
-        for label, session in sessions.items():
-            best_ms[label] = min(best_ms[label], _turn_ms(session, feed))
+    runs = {
+        label: functools.partial(session.run, None, feed) for label, session in sessions.items()
+    }
+    best_ms = best_turns(runs, turns)
     rows = [
         (label, f"{ms:.3f}", f"{best_ms['stock'] / ms:.2f}", differences[label])
         for label, ms in best_ms.items()
