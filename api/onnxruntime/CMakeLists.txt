@@ -9,8 +9,9 @@ if(NOT CONVOPS_ONNXRUNTIME_INCLUDE_DIR)
 endif()
 
 add_library(convops_onnxruntime MODULE
-  active_runs.cpp buffers.cpp factory.cpp gains.cpp graph_creation.cpp group.cpp ort_model.cpp
-  partition.cpp plan_cache.cpp provider.cpp session.cpp settings.cpp summary.cpp thread_pool.cpp)
+  active_runs.cpp buffers.cpp factory.cpp gains.cpp graph_creation.cpp group.cpp grouping.cpp
+  ort_model.cpp partition.cpp plan_cache.cpp provider.cpp session.cpp settings.cpp summary.cpp
+  thread_pool.cpp)
 target_include_directories(convops_onnxruntime PRIVATE .)
 target_include_directories(convops_onnxruntime SYSTEM PRIVATE ${CONVOPS_ONNXRUNTIME_INCLUDE_DIR})
 target_link_libraries(convops_onnxruntime PRIVATE

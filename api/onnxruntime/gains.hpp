@@ -1,19 +1,29 @@
-// Which of the nodes and groups that convops can run are worth claiming.
+// Whether a group is worth claiming: a rough model of its time with and without convops.
 #pragma once
 
-#include "partition.hpp"
+#include <vector>
+
+#include "onnx/model.hpp"
+#include "settings.hpp"
 
 namespace convops::onnx {
 
-// Why ONNX Runtime would run this node faster, or null.
-const char* host_advantage(const Node& node, const Settings& settings);
+// Of one run, on one core.
+struct GroupCycles {
+    double stock = 0;    // in ONNX Runtime, with its own fusions
+    double claimed = 0;  // in convops, with the call and the tensors at the group's edges
 
-bool has_convolution(const Model& model);
+    double saved() const { return stock - claimed; }
+    // By more than the estimate's error.
+    bool gains() const;
+};
 
-// Without a convolution there is seldom much to win, and ONNX Runtime's own fusions to lose.
-bool gains(const std::vector<const Node*>& group, bool model_convolves);
+GroupCycles estimate_cycles(const std::vector<const Node*>& group, const Settings& settings);
 
-// Leaves the groups with the least work, where there are so many that loading would be slow.
-void limit_groups(Partition& parts);
+// Why ONNX Runtime would run this node faster in any group, or null.
+const char* host_advantage(const Node& node);
+
+// With a guess for each open size.
+double likely_elements(const Tensor& tensor);
 
 }  // namespace convops::onnx

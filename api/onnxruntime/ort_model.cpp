@@ -1,8 +1,5 @@
 #include "ort_model.hpp"
 
-#include <algorithm>
-#include <ranges>
-
 #include "ort.hpp"
 
 namespace convops::onnx {
@@ -45,6 +42,17 @@ std::vector<T> read_list(Ort::ConstOpAttr attribute) {
     return values;
 }
 
+void read_tensor_attribute(Ort::ConstOpAttr attribute, Attributes& attributes) {
+    Ort::Value value{nullptr};
+    if (!attribute.GetTensorAttributeAsOrtValue(value).IsOK()) return;
+    const auto type = value.GetTensorTypeAndShapeInfo();
+    Tensor tensor;
+    tensor.set_type(static_cast<ElementType>(type.GetElementType()));
+    tensor.set_constant(type.GetShape(), value.GetTensorRawData());
+    attributes[attribute.GetName()] = tensor.elements;
+    attributes[attribute.GetName() + "_type"] = static_cast<int64_t>(tensor.type);
+}
+
 Attribute read_attribute(Ort::ConstOpAttr attribute) {
     // ONNX Runtime has no name for some types of attribute, and no claimed operator has them.
     OrtOpAttrType type{};
@@ -76,9 +84,11 @@ Node read_node(Ort::ConstNode source) {
               .op = prefix + source.GetOperatorType(),
               .opset = source.GetSinceVersion(),
               .is_assigned = provider && *provider,
+              .has_fallback = true,
               .handle = static_cast<const OrtNode*>(source)};
     for (const Ort::ConstOpAttr& attribute : source.GetAttributes()) {
         node.attributes[attribute.GetName()] = read_attribute(attribute);
+        if (node.op == "ConstantOfShape") read_tensor_attribute(attribute, node.attributes);
     }
     return node;
 }
@@ -103,16 +113,6 @@ void read_graph(const OrtGraph* graph, Model& model) {
         node.outputs = tensors_of(source.GetOutputs());
     }
     model.connect();
-}
-
-bool stored_sizes_may_be_stale(const OrtGraph* graph) {
-    const auto is_open = [](Ort::ConstValueInfo info) {
-        const std::optional<Integers> shape = read_tensor(info).shape;
-        return !shape || std::ranges::count(*shape | std::views::drop(1), kOpenSize) > 0;
-    };
-    const Ort::ConstGraph source{graph};
-    const bool is_subgraph = source.GetParentNode() != nullptr;  // its inputs are not checked
-    return is_subgraph || std::ranges::any_of(source.GetInputs(), is_open);
 }
 
 }  // namespace convops::onnx

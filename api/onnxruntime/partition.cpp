@@ -1,16 +1,19 @@
 #include "partition.hpp"
 
 #include <algorithm>
-#include <numeric>
+#include <ranges>
 #include <set>
 
 #include "gains.hpp"
 #include "graph_creation.hpp"
+#include "grouping.hpp"
 
 namespace convops::onnx {
 namespace {
 
-using Nodes = std::vector<const Node*>;
+// ONNX Runtime walks the whole graph for each group that it fuses, so loading would take a time
+// that grows with the square of their number.
+constexpr size_t kMaxGroups = 256;
 
 // The results of `nodes` that are read elsewhere.
 std::vector<std::string> outputs_of(const Nodes& nodes) {
@@ -50,29 +53,28 @@ Nodes with_its_constants(const Node& node) {
     return {nodes.begin(), nodes.end()};
 }
 
-// The node whose group this one shares, or null. A dequantization goes with its one reader, which
-// can then compute on the codes whoever runs it.
-const Node* leader_of(const Node& node) {
-    const Tensor* output = node.outputs.empty() ? nullptr : node.outputs[0];
-    if (!output || output->is_graph_output || !(node.dequantizes() || output->is_derived)) {
-        return nullptr;
-    }
-    const auto& readers = output->readers;
-    const bool has_one =
-        !readers.empty() && std::ranges::count(readers, readers[0]) == std::ssize(readers);
-    return has_one ? readers[0] : nullptr;
-}
-
 // For each node, why it is left to ONNX Runtime, if it is.
 class Reasons {
 public:
     Reasons(const Model& model, const Settings& settings)
         : model_(model), settings_(settings), reasons_(model.nodes.size()) {
         for (const Node& node : model.nodes) reason(node) = own_reason(node);
-        for (auto node = model.nodes.rbegin(); node != model.nodes.rend(); ++node) {
-            const Node* leader = leader_of(*node);
-            if (leader && reason(*leader) && !reason(*node)) reason(*node) = "its reader is left";
+    }
+
+    // For each node, after leaving those that only serve a node that is left.
+    std::vector<bool> runnable() {
+        std::vector<bool> is_runnable(model_.nodes.size());
+        for (const Node& node : model_.nodes | std::views::reverse) {
+            const auto is_left = [&](const Node* reader) { return reason(*reader).has_value(); };
+            const Node* leader = leader_of(node);
+            const bool follows =
+                leader
+                    ? is_left(leader)
+                    : node.is_evaluated() && std::ranges::any_of(node.outputs[0]->readers, is_left);
+            if (follows && !reason(node)) reason(node) = "its reader is left";
+            is_runnable[&node - model_.nodes.data()] = !reason(node);
         }
+        return is_runnable;
     }
 
     std::optional<std::string>& reason(const Node& node) {
@@ -84,7 +86,9 @@ private:
     std::optional<std::string> own_reason(const Node& node) {
         if (node.is_assigned) return "it has a provider already";
         if (outputs_of({&node}).empty()) return "nothing reads its result";
-        if (const char* advantage = host_advantage(node, settings_)) return advantage;
+        if (node.is_evaluated()) return {};
+        const char* advantage = settings_.claim_all ? nullptr : host_advantage(node);
+        if (advantage) return advantage;
         for (const Node* producer : node.producers) {
             const bool may_fuse =
                 producer->dequantizes() ||
@@ -101,95 +105,103 @@ private:
     std::vector<std::optional<std::string>> reasons_;
 };
 
-// Sets of indices that can be joined, each known by one of its members.
-class DisjointSets {
-public:
-    explicit DisjointSets(size_t count) : parents_(count) {
-        std::iota(parents_.begin(), parents_.end(), 0);
+// The tensors whose sizes a node's parameters depend on.
+std::vector<std::string> measured_tensors(const Node& node) {
+    std::vector<std::string> names;
+    for (const Tensor* input : node.inputs) {
+        const Sizes* sizes = input ? std::get_if<Sizes>(&input->elements) : nullptr;
+        if (sizes) std::ranges::move(tensor_names(*sizes), std::back_inserter(names));
     }
+    return names;
+}
 
-    size_t find(size_t index) {
-        while (parents_[index] != index) {
-            parents_[index] = parents_[parents_[index]];
-            index = parents_[index];
-        }
-        return index;
-    }
+// A graph's outputs have the widest type of its floats.
+bool has_narrowed_output(const Model& model, const Nodes& group) {
+    const int32_t widest = float_dtype(group);
+    return std::ranges::any_of(outputs_of(group), [&](const std::string& name) {
+        const Tensor& output = model.tensors.at(name);
+        return output.is_floating() && output.dtype != widest;
+    });
+}
 
-    void join(size_t a, size_t b) { parents_[find(a)] = find(b); }
-
-private:
-    std::vector<size_t> parents_;
-};
-
-// A node's wave is the most times that a path to it steps from a runnable node to a foreign one.
-// A path that leaves the runnable nodes of a wave can never come back to them, so their connected
-// parts are convex.
-std::vector<Nodes> convex_groups(const Model& model, const std::vector<bool>& is_runnable) {
-    const size_t count = model.nodes.size();
-    const auto index_of = [&](const Node* node) -> size_t { return node - model.nodes.data(); };
-    std::vector<size_t> waves(count, 0);
-    DisjointSets connected(count);
-    for (size_t i = 0; i < count; ++i) {
-        for (const Node* producer : model.nodes[i].producers) {
-            const size_t from = index_of(producer);
-            const bool leaves = is_runnable[from] && !is_runnable[i];
-            waves[i] = std::max(waves[i], waves[from] + (leaves ? 1 : 0));
-        }
-    }
-    for (size_t i = count; i-- > 0;) {
-        const Node* leader = leader_of(model.nodes[i]);
-        if (leader && is_runnable[i]) waves[i] = waves[index_of(leader)];
-    }
-    for (size_t i = 0; i < count; ++i) {
-        for (const Node* producer : model.nodes[i].producers) {
-            const size_t from = index_of(producer);
-            if (is_runnable[i] && is_runnable[from] && waves[from] == waves[i]) {
-                connected.join(i, from);
+// The nodes that could be in some group, but not in this one.
+std::vector<LeftNode> misfits(const Model& model, const Nodes& group) {
+    std::set<std::string_view> within_reach;
+    for (const Node* node : group) {
+        for (const auto* tensors : {&node->inputs, &node->outputs}) {
+            for (const Tensor* tensor : *tensors) {
+                if (tensor) within_reach.insert(tensor->name);
             }
         }
     }
-
-    std::vector<Nodes> groups(count);
-    for (size_t i = 0; i < count; ++i) {
-        if (is_runnable[i]) groups[connected.find(i)].push_back(&model.nodes[i]);
+    const auto is_within_reach = [&](const std::string& name) {
+        return within_reach.contains(name);
+    };
+    std::vector<LeftNode> found;
+    for (const std::string& name : outputs_of(group)) {
+        const Node* producer = model.tensors.at(name).producer;
+        if (producer->is_evaluated()) found.push_back({producer, "its result leaves its group"});
     }
-    std::erase_if(groups, [](const Nodes& group) { return group.empty(); });
-    return groups;
+    const bool narrows = has_narrowed_output(model, group);
+    for (const Node* node : group) {
+        if (node->is_evaluated()) continue;
+        if (!std::ranges::all_of(measured_tensors(*node), is_within_reach)) {
+            found.push_back({node, "it needs the sizes of a tensor outside its group"});
+        } else if (narrows && node->op == "Cast") {
+            found.push_back({node, "it joins floats of two types"});
+        }
+    }
+    return found;
+}
+
+// Leaving a node changes the groups, which may then have other misfits.
+std::vector<Nodes> settled_groups(const Model& model, Reasons& reasons) {
+    while (true) {
+        std::vector<Nodes> groups = convex_groups(model, reasons.runnable());
+        bool is_settled = true;
+        for (const Nodes& group : groups) {
+            for (const auto& [node, reason] : misfits(model, group)) {
+                reasons.reason(*node) = reason;
+                is_settled = false;
+            }
+        }
+        if (is_settled) return groups;
+    }
 }
 
 std::optional<std::string> group_refusal(const Model& model, const Nodes& group,
-                                         const Settings& settings, bool model_convolves) {
+                                         const GroupCycles& cycles, const Settings& settings) {
     if (settings.saves_context) return "the session saves an EPContext model";
-    if (!settings.claim_all && !gains(group, model_convolves)) {
-        return "its group would have no convolution";
-    }
+    if (!settings.claim_all && !cycles.gains()) return "its group would be no faster";
     return refusal(model, group);
 }
 
 }  // namespace
 
 Partition partition(const Model& model, const Settings& settings) {
-    Partition result;
     Reasons reasons(model, settings);
-    std::vector<bool> is_runnable;
+    std::vector<std::pair<GroupCycles, Nodes>> candidates;
+    for (Nodes& group : settled_groups(model, reasons)) {
+        const GroupCycles cycles = estimate_cycles(group, settings);
+        candidates.emplace_back(cycles, std::move(group));
+    }
+    std::ranges::stable_sort(candidates, std::greater{},
+                             [](const auto& candidate) { return candidate.first.saved(); });
+
+    Partition result;
+    for (auto& [cycles, group] : candidates) {
+        std::optional<std::string> reason = group_refusal(model, group, cycles, settings);
+        if (!reason && !settings.claim_all && result.groups.size() == kMaxGroups) {
+            reason = "the model has too many groups, and its own gains little";
+        }
+        for (const Node* node : group) reasons.reason(*node) = reason;
+        if (!reason) result.groups.push_back(std::move(group));
+    }
+    std::ranges::sort(result.groups, {}, [](const Nodes& group) { return group.back(); });
     for (const Node& node : model.nodes) {
         const std::optional<std::string>& reason = reasons.reason(node);
-        is_runnable.push_back(!reason);
         if (reason && !node.is_assigned) result.left.push_back({&node, *reason});
     }
-
-    const bool model_convolves = has_convolution(model);
-    for (Nodes& group : convex_groups(model, is_runnable)) {
-        if (const std::optional<std::string> reason =
-                group_refusal(model, group, settings, model_convolves)) {
-            for (const Node* node : group) result.left.push_back({node, *reason});
-        } else {
-            result.groups.push_back(std::move(group));
-        }
-    }
-    if (!settings.claim_all) limit_groups(result);
-    std::ranges::sort(result.left, {}, &LeftNode::node);
     return result;
 }
 

@@ -6,7 +6,7 @@
 
 #include "group.hpp"
 #include "onnx/graph_file.hpp"
-#include "onnx/ranks.hpp"
+#include "onnx/inference.hpp"
 #include "ort_model.hpp"
 #include "partition.hpp"
 
@@ -88,10 +88,17 @@ Provider::Provider(Settings settings, const OrtLogger* logger)
 void Provider::claim(const OrtGraph* graph, OrtEpGraphSupportInfo* claims) {
     Model model;
     read_graph(graph, model);
-    infer_ranks(model);
-    if (stored_sizes_may_be_stale(graph)) model.mark_sizes_stale();
-    shapes_.clear();
-    for (const auto& [name, tensor] : model.tensors) shapes_[name] = tensor.shape;
+    // Nothing checks the sizes that a subgraph declares.
+    const Ort::ConstGraph source{graph};
+    if (source.GetParentNode()) {
+        for (auto& [name, tensor] : model.tensors) tensor.forget_sizes();
+    }
+    infer_tensors(model);
+    inferred_.clear();
+    for (const auto& [name, tensor] : model.tensors) {
+        if (!tensor.is_constant)
+            inferred_[name] = {tensor.shape, tensor.is_evaluated, tensor.elements};
+    }
 
     const Partition parts = partition(model, session_.settings());
     for (const auto& [node, reason] : parts.left) {
@@ -110,7 +117,6 @@ void Provider::claim(const OrtGraph* graph, OrtEpGraphSupportInfo* claims) {
     }
 
     // Subgraphs are offered first, and the model's own graph last.
-    const Ort::ConstGraph source{graph};
     summary_.record(key_of(source, model), parts);
     if (!source.GetParentNode()) report();
 }
@@ -125,7 +131,11 @@ OrtNodeComputeInfo* Provider::compile(const OrtGraph* graph, const OrtNode* fuse
     Model model;
     read_graph(graph, model);
     for (auto& [name, tensor] : model.tensors) {
-        if (!tensor.shape) tensor.shape = shapes_[name];
+        if (tensor.is_constant) continue;
+        const Inferred& inferred = inferred_.at(name);
+        tensor.shape = inferred.shape;
+        tensor.is_evaluated = inferred.is_evaluated;
+        tensor.elements = inferred.elements;
     }
     std::vector<const Node*> nodes;
     nodes.reserve(model.nodes.size());

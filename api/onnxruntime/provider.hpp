@@ -16,6 +16,13 @@ public:
     Provider(Settings settings, const OrtLogger* logger);
 
 private:
+    // What inference found of a tensor, which a group alone would not show.
+    struct Inferred {
+        std::optional<Integers> shape;
+        bool is_evaluated;
+        Attribute elements;
+    };
+
     void claim(const OrtGraph* graph, OrtEpGraphSupportInfo* claims);
     OrtNodeComputeInfo* compile(const OrtGraph* graph, const OrtNode* fused_node);
     void report() const;
@@ -24,8 +31,7 @@ private:
     Session session_;
     Ort::Logger logger_;
     Summary summary_;
-    // Of the graph last offered. A group alone may not show the ranks of its inputs.
-    std::map<std::string, std::optional<Integers>> shapes_;
+    std::map<std::string, Inferred> inferred_;  // of the graph last offered
     int64_t compiled_count_ = 0;
 };
 

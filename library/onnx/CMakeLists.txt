@@ -2,15 +2,26 @@
 # neither ONNX Runtime nor protobuf, and takes only constants from the C API's header.
 add_library(convops_onnx STATIC
   graph_file.cpp
+  inference.cpp
   model.cpp
+  node_reader.cpp
+  operators/activations.cpp
   operators/arithmetic.cpp
+  operators/foreign.cpp
   operators/layers.cpp
-  operators/patterns.cpp
+  operators/logic.cpp
+  operators/norms.cpp
+  operators/parts.cpp
+  operators/products.cpp
   operators/quantized.cpp
+  operators/reductions.cpp
   operators/resize.cpp
+  operators/rules.cpp
   operators/shapes.cpp
+  operators/sizes.cpp
+  operators/slices.cpp
   operators/windows.cpp
-  ranks.cpp
+  sizes.cpp
   subgraph.cpp
   translation.cpp)
 target_include_directories(convops_onnx PUBLIC .. ${PROJECT_SOURCE_DIR}/api/include)

@@ -9,15 +9,12 @@
 namespace convops::onnx {
 namespace {
 
-// Operators take their parameters, such as a Split's sizes, from constants no longer than this.
-constexpr int64_t kMaxParameterElements = 1024;
-
 int32_t to_dtype(ElementType type) {
     static const std::map<ElementType, int32_t> dtypes = {
         {ElementType::kFloat, CONVOPS_F32},     {ElementType::kFloat16, CONVOPS_F16},
         {ElementType::kBFloat16, CONVOPS_BF16}, {ElementType::kInt64, CONVOPS_I64},
         {ElementType::kUint8, CONVOPS_U8},      {ElementType::kInt8, CONVOPS_S8},
-        {ElementType::kInt32, CONVOPS_S32}};
+        {ElementType::kInt32, CONVOPS_S32},     {ElementType::kBool, CONVOPS_U8}};
     const auto found = dtypes.find(type);
     return found == dtypes.end() ? CONVOPS_DTYPE_DEFAULT : found->second;
 }
@@ -52,6 +49,8 @@ Attribute read_elements(ElementType type, const void* data, size_t count) {
             return to_reals<core::Half>(data, count);
         case ElementType::kBFloat16:
             return to_reals<core::BFloat16>(data, count);
+        case ElementType::kBool:
+            return to_integers<uint8_t>(data, count);
         case ElementType::kInt32:
             return to_integers<int32_t>(data, count);
         case ElementType::kInt64:
@@ -69,6 +68,11 @@ void connect_input(Tensor* tensor, Node& reader) {
 
 }  // namespace
 
+Attribute to_attribute(const Sizes& sizes) {
+    if (std::optional<Integers> numbers = as_numbers(sizes)) return std::move(*numbers);
+    return sizes;
+}
+
 void Tensor::set_type(ElementType element_type) {
     type = element_type;
     dtype = to_dtype(element_type);
@@ -81,13 +85,46 @@ void Tensor::set_constant(Integers sizes, const void* bytes) {
     if (size() <= kMaxParameterElements) elements = read_elements(type, data, size());
 }
 
+int64_t Tensor::fixed_size(size_t axis) const {
+    if (!shape || axis >= shape->size()) return kOpenSize;
+    const int64_t stored = (*shape)[axis];
+    return stored >= 0 && stored <= kMaxFixedSize ? stored : kOpenSize;
+}
+
+bool Tensor::has_fixed_sizes() const {
+    return shape && std::ranges::all_of(*shape, [](int64_t stored) {
+               return stored >= 0 && stored <= kMaxFixedSize;
+           });
+}
+
+Size Tensor::size_of(int64_t axis) const {
+    return fixed_size(axis) == kOpenSize ? Size::of(name, axis) : Size(fixed_size(axis));
+}
+
+void Tensor::forget_sizes() {
+    if (shape && !is_constant) std::ranges::fill(*shape, kOpenSize);
+}
+
+const Tensor* Tensor::dequantized_codes() const {
+    const bool is_dequantized = producer && producer->dequantizes() && !producer->inputs.empty();
+    return is_dequantized ? producer->inputs[0] : nullptr;
+}
+
 int64_t Tensor::size() const {
+    if (std::ranges::count(*shape, 0) > 0) return 0;
     return std::accumulate(shape->begin(), shape->end(), int64_t{1}, std::multiplies{});
 }
 
 size_t Tensor::bytes() const { return size() * element_bytes(dtype); }
 
 Reals Tensor::f32_elements() const { return to_reals<float>(data, size()); }
+
+Integers Tensor::integer_elements() const {
+    if (is_floating()) return {};
+    Attribute all = read_elements(type, data, size());
+    Integers* integers = std::get_if<Integers>(&all);
+    return integers ? std::move(*integers) : Integers{};
+}
 
 size_t element_bytes(int32_t dtype) {
     if (dtype == CONVOPS_U8 || dtype == CONVOPS_S8) return sizeof(uint8_t);
@@ -112,24 +149,22 @@ const char* dtype_name(int32_t dtype) {
     }
 }
 
-void Model::connect() {
-    for (Node& node : nodes) {
-        for (Tensor* input : node.inputs) connect_input(input, node);
-        for (Tensor* input : node.captured) connect_input(input, node);
-        for (Tensor* output : node.outputs) {
-            if (!output) continue;
-            output->producer = &node;
-            if (node.name.empty()) node.name = output->name;
-            output->is_derived = (node.quantizes() || node.dequantizes()) &&
-                                 std::ranges::all_of(node.inputs, [](const Tensor* input) {
-                                     return !input || input->is_fixed();
-                                 });
-        }
+void connect(Node& node) {
+    for (Tensor* input : node.inputs) connect_input(input, node);
+    for (Tensor* input : node.captured) connect_input(input, node);
+    for (Tensor* output : node.outputs) {
+        if (!output) continue;
+        output->producer = &node;
+        if (node.name.empty()) node.name = output->name;
+        output->is_derived = (node.quantizes() || node.dequantizes()) &&
+                             std::ranges::all_of(node.inputs, [](const Tensor* input) {
+                                 return !input || input->is_fixed();
+                             });
     }
 }
 
-void Model::mark_sizes_stale() {
-    for (auto& [name, tensor] : tensors) tensor.sizes_may_be_stale = !tensor.is_fixed();
+void Model::connect() {
+    for (Node& node : nodes) onnx::connect(node);
 }
 
 }  // namespace convops::onnx

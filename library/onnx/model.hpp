@@ -11,14 +11,29 @@
 #include <variant>
 #include <vector>
 
+#include "onnx/sizes.hpp"
+
 namespace convops::onnx {
 
 using Integers = std::vector<int64_t>;
 using Reals = std::vector<double>;
 
 // An ONNX attribute, or a value in a graph's JSON. The first alternative is JSON's null.
-using Attribute = std::variant<std::monostate, bool, int64_t, double, std::string, Integers, Reals>;
+using Attribute =
+    std::variant<std::monostate, bool, int64_t, double, std::string, Integers, Reals, Sizes>;
 using Attributes = std::map<std::string, Attribute>;
+
+// Integers if all the sizes are numbers, and else Sizes.
+Attribute to_attribute(const Sizes& sizes);
+
+// Operators take their parameters, such as a Split's sizes, from tensors no longer than this.
+constexpr int64_t kMaxParameterElements = 1024;
+
+// A larger size counts as open, so that the product of two does not overflow.
+constexpr int64_t kMaxFixedSize = INT32_MAX;
+
+// Rules refuse a higher rank at once. A graph's own limit is lower.
+constexpr int64_t kMaxRank = 16;
 
 // The size of a dimension that is symbolic or not known.
 constexpr int64_t kOpenSize = -1;
@@ -44,13 +59,11 @@ struct Tensor {
     ElementType type = ElementType::kUndefined;
     int32_t dtype = CONVOPS_DTYPE_DEFAULT;  // the default stands for a type that convops lacks
     std::optional<Integers> shape;          // nothing when even the rank is unknown
-    // Whether a run may have other sizes than `shape`. People open a model's input sizes, and leave
-    // the old ones on the tensors within.
-    bool sizes_may_be_stale = false;
     bool is_constant = false;
     bool is_derived = false;     // it quantizes or dequantizes tensors that are fixed
     const void* data = nullptr;  // a constant's; the host owns it, and need not align it
-    Attribute elements;          // Integers or Reals, for a constant that is short enough
+    bool is_evaluated = false;   // it is shape arithmetic, whose `elements` inference found
+    Attribute elements;          // of that, or of a constant that is short enough
     const Node* producer = nullptr;
     std::vector<const Node*> readers;
     bool is_graph_output = false;
@@ -61,21 +74,30 @@ struct Tensor {
 
     int64_t rank() const { return std::ssize(*shape); }
     // kOpenSize, unless every run has the same.
-    int64_t fixed_size(size_t axis) const {
-        return !sizes_may_be_stale && shape && axis < shape->size() ? (*shape)[axis] : kOpenSize;
-    }
+    int64_t fixed_size(size_t axis) const;
+    bool has_fixed_sizes() const;
+    // That number, or else the expression for it.
+    Size size_of(int64_t axis) const;
+    // Keeps the rank. It does nothing to a constant.
+    void forget_sizes();
 
-    // Of a constant.
+    // The codes that a node dequantizes into this tensor, or null.
+    const Tensor* dequantized_codes() const;
+
+    // Of a tensor with fixed sizes.
     int64_t size() const;  // in elements
     size_t bytes() const;
+
+    // Of a constant of any length. The second is empty for a type that holds no integers.
     Reals f32_elements() const;
+    Integers integer_elements() const;
+
     bool is_fixed() const { return is_constant || is_derived; }
     bool is_floating() const {
         return dtype == CONVOPS_F32 || dtype == CONVOPS_F16 || dtype == CONVOPS_BF16;
     }
-    bool is_integer() const {
-        return dtype == CONVOPS_U8 || dtype == CONVOPS_S8 || dtype == CONVOPS_S32;
-    }
+    bool is_byte() const { return dtype == CONVOPS_U8 || dtype == CONVOPS_S8; }
+    bool is_integer() const { return is_byte() || dtype == CONVOPS_S32; }
 };
 
 size_t element_bytes(int32_t dtype);
@@ -86,15 +108,20 @@ const char* dtype_name(int32_t dtype);
 struct Node {
     std::string name;
     std::string op;  // with its domain in front, unless that is ONNX's own
-    int opset = 0;   // in which the operator last changed
+    int opset = 0;   // the model's, or the last before it in which the operator changed
+    // A tensor is its Reals or Integers, and its ElementType is under its name and "_type".
     Attributes attributes;
     std::vector<Tensor*> inputs;  // null where an optional one is left out
     std::vector<Tensor*> outputs;
     std::vector<Tensor*> captured;       // what its subgraphs read from outside
     std::vector<const Node*> producers;  // of its inputs, and of what it captures
     bool is_assigned = false;            // to a provider, in an earlier pass
+    bool has_fallback = false;           // ONNX Runtime runs it if convops does not
     const void* handle = nullptr;        // the host's own node
 
+    bool is_evaluated() const {
+        return outputs.size() == 1 && outputs[0] && outputs[0]->is_evaluated;
+    }
     bool quantizes() const {
         return op == "QuantizeLinear" || op == "com.microsoft.QuantizeLinear";
     }
@@ -103,6 +130,10 @@ struct Node {
     }
 };
 
+// Makes a node the producer of its outputs and a reader of its inputs, whose producers must be
+// connected already. A node that has no name gets that of its result.
+void connect(Node& node);
+
 // Nodes and tensors point at one another, so a model stays where it is made. A host fills in
 // `tensors` and `nodes`, and then calls connect().
 struct Model {
@@ -110,11 +141,7 @@ struct Model {
     Model(const Model&) = delete;
     Model& operator=(const Model&) = delete;
 
-    // Sets the producers and readers, and names each node that has no name after its result.
     void connect();
-
-    // Of every tensor but the fixed ones.
-    void mark_sizes_stale();
 
     std::vector<Node> nodes;  // in topological order
     std::map<std::string, Tensor> tensors;

@@ -22,24 +22,48 @@ struct ToJson {
         for (const double value : values) list.push_back((*this)(value));
         return list;
     }
+    Json operator()(const Size& size) const {
+        const Size::Expression* expression = size.expression();
+        if (!expression) return *size.number();
+        Json json;
+        switch (expression->operation) {
+            case Size::Operation::kSizeOf:
+                json["size_of"] = Json::array({expression->tensor, expression->axis});
+                break;
+            case Size::Operation::kAdd:
+                json["add"] = (*this)(expression->operands);
+                break;
+            case Size::Operation::kSubtract:
+                json["subtract"] = (*this)(expression->operands);
+                break;
+            case Size::Operation::kMultiply:
+                json["multiply"] = (*this)(expression->operands);
+                break;
+            case Size::Operation::kDivide:
+                json["divide"] = (*this)(expression->operands);
+                break;
+        }
+        return json;
+    }
+    Json operator()(const Sizes& sizes) const {
+        Json list = Json::array();
+        for (const Size& size : sizes) list.push_back((*this)(size));
+        return list;
+    }
     Json operator()(const auto& value) const { return value; }
 };
 
-// The one type of the floats that the nodes pass on. Constants are converted, and do not count.
-int32_t float_dtype(const std::vector<const Node*>& nodes) {
-    const Tensor* first = nullptr;
-    for (const Node* node : nodes) {
-        for (const auto* tensors : {&node->outputs, &node->inputs}) {
-            for (const Tensor* tensor : *tensors) {
-                if (!tensor || !tensor->is_floating() || tensor->is_constant) continue;
-                if (tensors == &node->outputs && tensor != node->outputs[0]) continue;
-                if (!first) first = tensor;
-                require(tensor->dtype == first->dtype,
-                        "'" + tensor->name + "' is of another type than '" + first->name + "'");
-            }
-        }
+// Those whose elements it reads, and those whose sizes it does.
+std::vector<std::string> tensors_read_by(const GraphNode& node) {
+    std::vector<std::string> names;
+    for (const Attribute& input : node.inputs) {
+        if (const auto* name = std::get_if<std::string>(&input)) names.push_back(*name);
     }
-    return first ? first->dtype : CONVOPS_F32;
+    for (const auto& [key, value] : node.keys) {
+        const Sizes* sizes = std::get_if<Sizes>(&value);
+        if (sizes) std::ranges::move(tensor_names(*sizes), std::back_inserter(names));
+    }
+    return names;
 }
 
 Json input_json(const GraphInput& input) {
@@ -59,6 +83,19 @@ Json node_json(const GraphNode& node) {
 
 }  // namespace
 
+int32_t float_dtype(const std::vector<const Node*>& nodes) {
+    std::set<int32_t> dtypes;
+    const auto count = [&](const Tensor* tensor) {
+        if (tensor && tensor->is_floating() && !tensor->is_constant) dtypes.insert(tensor->dtype);
+    };
+    for (const Node* node : nodes) {
+        if (node->is_evaluated()) continue;
+        count(node->outputs[0]);
+        if (node->op != "Cast") std::ranges::for_each(node->inputs, count);
+    }
+    return dtypes.size() == 1 ? *dtypes.begin() : CONVOPS_F32;
+}
+
 std::string GraphText::json() const {
     Json json{{"dtype", dtype_name(dtype)}, {"inputs", Json::array()}, {"outputs", outputs}};
     for (const GraphInput& input : inputs) json["inputs"].push_back(input_json(input));
@@ -72,12 +109,19 @@ std::string GraphText::json() const {
 
 Subgraph::Subgraph(const Model& model, const std::vector<const Node*>& nodes,
                    std::vector<std::string> outputs) {
+    const NodeSet members(nodes.begin(), nodes.end());
     std::vector<GraphNode> translated;
     for (const Node* node : nodes) {
-        std::ranges::move(translate(*node), std::back_inserter(translated));
+        std::ranges::move(translate(*node, members), std::back_inserter(translated));
     }
     text.dtype = float_dtype(nodes);
     text.outputs = std::move(outputs);
+    for (const std::string& name : text.outputs) {
+        const Tensor& output = model.tensors.at(name);
+        require(!output.is_evaluated, "'" + name + "' is the result of shape arithmetic");
+        require(!output.is_floating() || output.dtype == text.dtype,
+                "'" + name + "' is of a narrower type than the floats before it");
+    }
 
     // Going backwards, keep the nodes that an output needs. What is still wanted then comes in.
     std::set<std::string> wanted(text.outputs.begin(), text.outputs.end());
@@ -85,9 +129,7 @@ Subgraph::Subgraph(const Model& model, const std::vector<const Node*>& nodes,
         size_t supplied = 0;
         for (const std::string& output : node->outputs) supplied += wanted.erase(output);
         if (supplied == 0) continue;
-        for (const Attribute& input : node->inputs) {
-            if (const auto* name = std::get_if<std::string>(&input)) wanted.insert(*name);
-        }
+        for (std::string& name : tensors_read_by(*node)) wanted.insert(std::move(name));
         text.nodes.push_back(std::move(*node));
     }
     std::ranges::reverse(text.nodes);

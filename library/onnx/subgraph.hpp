@@ -24,6 +24,10 @@ struct GraphText {
     std::string json() const;
 };
 
+// The widest type of the floats that the nodes compute with. A Cast reads any, and constants are
+// converted.
+int32_t float_dtype(const std::vector<const Node*>& nodes);
+
 // It points into its model.
 struct Subgraph {
     // `nodes` are in topological order. Throws a Refusal if one has no translation.

@@ -131,7 +131,7 @@ def bench(*arguments):
 
 
 def test_bench_compares_each_setting_and_lists_what_was_left():
-    text = "(float[n,3,h,w] x) => (float[n,4,h,w] y) { a = Conv(x, w1) y = Softmax<axis=1>(a) }"
+    text = "(float[n,3,h,w] x) => (float[n,4,h,w] y) { a = Conv(x, w1) y = Softsign(a) }"
     onnx.save(parse(text, w1=weights(4, 3, 1, 1)), "model.onnx")
     result = bench("model.onnx")
     assert "input x: float32 1x3x224x224" in result.stdout, result.stderr
@@ -143,7 +143,7 @@ def test_bench_compares_each_setting_and_lists_what_was_left():
     for ms, speedup, _ in rows.values():
         assert speedup == pytest.approx(rows["stock"][0] / ms, rel=0.02, abs=0.01)
     assert rows["convops strict f32"][2] < 1e-5 < rows["convops strict bf16"][2] < 0.05
-    assert re.search(r"^Softmax +1 +[\d.]+% +convops has no such operator$", result.stdout, re.M)
+    assert re.search(r"^Softsign +1 +[\d.]+% +convops has no such operator$", result.stdout, re.M)
 
 
 def test_bench_takes_inputs_of_any_type_from_a_file():

@@ -23,12 +23,12 @@ TAKE_CODES = {"ConvInteger", "DequantizeLinear", "MaxPool", "QLinearConv", "QLin
 LEFT = {
     r"training_mode": "it is in training mode",
     r"min_greater_than_max": "its bounds are not in order",
-    r"convtranspose_(output|kernel)_shape": "output_shape makes its padding depend on the input",
-    r"layer_normalization_(?!default|2d_axis1|3d_axis2|4d_axis3|.*negative_1)": "than one axis",
-    r"_matmul_(?!2d)": "its second factor is no constant matrix",
+    r"convtranspose_(output|kernel)_shape": "output_size",
+    r"layer_normalization_(?!default|2d_axis1|3d_axis2|4d_axis3|.*negative_1)": "axes",
+    r"_matmul_(?!2d)": "constant|rank",
     r"with_argmax": "convops does not compute its output",
-    r"pow(?!_bcast_scalar)": "its exponent is not the constant 2",
-    r"allowzero": "its result is empty",
+    r"pow(?!_bcast_scalar)": "power|cast|lacks the type",
+    r"allowzero": "allow_zero",
     r"resize.*antialias": "it antialiases",
     r"resize.*cubic": "cubic|it excludes|it aligns corners",
     r"resize.*crop": "tf_crop_and_resize",
@@ -38,7 +38,7 @@ LEFT = {
     r"resize_downsample_scales_nearest": "its scale may be inexact in f32",
     r"quantizelinear_blocked_(asymmetric)?$|dequantizelinear_blocked": "a scale for each block",
     r"quantizelinear_(e\d|float4|u?int(2|4|16)|blocked_symmetric)": "convops lacks the type",
-    r"qlinearmatmul_3D": "its second factor is no constant matrix",
+    r"qlinearmatmul_3D": "constant|rank",
 }
 
 

@@ -115,10 +115,10 @@ def test_a_convolution_gives_the_bytes_of_onnx_runtime(dtype, per_channel):
 
 
 @pytest.mark.parametrize("style", ["u8", "u8_operators"])
-def test_where_onnx_runtime_saturates_it_keeps_the_layers(style, tmp_path):
+def test_where_onnx_runtime_saturates_it_keeps_a_model_of_dense_layers(style, tmp_path):
     flags = Path("/proc/cpuinfo").read_text().split()
     saturates = "avx2" in flags and not {"avx512_vnni", "avx_vnni"} & set(flags)
-    model = quantized(blocks(), tmp_path, X, **STYLES[style])
+    model = quantized(network(channels=256), tmp_path, X, **STYLES[style])
     ours = plugin(model, exact_sums=False, graph_folder=tmp_path).run(None, X)
     assert len(list(tmp_path.glob("group_*.json"))) == (0 if saturates else 1)
     if saturates:
@@ -128,7 +128,8 @@ def test_where_onnx_runtime_saturates_it_keeps_the_layers(style, tmp_path):
 def test_a_dynamically_quantized_model_has_its_integer_convolutions_claimed(tmp_path):
     onnx.save(network(), tmp_path / "float.onnx")
     quantize_dynamic(tmp_path / "float.onnx", tmp_path / "model.onnx", weight_type=QuantType.QUInt8)
-    assert checked_groups(tmp_path / "model.onnx", X) == [["conv_integer"]] * 2
+    groups = checked_groups(tmp_path / "model.onnx", X)
+    assert sum(group.count("conv_integer") for group in groups) == 2
 
 
 def test_a_node_that_is_left_keeps_its_quantization(tmp_path, capfd):

@@ -1,9 +1,12 @@
-// Convolutions, pooling and matrix products.
+// Convolutions and pooling.
 
-#include "onnx/operators/operators.hpp"
+#include "onnx/operators/rules.hpp"
+#include "onnx/operators/windows.hpp"
 
 namespace convops::onnx {
 namespace {
+
+void infer_conv(Inference& in) { infer_convolution(in, 1); }
 
 void conv(Translation& t) {
     t.emit("conv", {t.operand(0), t.operand(1), t.operand(2)}, conv_keys(t, t.input(1)));
@@ -19,6 +22,12 @@ void average_pool(Translation& t) { t.emit("avg_pool", {t.operand(0)}, average_p
 
 void global_average_pool(Translation& t) {
     t.emit("adaptive_avg_pool", {t.operand(0)}, {{"output_size", int64_t{1}}});
+}
+
+void infer_causal_conv(Inference& in) {
+    in.set_rank(in.rank(), 1);
+    in.set_rank(in.rank(), 0);
+    if (in.integer("input_channels", 0) == 0) in.set_shape(in.shape());
 }
 
 void causal_conv(Translation& t) {
@@ -42,70 +51,18 @@ void global_max_pool(Translation& t) {
     t.emit("adaptive_max_pool", {t.operand(0)}, {{"output_size", int64_t{1}}});
 }
 
-void reduce_mean(Translation& t) {
-    Integers axes = t.integers("axes", 1);
-    const bool keep_dims = t.integer("keepdims", 1) != 0;
-    const bool no_axes_means_none = t.integer("noop_with_empty_axes", 0) != 0;
-    if (axes.empty() && !no_axes_means_none) {
-        for (int64_t axis = 0; axis < t.rank(); ++axis) axes.push_back(axis);
-    }
-    if (axes.empty()) {
-        t.emit("identity", {t.operand(0)});
-    } else {
-        t.emit("mean", {t.operand(0)},
-               {{"axes", axes}, {"keep_dims", keep_dims}, {"if_empty", 0.0}});
-    }
-}
-
-void matmul(Translation& t) {
-    require_constant_matrix(t.input(1));
-    t.emit("matmul", {t.operand(0), t.operand(1)});
-}
-
-void gemm(Translation& t) {
-    require_constant_matrix(t.input(1));
-    const double alpha = t.real("alpha", 1);
-    const double beta = t.real("beta", 1);
-    const bool weights_are_out_by_in = t.integer("transB", 0) != 0;
-    const std::string op = weights_are_out_by_in ? "linear" : "matmul";
-    const Integers bias_shape{(*t.input(1).shape)[weights_are_out_by_in ? 0 : 1]};
-
-    Attribute x = t.operand(0);
-    if (t.integer("transA", 0) != 0) x = t.emit("transpose", {x});
-    const bool adds = t.has_input(2) && beta != 0;
-    if (adds && alpha == 1 && beta == 1 && t.input(2).is_fixed() &&
-        t.input(2).shape == bias_shape) {
-        t.emit(op, {x, t.operand(1), t.operand(2)});
-        return;
-    }
-    Attribute product = t.emit(op, {x, t.operand(1)});
-    if (alpha != 1) product = t.emit("multiply", {product, alpha});
-    if (!adds) return;
-    Attribute addend = t.operand(2);
-    if (beta != 1) addend = t.emit("multiply", {addend, beta});
-    t.emit("add", {product, addend});
-}
-
 }  // namespace
 
-void require_constant_matrix(const Tensor& weights) {
-    require(weights.is_fixed() && weights.shape && weights.rank() == 2,
-            "its second factor is no constant matrix");
-}
-
-Translators layer_translators() {
+Rules layer_rules() {
     return {
-        {"AveragePool", average_pool},
-        {"CausalConvWithState", causal_conv},
-        {"com.microsoft.CausalConvWithState", causal_conv},
-        {"Conv", conv},
-        {"ConvTranspose", conv_transpose},
-        {"Gemm", gemm},
-        {"GlobalAveragePool", global_average_pool},
-        {"GlobalMaxPool", global_max_pool},
-        {"MatMul", matmul},
-        {"MaxPool", max_pool},
-        {"ReduceMean", reduce_mean},
+        {"AveragePool", {infer_pool, average_pool, Work::kRows}},
+        {"CausalConvWithState", {infer_causal_conv, causal_conv, Work::kConvolution}},
+        {"Conv", {infer_conv, conv, Work::kConvolution}},
+        {"ConvTranspose", {infer_conv_transpose, conv_transpose, Work::kConvolution}},
+        {"GlobalAveragePool", {infer_global_pool, global_average_pool, Work::kRows}},
+        {"GlobalMaxPool", {infer_global_pool, global_max_pool, Work::kRows}},
+        {"MaxPool", {infer_pool, max_pool, Work::kRows, Results::kFloatsOrBytes}},
+        {"com.microsoft.CausalConvWithState", {infer_causal_conv, causal_conv, Work::kConvolution}},
     };
 }
 

@@ -1,9 +1,11 @@
 // The attributes of convolutions and pooling. Where ONNX Runtime departs from ONNX's text, the keys
 // follow ONNX Runtime, or the node is left to it.
 
+#include "onnx/operators/windows.hpp"
+
 #include <algorithm>
 
-#include "onnx/operators/operators.hpp"
+#include "onnx/operators/rules.hpp"
 
 namespace convops::onnx {
 namespace {
@@ -34,13 +36,23 @@ struct Axis {
         return stride > 1 && least_size() + pad + pad_end < extent();
     }
 
+    // Of a convolution's or a pooling's result. It is open where runtimes may differ on it.
+    int64_t result_size(bool is_same, bool rounds_up) const {
+        if (size == kOpenSize) return kOpenSize;
+        if (is_same) return (size + stride - 1) / stride;
+        const int64_t slack = size + pad + pad_end - extent();
+        if (slack < 0 || (rounds_up && slack % stride != 0)) return kOpenSize;
+        const bool last_is_padding = rounds_up && slack >= size + pad;
+        return last_is_padding ? kOpenSize : slack / stride + 1;
+    }
+
     // A dilated window can step over a small input.
     bool may_have_empty_window() const { return is_padded() && least_size() < dilation; }
 };
 
 class Window {
 public:
-    Window(Translation& t, const Integers& kernel) : auto_pad_(t.text("auto_pad", "NOTSET")) {
+    Window(NodeReader& t, const Integers& kernel) : auto_pad_(t.text("auto_pad", "NOTSET")) {
         const size_t rank = kernel.size();
         const Integers strides = read_sizes(t, "strides", rank, 1);
         const Integers dilations = read_sizes(t, "dilations", rank, 1);
@@ -79,7 +91,7 @@ public:
     }
 
 private:
-    static Integers read_sizes(Translation& t, const std::string& name, size_t count,
+    static Integers read_sizes(NodeReader& t, const std::string& name, size_t count,
                                int64_t least) {
         Integers sizes = t.find<Integers>(name).value_or(Integers{});
         if (sizes.empty()) sizes.assign(count, least);
@@ -100,14 +112,25 @@ private:
     std::vector<Axis> axes_;
 };
 
-Window conv_window(Translation& t, const Tensor& weights) {
+Window conv_window(NodeReader& t, const Tensor& weights) {
     const Integers stated = t.find<Integers>("kernel_shape").value_or(Integers{});
     if (!stated.empty()) return {t, stated};
     require(weights.shape && weights.rank() > kFirstSpatialAxis, "its kernel's size is not known");
     return {t, Integers(weights.shape->begin() + kFirstSpatialAxis, weights.shape->end())};
 }
 
-Window pool_window(Translation& t) {
+// A ConvTranspose's spatial sizes, or none if its padding decides them.
+Integers stated_output_size(NodeReader& t, const Window& window) {
+    Integers sizes = t.find<Integers>("output_shape").value_or(Integers{});
+    if (sizes.size() == window.axes().size() + kFirstSpatialAxis) {
+        sizes.erase(sizes.begin(), sizes.begin() + kFirstSpatialAxis);
+    }
+    require(sizes.empty() || sizes.size() == window.axes().size(),
+            "its output_shape does not suit its kernel");
+    return sizes;
+}
+
+Window pool_window(NodeReader& t) {
     const Window window(t, t.find<Integers>("kernel_shape").value_or(Integers{}));
     window.require_no_cropping();
     // ONNX Runtime pads for the kernel without its dilation, and so gives fewer results.
@@ -119,7 +142,7 @@ Window pool_window(Translation& t) {
     return window;
 }
 
-Attributes pool_keys(Translation& t, const Window& window) {
+Attributes pool_keys(NodeReader& t, const Window& window) {
     Attributes keys = window.keys();
     keys["kernel"] = *t.find<Integers>("kernel_shape");
     keys["ceil_mode"] = t.integer("ceil_mode", 0) != 0 && !window.is_same();
@@ -129,7 +152,7 @@ Attributes pool_keys(Translation& t, const Window& window) {
 
 }  // namespace
 
-Attributes conv_keys(Translation& t, const Tensor& weights) {
+Attributes conv_keys(NodeReader& t, const Tensor& weights) {
     const Window window = conv_window(t, weights);
     window.require_no_cropping();
     Attributes keys = window.keys();
@@ -137,46 +160,99 @@ Attributes conv_keys(Translation& t, const Tensor& weights) {
     return keys;
 }
 
-Attributes conv_transpose_keys(Translation& t) {
-    require(!t.find<Integers>("output_shape"),
-            "output_shape makes its padding depend on the input");
+Attributes conv_transpose_keys(NodeReader& t) {
     const Window window = conv_window(t, t.input(1));
     Integers extra = t.find<Integers>("output_padding").value_or(Integers{});
     extra.resize(window.axes().size());
-    for (size_t i = 0; window.is_same() && i < extra.size(); ++i) {
+    const Integers stated = stated_output_size(t, window);
+    for (size_t i = 0; window.is_same() && stated.empty() && i < extra.size(); ++i) {
         const Axis& axis = window.axes()[i];
         require(extra[i] >= axis.stride - axis.extent(), "its SAME padding is negative");
     }
     Attributes keys = window.keys();
     keys["groups"] = t.integer("group", 1);
     keys["output_padding"] = extra;
+    if (stated.empty()) return keys;
+    keys["output_size"] = stated;
+    keys.erase("pad");
+    keys.erase("pad_end");
     return keys;
 }
 
-Attributes max_pool_keys(Translation& t) {
+Attributes max_pool_keys(NodeReader& t) {
     t.ignore("storage_order");  // of the indices
     return pool_keys(t, pool_window(t));
 }
 
-Attributes average_pool_keys(Translation& t) {
+Attributes average_pool_keys(NodeReader& t) {
     const Window window = pool_window(t);
     Attributes keys = pool_keys(t, window);
     bool counts_padding = t.integer("count_include_pad", 0) != 0;
     const bool rounds_up = std::get<bool>(keys["ceil_mode"]);
     const bool is_rewritten = t.node().opset >= kAveragePoolRewriteOpset;
-    const bool may_run_on_codes = t.input(0).producer && t.input(0).producer->dequantizes();
+    const bool has_codes = t.input(0).dequantized_codes() != nullptr;
     // Its older kernels and its 8-bit ones divide by the whole window, in some releases.
-    require(!counts_padding || !rounds_up || (is_rewritten && !may_run_on_codes),
+    require(!counts_padding || !rounds_up || (is_rewritten && !has_codes),
             "ONNX Runtime's kernels differ on what they count in ceil_mode");
     if (is_rewritten && counts_padding && !rounds_up && !window.is_same() &&
         window.any_axis(&Axis::may_have_partial_window)) {
         // A graph counts the overhang of a partial window as padding.
-        require(!may_run_on_codes && !window.any_axis(&Axis::is_padded),
+        require(!has_codes && !window.any_axis(&Axis::is_padded),
                 "its window may be larger than its padded input");
         counts_padding = false;
     }
     keys["count_include_pad"] = counts_padding;
     return keys;
+}
+
+void infer_convolution(Inference& in, size_t weights) {
+    in.share_rank({0, weights});
+    const Window window = conv_window(in, in.input(weights));
+    Integers shape{in.input(0).fixed_size(0), in.input(weights).fixed_size(0)};
+    for (const Axis& axis : window.axes()) {
+        shape.push_back(axis.result_size(window.is_same(), false));
+    }
+    in.set_shape(shape);
+}
+
+void infer_conv_transpose(Inference& in) {
+    in.share_rank({0, 1});
+    const Window window = conv_window(in, in.input(1));
+    const Integers stated = stated_output_size(in, window);
+    Integers extra = in.find<Integers>("output_padding").value_or(Integers{});
+    extra.resize(window.axes().size());
+    Integers shape{in.input(0).fixed_size(0),
+                   multiply_sizes(in.input(1).fixed_size(1), in.integer("group", 1))};
+    for (size_t i = 0; i < extra.size(); ++i) {
+        const Axis& axis = window.axes()[i];
+        const int64_t spread = multiply_sizes(axis.size - 1, axis.stride);
+        const int64_t whole = add_sizes(add_sizes(spread, axis.extent()), extra[i]);
+        const bool is_open = whole == kOpenSize || window.is_same();
+        shape.push_back(is_open ? kOpenSize : whole - axis.pad - axis.pad_end);
+        if (!stated.empty()) shape.back() = stated[i];
+    }
+    in.set_shape(shape);
+}
+
+void infer_pool(Inference& in) {
+    in.share_rank({0});
+    const Window window(in, in.find<Integers>("kernel_shape").value_or(Integers{}));
+    require(in.integer("channels_last", 0) == 0, "its channels are last");
+    const bool rounds_up = in.integer("ceil_mode", 0) != 0;
+    Integers shape{in.input(0).fixed_size(0), in.input(0).fixed_size(1)};
+    for (const Axis& axis : window.axes()) {
+        const bool is_odd = window.is_same() && (rounds_up || axis.extent() > axis.kernel);
+        shape.push_back(is_odd ? kOpenSize : axis.result_size(window.is_same(), rounds_up));
+    }
+    in.set_shape(shape);
+}
+
+void infer_global_pool(Inference& in) {
+    in.share_rank({0});
+    require(in.integer("channels_last", 0) == 0, "its channels are last");
+    Integers shape = in.shape();
+    for (size_t axis = kFirstSpatialAxis; axis < shape.size(); ++axis) shape[axis] = 1;
+    in.set_shape(shape);
 }
 
 }  // namespace convops::onnx

@@ -1,0 +1,128 @@
+// Operators that join tensors, pad them, or part them.
+
+#include <numeric>
+#include <utility>
+
+#include "onnx/operators/rules.hpp"
+
+namespace convops::onnx {
+namespace {
+
+void infer_joined_inputs(Inference& in) {
+    std::vector<size_t> parts(in.node().inputs.size());
+    std::iota(parts.begin(), parts.end(), 0);
+    infer_concat(in, parts);
+}
+
+void concat(Translation& t) {
+    std::vector<Attribute> parts;
+    for (size_t i = 0; t.has_input(i); ++i) parts.push_back(t.operand(i));
+    t.emit("concat", parts, {{"axis", t.integer("axis", 1)}});
+}
+
+Sizes evaluate_concat(NodeReader& node) {
+    const int64_t rows = product_of_sizes(node.shape(), 0, node.axis(1));
+    require(rows == 1, "it joins along an inner axis");
+    Sizes sizes;
+    for (size_t i = 0; node.has_input(i) && std::ssize(sizes) <= kMaxParameterElements; ++i) {
+        std::ranges::move(elements_of(node, i), std::back_inserter(sizes));
+    }
+    return sizes;
+}
+
+void infer_split(Inference& in) {
+    in.share_rank({0});
+    const int64_t parts = std::ssize(in.node().outputs);
+    Integers shape = in.shape();
+    const int64_t axis = in.axis(0);
+    const int64_t total = std::exchange(shape[axis], kOpenSize);
+    for (int64_t i = 0; i < parts; ++i) in.set_shape(shape, i);
+
+    Integers sizes = in.integers("split", 1);
+    if (sizes.empty() && total != kOpenSize && parts > 0) {
+        sizes.assign(parts, (total + parts - 1) / parts);
+        sizes.back() = total - (parts - 1) * sizes.back();
+    }
+    require(std::ssize(sizes) == parts, "it does not have one size for each part");
+    for (int64_t i = 0; i < parts; ++i) {
+        shape[axis] = sizes[i];
+        in.set_shape(shape, i);
+    }
+}
+
+void split(Translation& t) {
+    t.ignore("num_outputs");
+    Attributes keys{{"axis", t.integer("axis", 0)}};
+    if (const Integers sizes = t.integers("split", 1); !sizes.empty()) keys["sizes"] = sizes;
+    t.emit("split", {t.operand(0)}, keys);
+}
+
+// For every axis: before it, and after it.
+std::pair<Integers, Integers> padding(NodeReader& node) {
+    const Integers pads = node.integers("pads", 1);
+    const Integers axes = node.integers("axes", 3);
+    const auto middle = pads.begin() + std::ssize(pads) / 2;
+    const Integers zeros(node.rank(), 0);
+    return {for_every_axis(Integers(pads.begin(), middle), axes, zeros),
+            for_every_axis(Integers(middle, pads.end()), axes, zeros)};
+}
+
+void infer_pad(Inference& in) {
+    in.share_rank({0});
+    const auto [before, after] = padding(in);
+    const auto is_small = [](int64_t side) { return side >= INT32_MIN && side <= INT32_MAX; };
+    Integers shape = in.shape();
+    for (size_t i = 0; i < shape.size(); ++i) {
+        const bool is_known = shape[i] != kOpenSize && is_small(before[i]) && is_small(after[i]);
+        shape[i] = is_known ? shape[i] + before[i] + after[i] : kOpenSize;
+    }
+    in.set_shape(shape);
+}
+
+void pad(Translation& t) {
+    const std::string mode = t.text("mode", "constant");
+    const double value = t.scalar("value", 2).value_or(0);
+    const auto [before, after] = padding(t);
+    const auto crops = [](int64_t side) { return side < 0; };
+    require(mode == "constant" ||
+                (std::ranges::none_of(before, crops) && std::ranges::none_of(after, crops)),
+            "it crops, in a mode other than constant");
+    t.emit("pad", {t.operand(0)},
+           {{"pad", before},
+            {"pad_end", after},
+            {"mode", mode},
+            {"value", mode == "constant" ? value : 0}});
+}
+
+}  // namespace
+
+void infer_concat(Inference& in, const std::vector<size_t>& parts) {
+    in.share_rank(parts);
+    require(!parts.empty(), "it has no parts");
+    const int64_t rank = in.rank(parts[0]);
+    const int64_t joined = resolve_axis(in.integer("axis", 1), rank);
+    Integers shape(rank, kOpenSize);
+    shape[joined] = 0;
+    for (const size_t part : parts) {
+        const int64_t length = in.input(part).fixed_size(joined);
+        shape[joined] = add_sizes(shape[joined], length);
+        // A part that is empty along the axis need not match in the other sizes.
+        for (int64_t axis = 0; length > 0 && axis < rank; ++axis) {
+            if (axis != joined && shape[axis] == kOpenSize) {
+                shape[axis] = in.input(part).fixed_size(axis);
+            }
+        }
+    }
+    in.set_shape(shape);
+}
+
+Rules part_rules() {
+    constexpr Results kBytes = Results::kFloatsOrBytes;
+    return {
+        {"Concat", {infer_joined_inputs, concat, Work::kMove, kBytes, evaluate_concat}},
+        {"Pad", {infer_pad, pad, Work::kMove, kBytes}},
+        {"Split", {infer_split, split, Work::kMove, kBytes}},
+    };
+}
+
+}  // namespace convops::onnx
