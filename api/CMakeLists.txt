@@ -2,7 +2,7 @@
 add_library(convops_api OBJECT
   context.cpp graph.cpp message.cpp options.cpp plan.cpp problem.cpp tuning.cpp)
 target_include_directories(convops_api PUBLIC include)
-target_link_libraries(convops_api PUBLIC convops_instances)
+target_link_libraries(convops_api PUBLIC convops_graph convops_instances)
 target_compile_definitions(convops_api PRIVATE CONVOPS_VERSION="${PROJECT_VERSION}")
 convops_compile_by_folder(convops_api)
 

@@ -1,15 +1,15 @@
 // Entry points for graphs and their plans.
-#include "core/graph/graph.hpp"
-
 #include <unordered_map>
 
 #include "boundary.hpp"
 #include "core/base/json.hpp"
-#include "core/graph/graph_tuning.hpp"
-#include "core/graph/in_context.hpp"
 #include "core/problem/problem_json.hpp"
+#include "graph/io/io.hpp"
+#include "graph/ir/in_context.hpp"
+#include "graph/passes/pipeline.hpp"
+#include "graph/run/graph_tuning.hpp"
 
-using namespace convops::core;
+using namespace convops::graph;
 
 struct convops_graph {
     Network network;

@@ -10,7 +10,7 @@ function(convops_add_isa name)
     set(base ${name})
     list(TRANSFORM sources PREPEND instances/cpu/${arg_REGISTERS}_registers/)
     list(APPEND sources instances/cpu/flat.cpp instances/cpu/pool.cpp
-                        library/cpu/kernels/graph/codes.cpp library/cpu/kernels/graph/kernels.cpp)
+                        library/cpu/kernels/steps/codes.cpp library/cpu/kernels/steps/kernels.cpp)
   endif()
   list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/)
   add_library(convops_${name} STATIC ${PROJECT_SOURCE_DIR}/library/cpu/kernels/isa.cpp ${sources})
@@ -29,7 +29,8 @@ function(convops_add_isa name)
   target_link_libraries(convops_${name} PRIVATE convops_lean_settings)
 endfunction()
 
-set_source_files_properties(${PROJECT_SOURCE_DIR}/library/cpu/kernels/graph/codes.cpp
+set_source_files_properties(${PROJECT_SOURCE_DIR}/library/cpu/kernels/steps/codes.cpp
+                            ${PROJECT_SOURCE_DIR}/library/cpu/kernels/steps/kernels.cpp
                             PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 
 add_library(convops_instances STATIC ${PROJECT_SOURCE_DIR}/library/build.cpp)

@@ -1,38 +1,5 @@
 add_library(convops_core STATIC
   core/catalog/catalog.cpp
-  core/graph/activations.cpp
-  core/graph/arena.cpp
-  core/graph/band.cpp
-  core/graph/constant.cpp
-  core/graph/dtypes.cpp
-  core/graph/editor.cpp
-  core/graph/files.cpp
-  core/graph/folding.cpp
-  core/graph/fusion.cpp
-  core/graph/graph.cpp
-  core/graph/graph_plan.cpp
-  core/graph/graph_run.cpp
-  core/graph/graph_tuning.cpp
-  core/graph/inference.cpp
-  core/graph/layer.cpp
-  core/graph/layer_plans.cpp
-  core/graph/lowering.cpp
-  core/graph/operations.cpp
-  core/graph/parse.cpp
-  core/graph/placement.cpp
-  core/graph/ports.cpp
-  core/graph/quantization.cpp
-  core/graph/quantized_constants.cpp
-  core/graph/quantized_step.cpp
-  core/graph/shape_operations.cpp
-  core/graph/spelled_nodes.cpp
-  core/graph/stacks.cpp
-  core/graph/step_problems.cpp
-  core/graph/tables.cpp
-  core/graph/team.cpp
-  core/graph/view.cpp
-  core/graph/weight_scaling.cpp
-  core/graph/weights.cpp
   core/problem/json_fields.cpp
   core/problem/names.cpp
   core/problem/problem_desc.cpp
@@ -50,14 +17,21 @@ add_library(convops_core STATIC
   core/tuning/tuner.cpp
   core/tuning/tuning_db.cpp
   core/verify/cold_timer.cpp
+  core/verify/estimate.cpp
   core/verify/guarded_buffer.cpp
   core/verify/quantized_data.cpp
   core/verify/reference.cpp
   core/verify/reference_check.cpp
+  core/verify/step_reference.cpp
   core/verify/test_bench.cpp
   core/verify/test_data.cpp)
 target_include_directories(convops_core PUBLIC .)
 target_link_libraries(convops_core PUBLIC convops_settings convops_fmt convops::json)
+
+# Globbed, so that a new operator is its file and a line of graph/ops/operators.hpp.
+file(GLOB_RECURSE graph_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} graph/*.cpp)
+add_library(convops_graph STATIC ${graph_sources})
+target_link_libraries(convops_graph PUBLIC convops_core)
 
 # The families know no instruction set; instances/ compiles the kernels for each.
 add_library(convops_cpu STATIC
@@ -104,25 +78,30 @@ add_library(convops_cpu STATIC
   cpu/families/wgrad/few_inputs_gradient.cpp
   cpu/families/wgrad/narrow_gradient.cpp
   cpu/families/wgrad/panel_stage.cpp
-  cpu/graph/codes.cpp
-  cpu/graph/elementwise.cpp
-  cpu/graph/layer_norm.cpp
-  cpu/graph/upsample.cpp
   cpu/model/machine.cpp
   cpu/runtime/device.cpp
   cpu/runtime/host.cpp
   cpu/runtime/threads.cpp
-  cpu/schedule/partition.cpp)
+  cpu/schedule/partition.cpp
+  cpu/steps/codes.cpp
+  cpu/steps/registers.cpp
+  cpu/steps/resample.cpp
+  cpu/steps/row_launch.cpp
+  cpu/steps/tile_builder.cpp
+  cpu/steps/tile_layout.cpp
+  cpu/steps/tile_program.cpp)
 target_link_libraries(convops_cpu PUBLIC convops_core PRIVATE OpenMP::OpenMP_CXX Threads::Threads)
 # Verification scans every output, and a graph every weight, which is worth vectorising.
-target_compile_options(convops_core PRIVATE
-  $<$<AND:$<CONFIG:Release>,$<CXX_COMPILER_ID:GNU>>:-fvect-cost-model=dynamic>)
+foreach(target convops_core convops_graph)
+  target_compile_options(${target} PRIVATE
+    $<$<AND:$<CONFIG:Release>,$<CXX_COMPILER_ID:GNU>>:-fvect-cost-model=dynamic>)
+endforeach()
 # Sanitized builds are unoptimised, and their tests would spend nearly all their time in these.
 if(CONVOPS_SANITIZE MATCHES address AND NOT CONVOPS_SANITIZE MATCHES fuzzer)
   set_source_files_properties(core/verify/reference.cpp cpu/families/catalog.cpp
                               PROPERTIES COMPILE_OPTIONS -O1)
 endif()
-convops_compile_by_folder(convops_core convops_cpu)
+convops_compile_by_folder(convops_core convops_graph convops_cpu)
 
 add_subdirectory(onnx)
 

@@ -13,5 +13,6 @@ int main(int argc, char** argv) {
     unsetenv("CONVOPS_LOG");
     // The tests need a winner to be stored, however busy the machine is.
     setenv("CONVOPS_TRUST_TIMINGS", "1", 1);
+    setenv("CONVOPS_PASSES", "check", 0);
     return Catch::Session().run(argc, argv);
 }

@@ -11,11 +11,11 @@ convops_add_kernels(portable
   gemm_fma.cu
   gemm_support.cu
   generic.cu
-  graph.cu
   grouped.cu
   grouped_gradient.cu
   int8.cu
   pool.cu
+  steps.cu
   transpose.cu)
 convops_add_kernels(sm80 gemm_mma_int8.cu gemm_mma_large.cu gemm_mma_small.cu gemm_tf32.cu)
 convops_add_kernels(sm90a gemm_tma.cu gemm_wgmma.cu)

@@ -42,7 +42,7 @@ int64_t count_gpus(Backend backend) { return runtime::count_devices(backend).dev
 
 std::shared_ptr<const Device> open_gpu(Backend backend, int64_t index) {
     static const PeakKernels kernels = peak_kernels();
-    return open_gpu(backend, index, kernels, graph_kernels());
+    return open_gpu(backend, index, kernels, step_kernels());
 }
 
 }  // namespace convops::gpu

@@ -17,7 +17,7 @@ add_library(convops_gpu STATIC
   runtime/device_scope.cpp
   runtime/instance.cpp
   runtime/launch_list.cpp
-  runtime/node_launch.cpp)
+  runtime/step_launch.cpp)
 target_link_libraries(convops_gpu PUBLIC convops_core convops_gpu_settings convops_gpu_runtime)
 set_source_files_properties(runtime/device.cpp PROPERTIES COMPILE_DEFINITIONS
                             CONVOPS_GPU_ARCHITECTURES="${convops_gpu_architecture_names}")

@@ -9,8 +9,11 @@ target_link_libraries(gpu_tests PRIVATE convops_gpu_cases convops_test_nets conv
 # Without the CPU back end, which keeps the sanitized build short.
 add_executable(gpu_internal_tests
   ../internal/problems.cpp
+  ../internal/random_steps.cpp
+  ../internal/steps.cpp
   sample_test.cpp
-  selection_test.cpp)
+  selection_test.cpp
+  step_test.cpp)
 target_link_libraries(gpu_internal_tests PRIVATE convops_gpu_cases convops_gpu_instances)
 convops_compile_by_folder(gpu_internal_tests)
 
@@ -22,7 +25,7 @@ function(convops_add_gpu_tests program)
 endfunction()
 
 convops_add_gpu_tests(gpu_tests cuda cuda_graphs hip hip_graphs)
-convops_add_gpu_tests(gpu_internal_tests families edge int8 long_sums random selection)
+convops_add_gpu_tests(gpu_internal_tests families edge int8 long_sums random selection steps)
 add_subdirectory(probes)
 
 if(CONVOPS_GPU STREQUAL "EMULATED")

@@ -59,7 +59,7 @@ TEST_CASE("a bad node's message names it and the rule", "[graph]") {
     CHECK_HOLDS(verdict("conv", R"("x",null)"), "inputs[1] must not be null");
     CHECK_HOLDS(verdict("conv", R"("x","w","w")"),
                 "the shape of the bias ([6, 4, 3, 3]) must be [6]");
-    CHECK_HOLDS(verdict("softmax", R"("x")"), R"(unsupported: node "n": unknown op "softmax")");
+    CHECK_HOLDS(verdict("softmin", R"("x")"), R"(unsupported: node "n": unknown op "softmin")");
     CHECK_HOLDS(verdict("relu", R"("y")"), R"(its input "y" is no input)");
     CHECK_HOLDS(verdict("add", R"("x","w")"),
                 "the shapes [1, 4, ?, 8] and [6, 4, 3, 3] must broadcast");
@@ -72,7 +72,14 @@ TEST_CASE("a bad node's message names it and the rule", "[graph]") {
                 "must be at least 0 with reflect padding");
     CHECK_HOLDS(verdict("pad", R"("x")", R"(,"pad":[0,0,1,99],"mode":"reflect")"),
                 "pad[3] (99) must be at most");
-    CHECK_HOLDS(verdict("matmul", R"("x","x")"), "unsupported");
+    CHECK_HOLDS(verdict("linear", R"("x","x")"), "the weights must be a constant of rank 2");
+    CHECK_HOLDS(verdict("matmul", R"("x","w")"), "must be as many as the rows of [6, 4, 3, 3]");
+    CHECK_HOLDS(verdict("group_norm", R"("x")", R"(,"groups":3)"), "must divide the channels (4)");
+    CHECK_HOLDS(verdict("depth_to_space", R"("x")", R"(,"block":3)"), "must be a multiple of 9");
+    CHECK_HOLDS(verdict("sum", R"("x")", R"(,"axes":[])"), "must name at least one axis");
+    CHECK_HOLDS(verdict("expand", R"("x")", R"(,"shape":[{"size_of":["x",4]}])"),
+                "the axis of size_of (4) must be an axis");
+    CHECK_HOLDS(verdict("reshape", R"("x")", R"(,"shape":[{"divide":[8,0]}])"), "divided by zero");
     const std::string relu = R"({"op":"relu","inputs":["x"],"outputs":["y"]})";
     CHECK_HOLDS(verdict(graph_of(relu + "," + relu)),
                 R"(node "y" (relu): the tensor "y" is defined twice)");

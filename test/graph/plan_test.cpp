@@ -9,18 +9,22 @@
 namespace convops::test {
 namespace {
 
-// A letter for each step: L for a convolution or pooling, else the first of its kernel's name.
-std::string steps_of(const Net& net, const std::string& output) {
+// For each step, "layer" for a convolution or pooling, and else the name of its kernel.
+Names steps_of(const Net& net, const std::string& output) {
     const Context context = open_context();
     const GraphPlan plan = net.plan(context, net.graph({output}));
     CHECK(relative_error(net.run(context, plan), net.run(context, {output}, {.unfused = true})) <
           1e-5);
-    std::string letters;
+    Names kinds;
     for (int64_t i = 0; i < plan.info().step_count; ++i) {
-        letters += *plan.step(i).problem != '\0' ? 'L' : plan.step(i).instance[4];
+        const std::string instance = plan.step(i).instance;
+        kinds.push_back(*plan.step(i).problem != '\0' ? "layer"
+                                                      : instance.substr(instance.find('.') + 1));
     }
-    return letters;
+    return kinds;
 }
+
+Names layers(size_t count) { return Names(count, "layer"); }
 
 std::string residual_block(Net& net, const std::string& x) {
     const int64_t channels = net.shape(x)[1];
@@ -52,17 +56,20 @@ TEST_CASE("norms, scales, pads, residuals and activations cost no step", "[graph
     Net net;
     const std::string x = net.input(Sizes{1, 8, 6, 6});
     const auto conv = [&] { return net.conv(x, 8, 3); };
-    CHECK(steps_of(net, residual_block(net, x)) == "LL");
-    CHECK(steps_of(net, net.conv(net.node("pad", {x}, R"("pad":[0,0,1,2])"), 4, 3)) == "L");
-    CHECK(steps_of(net, net.node("relu", {net.batch_norm(x)})) == "e");
+    CHECK(steps_of(net, residual_block(net, x)) == layers(2));
+    CHECK(steps_of(net, net.conv(net.node("pad", {x}, R"("pad":[0,0,1,2])"), 4, 3)) == layers(1));
+    CHECK(steps_of(net, net.node("relu", {net.batch_norm(x)})) == Names{"elementwise"});
+
+    CHECK(steps_of(net, net.node("prelu", {conv(), net.constant(Sizes{8})}, R"("axis":1)")) ==
+          layers(1));
 
     std::string y = conv();
-    CHECK(steps_of(net, net.node("multiply", {net.node("sigmoid", {y}), y})) == "L");
+    CHECK(steps_of(net, net.node("multiply", {net.node("sigmoid", {y}), y})) == layers(1));
     y = conv();
-    CHECK(steps_of(net, net.node("multiply", {y, net.node("hardsigmoid", {y})})) == "L");
+    CHECK(steps_of(net, net.node("multiply", {y, net.node("hardsigmoid", {y})})) == layers(1));
     y = conv();
     const std::string six = net.node("clamp", {net.node("add", {y, "3"})}, R"("min":0,"max":6)");
-    CHECK(steps_of(net, net.node("multiply", {y, net.node("divide", {six, "6"})})) == "L");
+    CHECK(steps_of(net, net.node("multiply", {y, net.node("divide", {six, "6"})})) == layers(1));
 
     y = net.node("transpose", {conv()}, R"("axes":[0,2,3,1])");
     y = net.node("matmul", {net.node("layer_norm", {y}), net.constant(Sizes{8, 16})});
@@ -72,7 +79,7 @@ TEST_CASE("norms, scales, pads, residuals and activations cost no step", "[graph
     y = net.node("transpose", {net.node("linear", {y, net.constant(Sizes{8, 16})})},
                  R"("axes":[0,3,1,2])");
     CHECK(steps_of(net, net.node("add", {net.node("multiply", {y, net.constant(Sizes{8, 1, 1})}),
-                                         x})) == "LlLL");
+                                         x})) == Names{"layer", "layer_norm", "layer", "layer"});
 }
 
 TEST_CASE("concatenations and splits are strides", "[graph]") {
@@ -81,7 +88,7 @@ TEST_CASE("concatenations and splits are strides", "[graph]") {
     for (int i = 0; i < 2; ++i) features.push_back(net.conv(net.node("concat", features), 4, 3));
     const Names halves = net.nodes("split", {net.node("concat", features)}, "", 2);
     CHECK(steps_of(net, net.node("concat", {net.conv(halves[0], 2, 1),
-                                            net.conv(halves[1], 2, 1)})) == "LLLLL");
+                                            net.conv(halves[1], 2, 1)})) == layers(5));
 }
 
 TEST_CASE("a step names its nodes and its problem", "[graph]") {

@@ -22,7 +22,9 @@ public:
             &Generator::combine,     &Generator::pool,       &Generator::excite,
             &Generator::shuffle,     &Generator::mlp,        &Generator::upsample,
             &Generator::crop,        &Generator::pad,        &Generator::transpose,
-            &Generator::deconv,      &Generator::concat,     &Generator::normalise};
+            &Generator::deconv,      &Generator::concat,     &Generator::normalise,
+            &Generator::group_norm,  &Generator::softmax,    &Generator::snake,
+            &Generator::reduce,      &Generator::attend,     &Generator::blocks};
         for (int i = 0; i < moves; ++i) {
             const size_t from = chance(75) ? tensors_.size() - 1 : random_() % tensors_.size();
             dims_ = tensors_[from].second;
@@ -184,10 +186,52 @@ private:
         return net_.node("layer_norm", {x}, R"("epsilon":0.1,"axis":)" + number(pick({1, 2, 3})));
     }
 
+    Name group_norm(const Name& x) {
+        const Sizes channels = {dims_[1]};
+        const int64_t groups = dims_[1] % 2 == 0 ? pick({1, 2, dims_[1]}) : dims_[1];
+        return activation(net_.node("group_norm",
+                                    {x, net_.constant(channels), net_.constant(channels)},
+                                    R"("epsilon":0.1,"groups":)" + number(groups)));
+    }
+
+    Name softmax(const Name& x) {
+        const Name op = pick<Name>({"softmax", "log_softmax"});
+        return net_.node(op, {x}, R"("axis":)" + number(pick({0, 1, 2, 3})));
+    }
+
+    Name snake(const Name& x) {
+        const Name rate = net_.constant({dims_[1], 1, 1}, 0.5, 1);
+        const Name wave = net_.node("sin", {commuted("multiply", x, rate)});
+        return commuted("add", x, net_.node("divide", {net_.node("power", {wave, "2"}), rate}));
+    }
+
+    Name reduce(const Name& x) {
+        const Sizes axes = pick<Sizes>({{1}, {3}, {2, 3}, {0, 2}});
+        const Name op = pick<Name>({"mean", "max", "min"});
+        const Name rows = net_.node(op, {x}, R"("keep_dims":true,"axes":)" + list(axes));
+        return commuted(pick<Name>({"add", "maximum"}), activation(rows), x);
+    }
+
+    // Each channel is a head, and each row a token.
+    Name attend(const Name& x) {
+        const Name bounded = net_.node("tanh", {x});
+        const Name keys = net_.node("transpose", {bounded}, R"("axes":[0,1,3,2])");
+        const Name scores =
+            net_.node("divide", {net_.node("matmul", {bounded, keys}), number(dims_[3])});
+        return net_.node("matmul", {net_.node("softmax", {scores}), x});
+    }
+
+    Name blocks(const Name& x) {
+        const Name keys =
+            R"("block":2,"order":")" + pick<Name>({"channels_first", "channels_last"}) + '"';
+        if (dims_[2] % 2 == 0 && dims_[3] % 2 == 0) return net_.node("space_to_depth", {x}, keys);
+        return net_.node("depth_to_space", {net_.conv(x, pick({4, 12}), 1)}, keys);
+    }
+
     Name upsample(const Name& x) {
         const Name size = dims_[3] < 10 ? R"("scale":2)" : R"("output_size":[7,6])";
         return net_.node("upsample", {x},
-                         size + R"(,"mode":")" + pick<Name>({"nearest", "linear"}) + '"');
+                         size + R"(,"mode":")" + pick<Name>({"nearest", "linear", "cubic"}) + '"');
     }
 
     Name crop(const Name& x) {

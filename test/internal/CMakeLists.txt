@@ -1,6 +1,6 @@
 # Tests that link the library's internals.
 
-add_library(convops_walk STATIC problems.cpp walk.cpp)
+add_library(convops_walk STATIC problems.cpp random_steps.cpp steps.cpp walk.cpp)
 target_include_directories(convops_walk PUBLIC .)
 target_link_libraries(convops_walk PUBLIC convops_test_main convops_instances)
 
@@ -14,13 +14,14 @@ add_executable(internal_tests
   quantized_test.cpp
   reference_test.cpp
   schedule_test.cpp
+  step_test.cpp
   tuner_test.cpp)
 target_link_libraries(internal_tests PRIVATE convops_walk)
 set_source_files_properties(convert_test.cpp PROPERTIES
                             COMPILE_DEFINITIONS "${convops_isa_definitions}")
 convops_compile_by_folder(convops_walk internal_tests)
 convops_add_tags(internal_tests cgroup convert edge families fast fence long_sums one_per_family
-                 property quantized random reference schedule selection tuner)
+                 property quantized random reference schedule selection steps tuner)
 set_tests_properties(edge families fence long_sums PROPERTIES LABELS slow)
 
 # The AVX-512 tiles on portable vectors, for machines that lack AVX-512.

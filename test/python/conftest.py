@@ -7,6 +7,7 @@ import convops
 def own_db(tmp_path, monkeypatch):
     monkeypatch.setenv("CONVOPS_DB", str(tmp_path / "db.jsonl"))
     monkeypatch.setenv("CONVOPS_TRUST_TIMINGS", "1")  # so that a busy machine stores winners too
+    monkeypatch.setenv("CONVOPS_PASSES", "check")
     convops.clear_cache()
 
 

@@ -8,8 +8,6 @@
 namespace convops::core {
 namespace {
 
-constexpr size_t kMaxNesting = 16;
-
 // What to do about the commonest things that are not JSON, if parsing stopped in one.
 const char* advice_at(std::string_view text, size_t position) {
     if (text[position] == '/' || text[position] == '#') return ". JSON has no comments";
@@ -22,7 +20,7 @@ const char* advice_at(std::string_view text, size_t position) {
 // A pass of its own, because the parser's callback takes quadratic time on an array of objects.
 class LimitChecker final : public Json::json_sax_t {
 public:
-    LimitChecker(std::string_view text, size_t max_keys) : text_(text), max_keys_(max_keys) {}
+    LimitChecker(std::string_view text, JsonLimits limits) : text_(text), limits_(limits) {}
 
     bool null() override { return true; }
     bool boolean(bool) override { return true; }
@@ -40,7 +38,7 @@ public:
         if (!keys_.back().insert(name).second) {
             fail(Status::kInvalid, "key \"{}\" is given twice", excerpt(name));
         }
-        require(keys_.back().size() <= max_keys_, "an object has over {} keys", max_keys_);
+        require(keys_.back().size() <= limits_.keys, "an object has over {} keys", limits_.keys);
         return true;
     }
 
@@ -52,7 +50,8 @@ public:
 
 private:
     bool open() {
-        require(keys_.size() < kMaxNesting, "the JSON is nested more than {} deep", kMaxNesting);
+        require(keys_.size() < limits_.nesting, "the JSON is nested more than {} deep",
+                limits_.nesting);
         keys_.emplace_back();
         return true;
     }
@@ -63,7 +62,7 @@ private:
     }
 
     std::string_view text_;
-    size_t max_keys_;
+    JsonLimits limits_;
     std::vector<std::set<std::string>> keys_;  // of each open object or array
 };
 
@@ -93,7 +92,7 @@ Json parse_json(std::string_view text, JsonLimits limits) {
     const size_t nul = text.find('\0');
     require(nul == std::string_view::npos,
             "not valid JSON: byte {} is NUL, but the text must be UTF-8", nul);
-    LimitChecker checker(text, limits.keys);
+    LimitChecker checker(text, limits);
     Json::sax_parse(text, &checker);
     return Json::parse(text);
 }

@@ -14,6 +14,7 @@ using Json = nlohmann::ordered_json;
 struct JsonLimits {
     size_t bytes = 64 << 10;
     size_t keys = 256;  // of one object
+    size_t nesting = 16;
 };
 
 // Parses one value. Repeated keys are invalid, as are sizes and nesting past the stated limits.

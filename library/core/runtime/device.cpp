@@ -1,11 +1,11 @@
 #include "core/runtime/device.hpp"
 
 #include "core/base/error.hpp"
-#include "core/graph/node_launch.hpp"
+#include "core/steps/launch.hpp"
 
 namespace convops::core {
 
-std::unique_ptr<NodeLaunch> Device::prepare(const NodeProblem&, int64_t) const {
+std::unique_ptr<StepLaunch> Device::prepare(const StepProblem&, int64_t) const {
     fail(Status::kUnsupported, "{} runs no node but convolutions and pooling", info_.name);
 }
 

@@ -75,8 +75,8 @@ struct Queue {
     ThreadPool pool;
 };
 
-struct NodeProblem;
-class NodeLaunch;
+struct StepProblem;
+class StepLaunch;
 
 class Device {
 public:
@@ -105,7 +105,7 @@ public:
     virtual double measure_peak_flops(DType dtype, int64_t threads, ThreadPool pool) const = 0;
 
     // The kernel for a step of a graph that is no convolution or pooling.
-    virtual std::unique_ptr<NodeLaunch> prepare(const NodeProblem& problem, int64_t threads) const;
+    virtual std::unique_ptr<StepLaunch> prepare(const StepProblem& problem, int64_t threads) const;
 
     // Calls task(state, i) for each i in [0, count), on the host's threads if the device uses them.
     virtual void run_tasks(const ThreadPool& pool, int64_t count, ThreadPool::Task task,

@@ -28,7 +28,10 @@ public:
     void run(Buffers buffers, void* workspace, int64_t bytes, void* stream,
              const ThreadPool& pool = {}) const;  // by default, the context's
 
-    // A run on buffers that are known to be right.
+    // The same two, on buffers that are known to be right.
+    void launch_packing(const void* weights, void* packed, const Queue& queue) const {
+        launch_->pack(weights, packed, queue);
+    }
     void launch(Buffers buffers, void* workspace, const Queue& queue) const;
 
     // The instance, what chose it, and a profiler command that replays it.

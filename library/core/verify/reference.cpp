@@ -278,6 +278,8 @@ ReferenceValue quantized_result(const Problem& problem, const Buffers& buffers, 
 
 }  // namespace
 
+double reference_activation(const Epilogue& epilogue, double x) { return activate(epilogue, x); }
+
 double reference_code(const Problem& problem, const Buffers& buffers, double value) {
     const DType dtype = problem.result().dtype;
     if (problem.output_scale.present()) {

@@ -12,6 +12,8 @@ struct ReferenceValue {
     int64_t index = -1;    // max pooling: the winning position in the plane
 };
 
+double reference_activation(const Epilogue& epilogue, double x);
+
 // The element of Problem::result() at `at`. The buffers are on the host, with plain weights.
 ReferenceValue reference_result(const Problem& problem, const Buffers& buffers, const Coord& at);
 

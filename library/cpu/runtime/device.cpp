@@ -9,10 +9,10 @@
 
 #include "core/base/error.hpp"
 #include "core/problem/names.hpp"
-#include "cpu/graph/launches.hpp"
 #include "cpu/model/machine.hpp"
 #include "cpu/runtime/host.hpp"
 #include "cpu/runtime/threads.hpp"
+#include "cpu/steps/launches.hpp"
 
 namespace convops::cpu {
 namespace {
@@ -93,10 +93,10 @@ public:
         return std::max(in_f32, peak_of(*isas_.back(), threads, pool));
     }
 
-    std::unique_ptr<NodeLaunch> prepare(const NodeProblem& problem,
+    std::unique_ptr<StepLaunch> prepare(const StepProblem& problem,
                                         int64_t threads) const override {
         const auto prepare_kind = [&](const auto& kind) {
-            return prepare_node(best_isa(), kind, threads);
+            return prepare_step(kind, {best_isa(), info().hardware.cpu, threads});
         };
         return std::visit(prepare_kind, problem.kind);
     }

@@ -27,8 +27,8 @@ int64_t next_parts(const WorkAxis& axis, int64_t parts) {
 
 // With 2 threads, 7x7 pixels by 512 channels is cut along the channels: each extra box would read
 // 9 MB of 3x3 weights again, but each extra part of the channels only 100 KB of input.
-Partition::Partition(const Work& work, const Request& request)
-    : work_(work), cpu_(request.hardware.cpu), threads_(request.options.threads) {
+Partition::Partition(const Work& work, const CpuHardware& cpu, int64_t threads)
+    : work_(work), cpu_(cpu), threads_(threads) {
     const Cut coarsest{Tiling(work.pixels.dims, work.pixels.most, work.pixels.row_grain),
                        fewest_parts(work.channels), fewest_parts(work.columns)};
     const int64_t fewest = coarsest.tasks() * work.copies;

@@ -43,7 +43,9 @@ struct Task {
 
 class Partition {
 public:
-    Partition(const Work& work, const Request& request);
+    Partition(const Work& work, const CpuHardware& cpu, int64_t threads);
+    Partition(const Work& work, const Request& request)
+        : Partition(work, request.hardware.cpu, request.options.threads) {}
 
     Team team() const { return {threads_, cut_.workers}; }
     int64_t tasks() const { return cut_.tasks() * work_.copies; }

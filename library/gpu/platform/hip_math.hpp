@@ -1,4 +1,4 @@
-// Device versions of the C functions that activations and graph nodes call. The build puts this
+// Device versions of the C functions that activations call. The build puts this
 // file before every HIP source, in place of ROCm's device library.
 #pragma once
 
@@ -30,8 +30,4 @@ __attribute__((device)) inline float expf(float x) { return __builtin_expf(x); }
 __attribute__((device)) inline float erfcf(float x) {
     return convops::gpu::approximate_erfc(x, expf(-x * x));
 }
-__attribute__((device)) inline float erff(float x) { return 1 - erfcf(x); }
-__attribute__((device)) inline float tanhf(float x) { return 1 - 2 / (expf(2 * x) + 1); }
-__attribute__((device)) inline float sqrtf(float x) { return __builtin_sqrtf(x); }
-__attribute__((device)) inline float rintf(float x) { return __builtin_rintf(x); }
 #endif

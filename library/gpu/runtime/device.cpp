@@ -3,7 +3,7 @@
 #include "core/base/error.hpp"
 #include "gpu/model/cost.hpp"
 #include "gpu/runtime/launch.hpp"
-#include "gpu/runtime/node_launch.hpp"
+#include "gpu/runtime/step_launch.hpp"
 
 namespace convops::gpu {
 namespace {
@@ -11,11 +11,11 @@ namespace {
 class GpuDevice final : public Device {
 public:
     GpuDevice(DeviceInfo info, int64_t memory_bytes, std::span<const PeakKernel> peak_kernels,
-              const GraphKernels& graph_kernels)
+              const StepKernels& step_kernels)
         : Device(std::move(info)),
           memory_bytes_(memory_bytes),
           peak_kernels_(peak_kernels),
-          graph_kernels_(graph_kernels) {}
+          step_kernels_(step_kernels) {}
 
     bool runs(std::string_view isa) const override { return device_runs(info().isa, isa); }
     int64_t memory_bytes() const override { return memory_bytes_; }
@@ -56,8 +56,8 @@ public:
         return best;
     }
 
-    std::unique_ptr<NodeLaunch> prepare(const NodeProblem& problem, int64_t) const override {
-        return prepare_node(graph_kernels_, info().hardware.gpu, problem);
+    std::unique_ptr<StepLaunch> prepare(const StepProblem& problem, int64_t) const override {
+        return prepare_step(step_kernels_, info().hardware.gpu, problem);
     }
 
 private:
@@ -78,7 +78,7 @@ private:
 
     int64_t memory_bytes_;
     std::span<const PeakKernel> peak_kernels_;
-    GraphKernels graph_kernels_;
+    StepKernels step_kernels_;
 };
 
 }  // namespace
@@ -95,7 +95,7 @@ bool device_runs(std::string_view device, std::string_view isa) {
 
 std::shared_ptr<const Device> open_gpu(Backend backend, int64_t index,
                                        std::span<const PeakKernel> peak_kernels,
-                                       const GraphKernels& graph_kernels) {
+                                       const StepKernels& step_kernels) {
     const char* backend_name = kBackendNames[static_cast<size_t>(backend)];
     const std::string name = fmt::format("{}:{}", backend_name, index);
     const runtime::Census census = runtime::count_devices(backend);
@@ -120,7 +120,7 @@ std::shared_ptr<const Device> open_gpu(Backend backend, int64_t index,
                                                   .isa = properties.isa,
                                                   .emulated = properties.emulated,
                                                   .hardware = {.gpu = properties.hardware}},
-                                       properties.memory_bytes, peak_kernels, graph_kernels);
+                                       properties.memory_bytes, peak_kernels, step_kernels);
 }
 
 }  // namespace convops::gpu

@@ -5,8 +5,8 @@
 #include <span>
 
 #include "core/runtime/device.hpp"
-#include "gpu/params/graph.hpp"
 #include "gpu/params/peak.hpp"
+#include "gpu/params/steps.hpp"
 
 namespace convops::gpu {
 
@@ -21,6 +21,6 @@ bool device_runs(std::string_view device, std::string_view isa);
 // The first of the peak kernels must be portable. They outlive the device.
 std::shared_ptr<const Device> open_gpu(Backend backend, int64_t index,
                                        std::span<const PeakKernel> peak_kernels,
-                                       const GraphKernels& graph_kernels);
+                                       const StepKernels& step_kernels);
 
 }  // namespace convops::gpu

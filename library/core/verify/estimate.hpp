@@ -1,0 +1,32 @@
+// Running error analysis: an exact value, and how far from it an f32 evaluation may be.
+#pragma once
+
+#include <span>
+
+#include "core/problem/epilogue.hpp"
+#include "core/steps/functions.hpp"
+
+namespace convops::core {
+
+inline constexpr double kRoundoff = 0x1p-24;  // of f32, relative
+
+// NaN and the infinities have the error 0. An infinite error means that rounding hides the answer.
+struct Estimate {
+    double value = 0;
+    double error = 0;
+    bool is_given = false;  // so the sign of a zero is sure
+
+    bool is_conclusive() const { return error < INFINITY; }
+};
+
+inline constexpr Estimate kInconclusive{.value = 0, .error = INFINITY};
+
+// Allows for f32's overflow and underflow.
+Estimate within_f32(double value, double error);
+
+// As many arguments as the function takes.
+Estimate estimate(Function function, std::span<const Estimate> arguments);
+Estimate estimate(const Epilogue& activation, Estimate x);
+Estimate estimate(Reduction reduction, std::span<const Estimate> row);
+
+}  // namespace convops::core

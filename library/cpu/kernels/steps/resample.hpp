@@ -1,0 +1,119 @@
+// The two stages of resampling: source lines are blended into one, and that is resampled along its
+// length, with the channels or with the pixels in the lanes.
+#pragma once
+
+#include "cpu/kernels/int8/words.hpp"
+#include "cpu/kernels/simd/codec.hpp"
+#include "cpu/kernels/steps/args.hpp"
+
+namespace convops::cpu::CONVOPS_ISA {
+
+// to[c] (+)= the sum of weights[t] * lines[t][c]
+template <int kTaps>
+CONVOPS_INLINE void blend_line(const float* const (&lines)[kMaxResampleTaps], const float* weights,
+                               float* to, int64_t columns, bool accumulates) {
+    using F32 = Codec<DType::kF32>;
+    Vec factors[kTaps];
+    CONVOPS_UNROLL
+    for (int t = 0; t < kTaps; ++t) factors[t] = splat(weights[t]);
+    const auto blend_vector = [&](int64_t c, int64_t count) CONVOPS_ALWAYS {
+        Vec sum = F32::read(lines[0] + c, count) * factors[0];
+        CONVOPS_UNROLL
+        for (int t = 1; t < kTaps; ++t) sum = fma(F32::read(lines[t] + c, count), factors[t], sum);
+        store_or_add(sum, to + c, count, accumulates);
+    };
+    int64_t c = 0;
+    for (; c + kLanes <= columns; c += kLanes) blend_vector(c, kLanes);
+    if (c < columns) blend_vector(c, columns - c);
+}
+
+template <class Visit>
+CONVOPS_INLINE void with_tap_count(int count, Visit visit) {
+    if (count == 2) return visit.template operator()<2>();
+    if (count == 1) return visit.template operator()<1>();
+    visit.template operator()<kMaxResampleTaps>();
+}
+
+inline void blend(const BlendArgs& given) {
+    const BlendArgs args = given;  // a copy, which the stores cannot alias
+    const Block& to = args.result;
+    const bool is_flat = args.pitch == to.columns && to.pitch == to.columns;
+    const int64_t rows = is_flat ? 1 : to.rows;
+    const int64_t columns = is_flat ? to.rows * to.columns : to.columns;
+    with_tap_count(args.count, [&]<int kTaps>() CONVOPS_ALWAYS {
+        for (int64_t r = 0; r < rows; ++r) {
+            const float* lines[kMaxResampleTaps];
+            CONVOPS_UNROLL
+            for (int t = 0; t < kTaps; ++t) lines[t] = args.lines[t] + r * args.pitch;
+            blend_line<kTaps>(lines, args.weights, to.data + r * to.pitch, columns,
+                              args.accumulates);
+        }
+    });
+}
+
+inline void resample_pixels(const PixelArgs& given) {
+    const PixelArgs args = given;
+    for (int64_t p = 0; p < args.result.rows; ++p) {
+        const SourceTaps& taps = args.taps[p];
+        with_tap_count(taps.count, [&]<int kTaps>() CONVOPS_ALWAYS {
+            const float* pixels[kMaxResampleTaps];
+            float weights[kTaps];
+            CONVOPS_UNROLL
+            for (int t = 0; t < kTaps; ++t) {
+                pixels[t] = args.source + taps.positions[t] * args.pitch;
+                weights[t] = taps.weights[t];
+            }
+            blend_line<kTaps>(pixels, weights, args.result.data + p * args.result.pitch,
+                              args.result.columns, false);
+        });
+    }
+}
+
+inline void copy_pixels(const PixelCopyArgs& given) {
+    const PixelCopyArgs args = given;
+    for (int64_t p = 0; p < args.pixels; ++p) {
+        const uint8_t* from = args.source + args.taps[p].positions[0] * args.source_pitch;
+        uint8_t* to = args.result + p * args.result_pitch;
+        int64_t i = 0;
+        for (; i + kVectorBytes <= args.pixel_bytes; i += kVectorBytes) {
+            store_vector(load<Bytes>(from + i), to + i);
+        }
+        if (const int64_t rest = args.pixel_bytes - i; rest > 0) {
+            store_bytes(load_bytes(from + i, rest), to + i, rest);
+        }
+    }
+}
+
+// Each tap is a permutation of the few vectors of the source that its lanes fall in.
+inline void resample_lanes(const LaneArgs& given) {
+    const LaneArgs args = given;
+    with_tap_count(args.tap_count, [&]<int kTaps>() CONVOPS_ALWAYS {
+        const LaneTaps* vector = args.taps;
+        for (int64_t i = 0; i < args.count; i += kLanes, ++vector) {
+            const float* window = args.source + vector->first;
+            Ints indices[kTaps];
+            Vec picked[kTaps];
+            CONVOPS_UNROLL
+            for (int t = 0; t < kTaps; ++t) {
+                indices[t] = load<Ints>(vector->taps[t].indices);
+                picked[t] = permute(load(window), indices[t] & (kLanes - 1));
+            }
+            for (int32_t next = kLanes; next < vector->span; next += kLanes) {
+                CONVOPS_UNROLL
+                for (int t = 0; t < kTaps; ++t) {
+                    const Vec further = permute(load(window + next), indices[t] & (kLanes - 1));
+                    picked[t] = indices[t] >= next ? further : picked[t];
+                }
+            }
+            Vec sum = kTaps == 1 ? picked[0] : picked[0] * load(vector->taps[0].weights);
+            CONVOPS_UNROLL
+            for (int t = 1; t < kTaps; ++t) {
+                const Vec weights = load(vector->taps[t].weights);
+                sum = weights != 0.0F ? fma(picked[t], weights, sum) : sum;
+            }
+            store_or_add(sum, args.result + i, args.count - i, false);
+        }
+    });
+}
+
+}  // namespace convops::cpu::CONVOPS_ISA

@@ -1,0 +1,106 @@
+// Chooses layouts going forward through the nodes. Then, going back, has values written straight
+// into the outputs and the concatenations that they end up in.
+#include "graph/schedule/schedule.hpp"
+
+namespace convops::graph {
+namespace {
+
+class Placer {
+public:
+    Placer(const Network& network, Schedule& schedule, std::vector<Placement>& placements)
+        : network_(network),
+          schedule_(schedule),
+          placements_(placements),
+          readers_(network.values.size()),
+          is_written_(network.values.size()) {
+        for (const Node& node : network.nodes) {
+            is_written_[node.output] = true;
+            for (const ValueId input : node.inputs) {
+                if (input != kAbsent) ++readers_[input];
+            }
+        }
+    }
+
+    void place_inputs_of(const Node& node) {
+        Placement& result = placements_[node.output];
+        if (node.operation->traits().joined_axis) {
+            if (!result.view) result.view = adjacent_parts(node);
+            if (!result.view) {
+                result.view = schedule_.allocate(network_.shape(node.output), result.order,
+                                                 network_.storage(node.output));
+            }
+        } else if (!result.view || readers_[node.inputs[0]] > 1) {
+            return;
+        }
+        const std::vector<TensorView> places = places_of_inputs(node, *result.view);
+        for (size_t i = 0; i < places.size(); ++i) offer(node.inputs[i], places[i]);
+    }
+
+private:
+    std::vector<TensorView> places_of_inputs(const Node& node, const TensorView& result) const {
+        return node.operation->places_of_inputs({network_, node}, result);
+    }
+
+    // Floats of any type can hold the graph's floats, but codes are not converted on the way.
+    bool can_hold(const TensorView& view, ValueId value) const {
+        const Storage& own = network_.values[value].storage;
+        return own.dtype == DType::kDefault ? is_float(view.dtype) : own == view.storage();
+    }
+
+    void offer(ValueId value, const TensorView& view) {
+        if (is_written_[value] && !placements_[value].view && view.size() > 0 &&
+            can_hold(view, value)) {
+            placements_[value].view = view;
+        }
+    }
+
+    // The whole, if a longer concatenation has put the parts side by side already, as in DenseNet.
+    std::optional<TensorView> adjacent_parts(const Node& node) const {
+        std::optional<TensorView> whole = placements_[node.inputs[0]].view;
+        if (!whole || !can_hold(*whole, node.output)) return std::nullopt;
+        whole->dims = network_.shape(node.output);
+        const std::vector<TensorView> places = places_of_inputs(node, *whole);
+        for (size_t i = 0; i < places.size(); ++i) {
+            if (placements_[node.inputs[i]].view != places[i]) return std::nullopt;
+        }
+        return whole;
+    }
+
+    const Network& network_;
+    Schedule& schedule_;
+    std::vector<Placement>& placements_;
+    std::vector<int64_t> readers_;
+    std::vector<bool> is_written_;
+};
+
+}  // namespace
+
+std::vector<Placement> place_values(const Network& network, std::span<const TensorView> ports,
+                                    std::span<TensorView> views, Schedule& schedule) {
+    std::vector<Placement> placements(network.values.size());
+    for (size_t i = 0; i < network.outputs.size(); ++i) {
+        placements[network.outputs[i].value].view = ports[network.inputs.size() + i];
+    }
+    if (network.unfused) {
+        for (const Node& node : network.nodes) {
+            placements[node.output].order = row_major(network.shape(node.output).size());
+        }
+        return placements;
+    }
+
+    for (const Node& node : network.nodes) {
+        const InputViews inputs(network, node, views);
+        const Shape& order = placements[node.output].order = node.operation->order(inputs);
+        const std::optional<TensorView> alias = node.operation->view(inputs);
+        views[node.output] =
+            alias ? *alias : TensorView::dense(network.shape(node.output), order, network.dtype);
+    }
+
+    Placer placer(network, schedule, placements);
+    for (auto node = network.nodes.rbegin(); node != network.nodes.rend(); ++node) {
+        placer.place_inputs_of(*node);
+    }
+    return placements;
+}
+
+}  // namespace convops::graph

@@ -1,0 +1,229 @@
+// Chooses which steps run depth-first. A tensor that lives only inside a stack never leaves a
+// core's cache. The price is that neighbouring bands both compute the rows that their windows
+// share.
+//
+// For example, MobileNetV2 expands 16 channels of 112x112 to 96, which is 4.8 MB, and filters them
+// with stride 2. A band of 4 rows of the result needs 9 expanded rows, or 0.4 MB, and one of the 9
+// is computed twice.
+#include <numeric>
+
+#include "core/catalog/instance.hpp"
+#include "graph/schedule/stack_steps.hpp"
+
+namespace convops::graph {
+namespace {
+
+constexpr size_t kUsualVariants = 3;  // the top, middle and bottom bands
+constexpr int64_t kMaxBands = 1024;   // of one sample
+
+// The shares of a core's cache that the bands may fill, and that weights can keep beside them.
+constexpr double kBandShare = 0.55;
+constexpr double kWeightShare = 0.25;
+
+// Costs, in the time of one multiply-add of a dense layer.
+constexpr double kWorkPerByteMoved = 1.5;  // to or from the next level of cache
+constexpr double kWorkPerCall = 50e3;
+
+// A stack must be expected to save this share of its steps' time.
+constexpr double kLeastSaving = 0.03;
+
+double real(int64_t value) { return static_cast<double>(value); }
+
+int64_t bytes_of_row(const BandableStep& step) {
+    return step.result().size() / step.samples() / step.height() * size_of(step.result().dtype);
+}
+
+struct StackOption {
+    StepRun run{};
+    int64_t band_rows = 0;  // of the last step's result; 0 for a step that stays whole
+    double saving = 0;
+};
+
+class StackFinder {
+public:
+    StackFinder(const StackSteps& steps, int64_t threads, const CpuHardware& cpu)
+        : steps_(steps), threads_(threads), cpu_(cpu), traffic_(steps.count()) {
+        for (size_t i = 0; i < steps.count(); ++i) {
+            if (steps.at(i)) traffic_[i] = traffic_of(steps.at(i)->result().byte_span().size());
+        }
+    }
+
+    // The stacks with the greatest total saving, by dynamic programming. The last comes first.
+    std::vector<StackOption> choose() const {
+        std::vector<StackOption> last(steps_.count() + 1);  // of the best choice for each prefix
+        std::vector<double> total(steps_.count() + 1);
+        for (size_t end = 1; end <= steps_.count(); ++end) {
+            total[end] = total[end - 1];
+            last[end] = alone(end - 1);
+            for (size_t count = 2; count <= std::min(end, kMaxStackSteps); ++count) {
+                if (!steps_.can_stack({end - count, end})) break;
+                const StackOption option = appraise({end - count, end});
+                if (option.saving <= 0 || total[end - count] + option.saving <= total[end]) {
+                    continue;
+                }
+                total[end] = total[end - count] + option.saving;
+                last[end] = option;
+            }
+        }
+        std::vector<StackOption> chosen;
+        for (size_t end = steps_.count(); end > 0; end = last[end].run.first) {
+            if (last[end].band_rows > 0) chosen.push_back(last[end]);
+        }
+        return chosen;
+    }
+
+private:
+    // The work of writing, or of reading, a whole tensor of this size: through L3, or beyond it.
+    double traffic_of(int64_t bytes) const {
+        const auto spilled_share = [](double share_of_cache) {
+            return std::clamp(2 * share_of_cache - 0.5, 0.0, 1.0);
+        };
+        return real(bytes) * kWorkPerByteMoved *
+               (spilled_share(real(bytes) / real(threads_) / real(cpu_.l2_bytes)) +
+                spilled_share(real(bytes) / real(cpu_.l3_bytes)));
+    }
+
+    // One that needs a stack is cut just enough to give the threads equal shares.
+    StackOption alone(size_t index) const {
+        const BandableStep* step = steps_.at(index);
+        if (!step || !step->needs_stack()) return {{index, index + 1}};
+        const int64_t bands = threads_ / std::gcd(threads_, step->samples());
+        const double work = step->work_per_row() * real(step->height());
+        const bool is_worth_cutting = work > real(bands) * kWorkPerCall;
+        return {{index, index + 1}, ceil_div(step->height(), is_worth_cutting ? bands : 1)};
+    }
+
+    StackOption appraise(StepRun run) const {
+        double saved_traffic = 0;
+        double plain_work = 0;
+        double weight_bytes = 0;
+        std::array<double, kMaxStackSteps> held_row_bytes{};
+        for (size_t i = run.first; i < run.end; ++i) {
+            const BandableStep& step = *steps_.at(i);
+            plain_work += step.work_per_row() * real(step.samples() * step.height());
+            weight_bytes += real(step.weight_bytes());
+            if (i + 1 < run.end)
+                saved_traffic += traffic_[i] * (steps_.stays_in_band(i, run) ? 2 : 1);
+        }
+        if (saved_traffic == 0) return {};
+        plain_work += saved_traffic;
+        for (size_t i = run.first; i < run.end; ++i) {
+            if (steps_.overwritten_band(i, run)) continue;
+            held_row_bytes[i - run.first] = real(bytes_of_row(*steps_.at(i)));
+        }
+        const double cache_bytes = real(cpu_.l2_bytes);
+        const double cold_weight_bytes =
+            weight_bytes > kWeightShare * cache_bytes ? weight_bytes : 0;
+
+        const int64_t samples = steps_.at(run.end - 1)->samples();
+        const int64_t height = steps_.at(run.end - 1)->height();
+        StackOption best;
+        // Ever thinner bands, until several that fit have been tried.
+        int tries_left = 4;
+        for (int64_t rows = height; rows >= ceil_div(height, kMaxBands) && tries_left > 0;) {
+            const int64_t middle = (height - rows) / 2;
+            const StackRows needed = steps_.trace_back(run, {middle, middle + rows});
+            double band_bytes = 0;
+            double band_work = static_cast<double>(run.count()) * kWorkPerCall +
+                               cold_weight_bytes * kWorkPerByteMoved;
+            for (size_t i = 0; i < run.count(); ++i) {
+                band_bytes += real(needed[i].size()) * held_row_bytes[i];
+                band_work += real(needed[i].size()) * steps_.at(run.first + i)->work_per_row();
+            }
+            const int64_t bands = ceil_div(height, rows);
+            const double excess = band_bytes / (kBandShare * cache_bytes);
+            if (excess <= 1) {
+                --tries_left;
+                const double work = real(round_up(samples * bands, threads_)) * band_work;
+                const double saving = (1 - kLeastSaving) * plain_work - work;
+                if (saving > best.saving) best = {run, rows, saving};
+            }
+            const auto more_bands = std::max(bands + 1, static_cast<int64_t>(real(bands) * excess));
+            rows = std::min(rows - 1, ceil_div(height, more_bands));
+        }
+        return best;
+    }
+
+    const StackSteps& steps_;
+    int64_t threads_;
+    const CpuHardware& cpu_;
+    std::vector<double> traffic_;  // of each step's result
+};
+
+// One step of a stack, given the rows of each band.
+BandedStep<ScheduledStep> cut_into_bands(const StackSteps& steps, StepRun run, size_t index,
+                                         std::span<const StackRows> bands) {
+    const BandableStep& step = *steps.at(index);
+    const size_t i = index - run.first;
+    const Range middle = bands[(bands.size() - 1) / 2][i];
+    BandedStep<ScheduledStep> part;
+    part.variants.reserve(kUsualVariants);
+    part.variants.push_back(step.cut(middle));
+    std::vector<BandableStep::CutSizes> known = {step.sizes_of_cut(middle)};
+    part.band_variants.reserve(bands.size());
+    for (const StackRows& rows : bands) {
+        const BandableStep::CutSizes sizes = step.sizes_of_cut(rows[i]);
+        part.band_variants.push_back(std::ranges::find(known, sizes) - known.begin());
+        if (part.band_variants.back() < known.size()) continue;
+        known.push_back(sizes);
+        part.variants.push_back(step.cut(rows[i]));
+    }
+    const size_t operands = step.operands().size();
+    part.band_offsets.resize(bands.size() * operands);
+    for (size_t k = 0; k < operands; ++k) {
+        if (!step.has_rows(k)) continue;
+        const TensorView& view = step.operands()[k];
+        const std::optional<size_t> writer = steps.writer_of(index, k, run);
+        const bool is_in_band = writer && steps.stays_in_band(*writer, run);
+        const int64_t pitch = view.strides[kRowAxis] * size_of(view.dtype);
+        for (size_t band = 0; band < bands.size(); ++band) {
+            // A worker's buffer starts at the first row that the band needs.
+            const int64_t top = is_in_band ? bands[band][*writer - run.first].begin : 0;
+            part.band_offsets[band * operands + k] =
+                (step.rows_of(k, bands[band][i]).begin - top) * pitch;
+        }
+    }
+    return part;
+}
+
+// Moves the buffers that stay inside it from the arena to the bands.
+Stack build_stack(const StackSteps& steps, const StackOption& option, std::span<Buffer> buffers) {
+    const auto [run, band_rows, saving] = option;
+    const int64_t height = steps.at(run.end - 1)->height();
+    Stack stack{run.first, steps.at(run.end - 1)->samples(), ceil_div(height, band_rows)};
+    std::vector<StackRows> bands;
+    bands.reserve(stack.bands);
+    for (int64_t top = 0; top < height; top += band_rows) {
+        bands.push_back(steps.trace_back(run, {top, std::min(top + band_rows, height)}));
+    }
+    const auto buffer_of = [&](size_t step) -> Buffer& {
+        return buffers[steps.at(step)->result().buffer];
+    };
+    for (size_t i = run.first; i < run.end; ++i) {
+        stack.parts.push_back(cut_into_bands(steps, run, i, bands));
+        if (!steps.stays_in_band(i, run)) continue;
+        if (const std::optional<size_t> earlier = steps.overwritten_band(i, run)) {
+            buffer_of(i) = buffer_of(*earlier);
+            continue;
+        }
+        int64_t most_rows = 0;
+        for (const StackRows& rows : bands) {
+            most_rows = std::max(most_rows, rows[i - run.first].size());
+        }
+        buffer_of(i) = {.kind = Buffer::Kind::kBand, .offset = stack.band_bytes};
+        stack.band_bytes += round_up(most_rows * bytes_of_row(*steps.at(i)), kWorkspaceAlignment);
+    }
+    return stack;
+}
+
+}  // namespace
+
+void form_stacks(Schedule& schedule, int64_t threads, const CpuHardware& cpu) {
+    const StackSteps steps(schedule);
+    for (const StackOption& option : StackFinder(steps, threads, cpu).choose()) {
+        schedule.stacks.push_back(build_stack(steps, option, schedule.buffers));
+    }
+    std::ranges::reverse(schedule.stacks);
+}
+
+}  // namespace convops::graph
