@@ -34,6 +34,8 @@ bool is_close(const Array& got, const Array& wanted) {
 TEST_CASE("shape nodes move the right elements", "[graph]") {
     CHECK(apply("transpose", {kSix}) == Array{{3, 2}, {1, 4, 2, 5, 3, 6}});
     CHECK(apply("reshape", {kSix}, R"("shape":[0,1,-1])") == Array{{2, 1, 3}, kSix.values});
+    CHECK(apply("reshape", {{{2, 0}, {}}}, R"("shape":[0,5,3],"allow_zero":true)") ==
+          Array{{0, 5, 3}, {}});
     CHECK(apply("flatten", {kSix}, R"("axis":2)") == Array{{6, 1}, kSix.values});
     CHECK(apply("unsqueeze", {kSix}, R"("axes":[-1,0])") == Array{{1, 2, 3, 1}, kSix.values});
     CHECK(apply("squeeze", {{{1, 2, 1}, {7, 8}}}, R"("axes":[0,2])") == Array{{2}, {7, 8}});

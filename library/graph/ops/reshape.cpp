@@ -45,23 +45,28 @@ private:
 
 int64_t product_of(const Shape& shape) { return is_known(shape) ? element_count(shape) : kUnknown; }
 
-void check_sizes_of_reshape(const Shape& shape, int64_t x_rank) {
+void check_sizes_of_reshape(const Shape& shape, int64_t x_rank, bool allows_zero) {
     for (int64_t i = 0; i < std::ssize(shape); ++i) {
         require(shape[i] >= kRestOfSizes, "shape[{}] ({}) must be at least -1", i, shape[i]);
-        require(shape[i] != kSameSize || i < x_rank,
+        require(shape[i] != kSameSize || i < x_rank || allows_zero,
                 "shape[{}] is 0, but x has no such axis to copy", i);
     }
     require(std::ranges::count(shape, kRestOfSizes) <= 1, "shape must have at most one -1");
     check_shape(shape, "shape");
 }
 
-Shape reshape_to(const Shape& x, Shape shape) {
+Shape with_copied_sizes(Shape shape, const Shape& x, bool allows_zero) {
+    for (size_t i = 0; i < shape.size() && !allows_zero; ++i) {
+        if (shape[i] == kSameSize) shape[i] = x[i];
+    }
+    return shape;
+}
+
+Shape reshape_to(const Shape& x, Shape shape, bool allows_zero) {
     const auto rest = std::ranges::find(shape, kRestOfSizes);
     const bool has_rest = rest != shape.end();
     if (has_rest) *rest = 1;
-    for (size_t i = 0; i < shape.size(); ++i) {
-        if (shape[i] == kSameSize) shape[i] = x[i];
-    }
+    shape = with_copied_sizes(shape, x, allows_zero);
     check_shape(shape, "the result");
     const int64_t count = product_of(x);
     const int64_t stated = product_of(shape);
@@ -84,16 +89,13 @@ Shape reshape_to(const Shape& x, Shape shape) {
     return shape;
 }
 
-OperationPtr reshape_by(SizeList sizes) {
-    return make<Reshape>([sizes = std::move(sizes)](const Inputs& inputs) {
-        Shape shape = evaluate(sizes, inputs, 1);
-        check_sizes_of_reshape(shape, std::ssize(inputs.shape()));
-        if (is_known(sizes, inputs)) return reshape_to(inputs.shape(), shape);
-        shape = evaluate(sizes, inputs, kUnknown);
-        for (size_t i = 0; i < shape.size(); ++i) {
-            if (shape[i] == kSameSize) shape[i] = inputs.shape()[i];
-        }
-        return shape;
+OperationPtr reshape_by(SizeList sizes, bool allows_zero) {
+    return make<Reshape>([sizes = std::move(sizes), allows_zero](const Inputs& inputs) {
+        const Shape& x = inputs.shape();
+        const Shape shape = evaluate(sizes, inputs, 1);
+        check_sizes_of_reshape(shape, std::ssize(x), allows_zero);
+        if (is_known(sizes, inputs)) return reshape_to(x, shape, allows_zero);
+        return with_copied_sizes(evaluate(sizes, inputs, kUnknown), x, allows_zero);
     });
 }
 
@@ -103,7 +105,7 @@ Results add_reshape(NodeReader& node, const OperationPtr& reshape) {
 }
 
 Results read_reshape(NodeReader& node) {
-    return add_reshape(node, reshape_by(node.sizes("shape")));
+    return add_reshape(node, reshape_by(node.sizes("shape"), node.fields.flag("allow_zero")));
 }
 
 Results read_flatten(NodeReader& node) {
@@ -153,7 +155,7 @@ OperationPtr reshape_of(const Shape& shape) {
 
 OpTable operators::reshape() {
     return {
-        {"reshape", {"shape"}, 1, 1, read_reshape, kTakesIntegers},
+        {"reshape", {"shape", "allow_zero"}, 1, 1, read_reshape, kTakesIntegers},
         {"flatten", {"axis"}, 1, 1, read_flatten, kTakesIntegers},
         {"squeeze", {"axes"}, 1, 1, read_squeeze, kTakesIntegers},
         {"unsqueeze", {"axes"}, 1, 1, read_unsqueeze, kTakesIntegers},
