@@ -14,7 +14,9 @@ ACTIVATIONS = (
     "F.elu({}, 0.5)", "F.leaky_relu({}, 0.2)", "F.leaky_relu_({}, -2.0)", "{}.sigmoid()",
     "{}.tanh_()", "{}.erf()", "({}.relu() + 1).sqrt()", "{}.clamp(-0.5, 0.5)",
     "{}.clamp(min=-math.inf, max=0.3)", "{}.clamp(0.5, -0.5)", "F.hardtanh({}, inplace=True)",
-    "-{}", "{}.cos()", "F.dropout({}, training=False)",
+    "-{}", "{}.cos()", "F.dropout({}, training=False)", "{}.sin_()", "{}.atan()", "abs({})",
+    "{}.clamp(max=3).exp()", "({}.abs() + 1).log()", "({}.square() + 1).rsqrt_()", "{}.tanh() ** 3",
+    "({}.abs() + 0.5).reciprocal()", "{}.abs().add(1).pow_(-0.7)", "2 ** {}.tanh()",
 )  # fmt: skip
 VIEWS = (
     "{}.transpose(1, -1)", "{}.transpose(0, 1)", "{}.contiguous()", "{}.clone()", "{}.detach()",
@@ -22,6 +24,13 @@ VIEWS = (
     "{}.unsqueeze(2)", "{}.squeeze()", "{}.squeeze(-1)", "{}[0]", "{}[..., 1:]", "{}[..., ::2]",
     "{}[:, :2]", "{}[..., -3:-1]", "{}[..., 2:2]", "{}[..., -99:99]", "{}.chunk(2, 1)[-1]",
     "{}.split(2, -1)[0]", "{0}[:, :1].expand_as({0})", "{}.flip(-1)", "{}.float()",
+    "F.pixel_shuffle({}, 2)", "F.pixel_unshuffle({}, 2)", "{0}.expand(2, *{0}.shape)",
+)  # fmt: skip
+# None jumps where its operands are equal, so rounding cannot change a result by much.
+CHOICES = (
+    "torch.maximum({0}, {1})", "{0}.minimum({1})", "{0}.clamp(min={1})", "{0}.clamp_(max={1})",
+    "torch.where({0} > {1}, {0}, {1})", "{0}.where({0} <= {1}, {1})", "({0} - {1}) * ({0} >= {1})",
+    "{0}.masked_fill_({0} < 0, 0)", "({0} - {1}).masked_fill(~({0} > {1}) & ({0} == {0}), 0)",
 )  # fmt: skip
 NUMBERS = ("2", "-0.5", "0", "1", "0.25", "3", "math.inf", "math.nan")
 
@@ -147,18 +156,35 @@ class Generator:
 
     def norm(self, name, value):
         affine = self.dice.random() < 0.8
-        if self.dice.random() < 0.7:
-            layer = getattr(nn, f"BatchNorm{max(value.dim() - 2, 1)}d")(
-                value.shape[1], affine=affine
-            )
+        kind = self.dice.choice(["Batch", "Batch", "Batch", "Instance", "Group", "Layer", "RMS"])
+        channels, rank = value.shape[1], max(value.dim() - 2, 1)
+        if kind in ("Batch", "Instance"):
+            layer = getattr(nn, f"{kind}Norm{rank}d")(channels, eps=0.01, affine=affine)
+        elif kind == "Group":
+            layer = nn.GroupNorm(self.dice.choice([1, 2, channels]), channels, 0.01, affine)
         else:
-            layer = nn.LayerNorm(value.shape[-1], eps=0.01, elementwise_affine=affine)
+            shape = value.shape[-self.dice.randint(1, 2) :]
+            layer = getattr(nn, f"{kind}Norm")(shape, eps=0.01, elementwise_affine=affine)
         for tensor in layer.state_dict().values():
             if tensor.is_floating_point():
                 tensor.uniform_(0.5, 1.5)
         return self.layer(layer, name)
 
+    def along_axes(self, name, value):
+        dice = self.dice
+        kind = dice.choice(["softmax", "log_softmax", "mean", "sum", "amax", "amin", "norm"])
+        if "softmax" in kind:
+            return f"{name}.{kind}({dice.randrange(-value.dim(), value.dim())})"
+        axes = dice.sample(range(value.dim()), dice.randint(1, min(value.dim(), 3)))
+        order = f"p={dice.choice(['1', '2', 'math.inf'])}, " if kind == "norm" else ""
+        return f"{name}.{kind}({order}dim={axes}, keepdim={dice.random() < 0.7})"
+
+    def choice(self, name, value):
+        return self.dice.choice(CHOICES).format(name, self.dice.choice(list(self.values)))
+
     def product(self, name, value):
+        if self.dice.random() < 0.3:
+            return f"{name} @ {self.dice.choice([name, *self.values])}.transpose(-1, -2).tanh()"
         if self.dice.random() < 0.3:
             return f"{name} @ {self.weight(value.shape[-1], 3)}"
         if self.dice.random() < 0.3:
@@ -186,20 +212,18 @@ class Generator:
 
     def resize(self, name, value):
         dice, rank = self.dice, value.dim() - 2
-        kind = dice.choice(["pad", "pad", "interpolate", "interpolate", "mean", "cat"])
+        kind = dice.choice(["pad", "pad", "interpolate", "interpolate", "cat"])
         if kind == "pad":
             mode = dice.choice(["constant", "constant", "reflect", "replicate", "circular"])
             fill = dice.choice(["0", "0", "0.5", "-math.inf"]) if mode == "constant" else None
             return f"F.pad({name}, {self.sizes(2 * rank, -1, 3)}, '{mode}', {fill})"
-        if kind == "mean":
-            axes = dice.sample(range(value.dim()), dice.randint(1, 2))
-            return f"{name}.mean({axes}, keepdim={dice.random() < 0.7})"
         if kind == "cat":
             other = dice.choice([name, *self.values])
             return f"torch.cat([{name}, {other}], {dice.randrange(value.dim())})"
         target = dice.choice(["scale_factor=2", "scale_factor=1.0", "scale_factor=1.5", "size"])
         target += f"={self.sizes(rank, 1, 9)}" if target == "size" else ""
-        mode = f"'{('linear', 'bilinear', 'trilinear')[rank - 1]}'"
+        smooth = ("linear", dice.choice(["bilinear", "bicubic"]), "trilinear")[rank - 1]
+        mode = f"'{smooth}'"
         modes = ["'nearest'", "'nearest-exact'", mode, f"{mode}, align_corners=True"]
         return f"F.interpolate({name}, {target}, mode={dice.choice(modes)})"
 
@@ -224,7 +248,17 @@ def random_module(seed, inputs):
     dice = random.Random(seed)
     generator = Generator(dice, inputs)
     kinds = ["conv"] * 4 + ["activation", "arithmetic", "view", "resize", "pool"] * 2
-    kinds += ["norm", "norm", "product", "write"]
+    kinds += [
+        "norm",
+        "norm",
+        "norm",
+        "product",
+        "write",
+        "along_axes",
+        "along_axes",
+        "choice",
+        "choice",
+    ]
     for kind in ["conv", "conv", *dice.choices(kinds, k=dice.randint(5, 14))]:
         generator.grow(getattr(generator, kind))
     names = list(generator.values)

@@ -170,7 +170,8 @@ def test_a_converted_model_is_one_graph(graph_runs):
 @pytest.mark.parametrize(
     ("model", "x"),
     [
-        (nn.TransformerEncoderLayer(8, 2, 16).eval(), torch.ones(3, 2, 8).cumsum(2)),
+        (nn.Sequential(nn.Linear(8, 8), nn.ReLU()), torch.ones(3, 8).cumsum(1)),
+        (nn.LayerNorm(512), torch.ones(512, 512).cumsum(1)),
         (small_model().double(), IMAGES.double()),
     ],
 )
@@ -183,6 +184,29 @@ def test_what_cannot_gain_runs_as_before(model, x, graph_runs):
 
     with torch.no_grad():
         assert torch.equal(torch.compile(model, backend=unchanged, fullgraph=True)(x), model(x))
+
+
+@pytest.mark.parametrize(
+    ("model", "shape"),
+    [
+        (nn.Sequential(nn.GroupNorm(4, 16), nn.SiLU()), (2, 16, 128, 128)),
+        (nn.Upsample(scale_factor=2, mode="bicubic"), (1, 8, 128, 128)),
+        (nn.Sequential(*(nn.Sequential(nn.Linear(8, 8), nn.Tanh()) for _ in range(8))), (3, 8)),
+    ],
+)
+def test_what_gains_is_a_graph_without_a_convolution(model, shape, graph_runs):
+    x = torch.randn(shape)
+    with torch.no_grad():
+        torch.testing.assert_close(compiled(model)(x), model(x))
+    assert len(graph_runs) == 1
+
+
+def test_a_product_alone_gains_only_with_frozen_weights(graph_runs):
+    model, x = nn.Linear(1024, 1024), torch.randn(4, 1024)
+    for freeze in False, True:
+        with torch.no_grad():
+            torch.testing.assert_close(compiled(model, freeze=freeze)(x), model(x))
+        assert len(graph_runs) == freeze
 
 
 def test_more_weights_than_a_graph_has_inputs(graph_runs, monkeypatch):

@@ -1,49 +1,14 @@
 """torch.compile(backend="convops") on each operation, against eager PyTorch."""
 
-import contextlib
 import math
 
 import pytest
 import torch
+from compiled_models import AfterConv, compare
 from torch import nn
 from torch.nn import functional as F
 
-import convops.torch as ct
 from convops.torch.compiler import backend
-
-
-class AfterConv(nn.Module):
-    def __init__(self, tail):
-        super().__init__()
-        self.conv = nn.Conv2d(3, 8, 3, padding=1)
-        self.vector = nn.Parameter(torch.rand(8) + 0.5)
-        self.matrix = nn.Parameter(torch.randn(5, 12))
-        self.filters = nn.Parameter(torch.randn(8, 4, 3, 2) / 4)
-        self.tail = tail
-
-    def forward(self, x):
-        return self.tail(self, self.conv(x))
-
-
-def compare(tail, sizes=((2, 10, 12),), memory_format=torch.contiguous_format, **options):
-    """Runs with live weights, then frozen. Returns the names of the calls left to PyTorch."""
-    left = set()
-
-    def noting(module, inputs):
-        compiled = backend(module, inputs)
-        for node in module.graph.nodes:
-            if node.op in ("call_function", "call_method"):
-                left.add(getattr(node.target, "__name__", node.target))
-        return compiled
-
-    model = AfterConv(tail)
-    compiled = torch.compile(model, backend=noting, fullgraph=True, **options)
-    for scope in contextlib.nullcontext, ct.constant_weights:
-        with torch.no_grad(), scope():
-            for batch, height, width in sizes:
-                x = torch.randn(batch, 3, height, width).to(memory_format=memory_format)
-                torch.testing.assert_close(compiled(x), model(x), rtol=1e-5, atol=1e-5)
-    return left - {"getitem", "convops_graph"}
 
 
 def resized(y, **options):
@@ -137,6 +102,31 @@ MAPPED = {
         resized(y, size=(7, 17), mode="bilinear"),
         resized(y, scale_factor=1.3, mode="bilinear", align_corners=True),
     ),
+    "bicubic": lambda m, y: (
+        resized(y, scale_factor=2, mode="bicubic"),
+        resized(y, size=(7, 17), mode="bicubic"),
+        resized(y, size=(1, 23), mode="bicubic", align_corners=True),
+    ),
+    "resizing in 3-D": lambda m, y: (
+        resized(volume := y.view(2, 2, 4, 10, 12), scale_factor=(2, 1, 3)),
+        resized(volume, scale_factor=2, mode="trilinear"),
+        resized(volume, size=(3, 11, 5), mode="trilinear", align_corners=True),
+    ),
+    "pixel shuffles": lambda m, y: (F.pixel_shuffle(y, 2), torch.pixel_unshuffle(y, 2)),
+    "expand": lambda m, y: (
+        y * y[:, :1].expand_as(y),
+        y[:, :, :1].expand(3, -1, -1, 4, -1).contiguous(),
+        torch.cat([y, torch.broadcast_to(y[:1], (2, 8, 10, 12))], 1),
+    ),
+    "products of activations": lambda m, y: (
+        y @ y.transpose(2, 3),
+        torch.bmm(y[:, :, :1].flatten(2), y.flatten(1, 2).transpose(1, 2)[:, :, :7]),
+        y[:, :1].matmul(y[:1].transpose(2, 3)),
+        m.matrix @ y.transpose(2, 3),
+        y.mean((0, 1)).mm(y.mean((0, 1)).transpose(0, 1)),
+        y @ m.matrix.t().expand(8, 12, 5),
+    ),
+    "NumPy's keywords": lambda m, y: (y.sum(axis=1, keepdims=True), y.chunk(2, axis=1)[1].relu()),
 }
 
 
@@ -156,9 +146,12 @@ LEFT = {
     "fractional nearest": lambda m, y: resized(y, size=(7, 17)),
     "fractional factor": lambda m, y: resized(y, scale_factor=2.05, mode="bilinear"),
     "statistics of the batch": lambda m, y: F.batch_norm(y, None, None, training=True),
-    "product of activations": lambda m, y: y @ y.transpose(2, 3),
     "no batch": lambda m, y: F.conv2d(y[0], m.filters, groups=2),
     "a bound from the data": lambda m, y: y.clamp(max=y.mean().item()),
+    "antialiasing": lambda m, y: resized(y, size=(4, 5), mode="bicubic", antialias=True),
+    "a result given as an argument": lambda m, y: torch.exp(y * 2, out=y),
+    "a write to a later argument": lambda m, y: (torch.clamp_(min=y * 0.5, input=y), y + 1),
+    "the bytes as another dtype": lambda m, y: (y > 0).view(torch.uint8),
     "rank 7": lambda m, y: y.view(2, 2, 4, 2, 5, 3, 4).relu(),
     "empty": lambda m, y: y[:, :0].relu(),
 }
@@ -195,7 +188,7 @@ def write_after_dropout(m, y):
 
 def write_by_pytorch(m, y):
     part = y.permute(0, 2, 3, 1)
-    y.cos_()
+    y.atan_()
     z = F.conv2d(y, m.filters, groups=2)
     y += 1
     return part, z, y.relu()

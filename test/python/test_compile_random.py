@@ -73,7 +73,7 @@ def assert_same_values(ours, theirs, nans_may_spread):
 
 def assert_same(ours, theirs, interpolates):
     """How far a NaN spreads depends on whether a kernel skips its products with zero: with the
-    weight of a neighbour in linear interpolation, and with padding in a gradient.
+    weight of a neighbour in interpolation, and with padding in a gradient.
     """
     assert_same_values(ours.tensors + ours.buffers, theirs.tensors + theirs.buffers, interpolates)
     assert_same_values(ours.gradients, theirs.gradients, nans_may_spread=True)
@@ -105,7 +105,7 @@ def compare(seed, backend):
     compiled = torch.compile(model, backend=backend, options=options, dynamic=dynamic)
     print(source, f"{mode.__name__}, {promise=}, {dynamic=}", sep="\n")
 
-    interpolates = "linear'" in source
+    interpolates = "linear'" in source or "cubic'" in source
     shapes = first, first, draw_shape([2, 3], range(2, 12)), draw_shape([0, 1, 2], [0, 1, 1, 2, 3])
     with ct.constant_weights() if promise == "scope" else contextlib.nullcontext():
         for call, shape in enumerate(shapes):

@@ -1,7 +1,8 @@
 """The backend of `torch.compile(model, backend="convops")`.
 
-Stretches of Dynamo's graph that need no gradient become graphs of the library. The remaining
-convolutions and pools become convops.torch's operators, and all else runs as in eager PyTorch.
+Stretches of Dynamo's graph that need no gradient become graphs of the library, where that saves
+time. The remaining convolutions and pools become convops.torch's operators, and all else runs as in
+eager PyTorch.
 """
 
 import functools

@@ -14,7 +14,7 @@ from convops.torch.compiler._fx import (
     static_size,
     storages,
 )
-from convops.torch.compiler._translate import GraphNode
+from convops.torch.compiler._graph_nodes import GraphNode, operands, parts
 
 _OPS_WITH_WEIGHTS = frozenset({"conv", "conv_transpose", "linear", "matmul"})
 
@@ -59,12 +59,11 @@ def _with_derived(
 
 def _data_operands(translation: GraphNode) -> list[fx.Node]:
     """The operands that cannot be packed, nor folded as a value for each channel can."""
-    has_weights = translation.op in _OPS_WITH_WEIGHTS
-    operands = translation.inputs[:1] if has_weights else translation.inputs
+    has_weights = translation.op in _OPS_WITH_WEIGHTS and len(parts(translation)) == 1
     return [
         node
-        for node in operands
-        if isinstance(node, fx.Node) and is_dense(value := example(node))
+        for node in operands(translation)[: 1 if has_weights else None]
+        if is_dense(value := example(node))
         if translation.op == "concat" or sum(static_size(size) != 1 for size in value.shape) > 1
     ]
 

@@ -13,7 +13,7 @@ from convops.torch.compiler._fx import (
     example,
     storages,
 )
-from convops.torch.compiler._translate import VIEW_OPS, GraphNode
+from convops.torch.compiler._graph_nodes import VIEW_OPS, GraphNode
 
 _METADATA_METHODS = frozenset({"size", "dim", "numel", "stride", "is_contiguous"})
 # Calls of PyTorch's that have no side effect, beside those that graphs have. They are the views,

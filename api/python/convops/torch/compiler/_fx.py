@@ -47,21 +47,29 @@ def static_size(size: int | torch.SymInt) -> int | None:
     return int(size) if is_concrete_int(size) else None
 
 
+def static_shape(node: fx.Node) -> list[Any]:
+    """With None for each size that can differ from one call to the next."""
+    return list(map(static_size, example(node).shape))
+
+
 def is_dense(value: Any) -> bool:
     """Whether an example is an ordinary tensor: no subclass, and neither sparse nor nested."""
     is_fake = isinstance(value, Tensor) and hasattr(value, "fake_mode")
     return is_fake and value.layout == torch.strided and not value.is_nested
 
 
-def is_float(value: Any) -> bool:
-    """Whether an example is a tensor that the library can read."""
+def is_readable(value: Any) -> bool:
+    """Whether an example is a tensor that the library can read, if it has the dtype."""
     return (
         is_dense(value)
-        and value.dtype in FLOAT_DTYPES
         and not value.is_neg()
         and not free_unbacked_symbols(value)
         and 0 not in map(static_size, value.shape)
     )
+
+
+def is_float(value: Any) -> bool:
+    return is_readable(value) and value.dtype in FLOAT_DTYPES
 
 
 def storages(node: fx.Node) -> set[int]:

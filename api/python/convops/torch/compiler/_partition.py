@@ -7,17 +7,17 @@ side effect. So nothing is moved past a write, a random number or a change of mo
 from torch import fx
 
 from convops._errors import UnsupportedError
-from convops.torch.compiler import _layer_rules, _tensor_rules  # noqa: F401 (they register rules)
+from convops.torch.compiler import _rules  # noqa: F401 (it registers them)
 from convops.torch.compiler._constants import find_constants
 from convops.torch.compiler._effects import is_pure, reads_only_metadata
 from convops.torch.compiler._fx import aliases_first_argument
+from convops.torch.compiler._graph_nodes import GraphNode
 from convops.torch.compiler._runner import log
 from convops.torch.compiler._stretch import Stretch
-from convops.torch.compiler._translate import GraphNode, translate
+from convops.torch.compiler._translate import translate
 
 
 def find_stretches(module: fx.GraphModule) -> list[Stretch]:
-    """The stretches that hold a convolution. PyTorch does as well with the others."""
     calls = [node for node in module.graph.nodes if node.op.startswith("call")]
     translations: dict[fx.Node, GraphNode] = {}
     refusals: dict[fx.Node, UnsupportedError] = {}
@@ -54,4 +54,4 @@ def find_stretches(module: fx.GraphModule) -> list[Stretch]:
             if joins(stretches[-1], node):
                 continue
         log.debug("%s is in no graph: %s", node.name, refusals[node])
-    return [stretch for stretch in stretches if stretch.convolves]
+    return [stretch for stretch in stretches if stretch.members]

@@ -11,8 +11,8 @@ from convops._graphs.plan import TensorSpec
 from convops.torch.compiler._constants import constant_sources
 from convops.torch.compiler._dynamo import guard_by_identity
 from convops.torch.compiler._fx import axis_order, example, forward_of, is_row_major
+from convops.torch.compiler._gain import gain_microseconds
 from convops.torch.compiler._layers import use_operators
-from convops.torch.compiler._live import with_live_constants
 from convops.torch.compiler._runner import GraphOptions, Recipe, Runner, log
 from convops.torch.compiler._stretch import Stretch
 
@@ -44,7 +44,12 @@ def _make_runner(
     stretch: Stretch, outputs: Sequence[fx.Node], options: GraphOptions
 ) -> tuple[Runner, list[fx.Node]]:
     """Also returns its arguments: the weights, the inputs, and what only the fallback reads."""
-    description, inputs, constants = stretch.describe(outputs)
+
+    def is_guarded(constant: fx.Node) -> bool:
+        """Dynamo guards the dtype, sizes and strides of a placeholder, unless it is frozen."""
+        return constant.op == "placeholder" and not options.freeze
+
+    description, live_description, inputs, constants = stretch.describe(outputs, is_guarded)
     operands = [input for node in stretch.members for input in node.all_input_nodes]
     sources = constant_sources(operands, stretch.constants)
     weights = [node for node in sources if not node.all_input_nodes]
@@ -54,9 +59,7 @@ def _make_runner(
     fallback = _extract(arguments, [*derived, *stretch.members], outputs)
     use_operators(fallback)
 
-    # Dynamo guards the dtype, sizes and strides of a placeholder, unless it is frozen.
-    guarded = [node for node in constants if node.op == "placeholder" and not options.freeze]
-    constants = [node for node in constants if node not in guarded] + guarded
+    guarded = list(filter(is_guarded, constants))
     fixed_ports = [
         TensorSpec(node.name, shape=tuple(value.shape), strides=value.stride())
         for node in guarded
@@ -68,7 +71,7 @@ def _make_runner(
     ]
     recipe = Recipe(
         description=description,
-        live_description=with_live_constants(description, constants, stretch.members),
+        live_description=live_description,
         weight_count=len(weights),
         constant_names=[node.name for node in constants],
         guarded_count=len(guarded),
@@ -81,13 +84,17 @@ def _make_runner(
     return Runner(recipe, options), arguments
 
 
-def _replace_stretch(module: fx.GraphModule, stretch: Stretch, options: GraphOptions) -> None:
+def _replace_stretch(module: fx.GraphModule, stretch: Stretch, options: GraphOptions) -> bool:
+    """Returns whether it did, which it does if that saves time."""
     needed = _needed_later(stretch)
     outputs = [node for node, base in stretch.bases.items() if node is base and node in needed]
     if not outputs:
-        return
-    runner, arguments = _make_runner(stretch, outputs, options)
+        return False
     first, last = next(iter(stretch.members)), next(reversed(stretch.members))
+    if (gain := gain_microseconds(stretch, outputs, options)) < 0:
+        log.debug("a graph from %s to %s would lose about %.0f us", first.name, last.name, -gain)
+        return False
+    runner, arguments = _make_runner(stretch, outputs, options)
     log.info("%d calls, from %s to %s, are one graph", len(stretch.members), first.name, last.name)
 
     def convops_graph(*values: Any) -> Sequence[Tensor]:
@@ -112,14 +119,17 @@ def _replace_stretch(module: fx.GraphModule, stretch: Stretch, options: GraphOpt
         if node in results:
             node.replace_all_uses_with(results[node])
         graph.erase_node(node)
+    return True
 
 
 def replace_stretches(
     module: fx.GraphModule, stretches: Sequence[Stretch], options: GraphOptions
 ) -> None:
-    for stretch in reversed(stretches):  # a stretch refers to the nodes of earlier ones
-        _replace_stretch(module, stretch, options)
-    folded = stretches[0].constants if stretches else ()
+    # From the last, since a stretch refers to the nodes of earlier ones.
+    replaced = [_replace_stretch(module, stretch, options) for stretch in reversed(stretches)]
+    if not any(replaced):
+        return
+    folded = stretches[0].constants
     if options.freeze and not torch.is_grad_enabled():  # else `requires_grad` must be guarded
         guard_by_identity(module, folded)
     for node in sorted(folded, reverse=True):

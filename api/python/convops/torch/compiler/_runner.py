@@ -14,19 +14,19 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from convops._binding.library import INPUT
 from convops._binding.memory import workspace
 from convops._binding.plan import Options
 from convops._errors import InvalidError, UnsupportedError
 from convops._graphs.graph import ComputeDType, Graph
 from convops._graphs.plan import TensorSpec
-from convops.torch._operators.launch import TORCH_DTYPES, operand
 from convops.torch._operators.math import current_math
 from convops.torch._operators.registry import PLAIN_TYPES, has_tangents
 from convops.torch._private import is_observed
 from convops.torch._weights.cache import WeightCache
 from convops.torch._weights.packing import is_scope_open, keep_for_scope
+from convops.torch.compiler._dtypes import DTYPE_NAMES, RESULT_DTYPES
 from convops.torch.compiler._fx import axis_order
+from convops.torch.compiler._translate import refuse
 
 log = logging.getLogger("convops.torch")
 
@@ -126,6 +126,7 @@ class Runner:
         recipe = self._recipe
         with torch.no_grad():
             tensors = [tensor.detach() for tensor in recipe.compute_constants(*weights)]
+        tensors = [t.view(torch.uint8) if t.dtype == torch.bool else t for t in tensors]
         constants = dict(zip(recipe.constant_names, tensors, strict=True))
         return Graph(recipe.description, constants, dtype=self._options.dtype)
 
@@ -136,13 +137,13 @@ def _run(
     """The layouts of the first inputs are read from them. `ports` has those of the rest."""
     specs = []
     for name, input in zip(graph.input_names, inputs[:unguarded_count], strict=False):
-        _, dtype, shape, strides = operand(INPUT, input)
-        specs.append(TensorSpec(name, dtype, shape, strides))
+        dtype = DTYPE_NAMES.get(input.dtype) or refuse(f"{name} has become {input.dtype}")
+        specs.append(TensorSpec(name, dtype, input.shape, input.stride()))
     options = Options("cpu", torch.get_num_threads(), current_math())
     plan = graph.plan_for((*specs, *ports), options)
 
     results = [
-        torch.empty_strided(shape, strides, dtype=TORCH_DTYPES[dtype], device="cpu")
+        torch.empty_strided(shape, strides, dtype=RESULT_DTYPES[dtype], device="cpu")
         for _, dtype, shape, strides in plan.outputs
     ]
     addresses = list(map(Tensor.data_ptr, (*inputs, *results)))

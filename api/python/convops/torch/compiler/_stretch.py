@@ -5,8 +5,8 @@ each tensor that it makes, a *base*, through in-place operations. Only bases lea
 The views of them that later code needs are made again by PyTorch.
 """
 
-from collections.abc import Iterable, Set
-from typing import Any
+from collections.abc import Callable, Iterable, Set
+from typing import Any, NamedTuple
 
 import torch
 from torch import fx
@@ -14,39 +14,46 @@ from torch import fx
 from convops._errors import Error
 from convops._graphs.graph import validate
 from convops._graphs.plan import TensorSpec
-from convops.torch._operators.launch import DTYPES
+from convops.torch.compiler._dtypes import DTYPE_NAMES, float_dtype, with_casts
 from convops.torch.compiler._effects import is_in_place
-from convops.torch.compiler._fx import (
-    aliases_first_argument,
-    example,
-    is_float,
-    static_size,
-    storages,
-)
-from convops.torch.compiler._translate import GraphNode, refuse
+from convops.torch.compiler._fx import aliases_first_argument, example, static_shape, storages
+from convops.torch.compiler._graph_nodes import GraphNode, json_nodes, operands
+from convops.torch.compiler._live import with_live_weights
+from convops.torch.compiler._translate import refuse
 
 # A graph has at most 1,024 inputs and outputs, and weights that are not frozen are inputs.
 _MAX_OUTER_TENSORS = 900
 
 
-def _shape(node: fx.Node) -> list[Any]:
-    return list(map(static_size, example(node).shape))
+Json = dict[str, Any]
 
 
-def _tensors(translation: GraphNode) -> list[fx.Node]:
-    return list(dict.fromkeys(item for item in translation.inputs if isinstance(item, fx.Node)))
+class _Call(NamedTuple):
+    """The library's nodes for one call."""
+
+    name: str
+    reads: list[str]
+    frozen: list[Json]
+    live: list[Json]
 
 
-def input_entry(node: fx.Node) -> dict[str, Any]:
-    """A tensor as one of a graph's `inputs`."""
-    return {"name": node.name, "shape": _shape(node), "dtype": DTYPES[example(node).dtype]}
+class Descriptions(NamedTuple):
+    """The JSON of a stretch's two graphs. The live one has the constants after its other inputs."""
+
+    frozen: Json
+    live: Json
+    inputs: list[fx.Node]
+    constants: list[fx.Node]
 
 
 def _description(
-    inputs: Iterable[fx.Node], nodes: list[dict[str, Any]], outputs: list[str], dtype: torch.dtype
-) -> dict[str, Any]:
-    entries = list(map(input_entry, inputs))
-    return {"dtype": DTYPES[dtype], "inputs": entries, "nodes": nodes, "outputs": outputs}
+    inputs: Iterable[fx.Node], nodes: list[Json], outputs: list[str], dtype: torch.dtype
+) -> Json:
+    entries = [
+        {"name": node.name, "shape": static_shape(node), "dtype": DTYPE_NAMES[example(node).dtype]}
+        for node in inputs
+    ]
+    return {"dtype": DTYPE_NAMES[dtype], "inputs": entries, "nodes": nodes, "outputs": outputs}
 
 
 class Stretch:
@@ -57,13 +64,10 @@ class Stretch:
         self.bases: dict[fx.Node, fx.Node] = {}
         # The graph's name for the present values of a base or a view.
         self._names: dict[fx.Node, str] = {}
-        self._nodes: list[dict[str, Any]] = []
+        self._calls: list[_Call] = []
+        self.translations: dict[fx.Node, GraphNode] = {}  # of the members that have one
         self._outer: dict[str, fx.Node] = {}  # the inputs and constants, by name
         self._dtype: torch.dtype | None = None
-
-    @property
-    def convolves(self) -> bool:
-        return any(node["op"].startswith("conv") for node in self._nodes)
 
     @property
     def is_full(self) -> bool:
@@ -78,10 +82,11 @@ class Stretch:
 
     def add(self, node: fx.Node, translation: GraphNode) -> None:
         """Adds the node, or raises UnsupportedError with the reason and changes nothing."""
-        self._check(node, translation)
-        inputs = [self._name(item) for item in translation.inputs]
-        first = translation.inputs[0]
+        dtype = self._check(node, translation)
+        tensors = operands(translation)
+        reads = list(map(self._name, tensors))
         is_alias, in_place = aliases_first_argument(node), is_in_place(node, translation)
+        first = node.all_input_nodes[0] if in_place else tensors[0]
         if is_alias and first not in self.members:
             refuse("it writes to or views a tensor from PyTorch")
         if in_place and first not in self.bases:
@@ -89,9 +94,15 @@ class Stretch:
                 refuse("it writes through a view to a tensor that is used again")
             is_alias = in_place = False  # no one can tell its result from a new tensor
 
+        frozen, live = (
+            self._json(node, spelling, dtype, self._name)
+            for spelling in (translation, with_live_weights(node, translation, self.constants))
+        )
+
         self.members[node] = None
-        self._dtype = example(node).dtype
-        self._outer.update({t.name: t for t in _tensors(translation) if t not in self.members})
+        self.translations[node] = translation
+        self._dtype = dtype
+        self._outer.update({t.name: t for t in tensors if t not in self.members})
         if is_alias and translation.op == "identity" and first in self.bases:
             self.bases[node] = self.bases[first]
             return
@@ -101,27 +112,28 @@ class Stretch:
         elif not is_alias:
             self.bases[node] = node
         self._names[self.bases.get(node, node)] = node.name
-        self._nodes.append(_json(node, translation, inputs))
+        self._calls.append(_Call(node.name, reads, frozen, live))
 
     def describe(
-        self, outputs: Iterable[fx.Node]
-    ) -> tuple[dict[str, Any], list[fx.Node], list[fx.Node]]:
-        """The JSON of the graph that computes these bases, and its inputs and its constants."""
+        self, outputs: Iterable[fx.Node], is_last: Callable[[fx.Node], bool]
+    ) -> Descriptions:
+        """The graphs that compute these bases. `is_last` puts some constants after the others."""
         names = [self._names[base] for base in outputs]
-        needed, nodes = set(names), []
-        for node in reversed(self._nodes):
-            if node["outputs"][0] in needed:
-                nodes.append(node)
-                needed.update(node["inputs"])
+        needed = set(names)
+        for call in reversed(self._calls):
+            if call.name in needed:
+                needed.update(call.reads)
+        calls = [call for call in self._calls if call.name in needed]
         outer = [node for name, node in self._outer.items() if name in needed]
         inputs = [node for node in outer if node not in self.constants]
-        constants = [node for node in outer if node in self.constants]
-        assert self._dtype is not None
-        return _description(inputs, nodes[::-1], names, self._dtype), inputs, constants
+        constants = sorted((node for node in outer if node in self.constants), key=is_last)
+        dtype = self._dtype or torch.float32
+        frozen = _description(inputs, [n for call in calls for n in call.frozen], names, dtype)
+        live_nodes = [n for call in calls for n in call.live]
+        live = _description([*inputs, *constants], live_nodes, names, dtype)
+        return Descriptions(frozen, live, inputs, constants)
 
-    def _name(self, item: Any) -> Any:
-        if not isinstance(item, fx.Node):
-            return item
+    def _name(self, item: fx.Node) -> str:
         if item not in self.members:
             return item.name
         return self._names.get(self.bases.get(item, item)) or refuse("PyTorch makes its input")
@@ -138,29 +150,33 @@ class Stretch:
             if alias not in self.bases:
                 self._names.pop(alias, None)
 
-    def _check(self, node: fx.Node, translation: GraphNode) -> None:
-        result, tensors = example(node), _tensors(translation)
-        if not all(is_float(value) and value.is_cpu for value in [result, *map(example, tensors)]):
-            refuse("graphs take float32, float16 and bfloat16 tensors on the CPU")
-        if result.requires_grad:
+    def _json(
+        self,
+        node: fx.Node,
+        translation: GraphNode,
+        dtype: torch.dtype | None,
+        name_of: Callable[[fx.Node], str],
+    ) -> list[Json]:
+        converted = with_casts(translation, dtype or torch.float32, self.constants)
+        return json_nodes(converted, node.name, name_of)
+
+    def _check(self, node: fx.Node, translation: GraphNode) -> torch.dtype | None:
+        """Returns the graph's dtype with the node in it."""
+        dtype = float_dtype(node, translation) or self._dtype
+        if example(node).requires_grad:
             refuse("it needs gradients")
-        inputs = [tensor for tensor in tensors if tensor not in self.constants]
-        if {result.dtype, *(example(input).dtype for input in inputs)} != {
-            self._dtype or result.dtype
-        }:
+        if self._dtype not in (None, dtype):
             refuse("a graph has one dtype")
+        tensors = operands(translation)
+        inputs = [tensor for tensor in tensors if tensor not in self.constants]
         constants = [
-            TensorSpec(tensor.name, DTYPES[example(tensor).dtype], tuple(_shape(tensor)))
+            TensorSpec(tensor.name, DTYPE_NAMES[example(tensor).dtype], tuple(static_shape(tensor)))
             for tensor in tensors
             if tensor in self.constants
         ]
-        names = [item.name if isinstance(item, fx.Node) else item for item in translation.inputs]
-        alone = _description(inputs, [_json(node, translation, names)], [node.name], result.dtype)
+        nodes = self._json(node, translation, dtype, lambda tensor: tensor.name)
         try:
-            validate(alone, constants)
+            validate(_description(inputs, nodes, [node.name], dtype or torch.float32), constants)
         except (Error, TypeError) as error:
             refuse(str(error))
-
-
-def _json(node: fx.Node, translation: GraphNode, inputs: list[Any]) -> dict[str, Any]:
-    return {"op": translation.op, "inputs": inputs, "outputs": [node.name], **translation.keys}
+        return dtype

@@ -1,14 +1,15 @@
-"""From one call in Dynamo's graph to one node of the library's graphs.
+"""From one call in Dynamo's graph to nodes of the library's graphs.
 
 A rule has the parameters of PyTorch's function, after `result`, the example of what that returns.
-Tensors come as fx nodes, and so do numbers that vary between calls.
+Tensors come as fx nodes, and so do numbers that vary between calls. It returns a graph node, whose
+inputs may be further nodes. It need not check dtypes or devices, nor what the library checks.
 """
 
 import inspect
 import json
 import operator
 from collections.abc import Callable
-from typing import Any, NamedTuple, NoReturn, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 import torch
 from torch import Tensor, fx
@@ -16,23 +17,13 @@ from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols
 from torch.nn import functional
 
 from convops._errors import InvalidError, UnsupportedError
-from convops.torch.compiler._fx import call_module_name, call_name, example, static_size
+from convops.torch.compiler._fx import call_module_name, call_name, example, static_size, storages
+from convops.torch.compiler._graph_nodes import GraphNode
 
 Rule = TypeVar("Rule", bound=Callable[..., Any])
 
-# The ops that may return a view of their input. Any other that returns its input works in place.
-VIEW_OPS = frozenset({"identity", "reshape", "slice", "transpose"})
-
-
-class GraphNode(NamedTuple):
-    op: str
-    inputs: tuple[Any, ...]  # fx nodes, numbers, or None
-    keys: dict[str, Any]
-
-
-def graph_node(op: str, *inputs: Any, **keys: Any) -> GraphNode:
-    """Keys that are None are left to their defaults."""
-    return GraphNode(op, inputs, {key: value for key, value in keys.items() if value is not None})
+# PyTorch also takes NumPy's names for these arguments.
+_KEYWORD_ALIASES = {"axis": "dim", "keepdims": "keepdim"}
 
 
 def refuse(reason: str) -> NoReturn:
@@ -79,6 +70,27 @@ def fixed_value(value: Any) -> Any:
     refuse("one of its arguments varies between calls")
 
 
+def fixed_spatial_sizes(image: Tensor) -> list[int | None]:
+    sizes = list(map(static_size, image.shape[2:]))
+    return refuse("its output size varies between calls") if None in sizes else sizes
+
+
+def keywords(node: fx.Node) -> dict[str, Any]:
+    return {_KEYWORD_ALIASES.get(key, key): value for key, value in node.kwargs.items()}
+
+
+def _with_fixed_keys(item: Any) -> Any:
+    if not isinstance(item, GraphNode):
+        return item
+    keys = json.loads(json.dumps(item.keys, default=fixed_value))
+    return GraphNode(item.op, tuple(map(_with_fixed_keys, item.inputs)), keys)
+
+
+def _writes_to_a_later_argument(node: fx.Node) -> bool:
+    first, *others = [*map(storages, node.all_input_nodes)] or [set()]
+    return "out" in node.kwargs or not storages(node).isdisjoint(set().union(*others) - first)
+
+
 def _rule_for(node: fx.Node) -> Callable[..., GraphNode] | None:
     # Dynamo records the builtin that functional.pad calls, which has no public name.
     if call_name(node) == "pad" and call_module_name(node).startswith("torch."):
@@ -91,12 +103,16 @@ def translate(node: fx.Node) -> GraphNode:
     function = _rule_for(node)
     if function is None:
         refuse("graphs have no such operation")
+    if not isinstance(example(node), Tensor):
+        refuse("its result is not one tensor")
+    if _writes_to_a_later_argument(node):
+        refuse("it writes to another argument than its first")
     tensors = [v for v in map(example, [node, *node.all_input_nodes]) if isinstance(v, Tensor)]
     if free_unbacked_symbols(tensors):
         refuse("its sizes depend on data")
-    args, kwargs = fx.map_arg((node.args, node.kwargs), _static)
+    args, kwargs = fx.map_arg((node.args, keywords(node)), _static)
     try:
-        op, inputs, keys = function(example(node), *args, **kwargs)
-        return GraphNode(op, inputs, json.loads(json.dumps(keys, default=fixed_value)))
+        translation: GraphNode = _with_fixed_keys(function(example(node), *args, **kwargs))
     except (TypeError, InvalidError) as error:
         refuse(f"graphs have no such form of it ({error})")
+    return translation

@@ -1,105 +1,25 @@
-"""The rules for elementwise operations, and for those that only move elements."""
+"""The rules for operations that only move elements."""
 
-import functools
-import math
 import operator
 from collections.abc import Sequence
 from typing import Any
 
-import torch
 from torch import Tensor, fx
 from torch.nn import functional
 
 from convops.torch.compiler._fx import call_name, example, static_size
-from convops.torch.compiler._translate import GraphNode, graph_node, refuse, rule, spellings
+from convops.torch.compiler._graph_nodes import GraphNode, graph_node
+from convops.torch.compiler._translate import keywords, refuse, rule, spellings
 
-_ARITHMETIC = {
-    "add": ("add", "iadd"),
-    "subtract": ("sub", "subtract", "isub"),
-    "multiply": ("mul", "multiply", "imul"),
-    "divide": ("div", "divide", "true_divide", "truediv", "itruediv"),
-}
-_UNARY = ("relu", "silu", "hardswish", "hardsigmoid", "sigmoid", "tanh", "erf", "sqrt", "mish")
-_DROPOUTS = ("dropout", "dropout1d", "dropout2d", "dropout3d")
 _RESHAPES = ("view", "view_as", "reshape", "reshape_as", "flatten", "unflatten")
 _TO_THE_END = 2**62  # an end of a slice that is past every size
-
-
-def _arithmetic(op: str, result: Tensor, input: Any, other: Any) -> GraphNode:
-    return graph_node(op, input, other)
-
-
-def _unary(op: str, result: Tensor, input: fx.Node, inplace: bool = False) -> GraphNode:
-    return graph_node(op, input)
-
-
-for _op, _names in _ARITHMETIC.items():
-    rule(*spellings(*_names))(functools.partial(_arithmetic, _op))
-for _op in _UNARY:
-    rule(*spellings(_op))(functools.partial(_unary, _op))
-
-
-@rule(*spellings("neg"))
-def _negate(result: Tensor, input: fx.Node) -> GraphNode:
-    return graph_node("multiply", input, -1)
-
-
-@rule(functional.gelu)
-def _gelu(result: Tensor, input: fx.Node, approximate: str = "none") -> GraphNode:
-    return graph_node("gelu_tanh" if approximate == "tanh" else "gelu", input)
-
-
-@rule(*spellings("leaky_relu"))
-def _leaky_relu(
-    result: Tensor, input: fx.Node, negative_slope: Any = 0.01, inplace: bool = False
-) -> GraphNode:
-    return graph_node("leaky_relu", input, slope=negative_slope)
-
-
-@rule(*spellings("elu"))
-def _elu(result: Tensor, input: fx.Node, alpha: Any = 1.0, inplace: bool = False) -> GraphNode:
-    return graph_node("elu", input, slope=alpha)
-
-
-@rule(*spellings("prelu"))
-def _prelu(result: Tensor, input: fx.Node, weight: fx.Node) -> GraphNode:
-    return graph_node("prelu", input, weight, axis=1)
-
-
-@rule(*spellings("clamp", "clip"))
-def _clamp(result: Tensor, input: fx.Node, min: Any = None, max: Any = None) -> GraphNode:
-    lowest, highest = (None if min == -math.inf else min), (None if max == math.inf else max)
-    return graph_node("clamp", input, min=lowest, max=highest)
-
-
-@rule(*spellings("hardtanh"))
-def _hardtanh(
-    result: Tensor, input: fx.Node, min_val: Any = -1, max_val: Any = 1, inplace: bool = False
-) -> GraphNode:
-    return _clamp(result, input, min_val, max_val)
-
-
-@rule(functional.relu6)
-def _relu6(result: Tensor, input: fx.Node, inplace: bool = False) -> GraphNode:
-    return _clamp(result, input, 0, 6)
-
-
-@rule(*(getattr(functional, name) for name in _DROPOUTS))
-def _dropout(
-    result: Tensor, input: fx.Node, p: Any = 0.5, training: bool = True, inplace: bool = False
-) -> GraphNode:
-    return refuse("it is random") if training and p != 0 else graph_node("identity", input)
-
-
-@rule("contiguous", "clone", torch.clone, "detach", "to", "float", "type_as")
-def _same_values(result: Tensor, input: fx.Node, *_: Any, **__: Any) -> GraphNode:
-    """A change of dtype or device is refused where the operands are checked."""
-    return graph_node("identity", input)
 
 
 @rule(*spellings(*_RESHAPES, "squeeze", "unsqueeze"))
 def _reshape(result: Tensor, input: fx.Node, *_: Any, **__: Any) -> GraphNode:
     """Whatever the arguments, the two examples say what happens."""
+    if result.dtype != example(input).dtype:
+        refuse("it reads the bytes as another dtype")
     before = example(input).shape
     shape = []
     for axis, size in enumerate(result.shape):
@@ -108,6 +28,16 @@ def _reshape(result: Tensor, input: fx.Node, *_: Any, **__: Any) -> GraphNode:
     if shape.count(-1) > 1:
         refuse("several of its sizes vary between calls")
     return graph_node("reshape", input, shape=shape)
+
+
+@rule(*spellings("expand", "expand_as", "broadcast_to"))
+def _expand(result: Tensor, input: fx.Node, *_: Any, **__: Any) -> GraphNode:
+    before = [1] * (result.dim() - example(input).dim()) + [*example(input).shape]
+    pairs = zip(result.shape, before, strict=True)
+    shape = [1 if static_size(size - old) == 0 else static_size(size) for size, old in pairs]
+    if None in shape:
+        refuse("its size varies between calls")
+    return graph_node("expand", input, shape=shape)
 
 
 @rule(*spellings("permute"))
@@ -163,7 +93,7 @@ def _index(result: Tensor, source: fx.Node, index: Any) -> GraphNode:
 def _part(split: fx.Node, index: int) -> GraphNode:
     """One result of split or chunk, as a slice."""
     input = split.all_input_nodes[0]
-    axis: Any = split.args[2] if len(split.args) > 2 else split.kwargs.get("dim", 0)
+    axis: Any = split.args[2] if len(split.args) > 2 else keywords(split).get("dim", 0)
     sizes = [part.shape[axis] for part in example(split)]
     start = static_size(sum(sizes[:index]))
     size = static_size(sizes[index])

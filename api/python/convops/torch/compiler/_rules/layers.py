@@ -1,7 +1,8 @@
-"""The rules for convolution, pooling, linear layers, normalisation and upsampling."""
+"""The rules for convolution, pooling, matrix products and attention."""
 
 import functools
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -10,17 +11,19 @@ from torch.nn import functional
 
 from convops.torch._functional.arguments import per_dimension
 from convops.torch._functional.conv import named_padding
-from convops.torch.compiler._fx import example, static_size
+from convops.torch.compiler._fx import example, static_shape, static_size
+from convops.torch.compiler._graph_nodes import GraphNode, graph_node
 from convops.torch.compiler._translate import (
-    GraphNode,
+    fixed_spatial_sizes,
     fixed_value,
-    graph_node,
     refuse,
     rule,
     spellings,
 )
 
 _RANKS = (1, 2, 3)
+# A graph may hold all of an attention's scores at once, which PyTorch's kernel never does.
+_MAX_SCORE_BYTES = 64 << 20
 
 
 def _sizes(rank: int, value: Any) -> tuple[Any, ...]:
@@ -31,11 +34,6 @@ def _window(rank: int, input: fx.Node, **sizes: Any) -> dict[str, Any]:
     if example(input).dim() != rank + 2:
         refuse("its input has no batch")
     return {key: _sizes(rank, value) for key, value in sizes.items()}
-
-
-def _output_size(result: Tensor) -> list[int | None]:
-    sizes = list(map(static_size, result.shape[2:]))
-    return refuse("its output size varies between calls") if None in sizes else sizes
 
 
 def _conv(
@@ -119,7 +117,7 @@ def _adaptive_pool(
 ) -> GraphNode:
     if return_indices:
         refuse("it returns indices")
-    return graph_node(op, input, **_window(rank, input, output_size=_output_size(result)))
+    return graph_node(op, input, **_window(rank, input, output_size=fixed_spatial_sizes(result)))
 
 
 _WINDOW_RULES: dict[str, Callable[..., GraphNode]] = {
@@ -166,92 +164,34 @@ def _linear(result: Tensor, input: fx.Node, weight: fx.Node, bias: Any = None) -
     return graph_node("linear", input, weight, bias)
 
 
-@rule(*spellings("matmul", "mm"))
+@rule(*spellings("matmul", "mm", "bmm"))
 def _matmul(result: Tensor, input: fx.Node, other: fx.Node) -> GraphNode:
     return graph_node("matmul", input, other)
 
 
-@rule(*spellings("mean"))
-def _mean(result: Tensor, input: fx.Node, dim: Any, keepdim: bool = False) -> GraphNode:
-    axes = [dim] if isinstance(dim, int) else list(dim)
-    return graph_node("mean", input, axes=axes, keep_dims=bool(keepdim))
-
-
-@rule(functional.batch_norm)
-def _batch_norm(
+@rule(functional.scaled_dot_product_attention)
+def _attention(
     result: Tensor,
-    input: fx.Node,
-    running_mean: fx.Node | None,
-    running_var: fx.Node | None,
-    weight: fx.Node | None = None,
-    bias: fx.Node | None = None,
-    training: bool = False,
-    momentum: Any = None,
-    eps: Any = 1e-5,
+    query: fx.Node,
+    key: fx.Node,
+    value: fx.Node,
+    attn_mask: fx.Node | None = None,
+    dropout_p: Any = 0.0,
+    is_causal: bool = False,
+    scale: Any = None,
+    enable_gqa: bool = False,
 ) -> GraphNode:
-    if training:
-        refuse("it uses the statistics of the batch")
-    return graph_node("batch_norm", input, weight, bias, running_mean, running_var, epsilon=eps)
-
-
-@rule(functional.layer_norm)
-def _layer_norm(
-    result: Tensor,
-    input: fx.Node,
-    normalized_shape: Any,
-    weight: fx.Node | None = None,
-    bias: fx.Node | None = None,
-    eps: Any = 1e-5,
-) -> GraphNode:
-    if len(normalized_shape) != 1:
-        refuse("it normalises several axes")
-    return graph_node("layer_norm", input, weight, bias, epsilon=eps)
-
-
-@rule(functional.interpolate)
-def _interpolate(
-    result: Tensor,
-    input: fx.Node,
-    size: Any = None,
-    scale_factor: Any = None,
-    mode: str = "nearest",
-    align_corners: bool | None = None,
-    recompute_scale_factor: bool | None = None,
-    antialias: bool = False,
-) -> GraphNode:
-    if antialias or mode not in ("nearest", "nearest-exact", "linear", "bilinear"):
-        refuse(f"graphs have no {'antialiased ' * antialias}{mode} upsampling")
-    scales = _whole_scales(result, example(input))
-    if scales and scale_factor is not None:
-        factors = (
-            scale_factor if isinstance(scale_factor, Sequence) else [scale_factor] * len(scales)
-        )
-        if list(map(fixed_value, factors)) != scales:
-            scales = None  # a fractional factor, which PyTorch maps coordinates by
-    if "nearest" in mode:
-        # With a fractional scale, rounding in f32 decides between two neighbours.
-        if scales is None:
-            refuse("its scale is not a whole number")
-        return graph_node(
-            "upsample", input, scale=scales, coordinates="asymmetric", rounding="floor"
-        )
-    if (
-        scales is None
-        and scale_factor is not None
-        and not (recompute_scale_factor or align_corners)
-    ):
-        refuse("its scale is not a whole number")
-    target = {"scale": scales} if scales else {"output_size": _output_size(result)}
-    coordinates = "align_corners" if align_corners else "half_pixel"
-    return graph_node("upsample", input, mode="linear", coordinates=coordinates, **target)
-
-
-def _whole_scales(result: Tensor, input: Tensor) -> list[int] | None:
-    """The factor of each spatial size, if all are whole and the same in every call."""
-    scales = []
-    for after, before in zip(result.shape[2:], input.shape[2:], strict=True):
-        scale = static_size(after // before)
-        if scale is None or static_size(after - scale * before) != 0:
-            return None
-        scales.append(scale)
-    return scales
+    if attn_mask is not None or is_causal or fixed_value(dropout_p) != 0 or enable_gqa:
+        refuse("it has a mask, dropout or grouped queries")
+    if result.dtype != torch.float32:
+        refuse("PyTorch keeps its scores in float32")
+    *_, key_count, depth = static_shape(key)
+    sizes = [*map(static_size, result.shape[:-1]), key_count]
+    if None in sizes or depth is None:
+        refuse("its size varies between calls")
+    if math.prod(sizes) * result.element_size() > _MAX_SCORE_BYTES:
+        refuse("its scores would take too much memory")
+    scaled = graph_node("multiply", query, depth**-0.5 if scale is None else fixed_value(scale))
+    *batch, row, column = range(example(key).dim())
+    scores = graph_node("matmul", scaled, graph_node("transpose", key, axes=[*batch, column, row]))
+    return graph_node("matmul", graph_node("softmax", scores), value)
