@@ -82,6 +82,15 @@ TEST_CASE("norms, scales, pads, residuals and activations cost no step", "[graph
                                          x})) == Names{"layer", "layer_norm", "layer", "layer"});
 }
 
+TEST_CASE("a residual and an activation fuse through reshapes and transposes", "[graph]") {
+    Net net;
+    const std::string image =
+        net.node("reshape", {net.conv(net.input(Sizes{2, 3, 4, 5}), 8, 3)}, R"("shape":[0,0,-1])");
+    const std::string tokens = net.node("transpose", {image}, R"("axes":[0,2,1])");
+    const std::string sum = net.node("add", {net.input(Sizes{2, 20, 8}), tokens});
+    CHECK(steps_of(net, net.node("gelu", {sum})) == layers(1));
+}
+
 TEST_CASE("concatenations and splits are strides", "[graph]") {
     Net net;
     Names features = {net.conv(net.input(Sizes{1, 3, 6, 6}), 8, 1)};

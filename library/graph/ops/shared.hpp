@@ -9,8 +9,10 @@ namespace convops::graph {
 OperationPtr squeeze_of(const Shape& axes);
 OperationPtr unsqueeze_of(const Shape& axes);
 
-// To a shape whose sizes are known, and above 0.
+// To a shape whose sizes are known.
 OperationPtr reshape_of(const Shape& shape);
+
+OperationPtr transpose_of(const Shape& axes);
 
 // As in Python.
 OperationPtr slice_of(int64_t axis, int64_t start, int64_t end);

@@ -1,5 +1,6 @@
 // A tensor with its axes in another order.
 #include "graph/ops/operators.hpp"
+#include "graph/ops/shared.hpp"
 
 namespace convops::graph {
 namespace {
@@ -38,6 +39,8 @@ Results read_transpose(NodeReader& node) {
 }
 
 }  // namespace
+
+OperationPtr transpose_of(const Shape& axes) { return make<Transpose>(axes); }
 
 OpTable operators::transpose() {
     return {{"transpose", {"axes"}, 1, 1, read_transpose, kTakesIntegers}};

@@ -40,6 +40,9 @@ void drop_unused_values(Network& network);
 // Has each node read past reshapes that come back to the shape that they started from.
 void skip_round_trips(Network& network);
 
+// Moves a residual sum or an activation before the views that part it from a layer.
+void hoist_over_views(Network& network);
+
 // Moves residual sums and activations into layers, merges neighbouring row programs, and has the
 // node before a conversion write the codes itself.
 void fuse_neighbours(Network& network);
