@@ -223,8 +223,9 @@ def test_sizes_may_come_from_other_tensors():
             {"op": "max_pool", "inputs": ["x"], "outputs": ["a"], "kernel": 2},
             {"op": "upsample", "inputs": ["a"], "outputs": ["b"], "output_size": [height, width]},
             {"op": "reshape", "inputs": ["b"], "outputs": ["c"], "shape": [-1, 2, half]},
-            {"op": "slice", "inputs": ["c"], "outputs": ["y"], "axes": [2], "starts": [1]}
+            {"op": "slice", "inputs": ["c"], "outputs": ["d"], "axes": [2], "starts": [1]}
             | {"ends": [{"subtract": [half, 1]}]},
+            {"op": "pad", "inputs": ["d"], "outputs": ["y"], "pad": [0, width, 0]},
         ],
         "outputs": ["y"],
     }
@@ -232,7 +233,7 @@ def test_sizes_may_come_from_other_tensors():
     for size in (4, 6), (8, 2):
         x = torch.randn(1, 3, *size)
         wanted = F.interpolate(F.max_pool2d(x, 2), size).reshape(3, 2, -1)[..., 1:-1]
-        assert torch.equal(graph(x), wanted)
+        assert torch.equal(graph(x), F.pad(wanted, [0, 0, size[1], size[1]]))
 
 
 def test_a_spelled_layer_norm_or_softmax_is_one_step():

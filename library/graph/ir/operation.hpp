@@ -54,7 +54,8 @@ private:
     std::span<const TensorView> views_;
 };
 
-// What surrounds a tensor, with a width for each axis. A negative one crops.
+// What surrounds a tensor, with a width for each axis. A negative one crops. In Traits, it has
+// no widths if they depend on a plan's sizes.
 struct Border {
     Shape pad;
     Shape pad_end;

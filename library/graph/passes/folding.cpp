@@ -65,7 +65,7 @@ void fold_border(Editor& editor, Node& node) {
     const ProblemDesc& desc = layer.desc;
     Node* producer = editor.sole_producer(node.inputs[kLayerX]);
     const Border* pad = producer ? producer->operation->traits().border : nullptr;
-    if (!pad || pad->value != 0 || !layer.can_pad() ||
+    if (!pad || pad->pad.empty() || pad->value != 0 || !layer.can_pad() ||
         node.inputs[kLayerInputZeroPoint] != kAbsent) {
         return;
     }
