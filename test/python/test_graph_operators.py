@@ -390,3 +390,12 @@ def test_a_convolution_goes_before_an_upsampling(mode, scales, kernel, pad_with,
     assert_close(t.run(y), y)
     fused, plain = (t.graph(y, fuse=fuse).plan().steps for fuse in (True, False))
     assert sum(step.flops for step in fused) < sum(step.flops for step in plain)
+
+
+@pytest.mark.parametrize("pixels", [1, 2])
+def test_a_short_input_keeps_its_size_before_an_upsampling(pixels):
+    t = Tracer()
+    x = t.input(t.noise(1, 48, pixels, pixels))
+    y = t.conv(t.node("upsample", [x], lambda v: F.interpolate(v, scale_factor=2), scale=2), 4)
+    t.nodes[-1]["short_input"] = True
+    assert_close(t.run(y), y)

@@ -110,7 +110,7 @@ ProblemDesc WindowLayer::problem(const Shape& x, const Shape& weights_shape) con
         pad_to_output_size(made, output_size);
     }
     if (made.is_conv() || made.batch == 0) stand_in_for_empty_input(made);
-    if (short_input) pad_short_input(made);
+    if (short_input && made.op != Op::kConvTranspose) pad_short_input(made);
     return made;
 }
 
