@@ -13,42 +13,49 @@ constexpr double kLeastSavedShare = 0.05;
 // What an open size is taken to be. An open batch is taken to be 1.
 constexpr double kLikelySize = 64;
 
-// What a runtime spends on each kind of work.
-struct Rates {
-    double node_cycles;        // to start a node that computes
-    double layer_cycles;       // more, to start a convolution or a product
-    double convolution_speed;  // as a share of kMultiplyAddsPerCycle
-    double product_speed;      // likewise
-    double move_passes;        // over the operands of a node that moves elements
-    double follower_passes;    // over those of an elementwise node whose input the group wrote
+// How many times a node reads each operand and writes each result, in effect.
+struct Passes {
+    double move;      // it moves elements
+    double follower;  // it is elementwise, on what the group wrote
+    double rows;      // it is a reduction, a norm, a softmax, a pooling or a resizing
 };
 
-// ONNX Runtime fuses biases, activations, and spelled-out norms, which is half of all followers.
+// What a runtime spends on each kind of work.
+struct Rates {
+    double node_cycles;    // to start a node that computes
+    double layer_cycles;   // more, to start a convolution or a product
+    double multiply_adds;  // in a cycle, in f32
+    Passes floats;
+    Passes codes;
+};
+
+// From profiles of detectors and transformers on AVX2. Only the ratios count. ONNX Runtime fuses
+// about half of the followers on floats (biases, activations and norms), and none on codes.
 constexpr Rates kStock{.node_cycles = 1000,
                        .layer_cycles = 6000,
-                       .convolution_speed = 0.75,
-                       .product_speed = 0.9,
-                       .move_passes = 1,
-                       .follower_passes = 0.5};
+                       .multiply_adds = 11,
+                       .floats = {.move = 1, .follower = 0.5, .rows = 2.5},
+                       .codes = {.move = 1.25, .follower = 1.1, .rows = 6}};
 constexpr Rates kClaimed{.node_cycles = 300,
                          .layer_cycles = 1000,
-                         .convolution_speed = 0.9,
-                         .product_speed = 0.9,
-                         .move_passes = 0.5,
-                         .follower_passes = 0.2};
+                         .multiply_adds = 12.5,
+                         .floats = {.move = 0.5, .follower = 0.2, .rows = 2},
+                         .codes = {.move = 0.5, .follower = 0.2, .rows = 2}};
 
-constexpr double kMultiplyAddsPerCycle = 16;  // in f32
-constexpr double kPassCyclesPerElement = 0.25;
-constexpr double kRowPasses = 2;  // of a reduction, a norm, a pooling or a resizing
+constexpr double kPassCyclesPerElement = 0.6;
 constexpr double kGroupCallCycles = 3000;
+constexpr double kPlanCyclesPerNode = 12000;
 // A tensor at a group's edge has ONNX's layout, which kernels read and write more slowly.
 constexpr double kEdgePasses = 0.5;
 // ONNX Runtime's convolutions have a layout of their own too, or unfold their input.
-constexpr double kStockConvolutionEdgePasses = 0.5;
+constexpr double kStockConvolutionEdgePasses = 1;
 
+// Over multiplications in f32.
+constexpr double kCodesSpeedup = 1.3;
 constexpr double kBf16Speedup = 2;  // where the processor multiplies bf16
-// Without VNNI, ONNX Runtime multiplies u8 by s8 in pairs, with an instruction that saturates.
-constexpr double kSaturatingSpeedup = 1.6;
+// Without VNNI, ONNX Runtime multiplies u8 by s8 in pairs of channels, with an instruction that
+// saturates.
+constexpr double kSaturatingSpeedup = 1.9;
 
 #ifdef __x86_64__
 bool multiplies_bf16() { return __builtin_cpu_supports("avx512bf16"); }
@@ -68,9 +75,9 @@ double likely_size(const Tensor& tensor, int64_t axis) {
 }
 
 // The tensor itself, unless it is dequantized.
-int32_t stored_dtype(const Tensor& tensor) {
+const Tensor& stored(const Tensor& tensor) {
     const Tensor* codes = tensor.dequantized_codes();
-    return codes ? codes->dtype : tensor.dtype;
+    return codes ? *codes : tensor;
 }
 
 double multiply_adds(const Node& node, const Rule& rule) {
@@ -85,7 +92,6 @@ double multiply_adds(const Node& node, const Rule& rule) {
     return filter * likely_elements(node.op == "ConvTranspose" ? x : y);
 }
 
-// To read each operand and write each result once.
 double pass_cycles(const Node& node) {
     double elements = 0;
     for (const auto* tensors : {&node.inputs, &node.outputs}) {
@@ -98,37 +104,58 @@ double pass_cycles(const Node& node) {
 
 // `speedup` is of its multiplications.
 double node_cycles(const Node& node, const NodeSet& members, const Rates& rates, double speedup) {
-    if (node.is_evaluated() || node.outputs[0]->is_derived) return 0;
+    // Both runtimes fuse quantization into the nodes beside it.
+    if (node.is_evaluated() || node.quantizes() || node.dequantizes()) return 0;
     const Rule& rule = *find_rule(node.op);
     const auto is_member = [&](const Node* producer) { return members.contains(producer); };
     const bool follows = std::ranges::any_of(node.producers, is_member);
+    const Passes& passes = stored(*node.inputs[0]).is_byte() ? rates.codes : rates.floats;
     const double pass = pass_cycles(node);
     switch (rule.work) {
         case Work::kView:
             return 0;
         case Work::kMove:
-            return rates.node_cycles + rates.move_passes * pass;
+            return rates.node_cycles + passes.move * pass;
         case Work::kElementwise:
-            return rates.node_cycles + (follows ? rates.follower_passes : 1) * pass;
+            return rates.node_cycles + (follows ? passes.follower : 1) * pass;
         case Work::kRows:
-            return rates.node_cycles + kRowPasses * pass;
+            return rates.node_cycles + passes.rows * pass;
         case Work::kConvolution:
         case Work::kProduct:
             break;
     }
-    const double speed =
-        rule.work == Work::kProduct ? rates.product_speed : rates.convolution_speed;
     return rates.node_cycles + rates.layer_cycles + pass +
-           multiply_adds(node, rule) / (kMultiplyAddsPerCycle * speed * speedup);
+           multiply_adds(node, rule) / (rates.multiply_adds * speedup);
 }
 
 bool convolves(const Node* node) { return find_rule(node->op)->work == Work::kConvolution; }
 
-bool multiplies_u8_by_s8(const Node& node) {
-    const Rule* rule = find_rule(node.op);
-    const bool is_layer = rule->work == Work::kConvolution || rule->work == Work::kProduct;
-    return is_layer && stored_dtype(*node.inputs[0]) == CONVOPS_U8 &&
-           stored_dtype(*node.inputs[rule->weights]) == CONVOPS_S8;
+bool has_open_length(const Node* node) {
+    const Tensor& result = *node->outputs[0];
+    for (int64_t axis = 1; result.shape && axis < result.rank(); ++axis) {
+        if (result.fixed_size(axis) == kOpenSize) return true;
+    }
+    return false;
+}
+
+struct Speedups {
+    double stock = 1;
+    double claimed = 1;
+};
+
+Speedups speedups_of(const Node& node, const Settings& settings) {
+    const Rule& rule = *find_rule(node.op);
+    if (rule.work != Work::kConvolution && rule.work != Work::kProduct) return {};
+    const Tensor& x = stored(*node.inputs[0]);
+    const Tensor& weights = stored(*node.inputs[rule.weights]);
+    if (!x.is_byte() || !weights.is_byte()) {
+        const bool is_bf16 = settings.compute_dtype == CONVOPS_BF16 && multiplies_bf16();
+        return {.claimed = is_bf16 ? kBf16Speedup : 1};
+    }
+    const bool is_depthwise = rule.work == Work::kConvolution && weights.fixed_size(1) == 1;
+    const bool saturates = x.dtype == CONVOPS_U8 && weights.dtype == CONVOPS_S8 && !is_depthwise &&
+                           !settings.exact_sums && multiplies_by_saturating_pairs();
+    return {.stock = saturates ? kSaturatingSpeedup : kCodesSpeedup, .claimed = kCodesSpeedup};
 }
 
 // To read or write, once, each tensor that enters or leaves.
@@ -158,17 +185,19 @@ bool GroupCycles::gains() const { return saved() > kLeastSavedShare * stock; }
 
 GroupCycles estimate_cycles(const std::vector<const Node*>& group, const Settings& settings) {
     const NodeSet members(group.begin(), group.end());
-    const bool saturates = !settings.exact_sums && multiplies_by_saturating_pairs();
-    const double our_speedup =
-        settings.compute_dtype == CONVOPS_BF16 && multiplies_bf16() ? kBf16Speedup : 1;
     const double edge_pass = edge_pass_cycles(members);
     GroupCycles cycles{.claimed = kGroupCallCycles + kEdgePasses * edge_pass};
-    if (std::ranges::any_of(group, convolves))
-        cycles.stock = kStockConvolutionEdgePasses * edge_pass;
+    if (std::ranges::any_of(group, convolves)) {
+        cycles.stock += kStockConvolutionEdgePasses * edge_pass;
+    } else if (std::ranges::any_of(group, has_open_length)) {
+        // That is a count of tokens. Unlike the size of an image, it is small, and new in most
+        // runs.
+        cycles.claimed += kPlanCyclesPerNode * static_cast<double>(group.size());
+    }
     for (const Node* node : group) {
-        const double speedup = saturates && multiplies_u8_by_s8(*node) ? kSaturatingSpeedup : 1;
-        cycles.stock += node_cycles(*node, members, kStock, speedup);
-        cycles.claimed += node_cycles(*node, members, kClaimed, our_speedup);
+        const Speedups speedups = speedups_of(*node, settings);
+        cycles.stock += node_cycles(*node, members, kStock, speedups.stock);
+        cycles.claimed += node_cycles(*node, members, kClaimed, speedups.claimed);
     }
     return cycles;
 }

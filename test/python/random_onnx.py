@@ -1,4 +1,4 @@
-"""Seeded random ONNX models, in opsets from 7 to 22, and inputs of awkward sizes for them."""
+"""Seeded random ONNX models, in opsets from 7 to 23, and inputs of awkward sizes for them."""
 
 import random
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
-OPSETS = [7, 9, 10, 11, 12, 13, 15, 17, 18, 19, 20, 21, 22]
+OPSETS = [7, 9, 10, 11, 12, 13, 15, 17, 18, 19, 20, 21, 22, 23]
 SIZES = [0, 1, 1, 2, 2, 3, 4, 5, 6, 7, 8, 9, 12, 17]
 NOT_FINITE = [np.inf, -np.inf, np.nan]
 FAR = [2**31 - 1, 2**63 - 1, -(2**63)]
@@ -97,6 +97,7 @@ class RandomModel:
         moves += [self.arithmetic, self.norm, self.pad, self.slice, self.join, self.resize]
         # What ONNX Runtime's max pooling makes of NaN and -inf depends on its kernel.
         moves += [self.max_pool] * 2 if self.kind == "floats" else []
+        moves += self.further_moves()
         self.images = [Image("x", self.channels, "x")]
         for i in range(self.random.randint(2, 6)):
             move = self.conv if i == 0 else self.pick(*moves)
@@ -104,6 +105,9 @@ class RandomModel:
         read = {name for node in self.nodes for name in node.input}
         kept = [x.name for x in self.images[1:] if x.name not in read or self.random.random() < 0.1]
         return [*kept[:-1], self.head(self.images[-1])]
+
+    def further_moves(self):
+        return []
 
     def window(self, kernel, dilates=True):
         attributes = {"strides": self.per_axis(1, 1, 1, 2, 2, 3, 4)}
@@ -133,6 +137,12 @@ class RandomModel:
         weights = self.normal(x.channels, channels // groups, *kernel) / 3
         window = self.window(kernel)
         extra = [self.pick(0, 0, stride - 1) for stride in window["strides"]]
+        if x.grid == "x" and None not in self.shape[2:] and self.pick(True, False):
+            window.pop("pads", None)
+            window["output_shape"] = [
+                max(size * stride + self.pick(-1, 0, 0, 1), 1)
+                for size, stride in zip(self.shape[2:], window["strides"], strict=True)
+            ]
         operands = x, weights, self.normal(channels)
         name = self.add("ConvTranspose", *operands, group=groups, output_padding=extra, **window)
         return Image(name, channels, name)
@@ -156,7 +166,17 @@ class RandomModel:
 
     def activation(self, x):
         since = {"HardSwish": 14, "Mish": 18, "Gelu": 20, "Erf": 9}
-        plain = ["Relu", "Sigmoid", "Tanh", "Identity", "Neg", *since]
+        plain = [
+            "Relu",
+            "Sigmoid",
+            "Tanh",
+            "Identity",
+            "Neg",
+            "Abs",
+            "Softplus",
+            "Softsign",
+            *since,
+        ]
         ops = [*plain, "LeakyRelu", "Elu", "HardSigmoid", "PRelu", "Clip", "Clip"]
         op = self.pick(*[op for op in ops if self.opset >= since.get(op, 0)])
         if op in plain:
@@ -241,6 +261,8 @@ class RandomModel:
         scales = np.float32([1, 1, *self.per_axis(0.5, 0.7, 1, 1.2, 1.5, 2, 2, 3)])
         # A linear one multiplies its neighbours by zero, or not, as the kernel has it.
         mode = "nearest" if self.kind == "not_finite" else self.pick("nearest", "linear")
+        if mode == "linear" and self.opset >= 11 and self.rank == 2:
+            mode = self.pick("linear", "cubic")
         if self.opset < 10:
             name = self.add_with("Upsample", x, 9, {"scales": np.maximum(scales, 1)}, mode=mode)
         elif self.opset == 10:
@@ -254,6 +276,8 @@ class RandomModel:
                     "round_prefer_floor", "round_prefer_ceil", "floor", "ceil"
                 ),
             }
+            if mode == "cubic":
+                attributes["cubic_coeff_a"] = self.pick(-0.75, -0.5)
             sizes = np.int64([1, x.channels, *self.per_axis(*SIZES)])
             target = self.pick([scales], [scales], [np.float32([]), sizes])
             name = self.add("Resize", x, np.float32([]), *target, mode=mode, **attributes)
@@ -290,13 +314,17 @@ class RandomModel:
         return x.name
 
     def operator_on_codes(self, x, source, result):
-        op = self.pick("Add", "Mul", "Concat", "Sigmoid", "LeakyRelu", "GlobalAveragePool", "Div")
+        unary = "Sigmoid", "LeakyRelu", "GlobalAveragePool", "Softmax"
+        op = self.pick("Add", "Mul", "Concat", "Div", *unary)
         name = f"com.microsoft.QLinear{op}"
         if op == "Div":  # by zero, which gives both infinities and NaN to quantize
             quotient = self.add(op, self.add("DequantizeLinear", x, *source), np.float32(0))
             return self.add("QuantizeLinear", quotient, *result)
         if op == "Concat":
             return self.add(name, *result, x, *source, x, *result, axis=self.pick(0, 1, -1))
+        if op == "Softmax":
+            unit = np.float32(1 / 256), np.uint8(0)
+            return self.add(name, x, *source, *unit, axis=self.pick(1, -1), opset=self.pick(11, 13))
         if op in ("Add", "Mul"):
             return self.add(name, x, *source, self.pick(x, np.uint8([77])), *result, *result)
         return self.add(name, x, *source, *result)
@@ -322,7 +350,7 @@ class RandomModel:
         if choice == "QDQ":
             moves = self.average_pool, self.max_pool, self.pad, self.slice, self.resize
             real = Image(self.add("DequantizeLinear", x, *source), self.channels, x)
-            moved = self.pick(*moves, self.activation)(real)
+            moved = self.pick(*moves, self.activation, *self.further_moves())(real)
             return [self.add("QuantizeLinear", moved, *self.pick(source, result))]
         groups, channels, kernel = self.conv_parameters(image)
         weights = self.numbers.integers(

@@ -7,6 +7,8 @@ import onnx
 import pytest
 from onnx_sessions import assert_close, checked_groups, normal, parse, plugin, stock, weights
 
+import convops
+
 X = {"x": normal(1, 4, 6, 6)}
 SIGNATURE = "(float[1,4,6,6] x) => (float[1,4,6,6] y)"
 CONV = "Conv<pads=[1,1,1,1]>"
@@ -81,11 +83,55 @@ def test_a_product_with_quantized_weights_alone_is_left():
     assert checked_groups(model, X, optimize=False, tolerance=1e-2) == [["conv"]]
 
 
-def test_a_wide_head_is_claimed_without_a_convolution_of_its_own():
-    body = f"{{ a = {CONV}(x, w) b = Selu(a) c = MatMul(b, m) y = Add(c, bias) }}"
-    signature = "(float[n,4,6,6] x) => (float[n,4,6,512] y)"
-    model = parse(signature + body, w=W["w"], m=weights(6, 512), bias=normal(512))
-    assert checked_groups(model, X) == [["conv"], ["matmul", "add"]]
+def test_products_are_claimed_without_a_convolution():
+    body = "{ a = MatMul(x, m) b = Gelu(a) t = Transpose(b) s = MatMul(b, t) y = Softmax(s) }"
+    model = parse(f"(float[64,64] x) => (float[64,64] y) {body}", m=weights(64, 64))
+    assert len(checked_groups(model, {"x": normal(64, 64)})) == 1
+
+
+@pytest.mark.parametrize("node", ["Add(x, x)", "Softmax(x)", "Flatten(x)"])
+def test_a_lone_node_is_not_worth_the_call(node):
+    model = parse(f"(float[64,64] x) => (float[64,64] y) {{ y = {node} }}")
+    assert checked_groups(model, {"x": normal(64, 64)}, tolerance=0) == []
+
+
+@pytest.mark.parametrize(("length", "groups"), [("64", 1), ("length", 0)])
+def test_a_small_group_is_not_worth_a_plan_for_each_length(length, groups):
+    body = "{ a = MatMul(x, m) y = Tanh(a) }"
+    model = parse(f"(float[1,{length},32] x) => (y) {body}", m=weights(32, 32))
+    assert len(checked_groups(model, {"x": normal(1, 64, 32)})) == groups
+
+
+def test_small_layers_join_the_group_that_needs_them():
+    """They turn a style into scales, as soon as the model starts."""
+    model = parse(
+        f"""(float[1,4,6,6] x, float[4,1,8] style) => (float[1,4,6,6] y) {{ s = MatMul(style, m)
+        a = {CONV}(x, w) b = Selu(a) c = {CONV}(b, v) y = Mul(c, s) }}""",
+        m=weights(8, 1),
+        **W,
+    )
+    first, second = checked_groups(model, {**X, "style": normal(4, 1, 8)})
+    assert (first, sorted(second)) == (["conv"], ["conv", "matmul", "multiply"])
+
+
+@pytest.mark.parametrize(("result", "has_casts"), [("float", True), ("float16", False)])
+def test_casts_between_floats_stay_in_a_group_that_gives_the_wider(result, has_casts):
+    last = "Cast<to=1>(b)" if has_casts else "Relu(b)"
+    model = parse(
+        f"""(float[1,4,6,6] x) => ({result}[1,4,6,6] y)
+        {{ a = {CONV}(x, w) h = Cast<to=10>(a) b = {CONV}(h, v) y = {last} }}""",
+        w=W["w"],
+        v=W["v"].astype(np.float16),
+    )
+    groups = checked_groups(model, X, tolerance=2**-9)
+    assert [group.count("cast") for group in groups] == ([2] if has_casts else [0, 0])
+
+
+def test_softplus_is_accurate_however_small_it_is():
+    x = np.float32([-np.inf, -80, -30, -17, -10, -1, 0, 1e-8, 1, 17, 100, 1e30, np.inf])
+    model = parse("(float[13] x) => (float[13] y) { y = Softplus(x) }")
+    (y,) = plugin(model, alone=True).run(None, {"x": x})
+    np.testing.assert_allclose(y, np.logaddexp(0, x.astype(np.float64)), rtol=1e-6)
 
 
 @pytest.mark.parametrize("condition", [True, False])
@@ -126,11 +172,13 @@ def test_a_rank_that_onnx_cannot_infer_comes_from_the_weights():
 
 
 @pytest.mark.parametrize("square", ["Pow(d, two)", "Mul(d, d)"])
-def test_a_spelled_layer_norm_stays_in_its_group(square):
+def test_a_spelled_layer_norm_is_one_step(square, tmp_path):
     body = f"""{{ a = {CONV}(x, w) m = ReduceMean<axes=[1]>(a) d = Sub(a, m) s = {square}
         u = ReduceMean<axes=[1]>(s) e = Add(u, epsilon) r = Sqrt(e) y = Div(d, r) }}"""
     model = parse(SIGNATURE + body, 13, two=np.float32(2), epsilon=np.float32(0.1), **W)
-    assert len(checked_groups(model, X, optimize=False)) == 1
+    ours = plugin(model, optimize=False, graph_folder=tmp_path).run(None, X)
+    assert_close(ours, stock(model).run(None, X))
+    assert len(convops.Graph.load(tmp_path / "group_0.json").plan().steps) == 2
 
 
 def test_what_only_looks_like_a_layer_norm_is_computed_as_written():

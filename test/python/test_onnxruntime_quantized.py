@@ -135,9 +135,11 @@ def test_a_dynamically_quantized_model_has_its_integer_convolutions_claimed(tmp_
 def test_a_node_that_is_left_keeps_its_quantization(tmp_path, capfd):
     model = parse(
         f"""(float[n,3,16,16] x) => (float[n,4,16,16] y)
-        {{ a = {CONV}(x, w) b = Softmax<axis=1>(a) c = {CONV}(b, v) y = Add(c, a) }}""",
+        {{ a = {CONV}(x, w) b = Resize<mode="linear", antialias=1>(a, , ones)
+        c = {CONV}(b, v) y = Add(c, a) }}""",
         w=weights(4, 3, 3, 3),
         v=weights(4, 4, 3, 3),
+        ones=np.float32([1, 1, 1.01, 1.01]),
     )
     model = quantized(model, tmp_path, X, activations="QUInt8")
     first, second = checked_groups(model, X, tolerance=0.02, log=1)

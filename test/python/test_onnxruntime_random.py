@@ -11,6 +11,7 @@ import onnxruntime
 import pytest
 from onnx_sessions import SILENT, plugin, stock
 from random_onnx import RandomModel
+from random_onnx_rows import RandomModelWithRows
 
 MODELS = 4 * int(os.environ.get("CONVOPS_TEST_PERCENT", "100"))
 INPUTS_PER_MODEL = 6
@@ -79,7 +80,9 @@ def compare(model, theirs, summary_file):
     cases = [case for case in zip(inputs, theirs.results(proto, inputs), strict=True) if case[1]]
     if not cases:
         return 0
-    ours = plugin(proto, threads=1, log=SILENT, summary_file=summary_file)
+    # Where it can, the plugin takes even the groups that are too small to gain.
+    settings = {"threads": 1, "log": SILENT, "summary_file": summary_file}
+    ours = unless_refused(plugin, proto, alone=True, **settings) or plugin(proto, **settings)
     summary = json.loads(summary_file.read_text())
     is_one_group = summary["groups"] == 1 and not summary["left"]
     for x, wanted in cases:
@@ -108,7 +111,7 @@ def theirs():
 def test_random_models_agree_with_stock(kind, theirs, tmp_path):
     compared = 0
     for seed in range(MODELS):
-        model = RandomModel(seed, kind)
+        model = (RandomModelWithRows if seed % 2 else RandomModel)(seed, kind)
         try:
             compared += compare(model, theirs, tmp_path / "summary.json")
         except Exception as error:

@@ -89,7 +89,6 @@ Rules foreign_rules() {
         {"GatherElements", {infer_gather_elements}},
         {"GatherND", {infer_gather_nd}},
         {"IsInf", {infer_test}},
-        {"IsNaN", {infer_test}},
         {"LSTM", {infer_recurrent}},
         {"MatMulInteger", {infer_integer_product}},
         {"Mod", {infer_broadcast}},

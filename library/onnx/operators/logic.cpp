@@ -22,6 +22,8 @@ void compare(Translation& t) {
     t.emit(kOp.text, {float_operand(t, 0), float_operand(t, 1)});
 }
 
+void is_nan(Translation& t) { t.emit("not_equal", {t.operand(0), t.operand(0)}); }
+
 void logical_not(Translation& t) { t.emit("equal", {float_operand(t, 0), 0.0}); }
 
 template <OpName kOp>
@@ -83,6 +85,7 @@ void cast(Translation& t) {
     t.ignore("round_mode");  // likewise
     const Tensor& from = t.input(0);
     const Tensor& to = t.result();
+    require(from.dtype != CONVOPS_DTYPE_DEFAULT, "convops lacks the type of its input");
     const Integers* numbers = std::get_if<Integers>(&from.elements);
     if (numbers && !numbers->empty() && (from.is_evaluated || from.dtype == CONVOPS_I64)) {
         cast_known_integers(t, *numbers);
@@ -112,6 +115,7 @@ Rules logic_rules() {
         {"Equal", bool_rule(compare<"equal">, evaluate_equal)},
         {"Greater", bool_rule(compare<"greater">)},
         {"GreaterOrEqual", bool_rule(compare<"greater_equal">)},
+        {"IsNaN", bool_rule(is_nan)},
         {"Less", bool_rule(compare<"less">)},
         {"LessOrEqual", bool_rule(compare<"less_equal">)},
         {"Not", bool_rule(logical_not)},

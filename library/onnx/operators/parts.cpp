@@ -58,38 +58,37 @@ void split(Translation& t) {
 }
 
 // For every axis: before it, and after it.
-std::pair<Integers, Integers> padding(NodeReader& node) {
-    const Integers pads = node.integers("pads", 1);
+std::pair<Sizes, Sizes> padding(NodeReader& node) {
+    const Sizes pads = node.sizes("pads", 1);
     const Integers axes = node.integers("axes", 3);
     const auto middle = pads.begin() + std::ssize(pads) / 2;
-    const Integers zeros(node.rank(), 0);
-    return {for_every_axis(Integers(pads.begin(), middle), axes, zeros),
-            for_every_axis(Integers(middle, pads.end()), axes, zeros)};
+    const Sizes zeros(node.rank());
+    return {for_every_axis(Sizes(pads.begin(), middle), axes, zeros),
+            for_every_axis(Sizes(middle, pads.end()), axes, zeros)};
 }
 
 void infer_pad(Inference& in) {
     in.share_rank({0});
     const auto [before, after] = padding(in);
-    const auto is_small = [](int64_t side) { return side >= INT32_MIN && side <= INT32_MAX; };
-    Integers shape = in.shape();
-    for (size_t i = 0; i < shape.size(); ++i) {
-        const bool is_known = shape[i] != kOpenSize && is_small(before[i]) && is_small(after[i]);
-        shape[i] = is_known ? shape[i] + before[i] + after[i] : kOpenSize;
+    Sizes shape;
+    for (size_t i = 0; i < before.size(); ++i) {
+        std::optional<Size> size = Size::combine(Size::Operation::kAdd, before[i], after[i]);
+        if (size) size = Size::combine(Size::Operation::kAdd, in.input(0).size_of(i), *size);
+        shape.push_back(size.value_or(kOpenSize));
     }
-    in.set_shape(shape);
+    in.set_shape(fixed_or_open(shape));
 }
 
 void pad(Translation& t) {
     const std::string mode = t.text("mode", "constant");
     const double value = t.scalar("value", 2).value_or(0);
     const auto [before, after] = padding(t);
-    const auto crops = [](int64_t side) { return side < 0; };
-    require(mode == "constant" ||
-                (std::ranges::none_of(before, crops) && std::ranges::none_of(after, crops)),
-            "it crops, in a mode other than constant");
+    require(mode == "constant" || (std::ranges::none_of(before, &Size::may_be_negative) &&
+                                   std::ranges::none_of(after, &Size::may_be_negative)),
+            "it may crop, in a mode other than constant");
     t.emit("pad", {t.operand(0)},
-           {{"pad", before},
-            {"pad_end", after},
+           {{"pad", to_attribute(before)},
+            {"pad_end", to_attribute(after)},
             {"mode", mode},
             {"value", mode == "constant" ? value : 0}});
 }
