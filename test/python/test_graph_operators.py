@@ -297,6 +297,19 @@ def test_attention_never_holds_its_scores(batch):
     assert_close(t.run(y, dtype="bf16"), y, 2**-6)
 
 
+def test_long_attention_runs_by_bands_too():
+    t = Tracer()
+    y = t.node(
+        "softmax",
+        [t.node("matmul", [t.input(t.noise(1, 1, 1)) for _ in "qk"], torch.matmul)],
+        torch.clone,
+    )
+    graph = t.graph(t.node("matmul", [y, t.input(t.noise(1, 1, 1))], torch.matmul))
+    tokens = 32768
+    plan = graph.plan((4, tokens, 64), (4, 64, tokens), (4, tokens, 64))
+    assert plan.workspace_bytes < 4 * tokens * tokens * 4 / 16
+
+
 def upsampled(mode, torch_mode):
     def layer(t, x):
         size = [x.value.shape[2] * 5 // 2, 24]

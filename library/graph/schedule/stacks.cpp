@@ -20,6 +20,9 @@ constexpr int64_t kMaxBands = 1024;   // of one sample
 constexpr double kBandShare = 0.55;
 constexpr double kWeightShare = 0.25;
 
+// With many threads, bands that overflow their share of L3 still beat whole tensors in memory.
+constexpr double kLeastL3PerL2 = 4;
+
 // Costs, in the time of one multiply-add of a dense layer.
 constexpr double kWorkPerByteMoved = 1.5;  // to or from the next level of cache
 constexpr double kWorkPerCall = 50e3;
@@ -39,12 +42,26 @@ struct StackOption {
     double saving = 0;
 };
 
+// A level of cache that bands can stay in.
+struct CacheLevel {
+    double bytes;  // for one thread
+    std::vector<double>
+        traffic;  // of each step: the work of moving its whole result beyond it once
+};
+
 class StackFinder {
 public:
     StackFinder(const StackSteps& steps, int64_t threads, const CpuHardware& cpu)
-        : steps_(steps), threads_(threads), cpu_(cpu), traffic_(steps.count()) {
+        : steps_(steps),
+          threads_(threads),
+          l2_{real(cpu.l2_bytes), std::vector<double>(steps.count())},
+          l3_{std::max(real(cpu.l3_bytes) / real(threads), kLeastL3PerL2 * l2_.bytes),
+              l2_.traffic} {
         for (size_t i = 0; i < steps.count(); ++i) {
-            if (steps.at(i)) traffic_[i] = traffic_of(steps.at(i)->result().byte_span().size());
+            if (!steps.at(i)) continue;
+            const double bytes = real(steps.at(i)->result().byte_span().size());
+            l3_.traffic[i] = spilled_work(bytes, l3_);
+            l2_.traffic[i] = spilled_work(bytes, l2_) + l3_.traffic[i];
         }
     }
 
@@ -57,7 +74,8 @@ public:
             last[end] = alone(end - 1);
             for (size_t count = 2; count <= std::min(end, kMaxStackSteps); ++count) {
                 if (!steps_.can_stack({end - count, end})) break;
-                const StackOption option = appraise({end - count, end});
+                StackOption option = appraise({end - count, end}, l2_);
+                if (option.saving <= 0) option = appraise({end - count, end}, l3_);
                 if (option.saving <= 0 || total[end - count] + option.saving <= total[end]) {
                     continue;
                 }
@@ -73,14 +91,10 @@ public:
     }
 
 private:
-    // The work of writing, or of reading, a whole tensor of this size: through L3, or beyond it.
-    double traffic_of(int64_t bytes) const {
-        const auto spilled_share = [](double share_of_cache) {
-            return std::clamp(2 * share_of_cache - 0.5, 0.0, 1.0);
-        };
-        return real(bytes) * kWorkPerByteMoved *
-               (spilled_share(real(bytes) / real(threads_) / real(cpu_.l2_bytes)) +
-                spilled_share(real(bytes) / real(cpu_.l3_bytes)));
+    double spilled_work(double bytes, const CacheLevel& cache) const {
+        const double spilled_share =
+            std::clamp(2 * bytes / real(threads_) / cache.bytes - 0.5, 0.0, 1.0);
+        return bytes * spilled_share * kWorkPerByteMoved;
     }
 
     // One that needs a stack is cut just enough to give the threads equal shares.
@@ -93,7 +107,7 @@ private:
         return {{index, index + 1}, ceil_div(step->height(), is_worth_cutting ? bands : 1)};
     }
 
-    StackOption appraise(StepRun run) const {
+    StackOption appraise(StepRun run, const CacheLevel& cache) const {
         double saved_traffic = 0;
         double plain_work = 0;
         double weight_bytes = 0;
@@ -103,7 +117,7 @@ private:
             plain_work += step.work_per_row() * real(step.samples() * step.height());
             weight_bytes += real(step.weight_bytes());
             if (i + 1 < run.end)
-                saved_traffic += traffic_[i] * (steps_.stays_in_band(i, run) ? 2 : 1);
+                saved_traffic += cache.traffic[i] * (steps_.stays_in_band(i, run) ? 2 : 1);
         }
         if (saved_traffic == 0) return {};
         plain_work += saved_traffic;
@@ -111,9 +125,7 @@ private:
             if (steps_.overwritten_band(i, run)) continue;
             held_row_bytes[i - run.first] = real(bytes_of_row(*steps_.at(i)));
         }
-        const double cache_bytes = real(cpu_.l2_bytes);
-        const double cold_weight_bytes =
-            weight_bytes > kWeightShare * cache_bytes ? weight_bytes : 0;
+        const double cold_weight_bytes = weight_bytes > kWeightShare * l2_.bytes ? weight_bytes : 0;
 
         const int64_t samples = steps_.at(run.end - 1)->samples();
         const int64_t height = steps_.at(run.end - 1)->height();
@@ -131,7 +143,7 @@ private:
                 band_work += real(needed[i].size()) * steps_.at(run.first + i)->work_per_row();
             }
             const int64_t bands = ceil_div(height, rows);
-            const double excess = band_bytes / (kBandShare * cache_bytes);
+            const double excess = band_bytes / (kBandShare * cache.bytes);
             if (excess <= 1) {
                 --tries_left;
                 const double work = real(round_up(samples * bands, threads_)) * band_work;
@@ -146,8 +158,8 @@ private:
 
     const StackSteps& steps_;
     int64_t threads_;
-    const CpuHardware& cpu_;
-    std::vector<double> traffic_;  // of each step's result
+    CacheLevel l2_;
+    CacheLevel l3_;  // for stacks whose weights are too large to read again for each thin band
 };
 
 // One step of a stack, given the rows of each band.
