@@ -84,8 +84,10 @@ add_library(convops_cpu STATIC
   cpu/runtime/threads.cpp
   cpu/schedule/partition.cpp
   cpu/steps/codes.cpp
+  cpu/steps/host_ops.cpp
   cpu/steps/registers.cpp
   cpu/steps/resample.cpp
+  cpu/steps/resample_strips.cpp
   cpu/steps/row_launch.cpp
   cpu/steps/tile_builder.cpp
   cpu/steps/tile_layout.cpp

@@ -10,6 +10,7 @@ target_link_libraries(gpu_tests PRIVATE convops_gpu_cases convops_test_nets conv
 add_executable(gpu_internal_tests
   ../internal/problems.cpp
   ../internal/random_steps.cpp
+  ../internal/step_cases.cpp
   ../internal/steps.cpp
   sample_test.cpp
   selection_test.cpp

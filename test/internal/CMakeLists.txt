@@ -1,6 +1,6 @@
 # Tests that link the library's internals.
 
-add_library(convops_walk STATIC problems.cpp random_steps.cpp steps.cpp walk.cpp)
+add_library(convops_walk STATIC problems.cpp random_steps.cpp step_cases.cpp steps.cpp walk.cpp)
 target_include_directories(convops_walk PUBLIC .)
 target_link_libraries(convops_walk PUBLIC convops_test_main convops_instances)
 

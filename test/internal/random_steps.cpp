@@ -18,7 +18,7 @@ Dims strides_for(Random& random, const Dims& dims, const AxisOrder& order) {
     int64_t step = has_gaps && one_in(random, 4) ? draw(random, 2, 5) : 1;
     for (auto axis = order.rbegin(); axis != order.rend(); ++axis) {
         if (dims[*axis] == 1) continue;
-        strides[*axis] = step;
+        strides[*axis] = has_gaps && one_in(random, 8) ? -step : step;
         step *= dims[*axis] + (has_gaps && one_in(random, 2) ? draw(random, 1, 3) : 0);
     }
     return strides;
@@ -213,11 +213,18 @@ StepCase random_row_case(uint64_t seed, int64_t elements) {
         for (int axis = 0; axis < kMaxRank && reduces; ++axis) {
             problem.is_reduced[axis] = problem.dims[axis] > 1 && one_in(random, 2);
         }
+        if (reduces && one_in(random, 6)) {  // as in a channels-last group norm
+            const int64_t groups = draw(random, 2, 40);
+            const int64_t size = draw(random, 2, 12);
+            problem.dims = {1,      1,   draw(random, 1, 2), 2 + elements / groups / size / 2,
+                            groups, size};
+            problem.is_reduced = {false, false, false, true, false, true};
+        }
         RandomProgram(random, problem, reduces).write();
     }
     const bool is_in_place =
         one_in(random, 3) && share_memory(problem.operands[0], problem.operands[1]);
-    using enum Values;
+    using enum Contents;
     return {{problem},
             pick(random, {kOrdinary, kOrdinary, kLargeMean, kWithSpecials}),
             is_in_place,
@@ -232,7 +239,7 @@ StepCase random_lookup_case(uint64_t seed, int64_t elements) {
     };
     LookupProblem problem{dims, operand(), operand()};
     const bool is_in_place = one_in(random, 3) && share_memory(problem.result, problem.x);
-    return {{problem}, Values::kOrdinary, is_in_place, seed};
+    return {{problem}, Contents::kOrdinary, is_in_place, seed};
 }
 
 StepCase random_resample_case(uint64_t seed, int64_t elements) {
@@ -261,7 +268,7 @@ StepCase random_resample_case(uint64_t seed, int64_t elements) {
         problem.result.dtype = problem.x.dtype;
         problem.result.quantization = problem.x.quantization;
     }
-    return {{problem}, pick(random, {Values::kOrdinary, Values::kWithSpecials}), false, seed};
+    return {{problem}, pick(random, {Contents::kOrdinary, Contents::kWithSpecials}), false, seed};
 }
 
 }  // namespace convops::test

@@ -1,9 +1,11 @@
 #include "steps.hpp"
 
 #include <cstring>
+#include <deque>
 
 #include "core/verify/guarded_buffer.hpp"
 #include "core/verify/step_reference.hpp"
+#include "fenced.hpp"
 #include "testing.hpp"
 
 namespace convops::test {
@@ -36,22 +38,23 @@ std::vector<OperandShape> operand_shapes(const StepProblem& step) {
     return shapes;
 }
 
-float draw_value(Random& random, Values values) {
+float draw_value(Random& random, Contents values) {
     const float ordinary = static_cast<float>(draw(random, -3'000'000, 3'000'000)) * 1e-6F;
-    if (values == Values::kLargeMean) return 1000 + ordinary;
-    if (values == Values::kEveryScale && !one_in(random, 3)) {
+    if (values == Contents::kLargeMean) return 1000 + ordinary;
+    if (values == Contents::kEveryScale && !one_in(random, 3)) {
         const auto bits = static_cast<uint32_t>(random());
         return one_in(random, 2) ? std::bit_cast<float>(bits)
                                  : std::ldexp(ordinary, static_cast<int>(bits % 32) - 12);
     }
-    if (values == Values::kOrdinary || !one_in(random, values == Values::kEveryScale ? 2 : 40)) {
+    if (values == Contents::kOrdinary ||
+        !one_in(random, values == Contents::kEveryScale ? 2 : 40)) {
         return ordinary;
     }
     return pick(random, {NAN, INFINITY, -INFINITY, 0.0F, -0.0F, 1.0F, -1.0F, 2.0F, -3.0F, 2.5F});
 }
 
 // Fills the elements alone, so that reading a gap gives the buffer's NaN.
-void fill(const GuardedBuffer& buffer, const StepOperand& operand, Dims dims, Values values,
+void fill(const GuardedBuffer& buffer, const StepOperand& operand, Dims dims, Contents values,
           Random& random) {
     int64_t count = 1;
     for (int axis = 0; axis < kMaxRank; ++axis) {
@@ -69,145 +72,136 @@ void fill(const GuardedBuffer& buffer, const StepOperand& operand, Dims dims, Va
     }
 }
 
-RowProblem along(const Dims& dims, int reduced_axis, const RowProgram& program, int operands) {
-    RowProblem problem{.dims = dims, .operand_count = operands, .program = program};
-    if (reduced_axis >= 0) problem.is_reduced[reduced_axis] = true;
-    for (StepOperand& operand : problem.operands) operand.strides = {0, 0, 0, 0, dims.back(), 1};
-    return problem;
-}
+using Bytes = std::vector<std::byte>;
 
-}  // namespace
-
-std::vector<StepCase> function_cases(int64_t elements) {
-    std::vector<StepCase> cases;
-    const auto add = [&](int arguments, const auto& write, DType result = DType::kF32) {
-        ProgramWriter writer;
-        for (int8_t k = 1; k <= arguments; ++k) writer.load(k);
-        writer.store(0, write(writer));
-        RowProblem problem = along({1, 1, 1, 1, 1, elements}, -1, writer.program, 1 + arguments);
-        problem.operands[0].dtype = result;
-        cases.push_back({{problem}, Values::kEveryScale, false, cases.size()});
-    };
-    for (int i = 0; i <= static_cast<int>(Function::kSelect); ++i) {
-        const auto function = static_cast<Function>(i);
-        add(arity(function), [&](ProgramWriter& writer) { return writer.map(function, 0, 1, 2); });
-    }
-    for (int i = 0; i < static_cast<int>(Activation::kPrelu); ++i) {
-        const Epilogue activation{
-            .activation = static_cast<Activation>(i), .slope = 0.3F, .clamp_max = 6};
-        add(1, [&](ProgramWriter& writer) { return writer.activate(activation, 0); });
-    }
-    add(2, [](ProgramWriter& writer) {
-        return writer.map(Function::kPower, 0, writer.map(Function::kRound, 1));
-    });
-    add(
-        1,
-        [](ProgramWriter& writer) {
-            const Register is_number = writer.map(Function::kEqual, 0, 0);
-            return writer.map(Function::kSelect, is_number, writer.map(Function::kTruncate, 0),
-                              is_number);
-        },
-        DType::kS32);
-    return cases;
-}
-
-std::vector<StepCase> long_row_cases(int64_t length, int64_t rows) {
-    using enum Function;
-    ProgramWriter softmax;
-    const Register x = softmax.load(1);
-    const Register e =
-        softmax.map(kExp, softmax.map(kSubtract, x, softmax.reduce(Reduction::kMax, x)));
-    softmax.store(0, softmax.map(kDivide, e, softmax.reduce(Reduction::kSum, e)));
-    ProgramWriter moments;
-    moments.store(0, moments.reduce(Reduction::kVariance, moments.load(1)));
-    moments.store(2, moments.reduce(Reduction::kMean, 0));
-    moments.store(3, moments.reduce(Reduction::kSum, moments.map(kMultiply, 0, 0)));
-
-    std::vector<StepCase> cases;
-    for (const int axis : {kMaxRank - 2, kMaxRank - 1}) {
-        Dims dims{1, 1, 1, 1, rows, rows};
-        dims[axis] = length;
-        cases.push_back({{along(dims, axis, softmax.program, 2)}, Values::kOrdinary, true});
-        RowProblem statistics = along(dims, axis, moments.program, 4);
-        for (const int stored : {0, 2, 3}) {
-            statistics.operands[stored].strides = {0, 0, 0, 0, 1, 1};
-            statistics.operands[stored].strides[axis] = 0;
+// The bytes of each operand, from its lowest address.
+class Operands {
+public:
+    Operands(const Device& device, const StepCase& step) : step_(step) {
+        Random random(step.seed);
+        for (const auto& [dims, is_stored] : operand_shapes(step.problem)) {
+            const StepOperand& operand =
+                step_operand(step.problem, static_cast<int>(spans_.size()));
+            const bool is_table = dims == Dims{};
+            const int64_t size = size_of(operand.dtype);
+            Range span{0, is_table ? kCodeCount : size};
+            for (int axis = 0; axis < kMaxRank; ++axis) {
+                const int64_t reach = (dims[axis] - 1) * operand.strides[axis] * size;
+                (reach < 0 ? span.begin : span.end) += reach;
+            }
+            const GuardedBuffer& buffer =
+                buffers_.emplace_back(device, span, draw(random, 0, 3) * size);
+            buffer.poison();
+            if (is_table) {
+                fill(buffer, {DType::kU8, {1}}, {kCodeCount}, step.values, random);
+            } else if (!is_stored) {
+                fill(buffer, operand, dims, step.values, random);
+            }
+            spans_.push_back(span);
+            before.emplace_back(buffer.host() + span.begin, buffer.host() + span.end);
         }
-        cases.push_back({{statistics}, Values::kLargeMean});
+        if (step.is_in_place) before[0] = before[1];
     }
-    return cases;
-}
 
+    std::byte* origin(std::vector<Bytes>& bytes, size_t index) const {
+        return bytes[index].data() - spans_[index].begin;
+    }
+
+    // Between guards that must not be written.
+    std::vector<Bytes> run_guarded(const Device& device, const StepLaunch& launch) const {
+        const GuardedBuffer workspace(device, {0, launch.workspace_bytes()});
+        workspace.poison();
+        workspace.upload();
+        StepBuffers pointers{};
+        for (size_t i = 0; i < buffers_.size(); ++i) {
+            std::ranges::copy(before[i], buffers_[i].host() + spans_[i].begin);
+            buffers_[i].upload();
+            pointers[i] = buffers_[owner(i)].device();
+        }
+        launch.run(pointers, workspace.device(), {});
+        workspace.download();
+        REQUIRE(workspace.is_poisoned({0, launch.workspace_bytes()}));
+        std::vector<Bytes> after;
+        for (size_t i = 0; i < buffers_.size(); ++i) {
+            buffers_[i].download();
+            after.emplace_back(buffers_[i].host() + spans_[i].begin,
+                               buffers_[i].host() + spans_[i].end);
+            REQUIRE(buffers_[i].is_poisoned(spans_[i]));
+        }
+        return after;
+    }
+
+    // On the CPU, beside pages that must not even be read, and with the tasks in another order.
+    std::vector<Bytes> run_fenced(const StepLaunch& launch, bool at_end) const {
+        const Fenced workspace({0, launch.workspace_bytes()}, at_end);
+        std::deque<Fenced> fenced;
+        StepBuffers pointers{};
+        for (size_t i = 0; i < spans_.size(); ++i) {
+            std::ranges::copy(before[i],
+                              fenced.emplace_back(spans_[i], at_end).origin() + spans_[i].begin);
+            pointers[i] = fenced[owner(i)].origin();
+        }
+        const auto backwards = [](void*, int64_t count, ThreadPool::Task task, void* state) {
+            for (int64_t i = count - 1; i >= 0; --i) task(state, i);
+        };
+        launch.run(pointers, workspace.origin(), {.pool = {backwards}});
+        std::vector<Bytes> after;
+        for (size_t i = 0; i < spans_.size(); ++i) {
+            after.emplace_back(fenced[i].origin() + spans_[i].begin,
+                               fenced[i].origin() + spans_[i].end);
+        }
+        return after;
+    }
+
+    std::vector<Bytes> before;
+
+private:
+    size_t owner(size_t index) const { return index == 1 && step_.is_in_place ? 0 : index; }
+
+    const StepCase& step_;
+    std::vector<Range> spans_;
+    std::vector<GuardedBuffer> buffers_;
+};
+
+// Counts the elements, to tell that the bounds were not all loose.
+struct StepTally {
+    int64_t elements = 0;
+    int64_t tightly_bounded = 0;
+};
+
+// Checks the stored elements, that no other byte changes, and that a second run gives the same
+// bits.
 void check_step(const Device& device, const StepCase& step, int64_t threads, StepTally& tally) {
     INFO("seed " << step.seed << " of kind " << step.problem.kind.index() << " on "
                  << device.info().isa << " with " << threads << " threads");
-    Random random(step.seed);
-    const std::vector<OperandShape> shapes = operand_shapes(step.problem);
-    std::vector<GuardedBuffer> buffers;
-    std::vector<std::vector<std::byte>> before;
-    for (int i = 0; i < std::ssize(shapes); ++i) {
-        const StepOperand& operand = step_operand(step.problem, i);
-        const bool is_table = shapes[i].dims == Dims{};
-        int64_t span = is_table ? kCodeCount : 1;
-        for (int axis = 0; axis < kMaxRank; ++axis)
-            span += (shapes[i].dims[axis] - 1) * operand.strides[axis];
-        const int64_t size = size_of(operand.dtype);
-        const GuardedBuffer& buffer =
-            buffers.emplace_back(device, Range{0, span * size}, draw(random, 0, 3) * size);
-        buffer.poison();
-        if (is_table) {
-            fill(buffer, {DType::kU8, {1}}, {kCodeCount}, step.values, random);
-        } else if (!shapes[i].is_stored) {
-            fill(buffer, operand, shapes[i].dims, step.values, random);
-        }
-        before.emplace_back(buffer.host(), buffer.host() + span * size);
-    }
-    if (step.is_in_place) before[0] = before[1];
-
+    Operands operands(device, step);
     const std::unique_ptr<StepLaunch> launch = device.prepare(step.problem, threads);
-    const GuardedBuffer workspace(device, {0, launch->workspace_bytes()});
-    workspace.poison();
-    workspace.upload();
-    const auto run = [&] {
-        StepBuffers pointers{};
-        for (size_t i = 0; i < buffers.size(); ++i) {
-            std::ranges::copy(before[i], buffers[i].host());
-            buffers[i].upload();
-            pointers[i] = buffers[i == 1 && step.is_in_place ? 0 : i].device();
-        }
-        launch->run(pointers, workspace.device(), {});
-        std::vector<std::vector<std::byte>> after;
-        for (size_t i = 0; i < buffers.size(); ++i) {
-            buffers[i].download();
-            after.emplace_back(buffers[i].host(), buffers[i].host() + before[i].size());
-            REQUIRE(buffers[i].is_poisoned({0, std::ssize(before[i])}));
-        }
-        return after;
-    };
-    const auto after = run();
-    REQUIRE((run() == after));
-    workspace.download();
-    REQUIRE(workspace.is_poisoned({0, launch->workspace_bytes()}));
+    std::vector<Bytes> after = operands.run_guarded(device, *launch);
+    REQUIRE((after == (device.is_cpu() ? operands.run_fenced(*launch, step.seed % 4 != 1)
+                                       : operands.run_guarded(device, *launch))));
 
     StepBuffers inputs{};
-    for (size_t i = 0; i < before.size(); ++i) inputs[i] = before[i].data();
-    auto restored = after;
+    for (size_t i = 0; i < after.size(); ++i) inputs[i] = operands.origin(operands.before, i);
     evaluate_step(step.problem, inputs, [&](const ExpectedElement& element) {
         const auto& [index, offset, real] = element;
         const StepOperand& operand = step_operand(step.problem, index);
-        if (!admits(real, operand, after[index].data(), offset)) {
-            FAIL("element " << offset << " of operand " << index << " is "
-                            << operand.load(after[index].data(), offset) << ", which is "
-                            << operand.load(after[index].data(), offset) - real.value << " from "
-                            << real.value << " +- " << real.error);
+        std::byte* found = operands.origin(after, index);
+        if (!admits(real, operand, found, offset)) {
+            const double value = operand.load(found, offset);
+            FAIL("element " << offset << " of operand " << index << " is " << value << ", which is "
+                            << value - real.value << " from " << real.value << " +- "
+                            << real.error);
         }
         const int64_t size = size_of(operand.dtype);
-        std::memcpy(&restored[index][offset * size], &before[index][offset * size], size);
+        std::memcpy(found + offset * size, operands.origin(operands.before, index) + offset * size,
+                    size);
         ++tally.elements;
         tally.tightly_bounded += real.error > 1e-4 * std::max(std::abs(real.value), 1.0) ? 0 : 1;
     });
-    REQUIRE((restored == before));
+    REQUIRE((after == operands.before));
 }
+
+}  // namespace
 
 void check_steps(const Device& device, uint64_t first_seed, int64_t count, int64_t elements) {
     const auto check_all = [&](const std::vector<StepCase>& cases, double least_tight_share) {
@@ -219,7 +213,9 @@ void check_steps(const Device& device, uint64_t first_seed, int64_t count, int64
     };
     check_all(function_cases(elements / 4), 0.97);
     check_all(long_row_cases(2 * elements + 5, 3), 1);
-    check_all(long_row_cases(elements / 16, 70), 1);
+    check_all(long_row_cases(elements / 64, 70), 1);
+    check_all(norm_cases(), 1);
+    check_all(shuffle_cases(), 1);
     std::vector<StepCase> cases;
     for (uint64_t seed = first_seed; seed < first_seed + count; ++seed) {
         const int64_t size = seed % 8 == 0 ? 2 * elements : elements / 8;

@@ -56,7 +56,7 @@ struct ProgramWriter {
 };
 
 // What the inputs hold.
-enum class Values {
+enum class Contents {
     kOrdinary,
     kLargeMean,
     kWithSpecials,  // NaN, infinities, zeros and whole numbers among ordinary values
@@ -65,7 +65,7 @@ enum class Values {
 
 struct StepCase {
     StepProblem problem;
-    Values values = Values::kOrdinary;
+    Contents values = Contents::kOrdinary;
     bool is_in_place = false;  // operands 0 and 1 are the same memory
     uint64_t seed = 0;
 };
@@ -81,17 +81,13 @@ std::vector<StepCase> function_cases(int64_t elements);
 // Softmax and statistics, along rows of these sizes. Inner and outer rows alike.
 std::vector<StepCase> long_row_cases(int64_t length, int64_t rows);
 
-// Counts the elements, so that a test can tell that its bounds were not all loose.
-struct StepTally {
-    int64_t elements = 0;
-    int64_t tightly_bounded = 0;
-};
+// Layer, instance and group norm on channels-last tensors.
+std::vector<StepCase> norm_cases();
 
-// Checks the stored elements, that no other byte changes, and that a second run gives the same
-// bits.
-void check_step(const Device& device, const StepCase& step, int64_t threads, StepTally& tally);
+// Depth-to-space.
+std::vector<StepCase> shuffle_cases();
 
-// All the kinds of cases above, with `count` random ones.
+// Holds the device to the reference on all the kinds of cases above, with `count` random ones.
 void check_steps(const Device& device, uint64_t first_seed, int64_t count, int64_t elements);
 
 }  // namespace convops::test

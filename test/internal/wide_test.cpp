@@ -1,7 +1,9 @@
 // The AVX-512 tiles at their true 16 lanes, built from portable vectors so that any machine runs
 // them.
 #include "cpu/families/catalog.hpp"
+#include "cpu/steps/launches.hpp"
 #include "cramped_cpu.hpp"
+#include "steps.hpp"
 #include "testing.hpp"
 #include "walk.hpp"
 
@@ -10,6 +12,18 @@ CONVOPS_DECLARE_ISA(widebf16)
 
 namespace convops::test {
 namespace {
+
+class WideCpu final : public CrampedCpu {
+public:
+    WideCpu() : CrampedCpu("wide") {}
+
+    std::unique_ptr<StepLaunch> prepare(const StepProblem& problem,
+                                        int64_t threads) const override {
+        const cpu::StepTarget target{cpu::wide::kTables.isa, info().hardware.cpu, threads};
+        return std::visit([&](const auto& kind) { return cpu::prepare_step(kind, target); },
+                          problem.kind);
+    }
+};
 
 const Context& wide_context() {
     static const Catalog catalog = [] {
@@ -33,6 +47,10 @@ TEST_CASE("every 16-lane tile is reached, and right on its smallest problem", "[
 
 TEST_CASE("random problems pass on every 16-lane tile", "[wide]") {
     Walk(wide_context()).check_random(1'000'000, 2000);
+}
+
+TEST_CASE("the steps of graphs match the reference on 16 lanes", "[wide]") {
+    check_steps(WideCpu(), 16'000'000, scaled(500), 20'000);
 }
 
 TEST_CASE("the families' problems pass on every 16-lane tile", "[wide_full]") {

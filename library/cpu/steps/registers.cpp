@@ -5,8 +5,11 @@ namespace {
 
 // An axis of size 1 counts as varying, so that a dense operand has the tile's form.
 Form form_of_operand(const RowProblem& problem, const TileLayout& layout, int operand) {
-    const bool by_columns = stride_along(problem, operand, layout.column_axis) != 0 ||
-                            size_along(problem, layout.column_axis) == 1;
+    if (layout.has_groups() && is_per_row(problem, operand)) {
+        return stride_along(problem, operand, layout.column_axis) != 0 ? kRowsForm : kSingleForm;
+    }
+    const bool by_columns =
+        column_step(problem, layout, operand) != 0 || size_along(problem, layout.column_axis) == 1;
     const bool by_rows = stride_along(problem, operand, layout.row_axis) != 0 ||
                          (by_columns && layout.row_axis == kNoAxis);
     return static_cast<Form>((by_columns ? kColumnsForm : 0) | (by_rows ? kRowsForm : 0));

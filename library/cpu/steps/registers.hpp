@@ -7,12 +7,13 @@
 
 namespace convops::cpu {
 
-// The axes of a tile that a value varies along, as bits.
+// The axes of a tile that a value varies along, as bits. Where the columns have groups, kRowsForm
+// has a value for each of those.
 enum Form : int8_t { kSingleForm, kColumnsForm, kRowsForm, kTileForm };
 
 // The form of a value that each row of the problem has one of.
 constexpr Form kept_form(const TileLayout& layout) {
-    return layout.reduces_columns ? kRowsForm : kColumnsForm;
+    return layout.reduces_columns || layout.has_groups() ? kRowsForm : kColumnsForm;
 }
 
 struct RegisterFacts {

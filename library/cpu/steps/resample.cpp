@@ -1,22 +1,53 @@
-// Resampling. A strip is some neighbouring pixels of every line of the result, and its taps are
-// worked out once. For each line, the source lines that it lies between are blended at the source's
-// width, and that one line is resampled. Many channels lie in the lanes; else the pixels do, of one
-// plane or with their few channels between them.
+// Resampling, one axis at a time. A patch is some lines of a strip, in one plane. Its source planes
+// are blended, the few lines of that are resampled along their length, and the result's lines are
+// blended from those. So the costly axis, the width, is done at the source's height.
 #include "cpu/schedule/task_scheduler.hpp"
 #include "cpu/steps/launches.hpp"
+#include "cpu/steps/resample_strips.hpp"
 #include "cpu/steps/transfer.hpp"
 
 namespace convops::cpu {
 namespace {
 
-constexpr int64_t kLineFloats = 4096;  // of a strip's source, or its result, in scratch
-constexpr int64_t kMostStripChannels = 256;
-constexpr int64_t kMostStripPixels = 256;     // with the channels in the lanes
-constexpr int64_t kMostStripElements = 1024;  // with the pixels in the lanes
+// A result that must be converted goes through scratch in pieces of about this size.
+constexpr int64_t kStagedFloats = 2048;
 
-constexpr int64_t tap_count(const ResampleAxis& axis) {
-    if (axis.interpolation == Interpolation::kNearest) return 1;
-    return axis.interpolation == Interpolation::kLinear ? 2 : kMaxResampleTaps;
+// Some lines of a strip, as floats with adjacent channels.
+struct Lines {
+    float* data;
+    int64_t line_pitch;
+    int64_t pixel_pitch;
+    int64_t lines;
+    int64_t pixels;
+    int64_t channels;
+
+    bool is_flat() const { return pixel_pitch == channels; }
+    Block flat() const { return {data, line_pitch, lines, pixels * pixel_pitch}; }
+    Block line(int64_t index) const {
+        return {data + index * line_pitch, pixel_pitch, pixels, channels};
+    }
+};
+
+std::byte* address_of(void* data, const StepOperand& operand, const Coord& at) {
+    int64_t offset = 0;
+    for (const Dim dim : {kN, kC, kD, kH, kW}) offset += at[dim] * operand.strides[dim];
+    return static_cast<std::byte*>(data) + offset * size_of(operand.dtype);
+}
+
+// Calls move(matrix, block) for all the lines at once if it can, and else for each.
+template <class Move>
+void for_matrices(std::byte* data, const StepOperand& operand, const Lines& lines, Move move) {
+    const Dims& strides = operand.strides;
+    if (lines.is_flat() &&
+        (lines.channels == 1 || (strides[kC] == 1 && strides[kW] == lines.channels))) {
+        const int64_t step = lines.channels == 1 ? strides[kW] : 1;
+        return move(matrix_of(data, operand, strides[kH], step), lines.flat());
+    }
+    for (int64_t i = 0; i < lines.lines; ++i) {
+        move(matrix_of(address_of(data, operand, {0, 0, 0, i, 0}), operand, strides[kW],
+                       strides[kC]),
+             lines.line(i));
+    }
 }
 
 class ResampleLaunch final : public StepLaunch {
@@ -24,20 +55,23 @@ public:
     ResampleLaunch(const ResampleProblem& problem, const StepTarget& target)
         : isa_(target.isa),
           problem_(problem),
-          partition_(choose_strips(target.cpu), target.cpu, target.threads) {
+          strips_(problem, target.isa.lanes),
+          source_pitch_(round_up(strips_.source_pixels * strips_.pitch, isa_.lanes)),
+          result_pitch_(round_up(strips_.pixels * strips_.pitch, isa_.lanes)),
+          partition_(describe_work(target.cpu), target.cpu, target.threads) {
         Scratch scratch;
-        const int64_t line = source_pixels_ * pitch_ + kMaxLanes;
-        if (has_pixels_in_lanes_) {
-            lane_taps_ = scratch.reserve<LaneTaps>(ceil_div(strip_pixels_ * pitch_, isa_.lanes));
+        pixel_taps_ = scratch.reserve<SourceTaps>(strips_.pixels);
+        line_taps_ = scratch.reserve<SourceTaps>(strips_.lines);
+        if (strips_.has_pixels_in_lanes)
+            lane_taps_ = scratch.reserve<LaneTaps>(result_pitch_ / isa_.lanes);
+        const int64_t source_floats = strips_.source_lines * source_pitch_ + kMaxLanes;
+        blended_ = scratch.reserve<float>(source_floats);
+        if (tap_count(problem.axes[0]) > 1) converted_ = scratch.reserve<float>(source_floats);
+        widened_ = scratch.reserve<float>(strips_.source_lines * result_pitch_);
+        if (!strips_.copies_pixels) {
+            staged_lines_ = std::max<int64_t>(kStagedFloats / result_pitch_, 1);
+            staged_ = scratch.reserve<float>(staged_lines_ * result_pitch_);
         }
-        pixel_taps_ = scratch.reserve<SourceTaps>(strip_pixels_);
-        line_floats_ = round_up(line, kMaxLanes);
-        blended_ = scratch.reserve<float>(line_floats_);
-        if (!reads_in_place_) {
-            const int64_t lines = tap_count(problem.axes[0]) * tap_count(problem.axes[1]);
-            staged_ = scratch.reserve<float>(lines * line_floats_);
-        }
-        if (!writes_in_place_) result_ = scratch.reserve<float>(strip_pixels_ * pitch_);
         scheduler_ = TaskScheduler(partition_, scratch);
     }
 
@@ -46,230 +80,200 @@ public:
     void run(const StepBuffers& buffers, std::byte* workspace, const Queue& queue) const override {
         scheduler_.run(queue.pool, workspace, [&](std::byte* scratch) {
             return [&, scratch](int64_t task) {
-                const Box box = partition_.task(task).box;
-                for (int64_t w = box[kW].begin; w < box[kW].end; w += strip_pixels_) {
-                    run_strip(buffers, box.with(kW, {w, std::min(w + strip_pixels_, box[kW].end)}),
-                              scratch);
-                }
+                run_box(buffers, partition_.task(task).box, scratch);
             };
         });
     }
 
 private:
-    // One strip of one sample's channels.
-    struct Strip {
-        std::byte* scratch;
-        std::byte* source;  // at its first pixel
-        int64_t source_pixels;
-        int64_t pixels;
-        int64_t channels;
-        // The source line that each line of staged_ holds.
-        std::array<const void*, kMaxResampleTaps * kMaxResampleTaps> staged{};
-    };
-
-    Work choose_strips(const CpuHardware& cpu) {
+    Work describe_work(const CpuHardware& cpu) const {
         const auto& [batch, channels, axes, result, x] = problem_;
-        const auto is_last = [&](const StepOperand& operand) {
-            return channels > 1 && operand.strides[kC] == 1;
-        };
-        const bool is_few = channels < isa_.lanes && (result.strides[kW] == channels ||
-                                                      channels <= kMostInterleavedByShuffles);
-        has_pixels_in_lanes_ = is_few || !(is_last(result) || is_last(x));
-        if (has_pixels_in_lanes_) {
-            strip_channels_ = is_last(result) ? channels : 1;
-            pitch_ = strip_channels_;
-        } else {
-            strip_channels_ = std::min(channels, kMostStripChannels);
-            pitch_ = round_up(strip_channels_, isa_.lanes);
-        }
-        const auto is_plain = [&](const StepOperand& operand) {
-            if (!has_pixels_in_lanes_) return operand.strides[kC] == 1;
-            return operand.strides[kW] == pitch_ && (pitch_ == 1 || operand.strides[kC] == 1);
-        };
-        reads_in_place_ = x.dtype == DType::kF32 && is_plain(x);
-        writes_in_place_ = result.dtype == DType::kF32 && is_plain(result);
-        copies_pixels_ = !has_pixels_in_lanes_ && is_plain(x) && is_plain(result) &&
-                         x.dtype == result.dtype && x.quantization == result.quantization &&
-                         tap_count(axes[0]) * tap_count(axes[1]) * tap_count(axes[2]) == 1;
-
-        // The source pixels of n results span at most (n - 1) * step + reach, and must fit a line.
-        const ResampleAxis& width = axes[2];
-        const int64_t reach = tap_count(width) + 2;
-        const double step = width.numerator / width.denominator;
-        const int64_t room = kLineFloats / pitch_;
-        int64_t most = has_pixels_in_lanes_ ? kMostStripElements / pitch_ : kMostStripPixels;
-        if (!writes_in_place_) most = std::min(most, room);
-        if (real(most - 1) * step > real(room - reach)) {
-            most = 1 + static_cast<int64_t>(real(room - reach) / step);
-        }
-        if (copies_pixels_) most = kMostStripPixels;
-        strip_pixels_ = std::min(width.out, most > kMaxLanes ? most / kMaxLanes * kMaxLanes : most);
-        source_pixels_ =
-            copies_pixels_ ? 0 : static_cast<int64_t>(real(strip_pixels_ - 1) * step) + reach;
-
-        const Coord dims{batch, 1, axes[0].out, axes[1].out, width.out};
+        const Coord dims{batch, 1, axes[0].out, axes[1].out, axes[2].out};
         const double elements = real(pixel_count(dims)) * real(channels);
-        const double vector_cycles = kCopyVectorCycles * real(1 + tap_count(width));
-        return {.pixels = {.dims = dims, .least = strip_pixels_, .row_grain = kMaxLanes},
+        const double vector_cycles = kCopyVectorCycles * real(1 + tap_count(axes[2]));
+        return {.pixels = {.dims = dims, .least = strips_.pixels, .row_grain = kMaxLanes},
                 .channels = {.extent = channels,
-                             .grain = strip_channels_,
-                             .reread_bytes = is_last(result) ? elements : 0},
+                             .grain = strips_.channels,
+                             .reread_bytes = result.strides[kC] == 1 ? elements : 0},
                 .cycles = elements * vector_cycles / real(isa_.lanes) +
                           streaming_cycles(elements * real(size_of(result.dtype)), cpu)};
     }
 
-    // Returns the source pixels that the taps name. The taps count from the first of those.
-    Range list_taps(Range pixels, std::byte* scratch) const {
-        SourceTaps* taps = pixel_taps_.in(scratch);
-        Range source{kUnbounded, 0};
-        for (int64_t p = 0; p < pixels.size(); ++p) {
-            taps[p] = problem_.axes[2].taps(pixels.begin + p);
-            source.begin = std::min(source.begin, taps[p].positions[0]);
-            source.end = std::max(source.end, taps[p].positions[taps[p].count - 1] + 1);
-        }
-        for (int64_t p = 0; p < pixels.size(); ++p) {
-            for (int64_t& position : taps[p].positions) position -= source.begin;
-        }
-        if (has_pixels_in_lanes_) list_lane_taps(taps, pixels.size(), lane_taps_.in(scratch));
-        return source;
-    }
-
-    void list_lane_taps(const SourceTaps* taps, int64_t pixels, LaneTaps* vector) const {
-        const int64_t count = tap_count(problem_.axes[2]);
-        for (int64_t pixel = 0, channel = 0; pixel < pixels; ++vector) {
-            int64_t first = kUnbounded;
-            int64_t last = 0;
-            for (int64_t lane = 0; lane < isa_.lanes; ++lane) {
-                const SourceTaps& own = taps[std::min(pixel, pixels - 1)];
-                for (int64_t t = 0; t < count; ++t) {
-                    const int64_t index = own.positions[t < own.count ? t : 0] * pitch_ + channel;
-                    vector->taps[t].indices[lane] = static_cast<int32_t>(index);
-                    vector->taps[t].weights[lane] = own.weights[t];
-                    first = std::min(first, index);
-                    last = std::max(last, index);
-                }
-                channel = channel + 1 == pitch_ ? 0 : channel + 1;
-                pixel += channel == 0 ? 1 : 0;
+    void run_box(const StepBuffers& buffers, const Box& box, std::byte* scratch) const {
+        const auto piece = [&](Dim dim, int64_t first, int64_t most) {
+            return Range{first, std::min(first + most, box[dim].end)};
+        };
+        Box patch = box;
+        Box source = box;
+        for (int64_t w = box[kW].begin; w < box[kW].end; w += strips_.pixels) {
+            patch[kW] = piece(kW, w, strips_.pixels);
+            source[kW] = list_taps(problem_.axes[2], patch[kW], pixel_taps_.in(scratch));
+            if (strips_.has_pixels_in_lanes) {
+                list_lane_taps(std::span(pixel_taps_.in(scratch), patch[kW].size()),
+                               tap_count(problem_.axes[2]), strips_.pitch, isa_.lanes,
+                               lane_taps_.in(scratch));
             }
-            vector->first = static_cast<int32_t>(first);
-            vector->span = static_cast<int32_t>(last - first + 1);
-            for (int64_t t = 0; t < count; ++t) {
-                for (int32_t& index : std::span(vector->taps[t].indices, isa_.lanes)) {
-                    index -= vector->first;
-                }
+            for (int64_t h = box[kH].begin; h < box[kH].end; h += strips_.lines) {
+                patch[kH] = piece(kH, h, strips_.lines);
+                source[kH] = list_taps(problem_.axes[1], patch[kH], line_taps_.in(scratch));
+                run_patches(buffers, patch, source, scratch);
             }
         }
     }
 
-    static std::byte* address(void* data, const StepOperand& operand, const Coord& at) {
-        int64_t offset = 0;
-        for (const Dim dim : {kN, kC, kD, kH, kW}) offset += at[dim] * operand.strides[dim];
-        return static_cast<std::byte*>(data) + offset * size_of(operand.dtype);
-    }
-
-    void run_strip(const StepBuffers& buffers, const Box& box, std::byte* scratch) const {
-        const Range source = list_taps(box[kW], scratch);
+    // All the patches that have the taps in scratch.
+    void run_patches(const StepBuffers& buffers, const Box& box, const Box& source,
+                     std::byte* scratch) const {
         for (int64_t n = box[kN].begin; n < box[kN].end; ++n) {
-            for (int64_t c = box[kC].begin; c < box[kC].end; c += strip_channels_) {
-                Strip strip{scratch, address(buffers[1], problem_.x, {n, c, 0, 0, source.begin}),
-                            source.size(), box[kW].size(),
-                            std::min(strip_channels_, box[kC].end - c)};
+            for (int64_t c = box[kC].begin; c < box[kC].end; c += strips_.channels) {
+                const int64_t channels = std::min(strips_.channels, box[kC].end - c);
+                std::byte* from = address_of(buffers[1], problem_.x,
+                                             {n, c, 0, source[kH].begin, source[kW].begin});
+                const Lines blended{blended_.in(scratch), source_pitch_,     strips_.pitch,
+                                    source[kH].size(),    source[kW].size(), channels};
+                const Lines staged{staged_.in(scratch), result_pitch_,  strips_.pitch,
+                                   box[kH].size(),      box[kW].size(), channels};
                 for (int64_t d = box[kD].begin; d < box[kD].end; ++d) {
                     const SourceTaps planes = problem_.axes[0].taps(d);
-                    for (int64_t h = box[kH].begin; h < box[kH].end; ++h) {
-                        run_line(strip, planes, problem_.axes[1].taps(h),
-                                 address(buffers[0], problem_.result, {n, c, d, h, box[kW].begin}));
+                    std::byte* to = address_of(buffers[0], problem_.result,
+                                               {n, c, d, box[kH].begin, box[kW].begin});
+                    if (strips_.copies_pixels) {
+                        copy_patch(address_of(from, problem_.x, {0, 0, planes.positions[0], 0, 0}),
+                                   to, staged, scratch);
+                    } else {
+                        resample_plane(blend_planes(from, planes, blended, scratch), to, staged,
+                                       scratch);
                     }
                 }
             }
         }
     }
 
-    void run_line(Strip& strip, const SourceTaps& planes, const SourceTaps& lines,
-                  std::byte* to) const {
-        const GraphKernels& kernels = *isa_.graph;
-        const StepOperand& result = problem_.result;
-        const SourceTaps* taps = pixel_taps_.in(strip.scratch);
-        if (copies_pixels_) {
-            const int64_t size = size_of(result.dtype);
-            const std::byte* from = address(strip.source, problem_.x,
-                                            {0, 0, planes.positions[0], lines.positions[0], 0});
-            return kernels.copy_pixels({reinterpret_cast<const uint8_t*>(from),
-                                        problem_.x.strides[kW] * size, taps,
-                                        reinterpret_cast<uint8_t*>(to), result.strides[kW] * size,
-                                        strip.pixels, strip.channels * size});
+    void copy_patch(std::byte* from, std::byte* to, const Lines& shape, std::byte* scratch) const {
+        const int64_t size = size_of(problem_.x.dtype);
+        const Dims& source = problem_.x.strides;
+        const Dims& result = problem_.result.strides;
+        for (int64_t i = 0; i < shape.lines; ++i) {
+            const int64_t line = line_taps_.in(scratch)[i].positions[0];
+            isa_.graph->copy_pixels({reinterpret_cast<uint8_t*>(from) + line * source[kH] * size,
+                                     source[kW] * size, pixel_taps_.in(scratch),
+                                     reinterpret_cast<uint8_t*>(to) + i * result[kH] * size,
+                                     result[kW] * size, shape.pixels, shape.channels * size});
         }
-        const Block line = blend_lines(strip, planes, lines);
-        const Block block{
-            writes_in_place_ ? reinterpret_cast<float*>(to) : result_.in(strip.scratch),
-            writes_in_place_ ? result.strides[kW] : pitch_, strip.pixels, strip.channels};
-        if (has_pixels_in_lanes_) {
-            kernels.resample_lanes({line.data, lane_taps_.in(strip.scratch),
-                                    static_cast<int>(tap_count(problem_.axes[2])), block.data,
-                                    strip.pixels * pitch_});
-        } else {
-            kernels.resample_pixels({line.data, line.pitch, taps, block});
-        }
-        if (writes_in_place_) return;
-        store_matrix(isa_, block, matrix_of(to, result, result.strides[kW], result.strides[kC]));
     }
 
-    Block blend_lines(Strip& strip, const SourceTaps& planes, const SourceTaps& lines) const {
-        BlendArgs args{
-            .count = lines.count,
-            .pitch = reads_in_place_ ? problem_.x.strides[kW] : pitch_,
-            .result = {blended_.in(strip.scratch), pitch_, strip.source_pixels, strip.channels}};
-        // The kernel for pixels in the lanes reads past the end of its line.
-        if (planes.count * lines.count == 1 && !(has_pixels_in_lanes_ && reads_in_place_)) {
-            return {source_line(strip, planes.positions[0], lines.positions[0]), args.pitch,
-                    strip.source_pixels, strip.channels};
+    Lines in_place(std::byte* data, const StepOperand& operand, Lines shape) const {
+        shape.data = reinterpret_cast<float*>(data);
+        shape.line_pitch = operand.strides[kH];
+        shape.pixel_pitch = operand.strides[kW];
+        return shape;
+    }
+
+    // Returns `blended`, or the one source plane where it is.
+    Lines blend_planes(std::byte* from, const SourceTaps& planes, const Lines& blended,
+                       std::byte* scratch) const {
+        const StepOperand& x = problem_.x;
+        const auto plane = [&](int t) {
+            return address_of(from, x, {0, 0, planes.positions[t], 0, 0});
+        };
+        const auto load = [&](const StepMatrix& matrix, const Block& block) {
+            load_matrix(isa_, matrix, block);
+        };
+        if (planes.count == 1) {
+            // The kernel for pixels in the lanes reads past the end of a line.
+            if (strips_.is_plain(x) && !strips_.has_pixels_in_lanes)
+                return in_place(plane(0), x, blended);
+            for_matrices(plane(0), x, blended, load);
+            return blended;
         }
-        for (int p = 0; p < planes.count; ++p) {
-            for (int l = 0; l < lines.count; ++l) {
-                args.lines[l] = source_line(strip, planes.positions[p], lines.positions[l]);
-                args.weights[l] = planes.weights[p] * lines.weights[l];
+        if (strips_.is_plain(x)) {
+            for_matrices(from, x, blended, [&](const StepMatrix& matrix, const Block& block) {
+                BlendArgs args{.count = planes.count, .pitch = matrix.row_stride, .result = block};
+                for (int t = 0; t < planes.count; ++t) {
+                    args.lines[t] =
+                        static_cast<float*>(matrix.data) + planes.positions[t] * x.strides[kD];
+                    args.weights[t] = planes.weights[t];
+                }
+                isa_.graph->blend(args);
+            });
+            return blended;
+        }
+        Lines converted = blended;
+        converted.data = converted_.in(scratch);
+        for (int t = 0; t < planes.count; ++t) {
+            for_matrices(plane(t), x, converted, load);
+            isa_.graph->blend(
+                {1, t > 0, {converted.data}, source_pitch_, {planes.weights[t]}, blended.flat()});
+        }
+        return blended;
+    }
+
+    void resample_plane(const Lines& source, std::byte* to, Lines staged,
+                        std::byte* scratch) const {
+        const StepOperand& result = problem_.result;
+        const bool is_plain = strips_.is_plain(result);
+        const auto store = [&](const StepMatrix& matrix, const Block& block) {
+            store_matrix(isa_, block, matrix);
+        };
+        const SourceTaps* taps = line_taps_.in(scratch);
+        if (staged.lines == 1 && taps[0].count == 1) {
+            resample_lines(source, is_plain ? in_place(to, result, staged) : staged, scratch);
+            if (!is_plain) for_matrices(to, result, staged, store);
+            return;
+        }
+        Lines widened = staged;
+        widened.data = widened_.in(scratch);
+        widened.lines = source.lines;
+        resample_lines(source, widened, scratch);
+        if (is_plain) return blend_lines(widened, taps, in_place(to, result, staged));
+        const int64_t lines = staged.lines;
+        for (int64_t first = 0; first < lines; first += staged_lines_) {
+            staged.lines = std::min(staged_lines_, lines - first);
+            blend_lines(widened, taps + first, staged);
+            for_matrices(address_of(to, result, {0, 0, 0, first, 0}), result, staged, store);
+        }
+    }
+
+    void resample_lines(const Lines& from, const Lines& to, std::byte* scratch) const {
+        if (strips_.has_pixels_in_lanes) {
+            return isa_.graph->resample_lanes({from.data, from.line_pitch, lane_taps_.in(scratch),
+                                               static_cast<int>(tap_count(problem_.axes[2])),
+                                               to.flat()});
+        }
+        for (int64_t i = 0; i < to.lines; ++i) {
+            isa_.graph->resample_pixels(
+                {from.line(i).data, from.pixel_pitch, pixel_taps_.in(scratch), to.line(i)});
+        }
+    }
+
+    void blend_lines(const Lines& from, const SourceTaps* taps, const Lines& to) const {
+        if (from.is_flat() && to.is_flat())
+            return isa_.graph->resample_pixels({from.data, from.line_pitch, taps, to.flat()});
+        for (int64_t i = 0; i < to.lines; ++i) {
+            BlendArgs args{.count = taps[i].count, .pitch = from.pixel_pitch, .result = to.line(i)};
+            for (int t = 0; t < args.count; ++t) {
+                args.lines[t] = from.line(taps[i].positions[t]).data;
+                args.weights[t] = taps[i].weights[t];
             }
-            args.accumulates = p > 0;
             isa_.graph->blend(args);
         }
-        return args.result;
-    }
-
-    // A converted line stays in scratch for the results that follow, which mostly need it too.
-    float* source_line(Strip& strip, int64_t plane, int64_t line) const {
-        const StepOperand& x = problem_.x;
-        std::byte* from = address(strip.source, x, {0, 0, plane, line, 0});
-        if (reads_in_place_) return reinterpret_cast<float*>(from);
-        const int64_t lines = tap_count(problem_.axes[1]);
-        const int64_t slot =
-            (plane & (tap_count(problem_.axes[0]) - 1)) * lines + (line & (lines - 1));
-        float* staged = staged_.in(strip.scratch) + slot * line_floats_;
-        if (strip.staged[slot] != from) {
-            load_matrix(isa_, matrix_of(from, x, x.strides[kW], x.strides[kC]),
-                        {staged, pitch_, strip.source_pixels, strip.channels});
-            strip.staged[slot] = from;
-        }
-        return staged;
     }
 
     const Isa& isa_;
     ResampleProblem problem_;
-    bool has_pixels_in_lanes_ = false;
-    bool reads_in_place_ = false;
-    bool writes_in_place_ = false;
-    bool copies_pixels_ = false;
-    int64_t strip_channels_ = 0;
-    int64_t strip_pixels_ = 0;
-    int64_t source_pixels_ = 0;  // the most that a strip reads
-    int64_t pitch_ = 0;          // of a pixel in scratch
-    int64_t line_floats_ = 0;
+    Strips strips_;
+    int64_t source_pitch_;  // of a line in scratch
+    int64_t result_pitch_;
+    int64_t staged_lines_ = 0;
     Partition partition_;
     TaskScheduler scheduler_;
-    Scratch::Array<LaneTaps> lane_taps_;
     Scratch::Array<SourceTaps> pixel_taps_;
+    Scratch::Array<SourceTaps> line_taps_;
+    Scratch::Array<LaneTaps> lane_taps_;
+    Scratch::Array<float> converted_;
     Scratch::Array<float> blended_;
+    Scratch::Array<float> widened_;
     Scratch::Array<float> staged_;
-    Scratch::Array<float> result_;
 };
 
 }  // namespace

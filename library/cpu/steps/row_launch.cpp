@@ -21,6 +21,7 @@ public:
         : isa_(target.isa),
           problem_(problem),
           layout_(layout),
+          column_block_(layout.block_along(layout.column_axis)),
           groups_(problem, layout, false),
           tiles_(problem, layout, true),
           partition_(describe_work(target.cpu), target.cpu, target.threads) {
@@ -133,13 +134,15 @@ private:
                 return axis == kNoAxis ? 1 : std::min(most, problem.dims[axis] - corner_[axis]);
             };
             const int64_t rows = left(layout.row_axis, layout.rows);
-            const int64_t columns = left(layout.column_axis, layout.columns);
+            const int64_t width = left(layout.column_axis, launch_.column_block_);
+            const int64_t columns = width * layout.folded;
+            const int64_t line = layout.has_groups() ? width : rows;
             const int64_t lanes = frame_.isa->lanes;
             frame_.extents[kTileLoop] = {rows, columns};
             frame_.extents[kFlatLoop] = {1, rows * columns};
             frame_.extents[kColumnLoop] = {1, columns};
-            frame_.extents[kRowLoop] = {1, rows};
-            frame_.extents[kPaddedRowLoop] = {1, (rows + lanes - 1) & -lanes};
+            frame_.extents[kRowLoop] = {1, line};
+            frame_.extents[kPaddedRowLoop] = {1, (line + lanes - 1) & -lanes};
         }
 
         void run_ops(std::span<const TileOp> ops) const {
@@ -178,6 +181,7 @@ private:
     const Isa& isa_;
     RowProblem problem_;
     TileLayout layout_;
+    int64_t column_block_;
     TileWalk groups_;
     TileWalk tiles_;  // of one group
     Partition partition_;

@@ -5,7 +5,8 @@
 namespace convops::cpu {
 
 void flatten_loop(const RowProblem& problem, const TileLayout& layout, TileOp& op) {
-    if (op.loop != kTileLoop || layout.columns != problem.dims[layout.column_axis]) return;
+    if (op.loop != kTileLoop || layout.columns != problem.dims[layout.column_axis] * layout.folded)
+        return;
     const auto has_no_gaps = [&](const Place& place) {
         return place.pitch == place.step * layout.columns;
     };
@@ -22,6 +23,8 @@ TileBuilder::TileBuilder(const RowProblem& problem, const TileLayout& layout)
 
 int64_t TileBuilder::line_floats(Form form) const {
     if (form == kSingleForm) return kMaxLanes;
+    // Groups are spread over the columns by whole vectors, which run past the last.
+    if (layout_.has_groups()) return round_up(layout_.columns, kMaxLanes) + kMaxLanes;
     return round_up(form == kRowsForm ? layout_.rows : layout_.columns, kMaxLanes);
 }
 
@@ -35,7 +38,7 @@ Place TileBuilder::reserve(Form form, int lines) {
 
 Place TileBuilder::reserve_totals() {
     const Place place{kOwnTotalsBase, static_cast<int32_t>(program_.totals_bytes)};
-    program_.totals_bytes += kCacheLineBytes + line_floats(kept_form(layout_)) * kTotalBytes;
+    program_.totals_bytes += totals_offset(line_floats(kept_form(layout_)), kMaxLanes);
     return place;
 }
 
@@ -50,6 +53,10 @@ TileOp& TileBuilder::add(int segment, TileKernel kernel, Loop loop, const Place&
     op.operands = problem_.operands.data();
     std::ranges::copy(arguments, op.arguments);
     return op;
+}
+
+const int64_t* TileBuilder::keep(std::vector<int64_t> offsets) {
+    return program_.gathered_offsets.emplace_back(std::move(offsets)).data();
 }
 
 bool TileBuilder::redirect(const Place& value, Loop loop, const Place& result) {

@@ -19,6 +19,9 @@ public:
     TileOp& add(int segment, TileKernel kernel, Loop loop, const Place& result,
                 std::span<const Place> arguments);
 
+    // For as long as the program.
+    const int64_t* keep(std::vector<int64_t> offsets);
+
     // If the latest op is a loop of this kind and made `value`, it now writes to `result` instead.
     bool redirect(const Place& value, Loop loop, const Place& result);
 

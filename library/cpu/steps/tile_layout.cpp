@@ -19,7 +19,7 @@ constexpr int64_t kHeldRowsPerL2 = 4;
 
 constexpr double kTileOpCycles = 25;
 constexpr double kTileRowCycles = 2;  // for an op to start a row
-constexpr double kFoldRowCycles = 4;  // for a reduction to fold a row's vector, and spread it again
+constexpr double kFoldRowCycles = 4;  // for a reduction to fold a row's vector
 
 // The size of the fewest equal pieces of at most `most`, in whole grains if it has room for one.
 int64_t piece_size(int64_t extent, int64_t most, int64_t grain) {
@@ -69,10 +69,107 @@ public:
                 if (layout.element_cycles < best.element_cycles) best = layout;
             }
         }
+        for (int columns = kMaxRank - 1; columns > first_column_axis; --columns) {
+            const std::optional<TileLayout> layout =
+                has_rows ? with_groups(columns) : with_gathers(columns);
+            if (layout && layout->element_cycles < best.element_cycles) best = *layout;
+        }
         return best.element_cycles < INFINITY ? best : lay_out(kMaxRank - 1, kNoAxis, has_rows);
     }
 
 private:
+    std::optional<TileLayout> with_groups(int column_axis) const {
+        TileLayout layout{.column_axis = column_axis,
+                          .row_axis = column_axis - 1,
+                          .folded = problem_.dims.back(),
+                          .has_rows = true,
+                          .holds_rows = false};
+        if (column_axis != kMaxRank - 2 || problem_.is_reduced[column_axis] ||
+            problem_.dims[column_axis] == 1 || !is_reduced(problem_, kMaxRank - 1) ||
+            !is_reduced(problem_, layout.row_axis) ||
+            layout.folded > kMostSummedColumns / kReducedTogether) {
+            return {};
+        }
+        for (int i = 0; i < problem_.operand_count; ++i) {
+            if (!is_per_row(problem_, i) && column_step(problem_, layout, i) != 1) return {};
+        }
+        layout.columns =
+            layout.folded * piece_size(problem_.dims[column_axis],
+                                       kMostSummedColumns / layout.folded, kReducedTogether);
+        layout.pitch = round_up(layout.columns, lanes_);
+        layout.rows = piece_size(problem_.dims[layout.row_axis],
+                                 std::max(2 * tile_elements_ / layout.pitch, kLeastSummedRows), 1);
+        return with_cycles(layout);
+    }
+
+    std::optional<TileLayout> with_gathers(int column_axis) const {
+        TileLayout layout{.column_axis = column_axis,
+                          .row_axis = column_axis - 1,
+                          .is_packed = true,
+                          .gathers = true};
+        for (int axis = column_axis; axis < kMaxRank; ++axis) {
+            layout.columns *= problem_.dims[axis];
+            if (problem_.dims[axis] == 1 || layout.columns > kMaxPackedColumns) return {};
+        }
+        if (problem_.dims[layout.row_axis] == 1) return {};
+        layout.folded = layout.columns / problem_.dims[column_axis];
+        layout.pitch = layout.columns;
+        // Other tiles soon read the rest of these rows' cache lines, which must stay in L1.
+        int64_t row_floats = 0;
+        for (int i = 0; i < problem_.operand_count; ++i) {
+            const int64_t pitch = stride_along(problem_, i, layout.row_axis);
+            const bool is_dense = column_step(problem_, layout, i) == 1 && pitch == layout.columns;
+            if (is_stored_[i] && !is_dense) return {};
+            if (pitch == 0 || !is_scattered(problem_, layout, i)) continue;
+            row_floats =
+                std::max({row_floats, layout.columns, std::min(pitch, kMaxPackedColumns) / 2});
+        }
+        if (row_floats == 0) return {};
+        layout.rows =
+            piece_size(problem_.dims[layout.row_axis], kMostGatheredFloats / row_floats, 1);
+        return with_cycles(layout);
+    }
+
+    TileLayout with_cycles(TileLayout layout) const {
+        layout.element_cycles = tile_cycles(layout) / real(layout.rows * layout.columns);
+        return layout;
+    }
+
+    // Bounds on a tile's sides. Its rows then fill what its columns leave.
+    struct Limits {
+        bool holds_rows;
+        int64_t least_rows;
+        int64_t most_columns;
+    };
+
+    Limits limits_across(const Extent& whole, bool transposes) const {
+        int64_t least_rows = transposes ? lanes_ : 1;
+        const int64_t rows = std::min(least_rows, whole.rows);
+        if (whole.columns < row_length_ || row_length_ * rows > held_elements_) {
+            return {false, least_rows, 2 * tile_elements_ / rows};
+        }
+        // Each tile waits once for the chain of operations on its rows' statistics.
+        for (const int64_t more : {kReducedTogether, 2 * kReducedTogether}) {
+            if (row_length_ * more <= 4 * tile_elements_) least_rows = std::max(least_rows, more);
+        }
+        return {true, least_rows, row_length_};
+    }
+
+    Limits limits_down(const Extent& whole) const {
+        const int64_t strip = kReducedTogether * lanes_;
+        if (whole.rows < row_length_ ||
+            row_length_ * std::min(strip, whole.columns) > held_elements_) {
+            return {false, kLeastSummedRows, kMostSummedColumns};
+        }
+        return {true, row_length_,
+                std::max<int64_t>(tile_elements_ / row_length_ / strip, 1) * strip};
+    }
+
+    Limits limits_of_maps(const Extent& whole, bool transposes) const {
+        const int64_t least_rows = transposes ? tile_elements_ / kTransposedColumns : 1;
+        return {true, least_rows, tile_elements_ / std::min(least_rows, whole.rows)};
+    }
+
     TileLayout lay_out(int column_axis, int row_axis, bool has_rows) const {
         TileLayout layout{.column_axis = column_axis,
                           .row_axis = row_axis,
@@ -90,33 +187,18 @@ private:
         layout.is_packed = !has_rows && !has_gaps && whole.rows > 1 &&
                            whole.columns % lanes_ != 0 && whole.columns < kReducedTogether * lanes_;
 
-        int64_t least_rows = transposes ? tile_elements_ / kTransposedColumns : 1;
-        int64_t most_columns = tile_elements_ / std::min(least_rows, whole.rows);
-        if (has_rows && layout.reduces_columns) {
-            least_rows = transposes ? lanes_ : 1;
-            layout.holds_rows = whole.columns == row_length_ &&
-                                row_length_ * std::min(least_rows, whole.rows) <= held_elements_;
-            most_columns = 2 * tile_elements_ / std::min(least_rows, whole.rows);
-            if (layout.holds_rows) most_columns = row_length_;
-            if (layout.holds_rows && row_length_ * kReducedTogether <= 2 * tile_elements_) {
-                least_rows = std::max(least_rows, kReducedTogether);
-            }
-        } else if (has_rows) {
-            const int64_t strip = kReducedTogether * lanes_;
-            layout.holds_rows = whole.rows == row_length_ &&
-                                row_length_ * std::min(strip, whole.columns) <= held_elements_;
-            least_rows = layout.holds_rows ? row_length_ : kLeastSummedRows;
-            most_columns = layout.holds_rows
-                               ? std::max<int64_t>(tile_elements_ / row_length_ / strip, 1) * strip
-                               : kMostSummedColumns;
-        }
+        const auto [holds_rows, least_rows, most_columns] =
+            !has_rows                ? limits_of_maps(whole, transposes)
+            : layout.reduces_columns ? limits_across(whole, transposes)
+                                     : limits_down(whole);
+        layout.holds_rows = holds_rows;
         layout.columns = piece_size(whole.columns, most_columns, kMaxLanes);
         layout.pitch = layout.is_packed ? layout.columns : round_up(layout.columns, lanes_);
-        const int64_t most_rows = std::max(tile_elements_ / layout.pitch, least_rows);
+        const int64_t most_rows =
+            std::max((has_rows ? 2 : 1) * tile_elements_ / layout.pitch, least_rows);
         layout.rows =
             piece_size(whole.rows, most_rows, most_rows < lanes_ ? kReducedTogether : lanes_);
-        layout.element_cycles = tile_cycles(layout) / real(layout.rows * layout.columns);
-        return layout;
+        return with_cycles(layout);
     }
 
     double tile_cycles(const TileLayout& layout) const {
@@ -133,9 +215,13 @@ private:
 
     double move_cycles(const TileLayout& layout, int operand, double pass) const {
         constexpr double kStoreFactor = 1.25;  // scattered stores are slower than such loads
-        const int64_t step = stride_along(problem_, operand, layout.column_axis);
+        const int64_t step = column_step(problem_, layout, operand).value_or(0);
         const int64_t pitch = stride_along(problem_, operand, layout.row_axis);
         const int64_t rows = pitch == 0 ? 1 : layout.rows;
+        if (layout.gathers && is_scattered(problem_, layout, operand)) {
+            const int64_t runs = layout.columns / gathered_run(problem_, operand);
+            return real(runs) * (real(rows) + kTileRowCycles);
+        }
         if (step == 0) return real(rows);
         if (step == 1) return pass * real(rows) / real(layout.rows);
         const double factor = is_stored_[operand] ? kStoreFactor : 1;

@@ -2,30 +2,11 @@
 // per-channel value takes one line, and only an op that mixes forms sees it as a tile.
 #include "cpu/steps/tile_program.hpp"
 
+#include "cpu/steps/host_ops.hpp"
 #include "cpu/steps/tile_builder.hpp"
-#include "cpu/steps/transfer.hpp"
 
 namespace convops::cpu {
 namespace {
-
-StepMatrix operand_matrix(const TileOp& op, const Frame& frame, const Place& place) {
-    return matrix_of(frame.bases[place.base], op.operands[place.base], place.pitch, place.step);
-}
-
-Block block_at(const TileOp& op, const Frame& frame, const Place& place) {
-    const Extent& extent = frame.extents[op.loop];
-    return {frame.at(place), place.pitch, extent.rows, extent.columns};
-}
-
-void load_tile(const TileOp& op, const Frame& frame) {
-    load_matrix(*frame.isa, operand_matrix(op, frame, op.arguments[0]),
-                block_at(op, frame, op.result));
-}
-
-void store_tile(const TileOp& op, const Frame& frame) {
-    store_matrix(*frame.isa, block_at(op, frame, op.arguments[0]),
-                 operand_matrix(op, frame, op.result));
-}
 
 // By form. Maps in scratch take whole vectors.
 constexpr std::array kExactLoops = {kSingleLoop, kColumnLoop, kRowLoop, kTileLoop};
@@ -131,20 +112,42 @@ private:
             facts.form == kRowsForm || (facts.form == kColumnsForm && layout_.is_packed);
         if (form != kTileForm || !needs_op) return value(index);
         return remembered(kAsTile, index, [&] {
-            Place tile = builder_.reserve(kTileForm);
-            if (facts.form == kColumnsForm) {
-                add(facts.is_per_row, kernels_.repeat, kColumnLoop, tile, std::array{value(index)});
-                return tile;
+            const std::array line{value(index)};
+            if (layout_.has_groups()) {
+                const Place columns = builder_.reserve(kColumnsForm);
+                add(facts.is_per_row, kernels_.spread, kRowLoop,
+                    {columns.base, columns.offset, layout_.folded, 1}, line);
+                return columns;
             }
+            Place tile = builder_.reserve(kTileForm);
             if (!layout_.is_packed) tile = {tile.base, tile.offset, isa_.lanes, 0};
-            const Instruction& step = registers_.instruction(index);
-            const bool is_in_place =
-                step.kind == Kind::kLoad && is_f32(step.operand) &&
-                (layout_.rows == 1 || line_of(step.operand, kRowsForm).step == 1);
-            const Place line = is_in_place ? line_of(step.operand, kRowsForm) : value(index);
-            add(facts.is_per_row, kernels_.spread, kRowLoop, tile, std::array{line});
+            const bool repeats = facts.form == kColumnsForm;
+            add(facts.is_per_row, repeats ? kernels_.repeat : kernels_.spread,
+                kExactLoops[facts.form], tile, line);
             return tile;
         });
+    }
+
+    // As one float for each row of the tile.
+    Place scalar(Register index) {
+        const Instruction& step = registers_.instruction(index);
+        if (step.kind == Kind::kLoad && is_f32(step.operand))
+            return operand_place(problem_, layout_, step.operand);
+        const Place line = value(index);
+        return {line.base, line.offset, line.step, 0};
+    }
+
+    // How many arguments after the first can be scalars, if the others can have a step of 1.
+    int count_scalars(Form form, std::span<const Register> arguments) const {
+        if (form != kTileForm || layout_.is_packed || layout_.has_groups()) return 0;
+        const auto varies = [&](Register x) { return (registers_[x].form & kColumnsForm) != 0; };
+        const auto end = std::find_if(arguments.begin() + 1, arguments.end(), varies);
+        const bool has_line = std::any_of(arguments.begin() + 1, end, [&](Register x) {
+            return registers_[x].form == kRowsForm;
+        });
+        if (!has_line || !varies(arguments[0]) || !std::all_of(end, arguments.end(), varies))
+            return 0;
+        return static_cast<int>(end - arguments.begin()) - 1;
     }
 
     bool is_f32(int operand) const { return problem_.operands[operand].dtype == DType::kF32; }
@@ -153,7 +156,10 @@ private:
         const Place tile = operand_place(problem_, layout_, operand);
         if (form == kTileForm) return tile;
         if (form == kColumnsForm) return {operand, 0, 0, tile.step};
-        return {operand, 0, 0, tile.pitch == 0 ? 1 : tile.pitch};
+        const int64_t step = layout_.has_groups()
+                                 ? stride_along(problem_, operand, layout_.column_axis)
+                                 : tile.pitch;
+        return {operand, 0, 0, step == 0 ? 1 : step};
     }
 
     Place constant(float number) {
@@ -166,6 +172,14 @@ private:
         const int operand = registers_.instruction(index).operand;
         const auto [form, is_per_row, depth, uses] = registers_[index];
         Place from = line_of(operand, form);
+        if (layout_.gathers && is_scattered(problem_, layout_, operand)) {
+            const Place to = builder_.reserve(form);
+            from.step = 0;  // so its loop is never made flat
+            TileOp& op = add(is_per_row, gather_tile, kExactLoops[form], to, std::array{from});
+            op.run_length = gathered_run(problem_, operand);
+            op.offsets = builder_.keep(gathered_offsets(problem_, layout_, operand));
+            return to;
+        }
         if (is_f32(operand) && from.step == 1 && (form & kColumnsForm) != 0) return from;
         Place to = builder_.reserve(form);
         if (form != kSingleForm || !is_f32(operand)) {
@@ -185,22 +199,29 @@ private:
         Chain chain;
         int count = step.argument_count();
         std::ranges::copy(step.arguments, chain.arguments.begin());
+        const RegisterFacts& facts = registers_[index];
+        int scalars = 0;
         TileKernel kernel = kernels_.activate;
         if (const std::optional<Chain> found = registers_.chain_to(index)) {
             chain = *found;
             count = chain.argument_count();
-            kernel = kernels_.chain[chain.centers][chain.factors][chain.adds];
+            scalars = count_scalars(facts.form, std::span(chain.arguments).first(count));
+            if (!kernels_.chain(chain.centers, chain.factors, chain.adds, scalars)) scalars = 0;
+            kernel = kernels_.chain(chain.centers, chain.factors, chain.adds, scalars);
         } else if (step.kind == Kind::kMap && step.function == Function::kExp &&
                    registers_.folds_into(index, first, Function::kSubtract)) {
             std::ranges::copy(registers_.instruction(first).arguments, chain.arguments.begin());
             count = 2;
-            kernel = kernels_.exp_of_difference;
+            scalars = count_scalars(facts.form, std::span(chain.arguments).first(count));
+            kernel = kernels_.exp_of_difference[scalars];
         } else if (step.kind == Kind::kMap) {
             kernel = kernels_.map(step.function);
         }
-        const RegisterFacts& facts = registers_[index];
         std::array<Place, kMaxTileArguments> arguments;
-        for (int k = 0; k < count; ++k) arguments[k] = argument(chain.arguments[k], facts.form);
+        for (int k = 0; k < count; ++k) {
+            arguments[k] = k >= 1 && k <= scalars ? scalar(chain.arguments[k])
+                                                  : argument(chain.arguments[k], facts.form);
+        }
         Place result = builder_.reserve(facts.form);
         TileOp& op = add(facts.is_per_row, kernel, kMapLoops[facts.form], result,
                          std::span(arguments).first(count));
@@ -234,11 +255,13 @@ private:
                 add(false, (layout_.reduces_columns ? kernels.across : kernels.down)[statistic],
                     kept_loop(), lines, std::span(arguments).first(count));
             op.averages = layout_.holds_rows && averages(step.reduction);
+
             return lines;
         });
     }
 
-    Loop kept_loop() const { return kExactLoops[kept_form(layout_)]; }
+    // Over the line that a tile is reduced to.
+    Loop kept_loop() const { return layout_.reduces_columns ? kRowLoop : kColumnLoop; }
 
     void accumulate(Register index) {
         const Statistic statistic = statistic_of(registers_.instruction(index).reduction);
@@ -258,8 +281,12 @@ private:
         }
         const Place totals{kFirstTotalsBase, places_[kTotals][index].offset};
         const Place result = builder_.reserve(kept_form(layout_));
-        TileOp& op = add(true, kernels_.reductions.finish[statistic_of(kind)], kept_loop(), result,
-                         std::array{totals});
+        const Statistic statistic = statistic_of(kind);
+        TileOp& op = add(
+            true,
+            layout_.has_groups() ? finish_groups(statistic) : kernels_.reductions.finish[statistic],
+            kept_loop(), result, std::array{totals});
+        op.run_length = layout_.folded;
         op.averages = averages(kind);
         return result;
     }
@@ -274,7 +301,7 @@ private:
             registers_[x].uses == 1 && (layout_.holds_rows || !registers_[x].is_per_row);
         if (from.step == 0) {
             const Place copy = builder_.reserve(form);
-            add(per_row, kernels_.chain[0][0][0], kMapLoops[form], copy, std::array{from});
+            add(per_row, kernels_.chain(0, 0, 0, 0), kMapLoops[form], copy, std::array{from});
             from = copy;
             is_temporary = true;
         }

@@ -27,6 +27,7 @@ struct TileProgram {
     }
 
     std::vector<TileOp> ops;
+    std::vector<std::vector<int64_t>> gathered_offsets;  // which those ops point to
     std::array<int16_t, 2 * kMaxInstructions + 2> starts{};
     int sweeps = 0;
     int64_t scratch_bytes = 0;
@@ -45,7 +46,7 @@ TileProgram compile_tiles(const RowProblem& problem, const TileLayout& layout, c
 // Where an operand's tile lies.
 inline Place operand_place(const RowProblem& problem, const TileLayout& layout, int operand) {
     const int64_t step =
-        layout.columns == 1 ? 1 : stride_along(problem, operand, layout.column_axis);
+        layout.columns == 1 ? 1 : column_step(problem, layout, operand).value_or(0);
     return {operand, 0, stride_along(problem, operand, layout.row_axis), step};
 }
 

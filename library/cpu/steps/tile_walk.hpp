@@ -25,6 +25,7 @@ public:
             axes_[rank_++] = {axis, size, block, ceil_div(size, block)};
             count_ *= axes_[rank_ - 1].count;
         }
+        if (layout.gathers) follow_gathered_input(problem, layout);
     }
 
     int64_t count() const { return count_; }
@@ -49,6 +50,17 @@ public:
     }
 
 private:
+    // The tiles that share its cache lines then follow one another.
+    void follow_gathered_input(const RowProblem& problem, const TileLayout& layout) {
+        for (int i = 1; i < problem.operand_count; ++i) {
+            if (!is_scattered(problem, layout, i) || stride_along(problem, i, layout.row_axis) == 0)
+                continue;
+            std::ranges::sort(axes_.begin(), axes_.begin() + rank_, {}, [&](const Axis& each) {
+                return problem.operands[i].strides[each.axis] * each.block;
+            });
+            return;
+        }
+    }
     std::array<Axis, kMaxRank> axes_;
     size_t rank_ = 0;
     int64_t count_ = 1;

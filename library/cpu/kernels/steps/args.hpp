@@ -12,6 +12,7 @@ namespace convops::cpu {
 
 // What a place is relative to. The numbers below these are the operands, at the tile's corner.
 enum Base : int32_t {
+
     kScratchBase = kMaxStepOperands,
     kConstantBase,
     kOwnTotalsBase,    // of the part of the rows that is being swept
@@ -78,6 +79,8 @@ struct TileOp {
     Epilogue activation{};
     float low = -INFINITY;  // a chain's clamp
     float high = INFINITY;
+    const int64_t* offsets = nullptr;  // of the columns that are gathered, or of their runs
+    int64_t run_length = 1;  // the columns in such a run, or in a group whose totals are merged
     const StepOperand* operands = nullptr;  // the problem's, for an op that converts them
     float factors[2]{};                     // of CodeKernels::add and multiply
 };
@@ -94,9 +97,11 @@ enum Statistic : int8_t {
 
 inline constexpr int kMomentLines = 3;
 
-// The running totals of a statistic are a cache line, which has their count, and then this much for
-// each lane of each vector of the line.
-inline constexpr int64_t kTotalBytes = 2 * sizeof(double);
+// The running totals of a statistic are doubles. A cache line has their count. Then each vector of
+// the line has its values, followed by its sums of squares. This gives the bytes before a value.
+[[gnu::always_inline]] constexpr int64_t totals_offset(int64_t index, int64_t lanes) {
+    return kCacheLineBytes + (index + (index & -lanes)) * int64_t{sizeof(double)};
+}
 
 struct ReductionKernels {
     TileKernel across[kStatisticCount];  // gives a value for each row
@@ -132,7 +137,7 @@ struct BlendArgs {
     Block result;
 };
 
-// A row of the result is a pixel, which blends the pixels of `source` that its taps name.
+// Each row of the result blends the rows of `source` that its taps name: pixels, or whole lines.
 struct PixelArgs {
     const float* source;
     int64_t pitch;
@@ -163,13 +168,13 @@ struct alignas(kCacheLineBytes) LaneTaps {
     alignas(kCacheLineBytes) Tap taps[kMaxResampleTaps];
 };
 
-// Resamples a line with its pixels in the lanes. The source has room for a vector after it.
+// Resamples each row with its pixels in the lanes. The source has room for a vector after it.
 struct LaneArgs {
     const float* source;
+    int64_t pitch;
     const LaneTaps* taps;
     int tap_count;
-    float* result;
-    int64_t count;
+    Block result;
 };
 
 struct GraphKernels {
@@ -178,8 +183,11 @@ struct GraphKernels {
     TileKernel activate;
     // clamp((a - b) * c * d + e, low, high), by whether it has b, its factors, and whether it has
     // e. Each operation is rounded, so it gives the bits of the maps that it stands for.
-    TileKernel chain[2][kMaxChainFactors + 1][2];
-    TileKernel exp_of_difference;
+    //
+    // With `scalars`, that many arguments after `a` have one float for each row, and the others
+    // have a step of 1. It is null if there is no such kernel.
+    TileKernel (*chain)(int centers, int factors, int adds, int scalars);
+    TileKernel exp_of_difference[2];  // by its scalars
     // Fills row r of the result with value r of a line: one vector of it, if its step is 0.
     TileKernel spread;
     // Fills each row of a tile that has no gaps with one line, of at most kMaxPackedColumns.

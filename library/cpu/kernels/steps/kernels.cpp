@@ -1,6 +1,7 @@
 // The kernels of a graph's steps. This file is compiled once for each instruction set, with no
 // contraction of products and sums but where it says fma.
 #include "cpu/kernels/steps/maps.hpp"
+#include "cpu/kernels/steps/reductions.hpp"
 #include "cpu/kernels/steps/resample.hpp"
 #include "cpu/kernels/steps/totals.hpp"
 
@@ -16,13 +17,8 @@ extern const CodeKernels kCodeKernels;
 extern constinit const GraphKernels kGraphKernels = {
     .map = find_map<>,
     .activate = activate_tile,
-    .chain = {{{map_chain<0, 0, 0>, map_chain<0, 0, 1>},
-               {map_chain<0, 1, 0>, map_chain<0, 1, 1>},
-               {map_chain<0, 2, 0>, map_chain<0, 2, 1>}},
-              {{map_chain<1, 0, 0>, map_chain<1, 0, 1>},
-               {map_chain<1, 1, 0>, map_chain<1, 1, 1>},
-               {map_chain<1, 2, 0>, map_chain<1, 2, 1>}}},
-    .exp_of_difference = exp_of_difference,
+    .chain = find_chain<>,
+    .exp_of_difference = {exp_of_difference<0>, exp_of_difference<1>},
     .spread = spread,
     .repeat = repeat,
     .reductions = {.across = {across<kSumStatistic>, across<kMaxStatistic>, across<kMinStatistic>,

@@ -8,12 +8,14 @@
 namespace convops::cpu::CONVOPS_ISA {
 
 // Stores apply(the arguments' vectors). Each argument has a pointer and a step of its own, so one
-// loop serves every way of broadcasting them.
-template <int kArity, class Apply>
+// loop serves every way of broadcasting them. But with kScalars, that many after the first have one
+// float for each row, and all the others have a step of 1.
+template <int kArity, int kScalars = 0, class Apply>
 CONVOPS_INLINE void map_tile(const TileOp& op, const Frame& frame, Apply apply) {
     const auto [rows, columns] = frame.extents[op.loop];
     const int64_t rest = columns & (kLanes - 1);
     const int64_t whole = columns - rest;
+    const auto is_scalar = [](int i) { return i >= 1 && i <= kScalars; };
     const float* from[kArity];
     int64_t steps[kArity];
     int64_t skips[kArity];
@@ -21,29 +23,32 @@ CONVOPS_INLINE void map_tile(const TileOp& op, const Frame& frame, Apply apply) 
     for (int i = 0; i < kArity; ++i) {
         const Place& place = op.arguments[i];
         from[i] = frame.at(place);
-        steps[i] = place.step * kLanes;
-        skips[i] = place.pitch - place.step * whole;
+        steps[i] = kScalars > 0 ? 0 : place.step * kLanes;
+        skips[i] = kScalars > 0 ? place.pitch : place.pitch - place.step * whole;
     }
     float* to = frame.at(op.result);
-    const int64_t skip = op.result.pitch - whole;
-    for (int64_t r = rows; r > 0; --r) {
+    const int64_t pitch = op.result.pitch;
+    for (int64_t r = rows; r > 0; --r, to += pitch) {
         Vec values[kArity];
-        for (const float* end = to + whole; to != end; to += kLanes) {
+        CONVOPS_UNROLL
+        for (int i = 1; i <= kScalars; ++i) values[i] = splat(*from[i]);
+        for (int64_t c = 0; c < whole; c += kLanes) {
             CONVOPS_UNROLL
             for (int i = 0; i < kArity; ++i) {
-                values[i] = load(from[i]);
+                if (!is_scalar(i)) values[i] = load(from[i] + (kScalars > 0 ? c : 0));
                 from[i] += steps[i];
             }
-            store(apply(values), to);
+            store(apply(values), to + c);
         }
-        if (rest > 0) {
+        if (rest > 0) [[unlikely]] {
             CONVOPS_UNROLL
-            for (int i = 0; i < kArity; ++i) values[i] = load_n(from[i], rest);
-            store_n(apply(values), to, rest);
+            for (int i = 0; i < kArity; ++i) {
+                if (!is_scalar(i)) values[i] = load_n(from[i] + (kScalars > 0 ? whole : 0), rest);
+            }
+            store_n(apply(values), to + whole, rest);
         }
         CONVOPS_UNROLL
         for (int i = 0; i < kArity; ++i) from[i] += skips[i];
-        to += skip;
     }
 }
 
@@ -106,29 +111,60 @@ inline void activate_tile(const TileOp& op, const Frame& frame) {
     });
 }
 
-template <int kCenters, int kFactors, int kAdds>
+template <int kCenters, int kFactors, int kAdds, int kScalars>
 void map_chain(const TileOp& op, const Frame& frame) {
     const Vec low = splat(op.low);
     const Vec high = splat(op.high);
-    map_tile<1 + kCenters + kFactors + kAdds>(op, frame, [&](const Vec* x) CONVOPS_ALWAYS {
+    const auto compute = [](const Vec* x) CONVOPS_ALWAYS {
         Vec value = x[0];
         if constexpr (kCenters > 0) value -= x[1];
         if constexpr (kFactors > 0) value *= x[kCenters + 1];
         if constexpr (kFactors > 1) value *= x[kCenters + 2];
         if constexpr (kAdds > 0) value += x[kCenters + kFactors + 1];
-        return at_most(at_least(value, low), high);
+        return value;
+    };
+    constexpr int kArity = 1 + kCenters + kFactors + kAdds;
+    // The other loops wait for their loads, so a clamp costs them nothing.
+    if constexpr (kScalars > 0) {
+        if (op.low == -INFINITY && op.high == INFINITY)
+            return map_tile<kArity, kScalars>(op, frame, compute);
+    }
+    map_tile<kArity, kScalars>(op, frame, [&](const Vec* x) CONVOPS_ALWAYS {
+        return at_most(at_least(compute(x), low), high);
     });
 }
 
-inline void exp_of_difference(const TileOp& op, const Frame& frame) {
-    map_tile<2>(op, frame, [](const Vec* x) CONVOPS_ALWAYS { return math::exp(x[0] - x[1]); });
+// The scalars that are served are those of norms: the center and the first factor, or all.
+template <int kIndex = 0>
+TileKernel find_chain(int centers, int factors, int adds, int scalars) {
+    constexpr int kCenters = kIndex % 2;
+    constexpr int kAdds = kIndex / 2 % 2;
+    constexpr int kFactors = kIndex / 4;
+    if constexpr (kFactors > kMaxChainFactors) {
+        return nullptr;
+    } else {
+        if (centers != kCenters || factors != kFactors || adds != kAdds) {
+            return find_chain<kIndex + 1>(centers, factors, adds, scalars);
+        }
+        constexpr int kLeading = kCenters + (kFactors > 0 ? 1 : 0);
+        constexpr int kAll = kFactors < kMaxChainFactors ? kCenters + kFactors + kAdds : 0;
+        if (scalars == kLeading) return map_chain<kCenters, kFactors, kAdds, kLeading>;
+        if (scalars == kAll) return map_chain<kCenters, kFactors, kAdds, kAll>;
+        return scalars == 0 ? map_chain<kCenters, kFactors, kAdds, 0> : nullptr;
+    }
+}
+
+template <int kScalars>
+void exp_of_difference(const TileOp& op, const Frame& frame) {
+    map_tile<2, kScalars>(op, frame,
+                          [](const Vec* x) CONVOPS_ALWAYS { return math::exp(x[0] - x[1]); });
 }
 
 // A row's last vector runs on into the next row, which is written after it.
 inline void spread(const TileOp& op, const Frame& frame) {
     const int64_t rows = frame.extents[op.loop].columns;
-    const int64_t columns = frame.extents[kTileLoop].columns * op.result.step;
     const int64_t pitch = op.result.pitch;
+    const int64_t columns = pitch * op.result.step;
     const float* from = frame.at(op.arguments[0]);
     float* to = frame.at(op.result);
     if (columns <= kLanes) {

@@ -6,7 +6,10 @@
 
 namespace convops::cpu::CONVOPS_ISA::math {
 
-using Doubles = double __attribute__((vector_size(8 * kLanes)));
+// A register of doubles holds half of a vector's lanes.
+inline constexpr int kDoubleLanes = kLanes / 2;
+using Doubles = double __attribute__((vector_size(8 * kDoubleLanes)));
+using HalfVec = float __attribute__((vector_size(4 * kDoubleLanes)));
 
 inline constexpr uint32_t kFloatSign = 0x80000000;
 inline constexpr int kFractionBits = 23;
@@ -36,8 +39,28 @@ CONVOPS_INLINE bool all_lanes(Ints mask) {
 }
 #endif
 
-CONVOPS_INLINE Doubles to_doubles(Vec x) { return __builtin_convertvector(x, Doubles); }
-CONVOPS_INLINE Vec to_vec(Doubles x) { return __builtin_convertvector(x, Vec); }
+template <int kFirst, int... kLane>
+CONVOPS_INLINE Doubles widen_lanes(Vec x, std::integer_sequence<int, kLane...>) {
+    using Wide = double __attribute__((vector_size(8 * kLanes)));
+    const auto wide = __builtin_convertvector(x, Wide);
+    return __builtin_shufflevector(wide, wide, (kFirst + kLane)...);
+}
+
+template <int kHalf>
+CONVOPS_INLINE Doubles to_doubles(Vec x) {
+    return widen_lanes<kHalf * kDoubleLanes>(x, std::make_integer_sequence<int, kDoubleLanes>{});
+}
+
+template <int... kLane>
+CONVOPS_INLINE Vec join_halves(HalfVec low, HalfVec high, std::integer_sequence<int, kLane...>) {
+    return __builtin_shufflevector(low, high, kLane...);
+}
+
+CONVOPS_INLINE Vec to_vec(Doubles low, Doubles high) {
+    return join_halves(__builtin_convertvector(low, HalfVec),
+                       __builtin_convertvector(high, HalfVec),
+                       std::make_integer_sequence<int, kLanes>{});
+}
 
 CONVOPS_INLINE Vec abs(Vec x) { return as<Vec>(as<Bits>(x) & ~kFloatSign); }
 
@@ -144,21 +167,28 @@ CONVOPS_INLINE Vec sine(Vec x) {
     return all_lanes(done) ? result : finish_by_lanes(kFunction, result, done, x, x);
 }
 
+// b log2(mantissa * 2^exponent)
+CONVOPS_INLINE Doubles scaled_log2(Doubles b, Doubles mantissa, Doubles exponent) {
+    constexpr double kTwiceLog2E = 2.8853900817779268;
+    const Doubles s = (mantissa - 1.0) / (mantissa + 1.0);
+    const Doubles square = s * s;
+    const Doubles fourth = square * square;
+    const Doubles series = (square * (1.0 / 3) + 1.0) + fourth * (square * (1.0 / 7) + 1.0 / 5) +
+                           fourth * fourth * (square * (1.0 / 11) + 1.0 / 9);
+    return b * (series * (s * kTwiceLog2E) + exponent);
+}
+
 // 2^(b log2 |a|), whose exponent needs the precision of a double.
 CONVOPS_INLINE Vec pow(Vec a, Vec b) {
-    constexpr double kTwiceLog2E = 2.8853900817779268;
     constexpr float kBeyondRange = 200;  // an exponent that gives 0 or infinity
     const auto [mantissa, exponent] = factor(abs(a));
-    const Doubles s = (to_doubles(mantissa) - 1.0) / (to_doubles(mantissa) + 1.0);
-    const Doubles square = s * s;
-    Doubles series = square * (1.0 / 13) + 1.0 / 11;
-    CONVOPS_UNROLL
-    for (const double term : {1.0 / 9, 1.0 / 7, 1.0 / 5, 1.0 / 3, 1.0}) {
-        series = series * square + term;
-    }
-    const Doubles power = to_doubles(b) * (series * s * kTwiceLog2E + to_doubles(exponent));
-    const Vec whole = clamp(to_vec(power), -kBeyondRange, kBeyondRange) + kRounder - kRounder;
-    const Vec fraction = clamp(to_vec(power - to_doubles(whole)), -1, 1);
+    const Doubles low =
+        scaled_log2(to_doubles<0>(b), to_doubles<0>(mantissa), to_doubles<0>(exponent));
+    const Doubles high =
+        scaled_log2(to_doubles<1>(b), to_doubles<1>(mantissa), to_doubles<1>(exponent));
+    const Vec whole = clamp(to_vec(low, high), -kBeyondRange, kBeyondRange) + kRounder - kRounder;
+    const Vec fraction =
+        clamp(to_vec(low - to_doubles<0>(whole), high - to_doubles<1>(whole)), -1, 1);
     // The scaling takes two steps, as 2^whole may be no float.
     const Ints n = as<Ints>(as<Bits>(whole + kRounder) - as<Bits>(splat(kRounder)));
     const auto two_to = [](Ints k) {

@@ -1,5 +1,4 @@
-// The two stages of resampling: source lines are blended into one, and that is resampled along its
-// length, with the channels or with the pixels in the lanes.
+// Resampling along one axis: across the vectors, or within them.
 #pragma once
 
 #include "cpu/kernels/int8/words.hpp"
@@ -23,7 +22,7 @@ CONVOPS_INLINE void blend_line(const float* const (&lines)[kMaxResampleTaps], co
         store_or_add(sum, to + c, count, accumulates);
     };
     int64_t c = 0;
-    for (; c + kLanes <= columns; c += kLanes) blend_vector(c, kLanes);
+    _Pragma("GCC unroll 2") for (; c + kLanes <= columns; c += kLanes) blend_vector(c, kLanes);
     if (c < columns) blend_vector(c, columns - c);
 }
 
@@ -87,31 +86,39 @@ inline void copy_pixels(const PixelCopyArgs& given) {
 // Each tap is a permutation of the few vectors of the source that its lanes fall in.
 inline void resample_lanes(const LaneArgs& given) {
     const LaneArgs args = given;
+    const Block& to = args.result;
     with_tap_count(args.tap_count, [&]<int kTaps>() CONVOPS_ALWAYS {
         const LaneTaps* vector = args.taps;
-        for (int64_t i = 0; i < args.count; i += kLanes, ++vector) {
-            const float* window = args.source + vector->first;
+        for (int64_t c = 0; c < to.columns; c += kLanes, ++vector) {
             Ints indices[kTaps];
-            Vec picked[kTaps];
+            Vec weights[kTaps];
             CONVOPS_UNROLL
             for (int t = 0; t < kTaps; ++t) {
                 indices[t] = load<Ints>(vector->taps[t].indices);
-                picked[t] = permute(load(window), indices[t] & (kLanes - 1));
+                weights[t] = load(vector->taps[t].weights);
             }
-            for (int32_t next = kLanes; next < vector->span; next += kLanes) {
+            const int32_t span = vector->span;
+            const float* window = args.source + vector->first;
+            for (int64_t r = 0; r < to.rows; ++r, window += args.pitch) {
+                Vec picked[kTaps];
                 CONVOPS_UNROLL
                 for (int t = 0; t < kTaps; ++t) {
-                    const Vec further = permute(load(window + next), indices[t] & (kLanes - 1));
-                    picked[t] = indices[t] >= next ? further : picked[t];
+                    picked[t] = permute(load(window), indices[t] & (kLanes - 1));
                 }
+                for (int32_t next = kLanes; next < span; next += kLanes) {
+                    CONVOPS_UNROLL
+                    for (int t = 0; t < kTaps; ++t) {
+                        const Vec further = permute(load(window + next), indices[t] & (kLanes - 1));
+                        picked[t] = indices[t] >= next ? further : picked[t];
+                    }
+                }
+                Vec sum = picked[0] * weights[0];
+                CONVOPS_UNROLL
+                for (int t = 1; t < kTaps; ++t) {
+                    sum = fma(weights[t] != 0.0F ? picked[t] : Vec{}, weights[t], sum);
+                }
+                store_or_add(sum, to.data + r * to.pitch + c, to.columns - c, false);
             }
-            Vec sum = kTaps == 1 ? picked[0] : picked[0] * load(vector->taps[0].weights);
-            CONVOPS_UNROLL
-            for (int t = 1; t < kTaps; ++t) {
-                const Vec weights = load(vector->taps[t].weights);
-                sum = weights != 0.0F ? fma(picked[t], weights, sum) : sum;
-            }
-            store_or_add(sum, args.result + i, args.count - i, false);
         }
     });
 }
