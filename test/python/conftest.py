@@ -40,3 +40,9 @@ def graph_runs(monkeypatch):
     torch.compiler.reset()
     torch.manual_seed(0)
     return plans
+
+
+@pytest.fixture
+def always_gains(monkeypatch):
+    """Every stretch of a compiled model becomes a graph, however small."""
+    monkeypatch.setattr("convops.torch.compiler._rewrite.gain_microseconds", lambda *_: 1)

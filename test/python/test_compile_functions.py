@@ -160,11 +160,6 @@ def test_the_layers_of_torch_nn_are_one_graph(graph_runs):
     assert len(graph_runs) == 2
 
 
-@pytest.fixture
-def always_gains(monkeypatch):
-    monkeypatch.setattr("convops.torch.compiler._rewrite.gain_microseconds", lambda *_: 1)
-
-
 def assert_same(function, *inputs, **tolerances):
     with torch.no_grad():
         ours = torch.compile(function, backend=backend, fullgraph=True)(*inputs)

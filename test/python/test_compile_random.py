@@ -123,7 +123,9 @@ def compare(seed, backend):
 
 
 @pytest.mark.parametrize("seed", range(scaled(SEEDS)))
-def test_a_random_module(seed):
+def test_a_random_module(seed, request):
+    if seed % 3:
+        request.getfixturevalue("always_gains")
     try:
         compare(seed, "convops")
     except Exception:

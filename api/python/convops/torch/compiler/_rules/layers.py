@@ -186,7 +186,7 @@ def _attention(
     if result.dtype != torch.float32:
         refuse("PyTorch keeps its scores in float32")
     *_, key_count, depth = static_shape(key)
-    sizes = [*map(static_size, result.shape[:-1]), key_count]
+    sizes: list[Any] = [*map(static_size, result.shape[:-1]), key_count]
     if None in sizes or depth is None:
         refuse("its size varies between calls")
     if math.prod(sizes) * result.element_size() > _MAX_SCORE_BYTES:
