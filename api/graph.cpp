@@ -8,6 +8,7 @@
 #include "graph/ir/in_context.hpp"
 #include "graph/passes/pipeline.hpp"
 #include "graph/run/graph_tuning.hpp"
+#include "onnx.hpp"
 
 using namespace convops::graph;
 
@@ -91,6 +92,11 @@ ConstantLookup find_constants(const convops_graph_desc& desc, bool reads_data) {
     };
 }
 
+Network read_graph(const convops_graph_desc& desc, bool reads_data) {
+    const std::string text = desc.json ? desc.json : read_graph_file(desc.path);
+    return parse_network(text, find_constants(desc, reads_data), reads_data);
+}
+
 GraphOptions read_graph_options(const convops_graph_plan_options* given, const Device& device) {
     const convops_graph_plan_options raw = read_struct(given, "options");
     GraphOptions options;
@@ -128,13 +134,12 @@ convops_status convops_graph_create(const convops_graph_desc* desc, convops_grap
     return guarded(error, [&] {
         if (graph) *graph = nullptr;
         const convops_graph_desc given = read_struct(&non_null(desc, "desc"), "desc");
-        require(!given.json != !given.path, "one of json and path must be given");
+        const auto model = convops::onnx::model_request(given);
         const DType dtype = given.compute_dtype == CONVOPS_DTYPE_DEFAULT
                                 ? DType::kDefault
                                 : checked_float_dtype(given.compute_dtype);
         const bool reads_data = graph != nullptr;
-        const std::string text = given.json ? given.json : read_graph_file(given.path);
-        Network network = parse_network(text, find_constants(given, reads_data), reads_data);
+        Network network = model ? read_model(*model, reads_data) : read_graph(given, reads_data);
         if (!graph) return;
         if (dtype != DType::kDefault) network.dtype = dtype;
         network.unfused = given.unfused != 0;

@@ -13,6 +13,9 @@ add_executable(first_conv first_conv/main.c)
 target_link_libraries(first_conv PRIVATE convops::convops)
 add_test(NAME first_conv COMMAND first_conv)
 
+add_executable(onnx_model onnx_model/main.c)  # it needs a model, so scripts/test runs it
+target_link_libraries(onnx_model PRIVATE convops::convops)
+
 foreach(name small_network streaming)
   add_executable(${name} ${name}/main.c)
   target_link_libraries(${name} PRIVATE convops::convops)

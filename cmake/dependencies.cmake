@@ -31,6 +31,8 @@ convops_header_dependency(json HEADER nlohmann/json.hpp
                           REPOSITORY https://github.com/nlohmann/json.git TAG v3.11.2 FOLDER include)
 convops_header_dependency(cli11 HEADER CLI/CLI.hpp
                           REPOSITORY https://github.com/CLIUtils/CLI11.git TAG v2.1.2 FOLDER include)
+convops_header_dependency(protozero HEADER protozero/pbf_reader.hpp
+                          REPOSITORY https://github.com/mapbox/protozero.git TAG v1.7.1 FOLDER include)
 
 add_library(convops_fmt STATIC cmake/fmt.cpp)
 target_link_libraries(convops_fmt PUBLIC convops::fmt)

@@ -37,6 +37,7 @@ target_compile_options(profiler_readers PRIVATE $<$<CONFIG:Release>:-O1>)
 convops_compile_by_folder(profiler_readers)
 
 add_library(profiler_workloads STATIC
+  problems/graph_source.cpp
   problems/layer_case.cpp
   problems/loader.cpp
   problems/network_case.cpp

@@ -29,3 +29,5 @@ target_link_libraries(convops_onnx PUBLIC convops_settings convops_fmt convops::
 # It runs once for a model, and more optimising would only make the build longer.
 target_compile_options(convops_onnx PRIVATE $<$<CONFIG:Release>:-O1>)
 convops_compile_by_folder(convops_onnx)
+
+add_subdirectory(file)

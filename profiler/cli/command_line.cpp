@@ -116,7 +116,8 @@ void add_problem_flags(CLI::App& command, Settings& s) {
     command.footer(fmt::format(
         "\nPROBLEMS, anywhere among the options, are files, - for standard input, inline text, or\n"
         "suites: {}.\nA file holds JSON, CSV, commands of MIOpenDriver, ckProfiler or benchdnn, "
-        "a cuDNN error\ndump, a log made with CONVOPS_LOG=1 or ONEDNN_VERBOSE=1, or a graph.\n{}",
+        "a cuDNN error\ndump, a log made with CONVOPS_LOG=1 or ONEDNN_VERBOSE=1, a graph or "
+        "an\nONNX model.\n{}",
         suite_names(), kExamples));
     command.add_flag("--keep-going", s.keep_going, "Carry on past a bad problem; the status is 2");
     add_plan_flags(command, s);

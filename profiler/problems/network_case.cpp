@@ -28,38 +28,80 @@ void check_flags(const Settings& settings) {
     refuse_if(settings.all_candidates, "--candidates");
 }
 
-// The library's verdict comes first, so that the rest can trust the JSON's form.
-Json read_graph_json(const std::string& path) {
-    auto desc = convops::make<convops_graph_desc>();
-    desc.path = path.c_str();
-    convops_error error;
-    if (convops_graph_create(&desc, nullptr, &error) != CONVOPS_OK) throw BadInput(error.message);
-    return Json::parse(read_file(path).bytes);
+bool is_onnx(const Json& description) { return description.contains("layers"); }
+
+const Json& own_inputs(const Json& description) {
+    return (is_onnx(description) ? description : description.at("graph")).at("inputs");
+}
+
+NetworkTensor stated_input(const Json& input) {
+    const Json& sizes = input.at("shape");
+    const std::string name = input.at("name");
+    if (sizes.is_null() || std::ranges::any_of(sizes, &Json::is_null)) {
+        throw BadInput(fmt::format("the input {} has the shape {}; give --shape {}=SIZES",
+                                   excerpt(name), sizes.dump(), name));
+    }
+    return {name, sizes.get<std::vector<int64_t>>()};
 }
 
 // --shape comes before the file's own sizes, and --batch before both.
-NetworkTensor sized_input(const Json& input, bool is_only_input, const Settings& settings,
-                          std::optional<int64_t> batch) {
-    NetworkTensor tensor{input.at("name")};
-    Json sizes = input.at("shape");
-    for (const auto& [name, text] : settings.input_shapes) {
-        if (name != tensor.name && !(name.empty() && is_only_input)) continue;
-        sizes = Json::parse(readers::problem_json({{"input", text}}))["input"];
+std::vector<NetworkTensor> sized_inputs(const Json& description, const Settings& settings,
+                                        std::optional<int64_t> batch) {
+    const Json& inputs = own_inputs(description);
+    std::vector<NetworkTensor> tensors;
+    for (Json input : inputs) {
+        Json& sizes = input["shape"];
+        for (const auto& [name, text] : settings.input_shapes) {
+            if (input["name"] != name && !(name.empty() && inputs.size() == 1)) continue;
+            sizes = Json::parse(readers::problem_json({{"input", text}}))["input"];
+        }
+        if (!sizes.empty() && (batch || (is_onnx(description) && sizes[0].is_null()))) {
+            sizes[0] = batch.value_or(1);
+        }
+        tensors.push_back(stated_input(input));
     }
-    if (batch && !sizes.empty()) sizes[0] = *batch;
-    if (std::ranges::any_of(sizes, &Json::is_null)) {
-        throw BadInput(fmt::format("the input {} has the shape {}; give --shape {}=SIZES",
-                                   excerpt(tensor.name), sizes.dump(), tensor.name));
-    }
-    tensor.dims = sizes.get<std::vector<int64_t>>();
-    return tensor;
+    return tensors;
 }
 
-NetworkCase make_network(const std::string& path, const Json& graph, const Overrides& overrides,
-                         const Settings& settings) {
+// The graph that a model makes at these sizes: all of it, or else the nodes that can run.
+Json sized_model(GraphSource& source, const Json& unsized, const Settings& settings,
+                 std::optional<int64_t> batch) {
+    try {
+        source.input_shapes = sized_inputs(unsized, settings, batch);
+    } catch (const BadInput& fault) {
+        if (unsized.at("reason").is_null()) throw;
+        throw BadInput(fmt::format("{}. As it stands, {}", fault.what(),
+                                   unsized.at("reason").get<std::string>()));
+    }
+    source.is_partial = true;
+    const Json description = source.describe();
+    if (description.at("reason").is_null()) return description.at("graph");
+    const std::string reason = description.at("reason");
+    if (description.at("graph").is_null()) throw BadInput(reason);
+
+    const Json& layers = description.at("layers");
+    const auto unknown = std::ranges::count_if(
+        layers, [](const Json& layer) { return layer.at("outcome") == "unknown_shape"; });
+    warn(fmt::format("{}: {}", source.path, reason));
+    warn(source.path + ": going on with its other nodes");
+    if (unknown > 0) {
+        warn(
+            fmt::format("{}: {} of its {} layers are left out, as only a run shows their shapes: "
+                        "see `python -m convops --help`",
+                        source.path, unknown, layers.size()));
+    }
+    return description.at("graph");
+}
+
+NetworkCase make_network(const std::string& path, const Json& description,
+                         const Overrides& overrides, const Settings& settings) {
+    GraphSource source{path};
+    const Json graph = is_onnx(description)
+                           ? sized_model(source, description, settings, overrides.batch)
+                           : description.at("graph");
     NetworkCase network{
         .name = std::filesystem::path(path).stem().string() + overrides.label,
-        .path = path,
+        .source = source,
         .dtype = overrides.keys.value("dtype", checked_name("dtype", graph.value("dtype", "f32"))),
         .layout = overrides.keys.value("layout", "channels_first"),
         .tensors = {},
@@ -73,24 +115,24 @@ NetworkCase make_network(const std::string& path, const Json& graph, const Overr
     network.options.threads = overrides.threads.value_or(0);
     network.quantizes = std::ranges::any_of(
         graph.at("nodes"), [](const Json& node) { return node.at("op") == "quantize"; });
-    const Json& inputs = graph.at("inputs");
-    for (const Json& input : inputs) {
-        network.tensors.push_back(
-            sized_input(input, inputs.size() == 1, settings, overrides.batch));
+    if (is_onnx(description)) {
+        for (const Json& input : graph.at("inputs")) network.tensors.push_back(stated_input(input));
+    } else {
+        network.tensors = sized_inputs(description, settings, overrides.batch);
     }
     for (const Json& output : graph.at("outputs")) network.tensors.push_back({output});
     return network;
 }
 
-void check_shapes_are_used(const Settings& settings, const std::vector<Json>& graphs) {
+void check_shapes_are_used(const Settings& settings, const std::vector<Json>& descriptions) {
     for (const auto& shape : settings.input_shapes) {
         const std::string& name = shape.first;
-        const auto takes_it = [&](const Json& graph) {
-            const Json& inputs = graph.at("inputs");
+        const auto takes_it = [&](const Json& description) {
+            const Json& inputs = own_inputs(description);
             const auto is_named = [&](const Json& input) { return input.at("name") == name; };
             return name.empty() ? inputs.size() == 1 : std::ranges::any_of(inputs, is_named);
         };
-        if (std::ranges::any_of(graphs, takes_it)) continue;
+        if (std::ranges::any_of(descriptions, takes_it)) continue;
         throw BadInput(name.empty()
                            ? "--shape must be NAME=SIZES for a graph with several inputs"
                            : fmt::format("--shape names {}, which is no input", excerpt(name)));
@@ -118,28 +160,16 @@ int32_t NetworkCase::dtype_number() const {
 }
 
 convops::Graph NetworkCase::load(bool unfused) const {
-    auto desc = convops::make<convops_graph_desc>();
-    desc.path = path.c_str();
-    desc.compute_dtype = dtype_number();
-    desc.unfused = unfused ? 1 : 0;
-    return convops::Graph(desc);
+    return source.load(dtype_number(), unfused);
 }
 
 void NetworkCase::with_plan_options(
     const std::function<void(const convops_graph_plan_options&)>& use) const {
-    std::vector<convops_tensor_desc> descs(tensors.size(), convops::make<convops_tensor_desc>());
-    std::vector<const convops_tensor_desc*> pointers;
-    for (size_t i = 0; i < tensors.size(); ++i) {
-        descs[i].name = tensors[i].name.c_str();
-        descs[i].layout =
-            layout == "channels_last" ? CONVOPS_CHANNELS_LAST : CONVOPS_CHANNELS_FIRST;
-        descs[i].rank = std::ssize(tensors[i].dims);
-        if (descs[i].rank > 0) descs[i].dims = tensors[i].dims.data();
-        pointers.push_back(&descs[i]);
-    }
+    const TensorDescs descs(
+        tensors, layout == "channels_last" ? CONVOPS_CHANNELS_LAST : CONVOPS_CHANNELS_FIRST);
     auto plan_options = convops::make<convops_graph_plan_options>();
-    plan_options.tensors = pointers.data();
-    plan_options.tensor_count = std::ssize(pointers);
+    plan_options.tensors = descs.data();
+    plan_options.tensor_count = descs.count();
     plan_options.math = options.math;
     plan_options.threads = options.threads;
     plan_options.alignment = options.alignment;
@@ -155,9 +185,13 @@ convops::GraphPlan NetworkCase::plan(const convops::Context& context,
 }
 
 Json NetworkCase::heading(int64_t input_count) const {
+    // A part of a model has further inputs, which the user did not choose.
+    std::vector<NetworkTensor> inputs = source.input_shapes;
+    if (inputs.empty()) inputs.assign(tensors.begin(), tensors.begin() + input_count);
     std::string shapes;
-    for (int64_t i = 0; i < input_count; ++i) {
-        shapes += (i == 0 ? "" : ", ") + readers::sizes_text(tensors[i].dims);
+    for (const NetworkTensor& input : inputs) {
+        if (!shapes.empty()) shapes += ", ";
+        shapes += input.dims.empty() ? "scalar" : readers::sizes_text(input.dims);
     }
     return {{"name", name},
             {"shape", shapes},
@@ -182,13 +216,14 @@ std::vector<NetworkCase> load_networks(const Settings& settings, const convops::
     check_flags(settings);
     const std::vector<Overrides> sweep = expand_overrides(settings);
     std::vector<std::string> paths;
-    std::vector<Json> graphs;
+    std::vector<Json> descriptions;
     for (const std::string& path : settings.sources) {
-        if (try_file(settings, path, [&] { graphs.push_back(read_graph_json(path)); })) {
+        if (try_file(settings, path,
+                     [&] { descriptions.push_back(GraphSource{path}.describe()); })) {
             paths.push_back(path);
         }
     }
-    check_shapes_are_used(settings, graphs);
+    check_shapes_are_used(settings, descriptions);
 
     std::vector<NetworkCase> networks;
     int64_t turn = 0;
@@ -196,7 +231,7 @@ std::vector<NetworkCase> load_networks(const Settings& settings, const convops::
         for (const Overrides& overrides : sweep) {
             if (turn++ % settings.shard.count != settings.shard.index) continue;
             try_file(settings, paths[i], [&] {
-                NetworkCase network = make_network(paths[i], graphs[i], overrides, settings);
+                NetworkCase network = make_network(paths[i], descriptions[i], overrides, settings);
                 if (network.options.threads == 0) network.options.threads = context.info().threads;
                 network.plan(context, network.load());  // not kept: the weights may be large
                 networks.push_back(std::move(network));

@@ -1,19 +1,14 @@
-// The graph files that a command works on, each under every combination of the overrides.
+// The graph files and ONNX models that a command works on, each under every combination of the
+// overrides.
 #pragma once
 
-#include "problems/layer_case.hpp"
+#include "problems/graph_source.hpp"
 
 namespace profiler {
 
-// An input or an output. Without sizes, it has those that the graph gives it.
-struct NetworkTensor {
-    std::string name;
-    std::vector<int64_t> dims{};
-};
-
 struct NetworkCase {
     std::string name;  // the file's stem, and what tells this part of a sweep from the others
-    std::string path;
+    GraphSource source;
     std::string dtype;  // between the nodes
     std::string layout;
     std::vector<NetworkTensor> tensors;

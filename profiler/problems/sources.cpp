@@ -74,11 +74,15 @@ Source read_source(const std::string& argument) {
 
 bool is_graph_file(const std::string& argument) {
     constexpr size_t kStartBytes = 1 << 20;
+    constexpr char kOnnxStart = 0x08;  // the tag of a model's first field
     if (std::error_code error; !fs::is_regular_file(argument, error)) return false;
+    const std::string extension = readers::lower(fs::path(argument).extension().string());
+    if (extension == ".onnx" || extension == ".ort") return true;
     std::string start(kStartBytes, '\0');
     std::ifstream file(argument, std::ios::binary);
     file.read(start.data(), kStartBytes);
-    return readers::is_graph({start.data(), static_cast<size_t>(file.gcount())});
+    return start[0] == kOnnxStart ||
+           readers::is_graph({start.data(), static_cast<size_t>(file.gcount())});
 }
 
 std::string suite_names() {

@@ -17,7 +17,8 @@ Source read_file(const std::string& path);
 // A file takes precedence over a suite of the same name.
 Source read_source(const std::string& argument);
 
-// By its start. Only a regular file is looked at: a pipe can be read but once.
+// Or an ONNX model. By its extension or its start. Only a regular file is looked at: a pipe can be
+// read but once.
 bool is_graph_file(const std::string& argument);
 
 // "convnext_tiny, dcgan, ..."

@@ -11,7 +11,13 @@ from .runner import Check, Runner
 
 ROOT = Path(__file__).resolve().parents[2]
 # The folder of each header-only dependency, by its name in cmake/dependencies.cmake.
-HEADERS = {"highway": "hwy", "fmt": "fmt", "json": "nlohmann", "cli11": "CLI"}
+HEADERS = {
+    "highway": "hwy",
+    "fmt": "fmt",
+    "json": "nlohmann",
+    "cli11": "CLI",
+    "protozero": "protozero",
+}
 PROGRAMS = ["convops-profiler", "gpu_tests", "gpu_internal_tests", "gpu_probes"]
 
 

@@ -1,4 +1,4 @@
-foreach(name db descriptor graph readers)
+foreach(name db descriptor graph onnx readers)
   add_executable(fuzz_${name} ${name}.cpp)
   target_link_libraries(fuzz_${name} PRIVATE convops_api convops_settings profiler_readers)
   target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)

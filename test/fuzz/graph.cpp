@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "exercise.hpp"
+#include "graph_checks.hpp"
 
 namespace {
 
@@ -14,30 +14,6 @@ struct Constant {
 
 const std::array<Constant, 5> kConstants = {
     {{"w", {4, 4, 3, 3}}, {"d", {4, 1, 3}}, {"m", {4, 4}}, {"v", {4}}, {"s", {4, 1, 1}}}};
-
-bool is_accepted(convops_status status, const convops_error& error) {
-    if (status == CONVOPS_OK) return true;
-    expect(status == CONVOPS_INVALID || status == CONVOPS_UNSUPPORTED, error.message);
-    expect(error.message[0] != '\0', "a refusal gives a message");
-    return false;
-}
-
-void plan(const convops_graph* graph) {
-    static const convops_context* const context = open_context("");
-    convops_graph_plan* plan = nullptr;
-    convops_error error{};
-    if (!is_accepted(convops_graph_plan_create(context, graph, nullptr, &plan, &error), error)) {
-        return;
-    }
-    convops_graph_plan_info info{.struct_size = sizeof info};
-    expect(convops_graph_plan_get_info(plan, &info, &error) == CONVOPS_OK, error.message);
-    for (int64_t i = 0; i < info.step_count; ++i) {
-        convops_step_info step{.struct_size = sizeof step};
-        expect(convops_graph_plan_get_step(plan, i, &step, &error) == CONVOPS_OK, error.message);
-        expect(step.node_count > 0, "a step has a node");
-    }
-    convops_graph_plan_destroy(plan);
-}
 
 }  // namespace
 

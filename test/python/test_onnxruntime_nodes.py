@@ -1,4 +1,5 @@
-"""ONNX's own cases for each operator that the plugin claims, with no provider to fall back on."""
+"""ONNX's own cases for each operator that the plugin claims, with no provider to fall back on,
+and through the library's own reader."""
 
 import re
 from pathlib import Path
@@ -8,6 +9,8 @@ import onnx
 import pytest
 from onnx import numpy_helper
 from onnx_sessions import plugin
+
+import convops
 
 ROOT = Path(__file__).resolve().parents[2]
 DATA = Path(onnx.__file__).parent / "backend/test/data"
@@ -99,6 +102,23 @@ def test_every_operator_has_cases():
     assert {op for op, folder in CASES if folder in CLAIMED} == OPS
 
 
+def run_in_plugin(model, feed, _):
+    return plugin(model, alone=True, optimize=False, threads=1).run(None, feed)
+
+
+def run_from_file(model, feed, scratch):
+    onnx.save(model, scratch / "model.onnx")
+    graph = convops.Graph.load(scratch / "model.onnx")
+    arrays = [feed[name] for name in graph.input_names]
+    results = graph(*(x.view(np.uint8) if x.dtype == bool else x for x in arrays), threads=1)
+    results = results if isinstance(results, tuple) else [results]
+    return [
+        y.view(bool) if output.type.tensor_type.elem_type == onnx.TensorProto.BOOL else y
+        for y, output in zip(results, model.graph.output, strict=True)
+    ]
+
+
+@pytest.mark.parametrize("run", [run_in_plugin, run_from_file])
 @pytest.mark.parametrize(
     ("folder", "makes_constants"),
     [
@@ -106,9 +126,8 @@ def test_every_operator_has_cases():
         *(pytest.param(folder, False, id=f"{folder.name}_variable") for folder in TWICE),
     ],
 )
-def test_a_claimed_case_gives_the_stored_result(folder, makes_constants):
-    model, feed = load(folder, makes_constants)
-    results = plugin(model, alone=True, optimize=False, threads=1).run(None, feed)
+def test_a_claimed_case_gives_the_stored_result(folder, makes_constants, run, tmp_path):
+    results = run(*load(folder, makes_constants), tmp_path)
     wanted = stored(folder, "output")
     if re.search("qlinearmatmul_.D_int8", folder.name):  # these store codes that wrapped round
         codes = unbounded_product(*stored(folder, "input"))

@@ -454,8 +454,8 @@ typedef struct convops_tensor_desc {
 typedef struct convops_graph_desc {
     int64_t struct_size;
     const char* json;
-    /* A graph file, in place of `json`. Constants that are not given below are read from the file
-     * of the same name with the extension .safetensors. */
+    /* A graph file or an ONNX model, in place of `json`. A graph file's constants that are not
+     * given below are read from the file of the same name with the extension .safetensors. */
     const char* path;
     /* They are copied, so the caller may free them after the call. */
     const convops_tensor_desc* const* constants;
@@ -465,12 +465,24 @@ typedef struct convops_graph_desc {
     int32_t compute_dtype;
     /* Fold and fuse nothing: each node runs alone, into a dense tensor of its own. For checking. */
     int32_t unfused;
+    /* The rest is for ONNX models: see docs/onnx.md. These give a `name`, a `rank` and `dims`, in
+     * place of the shape that the model gives that input. Plans must then have those sizes. */
+    const convops_tensor_desc* const* input_shapes;
+    int64_t input_shape_count;
+    /* Leave out the nodes that keep the model from being one graph, as for tuning the others. What
+     * they write becomes inputs, and what they read becomes outputs. */
+    int64_t partial;
 } convops_graph_desc;
 
 /* With a null `graph`, this only says whether the graph is valid and supported, and reads no
  * constant's `data`. A graph of one node then takes microseconds. */
 convops_status convops_graph_create(const convops_graph_desc* desc, convops_graph** graph,
                                     convops_error* error);
+
+/* Reports one JSON object, whose `graph` is the JSON of the graph that `desc` would make. For an
+ * ONNX model, docs/onnx.md lists further keys, and the call succeeds even if it makes no graph. */
+convops_status convops_graph_describe(const convops_graph_desc* desc, convops_line_fn receive,
+                                      void* user, convops_error* error);
 
 /* Plans that were made from the graph stay usable. */
 void convops_graph_destroy(convops_graph* graph);

@@ -270,6 +270,11 @@ public:
         desc.path = path.c_str();
         return Graph(desc);
     }
+
+    // As JSON.
+    static std::string describe(const convops_graph_desc& desc) {
+        return detail::collect(convops_graph_describe, &desc).at(0);
+    }
 };
 
 class GraphPlan : public detail::Handle<convops_graph_plan, convops_graph_plan_destroy> {

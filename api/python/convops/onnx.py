@@ -12,19 +12,49 @@ from numpy.typing import ArrayLike
 
 from convops._binding.problem import Problem
 from convops._binding.problem_file import fold
-from convops._errors import Error, InvalidError, UnsupportedError
+from convops._errors import InvalidError, UnsupportedError
 from convops._onnx import inputs as onnx_inputs
-from convops._onnx import shapes as onnx_shapes
-from convops._onnx.nodes import attributes, fused_activation, has_operation, node_keys
-from convops._onnx.shapes import Layer
+from convops._onnx.layers import (
+    Layer,
+    described_layers,
+    inferred_layers,
+    is_unknown,
+    observed_layers,
+)
 
 __all__ = ["node_keys", "problems"]
 
-_DTYPES: dict[int, str] = {
-    onnx.TensorProto.FLOAT: "f32",
-    onnx.TensorProto.FLOAT16: "f16",
-    onnx.TensorProto.BFLOAT16: "bf16",
-}
+# Those of a problem's keys that a node does not decide, or decides only if it is a FusedConv.
+_OTHER_KEYS = {"direction", "dtype", "layout", "output", "alpha", "beta", "operands"}
+_FUSED_KEYS = {"addend", "activation"}
+
+
+def node_keys(
+    node: onnx.NodeProto, input: Sequence[int], weights: Sequence[int] = ()
+) -> dict[str, Any]:
+    """The keys of a node's problem on operands of these shapes, without the dtype."""
+    alone = onnx.NodeProto()
+    alone.CopyFrom(node)
+    alone.input[:] = [name and f"input {index}" for index, name in enumerate(node.input)]
+    bias, addend = [None], [None] * len(input)
+    shapes: list[Sequence[int | None]] = [list(input), list(weights), bias, addend]
+    operands = [
+        onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shape)
+        for name, shape in zip(alone.input, shapes, strict=False)
+        if name
+    ]
+    graph = onnx.helper.make_graph(
+        [alone], "node", operands, [onnx.ValueInfoProto(name=node.output[0])]
+    )
+    opsets = [onnx.helper.make_opsetid(node.domain, onnx.defs.onnx_opset_version())]
+    layers = described_layers(onnx.helper.make_model(graph, opset_imports=opsets))
+    if not layers:
+        raise UnsupportedError(f"{node.op_type} is no convolution or pooling")
+    if "problem" not in layers[0]:
+        error = UnsupportedError if layers[0]["outcome"] == "unsupported" else InvalidError
+        raise error(layers[0].get("detail", "the sizes must be at least 0"))
+    left_out = _OTHER_KEYS if node.op_type == "FusedConv" else _OTHER_KEYS | _FUSED_KEYS
+    return {key: value for key, value in layers[0]["problem"].items() if key not in left_out}
 
 
 def problems(
@@ -48,13 +78,13 @@ def problems(
     if copy.functions:
         copy = onnx.inliner.inline_local_functions(copy)
 
-    layers = onnx_shapes.inferred_layers(copy)
+    layers = inferred_layers(copy)
     cause = "a run does not show the shapes inside a branch or a loop"
     if unknown := _unknown(layers):
         folder = None if isinstance(model, onnx.ModelProto) else os.path.dirname(model) or "."
         try:
             feed = onnx_inputs.example(copy.graph, values or {})
-            layers = onnx_shapes.observed_layers(copy, layers, feed, folder)
+            layers = observed_layers(copy, layers, feed, folder)
         except UnsupportedError as error:
             cause = str(error)
         if found := len(unknown) - len(_unknown(layers)):
@@ -85,41 +115,21 @@ def _warn(message: str) -> None:
 
 
 def _names(layers: Sequence[Layer]) -> str:
-    return ", ".join(repr(layer.name) for layer in layers)
+    return ", ".join(repr(layer["name"]) for layer in layers)
 
 
 def _unknown(layers: Sequence[Layer]) -> list[Layer]:
-    return [layer for layer in layers if has_operation(layer.node) and not layer.is_known]
+    return list(filter(is_unknown, layers))
 
 
 def _problems(layers: Sequence[Layer]) -> list[tuple[str, Problem]]:
-    listed: list[tuple[Layer, Problem]] = []
     for layer in layers:
-        if has_operation(layer.node) and not layer.is_known:
-            continue
-        try:
-            listed.append((layer, _problem(layer)))
-        except UnsupportedError as error:
-            _warn(f"left out node {layer.name!r}: {error}")
-        except Error as error:
-            raise InvalidError(f"node {layer.name!r}: {error}") from None
-
-    if quantized := [layer for layer, _ in listed if layer.is_quantized]:
+        if layer["outcome"] == "invalid":
+            raise InvalidError(f"node {layer['name']!r}: {layer['detail']}")
+        if layer["outcome"] == "unsupported":
+            _warn(f"left out node {layer['name']!r}: {layer['detail']}")
+        elif "detail" in layer:
+            _warn(f"listed node {layer['name']!r} {layer['detail']}")
+    if quantized := [layer for layer in layers if layer["outcome"] == "dequantized"]:
         _warn(f"the model quantizes {_names(quantized)}, but they are listed in floating point")
-    for layer, _ in listed:
-        if fused_activation(layer.node) is None:
-            name = attributes(layer.node)["activation"].decode()
-            _warn(f"listed node {layer.name!r} without its {name}, which convops cannot fuse")
-    return [(layer.name, problem) for layer, problem in listed]
-
-
-def _problem(layer: Layer) -> Problem:
-    node = layer.node
-    if not has_operation(node):
-        raise UnsupportedError(
-            f"convops has no {'.'.join(filter(None, [node.domain, node.op_type]))}"
-        )
-    element = layer.operands[0].element
-    if element not in _DTYPES:
-        raise UnsupportedError(f"convops has no {onnx.TensorProto.DataType.Name(element).lower()}")
-    return Problem({**node_keys(node, *layer.shapes), "dtype": _DTYPES[element]})
+    return [(layer["name"], Problem(layer["problem"])) for layer in layers if "problem" in layer]

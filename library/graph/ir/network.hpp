@@ -54,6 +54,7 @@ struct Node {
 struct Port {
     ValueId value;
     DType dtype;
+    bool has_fixed_sizes = false;  // those that an input states are no mere example
 };
 
 struct Network {

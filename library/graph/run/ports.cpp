@@ -37,6 +37,14 @@ TensorView input_view(const TensorDesc& desc, const Shape& declared, DType dtype
     return desc.view(shape, dtype);
 }
 
+void check_fixed_sizes(const Shape& given, const Shape& fixed) {
+    for (size_t axis = 0; axis < fixed.size(); ++axis) {
+        require(fixed[axis] == kUnknown || given[axis] == fixed[axis],
+                "its size on axis {} ({}) must be {}, which the model was loaded with", axis,
+                given[axis], fixed[axis]);
+    }
+}
+
 TensorView output_view(const TensorDesc& desc, const Shape& shape, DType dtype) {
     if (desc.dims && *desc.dims != shape) {
         fail(Status::kInvalid, "its shape ({}) must be the computed one ({})",
@@ -79,6 +87,7 @@ Ports::Ports(Network& network, std::span<const TensorDesc> given)
                    [&] {
                        check_port_dtype(desc.dtype, port.dtype);
                        add(value.name, make_view(desc, value.shape, port.dtype));
+                       if (port.has_fixed_sizes) check_fixed_sizes(views_.back().dims, value.shape);
                    });
         if (is_int8(port.dtype)) views_.back().quantization = value.storage.quantization;
         value.shape = views_.back().dims;

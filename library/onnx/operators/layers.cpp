@@ -12,6 +12,34 @@ void conv(Translation& t) {
     t.emit("conv", {t.operand(0), t.operand(1), t.operand(2)}, conv_keys(t, t.input(1)));
 }
 
+// ONNX Runtime writes these into the models that it optimises. The fourth input is an addend.
+void fused_conv(Translation& t) {
+    struct Activation {
+        const char* op;
+        std::vector<const char*> keys{};  // of its parameters
+    };
+    static const std::map<std::string, Activation> activations = {
+        {"Clip", {"clamp", {"min", "max"}}},
+        {"HardSigmoid", {"hardsigmoid", {"slope", "offset"}}},
+        {"HardSwish", {"hardswish"}},
+        {"LeakyRelu", {"leaky_relu", {"slope"}}},
+        {"Relu", {"relu"}},
+        {"Sigmoid", {"sigmoid"}},
+        {"Tanh", {"tanh"}}};
+    const std::string name = t.text("activation", "");
+    const Reals parameters = t.find<Reals>("activation_params").value_or(Reals{});
+    std::string sum =
+        t.emit("conv", {t.operand(0), t.operand(1), t.operand(2)}, conv_keys(t, t.input(1)));
+    if (t.has_input(3)) sum = t.emit("add", {sum, t.operand(3)});
+    if (name.empty()) return;
+    require(activations.contains(name), "convops does not know its activation");
+    const Activation& activation = activations.at(name);
+    require(parameters.size() >= activation.keys.size(), "its activation lacks a parameter");
+    Attributes keys;
+    for (size_t i = 0; i < activation.keys.size(); ++i) keys[activation.keys[i]] = parameters[i];
+    t.emit(activation.op, {sum}, keys);
+}
+
 void conv_transpose(Translation& t) {
     t.emit("conv_transpose", {t.operand(0), t.operand(1), t.operand(2)}, conv_transpose_keys(t));
 }
@@ -63,6 +91,7 @@ Rules layer_rules() {
         {"GlobalMaxPool", {infer_global_pool, global_max_pool, Work::kRows}},
         {"MaxPool", {infer_pool, max_pool, Work::kRows, Results::kFloatsOrBytes}},
         {"com.microsoft.CausalConvWithState", {infer_causal_conv, causal_conv, Work::kConvolution}},
+        {"com.microsoft.FusedConv", {infer_conv, fused_conv, Work::kConvolution}},
     };
 }
 

@@ -49,7 +49,7 @@ void read_problems(std::string bytes, const Sink& sink) {
     if (is_log(text)) {
         read_log(text, sink);
     } else if (text.find('\0') != std::string::npos) {
-        throw BadInput("this is not UTF-8 text; for an ONNX model, see `python -m convops --help`");
+        throw BadInput("this is not UTF-8 text; an ONNX model must be a file named .onnx");
     } else if (is_graph(text)) {
         throw BadInput("a graph must be a file of UTF-8, with its constants beside it");
     } else if (is_json(first)) {

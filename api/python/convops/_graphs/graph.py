@@ -68,9 +68,10 @@ class GraphTuning:
 class Graph:
     """A forward network, which the library fuses and plans as a whole.
 
-    `description` is a graph's JSON, as text or as a dict, or the Path of a graph file. `constants`
-    are copied. `dtype` is what the graph computes in, while its inputs and outputs keep their own.
-    Without `fuse`, each node runs alone, for checking.
+    `description` is a graph's JSON, as text or as a dict, or the Path of a graph file or of an
+    ONNX model. `constants` are copied. `dtype` is what the graph computes in, while its inputs and
+    outputs keep their own. Without `fuse`, each node runs alone, for checking. `shapes` replace
+    those that an ONNX model gives its inputs, by name.
     """
 
     def __init__(
@@ -80,7 +81,9 @@ class Graph:
         *,
         dtype: ComputeDType | None = None,
         fuse: bool = True,
+        shapes: Mapping[str, Sequence[int]] | None = None,
     ) -> None:
+        inputs = [TensorSpec(name, shape=tuple(shape)) for name, shape in (shapes or {}).items()]
         views = {
             name: view_of(array, f"constant {name!r}", _ARRAY_DTYPES)
             for name, array in (constants or {}).items()
@@ -90,6 +93,8 @@ class Graph:
             constant_count=len(views),
             compute_dtype=compute_dtype_code(dtype),
             unfused=not fuse,
+            input_shapes=g.pointer_array([input.struct() for input in inputs]),
+            input_shape_count=len(inputs),
         )
         if isinstance(description, os.PathLike):
             desc.path = os.fsencode(description)
@@ -100,7 +105,7 @@ class Graph:
         g.create(desc, handle)
         self._handle = handle
 
-        keys = json.loads(desc.json or Path(os.fsdecode(desc.path)).read_bytes())
+        keys = json.loads(desc.json) if desc.json else g.describe(desc)["graph"]
         self.input_names: list[str] = [input["name"] for input in keys["inputs"]]
         self.output_names: list[str] = keys["outputs"]
         # It does not refer to the graph, which can so be freed.
@@ -109,10 +114,15 @@ class Graph:
 
     @classmethod
     def load(
-        cls, path: str | os.PathLike[str], *, dtype: ComputeDType | None = None, fuse: bool = True
+        cls,
+        path: str | os.PathLike[str],
+        *,
+        dtype: ComputeDType | None = None,
+        fuse: bool = True,
+        shapes: Mapping[str, Sequence[int]] | None = None,
     ) -> "Graph":
-        """Reads NAME.json, and its constants from NAME.safetensors."""
-        return cls(Path(path), dtype=dtype, fuse=fuse)
+        """Reads NAME.onnx, or NAME.json with its constants from NAME.safetensors."""
+        return cls(Path(path), dtype=dtype, fuse=fuse, shapes=shapes)
 
     def plan(
         self, *shapes: Sequence[int], device: str = "cpu", threads: int = 0, math: Math = "strict"

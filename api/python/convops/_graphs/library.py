@@ -1,11 +1,12 @@
 """The graph functions of convops.h."""
 
 import ctypes
+import json
 from collections.abc import Sequence
 from ctypes import POINTER, c_char_p, c_double, c_int32, c_int64, c_void_p
 from typing import Any
 
-from convops._binding.library import Struct, TuneOptions, checked, function
+from convops._binding.library import LineFunction, Struct, TuneOptions, checked, function
 from convops._binding.plan import int64
 
 CHANNELS_LAST = 2
@@ -31,6 +32,8 @@ class GraphDesc(Struct):
         ("constant_count", c_int64),
         ("compute_dtype", c_int32),
         ("unfused", c_int32),
+        ("input_shapes", POINTER(POINTER(TensorDesc))),
+        ("input_shape_count", c_int64),
     )
 
 
@@ -118,3 +121,10 @@ plan_run = checked(
 tune = checked(
     "graph_tune", _pointer, _pointer, POINTER(PlanOptions), POINTER(TuneOptions), POINTER(Tuning)
 )
+
+
+def describe(desc: GraphDesc) -> dict[str, Any]:
+    lines: list[bytes] = []
+    receive = LineFunction(lambda _, line: lines.append(line))
+    checked("graph_describe", POINTER(GraphDesc), LineFunction, _pointer)(desc, receive, None)
+    return dict(json.loads(lines[0]))

@@ -3,14 +3,13 @@
 import math
 import zipfile
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
 from numpy.typing import ArrayLike, NDArray
 
 from convops._errors import InvalidError, UnsupportedError
-from convops._onnx.shapes import forget_shapes, tensor_type
 
 Feed = dict[str, NDArray[Any]]
 
@@ -19,6 +18,30 @@ _IMAGE_CHANNELS = 3
 _IMAGE_SIDES = {4: 224, 5: 32}
 _SEQUENCE_LENGTH = 128
 _STATE_RANK = 3  # a recurrent layer's state is (layers, batch, features)
+
+
+class TensorType(NamedTuple):
+    element: int
+    shape: list[int] | None  # None unless it is known in full
+
+
+def tensor_type(value: onnx.ValueInfoProto) -> TensorType:
+    tensor = value.type.tensor_type
+    shape = [dim.dim_value for dim in tensor.shape.dim]
+    is_known = tensor.HasField("shape") and all(size > 0 for size in shape)
+    return TensorType(tensor.elem_type, shape if is_known else None)
+
+
+def forget_shapes(graph: onnx.GraphProto) -> None:
+    """Removes the stored shapes of all that the graph computes."""
+    del graph.value_info[:]
+    for output in graph.output:
+        if output.type.HasField("tensor_type"):
+            output.type.tensor_type.ClearField("shape")
+    for node in graph.node:
+        for attribute in node.attribute:
+            if attribute.HasField("g"):
+                forget_shapes(attribute.g)
 
 
 def _inputs(graph: onnx.GraphProto) -> dict[str, onnx.ValueInfoProto]:
