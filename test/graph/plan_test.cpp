@@ -100,6 +100,28 @@ TEST_CASE("concatenations and splits are strides", "[graph]") {
                                             net.conv(halves[1], 2, 1)})) == layers(5));
 }
 
+TEST_CASE("a tensor that is split and joined again is written in place", "[graph]") {
+    Net net;
+    const Names halves = net.nodes("split", {net.conv(net.input(Sizes{1, 3, 6, 6}), 8, 1)}, "", 2);
+    const std::string more = net.conv(halves[1], 4, 3);
+    CHECK(steps_of(net, net.conv(net.node("concat", {more, halves[0], halves[1]}), 2, 1)) ==
+          layers(3));
+    CHECK(steps_of(net, net.conv(net.node("concat", {halves[1], halves[0]}), 2, 1)) ==
+          Names{"layer", "copy", "copy", "layer"});
+    CHECK(steps_of(net, net.conv(net.node("concat", {halves[0], more}), 2, 1)) ==
+          Names{"layer", "copy", "layer", "layer"});
+}
+
+TEST_CASE("a node that changes nothing costs no step", "[graph]") {
+    Net net;
+    std::string y = net.conv(net.input(Sizes{1, 3, 6, 6}), 8, 1);
+    y = net.node("upsample", {net.node("pad", {y}, R"("pad":[0,0,0,0])")}, R"("output_size":6)");
+    CHECK(steps_of(net, net.node("relu", {net.node("expand", {y}, R"("shape":[6])")})) ==
+          layers(1));
+    y = net.node("pad", {y}, R"("pad":[0,0,1,0],"pad_end":[0,0,-1,0])");
+    CHECK(steps_of(net, net.node("relu", {y})) == Names{"layer", "copy", "copy", "elementwise"});
+}
+
 TEST_CASE("a step names its nodes and its problem", "[graph]") {
     Net net;
     const std::string output = residual_block(net, net.input(Sizes{1, 8, 6, 6}));

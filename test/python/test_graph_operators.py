@@ -130,6 +130,9 @@ CASES = {
     "product": product(2, 12, 10, 7),
     "product_broadcast": product(12, 10, 1),
     "product_by_matrix": product(10, 33),
+    "product_by_transposed": lambda t, x: t.node(
+        "matmul", [x, t.transpose(t.input(t.noise(2, 12, 9, 10)), 0, 1, 3, 2)], torch.matmul
+    ),
     "product_grows": product(3, 1, 1, 10, 4),
     "output_size": transposed_to([12, 20], 1, 0),
     "output_size_upper": transposed_to([12, 20], 0, 0, pad_mode="same_upper"),

@@ -112,6 +112,9 @@ public:
     // kAbsent.
     virtual ValueId decompose(NodeBuilder&) const { return kAbsent; }
 
+    // Whether, for a plan's sizes, the result is the first input as it is.
+    virtual bool changes_nothing(const Inputs&) const { return false; }
+
     virtual const Layer* as_layer() const { return nullptr; }
     virtual const RowOperation* as_rows() const { return nullptr; }
     virtual const Rescale* as_rescale() const { return nullptr; }

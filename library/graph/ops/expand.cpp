@@ -24,6 +24,10 @@ public:
         return inputs.shape().size() == rank ? inputs.view().order() : row_major(rank);
     }
 
+    bool changes_nothing(const Inputs& inputs) const override {
+        return inputs.shape() == inputs.result_shape();
+    }
+
     void lower(StepBuilder& steps) const override { steps.copy(steps.view(), steps.result()); }
 
 private:

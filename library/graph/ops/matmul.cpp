@@ -84,9 +84,17 @@ public:
             batch_of(a) != batch_of(b) || element_count(a) == 0 || element_count(b) == 0) {
             return kAbsent;
         }
+        const bool is_mirrored = has_rows_in_b(nodes);
         const ValueId left = nodes.add(reshape_of(as_stack(a)), {nodes.input(0)});
         const ValueId right = nodes.add(reshape_of(as_stack(b)), {nodes.input(1)});
-        return nodes.add(reshape_of(result), {nodes.add(nodes.node().operation, {left, right})});
+        const auto transposed = [&](ValueId stack) {
+            return nodes.add(transpose_of({kMatrix, kColumn, kRow}), {stack});
+        };
+        const OperationPtr product = nodes.node().operation;
+        const ValueId stack =
+            is_mirrored ? transposed(nodes.add(product, {transposed(right), transposed(left)}))
+                        : nodes.add(product, {left, right});
+        return nodes.add(reshape_of(result), {stack});
     }
 
     // Attention's heads lie side by side in its values, and are wanted so in its result.
@@ -107,6 +115,16 @@ private:
 
     static Shape as_stack(const Shape& shape) {
         return {element_count(batch_of(shape)), shape.rbegin()[1], shape.back()};
+    }
+
+    // Attention on images writes values * transposed(scores). The scores are the largest of the
+    // three, so they should be read by rows, and not packed as weights.
+    static bool has_rows_in_b(const NodeBuilder& nodes) {
+        const Node* writer = nodes.producer(nodes.input(1));
+        const Shape* axes = writer ? writer->operation->traits().permutation : nullptr;
+        const Shape b = as_stack(nodes.shape(1));
+        return axes && axes->rbegin()[1] + 1 == std::ssize(*axes) &&
+               as_stack(nodes.shape(0))[kRow] < std::min(b[kRow], b[kColumn]);
     }
 
     // An input with a matrix for each of the result's.

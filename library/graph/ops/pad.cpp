@@ -40,6 +40,11 @@ public:
 
     Traits traits() const override { return {.moved_inputs = 1, .border = &border_}; }
 
+    bool changes_nothing(const Inputs& inputs) const override {
+        return inputs.shape() == inputs.result_shape() &&
+               border_for(inputs).pad == Shape(inputs.shape().size(), 0);
+    }
+
     void lower(StepBuilder& steps) const override {
         copy_with_border(steps, border_for(steps), steps.view(), steps.result());
     }

@@ -35,6 +35,10 @@ public:
         return place ? std::vector{*place} : std::vector<TensorView>{};
     }
 
+    bool changes_nothing(const Inputs& inputs) const override {
+        return inputs.shape() == inputs.result_shape();
+    }
+
     void lower(StepBuilder& steps) const override {
         steps.copy_in_order(steps.view(), steps.result());
     }

@@ -53,6 +53,11 @@ public:
         return channels_last(inputs.shape().size());
     }
 
+    bool changes_nothing(const Inputs& inputs) const override {
+        const auto is_whole = [](float scale) { return scale == std::floor(scale); };
+        return inputs.shape() == inputs.result_shape() && std::ranges::all_of(scale_, is_whole);
+    }
+
     void lower(StepBuilder& steps) const override {
         ResampleStep step;
         for (size_t i = 0; i + 2 < steps.shape().size(); ++i) {

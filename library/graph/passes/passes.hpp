@@ -37,8 +37,8 @@ void hand_over_weights(Network& network);
 
 void drop_unused_values(Network& network);
 
-// Has each node read past reshapes that come back to the shape that they started from.
-void skip_round_trips(Network& network);
+// Has each node read past those that, alone or together, give their input back.
+void skip_identities(Network& network);
 
 // Moves a residual sum or an activation before the views that part it from a layer.
 void hoist_over_views(Network& network);

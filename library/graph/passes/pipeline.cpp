@@ -33,7 +33,7 @@ constexpr Pass kForAnySizes[] = {
 
 constexpr Pass kForTheseSizes[] = {
     {"decompose_for_these_sizes", decompose_for_these_sizes},
-    {"skip_round_trips", skip_round_trips, kFuses},
+    {"skip_identities", skip_identities, kFuses},
     {"hoist_over_views", hoist_over_views, kFuses},
     {"fuse_neighbours", fuse_neighbours, kFuses},
     {"postpone_large_tensors", postpone_large_tensors, kFuses},

@@ -7,14 +7,17 @@ namespace {
 
 class Placer {
 public:
-    Placer(const Network& network, Schedule& schedule, std::vector<Placement>& placements)
+    // It overwrites those of `views` that nodes write.
+    Placer(const Network& network, std::span<TensorView> views, Schedule& schedule,
+           std::vector<Placement>& placements)
         : network_(network),
+          views_(views),
           schedule_(schedule),
           placements_(placements),
           readers_(network.values.size()),
-          is_written_(network.values.size()) {
+          writers_(network.values.size()) {
         for (const Node& node : network.nodes) {
-            is_written_[node.output] = true;
+            writers_[node.output] = &node;
             for (const ValueId input : node.inputs) {
                 if (input != kAbsent) ++readers_[input];
             }
@@ -33,7 +36,11 @@ public:
             return;
         }
         const std::vector<TensorView> places = places_of_inputs(node, *result.view);
-        for (size_t i = 0; i < places.size(); ++i) offer(node.inputs[i], places[i]);
+        for (size_t i = 0; i < places.size();) {
+            const size_t parts = place_source_of_parts(node, std::span(places), i);
+            if (parts == 0) offer(node.inputs[i], places[i]);
+            i += std::max<size_t>(parts, 1);
+        }
     }
 
 private:
@@ -47,11 +54,42 @@ private:
         return own.dtype == DType::kDefault ? is_float(view.dtype) : own == view.storage();
     }
 
-    void offer(ValueId value, const TensorView& view) {
-        if (is_written_[value] && !placements_[value].view && view.size() > 0 &&
-            can_hold(view, value)) {
-            placements_[value].view = view;
+    bool is_free(ValueId value, const TensorView& place) const {
+        return writers_[value] && !placements_[value].view && place.size() > 0 &&
+               can_hold(place, value);
+    }
+
+    void offer(ValueId value, const TensorView& place) {
+        if (is_free(value, place)) placements_[value].view = place;
+    }
+
+    // A tensor that is split, and whose parts are then joined with others, as in YOLO, is written
+    // where they go. Returns how many inputs from `first` on are its parts, or 0.
+    size_t place_source_of_parts(const Node& join, std::span<const TensorView> places,
+                                 size_t first) {
+        const std::optional<int64_t> axis = join.operation->traits().joined_axis;
+        const Node* cut = writers_[join.inputs[first]];
+        if (!axis || !cut || !cut->operation->traits().is_view) return 0;
+        const ValueId source = cut->inputs[0];
+        const Shape& shape = network_.shape(source);
+        TensorView whole = places[first];
+        if (shape.size() != whole.rank() || !is_free(source, whole)) return 0;
+        whole.dims[*axis] = shape[*axis];
+        if (whole.dims != shape) return 0;
+        views_[source] = whole;
+        int64_t covered = 0;
+        for (size_t i = first; i < places.size(); ++i) {
+            cut = writers_[join.inputs[i]];
+            if (!cut || cut->inputs[0] != source ||
+                cut->operation->view({network_, *cut, views_}) != places[i]) {
+                return 0;
+            }
+            covered += places[i].dims[*axis];
+            if (covered < shape[*axis]) continue;
+            placements_[source].view = whole;
+            return i + 1 - first;
         }
+        return 0;
     }
 
     // The whole, if a longer concatenation has put the parts side by side already, as in DenseNet.
@@ -67,10 +105,11 @@ private:
     }
 
     const Network& network_;
+    std::span<TensorView> views_;
     Schedule& schedule_;
     std::vector<Placement>& placements_;
     std::vector<int64_t> readers_;
-    std::vector<bool> is_written_;
+    std::vector<const Node*> writers_;
 };
 
 }  // namespace
@@ -96,7 +135,7 @@ std::vector<Placement> place_values(const Network& network, std::span<const Tens
             alias ? *alias : TensorView::dense(network.shape(node.output), order, network.dtype);
     }
 
-    Placer placer(network, schedule, placements);
+    Placer placer(network, views, schedule, placements);
     for (auto node = network.nodes.rbegin(); node != network.nodes.rend(); ++node) {
         placer.place_inputs_of(*node);
     }
