@@ -10,8 +10,8 @@ endif()
 
 add_library(convops_onnxruntime MODULE
   active_runs.cpp buffers.cpp factory.cpp gains.cpp graph_creation.cpp group.cpp grouping.cpp
-  ort_model.cpp partition.cpp plan_cache.cpp provider.cpp session.cpp settings.cpp summary.cpp
-  thread_pool.cpp)
+  likely_sizes.cpp ort_model.cpp partition.cpp plan_cache.cpp provider.cpp session.cpp settings.cpp
+  summary.cpp thread_pool.cpp)
 target_include_directories(convops_onnxruntime PRIVATE .)
 target_include_directories(convops_onnxruntime SYSTEM PRIVATE ${CONVOPS_ONNXRUNTIME_INCLUDE_DIR})
 target_link_libraries(convops_onnxruntime PRIVATE

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "likely_sizes.hpp"
 #include "onnx/operators/rules.hpp"
 
 namespace convops::onnx {
@@ -9,9 +10,6 @@ namespace {
 
 // A group must save this share of its time. A smaller gain may be a loss.
 constexpr double kLeastSavedShare = 0.05;
-
-// What an open size is taken to be. An open batch is taken to be 1.
-constexpr double kLikelySize = 64;
 
 // How many times a node reads each operand and writes each result, in effect.
 struct Passes {
@@ -68,49 +66,44 @@ bool multiplies_bf16() { return false; }
 bool multiplies_by_saturating_pairs() { return false; }
 #endif
 
-double likely_size(const Tensor& tensor, int64_t axis) {
-    const int64_t size = tensor.fixed_size(axis);
-    if (size != kOpenSize) return static_cast<double>(size);
-    return axis == 0 && tensor.shape && tensor.rank() > 1 ? 1 : kLikelySize;
-}
-
 // The tensor itself, unless it is dequantized.
-const Tensor& stored(const Tensor& tensor) {
-    const Tensor* codes = tensor.dequantized_codes();
-    return codes ? *codes : tensor;
+const Tensor& stored(const Tensor* tensor) {
+    const Tensor* codes = tensor->dequantized_codes();
+    return codes ? *codes : *tensor;
 }
 
-double multiply_adds(const Node& node, const Rule& rule) {
+double multiply_adds(const Node& node, const Rule& rule, LikelySizes likely) {
     const Tensor& x = *node.inputs[0];
     const Tensor& weights = *node.inputs[rule.weights];
     const Tensor& y = *node.outputs[0];
     if (rule.work == Work::kProduct) {
         const bool transposes_x = NodeReader(node).integer("transA", 0) != 0;
-        return likely_elements(y) * likely_size(x, transposes_x || !x.shape ? 0 : x.rank() - 1);
+        return likely.elements(y) * likely.size(x, transposes_x || !x.shape ? 0 : x.rank() - 1);
     }
-    const double filter = likely_elements(weights) / std::max(likely_size(weights, 0), 1.0);
-    return filter * likely_elements(node.op == "ConvTranspose" ? x : y);
+    const double filter = likely.elements(weights) / std::max(likely.size(weights, 0), 1.0);
+    return filter * likely.elements(node.op == "ConvTranspose" ? x : y);
 }
 
-double pass_cycles(const Node& node) {
+double pass_cycles(const Node& node, LikelySizes likely) {
     double elements = 0;
     for (const auto* tensors : {&node.inputs, &node.outputs}) {
         for (const Tensor* tensor : *tensors) {
-            if (tensor) elements += likely_elements(*tensor);
+            if (tensor) elements += likely.elements(*tensor);
         }
     }
     return elements * kPassCyclesPerElement;
 }
 
 // `speedup` is of its multiplications.
-double node_cycles(const Node& node, const NodeSet& members, const Rates& rates, double speedup) {
+double node_cycles(const Node& node, const NodeSet& members, LikelySizes likely, const Rates& rates,
+                   double speedup) {
     // Both runtimes fuse quantization into the nodes beside it.
     if (node.is_evaluated() || node.quantizes() || node.dequantizes()) return 0;
     const Rule& rule = *find_rule(node.op);
     const auto is_member = [&](const Node* producer) { return members.contains(producer); };
     const bool follows = std::ranges::any_of(node.producers, is_member);
-    const Passes& passes = stored(*node.inputs[0]).is_byte() ? rates.codes : rates.floats;
-    const double pass = pass_cycles(node);
+    const Passes& passes = stored(node.inputs[0]).is_byte() ? rates.codes : rates.floats;
+    const double pass = pass_cycles(node, likely);
     switch (rule.work) {
         case Work::kView:
             return 0;
@@ -125,7 +118,7 @@ double node_cycles(const Node& node, const NodeSet& members, const Rates& rates,
             break;
     }
     return rates.node_cycles + rates.layer_cycles + pass +
-           multiply_adds(node, rule) / (rates.multiply_adds * speedup);
+           multiply_adds(node, rule, likely) / (rates.multiply_adds * speedup);
 }
 
 bool convolves(const Node* node) { return find_rule(node->op)->work == Work::kConvolution; }
@@ -146,8 +139,8 @@ struct Speedups {
 Speedups speedups_of(const Node& node, const Settings& settings) {
     const Rule& rule = *find_rule(node.op);
     if (rule.work != Work::kConvolution && rule.work != Work::kProduct) return {};
-    const Tensor& x = stored(*node.inputs[0]);
-    const Tensor& weights = stored(*node.inputs[rule.weights]);
+    const Tensor& x = stored(node.inputs[0]);
+    const Tensor& weights = stored(node.inputs[rule.weights]);
     if (!x.is_byte() || !weights.is_byte()) {
         const bool is_bf16 = settings.compute_dtype == CONVOPS_BF16 && multiplies_bf16();
         return {.claimed = is_bf16 ? kBf16Speedup : 1};
@@ -155,11 +148,13 @@ Speedups speedups_of(const Node& node, const Settings& settings) {
     const bool is_depthwise = rule.work == Work::kConvolution && weights.fixed_size(1) == 1;
     const bool saturates = x.dtype == CONVOPS_U8 && weights.dtype == CONVOPS_S8 && !is_depthwise &&
                            !settings.exact_sums && multiplies_by_saturating_pairs();
-    return {.stock = saturates ? kSaturatingSpeedup : kCodesSpeedup, .claimed = kCodesSpeedup};
+    // A graph multiplies two activations in f32.
+    return {.stock = saturates ? kSaturatingSpeedup : kCodesSpeedup,
+            .claimed = weights.is_fixed() ? kCodesSpeedup : 1};
 }
 
 // To read or write, once, each tensor that enters or leaves.
-double edge_pass_cycles(const NodeSet& members) {
+double edge_pass_cycles(const NodeSet& members, LikelySizes likely) {
     const auto is_outside = [&](const Node* node) { return !members.contains(node); };
     std::set<const Tensor*> edges;
     for (const Node* node : members) {
@@ -175,7 +170,7 @@ double edge_pass_cycles(const NodeSet& members) {
         }
     }
     double elements = 0;
-    for (const Tensor* edge : edges) elements += likely_elements(*edge);
+    for (const Tensor* edge : edges) elements += likely.elements(*edge);
     return elements * kPassCyclesPerElement;
 }
 
@@ -183,21 +178,24 @@ double edge_pass_cycles(const NodeSet& members) {
 
 bool GroupCycles::gains() const { return saved() > kLeastSavedShare * stock; }
 
-GroupCycles estimate_cycles(const std::vector<const Node*>& group, const Settings& settings) {
+GroupCycles estimate_cycles(const std::vector<const Node*>& group, const Settings& settings,
+                            bool is_decoder) {
     const NodeSet members(group.begin(), group.end());
-    const double edge_pass = edge_pass_cycles(members);
+    const bool has_convolution = std::ranges::any_of(group, convolves);
+    const LikelySizes likely =
+        is_decoder && !has_convolution ? LikelySizes{.open_size = 1} : LikelySizes{};
+    const double edge_pass = edge_pass_cycles(members, likely);
     GroupCycles cycles{.claimed = kGroupCallCycles + kEdgePasses * edge_pass};
-    if (std::ranges::any_of(group, convolves)) {
+    if (has_convolution) {
         cycles.stock += kStockConvolutionEdgePasses * edge_pass;
     } else if (std::ranges::any_of(group, has_open_length)) {
-        // That is a count of tokens. Unlike the size of an image, it is small, and new in most
-        // runs.
+        // A count of tokens, unlike the size of an image, is small, and new in most runs.
         cycles.claimed += kPlanCyclesPerNode * static_cast<double>(group.size());
     }
     for (const Node* node : group) {
         const Speedups speedups = speedups_of(*node, settings);
-        cycles.stock += node_cycles(*node, members, kStock, speedups.stock);
-        cycles.claimed += node_cycles(*node, members, kClaimed, speedups.claimed);
+        cycles.stock += node_cycles(*node, members, likely, kStock, speedups.stock);
+        cycles.claimed += node_cycles(*node, members, likely, kClaimed, speedups.claimed);
     }
     return cycles;
 }
@@ -209,13 +207,6 @@ const char* host_advantage(const Node& node) {
     const bool is_weight_only =
         node.inputs.at(1)->dequantized_codes() && !node.inputs.at(0)->dequantized_codes();
     return is_weight_only ? "ONNX Runtime keeps its weights quantized" : nullptr;
-}
-
-double likely_elements(const Tensor& tensor) {
-    if (!tensor.shape) return kLikelySize * kLikelySize;
-    double count = 1;
-    for (int64_t axis = 0; axis < tensor.rank(); ++axis) count *= likely_size(tensor, axis);
-    return count;
 }
 
 }  // namespace convops::onnx

@@ -18,12 +18,11 @@ struct GroupCycles {
     bool gains() const;
 };
 
-GroupCycles estimate_cycles(const std::vector<const Node*>& group, const Settings& settings);
+// `is_decoder` says that the model runs on one token at a time.
+GroupCycles estimate_cycles(const std::vector<const Node*>& group, const Settings& settings,
+                            bool is_decoder);
 
 // Why ONNX Runtime would run this node faster in any group, or null.
 const char* host_advantage(const Node& node);
-
-// With a guess for each open size.
-double likely_elements(const Tensor& tensor);
 
 }  // namespace convops::onnx

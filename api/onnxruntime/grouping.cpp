@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "gains.hpp"
+#include "likely_sizes.hpp"
 
 namespace convops::onnx {
 namespace {
@@ -37,7 +37,7 @@ private:
 bool waits_for_its_readers(const Node& node) {
     if (leader_of(node) || node.is_evaluated()) return true;
     const auto is_small = [](const Tensor* input) {
-        return !input || input->is_fixed() || likely_elements(*input) <= kSmallElements;
+        return !input || input->is_fixed() || LikelySizes{}.elements(*input) <= kSmallElements;
     };
     return !node.quantizes() && std::ranges::all_of(node.inputs, is_small);
 }

@@ -7,6 +7,7 @@
 #include "gains.hpp"
 #include "graph_creation.hpp"
 #include "grouping.hpp"
+#include "likely_sizes.hpp"
 
 namespace convops::onnx {
 namespace {
@@ -180,9 +181,10 @@ std::optional<std::string> group_refusal(const Model& model, const Nodes& group,
 
 Partition partition(const Model& model, const Settings& settings) {
     Reasons reasons(model, settings);
+    const bool is_decoder = grows_a_cache(model);
     std::vector<std::pair<GroupCycles, Nodes>> candidates;
     for (Nodes& group : settled_groups(model, reasons)) {
-        const GroupCycles cycles = estimate_cycles(group, settings);
+        const GroupCycles cycles = estimate_cycles(group, settings, is_decoder);
         candidates.emplace_back(cycles, std::move(group));
     }
     std::ranges::stable_sort(candidates, std::greater{},

@@ -96,8 +96,8 @@ void Provider::claim(const OrtGraph* graph, OrtEpGraphSupportInfo* claims) {
     infer_tensors(model);
     inferred_.clear();
     for (const auto& [name, tensor] : model.tensors) {
-        if (!tensor.is_constant)
-            inferred_[name] = {tensor.shape, tensor.is_evaluated, tensor.elements};
+        if (tensor.is_constant) continue;
+        inferred_[name] = {tensor.shape, tensor.is_evaluated, tensor.elements};
     }
 
     const Partition parts = partition(model, session_.settings());

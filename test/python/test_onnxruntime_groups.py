@@ -102,6 +102,18 @@ def test_a_small_group_is_not_worth_a_plan_for_each_length(length, groups):
     assert len(checked_groups(model, {"x": normal(1, 64, 32)})) == groups
 
 
+@pytest.mark.parametrize(("outputs", "groups"), [("y", 1), ("y, present", 0)])
+def test_a_decoder_is_not_worth_a_plan_for_each_token(outputs, groups):
+    model = parse(
+        f"""(float[1,n,768] x, float[1,p,768] past) => ({outputs}) {{ k = MatMul(x, m)
+        present = Concat<axis=1>(past, k) t = Transpose<perm=[0,2,1]>(present) s = MatMul(x, t)
+        a = Softmax(s) y = MatMul(a, present) }}""",
+        m=weights(768, 768),
+    )
+    feed = {"x": normal(1, 1, 768), "past": normal(1, 5, 768)}
+    assert len(checked_groups(model, feed)) == groups
+
+
 def test_small_layers_join_the_group_that_needs_them():
     """They turn a style into scales, as soon as the model starts."""
     model = parse(
