@@ -25,6 +25,7 @@ VIEWS = (
     "{}[:, :2]", "{}[..., -3:-1]", "{}[..., 2:2]", "{}[..., -99:99]", "{}.chunk(2, 1)[-1]",
     "{}.split(2, -1)[0]", "{0}[:, :1].expand_as({0})", "{}.flip(-1)", "{}.float()",
     "F.pixel_shuffle({}, 2)", "F.pixel_unshuffle({}, 2)", "{0}.expand(2, *{0}.shape)",
+    "{}[:, -1, None]", "{}.unbind(-1)[0]",
 )  # fmt: skip
 # None jumps where its operands are equal, so rounding cannot change a result by much.
 CHOICES = (

@@ -78,6 +78,12 @@ def test_convnext_blocks_are_one_graph(graph_runs):
     assert len(graph_runs) == 3
 
 
+def test_a_vision_transformer_is_one_graph(graph_runs):
+    model = timm.create_model("vit_tiny_patch16_224", img_size=48, depth=2)
+    check_inference(model, torch.randn(2, 3, 48, 48))
+    assert len(graph_runs) == 3
+
+
 def test_the_convolution_classes_of_timm_are_one_graph(graph_runs):
     model = nn.Sequential(
         timm.layers.Conv2dSame(3, 8, 3, stride=2),

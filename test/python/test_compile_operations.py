@@ -73,6 +73,11 @@ MAPPED = {
     "concat": lambda m, y: (torch.cat([y, y.relu()], 1), torch.cat((y, y), dim=-1)),
     "split": lambda m, y: (torch.mul(*y.chunk(2, 1)), y.split([3, 7], dim=2)[1].relu()),
     "slice": lambda m, y: y[..., 1::2, :-3].relu(),
+    "numbers and None as indices": lambda m, y: [
+        part.relu()
+        for part in (y[1], y[:, -1, None, 2:], y[None], y[..., None, 3], y[0, 1, -2, 3], y[...])
+    ],
+    "unbind and select": lambda m, y: (torch.mul(*y.unbind()), y.unbind(-1)[3] * y.select(3, -1)),
     "padding modes": lambda m, y: [
         (padded := F.pad(y, (1, 2, 3, 0), mode=mode), F.conv2d(padded.add(1), m.filters, groups=2))
         for mode in ("reflect", "replicate", "circular")
@@ -148,6 +153,7 @@ LEFT = {
     "statistics of the batch": lambda m, y: F.batch_norm(y, None, None, training=True),
     "no batch": lambda m, y: F.conv2d(y[0], m.filters, groups=2),
     "a bound from the data": lambda m, y: y.clamp(max=y.mean().item()),
+    "a list as an index": lambda m, y: (y[:, [0, 3]].relu(), y[True].relu()),
     "antialiasing": lambda m, y: resized(y, size=(4, 5), mode="bicubic", antialias=True),
     "a result given as an argument": lambda m, y: torch.exp(y * 2, out=y),
     "a write to a later argument": lambda m, y: (torch.clamp_(min=y * 0.5, input=y), y + 1),

@@ -6,7 +6,9 @@ from typing import Any, NamedTuple
 from torch import fx
 
 # The ops that may return a view of their input. Any other that returns its input works in place.
-VIEW_OPS = frozenset({"expand", "identity", "reshape", "slice", "transpose"})
+VIEW_OPS = frozenset(
+    {"expand", "identity", "reshape", "slice", "squeeze", "transpose", "unsqueeze"}
+)
 
 
 class GraphNode(NamedTuple):

@@ -73,21 +73,37 @@ def _pad(
 def _index(result: Tensor, source: fx.Node, index: Any) -> GraphNode:
     if call_name(source) in ("split", "chunk") and isinstance(index, int):
         return _part(source, index)
+    if call_name(source) == "unbind" and isinstance(index, int):
+        axis: Any = source.args[1] if len(source.args) > 1 else keywords(source).get("dim", 0)
+        return _select(result, source.all_input_nodes[0], axis, index)
     if not isinstance(example(source), Tensor):
         refuse("it picks from a tuple")
     items = list(index) if isinstance(index, tuple) else [index]
     if Ellipsis in items:
-        at = items.index(Ellipsis)
-        items[at : at + 1] = [slice(None)] * (example(source).dim() - len(items) + 1)
-    if not all(isinstance(item, slice) for item in items):
-        refuse("its index is not made of slices")
-    return graph_node(
+        at, named = items.index(Ellipsis), len(items) - items.count(None) - 1
+        items[at : at + 1] = [slice(None)] * (example(source).dim() - named)
+    if not all(item is None or type(item) in (slice, int) for item in items):
+        refuse("its index is not made of slices, numbers and None")
+
+    of_input = [item for item in items if item is not None] or [slice(None)]
+    of_result = [item for item in items if not isinstance(item, int)]
+    slices = [slice(i, i + 1 or None) if isinstance(i, int) else i for i in of_input]
+    view = graph_node(
         "slice",
         source,
-        starts=[item.start or 0 for item in items],
-        ends=[_TO_THE_END if item.stop is None else item.stop for item in items],
-        steps=[item.step or 1 for item in items],
+        starts=[item.start or 0 for item in slices],
+        ends=[_TO_THE_END if item.stop is None else item.stop for item in slices],
+        steps=[item.step or 1 for item in slices],
     )
+    if dropped := [axis for axis, item in enumerate(of_input) if isinstance(item, int)]:
+        view = graph_node("squeeze", view, axes=dropped)
+    added = [axis for axis, item in enumerate(of_result) if item is None]
+    return graph_node("unsqueeze", view, axes=added) if added else view
+
+
+@rule(*spellings("select"))
+def _select(result: Tensor, input: fx.Node, dim: int, index: int) -> GraphNode:
+    return _index(result, input, (*[slice(None)] * (dim % example(input).dim()), index))
 
 
 def _part(split: fx.Node, index: int) -> GraphNode:
