@@ -1,6 +1,7 @@
 # The entry points are an object library, so that the tests can link them beside the internals.
 add_library(convops_api OBJECT
-  context.cpp graph.cpp message.cpp onnx.cpp options.cpp plan.cpp problem.cpp tuning.cpp)
+  context.cpp graph.cpp message.cpp onnx.cpp options.cpp plan.cpp problem.cpp tuning.cpp
+  verification.cpp)
 target_include_directories(convops_api PUBLIC include)
 target_link_libraries(convops_api PUBLIC convops_graph convops_onnx_file convops_instances)
 target_compile_definitions(convops_api PRIVATE CONVOPS_VERSION="${PROJECT_VERSION}")

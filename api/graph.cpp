@@ -1,4 +1,6 @@
 // Entry points for graphs and their plans.
+#include "graph.hpp"
+
 #include <unordered_map>
 
 #include "boundary.hpp"
@@ -11,10 +13,6 @@
 #include "onnx.hpp"
 
 using namespace convops::graph;
-
-struct convops_graph {
-    Network network;
-};
 
 struct convops_graph_plan {
     struct StepText {
@@ -48,6 +46,7 @@ TensorDesc read_tensor(const convops_tensor_desc& given) {
     if (given.rank > kMaxRank) {
         fail(Status::kUnsupported, "rank ({}) must be at most {}", given.rank, kMaxRank);
     }
+    desc.data = given.data;
     if (given.dims) desc.dims.emplace(given.dims, given.dims + given.rank);
     if (given.strides) desc.strides.emplace(given.strides, given.strides + given.rank);
     for (int64_t i = 0; given.dims && i < given.rank; ++i) {
@@ -92,7 +91,24 @@ ConstantLookup find_constants(const convops_graph_desc& desc, bool reads_data) {
     };
 }
 
-Network read_graph(const convops_graph_desc& desc, bool reads_data) {
+const convops_graph_plan::StepText& step_text(const convops_graph_plan& handle, int64_t index) {
+    const std::scoped_lock lock(handle.text_mutex);
+    if (!handle.step_texts.contains(index)) {
+        const GraphPlan::Step& step = handle.plan.steps()[index];
+        convops_graph_plan::StepText text;
+        for (const std::string& name : step.nodes) text.nodes.push_back(name.c_str());
+        if (step.plan) text.problem = to_json(*step.plan->problem()).dump();
+        handle.step_texts.emplace(index, std::move(text));
+    }
+    return handle.step_texts.at(index);
+}
+
+}  // namespace
+
+namespace convops::graph {
+
+Network read_network(const convops_graph_desc& desc, bool reads_data) {
+    if (const auto model = onnx::model_request(desc)) return read_model(*model, reads_data);
     const std::string text = desc.json ? desc.json : read_graph_file(desc.path);
     return parse_network(text, find_constants(desc, reads_data), reads_data);
 }
@@ -115,31 +131,17 @@ GraphOptions read_graph_options(const convops_graph_plan_options* given, const D
     return options;
 }
 
-const convops_graph_plan::StepText& step_text(const convops_graph_plan& handle, int64_t index) {
-    const std::scoped_lock lock(handle.text_mutex);
-    if (!handle.step_texts.contains(index)) {
-        const GraphPlan::Step& step = handle.plan.steps()[index];
-        convops_graph_plan::StepText text;
-        for (const std::string& name : step.nodes) text.nodes.push_back(name.c_str());
-        if (step.plan) text.problem = to_json(*step.plan->problem()).dump();
-        handle.step_texts.emplace(index, std::move(text));
-    }
-    return handle.step_texts.at(index);
-}
-
-}  // namespace
+}  // namespace convops::graph
 
 convops_status convops_graph_create(const convops_graph_desc* desc, convops_graph** graph,
                                     convops_error* error) {
     return guarded(error, [&] {
         if (graph) *graph = nullptr;
         const convops_graph_desc given = read_struct(&non_null(desc, "desc"), "desc");
-        const auto model = convops::onnx::model_request(given);
         const DType dtype = given.compute_dtype == CONVOPS_DTYPE_DEFAULT
                                 ? DType::kDefault
                                 : checked_float_dtype(given.compute_dtype);
-        const bool reads_data = graph != nullptr;
-        Network network = model ? read_model(*model, reads_data) : read_graph(given, reads_data);
+        Network network = read_network(given, graph != nullptr);
         if (!graph) return;
         if (dtype != DType::kDefault) network.dtype = dtype;
         network.unfused = given.unfused != 0;

@@ -26,7 +26,8 @@ Examples:
   convops-profiler list '{"op": "max_pool", "input": [1, 64, 112, 112], "kernel": 2}'
   convops-profiler db merge node1.jsonl node2.jsonl
 
-Exit status: 0 on success, 1 for a wrong result or a failed run, 2 for bad input.)";
+Exit status: 0 on success, 1 for a wrong result or a failed run, 2 for bad input,
+3 if verify could not judge some nodes of a graph.)";
 
 // Values are taken as text: CLI11 would read 010 as octal, and wrap a number that is too large.
 CLI::Option* add_value(CLI::App& command, const std::string& flag, const char* type,
@@ -99,15 +100,16 @@ void add_plan_flags(CLI::App& command, Settings& s) {
 }
 
 void add_common_flags(CLI::App& command, Settings& s) {
-    add_value(command, "--device", "NAME", "cpu, cuda[:N] or hip[:N]; default: a GPU if present",
-              [&s](const std::string& name) {
-                  choose("--device", name.substr(0, name.find(':')),
-                         {"cpu", "cuda", "hip", "auto"});
-                  s.device = readers::lower(name);
-              });
+    add_value(
+        command, "--device", "NAME", "cpu, cuda[:N] or hip[:N]; default: a GPU if present",
+        [&s](const std::string& name) {
+            choose("--device", name.substr(0, name.find(':')), {"cpu", "cuda", "hip", "auto"});
+            s.device = readers::lower(name);
+        });
     add_value(command, "--db", "FILE", "The tuning db; default: $CONVOPS_DB, or one in ~/.cache",
               into(s.db));
-    auto* csv = command.add_flag_callback("--csv", [&s] { s.format = Format::kCsv; }, "Print CSV");
+    auto* csv = command.add_flag_callback(
+        "--csv", [&s] { s.format = Format::kCsv; }, "Print CSV");
     const auto use_json = [&s] { s.format = Format::kJson; };
     command.add_flag_callback("--json", use_json, "Print one JSON object per line")->excludes(csv);
 }

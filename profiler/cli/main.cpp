@@ -39,7 +39,8 @@ ExitStatus run(std::vector<std::string> arguments) {
     const ExitStatus status = command(settings);
     if (rejected_count() == 0) return status;
     warn(fmt::format("left out {} bad problem(s)", rejected_count()));
-    return status == ExitStatus::kOk ? ExitStatus::kBadInput : status;
+    const bool is_milder = status == ExitStatus::kOk || status == ExitStatus::kInconclusive;
+    return is_milder ? ExitStatus::kBadInput : status;
 }
 
 ExitStatus report_failure(const std::exception& error) {

@@ -13,7 +13,13 @@
 
 namespace profiler {
 
-enum class ExitStatus { kOk = 0, kFailed = 1, kBadInput = 2, kInterrupted = 130 };
+enum class ExitStatus {
+    kOk = 0,
+    kFailed = 1,
+    kBadInput = 2,
+    kInconclusive = 3,
+    kInterrupted = 130
+};
 
 enum class Format { kTable, kCsv, kJson };
 

@@ -1,91 +1,102 @@
-// The verify command on graph files. The oracle is the same nodes run one at a time, unfused, in
-// strict f32 and with the cost model's instances.
+// The verify command on graphs. The library judges each tensor of a plan against its nodes in
+// float64, and this sums its verdicts up.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
-#include <cmath>
+#include <map>
 
 #include "commands/commands.hpp"
 #include "output/progress.hpp"
 #include "output/row_printer.hpp"
 #include "problems/network_case.hpp"
-#include "timing/network_workload.hpp"
-#include "timing/values.hpp"
 
 namespace profiler {
 namespace {
 
-// How far rounding to 16 bits moves an output depends on the network. So it is measured, on the
-// unfused nodes in that dtype, and the fused ones may be this many times as far. In a quantized
-// network the slightest change moves some codes, and they move others, so f16 measures that too.
-constexpr double kRoundingFactor = 3;
-constexpr double kMostAllowed = 0.5;  // of an output's largest magnitude
+constexpr size_t kMostFindingsShown = 10;  // of one network, on standard error
 
-// Of an output's largest magnitude. The errors of many layers add up, so this is for finding a
-// wrong fusion or kernel, and is no bound on accuracy.
-double least_allowed_difference(const NetworkCase& network) {
-    if (network.dtype != "f32" || (network.options.math & CONVOPS_MATH_TF32) != 0) return 1e-2;
-    return network.options.math == CONVOPS_MATH_STRICT ? 1e-4 : 1e-3;
-}
+// The verdicts on one network.
+class Tally {
+public:
+    void add(const convops_tensor_verdict& verdict) {
+        const std::vector<std::string> nodes(verdict.nodes, verdict.nodes + verdict.node_count);
+        for (const std::string& node : nodes) {
+            outcomes_[node] = std::max(outcomes_[node], verdict.outcome);
+        }
+        const bool is_wrong = verdict.outcome == CONVOPS_TENSOR_WRONG;
+        if (verdict.outcome != CONVOPS_TENSOR_AGREES) {
+            findings_.push_back({{"outcome", is_wrong ? "wrong" : "inconclusive"},
+                                 {"tensor", verdict.tensor},
+                                 {"nodes", nodes},
+                                 {"detail", verdict.detail}});
+        }
+        if (!error_.empty()) return;
+        difference_ = is_wrong ? verdict.difference : std::max(difference_, verdict.difference);
+        allowed_ = is_wrong ? verdict.allowed : std::max(allowed_, verdict.allowed);
+        if (is_wrong) error_ = fmt::format("the tensor {} is wrong", excerpt(verdict.tensor));
+    }
 
-struct NetworkResult {
-    convops_graph_plan_info info;
-    std::vector<std::string> names;  // of the outputs
-    std::vector<std::vector<float>> outputs;
+    Json keys() const {
+        const int64_t inconclusive = count(CONVOPS_TENSOR_INCONCLUSIVE);
+        Json row = {{"ok", error_.empty()},         {"verified", count(CONVOPS_TENSOR_AGREES)},
+                    {"inconclusive", inconclusive}, {"failed", count(CONVOPS_TENSOR_WRONG)},
+                    {"difference", difference_},    {"allowed", allowed_},
+                    {"findings", findings_}};
+        if (!error_.empty()) row["error"] = error_;
+        if (error_.empty() && inconclusive > 0) row["ok"] = nullptr;
+        return row;
+    }
+
+private:
+    int64_t count(int64_t outcome) const {
+        return std::ranges::count_if(outcomes_,
+                                     [&](const auto& node) { return node.second == outcome; });
+    }
+
+    std::map<std::string, int64_t> outcomes_;  // the worst of each node's tensors
+    Json findings_ = Json::array();
+    double difference_ = 0;
+    double allowed_ = 0;
+    std::string error_;
 };
 
-NetworkResult run_once(const convops::Context& context, const NetworkCase& network, bool unfused) {
-    const convops::GraphPlan plan = network.plan(context, network.load(unfused));
-    const NetworkWorkload workload(context, plan);
-    workload.run();
-    NetworkResult result{plan.info(), {}, {}};
-    for (int64_t i = 0; i < result.info.output_count; ++i) {
-        result.names.push_back(excerpt(plan.tensor(result.info.input_count + i).name));
-        result.outputs.push_back(workload.values(result.info.input_count + i));
+// The wrong tensors come first.
+void show_findings(const std::string& network, std::vector<Json> findings) {
+    std::ranges::stable_partition(findings,
+                                  [](const Json& one) { return one["outcome"] == "wrong"; });
+    for (size_t i = 0; i < std::min(findings.size(), kMostFindingsShown); ++i) {
+        std::vector<std::string> nodes;
+        for (const Json& node : findings[i]["nodes"])
+            nodes.push_back(excerpt(node.get<std::string>()));
+        warn(fmt::format("{}: {}: {}: {}", network, fmt::join(nodes, " + "),
+                         findings[i]["outcome"].get<std::string>(),
+                         findings[i]["detail"].get<std::string>()));
     }
-    return result;
+    if (findings.size() <= kMostFindingsShown) return;
+    warn(fmt::format("{}: and {} more tensors, which --json lists", network,
+                     findings.size() - kMostFindingsShown));
 }
 
-NetworkResult run_unfused(const convops::Context& context, NetworkCase network,
-                          const std::string& dtype) {
-    network.dtype = dtype;
-    network.options.math = CONVOPS_MATH_STRICT;
-    return run_once(open_without_db(context), network, true);
-}
-
-// The row has the figures of the output that comes nearest to its limit, or goes furthest past it.
+// Null if it was interrupted.
 Json verify_network(const convops::Context& context, const NetworkCase& network) {
-    const NetworkResult found = run_once(context, network, false);
-    const NetworkResult expected = run_unfused(context, network, "f32");
-    const std::string coarse = network.quantizes && network.dtype == "f32" ? "f16" : network.dtype;
-    const NetworkResult rounded =
-        coarse == "f32" ? expected : run_unfused(context, network, coarse);
+    const int64_t unfused_steps = network.plan(context, network.load(true)).info().step_count;
+    const convops::Graph graph = network.load();
+    const convops_graph_plan_info info = network.plan(context, graph).info();
+    Tally tally;
+    const auto receive = [&](const convops_tensor_verdict& verdict) {
+        show_progress(network.name + ": " + excerpt(verdict.tensor));
+        tally.add(verdict);
+        return !interrupted();
+    };
+    network.with_plan_options([&](const convops_graph_plan_options& options) {
+        network.source.verify(context, graph, options, receive);
+    });
+    show_progress("");
+    if (interrupted()) return nullptr;
 
-    Json row = network.heading(found.info.input_count);
-    row.update({{"ok", true},
-                {"steps", found.info.step_count},
-                {"unfused_steps", expected.info.step_count}});
-    double worst = -1;
-    for (size_t i = 0; i < expected.outputs.size(); ++i) {
-        const std::vector<float>& values = expected.outputs[i];
-        const auto difference_of = [&](const NetworkResult& result) {
-            return relative_difference(values, result.outputs[i],
-                                       std::numeric_limits<float>::min());
-        };
-        if (!values.empty() && std::ranges::all_of(values, [](float v) { return std::isnan(v); })) {
-            warn(fmt::format("{}: on random inputs, all of {} is NaN", network.name,
-                             found.names[i]));
-        }
-        const double difference = difference_of(found);
-        // An output that rounding ruins, as by an overflow, excuses nothing.
-        const double allowed = std::clamp(kRoundingFactor * difference_of(rounded),
-                                          least_allowed_difference(network), kMostAllowed);
-        if (difference / allowed <= worst) continue;
-        worst = difference / allowed;
-        row.update({{"difference", difference}, {"allowed", allowed}});
-        if (worst > 1) {
-            row.update({{"ok", false}, {"error", "the output " + found.names[i] + " differs"}});
-        }
-    }
+    Json row = network.heading(info.input_count);
+    row.update({{"steps", info.step_count}, {"unfused_steps", unfused_steps}});
+    row.update(tally.keys());
     return row;
 }
 
@@ -101,19 +112,32 @@ ExitStatus verify_networks(const Settings& settings) {
                                          {"unfused_steps", "unfused", "{:.0f}"},
                                          {"difference", "difference", "{:.1e}"},
                                          {"allowed", "allowed", "{:.1e}"},
-                                         {"error", "error"}});
+                                         {"error", "error"},
+                                         {"verified", "verified", "{:.0f}"},
+                                         {"inconclusive", "inconclusive", "{:.0f}"},
+                                         {"failed", "failed", "{:.0f}"}});
     printer.preface("Verifying on " + settings.describe(context));
-    bool all_agree = true;
+    int64_t inconclusive = 0;
+    int64_t failed = 0;
     for (const NetworkCase& network : networks) {
-        if (interrupted()) break;
-        const Json row = verify_network(context, network);
-        all_agree &= row["ok"] == true;
+        const Json row = interrupted() ? Json() : verify_network(context, network);
+        if (row.is_null()) break;
+        show_findings(network.name, row["findings"].get<std::vector<Json>>());
+        inconclusive += row["inconclusive"].get<int64_t>();
+        failed += row["failed"].get<int64_t>();
         printer.add(row);
     }
-    const bool all_well = all_agree && !interrupted() && !networks.empty();
-    printer.finish(all_well ? "Every network agrees with its nodes run one at a time" : "");
-    if (interrupted()) return ExitStatus::kInterrupted;
-    return all_agree ? ExitStatus::kOk : ExitStatus::kFailed;
+    if (interrupted() || failed > 0 || networks.empty()) {
+        printer.finish();
+        if (interrupted()) return ExitStatus::kInterrupted;
+        return failed > 0 ? ExitStatus::kFailed : ExitStatus::kOk;
+    }
+    if (inconclusive > 0) {
+        printer.finish(fmt::format("No node is wrong, but {} could not be judged", inconclusive));
+        return ExitStatus::kInconclusive;
+    }
+    printer.finish("Every node agrees with its float64 evaluation");
+    return ExitStatus::kOk;
 }
 
 }  // namespace profiler

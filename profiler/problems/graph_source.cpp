@@ -38,4 +38,11 @@ convops::Graph GraphSource::load(int32_t compute_dtype, bool unfused) const {
     return convops::Graph(desc);
 }
 
+void GraphSource::verify(const convops::Context& context, const convops::Graph& graph,
+                         const convops_graph_plan_options& options,
+                         const std::function<bool(const convops_tensor_verdict&)>& receive) const {
+    const TensorDescs shapes(input_shapes);
+    convops::verify(context, graph, graph_desc(*this, shapes), options, receive);
+}
+
 }  // namespace profiler

@@ -35,6 +35,11 @@ struct GraphSource {
 
     Json describe() const;
     convops::Graph load(int32_t compute_dtype, bool unfused) const;
+
+    // Of a graph that `load` has made. It stops once `receive` returns false.
+    void verify(const convops::Context& context, const convops::Graph& graph,
+                const convops_graph_plan_options& options,
+                const std::function<bool(const convops_tensor_verdict&)>& receive) const;
 };
 
 }  // namespace profiler

@@ -113,8 +113,6 @@ NetworkCase make_network(const std::string& path, const Json& description,
                         network.dtype));
     }
     network.options.threads = overrides.threads.value_or(0);
-    network.quantizes = std::ranges::any_of(
-        graph.at("nodes"), [](const Json& node) { return node.at("op") == "quantize"; });
     if (is_onnx(description)) {
         for (const Json& input : graph.at("inputs")) network.tensors.push_back(stated_input(input));
     } else {

@@ -13,7 +13,6 @@ struct NetworkCase {
     std::string layout;
     std::vector<NetworkTensor> tensors;
     convops_plan_options options;
-    bool quantizes = false;  // whether a node rounds to 8 bits
 
     int32_t dtype_number() const;
 

@@ -40,11 +40,4 @@ std::vector<double> NetworkWorkload::time_steps() const {
     return seconds;
 }
 
-std::vector<float> NetworkWorkload::values(int64_t index) const {
-    const convops_tensor_info tensor = plan_.tensor(index);
-    std::vector<float> found;
-    download_floats(context_, buffers_.at(index), tensor.dtype, tensor.bytes, found);
-    return found;
-}
-
 }  // namespace profiler

@@ -15,9 +15,6 @@ public:
     // Runs it, and returns the seconds of each step.
     std::vector<double> time_steps() const;
 
-    // `index` counts the inputs, then the outputs.
-    std::vector<float> values(int64_t index) const;
-
     const convops::GraphPlan& plan() const { return plan_; }
 
 private:

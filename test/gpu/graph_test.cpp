@@ -34,6 +34,9 @@ void check_graphs(const std::string& backend, uint32_t first_seed) {
         CHECK(relative_error(net.run(gpu, plan), wanted) < 2e-5);
         if (seed % 2 == 0) check_quantized_graph(gpu, cpu, seed);
         if (seed % 3 != 0) continue;
+        const Setup judged{.compute_dtype = seed % 2 == 0 ? CONVOPS_BF16 : CONVOPS_F32,
+                           .math = CONVOPS_MATH_FAST};
+        CHECK(findings(net.verify(gpu, outputs, judged), CONVOPS_TENSOR_WRONG) == Names{});
         CHECK(relative_error(net.run(gpu, outputs, {.compute_dtype = CONVOPS_F16}), wanted) <
               0x1p-7);
     }

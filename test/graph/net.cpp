@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <optional>
 #include <ostream>
 
 namespace convops::test {
@@ -132,28 +133,49 @@ std::string Net::json(const Names& outputs) const {
            R"(,"outputs":)" + join(outputs, true) + "}";
 }
 
-Graph Net::graph(const Names& outputs, const Setup& setup) const {
+std::vector<NamedTensor> Net::constants() const {
     std::vector<NamedTensor> constants;
     constants.reserve(constants_.size());
     for (const auto& [name, array] : constants_) {
         constants.push_back({name, array.dims, array.values.data()});
     }
+    return constants;
+}
+
+Graph Net::graph(const Names& outputs, const Setup& setup) const {
     auto desc = make<convops_graph_desc>();
     desc.unfused = setup.unfused ? 1 : 0;
     desc.compute_dtype = setup.compute_dtype;
-    return {json(outputs), constants, desc};
+    return {json(outputs), constants(), desc};
 }
 
 GraphPlan Net::plan(const Context& context, const Graph& graph, const Setup& setup) const {
+    std::optional<GraphPlan> made;
+    with_options(context, graph, setup,
+                 [&](const auto& options) { made.emplace(context, graph, options); });
+    return *made;
+}
+
+void Net::with_options(const Context& context, const Graph& graph, const Setup& setup,
+                       const std::function<void(const convops_graph_plan_options&)>& use) const {
     auto options = make<convops_graph_plan_options>();
     options.threads = setup.threads;
     options.math = setup.math;
     std::vector<NamedTensor> shapes;
     shapes.reserve(inputs_.size());
-    for (const auto& [name, array] : inputs_) shapes.push_back({name, array.dims});
-    GraphPlan dense(context, graph, shapes, options);
-    if (setup.strides_seed == 0) return dense;
+    for (const auto& [name, array] : inputs_) {
+        shapes.push_back({name, array.dims, array.values.data()});
+    }
+    if (setup.strides_seed == 0) {
+        detail::with_descs(shapes, [&](const convops_tensor_desc* const* descs, int64_t count) {
+            options.tensors = descs;
+            options.tensor_count = count;
+            use(options);
+        });
+        return;
+    }
 
+    const GraphPlan dense(context, graph, shapes, options);
     std::mt19937 random(setup.strides_seed);
     const int64_t count = dense.info().input_count + dense.info().output_count;
     std::vector<Sizes> strides(count);
@@ -172,7 +194,7 @@ GraphPlan Net::plan(const Context& context, const Graph& graph, const Setup& set
     options.tensors = pointers.data();
     options.tensor_count = count;
     options.alignment = 4;
-    return {context, graph, options};
+    use(options);
 }
 
 std::vector<Array> Net::run(const Context& context, const GraphPlan& plan,

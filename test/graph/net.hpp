@@ -2,6 +2,7 @@
 #pragma once
 
 #include <convops/convops.hpp>
+#include <functional>
 #include <map>
 #include <random>
 
@@ -30,6 +31,20 @@ struct Setup {
     // Unless zero, a seed for the strides of the inputs and outputs: permuted, padded or negative.
     uint32_t strides_seed = 0;
 };
+
+// A convops_tensor_verdict that owns its strings.
+struct Verdict {
+    std::string tensor;
+    Names nodes;
+    int64_t outcome;
+    double difference;
+    double allowed;
+    std::string detail;
+};
+
+// "tensor: detail" for each verdict that is at least as bad.
+Names findings(const std::vector<Verdict>& verdicts,
+               int64_t least_outcome = CONVOPS_TENSOR_INCONCLUSIVE);
 
 class Net {
 public:
@@ -69,7 +84,19 @@ public:
     std::vector<Array> run(const Context& context, const Names& outputs,
                            const Setup& setup = {}) const;
 
+    // Judges a plan of `graph` against this net's nodes. With a strides seed, the inputs are
+    // random.
+    std::vector<Verdict> verify(const Context& context, const Graph& graph, const Names& outputs,
+                                const Setup& setup) const;
+    std::vector<Verdict> verify(const Context& context, const Names& outputs,
+                                const Setup& setup = {}) const {
+        return verify(context, graph(outputs, setup), outputs, setup);
+    }
+
 private:
+    std::vector<NamedTensor> constants() const;
+    void with_options(const Context& context, const Graph& graph, const Setup& setup,
+                      const std::function<void(const convops_graph_plan_options&)>& use) const;
     Array random_array(const Sizes& dims, float low, float high);
 
     std::mt19937 random_;

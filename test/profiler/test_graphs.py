@@ -112,24 +112,43 @@ def test_tune_stores_every_layer_and_replaces_a_slow_instance(profiler, net):
     assert profiler.rows("tune", net, *ONE_THREAD, "--skip-tuned") == []
 
 
-def test_verify_compares_with_the_unfused_nodes(profiler, net):
+def test_verify_judges_each_node(profiler, net):
     rows = profiler.rows("verify", net, "--dtype", "f32,bf16", "--layout", "nchw,nhwc")
-    assert [row["ok"] for row in rows] == [True] * 4
+    verdicts = [(row["ok"], row["verified"], row["inconclusive"], row["failed"]) for row in rows]
+    assert verdicts == [(True, len(NODES), 0, 0)] * 4
     assert all(row["steps"] < row["unfused_steps"] for row in rows[:2])
     assert rows[0]["difference"] < 1e-5 < rows[2]["difference"] < rows[2]["allowed"] < 0.1
 
 
-def test_verify_notices_an_output_that_is_not_written(profiler, net):
+def test_verify_names_the_nodes_that_are_wrong(profiler, net):
     fault = """#include <dlfcn.h>
-    int convops_graph_plan_run(void* a, void* b, long c, void* d, long e, void* f, void* g) {
-        static int calls;
-        __typeof__(convops_graph_plan_run)* run = dlsym(RTLD_NEXT, __func__);
-        return calls++ == 0 ? 0 : run(a, b, c, d, e, f, g);
+    struct desc { long size; const char *json, *path; };
+    int convops_graph_verify(void* a, void* b, struct desc* c, void* d, void* e, void* f, void* g) {
+        __typeof__(convops_graph_verify)* verify = dlsym(RTLD_NEXT, __func__);
+        c->path = "other.json";
+        return verify(a, b, c, d, e, f, g);
     }"""
     command = ["cc", "-D_GNU_SOURCE", "-shared", "-fPIC", profiler.write("fault.c", fault)]
     subprocess.run([*command, "-o", "fault.so"], cwd=profiler.folder, check=True)
+    profiler.write("other.json", json.dumps(GRAPH).replace("relu", "silu"))
+    profiler.write("other.safetensors", (profiler.folder / "net.safetensors").read_bytes())
     row = profiler.row("verify", net, env={"LD_PRELOAD": "./fault.so"}, status=1)
-    assert (row["ok"], row["error"]) == (False, 'the output "pool" differs')
+    assert (row["ok"], row["error"], row["failed"]) == (False, 'the tensor "a" is wrong', 2)
+    assert [(one["outcome"], one["nodes"]) for one in row["findings"]] == [("wrong", ["stem", "a"])]
+
+
+def test_verify_does_not_pass_what_it_cannot_judge(profiler):
+    nodes = [
+        {"op": "subtract", "inputs": ["image", 2], "outputs": ["negative"]},
+        {"op": "log", "inputs": ["negative"], "outputs": ["pool"], "name": "logarithm"},
+    ]
+    path = profiler.write("nan.json", json.dumps(GRAPH | {"nodes": nodes}))
+    row = profiler.row("verify", path, status=3)
+    assert (row["ok"], row["verified"], row["inconclusive"], row["failed"]) == (None, 0, 2, 0)
+    table = profiler.run("verify", path, status=3)
+    assert '"negative" + "logarithm": inconclusive' in table.stderr
+    assert "2 could not be judged" in table.stdout
+    assert "agrees" not in table.stdout
 
 
 @pytest.mark.parametrize(

@@ -35,7 +35,7 @@ enum {
     CONVOPS_DEVICE_ERROR = 5,  /* the device's runtime reported a fault */
     CONVOPS_IO_ERROR = 6,      /* a tuning db could not be read or written */
     CONVOPS_CANCELLED = 7,     /* a progress callback asked to stop */
-    CONVOPS_WRONG_RESULT = 8,  /* an instance disagreed with the reference */
+    CONVOPS_WRONG_RESULT = 8,  /* an instance, or a graph, disagreed with the reference */
     CONVOPS_INTERNAL_ERROR = 9 /* a bug in the library */
 };
 
@@ -448,7 +448,8 @@ typedef struct convops_tensor_desc {
     /* Null for the shape that the graph gives an input, or computes for an output. */
     const int64_t* dims;
     const int64_t* strides; /* as in convops_operand_desc */
-    const void* data;       /* constants: the first element, in host memory */
+    /* Constants, and the inputs of convops_graph_verify: the first element, in host memory. */
+    const void* data;
 } convops_tensor_desc;
 
 typedef struct convops_graph_desc {
@@ -565,6 +566,41 @@ convops_status convops_graph_plan_run(const convops_graph_plan* plan, void* cons
                                       int64_t buffer_count, void* workspace,
                                       int64_t workspace_bytes, const convops_run_options* options,
                                       convops_error* error);
+
+enum {
+    CONVOPS_TENSOR_AGREES = 1,
+    CONVOPS_TENSOR_INCONCLUSIVE = 2, /* rounding, NaNs or infinities would hide a fault */
+    CONVOPS_TENSOR_WRONG = 3
+};
+
+/* The library sets its struct_size. The pointers are valid during the call that receives it. */
+typedef struct convops_tensor_verdict {
+    int64_t struct_size;
+    const char* tensor;
+    const char* const* nodes; /* the names of those that were judged with it */
+    int64_t node_count;
+    int64_t outcome;
+    /* Over the tensor's largest magnitude: the largest difference from float64, and the largest
+     * that rounding would explain. For a wrong tensor, both are those of its worst element. */
+    double difference;
+    double allowed;
+    const char* detail; /* why it is wrong or inconclusive; else "" */
+} convops_tensor_verdict;
+
+/* Return non-zero to cancel. */
+typedef int32_t (*convops_verdict_fn)(void* user, const convops_tensor_verdict* verdict);
+
+/* Runs the plan that convops_graph_plan_create would make, and judges each named tensor that it
+ * writes against a float64 evaluation of the nodes. A graph keeps only folded constants, so this
+ * reads the nodes and the constants from `desc`, which the graph was made from. An input has the
+ * `data` that options->tensors gives it, or else random values. `options` may be null.
+ *
+ * The status is CONVOPS_WRONG_RESULT if a tensor is wrong. Only its verdict says that one is
+ * inconclusive. The call needs memory for all of the tensors at once. */
+convops_status convops_graph_verify(const convops_context* context, const convops_graph* graph,
+                                    const convops_graph_desc* desc,
+                                    const convops_graph_plan_options* options,
+                                    convops_verdict_fn receive, void* user, convops_error* error);
 
 /* ---- The catalog ---------------------------------------------------------------------------- */
 

@@ -320,6 +320,22 @@ public:
     }
 };
 
+// Calls receive(const convops_tensor_verdict&) for each tensor, for as long as that returns true.
+// A wrong tensor is a verdict, and no exception.
+template <class Receive>
+void verify(const Context& context, const Graph& graph, const convops_graph_desc& desc,
+            const convops_graph_plan_options& options, Receive receive) {
+    const convops_verdict_fn forward = [](void* user, const convops_tensor_verdict* verdict) {
+        return int32_t{(*static_cast<Receive*>(user))(*verdict) ? 0 : 1};
+    };
+    convops_error error;
+    const convops_status status = convops_graph_verify(context.get(), graph.get(), &desc, &options,
+                                                       forward, &receive, &error);
+    if (status != CONVOPS_OK && status != CONVOPS_WRONG_RESULT && status != CONVOPS_CANCELLED) {
+        throw Error(status, error.message);
+    }
+}
+
 // Constructing one tunes the problem.
 class Ranking : public detail::Handle<convops_ranking, convops_ranking_destroy> {
 public:

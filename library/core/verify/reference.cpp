@@ -63,9 +63,9 @@ Links links_of_tap(const Axis& axis, int64_t tap) {
 }
 
 // Every product along an axis whose padding repeats x, of which `key` is at `position`.
-Links repeating_links(const Axis& axis, Padding padding, int64_t Link::* key, int64_t position) {
+Links repeating_links(const Axis& axis, Padding padding, int64_t Link::*key, int64_t position) {
     Links links;
-    const auto range_of = [&](int64_t Link::* member, int64_t size) {
+    const auto range_of = [&](int64_t Link::*member, int64_t size) {
         return key == member ? Range{position, position + 1} : Range{0, size};
     };
     const Range ys = range_of(&Link::y, axis.out);
@@ -168,34 +168,49 @@ double parameter(const Tensor& tensor, const void* data, int64_t channel = 0) {
     return tensor.present() ? read(tensor, data, {0, channel}) : 0;
 }
 
-ReferenceValue convolve(const Problem& problem, const Buffers& buffers, const Coord& at) {
+// Calls visit(source, w) with the coordinates of each product of a kConvFwd or a kConvBwdData.
+template <class Visit>
+void for_each_product(const Problem& problem, const Coord& at, Visit visit) {
     const int64_t cx = problem.x_channels_per_group();
     const int64_t cy = problem.y_channels_per_group();
-    const double zx = parameter(problem.input_zero_point, buffers.input_zero_point);
-    const double zw = parameter(problem.weights_zero_point, buffers.weights_zero_point, at[1]);
-    ReferenceValue sum;
     for_each_term(problem, at, [&](Coord x, Coord y, Coord w) {
         if (problem.kind == Kind::kConvFwd) {
             for (w[0] = at[1]; w[1] < cx; ++w[1]) {
                 x[1] = at[1] / cy * cx + w[1];
-                add(sum,
-                    (read(problem.x, buffers.x, x) - zx) * (read(problem.w, buffers.w, w) - zw));
+                visit(x, w);
             }
-        } else if (problem.kind == Kind::kConvBwdData) {
+        } else {
             w[1] = at[1] % cx;
             for (int64_t k = 0; k < cy; ++k) {
                 y[1] = w[0] = at[1] / cx * cy + k;
-                add(sum,
-                    (read(problem.y, buffers.y, y) - zx) * (read(problem.w, buffers.w, w) - zw));
-            }
-        } else {
-            x[1] = at[0] / cy * cx + at[1];
-            y[1] = at[0];
-            for (int64_t n = 0; n < problem.batch(); ++n) {
-                x[0] = y[0] = n;
-                add(sum, read(problem.x, buffers.x, x) * read(problem.y, buffers.y, y));
+                visit(y, w);
             }
         }
+    });
+}
+
+ReferenceValue weight_gradient(const Problem& problem, const Buffers& buffers, const Coord& at) {
+    ReferenceValue sum;
+    for_each_term(problem, at, [&](Coord x, Coord y, const Coord&) {
+        x[1] = at[0] / problem.y_channels_per_group() * problem.x_channels_per_group() + at[1];
+        y[1] = at[0];
+        for (int64_t n = 0; n < problem.batch(); ++n) {
+            x[0] = y[0] = n;
+            add(sum, read(problem.x, buffers.x, x) * read(problem.y, buffers.y, y));
+        }
+    });
+    return sum;
+}
+
+ReferenceValue convolve(const Problem& problem, const Buffers& buffers, const Coord& at) {
+    if (problem.kind == Kind::kConvBwdWeight) return weight_gradient(problem, buffers, at);
+    const double zx = parameter(problem.input_zero_point, buffers.input_zero_point);
+    const double zw = parameter(problem.weights_zero_point, buffers.weights_zero_point, at[1]);
+    const Tensor& source = problem.source();
+    const void* data = buffers.source(problem);
+    ReferenceValue sum;
+    for_each_product(problem, at, [&](const Coord& x, const Coord& w) {
+        add(sum, (read(source, data, x) - zx) * (read(problem.w, buffers.w, w) - zw));
     });
     return sum;
 }
@@ -279,6 +294,24 @@ ReferenceValue quantized_result(const Problem& problem, const Buffers& buffers, 
 }  // namespace
 
 double reference_activation(const Epilogue& epilogue, double x) { return activate(epilogue, x); }
+
+void for_each_reference_term(const Problem& problem, const Coord& at,
+                             const std::function<void(int64_t source, int64_t weight)>& visit) {
+    const Tensor& source = problem.source();
+    if (problem.is_conv()) {
+        for_each_product(problem, at, [&](const Coord& x, const Coord& w) {
+            visit(source.offset(x), problem.w.offset(w));
+        });
+    } else {
+        for_each_term(problem, at, [&](const Coord& x, const Coord&, const Coord&) {
+            visit(source.offset(x), 0);
+        });
+    }
+}
+
+double reference_divisor(const Problem& problem, const Coord& at) {
+    return divisor_of(problem, at);
+}
 
 double reference_code(const Problem& problem, const Buffers& buffers, double value) {
     const DType dtype = problem.result().dtype;

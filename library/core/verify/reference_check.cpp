@@ -9,21 +9,6 @@ constexpr double kUnitRoundoff = 0x1p-24;
 constexpr double kMinSamples = 64;
 constexpr double kPointOverhead = 200;  // setting a point up, in multiply-adds
 
-int64_t sample_position(int64_t size, uint64_t bits) {
-    const auto any = static_cast<int64_t>(bits >> 8) % size;
-    const auto side = static_cast<int64_t>(bits >> 4 & 1);
-    switch (bits % 8) {
-        case 0:
-            return std::min(side, size - 1);
-        case 1:
-            return std::max<int64_t>(size - 1 - side, 0);
-        case 2:
-            return std::max<int64_t>(any / 16 * 16 - side, 0);
-        default:
-            return any;
-    }
-}
-
 std::vector<Coord> choose_points(const Tensor& tensor, double cost_each, double budget) {
     const auto limit =
         static_cast<int64_t>(std::max(budget / (cost_each + kPointOverhead), kMinSamples));
@@ -59,6 +44,21 @@ bool agrees(float got, double expected, double tolerance, DType dtype) {
 bool is_smooth(Activation activation) { return activation >= Activation::kLeakyRelu; }
 
 }  // namespace
+
+int64_t sample_position(int64_t size, uint64_t bits) {
+    const auto any = static_cast<int64_t>(bits >> 8) % size;
+    const auto side = static_cast<int64_t>(bits >> 4 & 1);
+    switch (bits % 8) {
+        case 0:
+            return std::min(side, size - 1);
+        case 1:
+            return std::max<int64_t>(size - 1 - side, 0);
+        case 2:
+            return std::max<int64_t>(any / 16 * 16 - side, 0);
+        default:
+            return any;
+    }
+}
 
 ReferenceCheck::ReferenceCheck(const Problem& problem, const Buffers& host, Fill fill,
                                double budget)

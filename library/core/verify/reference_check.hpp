@@ -14,6 +14,9 @@ namespace convops::core {
 // Empty when all is well.
 using Fault = std::optional<std::string>;
 
+// A position on an axis, from random bits. Borders and the edges of tiles are the most likely.
+int64_t sample_position(int64_t size, uint64_t bits);
+
 class ReferenceCheck {
 public:
     // Evaluates the whole result if that takes at most `budget` multiply-adds, else a sample of

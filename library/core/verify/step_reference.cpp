@@ -5,8 +5,6 @@
 namespace convops::core {
 namespace {
 
-using VisitElement = std::function<void(const ExpectedElement&)>;
-
 // A back end may fold the scales of 8-bit operands together, and so round at other points.
 constexpr double kCodeRoundoffs = 4;
 constexpr double kCodeSlackSteps = 0x1p-12;
@@ -28,64 +26,26 @@ int64_t element_count(const Dims& dims) {
     return count;
 }
 
-void evaluate(const RowProblem& problem, const StepBuffers& buffers, const VisitElement& visit) {
-    Dims kept = problem.dims;
-    Dims reduced = problem.dims;
-    for (int axis = 0; axis < kMaxRank; ++axis)
-        (problem.is_reduced[axis] ? kept : reduced)[axis] = 1;
-    const int64_t length = element_count(reduced);
-    // A register that has one value for each row holds just that.
-    std::array<std::vector<Estimate>, kMaxInstructions> registers;
-    for (int64_t row = 0; row < element_count(kept); ++row) {
-        for (int i = 0; i < problem.program.size; ++i) {
-            const Instruction& step = problem.program.instructions[i];
-            const auto argument = [&](int k, int64_t element) {
-                const std::vector<Estimate>& values = registers[step.arguments[k]];
-                return values[values.size() == 1 ? 0 : element];
-            };
-            const StepOperand& operand = problem.operands[step.operand];
-            const int64_t first = operand.offset(kept, kMaxRank, row);
-            const auto offset = [&](int64_t element) {
-                return first + operand.offset(reduced, kMaxRank, element);
-            };
-            using enum Instruction::Kind;
-            bool varies = step.kind == kReduce;
-            for (int k = 0; k < step.argument_count(); ++k) {
-                varies = varies || registers[step.arguments[k]].size() > 1;
-            }
-            for (int axis = 0; axis < kMaxRank && (step.kind == kLoad || step.kind == kStore);
-                 ++axis) {
-                varies = varies || (reduced[axis] > 1 && operand.strides[axis] != 0);
-            }
-            std::vector<Estimate>& values = registers[i];
-            values.resize(varies ? length : 1);
-            for (int64_t e = 0; e < std::ssize(values); ++e) {
-                std::array<Estimate, kMaxArguments> x{};
-                for (int k = 0; k < step.argument_count(); ++k) x[k] = argument(k, e);
-                switch (step.kind) {
-                    case kLoad:
-                        values[e] = read_operand(operand, buffers[step.operand], offset(e));
-                        break;
-                    case kConstant:
-                        values[e] = {step.value, 0, true};
-                        break;
-                    case kMap:
-                        values[e] =
-                            estimate(step.function, std::span(x).first(arity(step.function)));
-                        break;
-                    case kActivate:
-                        values[e] = estimate(step.activation, x[0]);
-                        break;
-                    case kReduce:
-                        values[e] = x[0];
-                        break;
-                    case kStore:
-                        visit({step.operand, offset(e), x[0]});
-                }
-            }
-            if (step.kind == kReduce) values = {estimate(step.reduction, values)};
-        }
+// The sizes of the axes that are reduced, or of the others, with 1 for the rest.
+Dims dims_where(const RowProblem& problem, bool is_reduced) {
+    Dims dims = problem.dims;
+    for (int axis = 0; axis < kMaxRank; ++axis) {
+        if (problem.is_reduced[axis] != is_reduced) dims[axis] = 1;
     }
+    return dims;
+}
+
+Dims dims_of(const ResampleProblem& problem) {
+    const auto& [depth, height, width] = problem.axes;
+    return {problem.batch, problem.channels, depth.out, height.out, width.out, 1};
+}
+
+void evaluate(const RowProblem& problem, const StepBuffers& buffers, const VisitElement& visit) {
+    const LoadElement load = [&](int operand, int64_t offset) {
+        return read_operand(problem.operands[operand], buffers[operand], offset);
+    };
+    const int64_t rows = element_count(dims_where(problem, false));
+    for (int64_t row = 0; row < rows; ++row) evaluate_row(problem, row, load, visit);
 }
 
 void evaluate(const LookupProblem& problem, const StepBuffers& buffers, const VisitElement& visit) {
@@ -98,7 +58,7 @@ void evaluate(const LookupProblem& problem, const StepBuffers& buffers, const Vi
     }
 }
 
-Estimate interpolate(const ResampleProblem& problem, const void* data, int64_t first,
+Estimate interpolate(const ResampleProblem& problem, const LoadElement& load, int64_t first,
                      const std::array<SourceTaps, 3>& taps) {
     const auto& [planes, lines, pixels] = taps;
     const Dims& strides = problem.x.strides;
@@ -111,9 +71,8 @@ Estimate interpolate(const ResampleProblem& problem, const void* data, int64_t f
         const int l = i / pixels.count % lines.count;
         const int w = i % pixels.count;
         const Estimate x =
-            read_operand(problem.x, data,
-                         first + planes.positions[p] * strides[2] +
-                             lines.positions[l] * strides[3] + pixels.positions[w] * strides[4]);
+            load(1, first + planes.positions[p] * strides[2] + lines.positions[l] * strides[3] +
+                        pixels.positions[w] * strides[4]);
         const double weight = double{planes.weights[p]} * lines.weights[l] * pixels.weights[w];
         if (count == 1) return x;
         // A back end may leave out a tap whose weight has been rounded to zero.
@@ -130,19 +89,81 @@ Estimate interpolate(const ResampleProblem& problem, const void* data, int64_t f
 
 void evaluate(const ResampleProblem& problem, const StepBuffers& buffers,
               const VisitElement& visit) {
-    const auto& [depth, height, width] = problem.axes;
-    const Dims dims{problem.batch, problem.channels, depth.out, height.out, width.out, 1};
-    const int64_t pixels = depth.out * height.out * width.out;
-    for (int64_t i = 0; i < element_count(dims); ++i) {
-        const std::array taps{depth.taps(i / (height.out * width.out) % depth.out),
-                              height.taps(i / width.out % height.out), width.taps(i % width.out)};
-        const int64_t first = problem.x.offset(dims, 2, i / pixels);
-        visit({0, problem.result.offset(dims, kMaxRank, i),
-               interpolate(problem, buffers[1], first, taps)});
-    }
+    const LoadElement load = [&](int, int64_t offset) {
+        return read_operand(problem.x, buffers[1], offset);
+    };
+    const int64_t count = element_count(dims_of(problem));
+    for (int64_t i = 0; i < count; ++i) visit(evaluate_resampled(problem, i, load));
 }
 
 }  // namespace
+
+void evaluate_row(const RowProblem& problem, int64_t row, const LoadElement& load,
+                  const VisitElement& visit) {
+    const Dims kept = dims_where(problem, false);
+    const Dims reduced = dims_where(problem, true);
+    const int64_t length = element_count(reduced);
+    // A register that has one value for each row holds just that.
+    std::array<std::vector<Estimate>, kMaxInstructions> registers;
+    for (int i = 0; i < problem.program.size; ++i) {
+        const Instruction& step = problem.program.instructions[i];
+        const auto argument = [&](int k, int64_t element) {
+            const std::vector<Estimate>& values = registers[step.arguments[k]];
+            return values[values.size() == 1 ? 0 : element];
+        };
+        const StepOperand& operand = problem.operands[step.operand];
+        const int64_t first = operand.offset(kept, kMaxRank, row);
+        const auto offset = [&](int64_t element) {
+            return first + operand.offset(reduced, kMaxRank, element);
+        };
+        using enum Instruction::Kind;
+        bool varies = step.kind == kReduce;
+        for (int k = 0; k < step.argument_count(); ++k) {
+            varies = varies || registers[step.arguments[k]].size() > 1;
+        }
+        for (int axis = 0; axis < kMaxRank && (step.kind == kLoad || step.kind == kStore); ++axis) {
+            varies = varies || (reduced[axis] > 1 && operand.strides[axis] != 0);
+        }
+        std::vector<Estimate>& values = registers[i];
+        values.resize(varies ? length : 1);
+        for (int64_t e = 0; e < std::ssize(values); ++e) {
+            std::array<Estimate, kMaxArguments> x{};
+            for (int k = 0; k < step.argument_count(); ++k) x[k] = argument(k, e);
+            switch (step.kind) {
+                case kLoad:
+                    values[e] = load(step.operand, offset(e));
+                    break;
+                case kConstant:
+                    values[e] = {step.value, 0, true};
+                    break;
+                case kMap:
+                    values[e] = estimate(step.function, std::span(x).first(arity(step.function)));
+                    break;
+                case kActivate:
+                    values[e] = estimate(step.activation, x[0]);
+                    break;
+                case kReduce:
+                    values[e] = x[0];
+                    break;
+                case kStore:
+                    visit({step.operand, offset(e), x[0]});
+            }
+        }
+        if (step.kind == kReduce) values = {estimate(step.reduction, values)};
+    }
+}
+
+ExpectedElement evaluate_resampled(const ResampleProblem& problem, int64_t index,
+                                   const LoadElement& load) {
+    const auto& [depth, height, width] = problem.axes;
+    const Dims dims = dims_of(problem);
+    const std::array taps{depth.taps(index / (height.out * width.out) % depth.out),
+                          height.taps(index / width.out % height.out),
+                          width.taps(index % width.out)};
+    const int64_t first = problem.x.offset(dims, 2, index / (depth.out * height.out * width.out));
+    return {0, problem.result.offset(dims, kMaxRank, index),
+            interpolate(problem, load, first, taps)};
+}
 
 void evaluate_step(const StepProblem& problem, const StepBuffers& buffers,
                    const VisitElement& visit) {

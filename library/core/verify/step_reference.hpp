@@ -15,10 +15,23 @@ struct ExpectedElement {
     Estimate real;
 };
 
+using VisitElement = std::function<void(const ExpectedElement&)>;
+
+// The real value at an offset, in elements, of an operand.
+using LoadElement = std::function<Estimate(int operand, int64_t offset)>;
+
+// Calls `visit` for each element that one row stores. The rows are counted in row-major order.
+void evaluate_row(const RowProblem& problem, int64_t row, const LoadElement& load,
+                  const VisitElement& visit);
+
+// Element `index` of the result, in row-major order.
+ExpectedElement evaluate_resampled(const ResampleProblem& problem, int64_t index,
+                                   const LoadElement& load);
+
 // Calls `visit` for each element that the step stores. The buffers are on the host, and only those
 // of the inputs are used.
 void evaluate_step(const StepProblem& problem, const StepBuffers& buffers,
-                   const std::function<void(const ExpectedElement&)>& visit);
+                   const VisitElement& visit);
 
 const StepOperand& step_operand(const StepProblem& problem, int index);
 

@@ -264,7 +264,11 @@ GraphPlan::GraphPlan(const Context& context, Network network, const GraphOptions
     if (network.runs_by_bands()) {
         form_stacks(schedule, options.layers.threads, device_->info().hardware.cpu);
     }
-    lay_out_arena(schedule, !network.unfused);
+    if (options.lay_out) {
+        options.lay_out(network, schedule);
+    } else {
+        lay_out_arena(schedule, !network.unfused);
+    }
     Builder(*this, context, schedule, options, *network.layer_plans).run();
 }
 

@@ -14,6 +14,8 @@ struct GraphOptions {
     std::vector<TensorDesc> tensors;
     Options layers;                           // its math, threads and alignment
     std::vector<std::string> step_instances;  // a pattern, or empty
+    // If given, it is called in place of lay_out_arena. Verification keeps every tensor so.
+    std::function<void(const Network& network, Schedule& schedule)> lay_out{};
 };
 
 // What the caller of a run learns of its steps. Each may be null.
@@ -61,6 +63,7 @@ public:
     const Ports& ports() const { return ports_; }
     std::span<const Step> steps() const { return steps_; }
     int64_t workspace_bytes() const { return workspace_bytes_; }
+    int64_t arena_offset() const { return arena_offset_; }  // in a workspace that is aligned
     int64_t constant_bytes() const { return constant_bytes_; }
     int64_t own_bytes() const { return own_bytes_; }  // roughly, with what other plans share
 

@@ -3,23 +3,16 @@
 #include <chrono>
 
 #include "core/base/error.hpp"
+#include "graph/run/random_input.hpp"
 
 namespace convops::graph {
 namespace {
 
-// From -1 to 1, or any codes. Zeros could run faster than real data, and stale memory slower.
+// Zeros could run faster than real data, and stale memory slower.
 DeviceMemory random_input(const std::shared_ptr<const Device>& device, const TensorView& view) {
     const int64_t bytes = view.byte_span().size();
     std::vector<std::byte> values(bytes);
-    for (int64_t i = 0; i < bytes / size_of(view.dtype); ++i) {
-        const auto sixteen_bits = static_cast<int16_t>(mix_bits(i));
-        if (is_float(view.dtype)) {
-            store_element(values.data(), view.dtype, i,
-                          static_cast<float>(sixteen_bits) * 0x1p-15F);
-        } else {
-            store_integer(values.data(), view.dtype, i, sixteen_bits);
-        }
-    }
+    fill_randomly(view, values.data());
     DeviceMemory memory = allocate_on(device, bytes);
     device->copy(memory.get(), values.data(), bytes, nullptr);
     return memory;

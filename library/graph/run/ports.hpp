@@ -13,6 +13,7 @@ struct TensorDesc {
     Layout layout = Layout::kDefault;
     std::optional<Shape> dims{};
     std::optional<Shape> strides{};
+    const void* data = nullptr;  // on the host; of an input that is verified
 
     TensorView view(const Shape& shape, DType fallback) const;
 };

@@ -51,6 +51,9 @@ public:
     PlannedLayer plan(const Context& context, std::shared_ptr<const ResolvedProblem> resolved,
                       const Options& options, const std::optional<Choice>& given, Slabs& slabs);
 
+    // On the host. Null once a plan has packed them so that they can be unpacked.
+    const void* plain() const { return plain_.get(); }
+
     // Null unless they are packed already as the plan takes them.
     DeviceMemory packed_for(const Device& device, const Plan& plan);
 

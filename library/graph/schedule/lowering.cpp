@@ -45,6 +45,7 @@ Schedule lower(const Network& network, std::span<const TensorView> ports) {
         StepBuilder steps(inputs, result, placement.order, schedule);
         node.operation->lower(steps);
     }
+    schedule.views = std::move(views);
     return schedule;
 }
 

@@ -78,6 +78,7 @@ struct BandedStep {
     std::vector<Variant> variants;
     std::vector<size_t> band_variants;
     std::vector<int64_t> band_offsets;  // in bytes: for each band, each operand
+    std::vector<Range> band_rows{};     // of the result
 };
 
 // Consecutive steps that run depth-first: a worker takes one band of rows of one sample through all
@@ -94,6 +95,7 @@ struct Schedule {
     std::vector<Buffer> buffers;  // the graph's inputs and outputs come first
     std::vector<ScheduledStep> steps;
     std::vector<Stack> stacks;
+    std::vector<TensorView> views;  // of each value of the network
     int64_t arena_bytes = 0;
 
     // A new tensor in the arena.

@@ -174,6 +174,7 @@ BandedStep<ScheduledStep> cut_into_bands(const StackSteps& steps, StepRun run, s
     std::vector<BandableStep::CutSizes> known = {step.sizes_of_cut(middle)};
     part.band_variants.reserve(bands.size());
     for (const StackRows& rows : bands) {
+        part.band_rows.push_back(rows[i]);
         const BandableStep::CutSizes sizes = step.sizes_of_cut(rows[i]);
         part.band_variants.push_back(std::ranges::find(known, sizes) - known.begin());
         if (part.band_variants.back() < known.size()) continue;

@@ -1,0 +1,56 @@
+#include "graph/verify/rounding.hpp"
+
+#include <algorithm>
+#include <cfloat>
+
+namespace convops::graph {
+
+using namespace core;
+
+namespace {
+
+struct FloatLimits {
+    double roundoff;
+    double least_error;  // of a subnormal result
+    double largest;
+};
+
+FloatLimits limits_of(DType dtype) {
+    if (dtype == DType::kF16) return {0x1p-11, 0x1p-25, 65504};
+    if (dtype == DType::kBF16) return {0x1p-8, FLT_MIN, 0x1.fep127};
+    return {kRoundoff, FLT_TRUE_MIN, FLT_MAX};
+}
+
+bool is_representable(double value, DType dtype) {
+    if (dtype == DType::kF16) return apply(Function::kRoundToF16, value) == value;
+    if (dtype == DType::kBF16) return apply(Function::kRoundToBf16, value) == value;
+    return static_cast<float>(value) == value;
+}
+
+Estimate stored_as_integer(const Estimate& x, DType dtype) {
+    if (std::isnan(x.value)) return kInconclusive;  // its code is unspecified
+    const bool is_wide = dtype == DType::kS32;
+    const auto code_of = [&](double value) {
+        return std::clamp<double>(std::rint(value), is_wide ? INT32_MIN : lowest_code(dtype),
+                                  is_wide ? INT32_MAX : highest_code(dtype));
+    };
+    const double code = code_of(x.value);
+    return {code, std::max(code_of(x.value + x.error) - code, code - code_of(x.value - x.error))};
+}
+
+}  // namespace
+
+double roundoff_of(DType dtype) { return limits_of(dtype).roundoff; }
+
+Estimate stored_as(const Estimate& x, DType dtype) {
+    if (!x.is_conclusive()) return x;
+    if (!is_float(dtype)) return stored_as_integer(x, dtype);
+    if (!std::isfinite(x.value)) return x;
+    const auto [roundoff, least_error, largest] = limits_of(dtype);
+    const double size = std::abs(x.value) + x.error;
+    if (size > largest) return kInconclusive;
+    if (x.error == 0 && is_representable(x.value, dtype)) return x;
+    return {x.value, x.error + std::max(roundoff * size, least_error)};
+}
+
+}  // namespace convops::graph
