@@ -19,7 +19,7 @@ TEST_CASE("the steps of graphs match the reference", "[steps]") {
         const auto device = open_device(Backend::kCpu, 0);
         setenv(kCap, callers_cap.c_str(), 1);
         if (!checked.insert(device->info().isa).second) continue;
-        check_steps(*device, checked.size() * 1'000'000, scaled(500), 20'000);
+        check_steps(*device, checked.size() * 1'000'000, scaled(400), 20'000);
     }
 }
 

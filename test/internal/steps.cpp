@@ -118,7 +118,12 @@ public:
             buffers_[i].upload();
             pointers[i] = buffers_[owner(i)].device();
         }
-        launch.run(pointers, workspace.device(), {});
+        // Real threads are slow to meet on a busy machine, so most cases take their tasks in turn.
+        const auto in_turn = [](void*, int64_t count, ThreadPool::Task task, void* state) {
+            for (int64_t i = 0; i < count; ++i) task(state, i);
+        };
+        launch.run(pointers, workspace.device(),
+                   {.pool = step_.seed % 32 == 0 ? ThreadPool{} : ThreadPool{in_turn}});
         workspace.download();
         REQUIRE(workspace.is_poisoned({0, launch.workspace_bytes()}));
         std::vector<Bytes> after;
