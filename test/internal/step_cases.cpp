@@ -103,6 +103,29 @@ std::vector<StepCase> norm_cases() {
     return cases;
 }
 
+std::vector<StepCase> chain_cases() {
+    using enum Function;
+    std::vector<StepCase> cases;
+    for (int steps = 1; steps < 32; ++steps) {
+        for (int per_row = 1; per_row <= 3; ++per_row) {
+            ProgramWriter chain;
+            Register x = chain.load(1);
+            int8_t operands = 2;
+            int bit = 1;
+            for (const Function function : {kSubtract, kMultiply, kMultiply, kAdd}) {
+                if ((steps & bit) != 0) x = chain.map(function, x, chain.load(operands++));
+                bit *= 2;
+            }
+            chain.store(
+                0, (steps & bit) != 0 ? chain.activate({.activation = Activation::kRelu}, x) : x);
+            RowProblem problem = along({1, 1, 1, 1, 3, 70}, -1, chain.program, operands);
+            for (int i = 2; i < 2 + per_row; ++i) problem.operands[i].strides = {0, 0, 0, 0, 1, 0};
+            cases.push_back({{problem}, Contents::kWithSpecials, false, cases.size()});
+        }
+    }
+    return cases;
+}
+
 std::vector<StepCase> shuffle_cases() {
     ProgramWriter copy;
     copy.store(0, copy.load(1));

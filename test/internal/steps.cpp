@@ -220,6 +220,7 @@ void check_steps(const Device& device, uint64_t first_seed, int64_t count, int64
     check_all(long_row_cases(2 * elements + 5, 3), 1);
     check_all(long_row_cases(elements / 64, 70), 1);
     check_all(norm_cases(), 1);
+    check_all(chain_cases(), 1);
     check_all(shuffle_cases(), 1);
     std::vector<StepCase> cases;
     for (uint64_t seed = first_seed; seed < first_seed + count; ++seed) {

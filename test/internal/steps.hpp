@@ -84,6 +84,9 @@ std::vector<StepCase> long_row_cases(int64_t length, int64_t rows);
 // Layer, instance and group norm on channels-last tensors.
 std::vector<StepCase> norm_cases();
 
+// Each part of relu((x - a) * b * c + d), where the first few of those vary from row to row alone.
+std::vector<StepCase> chain_cases();
+
 // Depth-to-space.
 std::vector<StepCase> shuffle_cases();
 

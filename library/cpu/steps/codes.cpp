@@ -30,6 +30,15 @@ void look_up_strided(const TileOp& op, const Frame& frame) {
     }
 }
 
+bool is_plain_copy(const RowProblem& problem) {
+    const StepOperand& result = problem.operands[0];
+    const StepOperand& x = problem.operands[1];
+    const Instruction& first = problem.program.instructions[0];
+    return problem.program.size == 2 && first.kind == Instruction::Kind::kLoad &&
+           first.operand == 1 && x.dtype == result.dtype &&
+           (is_float(x.dtype) || x.quantization == result.quantization);
+}
+
 bool is_clamp(const Instruction& step) {
     const Activation activation = step.activation.activation;
     return step.kind == Instruction::Kind::kActivate &&
@@ -75,6 +84,15 @@ std::optional<TileOp> as_combination(const RowProblem& problem, const Isa& isa) 
 
 }  // namespace
 
+RowProblem with_exact_copy(RowProblem problem) {
+    if (!is_plain_copy(problem) || is_float(problem.operands[0].dtype)) return problem;
+    for (StepOperand& operand : problem.operands) {
+        operand.quantization.scale = 1;
+        if (operand.dtype == DType::kS32) operand.dtype = DType::kF32;
+    }
+    return problem;
+}
+
 std::optional<TileOp> as_op_on_codes(const RowProblem& problem, const Isa& isa) {
     const StepOperand& result = problem.operands[0];
     if (result.dtype == DType::kF32 || std::ranges::count(problem.is_reduced, true) > 0) return {};
@@ -86,16 +104,12 @@ std::optional<TileOp> as_op_on_codes(const RowProblem& problem, const Isa& isa) 
     const auto is_adjacent = [](const StepOperand& each) { return each.strides.back() == 1; };
     if (stores > 1 || !std::ranges::all_of(operands, is_adjacent)) return {};
 
-    const Instruction& first = problem.program.instructions[0];
-    if (problem.program.size == 2 && first.kind == Instruction::Kind::kLoad) {
-        const StepOperand& x = problem.operands[first.operand];
-        const bool is_same =
-            x.dtype == result.dtype && (is_float(x.dtype) || x.quantization == result.quantization);
-        if (!is_same || problem.dims.back() * size_of(x.dtype) < kLeastCopiedBytes) return {};
+    if (is_plain_copy(problem)) {
+        if (problem.dims.back() * size_of(result.dtype) < kLeastCopiedBytes) return {};
         return TileOp{.run = copy_rows,
                       .argument_count = 1,
                       .result = {.base = 0},
-                      .arguments = {{.base = first.operand}}};
+                      .arguments = {{.base = 1}}};
     }
     const auto has_codes = [](const StepOperand& each) { return is_int8(each.dtype); };
     if (!std::ranges::all_of(operands, has_codes)) return {};

@@ -6,6 +6,10 @@
 
 namespace convops::cpu {
 
+// For a copy between integers of one kind, the same problem with operands whose values floats hold
+// exactly. Else the problem itself.
+RowProblem with_exact_copy(RowProblem problem);
+
 // The op still lacks its places' strides. Empty unless the program is one of those, and the
 // operands' innermost elements are adjacent.
 std::optional<TileOp> as_op_on_codes(const RowProblem& problem, const Isa& isa);

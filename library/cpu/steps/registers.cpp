@@ -54,6 +54,7 @@ std::optional<Chain> Registers::chain_to(Register last) const {
     if (step.kind == Instruction::Kind::kActivate) {
         const Activation activation = step.activation.activation;
         if (activation != Activation::kRelu && activation != Activation::kClamp) return {};
+        chain.shape.clamps = true;
         chain.low = step.activation.activate(chain.low);
         chain.high = step.activation.activate(chain.high);
         x = step.arguments[0];
@@ -72,9 +73,9 @@ std::optional<Chain> Registers::chain_to(Register last) const {
         x = swaps ? second : first;
         return 1;
     };
-    chain.adds = take(Function::kAdd);
-    for (int i = 0; i < kMaxChainFactors; ++i) chain.factors += take(Function::kMultiply);
-    chain.centers = take(Function::kSubtract);
+    chain.shape.adds = take(Function::kAdd);
+    for (int i = 0; i < kMaxChainFactors; ++i) chain.shape.factors += take(Function::kMultiply);
+    chain.shape.centers = take(Function::kSubtract);
     if (x == last) return {};
     chain.arguments[count] = x;
     std::reverse(chain.arguments.begin(), chain.arguments.begin() + count + 1);

@@ -23,16 +23,11 @@ struct RegisterFacts {
     int8_t uses = 0;
 };
 
-// clamp((x - center) * factors... + addend, low, high). The arguments are in that order.
 struct Chain {
+    ChainShape shape;
     std::array<Register, kMaxTileArguments> arguments{};
-    int centers = 0;
-    int factors = 0;
-    int adds = 0;
     float low = -INFINITY;
     float high = INFINITY;
-
-    int argument_count() const { return 1 + centers + factors + adds; }
 };
 
 class Registers {

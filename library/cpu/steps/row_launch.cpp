@@ -199,7 +199,8 @@ TileLayout layout_of_codes(const RowProblem& problem, const Isa& isa) {
 
 }  // namespace
 
-std::unique_ptr<StepLaunch> prepare_step(const RowProblem& problem, const StepTarget& target) {
+std::unique_ptr<StepLaunch> prepare_step(const RowProblem& given, const StepTarget& target) {
+    const RowProblem problem = with_exact_copy(given);
     std::optional<TileOp> op = as_op_on_codes(problem, target.isa);
     const TileLayout layout =
         op ? layout_of_codes(problem, target.isa)

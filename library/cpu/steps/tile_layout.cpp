@@ -18,8 +18,10 @@ constexpr int64_t kMostSummedColumns = 256;
 constexpr int64_t kHeldRowsPerL2 = 4;
 
 constexpr double kTileOpCycles = 25;
-constexpr double kTileRowCycles = 2;  // for an op to start a row
-constexpr double kFoldRowCycles = 4;  // for a reduction to fold a row's vector
+constexpr double kTileRowCycles = 2;       // for an op to start a row
+constexpr double kFoldRowCycles = 4;       // for a reduction to fold a row's vector
+constexpr double kMergeVectorCycles = 10;  // into the running totals
+constexpr double kResweptFactor = 1.25;    // later sweeps read and work out some values again
 
 // The size of the fewest equal pieces of at most `most`, in whole grains if it has room for one.
 int64_t piece_size(int64_t extent, int64_t most, int64_t grain) {
@@ -35,18 +37,18 @@ public:
         for (int axis = 0; axis < kMaxRank; ++axis) {
             if (is_reduced(problem, axis)) row_length_ *= problem.dims[axis];
         }
-        bool stores_elements = false;
+
         for (const Instruction& instruction : problem.program) {
             using enum Instruction::Kind;
             maps_ += instruction.kind == kMap || instruction.kind == kActivate ? 1 : 0;
             reductions_ += instruction.kind == kReduce ? 1 : 0;
             if (instruction.kind != kStore) continue;
             is_stored_[instruction.operand] = true;
-            stores_elements = stores_elements || !is_per_row(problem, instruction.operand);
+            stores_elements_ = stores_elements_ || !is_per_row(problem, instruction.operand);
         }
         // A program that only takes statistics gains nothing by holding long rows.
         held_elements_ = 2 * tile_elements;
-        if (stores_elements) {
+        if (stores_elements_) {
             held_elements_ =
                 std::max(held_elements_, l2_bytes / kHeldRowsPerL2 / size_of(DType::kF32));
         }
@@ -209,8 +211,10 @@ private:
         double cycles = kTileOpCycles * (problem_.program.size + 1) + pass * (maps_ + reductions_);
         if (layout.reduces_columns) cycles += kFoldRowCycles * rows * reductions_;
         for (int i = 0; i < problem_.operand_count; ++i) cycles += move_cycles(layout, i, pass);
-        // Each sweep of rows that are not held starts afresh.
-        return layout.holds_rows ? cycles : 2 * cycles;
+        if (layout.holds_rows) return cycles;
+        const int64_t kept = layout.reduces_columns ? layout.rows : layout.columns;
+        cycles += (kTileOpCycles + kMergeVectorCycles * real(ceil_div(kept, lanes_))) * reductions_;
+        return stores_elements_ ? kResweptFactor * cycles : cycles;
     }
 
     double move_cycles(const TileLayout& layout, int operand, double pass) const {
@@ -243,6 +247,7 @@ private:
     int64_t tile_elements_;
     int64_t held_elements_ = 0;
     int64_t row_length_ = 1;
+    bool stores_elements_ = false;
     int maps_ = 0;
     int reductions_ = 0;
     std::array<bool, kMaxStepOperands> is_stored_{};

@@ -137,15 +137,16 @@ private:
         return {line.base, line.offset, line.step, 0};
     }
 
-    // How many arguments after the first can be scalars, if the others can have a step of 1.
+    // How many arguments after the first can be scalars, as ChainShape has them.
     int count_scalars(Form form, std::span<const Register> arguments) const {
         if (form != kTileForm || layout_.is_packed || layout_.has_groups()) return 0;
-        const auto varies = [&](Register x) { return (registers_[x].form & kColumnsForm) != 0; };
-        const auto end = std::find_if(arguments.begin() + 1, arguments.end(), varies);
-        const bool has_line = std::any_of(arguments.begin() + 1, end, [&](Register x) {
+        const auto is_scalar = [&](Register x) { return (registers_[x].form & kColumnsForm) == 0; };
+        const auto end = std::find_if_not(arguments.begin() + 1, arguments.end(), is_scalar);
+        // Constants alone do better in a loop that can be made flat.
+        const bool varies = std::any_of(arguments.begin() + 1, end, [&](Register x) {
             return registers_[x].form == kRowsForm;
         });
-        if (!has_line || !varies(arguments[0]) || !std::all_of(end, arguments.end(), varies))
+        if (!varies || is_scalar(arguments[0]) || std::any_of(end, arguments.end(), is_scalar))
             return 0;
         return static_cast<int>(end - arguments.begin()) - 1;
     }
@@ -204,10 +205,12 @@ private:
         TileKernel kernel = kernels_.activate;
         if (const std::optional<Chain> found = registers_.chain_to(index)) {
             chain = *found;
-            count = chain.argument_count();
-            scalars = count_scalars(facts.form, std::span(chain.arguments).first(count));
-            if (!kernels_.chain(chain.centers, chain.factors, chain.adds, scalars)) scalars = 0;
-            kernel = kernels_.chain(chain.centers, chain.factors, chain.adds, scalars);
+            count = chain.shape.argument_count();
+            chain.shape.scalars =
+                count_scalars(facts.form, std::span(chain.arguments).first(count));
+            if (!kernels_.chain(chain.shape)) chain.shape.scalars = 0;
+            kernel = kernels_.chain(chain.shape);
+            scalars = chain.shape.scalars;
         } else if (step.kind == Kind::kMap && step.function == Function::kExp &&
                    registers_.folds_into(index, first, Function::kSubtract)) {
             std::ranges::copy(registers_.instruction(first).arguments, chain.arguments.begin());
@@ -301,7 +304,7 @@ private:
             registers_[x].uses == 1 && (layout_.holds_rows || !registers_[x].is_per_row);
         if (from.step == 0) {
             const Place copy = builder_.reserve(form);
-            add(per_row, kernels_.chain(0, 0, 0, 0), kMapLoops[form], copy, std::array{from});
+            add(per_row, kernels_.chain({}), kMapLoops[form], copy, std::array{from});
             from = copy;
             is_temporary = true;
         }

@@ -65,6 +65,21 @@ struct Frame {
 inline constexpr int kMaxChainFactors = 2;
 inline constexpr int kMaxTileArguments = kMaxChainFactors + 3;
 
+// clamp((a - b) * c * d + e, low, high), or a part of that. Each operation is rounded, so it gives
+// the bits of the maps that it stands for.
+struct ChainShape {
+    int centers = 0;
+    int factors = 0;
+    int adds = 0;
+    // This many arguments after `a` have one float for each row. The others then have a step of 1.
+    int scalars = 0;
+    bool clamps = false;
+
+    [[gnu::always_inline]] constexpr int argument_count() const {
+        return 1 + centers + factors + adds;
+    }
+};
+
 struct TileOp;
 using TileKernel = void (*)(const TileOp& op, const Frame& frame);
 
@@ -181,13 +196,8 @@ struct GraphKernels {
     // Null for the functions that are chains.
     TileKernel (*map)(Function function);
     TileKernel activate;
-    // clamp((a - b) * c * d + e, low, high), by whether it has b, its factors, and whether it has
-    // e. Each operation is rounded, so it gives the bits of the maps that it stands for.
-    //
-    // With `scalars`, that many arguments after `a` have one float for each row, and the others
-    // have a step of 1. It is null if there is no such kernel.
-    TileKernel (*chain)(int centers, int factors, int adds, int scalars);
-    TileKernel exp_of_difference[2];  // by its scalars
+    TileKernel (*chain)(ChainShape shape);  // null only for some shapes with scalars
+    TileKernel exp_of_difference[2];        // by its scalars
     // Fills row r of the result with value r of a line: one vector of it, if its step is 0.
     TileKernel spread;
     // Fills each row of a tile that has no gaps with one line, of at most kMaxPackedColumns.

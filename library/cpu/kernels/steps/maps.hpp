@@ -8,14 +8,12 @@
 namespace convops::cpu::CONVOPS_ISA {
 
 // Stores apply(the arguments' vectors). Each argument has a pointer and a step of its own, so one
-// loop serves every way of broadcasting them. But with kScalars, that many after the first have one
-// float for each row, and all the others have a step of 1.
-template <int kArity, int kScalars = 0, class Apply>
+// loop serves every way of broadcasting them.
+template <int kArity, class Apply>
 CONVOPS_INLINE void map_tile(const TileOp& op, const Frame& frame, Apply apply) {
     const auto [rows, columns] = frame.extents[op.loop];
     const int64_t rest = columns & (kLanes - 1);
     const int64_t whole = columns - rest;
-    const auto is_scalar = [](int i) { return i >= 1 && i <= kScalars; };
     const float* from[kArity];
     int64_t steps[kArity];
     int64_t skips[kArity];
@@ -23,32 +21,64 @@ CONVOPS_INLINE void map_tile(const TileOp& op, const Frame& frame, Apply apply) 
     for (int i = 0; i < kArity; ++i) {
         const Place& place = op.arguments[i];
         from[i] = frame.at(place);
-        steps[i] = kScalars > 0 ? 0 : place.step * kLanes;
-        skips[i] = kScalars > 0 ? place.pitch : place.pitch - place.step * whole;
+        steps[i] = place.step * kLanes;
+        skips[i] = place.pitch - place.step * whole;
     }
     float* to = frame.at(op.result);
     const int64_t pitch = op.result.pitch;
     for (int64_t r = rows; r > 0; --r, to += pitch) {
         Vec values[kArity];
-        CONVOPS_UNROLL
-        for (int i = 1; i <= kScalars; ++i) values[i] = splat(*from[i]);
         for (int64_t c = 0; c < whole; c += kLanes) {
             CONVOPS_UNROLL
             for (int i = 0; i < kArity; ++i) {
-                if (!is_scalar(i)) values[i] = load(from[i] + (kScalars > 0 ? c : 0));
+                values[i] = load(from[i]);
                 from[i] += steps[i];
             }
             store(apply(values), to + c);
         }
         if (rest > 0) [[unlikely]] {
             CONVOPS_UNROLL
-            for (int i = 0; i < kArity; ++i) {
-                if (!is_scalar(i)) values[i] = load_n(from[i] + (kScalars > 0 ? whole : 0), rest);
-            }
+            for (int i = 0; i < kArity; ++i) values[i] = load_n(from[i], rest);
             store_n(apply(values), to + whole, rest);
         }
         CONVOPS_UNROLL
         for (int i = 0; i < kArity; ++i) from[i] += skips[i];
+    }
+}
+
+// The same where kScalars arguments after the first have one float for each row, which then stays
+// in a register, and all the others have a step of 1.
+template <int kArity, int kScalars, class Apply>
+CONVOPS_INLINE void map_rows(const TileOp& op, const Frame& frame, Apply apply) {
+    using F32 = Codec<DType::kF32>;
+    const Extent tile = frame.extents[op.loop];
+    const int64_t rest = tile.columns & (kLanes - 1);
+    const int64_t whole = tile.columns - rest;
+    const float* from[kArity];
+    int64_t pitches[kArity];
+    CONVOPS_UNROLL
+    for (int i = 0; i < kArity; ++i) {
+        from[i] = frame.at(op.arguments[i]);
+        pitches[i] = op.arguments[i].pitch;
+    }
+    float* to = frame.at(op.result);
+    const int64_t pitch = op.result.pitch;
+    for (int64_t r = tile.rows; r > 0; --r, to += pitch) {
+        Vec values[kArity];
+        CONVOPS_UNROLL
+        for (int i = 1; i <= kScalars; ++i) values[i] = splat(*from[i]);
+        const auto map_vector = [&](int64_t c, int64_t count) CONVOPS_ALWAYS {
+            CONVOPS_UNROLL
+            for (int i = 0; i < kArity; ++i) {
+                if (i == 0 || i > kScalars) values[i] = F32::read(from[i] + c, count);
+            }
+            F32::write(apply(values), to + c, count);
+        };
+        for (int64_t c = 0; c < whole; c += kLanes) map_vector(c, kLanes);
+        if (rest > 0) [[unlikely]]
+            map_vector(whole, rest);
+        CONVOPS_UNROLL
+        for (int i = 0; i < kArity; ++i) from[i] += pitches[i];
     }
 }
 
@@ -111,53 +141,63 @@ inline void activate_tile(const TileOp& op, const Frame& frame) {
     });
 }
 
-template <int kCenters, int kFactors, int kAdds, int kScalars>
+template <ChainShape kShape>
 void map_chain(const TileOp& op, const Frame& frame) {
     const Vec low = splat(op.low);
     const Vec high = splat(op.high);
-    const auto compute = [](const Vec* x) CONVOPS_ALWAYS {
+    const auto apply = [&](const Vec* x) CONVOPS_ALWAYS {
         Vec value = x[0];
-        if constexpr (kCenters > 0) value -= x[1];
-        if constexpr (kFactors > 0) value *= x[kCenters + 1];
-        if constexpr (kFactors > 1) value *= x[kCenters + 2];
-        if constexpr (kAdds > 0) value += x[kCenters + kFactors + 1];
-        return value;
+        if constexpr (kShape.centers > 0) value -= x[1];
+        if constexpr (kShape.factors > 0) value *= x[kShape.centers + 1];
+        if constexpr (kShape.factors > 1) value *= x[kShape.centers + 2];
+        if constexpr (kShape.adds > 0) value += x[kShape.argument_count() - 1];
+        return kShape.clamps ? at_most(at_least(value, low), high) : value;
     };
-    constexpr int kArity = 1 + kCenters + kFactors + kAdds;
-    // The other loops wait for their loads, so a clamp costs them nothing.
-    if constexpr (kScalars > 0) {
-        if (op.low == -INFINITY && op.high == INFINITY)
-            return map_tile<kArity, kScalars>(op, frame, compute);
+    if constexpr (kShape.scalars > 0) {
+        map_rows<kShape.argument_count(), kShape.scalars>(op, frame, apply);
+    } else {
+        map_tile<kShape.argument_count()>(op, frame, apply);
     }
-    map_tile<kArity, kScalars>(op, frame, [&](const Vec* x) CONVOPS_ALWAYS {
-        return at_most(at_least(compute(x), low), high);
-    });
 }
 
-// The scalars that are served are those of norms: the center and the first factor, or all.
-template <int kIndex = 0>
-TileKernel find_chain(int centers, int factors, int adds, int scalars) {
-    constexpr int kCenters = kIndex % 2;
-    constexpr int kAdds = kIndex / 2 % 2;
-    constexpr int kFactors = kIndex / 4;
-    if constexpr (kFactors > kMaxChainFactors) {
+// The loops with scalars are those of softmax and the norms. The others wait for their loads, so
+// they can all afford a clamp.
+inline constexpr ChainShape kChainsWithScalars[] = {
+    {.factors = 1, .scalars = 1},
+    {.centers = 1, .scalars = 1},
+    {.factors = 2, .scalars = 1},
+    {.factors = 2, .adds = 1, .scalars = 1},
+    {.centers = 1, .factors = 2, .scalars = 2},
+    {.centers = 1, .factors = 2, .adds = 1, .scalars = 2},
+    {.centers = 1, .factors = 1, .scalars = 2, .clamps = true},
+    {.factors = 1, .adds = 1, .scalars = 2, .clamps = true},
+    {.centers = 1, .factors = 1, .adds = 1, .scalars = 3, .clamps = true},
+};
+
+template <size_t kIndex = 0>
+TileKernel find_chain(ChainShape wanted) {
+    constexpr size_t kPlainCount = 2 * 2 * (kMaxChainFactors + 1);
+    if constexpr (kIndex == kPlainCount + std::size(kChainsWithScalars)) {
         return nullptr;
     } else {
-        if (centers != kCenters || factors != kFactors || adds != kAdds) {
-            return find_chain<kIndex + 1>(centers, factors, adds, scalars);
-        }
-        constexpr int kLeading = kCenters + (kFactors > 0 ? 1 : 0);
-        constexpr int kAll = kFactors < kMaxChainFactors ? kCenters + kFactors + kAdds : 0;
-        if (scalars == kLeading) return map_chain<kCenters, kFactors, kAdds, kLeading>;
-        if (scalars == kAll) return map_chain<kCenters, kFactors, kAdds, kAll>;
-        return scalars == 0 ? map_chain<kCenters, kFactors, kAdds, 0> : nullptr;
+        constexpr ChainShape kShape = kIndex < kPlainCount
+                                          ? ChainShape{.centers = kIndex % 2,
+                                                       .factors = kIndex / 4,
+                                                       .adds = kIndex / 2 % 2,
+                                                       .clamps = true}
+                                          : kChainsWithScalars[kIndex - kPlainCount];
+        const bool serves = wanted.centers == kShape.centers && wanted.factors == kShape.factors &&
+                            wanted.adds == kShape.adds && wanted.scalars == kShape.scalars &&
+                            (kShape.clamps || !wanted.clamps);
+        return serves ? map_chain<kShape> : find_chain<kIndex + 1>(wanted);
     }
 }
 
 template <int kScalars>
 void exp_of_difference(const TileOp& op, const Frame& frame) {
-    map_tile<2, kScalars>(op, frame,
-                          [](const Vec* x) CONVOPS_ALWAYS { return math::exp(x[0] - x[1]); });
+    const auto apply = [](const Vec* x) CONVOPS_ALWAYS { return math::exp(x[0] - x[1]); };
+    if constexpr (kScalars > 0) return map_rows<2, kScalars>(op, frame, apply);
+    map_tile<2>(op, frame, apply);
 }
 
 // A row's last vector runs on into the next row, which is written after it.
