@@ -64,8 +64,8 @@ public:
     void write() {
         const int64_t stores = pick(random_, {1, 1, 1, 2, 3});
         problem_.operand_count = 1;
-        std::vector<Register> results;
-        for (int64_t i = 0; i < stores; ++i) results.push_back(expression(draw(random_, 0, 5)));
+        std::vector<Register> results(stores);
+        for (Register& result : results) result = expression(draw(random_, 0, 5));
         for (int64_t i = 0; i < stores; ++i) {
             const auto operand = static_cast<int8_t>(i == 0 ? 0 : problem_.operand_count++);
             Dims dims = problem_.dims;
@@ -136,8 +136,9 @@ private:
             one_in(random_, 3) ? static_cast<Function>(draw(random_, 0, static_cast<int>(kSelect)))
                                : pick(random_, {kAdd, kSubtract, kMultiply, kMultiply});
         std::array<Register, kMaxArguments> arguments{x};
-        for (int k = 1; k < arity(function); ++k)
+        for (int k = 1; k < arity(function); ++k) {
             arguments[k] = expression(draw(random_, 0, depth / 2));
+        }
         std::swap(arguments[0], arguments[draw(random_, 0, arity(function) - 1)]);
         return note(writer_.map(function, arguments[0], arguments[1], arguments[2]));
     }

@@ -17,7 +17,7 @@ std::vector<StepCase> function_cases(int64_t elements) {
     std::vector<StepCase> cases;
     const auto add = [&](int arguments, const auto& write, DType result = DType::kF32) {
         ProgramWriter writer;
-        for (int8_t k = 1; k <= arguments; ++k) writer.load(k);
+        for (int k = 1; k <= arguments; ++k) writer.load(static_cast<int8_t>(k));
         writer.store(0, write(writer));
         RowProblem problem = along({1, 1, 1, 1, 1, elements}, -1, writer.program, 1 + arguments);
         problem.operands[0].dtype = result;
@@ -94,8 +94,9 @@ std::vector<StepCase> norm_cases() {
         RowProblem group = layer;
         group.dims = {1, 1, 1, 150, channels / 4, 4};
         group.is_reduced[kMaxRank - 3] = true;
-        for (int i = 0; i < 4; ++i)
+        for (int i = 0; i < 4; ++i) {
             group.operands[i].strides = {0, 0, 0, i < 2 ? channels : 0, 4, 1};
+        }
         for (const RowProblem& problem : {layer, instance, group}) {
             cases.push_back({{problem}, Contents::kOrdinary, channels == 32, cases.size()});
         }

@@ -32,8 +32,9 @@ std::vector<OperandShape> operand_shapes(const StepProblem& step) {
     const auto& problem = std::get<RowProblem>(step.kind);
     std::vector<OperandShape> shapes(problem.operand_count, {problem.dims, false});
     for (const Instruction& instruction : problem.program) {
-        if (instruction.kind == Instruction::Kind::kStore)
+        if (instruction.kind == Instruction::Kind::kStore) {
             shapes[instruction.operand].is_stored = true;
+        }
     }
     return shapes;
 }
@@ -151,6 +152,7 @@ public:
         };
         launch.run(pointers, workspace.origin(), {.pool = {backwards}});
         std::vector<Bytes> after;
+        after.reserve(spans_.size());
         for (size_t i = 0; i < spans_.size(); ++i) {
             after.emplace_back(fenced[i].origin() + spans_[i].begin,
                                fenced[i].origin() + spans_[i].end);
@@ -211,8 +213,9 @@ void check_step(const Device& device, const StepCase& step, int64_t threads, Ste
 void check_steps(const Device& device, uint64_t first_seed, int64_t count, int64_t elements) {
     const auto check_all = [&](const std::vector<StepCase>& cases, double least_tight_share) {
         StepTally tally;
-        for (size_t i = 0; i < cases.size(); ++i)
+        for (size_t i = 0; i < cases.size(); ++i) {
             check_step(device, cases[i], 1 + i % 5 * 2, tally);
+        }
         CHECK(static_cast<double>(tally.tightly_bounded) >=
               least_tight_share * static_cast<double>(tally.elements));
     };

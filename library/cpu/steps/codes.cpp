@@ -67,7 +67,7 @@ std::optional<TileOp> as_combination(const RowProblem& problem, const Isa& isa) 
     for (int k = 0; k < 2; ++k) {
         const Instruction& load = steps[step->arguments[k]];
         if (load.kind != Instruction::Kind::kLoad) return {};
-        op.arguments[k].base = load.operand;
+        op.arguments[k].base = static_cast<uint8_t>(load.operand);
         op.factors[k] = problem.operands[load.operand].quantization.scale / unit;
     }
     if (function == Function::kSubtract) op.factors[1] *= -1;

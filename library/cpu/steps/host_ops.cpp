@@ -21,8 +21,9 @@ template <size_t kBytes>
 void copy_column(const std::byte* from, int64_t from_pitch, std::byte* to, int64_t to_pitch,
                  int64_t rows) {
 #pragma GCC unroll 4
-    for (int64_t r = 0; r < rows; ++r)
+    for (int64_t r = 0; r < rows; ++r) {
         std::memcpy(to + r * to_pitch, from + r * from_pitch, kBytes);
+    }
 }
 
 double read_double(const std::byte* from) {

@@ -85,7 +85,7 @@ std::optional<Chain> Registers::chain_to(Register last) const {
 Register Registers::moments_for(Register reduction) const {
     const Instruction& mean = instruction(reduction);
     if (mean.reduction != core::Reduction::kMean) return reduction;
-    for (Register i = 0; i < program_.size; ++i) {
+    for (Register i = 0; i < size(); ++i) {
         const Instruction& step = instruction(i);
         if (step.kind == Instruction::Kind::kReduce &&
             step.reduction == core::Reduction::kVariance &&

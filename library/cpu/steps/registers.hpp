@@ -34,6 +34,7 @@ class Registers {
 public:
     Registers(const RowProblem& problem, const TileLayout& layout);
 
+    Register size() const { return static_cast<Register>(program_.size); }
     const RegisterFacts& operator[](Register index) const { return facts_[index]; }
     const Instruction& instruction(Register index) const { return program_.instructions[index]; }
 

@@ -3,52 +3,14 @@
 // blended from those. So the costly axis, the width, is done at the source's height.
 #include "cpu/schedule/task_scheduler.hpp"
 #include "cpu/steps/launches.hpp"
+#include "cpu/steps/lines.hpp"
 #include "cpu/steps/resample_strips.hpp"
-#include "cpu/steps/transfer.hpp"
 
 namespace convops::cpu {
 namespace {
 
 // A result that must be converted goes through scratch in pieces of about this size.
 constexpr int64_t kStagedFloats = 2048;
-
-// Some lines of a strip, as floats with adjacent channels.
-struct Lines {
-    float* data;
-    int64_t line_pitch;
-    int64_t pixel_pitch;
-    int64_t lines;
-    int64_t pixels;
-    int64_t channels;
-
-    bool is_flat() const { return pixel_pitch == channels; }
-    Block flat() const { return {data, line_pitch, lines, pixels * pixel_pitch}; }
-    Block line(int64_t index) const {
-        return {data + index * line_pitch, pixel_pitch, pixels, channels};
-    }
-};
-
-std::byte* address_of(void* data, const StepOperand& operand, const Coord& at) {
-    int64_t offset = 0;
-    for (const Dim dim : {kN, kC, kD, kH, kW}) offset += at[dim] * operand.strides[dim];
-    return static_cast<std::byte*>(data) + offset * size_of(operand.dtype);
-}
-
-// Calls move(matrix, block) for all the lines at once if it can, and else for each.
-template <class Move>
-void for_matrices(std::byte* data, const StepOperand& operand, const Lines& lines, Move move) {
-    const Dims& strides = operand.strides;
-    if (lines.is_flat() &&
-        (lines.channels == 1 || (strides[kC] == 1 && strides[kW] == lines.channels))) {
-        const int64_t step = lines.channels == 1 ? strides[kW] : 1;
-        return move(matrix_of(data, operand, strides[kH], step), lines.flat());
-    }
-    for (int64_t i = 0; i < lines.lines; ++i) {
-        move(matrix_of(address_of(data, operand, {0, 0, 0, i, 0}), operand, strides[kW],
-                       strides[kC]),
-             lines.line(i));
-    }
-}
 
 class ResampleLaunch final : public StepLaunch {
 public:
@@ -62,8 +24,9 @@ public:
         Scratch scratch;
         pixel_taps_ = scratch.reserve<SourceTaps>(strips_.pixels);
         line_taps_ = scratch.reserve<SourceTaps>(strips_.lines);
-        if (strips_.has_pixels_in_lanes)
+        if (strips_.has_pixels_in_lanes) {
             lane_taps_ = scratch.reserve<LaneTaps>(result_pitch_ / isa_.lanes);
+        }
         const int64_t source_floats = strips_.source_lines * source_pitch_ + kMaxLanes;
         blended_ = scratch.reserve<float>(source_floats);
         if (tap_count(problem.axes[0]) > 1) converted_ = scratch.reserve<float>(source_floats);
@@ -181,8 +144,9 @@ private:
         };
         if (planes.count == 1) {
             // The kernel for pixels in the lanes reads past the end of a line.
-            if (strips_.is_plain(x) && !strips_.has_pixels_in_lanes)
+            if (strips_.is_plain(x) && !strips_.has_pixels_in_lanes) {
                 return in_place(plane(0), x, blended);
+            }
             for_matrices(plane(0), x, blended, load);
             return blended;
         }
@@ -247,8 +211,9 @@ private:
     }
 
     void blend_lines(const Lines& from, const SourceTaps* taps, const Lines& to) const {
-        if (from.is_flat() && to.is_flat())
+        if (from.is_flat() && to.is_flat()) {
             return isa_.graph->resample_pixels({from.data, from.line_pitch, taps, to.flat()});
+        }
         for (int64_t i = 0; i < to.lines; ++i) {
             BlendArgs args{.count = taps[i].count, .pitch = from.pixel_pitch, .result = to.line(i)};
             for (int t = 0; t < args.count; ++t) {

@@ -105,8 +105,9 @@ void list_lane_taps(std::span<const SourceTaps> taps, int64_t count, int64_t cha
         vectors->first = static_cast<int32_t>(first);
         vectors->span = static_cast<int32_t>(last - first + 1);
         for (int64_t t = 0; t < count; ++t) {
-            for (int32_t& index : std::span(vectors->taps[t].indices, lanes))
+            for (int32_t& index : std::span(vectors->taps[t].indices, lanes)) {
                 index -= vectors->first;
+            }
         }
     }
 }

@@ -97,8 +97,9 @@ private:
                 move_to_corner();
                 for (int stage = 0; stage < stages.end; ++stage) {
                     run_ops(program_.before(stage));
-                    if (stage >= stages.begin && stage < program_.sweeps)
+                    if (stage >= stages.begin && stage < program_.sweeps) {
                         sweep(stage, task.box[kW]);
+                    }
                 }
                 launch_.groups_.advance(corner_);
             }

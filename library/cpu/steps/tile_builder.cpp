@@ -5,8 +5,10 @@
 namespace convops::cpu {
 
 void flatten_loop(const RowProblem& problem, const TileLayout& layout, TileOp& op) {
-    if (op.loop != kTileLoop || layout.columns != problem.dims[layout.column_axis] * layout.folded)
+    if (op.loop != kTileLoop ||
+        layout.columns != problem.dims[layout.column_axis] * layout.folded) {
         return;
+    }
     const auto has_no_gaps = [&](const Place& place) {
         return place.pitch == place.step * layout.columns;
     };

@@ -39,10 +39,10 @@ public:
         const int sweeps = layout_.holds_rows ? 0 : count_sweeps();
         for (sweep_ = 0; sweep_ <= sweeps; ++sweep_) {
             Register last_store = -1;
-            for (Register i = 0; i < problem_.program.size; ++i) {
+            for (Register i = 0; i < registers_.size(); ++i) {
                 if (!registers_[i].is_per_row) known_[kValue][i] = known_[kAsTile][i] = false;
             }
-            for (Register i = 0; i < problem_.program.size; ++i) {
+            for (Register i = 0; i < registers_.size(); ++i) {
                 const Instruction& step = registers_.instruction(i);
                 if (step.kind == Kind::kReduce && sweeps > 0 && registers_[i].depth == sweep_ + 1) {
                     accumulate(i);
@@ -67,7 +67,7 @@ private:
 
     int count_sweeps() const {
         int sweeps = 1;
-        for (Register i = 0; i < problem_.program.size; ++i) {
+        for (Register i = 0; i < registers_.size(); ++i) {
             const Instruction& step = registers_.instruction(i);
             const bool needs_own = step.kind == Kind::kStore && !is_per_row(problem_, step.operand);
             sweeps = std::max(sweeps, registers_[i].depth + (needs_own ? 1 : 0));
@@ -76,7 +76,7 @@ private:
     }
 
     int sweep_of_store(Register index, int sweeps) const {
-        const int operand = registers_.instruction(index).operand;
+        const int8_t operand = registers_.instruction(index).operand;
         if (sweeps == 0 || is_per_row(problem_, operand)) return sweeps;
         return operand == 0 ? sweeps - 1 : registers_[index].depth;
     }
@@ -131,8 +131,9 @@ private:
     // As one float for each row of the tile.
     Place scalar(Register index) {
         const Instruction& step = registers_.instruction(index);
-        if (step.kind == Kind::kLoad && is_f32(step.operand))
+        if (step.kind == Kind::kLoad && is_f32(step.operand)) {
             return operand_place(problem_, layout_, step.operand);
+        }
         const Place line = value(index);
         return {line.base, line.offset, line.step, 0};
     }
@@ -146,8 +147,9 @@ private:
         const bool varies = std::any_of(arguments.begin() + 1, end, [&](Register x) {
             return registers_[x].form == kRowsForm;
         });
-        if (!varies || is_scalar(arguments[0]) || std::any_of(end, arguments.end(), is_scalar))
+        if (!varies || is_scalar(arguments[0]) || std::any_of(end, arguments.end(), is_scalar)) {
             return 0;
+        }
         return static_cast<int>(end - arguments.begin()) - 1;
     }
 
@@ -170,7 +172,7 @@ private:
     }
 
     Place load(Register index) {
-        const int operand = registers_.instruction(index).operand;
+        const int8_t operand = registers_.instruction(index).operand;
         const auto [form, is_per_row, depth, uses] = registers_[index];
         Place from = line_of(operand, form);
         if (layout_.gathers && is_scattered(problem_, layout_, operand)) {

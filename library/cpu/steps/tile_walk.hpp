@@ -53,8 +53,10 @@ private:
     // The tiles that share its cache lines then follow one another.
     void follow_gathered_input(const RowProblem& problem, const TileLayout& layout) {
         for (int i = 1; i < problem.operand_count; ++i) {
-            if (!is_scattered(problem, layout, i) || stride_along(problem, i, layout.row_axis) == 0)
+            if (!is_scattered(problem, layout, i) ||
+                stride_along(problem, i, layout.row_axis) == 0) {
                 continue;
+            }
             std::ranges::sort(axes_.begin(), axes_.begin() + rank_, {}, [&](const Axis& each) {
                 return problem.operands[i].strides[each.axis] * each.block;
             });

@@ -82,8 +82,9 @@ std::unique_ptr<StepLaunch> launch_by_rows(const Kernel<RowParams>& kernel, cons
                                            const RowProblem& problem) {
     Dims rows = problem.dims;
     Dims elements = problem.dims;
-    for (int axis = 0; axis < kMaxRank; ++axis)
+    for (int axis = 0; axis < kMaxRank; ++axis) {
         (problem.is_reduced[axis] ? rows : elements)[axis] = 1;
+    }
     RowParams params{problem, IndexSplitter(rows), IndexSplitter(elements)};
     list_instructions(params);
     form_teams(params, kernel.threads, gpu);

@@ -75,8 +75,9 @@ CONVOPS_INLINE void map_rows(const TileOp& op, const Frame& frame, Apply apply) 
             F32::write(apply(values), to + c, count);
         };
         for (int64_t c = 0; c < whole; c += kLanes) map_vector(c, kLanes);
-        if (rest > 0) [[unlikely]]
-            map_vector(whole, rest);
+        if (rest > 0) {
+            [[unlikely]] map_vector(whole, rest);
+        }
         CONVOPS_UNROLL
         for (int i = 0; i < kArity; ++i) from[i] += pitches[i];
     }

@@ -133,8 +133,9 @@ template <Statistic kPass>
     Terms b = terms_at(second_argument(op), frame, first_row, 0, true);
     float* lines = frame.at(op.result) + first_row;
     float row_means[kLanes] = {};
-    if constexpr (kPass == kMoments)
+    if constexpr (kPass == kMoments) {
         store(op.averages ? load(lines) : load(lines) / length, row_means);
+    }
 
     Vec totals[kLanes];
     Vec seconds[kLanes];
