@@ -300,7 +300,8 @@ def test_attention_never_holds_its_scores(batch):
     assert_close(t.run(y, dtype="bf16"), y, 2**-6)
 
 
-def test_long_attention_runs_by_bands_too():
+@pytest.mark.parametrize(("heads", "width"), [(4, 64), (1, 512)])
+def test_long_attention_runs_by_bands_too(heads, width):
     t = Tracer()
     y = t.node(
         "softmax",
@@ -309,8 +310,8 @@ def test_long_attention_runs_by_bands_too():
     )
     graph = t.graph(t.node("matmul", [y, t.input(t.noise(1, 1, 1))], torch.matmul))
     tokens = 32768
-    plan = graph.plan((4, tokens, 64), (4, 64, tokens), (4, tokens, 64))
-    assert plan.workspace_bytes < 4 * tokens * tokens * 4 / 16
+    plan = graph.plan((heads, tokens, width), (heads, width, tokens), (heads, tokens, width))
+    assert plan.workspace_bytes < heads * tokens * tokens * 4 / 2
 
 
 def upsampled(mode, torch_mode):

@@ -23,8 +23,12 @@ constexpr double kWeightShare = 0.25;
 // With many threads, bands that overflow their share of L3 still beat whole tensors in memory.
 constexpr double kLeastL3PerL2 = 4;
 
+// Of a tensor, for each thread. A larger one is worth not holding whole, even at some cost in time.
+constexpr double kModestBytes = 64 << 20;
+
 // Costs, in the time of one multiply-add of a dense layer.
 constexpr double kWorkPerByteMoved = 1.5;  // to or from the next level of cache
+constexpr double kWorkPerByteHeld = 6;     // beyond kModestBytes: about that of its page faults
 constexpr double kWorkPerCall = 50e3;
 
 // A stack must be expected to save this share of its steps' time.
@@ -42,26 +46,28 @@ struct StackOption {
     double saving = 0;
 };
 
-// A level of cache that bands can stay in.
-struct CacheLevel {
+// A level of memory that bands can stay in.
+struct MemoryLevel {
     double bytes;  // for one thread
-    std::vector<double>
-        traffic;  // of each step: the work of moving its whole result beyond it once
+    double work_per_byte_beyond;
+    std::vector<double> traffic{};  // of each step: the work of moving its result beyond it once
 };
 
 class StackFinder {
 public:
     StackFinder(const StackSteps& steps, int64_t threads, const CpuHardware& cpu)
-        : steps_(steps),
-          threads_(threads),
-          l2_{real(cpu.l2_bytes), std::vector<double>(steps.count())},
-          l3_{std::max(real(cpu.l3_bytes) / real(threads), kLeastL3PerL2 * l2_.bytes),
-              l2_.traffic} {
-        for (size_t i = 0; i < steps.count(); ++i) {
-            if (!steps.at(i)) continue;
-            const double bytes = real(steps.at(i)->result().byte_span().size());
-            l3_.traffic[i] = spilled_work(bytes, l3_);
-            l2_.traffic[i] = spilled_work(bytes, l2_) + l3_.traffic[i];
+        : steps_(steps), threads_(threads), l2_bytes_(real(cpu.l2_bytes)) {
+        const double l3_bytes =
+            std::max(real(cpu.l3_bytes) / real(threads), kLeastL3PerL2 * l2_bytes_);
+        levels_ = {{{l2_bytes_, kWorkPerByteMoved},
+                    {l3_bytes, kWorkPerByteMoved},
+                    {kModestBytes, kWorkPerByteHeld}}};
+        std::vector<double> traffic(steps.count());
+        for (auto level = levels_.rbegin(); level != levels_.rend(); ++level) {
+            for (size_t i = 0; i < steps.count(); ++i) {
+                if (steps.at(i)) traffic[i] += spilled_work(*steps.at(i), *level);
+            }
+            level->traffic = traffic;
         }
     }
 
@@ -74,8 +80,10 @@ public:
             last[end] = alone(end - 1);
             for (size_t count = 2; count <= std::min(end, kMaxStackSteps); ++count) {
                 if (!steps_.can_stack({end - count, end})) break;
-                StackOption option = appraise({end - count, end}, l2_);
-                if (option.saving <= 0) option = appraise({end - count, end}, l3_);
+                StackOption option;
+                for (const MemoryLevel& level : levels_) {
+                    if (option.saving <= 0) option = appraise({end - count, end}, level);
+                }
                 if (option.saving <= 0 || total[end - count] + option.saving <= total[end]) {
                     continue;
                 }
@@ -91,10 +99,11 @@ public:
     }
 
 private:
-    double spilled_work(double bytes, const CacheLevel& cache) const {
+    double spilled_work(const BandableStep& step, const MemoryLevel& level) const {
+        const double bytes = real(step.result().size() * size_of(step.result().dtype));
         const double spilled_share =
-            std::clamp(2 * bytes / real(threads_) / cache.bytes - 0.5, 0.0, 1.0);
-        return bytes * spilled_share * kWorkPerByteMoved;
+            std::clamp(2 * bytes / real(threads_) / level.bytes - 0.5, 0.0, 1.0);
+        return bytes * spilled_share * level.work_per_byte_beyond;
     }
 
     // One that needs a stack is cut just enough to give the threads equal shares.
@@ -107,7 +116,7 @@ private:
         return {{index, index + 1}, ceil_div(step->height(), is_worth_cutting ? bands : 1)};
     }
 
-    StackOption appraise(StepRun run, const CacheLevel& cache) const {
+    StackOption appraise(StepRun run, const MemoryLevel& level) const {
         double saved_traffic = 0;
         double plain_work = 0;
         double weight_bytes = 0;
@@ -117,7 +126,7 @@ private:
             plain_work += step.work_per_row() * real(step.samples() * step.height());
             weight_bytes += real(step.weight_bytes());
             if (i + 1 < run.end)
-                saved_traffic += cache.traffic[i] * (steps_.stays_in_band(i, run) ? 2 : 1);
+                saved_traffic += level.traffic[i] * (steps_.stays_in_band(i, run) ? 2 : 1);
         }
         if (saved_traffic == 0) return {};
         plain_work += saved_traffic;
@@ -125,7 +134,7 @@ private:
             if (steps_.overwritten_band(i, run)) continue;
             held_row_bytes[i - run.first] = real(bytes_of_row(*steps_.at(i)));
         }
-        const double cold_weight_bytes = weight_bytes > kWeightShare * l2_.bytes ? weight_bytes : 0;
+        const double cold_weight_bytes = weight_bytes > kWeightShare * l2_bytes_ ? weight_bytes : 0;
 
         const int64_t samples = steps_.at(run.end - 1)->samples();
         const int64_t height = steps_.at(run.end - 1)->height();
@@ -143,7 +152,7 @@ private:
                 band_work += real(needed[i].size()) * steps_.at(run.first + i)->work_per_row();
             }
             const int64_t bands = ceil_div(height, rows);
-            const double excess = band_bytes / (kBandShare * cache.bytes);
+            const double excess = band_bytes / (kBandShare * level.bytes);
             if (excess <= 1) {
                 --tries_left;
                 const double work = real(round_up(samples * bands, threads_)) * band_work;
@@ -158,8 +167,9 @@ private:
 
     const StackSteps& steps_;
     int64_t threads_;
-    CacheLevel l2_;
-    CacheLevel l3_;  // for stacks whose weights are too large to read again for each thin band
+    double l2_bytes_;
+    // The further ones are for stacks whose weights are too large to read again for each thin band.
+    std::array<MemoryLevel, 3> levels_;
 };
 
 // One step of a stack, given the rows of each band.
