@@ -8,21 +8,28 @@ namespace convops::cpu::CONVOPS_ISA {
 
 inline constexpr float kLog2E = 1.44269504F;
 
+#ifndef CONVOPS_HAS_BOUNDS
 CONVOPS_INLINE Vec at_least(Vec x, Vec low) { return low > x ? low : x; }
 CONVOPS_INLINE Vec at_most(Vec x, Vec high) { return high < x ? high : x; }
+#endif
 
 CONVOPS_INLINE Vec clamp(Vec x, float low, float high) {
     return at_most(at_least(x, splat(low)), splat(high));
 }
 
+// Horner's rule, from the highest term down.
+template <size_t kCount>
+CONVOPS_INLINE Vec polynomial(Vec x, const float (&terms)[kCount]) {
+    Vec sum = splat(terms[0]);
+    CONVOPS_UNROLL
+    for (size_t i = 1; i < kCount; ++i) sum = fma(sum, x, splat(terms[i]));
+    return sum;
+}
+
 // 2^f for |f| <= 1/2: the minimax polynomial that is exact at zero, with a relative error of 1e-7.
 CONVOPS_INLINE Vec exp2_near_zero(Vec f) {
-    Vec series = splat(1.32647271e-3F);
-    CONVOPS_UNROLL
-    for (const float term : {9.67151286e-3F, 5.55073375e-2F, 0.240222421F, 0.693146978F, 1.0F}) {
-        series = fma(series, f, splat(term));
-    }
-    return series;
+    return polynomial(
+        f, {1.32647271e-3F, 9.67151286e-3F, 5.55073375e-2F, 0.240222421F, 0.693146978F, 1.0F});
 }
 
 // 2^x = 2^n * 2^(x - n), for the nearest integer n.
@@ -44,17 +51,17 @@ CONVOPS_INLINE Vec exp2(Vec x) {
 
 CONVOPS_INLINE Vec exp(Vec x) { return exp2(x * kLog2E); }
 
-// The normal distribution function, by formula 7.1.26 of Abramowitz and Stegun (error 7.5e-8).
+// The normal distribution function, as 1/2 plus a minimax odd rational function. Its error is
+// 2e-7, nearly all from rounding. Its two polynomials do not wait for each other.
 CONVOPS_INLINE Vec normal_cdf(Vec x) {
-    const Vec distance = as<Vec>(as<Bits>(x) & 0x7fffffff);
-    const Vec t = 1.0F / fma(distance, splat(0.3275911F * 0.70710678F), splat(1));
-    Vec series = splat(0.5F * 1.061405429F);
-    CONVOPS_UNROLL
-    for (const float term : {-1.453152027F, 1.421413741F, -0.284496736F, 0.254829592F}) {
-        series = fma(series, t, splat(0.5F * term));
-    }
-    const Vec tail = series * t * exp2(-0.5F * kLog2E * x * x);
-    return x < 0.0F ? tail : 1.0F - tail;
+    constexpr float kReach = 5.8F;  // by here the function has passed 0 and 1, with any rounding
+    const Vec bounded = clamp(x, -kReach, kReach);
+    const Vec square = bounded * bounded;
+    const Vec numerator = polynomial(square, {2.3386722e-8F, 6.36002727e-6F, 1.64322237e-4F,
+                                              4.65085451e-3F, 3.33722778e-2F, 0.398942245F});
+    const Vec denominator = polynomial(square, {1.21659115e-6F, 7.24003773e-5F, 1.85898455e-3F,
+                                                2.83787164e-2F, 0.250317984F, 1.0F});
+    return clamp(fma(bounded, numerator / denominator, splat(0.5F)), 0, 1);
 }
 
 using VectorMath = ReproducibleMath<Vec, Bits>;

@@ -68,15 +68,6 @@ CONVOPS_INLINE Vec with_sign_of(Vec magnitude, Vec x) {
     return as<Vec>(as<Bits>(magnitude) | (as<Bits>(x) & kFloatSign));
 }
 
-// The highest coefficient comes first.
-template <size_t kCount>
-CONVOPS_INLINE Vec polynomial(Vec x, const float (&terms)[kCount]) {
-    Vec sum = splat(terms[0]);
-    CONVOPS_UNROLL
-    for (size_t i = 1; i < kCount; ++i) sum = fma(sum, x, splat(terms[i]));
-    return sum;
-}
-
 // From 2^23 on, a float is a whole number.
 CONVOPS_INLINE Vec round(Vec x) {
     const Vec size = abs(x);

@@ -31,6 +31,19 @@ CONVOPS_INLINE Vec broadcast_sum(const float* a, Vec b) {
 #endif
 }
 
+#define CONVOPS_HAS_BOUNDS
+
+// NaN passes. For a constant bound, GCC would compare and then blend.
+CONVOPS_INLINE Vec at_least(Vec x, Vec low) {
+    asm("vmaxps %2, %1, %0" : "=v"(x) : "v"(low), "v"(x));
+    return x;
+}
+
+CONVOPS_INLINE Vec at_most(Vec x, Vec high) {
+    asm("vminps %2, %1, %0" : "=v"(x) : "v"(high), "v"(x));
+    return x;
+}
+
 // `value`, or NaN where a or b is.
 CONVOPS_INLINE Vec unless_either_is_nan(Vec value, Vec a, Vec b) {
 #ifdef __AVX512F__
