@@ -37,8 +37,7 @@ BorrowedPool::BorrowedPool(OrtKernelContext* kernel) { borrowed_kernel = kernel;
 BorrowedPool::~BorrowedPool() { borrowed_kernel = nullptr; }
 
 void BorrowedPool::wake(int64_t threads) {
-    parallel_for(
-        nullptr, threads, [](void*, int64_t) {}, nullptr);
+    parallel_for(nullptr, threads, [](void*, int64_t) {}, nullptr);
 }
 
 void BorrowedPool::parallel_for(void* /*user*/, int64_t count, convops_task_fn task, void* state) {

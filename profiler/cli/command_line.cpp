@@ -100,16 +100,15 @@ void add_plan_flags(CLI::App& command, Settings& s) {
 }
 
 void add_common_flags(CLI::App& command, Settings& s) {
-    add_value(
-        command, "--device", "NAME", "cpu, cuda[:N] or hip[:N]; default: a GPU if present",
-        [&s](const std::string& name) {
-            choose("--device", name.substr(0, name.find(':')), {"cpu", "cuda", "hip", "auto"});
-            s.device = readers::lower(name);
-        });
+    add_value(command, "--device", "NAME", "cpu, cuda[:N] or hip[:N]; default: a GPU if present",
+              [&s](const std::string& name) {
+                  choose("--device", name.substr(0, name.find(':')),
+                         {"cpu", "cuda", "hip", "auto"});
+                  s.device = readers::lower(name);
+              });
     add_value(command, "--db", "FILE", "The tuning db; default: $CONVOPS_DB, or one in ~/.cache",
               into(s.db));
-    auto* csv = command.add_flag_callback(
-        "--csv", [&s] { s.format = Format::kCsv; }, "Print CSV");
+    auto* csv = command.add_flag_callback("--csv", [&s] { s.format = Format::kCsv; }, "Print CSV");
     const auto use_json = [&s] { s.format = Format::kJson; };
     command.add_flag_callback("--json", use_json, "Print one JSON object per line")->excludes(csv);
 }

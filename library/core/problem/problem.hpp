@@ -205,8 +205,8 @@ struct Buffers {
 
 // One operand, for code that treats them all alike.
 struct Slot {
-    Tensor Problem::*tensor;
-    void* Buffers::*buffer;
+    Tensor Problem::* tensor;
+    void* Buffers::* buffer;
 
     constexpr bool is_written(const Problem& problem) const {
         if (tensor == &Problem::bias) return problem.kind == Kind::kConvBwdWeight;

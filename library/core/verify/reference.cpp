@@ -63,9 +63,9 @@ Links links_of_tap(const Axis& axis, int64_t tap) {
 }
 
 // Every product along an axis whose padding repeats x, of which `key` is at `position`.
-Links repeating_links(const Axis& axis, Padding padding, int64_t Link::*key, int64_t position) {
+Links repeating_links(const Axis& axis, Padding padding, int64_t Link::* key, int64_t position) {
     Links links;
-    const auto range_of = [&](int64_t Link::*member, int64_t size) {
+    const auto range_of = [&](int64_t Link::* member, int64_t size) {
         return key == member ? Range{position, position + 1} : Range{0, size};
     };
     const Range ys = range_of(&Link::y, axis.out);

@@ -70,9 +70,7 @@ public:
         const std::string text = file_.read_text(sizeof header_bytes, header_bytes);
         data_start_ = std::ssize(text) + int64_t{sizeof header_bytes};
         header_ = in_context([&] { return file_.name(); },
-                             [&] {
-                                 return parse_json(text, {kMaxGraphBytes, kMaxFileTensors});
-                             });
+                             [&] { return parse_json(text, {kMaxGraphBytes, kMaxFileTensors}); });
     }
 
     std::optional<HostTensor> find(const std::string& name, bool reads_data) {

@@ -78,8 +78,7 @@ Shape reshape_to(const Shape& x, Shape shape, bool allows_zero) {
     if (count == kUnknown) return shape;
     if (has_rest && count == 0) {  // of an empty batch: what the rest would be for one sample
         const auto filled = [](Shape sizes) {
-            std::ranges::replace_if(
-                sizes, [](int64_t size) { return size < 1; }, 1);
+            std::ranges::replace_if(sizes, [](int64_t size) { return size < 1; }, 1);
             return element_count(sizes);
         };
         *rest = stated == 0 ? filled(x) / filled(shape) : 0;

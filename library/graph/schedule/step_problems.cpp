@@ -118,22 +118,22 @@ Shape order_of_domain(const Shape& domain, std::span<const TensorView> operands)
 StepProblem problem_of(const ScheduledStep& step) {
     const std::span operands = step.operands;
     return std::visit(
-        Overloaded{
-            [&](const RowStep& rows) {
-                RowProblem problem = row_problem(rows.domain, rows.axes, operands);
-                problem.program = rows.program;
-                return StepProblem{problem};
-            },
-            [&](const LookupStep&) {
-                const RowProblem both = row_problem(operands[0].dims, {}, operands.first(2));
-                return StepProblem{LookupProblem{both.dims, both.operands[0], both.operands[1]}};
-            },
-            [&](const ResampleStep& resample) {
-                return StepProblem{resample_problem(resample, operands[0], operands[1])};
-            },
-            [](const LayerStep&) -> StepProblem {
-                fail(Status::kInternalError, "a layer has a plan, and no kernel of a step");
-            }},
+        Overloaded{[&](const RowStep& rows) {
+                       RowProblem problem = row_problem(rows.domain, rows.axes, operands);
+                       problem.program = rows.program;
+                       return StepProblem{problem};
+                   },
+                   [&](const LookupStep&) {
+                       const RowProblem both = row_problem(operands[0].dims, {}, operands.first(2));
+                       return StepProblem{
+                           LookupProblem{both.dims, both.operands[0], both.operands[1]}};
+                   },
+                   [&](const ResampleStep& resample) {
+                       return StepProblem{resample_problem(resample, operands[0], operands[1])};
+                   },
+                   [](const LayerStep&) -> StepProblem {
+                       fail(Status::kInternalError, "a layer has a plan, and no kernel of a step");
+                   }},
         step.kind);
 }
 

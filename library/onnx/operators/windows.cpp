@@ -101,7 +101,7 @@ private:
         return sizes;
     }
 
-    Integers each(int64_t Axis::*field) const {
+    Integers each(int64_t Axis::* field) const {
         Integers values;
         values.reserve(axes_.size());
         for (const Axis& axis : axes_) values.push_back(axis.*field);
