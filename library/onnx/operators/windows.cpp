@@ -144,7 +144,9 @@ Window pool_window(NodeReader& t) {
 
 Attributes pool_keys(NodeReader& t, const Window& window) {
     Attributes keys = window.keys();
-    keys["kernel"] = *t.find<Integers>("kernel_shape");
+    const std::optional<Integers> kernel = t.find<Integers>("kernel_shape");
+    require(kernel.has_value(), "it has no kernel_shape");
+    keys["kernel"] = *kernel;
     keys["ceil_mode"] = t.integer("ceil_mode", 0) != 0 && !window.is_same();
     keys["short_input"] = true;
     return keys;
