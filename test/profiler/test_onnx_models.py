@@ -1,5 +1,6 @@
 """The commands on ONNX models, and the files that the reader refuses."""
 
+import json
 import os
 
 import onnx_writer as w
@@ -65,6 +66,15 @@ def test_the_layers_of_both_branches_are_kept(profiler, save):
     assert {row["op"] for row in profiler.rows("show", path)} == {"conv", "max_pool"}
 
 
+def test_a_length_that_depends_on_data_is_assumed(profiler, save):
+    nodes = [node("Range", "zero frames one", "r"), node("Mul", "x r", "a"), conv("a", "y")]
+    inputs = [w.value("x", [1, 2, 8, 1]), w.value("frames", [])]
+    constants = [WEIGHTS, w.tensor("zero", [], [0]), w.tensor("one", [], [1])]
+    result = profiler.run("show", save(model(nodes, inputs, "y", constants)), "--json")
+    assert "depends on data is taken to be 128" in result.stderr
+    assert json.loads(result.stdout)["input"] == [1, 2, 8, 128]
+
+
 def relu_with(*constants):
     return model([node("Relu", "x", "y")], [IMAGE], "y", list(constants))
 
@@ -95,6 +105,7 @@ REFUSED = {
     "make a cycle": model([node("Add", "x y", "a"), node("Relu", "a", "y")], [IMAGE], "y"),
     '"w" is no input, constant': model([conv("x", "y")], [IMAGE], "y"),
     '"y" is defined twice': model([node("Relu", "x", "y")] * 2, [IMAGE], "y"),
+    "it has no kernel_shape": model([node("MaxPool", "x", "y")], [IMAGE], "y"),
     "takes 8 bytes, but it holds 4": relu_with(w.tensor("c", [2], [1])),
     "has 2 elements, but it holds 1": relu_with(w.message({1: [2], 2: w.FLOAT, 4: 1.0})),
     "size (-1) must be at least 0": relu_with(w.tensor("c", [-1], [])),

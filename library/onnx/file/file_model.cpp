@@ -20,7 +20,8 @@ using Tensors = std::vector<Tensor*>;
 
 class Importer {
 public:
-    Importer(const ModelProto& proto, FileModel& result) : proto_(proto), result_(result) {
+    Importer(const ModelProto& proto, FileModel& result, bool assumes_lengths)
+        : proto_(proto), result_(result), assumes_lengths_(assumes_lengths) {
         for (const FunctionProto& function : proto.functions) {
             functions_[{function.domain, function.name, function.overload}] = &function;
         }
@@ -263,6 +264,9 @@ private:
              std::ranges::all_of(node.inputs, is_settled))) {
             result_.made_from_sizes.insert(node.outputs.begin(), node.outputs.end());
             result_.made_from_sizes.erase(nullptr);
+        } else if (assumes_lengths_ && node.op == "Range") {
+            node.outputs[0]->shape = Integers{kAssumedLength};
+            result_.has_assumed_length = true;
         }
         return node;
     }
@@ -288,6 +292,7 @@ private:
 
     const ModelProto& proto_;
     FileModel& result_;
+    bool assumes_lengths_;
     std::map<std::array<std::string_view, 3>, const FunctionProto*> functions_;
     StatedShapes stated_shapes_;
     int64_t nodes_ = 0;
@@ -298,11 +303,13 @@ private:
 
 }  // namespace
 
-FileModel::FileModel(const std::filesystem::path& path, const InputShapes& shapes) : files(path) {
+FileModel::FileModel(const std::filesystem::path& path, const InputShapes& shapes,
+                     bool assumes_lengths)
+    : files(path) {
     graph::in_context([&] { return path.string(); },
                       [&] {
                           const ModelProto proto = parse_model(files.model());
-                          Importer(proto, *this).run(shapes);
+                          Importer(proto, *this, assumes_lengths).run(shapes);
                       });
 }
 

@@ -11,10 +11,14 @@ namespace convops::onnx {
 
 using InputShapes = std::map<std::string, Integers>;
 
+// Of a sequence whose length depends on data, such as the frames that a voice is to speak.
+inline constexpr int64_t kAssumedLength = 128;
+
 class FileModel {
 public:
-    // `shapes` replace those that the model gives its inputs. A failure names the file.
-    FileModel(const std::filesystem::path& path, const InputShapes& shapes);
+    // `shapes` replace those that the model gives its inputs. With `assumes_lengths`, a Range that
+    // depends on data gets kAssumedLength elements. A failure names the file.
+    FileModel(const std::filesystem::path& path, const InputShapes& shapes, bool assumes_lengths);
 
     ModelFiles files;
     Constants constants{files};
@@ -26,6 +30,7 @@ public:
     std::vector<const Tensor*> outputs;
     // Those that would be constants, if no input's size were open.
     std::set<const Tensor*> made_from_sizes;
+    bool has_assumed_length = false;
 };
 
 }  // namespace convops::onnx

@@ -123,6 +123,10 @@ Mapped map_model(const FileModel& file, bool is_partial) {
     Mapped mapped{.reason = "it cannot be one graph: " +
                             (obstacles.empty() ? cause : list_obstacles(file, obstacles))};
     if (!is_partial) return mapped;
+    if (file.has_assumed_length) {
+        mapped.reason +=
+            fmt::format(". A length that depends on data is taken to be {}", kAssumedLength);
+    }
     try {
         const Nodes kept = nodes_around_layers(file, nodes, obstacles);
         require(!kept.empty(), "no layer is left whose sizes are known");
@@ -150,7 +154,7 @@ core::Json list_inputs(const FileModel& file) {
 }  // namespace
 
 graph::Network read_model(const ModelRequest& request, bool reads_data) {
-    const FileModel file(request.path, request.input_shapes);
+    const FileModel file(request.path, request.input_shapes, request.is_partial);
     const Mapped mapped = map_model(file, request.is_partial);
     if (mapped.json.empty())
         core::fail(mapped.status, "{}: {}", request.path.string(), mapped.reason);
@@ -161,7 +165,7 @@ graph::Network read_model(const ModelRequest& request, bool reads_data) {
 }
 
 std::string describe_model(const ModelRequest& request) {
-    const FileModel file(request.path, request.input_shapes);
+    const FileModel file(request.path, request.input_shapes, request.is_partial);
     const Mapped mapped = map_model(file, request.is_partial);
     core::Json description;
     description["graph"] = mapped.json.empty() ? core::Json() : core::Json::parse(mapped.json);
