@@ -33,7 +33,11 @@ inline constexpr size_t kRank = 16;
 inline constexpr int64_t kElements = int64_t{1} << 56;
 
 // Folding may compute this many elements in all, and more in a larger model.
+#ifdef CONVOPS_FUZZING  // whose build would take a minute over one input
+inline constexpr int64_t kFoldedElements = int64_t{1} << 16;
+#else
 inline constexpr int64_t kFoldedElements = int64_t{1} << 25;
+#endif
 inline constexpr int64_t kFoldedElementsPerFileByte = 2;
 
 // Of the files of external data.
