@@ -189,7 +189,8 @@ ResampleAxis random_axis(Random& random, Interpolation interpolation, int64_t mo
                       .cubic_coefficient = pick(random, {-0.75F, -0.5F})};
     const int64_t out = draw(random, 1, most);
     const int64_t factor = pick(random, {2, 2, 4, 8});
-    axis.in = one_in(random, 2) ? ceil_div(out, factor) : draw(random, 1, 3 * out);
+    axis.in =
+        one_in(random, 2) ? ceil_div(out, factor) : draw(random, 1, pick(random, {2, 2, 7}) * out);
     axis.shift = pick(random, {0.0, 0.5});
     axis.numerator = static_cast<double>(axis.in);
     axis.denominator = static_cast<double>(out);

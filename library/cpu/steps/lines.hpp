@@ -28,6 +28,14 @@ inline std::byte* address_of(void* data, const StepOperand& operand, const Coord
     return static_cast<std::byte*>(data) + offset * size_of(operand.dtype);
 }
 
+// Lines of this shape in an operand of floats.
+inline Lines in_place(std::byte* data, const StepOperand& operand, Lines shape) {
+    shape.data = reinterpret_cast<float*>(data);
+    shape.line_pitch = operand.strides[kH];
+    shape.pixel_pitch = operand.strides[kW];
+    return shape;
+}
+
 // Calls move(matrix, block) for all the lines at once if it can, and else for each.
 template <class Move>
 void for_matrices(std::byte* data, const StepOperand& operand, const Lines& lines, Move move) {

@@ -1,6 +1,7 @@
 // Resampling, one axis at a time. A patch is some lines of a strip, in one plane. Its source planes
 // are blended, the few lines of that are resampled along their length, and the result's lines are
 // blended from those. So the costly axis, the width, is done at the source's height.
+// If the result has fewer lines than the source, those are blended first instead.
 #include "cpu/schedule/task_scheduler.hpp"
 #include "cpu/steps/launches.hpp"
 #include "cpu/steps/lines.hpp"
@@ -29,8 +30,10 @@ public:
         }
         const int64_t source_floats = strips_.source_lines * source_pitch_ + kMaxLanes;
         blended_ = scratch.reserve<float>(source_floats);
-        if (tap_count(problem.axes[0]) > 1) converted_ = scratch.reserve<float>(source_floats);
-        widened_ = scratch.reserve<float>(strips_.source_lines * result_pitch_);
+        if (!strips_.is_plain(problem.x)) converted_ = scratch.reserve<float>(source_floats);
+        if (!strips_.blends_lines_first) {
+            widened_ = scratch.reserve<float>(strips_.source_lines * result_pitch_);
+        }
         if (!strips_.copies_pixels) {
             staged_lines_ = std::max<int64_t>(kStagedFloats / result_pitch_, 1);
             staged_ = scratch.reserve<float>(staged_lines_ * result_pitch_);
@@ -53,7 +56,9 @@ private:
         const auto& [batch, channels, axes, result, x] = problem_;
         const Coord dims{batch, 1, axes[0].out, axes[1].out, axes[2].out};
         const double elements = real(pixel_count(dims)) * real(channels);
-        const double vector_cycles = kCopyVectorCycles * real(1 + tap_count(axes[2]));
+        // Shrinking reads more of the source than it writes.
+        const double shrinkage = std::max(axes[2].numerator / axes[2].denominator, 1.0);
+        const double vector_cycles = kCopyVectorCycles * real(1 + tap_count(axes[2])) * shrinkage;
         return {.pixels = {.dims = dims, .least = strips_.pixels, .row_grain = kMaxLanes},
                 .channels = {.extent = channels,
                              .grain = strips_.channels,
@@ -103,6 +108,8 @@ private:
                     if (strips_.copies_pixels) {
                         copy_patch(address_of(from, problem_.x, {0, 0, planes.positions[0], 0, 0}),
                                    to, staged, scratch);
+                    } else if (strips_.blends_lines_first) {
+                        shrink_plane(from, planes, blended, to, staged, scratch);
                     } else {
                         resample_plane(blend_planes(from, planes, blended, scratch), to, staged,
                                        scratch);
@@ -125,76 +132,109 @@ private:
         }
     }
 
-    Lines in_place(std::byte* data, const StepOperand& operand, Lines shape) const {
-        shape.data = reinterpret_cast<float*>(data);
-        shape.line_pitch = operand.strides[kH];
-        shape.pixel_pitch = operand.strides[kW];
-        return shape;
+    // to (+)= factor * the weighted sum of the source's lines at these positions along an axis.
+    void blend_source(std::byte* from, Dim dim, const SourceTaps& taps, float factor,
+                      bool accumulates, const Lines& to, std::byte* scratch) const {
+        const StepOperand& x = problem_.x;
+        if (strips_.is_plain(x)) {
+            return for_matrices(from, x, to, [&](const StepMatrix& matrix, const Block& block) {
+                BlendArgs args{.count = taps.count,
+                               .accumulates = accumulates,
+                               .pitch = matrix.row_stride,
+                               .result = block};
+                for (int t = 0; t < taps.count; ++t) {
+                    args.lines[t] =
+                        static_cast<float*>(matrix.data) + taps.positions[t] * x.strides[dim];
+                    args.weights[t] = factor * taps.weights[t];
+                }
+                isa_.graph->blend(args);
+            });
+        }
+        const bool is_copy = taps.count == 1 && factor == 1 && !accumulates;
+        Lines converted = to;
+        if (!is_copy) converted.data = converted_.in(scratch);
+        for (int t = 0; t < taps.count; ++t) {
+            for_matrices(from + taps.positions[t] * x.strides[dim] * size_of(x.dtype), x, converted,
+                         [&](const StepMatrix& matrix, const Block& block) {
+                             load_matrix(isa_, matrix, block);
+                         });
+            if (is_copy) return;
+            isa_.graph->blend({1,
+                               accumulates || t > 0,
+                               {converted.data},
+                               source_pitch_,
+                               {factor * taps.weights[t]},
+                               to.flat()});
+        }
     }
 
     // Returns `blended`, or the one source plane where it is.
     Lines blend_planes(std::byte* from, const SourceTaps& planes, const Lines& blended,
                        std::byte* scratch) const {
         const StepOperand& x = problem_.x;
-        const auto plane = [&](int t) {
-            return address_of(from, x, {0, 0, planes.positions[t], 0, 0});
-        };
-        const auto load = [&](const StepMatrix& matrix, const Block& block) {
-            load_matrix(isa_, matrix, block);
-        };
-        if (planes.count == 1) {
-            // The kernel for pixels in the lanes reads past the end of a line.
-            if (strips_.is_plain(x) && !strips_.has_pixels_in_lanes) {
-                return in_place(plane(0), x, blended);
-            }
-            for_matrices(plane(0), x, blended, load);
-            return blended;
+        // The kernel for pixels in the lanes reads past the end of a line.
+        if (planes.count == 1 && strips_.is_plain(x) && !strips_.has_pixels_in_lanes) {
+            return in_place(address_of(from, x, {0, 0, planes.positions[0], 0, 0}), x, blended);
         }
-        if (strips_.is_plain(x)) {
-            for_matrices(from, x, blended, [&](const StepMatrix& matrix, const Block& block) {
-                BlendArgs args{.count = planes.count, .pitch = matrix.row_stride, .result = block};
-                for (int t = 0; t < planes.count; ++t) {
-                    args.lines[t] =
-                        static_cast<float*>(matrix.data) + planes.positions[t] * x.strides[kD];
-                    args.weights[t] = planes.weights[t];
-                }
-                isa_.graph->blend(args);
-            });
-            return blended;
-        }
-        Lines converted = blended;
-        converted.data = converted_.in(scratch);
-        for (int t = 0; t < planes.count; ++t) {
-            for_matrices(plane(t), x, converted, load);
-            isa_.graph->blend(
-                {1, t > 0, {converted.data}, source_pitch_, {planes.weights[t]}, blended.flat()});
-        }
+        blend_source(from, kD, planes, 1, false, blended, scratch);
         return blended;
+    }
+
+    void shrink_plane(std::byte* from, const SourceTaps& planes, Lines blended, std::byte* to,
+                      Lines staged, std::byte* scratch) const {
+        const int64_t lines = staged.lines;
+        for (int64_t first = 0; first < lines; first += staged.lines) {
+            staged.lines = std::min({staged_lines_, strips_.source_lines, lines - first});
+            for (int64_t i = 0; i < staged.lines; ++i) {
+                Lines line = blended;
+                line.data += i * line.line_pitch;
+                line.lines = 1;
+                for (int p = 0; p < planes.count; ++p) {
+                    blend_source(address_of(from, problem_.x, {0, 0, planes.positions[p], 0, 0}),
+                                 kH, line_taps_.in(scratch)[first + i], planes.weights[p], p > 0,
+                                 line, scratch);
+                }
+            }
+            resample_to_result(blended, address_of(to, problem_.result, {0, 0, 0, first, 0}),
+                               staged, scratch);
+        }
+    }
+
+    void store_lines(const Lines& staged, std::byte* to) const {
+        for_matrices(to, problem_.result, staged,
+                     [&](const StepMatrix& matrix, const Block& block) {
+                         store_matrix(isa_, block, matrix);
+                     });
+    }
+
+    void resample_to_result(const Lines& source, std::byte* to, const Lines& staged,
+                            std::byte* scratch) const {
+        if (strips_.is_plain(problem_.result)) {
+            return resample_lines(source, in_place(to, problem_.result, staged), scratch);
+        }
+        resample_lines(source, staged, scratch);
+        store_lines(staged, to);
     }
 
     void resample_plane(const Lines& source, std::byte* to, Lines staged,
                         std::byte* scratch) const {
         const StepOperand& result = problem_.result;
-        const bool is_plain = strips_.is_plain(result);
-        const auto store = [&](const StepMatrix& matrix, const Block& block) {
-            store_matrix(isa_, block, matrix);
-        };
         const SourceTaps* taps = line_taps_.in(scratch);
         if (staged.lines == 1 && taps[0].count == 1) {
-            resample_lines(source, is_plain ? in_place(to, result, staged) : staged, scratch);
-            if (!is_plain) for_matrices(to, result, staged, store);
-            return;
+            return resample_to_result(source, to, staged, scratch);
         }
         Lines widened = staged;
         widened.data = widened_.in(scratch);
         widened.lines = source.lines;
         resample_lines(source, widened, scratch);
-        if (is_plain) return blend_lines(widened, taps, in_place(to, result, staged));
+        if (strips_.is_plain(result)) {
+            return blend_lines(widened, taps, in_place(to, result, staged));
+        }
         const int64_t lines = staged.lines;
         for (int64_t first = 0; first < lines; first += staged_lines_) {
             staged.lines = std::min(staged_lines_, lines - first);
             blend_lines(widened, taps + first, staged);
-            for_matrices(address_of(to, result, {0, 0, 0, first, 0}), result, staged, store);
+            store_lines(staged, address_of(to, result, {0, 0, 0, first, 0}));
         }
     }
 

@@ -11,6 +11,7 @@ constexpr int64_t kMostPatchLines = 64;
 // A few lines stay in L1. A patch's source lines stay there if they are short, and else in L2.
 constexpr int64_t kLineFloats = 2048;
 constexpr int64_t kShortPatchFloats = 3072;
+static_assert(kShortPatchFloats >= kLineFloats);
 constexpr int64_t kLeastSourceLines = 12;  // as the next patch works out the last few again
 
 // The source positions of n results span at most (n - 1) * step + reach.
@@ -41,12 +42,14 @@ Strips::Strips(const ResampleProblem& problem, int64_t lanes) {
     const auto is_last = [&](const StepOperand& operand) {
         return problem.channels > 1 && operand.strides[kC] == 1;
     };
+    // Scratch is laid out as the larger operand is, so that only the smaller may need shuffles.
+    const StepOperand& larger = Span(height).step * Span(width).step > 1 ? x : result;
     const bool is_few =
         problem.channels < lanes &&
-        (result.strides[kW] == problem.channels || problem.channels <= kMostInterleavedByShuffles);
+        (larger.strides[kW] == problem.channels || problem.channels <= kMostInterleavedByShuffles);
     has_pixels_in_lanes = is_few || !(is_last(result) || is_last(x));
     if (has_pixels_in_lanes) {
-        channels = is_last(result) ? problem.channels : 1;
+        channels = is_last(larger) ? problem.channels : 1;
         pitch = channels;
     } else {
         channels = std::min(problem.channels, kMostStripChannels);
@@ -66,6 +69,11 @@ Strips::Strips(const ResampleProblem& problem, int64_t lanes) {
     if (pixels < width.out && pixels > kMaxLanes) pixels -= pixels % kMaxLanes;
     source_pixels = Span(width).of(pixels);
     const int64_t longest = std::max(pixels, source_pixels) * pitch;
+    blends_lines_first = Span(height).step > 1;
+    if (blends_lines_first) {
+        source_lines = std::min(kShortPatchFloats / longest, lines);
+        return;
+    }
     lines =
         Span(height).most_results(std::max(kShortPatchFloats / longest, kLeastSourceLines), lines);
     source_lines = Span(height).of(lines);

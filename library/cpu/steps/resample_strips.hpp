@@ -29,13 +29,14 @@ struct Strips {
 
     bool has_pixels_in_lanes = false;
     bool copies_pixels = false;  // as bytes, with no scratch
+    bool blends_lines_first = false;
     int64_t channels = 0;
     int64_t pitch = 0;  // of a pixel in scratch
     // The most that one patch of a strip has.
     int64_t pixels = 0;
     int64_t source_pixels = 0;
     int64_t lines = 0;
-    int64_t source_lines = 0;
+    int64_t source_lines = 0;  // or those blended from them, if that comes first
 };
 
 // Lists the taps of some positions, counted from the first that any names. Returns those named.

@@ -25,8 +25,21 @@ inline void load_matrix(const Isa& isa, StepMatrix from, Block to) {
     isa.graph->codes->dequantize(from, to);
 }
 
+// Floats need no conversion, so they need not pass through a vector.
+inline void scatter_floats(const Block& from, const Matrix& to) {
+    const int64_t step = to.column_stride;
+    for (int64_t r = 0; r < from.rows; ++r) {
+        const float* values = from.data + r * from.pitch;
+        float* row = static_cast<float*>(to.data) + r * to.row_stride;
+#pragma GCC unroll 4
+        for (int64_t c = 0; c < from.columns; ++c) row[c * step] = values[c];
+    }
+}
+
 inline void store_matrix(const Isa& isa, Block from, StepMatrix to) {
     flatten(to, from);
+    const bool scatters = to.column_stride != 1 && (to.row_stride != 1 || from.rows == 1);
+    if (scatters && to.dtype == DType::kF32) return scatter_floats(from, to);
     if (is_float(to.dtype)) return isa.store(from, to);
     if (is_int8(to.dtype)) return isa.graph->codes->quantize(from, to);
     for (int64_t r = 0; r < from.rows; ++r) {

@@ -83,8 +83,16 @@ inline void copy_pixels(const PixelCopyArgs& given) {
     }
 }
 
-// Each tap is a permutation of the few vectors of the source that its lanes fall in.
+CONVOPS_INLINE Vec gather(const float* from, const int32_t* indices) {
+    Vec picked{};
+    CONVOPS_UNROLL
+    for (int i = 0; i < kLanes; ++i) picked[i] = from[indices[i]];
+    return picked;
+}
+
+// Each tap is a permutation of the vectors of the source that its lanes fall in, if those are few.
 inline void resample_lanes(const LaneArgs& given) {
+    constexpr int kMostPermutedVectors = kLanes / 4 + 1;
     const LaneArgs args = given;
     const Block& to = args.result;
     with_tap_count(args.tap_count, [&]<int kTaps>() CONVOPS_ALWAYS {
@@ -97,13 +105,15 @@ inline void resample_lanes(const LaneArgs& given) {
                 indices[t] = load<Ints>(vector->taps[t].indices);
                 weights[t] = load(vector->taps[t].weights);
             }
-            const int32_t span = vector->span;
+            const bool gathers = vector->span > kMostPermutedVectors * kLanes;
+            const int32_t span = gathers ? 0 : vector->span;
             const float* window = args.source + vector->first;
             for (int64_t r = 0; r < to.rows; ++r, window += args.pitch) {
                 Vec picked[kTaps];
                 CONVOPS_UNROLL
                 for (int t = 0; t < kTaps; ++t) {
-                    picked[t] = permute(load(window), indices[t] & (kLanes - 1));
+                    picked[t] = gathers ? gather(window, vector->taps[t].indices)
+                                        : permute(load(window), indices[t] & (kLanes - 1));
                 }
                 for (int32_t next = kLanes; next < span; next += kLanes) {
                     CONVOPS_UNROLL
