@@ -43,8 +43,9 @@ public:
         }
         const Tensors outputs = add_nodes(proto_.graph, scope);
         core::require(!outputs.empty(), "the model has no output");
-        for (size_t i = 0; i < outputs.size(); ++i)
+        for (size_t i = 0; i < outputs.size(); ++i) {
             add_output(proto_.graph.outputs[i].name, outputs[i]);
+        }
     }
 
 private:
@@ -136,13 +137,15 @@ private:
             for (size_t i = 0; i < std::min(results.size(), node->outputs.size()); ++i) {
                 scope.bind(node->outputs[i], results[i]);
                 const auto value = stated.find(node->outputs[i]);
-                if (results[i] && value != stated.end())
+                if (results[i] && value != stated.end()) {
                     stated_shapes_.apply(*value->second, *results[i]);
+                }
             }
         }
         Tensors outputs;
-        for (const ValueInfoProto& output : graph.outputs)
+        for (const ValueInfoProto& output : graph.outputs) {
             outputs.push_back(&scope.find(output.name));
+        }
         return outputs;
     }
 
@@ -159,8 +162,9 @@ private:
     Tensors add_call(const FunctionProto& function, const Node& call, AttributeProtos arguments,
                      const Scope& caller) {
         count_fields(function.defaults.size() + function.body.inputs.size());
-        for (const AttributeProto& fallback : function.defaults)
+        for (const AttributeProto& fallback : function.defaults) {
             arguments.emplace(fallback.name, &fallback);
+        }
         Scope scope{&function.opsets, &arguments, nullptr, caller.depth + 1};
         for (size_t i = 0; i < function.body.inputs.size(); ++i) {
             scope.bind(function.body.inputs[i].name,
@@ -182,8 +186,9 @@ private:
         count_name(node.op);
         for (const Opsets* opsets : {&proto_.opsets, scope.opsets}) {
             const auto opset = opsets->find(proto.domain);
-            if (opset != opsets->end())
+            if (opset != opsets->end()) {
                 node.opset = static_cast<int>(std::clamp<int64_t>(opset->second, 0, INT32_MAX));
+            }
         }
         for (const auto& [name, attribute] : attributes) {
             std::visit(
@@ -221,17 +226,19 @@ private:
         }
         core::require(node.opset > 0, R"(it names no opset for its operator {})", excerpt(node.op));
         if (node.op == "Constant") return {&add_constant(proto.outputs[0], attributes, scope)};
-        if (const GraphProto* branch = decided_branch(node, attributes))
+        if (const GraphProto* branch = decided_branch(node, attributes)) {
             return add_subgraph(*branch, scope);
+        }
         replace_cast_like(node);
         if (passes_input_on(node)) {
             if (proto.outputs.size() == 1) return {node.inputs[0]};
             return {node.inputs[0], &add_tensor(proto.outputs[1], scope)};  // no graph has a mask
         }
         for (const auto& [name, attribute] : attributes) {
-            if (attribute->tensor)
+            if (attribute->tensor) {
                 set_tensor_attribute(node, std::string(name), *attribute->tensor,
                                      result_.constants);
+            }
             if (!attribute->graph) continue;
             std::ranges::copy(add_subgraph(*attribute->graph, scope),
                               std::back_inserter(node.captured));

@@ -80,8 +80,9 @@ Json describe_layer(const Model& model, const Node& node) {
     bool is_dequantized = false;
     for (const Tensor* operand : bare_layer(node).inputs) {
         if (!operand) continue;
-        if (!has_known_shape(*operand) || operand->type == ElementType::kUndefined)
+        if (!has_known_shape(*operand) || operand->type == ElementType::kUndefined) {
             return with("unknown_shape");
+        }
         if (!operand->is_floating()) return with("unsupported", "it is not in f32, f16 or bf16");
         is_dequantized |= operand->producer && operand->producer->dequantizes();
     }
@@ -97,8 +98,9 @@ Json describe_layer(const Model& model, const Node& node) {
     const auto attribute = node.attributes.find("activation");
     const auto* activation =
         attribute == node.attributes.end() ? nullptr : std::get_if<std::string>(&attribute->second);
-    if (!activation || activation->empty() || add_fused_activation(node, entry["problem"]))
+    if (!activation || activation->empty() || add_fused_activation(node, entry["problem"])) {
         return with(outcome);
+    }
     return with(outcome, "without its " + *activation + ", which convops cannot fuse");
 }
 

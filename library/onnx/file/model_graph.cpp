@@ -156,8 +156,9 @@ core::Json list_inputs(const FileModel& file) {
 graph::Network read_model(const ModelRequest& request, bool reads_data) {
     const FileModel file(request.path, request.input_shapes, request.is_partial);
     const Mapped mapped = map_model(file, request.is_partial);
-    if (mapped.json.empty())
+    if (mapped.json.empty()) {
         core::fail(mapped.status, "{}: {}", request.path.string(), mapped.reason);
+    }
     graph::Network network = parse_graph(file, mapped.json, reads_data);
     // Constants may have been folded from them, here or by the exporter.
     for (graph::Port& input : network.inputs) input.has_fixed_sizes = true;

@@ -83,8 +83,9 @@ void StatedShapes::apply(const ValueInfoProto& stated, Tensor& tensor) {
     if (is_doubted_) return;
     for (size_t axis = 0; axis < stated.shape->size(); ++axis) {
         int64_t& size = (*tensor.shape)[axis];
-        if (size == kOpenSize && (*stated.shape)[axis] <= kMaxFixedSize)
+        if (size == kOpenSize && (*stated.shape)[axis] <= kMaxFixedSize) {
             size = (*stated.shape)[axis];
+        }
     }
 }
 

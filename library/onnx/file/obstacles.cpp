@@ -111,8 +111,9 @@ Nodes nodes_around_layers(const FileModel& file, const Nodes& nodes,
         if (runnable.contains(node) && reached.insert(node).second) pending.push_back(node);
     };
     for (const Node* node : nodes) {
-        if (is_layer(*node) || node->op.ends_with("Gemm") || node->op.ends_with("MatMul"))
+        if (is_layer(*node) || node->op.ends_with("Gemm") || node->op.ends_with("MatMul")) {
             reach(node);
+        }
     }
     while (!pending.empty()) {
         const Node* node = pending.back();

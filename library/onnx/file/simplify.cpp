@@ -24,8 +24,9 @@ bool settle_sizes(const Node& node, Constants& constants) {
     const Integers numbers = std::get<Integers>(result.elements);
     result.is_evaluated = false;
     constants.compute(result, result.type, *result.shape, [&](char* elements) {
-        for (int64_t i = 0; i < std::ssize(numbers); ++i)
+        for (int64_t i = 0; i < std::ssize(numbers); ++i) {
             store_number(numbers[i], result.type, elements, i);
+        }
     });
     return true;
 }

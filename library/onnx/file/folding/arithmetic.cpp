@@ -27,8 +27,9 @@ void map_inputs(Fold& f, ElementType type, Compute compute) {
     for (size_t i = 0; i < count; ++i) walks.push_back(Walk::broadcasting(f.dims(i), shape));
     Operands operands(count);
     f.add_numbers(type, shape, [&](int64_t) {
-        for (size_t i = 0; i < count; ++i)
+        for (size_t i = 0; i < count; ++i) {
             operands[i] = load_number(*f.node().inputs[i], walks[i].next());
+        }
         return compute(operands);
     });
 }
@@ -87,8 +88,9 @@ void fold_div(Fold& f) {
 
 void fold_mod(Fold& f) {
     const ElementType type = f.input(0).type;
-    if (f.integer("fmod", 0) != 0)
+    if (f.integer("fmod", 0) != 0) {
         return chain(f, type, [](Number a, Number b) { return std::fmod(a, b); });
+    }
     chain(f, type, [](Number a, Number b) {
         const Number rest = std::fmod(a, b);
         return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
