@@ -96,6 +96,7 @@ void Oracle::focus_on(const RecordedTensor& tensor) {
     focus_ = results_.at(tensor.name);
     arithmetic_ = tensor.arithmetic;
     reads_finite_values_ = true;
+    incomplete_source_ = nullptr;
     known_.clear();
     evaluators_.clear();
     work_ = 0;
@@ -131,7 +132,10 @@ Estimate Oracle::load(const TensorView& view, int64_t offset) {
     const Known& known = known_[view.buffer];
     if (known.recorded) {
         const std::optional<Held> held = known.recorded->at(offset, !is_float(view.dtype));
-        if (!held) return kInconclusive;
+        if (!held) {
+            incomplete_source_ = known.recorded;
+            return kInconclusive;
+        }
         const auto [low, high] = *held;
         if (low == high || std::isnan(low)) return stored_as({low, 0, true}, narrow);
         return stored_as(within_f32((low + high) / 2, (high - low) / 2), narrow);

@@ -25,6 +25,9 @@ public:
     // Element `index` in row-major order.
     Estimate at(int64_t index) { return load(schedule_.views[focus_], index); }
 
+    // A recorded tensor of which it has needed an element that no band computed, or null.
+    const RecordedTensor* incomplete_source() const { return incomplete_source_; }
+
     // The elements that it has read.
     int64_t work() const { return work_; }
 
@@ -57,6 +60,7 @@ private:
     Arithmetic arithmetic_;
     std::vector<std::string> node_names_;
     bool reads_finite_values_ = true;
+    const RecordedTensor* incomplete_source_ = nullptr;
     std::unordered_map<int32_t, Known> known_;  // by buffer
     std::unordered_map<const ScheduledStep*, StepEvaluator> evaluators_;
     int64_t work_ = 0;

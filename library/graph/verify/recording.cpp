@@ -175,8 +175,8 @@ void Recording::list_tensors(const Network& network, const Schedule& schedule,
     for (const Port& input : network.inputs) add(input.value);
     const Provenance provenance(network, schedule, plan);
     for (const Node& node : network.nodes) {
-        if (!network.values[node.output].name.empty())
-            provenance.trace(node.output, add(node.output));
+        if (network.values[node.output].name.empty()) continue;
+        provenance.trace(node.output, add(node.output));
     }
 }
 

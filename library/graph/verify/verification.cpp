@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 
+#include "core/problem/names.hpp"
 #include "graph/verify/oracle.hpp"
 #include "graph/verify/rounding.hpp"
 #include "graph/verify/sampling.hpp"
@@ -26,6 +27,7 @@ struct Sample {
         return std::fmin(std::abs(found - expected.value), INFINITY);
     }
 
+    bool is_unknown() const { return !expected.is_conclusive(); }
     bool is_wrong() const { return difference() > expected.error; }
 };
 
@@ -80,6 +82,7 @@ void judge(const RecordedTensor& tensor, Oracle& oracle, TensorVerdict& verdict)
     }
 
     const int64_t wrong = std::ranges::count_if(samples, &Sample::is_wrong);
+    const RecordedTensor* incomplete = oracle.incomplete_source();
     if (wrong > 0) {
         const Sample& worst = *std::ranges::max_element(samples, {}, [](const Sample& sample) {
             return sample.is_wrong() ? sample.difference() : 0;
@@ -93,6 +96,10 @@ void judge(const RecordedTensor& tensor, Oracle& oracle, TensorVerdict& verdict)
             "wrong",
             fmt::join(position_of(worst.index, tensor.view.dims), ", "), worst.found,
             worst.expected.value, worst.expected.error, wrong, samples.size());
+    } else if (incomplete && std::ranges::any_of(samples, &Sample::is_unknown)) {
+        verdict.outcome = TensorVerdict::Outcome::kWrong;
+        verdict.detail = fmt::format(R"(it needs rows of "{}" that no band computes)",
+                                     excerpt(incomplete->name));
     } else if (finite == 0 && !samples.empty()) {
         verdict.outcome = TensorVerdict::Outcome::kInconclusive;
         verdict.detail = "every element judged is NaN or infinite";
