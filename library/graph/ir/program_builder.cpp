@@ -53,7 +53,27 @@ Register ProgramBuilder::activate(const Epilogue& activation, Register x) {
     return append({.kind = kActivate, .arguments = {x}, .activation = activation});
 }
 
+// The x of (x - its mean) * (x - its mean).
+std::optional<Register> ProgramBuilder::source_of_squared_deviation(Register square) const {
+    const auto is_map = [&](Register value, Function function) {
+        return code_[value].kind == kMap && code_[value].function == function;
+    };
+    const Register deviation = code_[square].arguments[0];
+    if (!is_map(square, Function::kMultiply) || code_[square].arguments[1] != deviation ||
+        !is_map(deviation, Function::kSubtract)) {
+        return std::nullopt;
+    }
+    const Register x = code_[deviation].arguments[0];
+    const Instruction mean{.kind = kReduce, .reduction = Reduction::kMean, .arguments = {x}};
+    return code_[code_[deviation].arguments[1]] == mean ? std::optional(x) : std::nullopt;
+}
+
 Register ProgramBuilder::reduce(Reduction reduction, Register x) {
+    // A variance takes no pass of its own beside the mean.
+    if (reduction == Reduction::kMean) {
+        if (const auto source = source_of_squared_deviation(x))
+            return reduce(Reduction::kVariance, *source);
+    }
     return append({.kind = kReduce, .reduction = reduction, .arguments = {x}});
 }
 

@@ -38,6 +38,7 @@ public:
 
 private:
     std::optional<Register> small_power(Register base, Register exponent);
+    std::optional<Register> source_of_squared_deviation(Register square) const;
 
     std::vector<Instruction> code_;
 };

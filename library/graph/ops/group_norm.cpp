@@ -147,11 +147,18 @@ private:
         return fits ? writer->inputs[0] : nodes.input();
     }
 
+    // That of a spelled group norm is zeros, and the true one follows.
+    static bool adds_bias(const Inputs& inputs) {
+        if (!inputs.has(kNormBias)) return false;
+        const auto& bias = inputs.value(kNormBias).constant;
+        return !bias || std::ranges::any_of(*bias, [](float value) { return value != 0; });
+    }
+
     ValueId normalise(NodeBuilder& nodes, ValueId x, int64_t groups) const {
         const Shape shape = nodes.network().shape(x);
-        const ValueId terms =
-            nodes.add(make<GroupStatistics>(groups, epsilon_),
-                      {x, nodes.input(kNormScale), nodes.input(kNormBias)}, kStatisticsStorage);
+        const ValueId bias = adds_bias(nodes) ? nodes.input(kNormBias) : kAbsent;
+        const ValueId terms = nodes.add(make<GroupStatistics>(groups, epsilon_),
+                                        {x, nodes.input(kNormScale), bias}, kStatisticsStorage);
         const auto apply = [&](Function function, ValueId to, GroupStatistics::Term term) {
             const ValueId part = nodes.add(slice_of(0, term, term + 1), {terms});
             const Shape of_channels = reduced(shape, axes_from(2, std::ssize(shape)));
@@ -162,8 +169,7 @@ private:
         };
         const ValueId centred = apply(Function::kSubtract, x, GroupStatistics::kMean);
         const ValueId scaled = apply(Function::kMultiply, centred, GroupStatistics::kFactor);
-        return nodes.has(kNormBias) ? apply(Function::kAdd, scaled, GroupStatistics::kBias)
-                                    : scaled;
+        return bias != kAbsent ? apply(Function::kAdd, scaled, GroupStatistics::kBias) : scaled;
     }
 
     int64_t groups_;

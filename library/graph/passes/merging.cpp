@@ -21,8 +21,13 @@ public:
                 instruction.arguments[k] = renamed[instruction.arguments[k]];
             }
             if (instruction.kind == Instruction::Kind::kStore) return instruction.arguments[0];
-            const bool is_load = instruction.kind == Instruction::Kind::kLoad;
-            renamed[i] = is_load ? inputs[instruction.operand - 1] : p.append(instruction);
+            if (instruction.kind == Instruction::Kind::kLoad) {
+                renamed[i] = inputs[instruction.operand - 1];
+            } else if (instruction.kind == Instruction::Kind::kReduce) {  // which may now simplify
+                renamed[i] = p.reduce(instruction.reduction, instruction.arguments[0]);
+            } else {
+                renamed[i] = p.append(instruction);
+            }
         }
     }
 
