@@ -148,6 +148,21 @@ TEST_CASE("the workspace does not grow with the depth", "[graph]") {
     CHECK(workspace_bytes(5) == workspace_bytes(1));
 }
 
+TEST_CASE("layers that share their weights hold them once", "[graph]") {
+    const Context context = open_context();
+    Net net;
+    const std::string weights = net.constant({32, 32}, -0.25F, 0.25F);
+    const std::string once = net.node("matmul", {net.input(Sizes{6, 32}), weights});
+    const std::string halved = net.node("multiply", {net.node("matmul", {once, weights}), "0.5"});
+    const std::string twice = net.node("matmul", {net.node("relu", {once}), weights});
+    const auto constant_bytes = [&](const std::string& output) {
+        return net.plan(context, net.graph({output})).info().constant_bytes;
+    };
+    CHECK(constant_bytes(twice) == constant_bytes(once));
+    CHECK(steps_of(net, net.node("add", {twice, halved})) ==
+          Names{"layer", "layer", "elementwise", "layer"});
+}
+
 TEST_CASE("any instance runs on weights that another has packed", "[graph]") {
     Net net;
     const std::string groups = GENERATE("1", "4", "24");

@@ -1,8 +1,31 @@
 // The passes on constants.
+#include <unordered_map>
+#include <utility>
+
 #include "graph/passes/passes.hpp"
 #include "graph/run/weights.hpp"
 
 namespace convops::graph {
+namespace {
+
+ValueId add_transposed(Network& network, ValueId matrix) {
+    const Value& plain = network.values[matrix];
+    const DType dtype = plain.integers ? plain.storage.dtype : DType::kF32;
+    const TensorView view = TensorView::dense(plain.shape, row_major(2), dtype).transposed({1, 0});
+    if (plain.constant)
+        return network.add_constant(view.dims, to_constant({view, plain.constant->data()}));
+    return network.add_integers(view.dims, to_integer_constant({view, plain.integers->data()}),
+                                dtype);
+}
+
+// Whether two layers on the same weights can share them as they are packed. Quantized ones do not,
+// since their packing may depend on their other operands.
+bool packs_alike(ProblemDesc a, const ProblemDesc& b) {
+    a.epilogue = b.epilogue;
+    return a == b && !is_int8(a.operands[Role::kWeights].dtype);
+}
+
+}  // namespace
 
 void reshape_constants(Network& network) {
     std::erase_if(network.nodes, [&](const Node& node) {
@@ -18,34 +41,35 @@ void reshape_constants(Network& network) {
 
 void transpose_matmul_weights(Network& network) {
     Editor editor(network);
+    std::unordered_map<ValueId, ValueId> transposed;
     for (Node& node : network.nodes) {
         const Layer* layer = node.operation->as_layer();
         if (!layer || !layer->has_weights_in_out) continue;
         edit_layer(node).has_weights_in_out = false;
-        const Value& weights = network.values[node.inputs[kLayerWeights]];
-        const DType dtype = weights.integers ? weights.storage.dtype : DType::kF32;
-        const TensorView view =
-            TensorView::dense(weights.shape, row_major(2), dtype).transposed({1, 0});
-        const ValueId transposed =
-            weights.integers
-                ? network.add_integers(view.dims,
-                                       to_integer_constant({view, weights.integers->data()}), dtype)
-                : network.add_constant(view.dims, to_constant({view, weights.constant->data()}));
-        editor.set_input(node, kLayerWeights, transposed);
+        const auto [known, is_new] = transposed.try_emplace(node.inputs[kLayerWeights]);
+        if (is_new) known->second = add_transposed(network, known->first);
+        editor.set_input(node, kLayerWeights, known->second);
     }
     editor.finish();
 }
 
 void hand_over_weights(Network& network) {
     Editor editor(network);
+    std::unordered_map<ValueId, const Layer*> holders;  // the last layer that took each constant
     for (Node& node : network.nodes) {
-        const Layer* layer = node.operation->as_layer();
-        if (!layer || !layer->desc.is_conv()) continue;
+        const Layer* given = node.operation->as_layer();
+        if (!given || !given->desc.is_conv()) continue;
         const Value weights = network.values[node.inputs[kLayerWeights]];
         if (!weights.is_constant()) continue;
-        edit_layer(node).weights =
-            weights.integers ? std::make_shared<Weights>(weights.integers, weights.storage.dtype)
-                             : std::make_shared<Weights>(weights.constant, network.dtype);
+        Layer& layer = edit_layer(node);
+        const Layer* holder = std::exchange(holders[node.inputs[kLayerWeights]], &layer);
+        if (holder && packs_alike(holder->desc, layer.desc)) {
+            layer.weights = holder->weights;
+        } else if (weights.integers) {
+            layer.weights = std::make_shared<Weights>(weights.integers, weights.storage.dtype);
+        } else {
+            layer.weights = std::make_shared<Weights>(weights.constant, network.dtype);
+        }
         editor.set_input(node, kLayerWeights, network.add_value({weights.name, weights.shape}));
     }
     editor.finish();
