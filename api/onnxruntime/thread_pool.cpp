@@ -21,7 +21,7 @@ constexpr milliseconds kLeastInterval{100};
 // a process that still uses this much processor time during the first call has a busy thread.
 constexpr std::clock_t kBusyTicks = CLOCKS_PER_SEC / 500;  // 2 ms
 // The pool is then taken to have its default size, until a worker answers or this time has passed.
-constexpr milliseconds kBenefitOfDoubt{3000};
+constexpr milliseconds kWaitForFirstWorker{3000};
 
 thread_local OrtKernelContext* borrowed_kernel = nullptr;
 
@@ -81,7 +81,7 @@ void PoolSize::count_again() {
     const Clock::time_point now = Clock::now();
     const Clock::duration age = now - first_count_;
     const int64_t counted = std::ssize(workers_) + 1;
-    const bool is_in_doubt = workers_.empty() && was_busy_ && age < kBenefitOfDoubt;
+    const bool is_in_doubt = workers_.empty() && was_busy_ && age < kWaitForFirstWorker;
     size_ = is_in_doubt ? processor_count() : std::min(counted, processor_count());
     next_count_ = counted >= processor_count()
                       ? Clock::time_point::max()

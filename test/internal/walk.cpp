@@ -86,10 +86,10 @@ void Walk::check(const Case& test_case, Instances wanted) {
         REQUIRE(candidate.requirements.seconds > 0);
         REQUIRE(std::isfinite(candidate.requirements.seconds));
         const std::unique_ptr<Problem> sample = packing_stand_in(problem, options);
-        const Prospect prospect = candidate.instance->prospect(
+        const TimeBound bound = candidate.instance->time_bound(
             {sample ? *sample : problem, options, context_.device->info().hardware});
-        REQUIRE(prospect.least_seconds <= candidate.requirements.seconds);
-        REQUIRE((prospect.may_be_chosen || candidate.requirements.unproven));
+        REQUIRE(bound.least_seconds <= candidate.requirements.seconds);
+        REQUIRE((bound.may_be_chosen || candidate.requirements.unproven));
         reached_.insert(candidate.instance);
     }
 }

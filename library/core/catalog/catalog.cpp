@@ -20,13 +20,13 @@ void Catalog::add(std::unique_ptr<Instance> instance) {
         fail(Status::kInternalError, "two instances are named {}", added->name());
     }
     const InstanceId& id = added->id();
-    std::vector<Shelf>& shelves = by_job_[{id.backend, id.kind, id.dtype}];
-    const auto own = std::ranges::find_if(shelves, [&](const Shelf& shelf) {
-        const InstanceId& other = shelf.front()->id();
+    std::vector<Variants>& lists = by_job_[{id.backend, id.kind, id.dtype}];
+    const auto own = std::ranges::find_if(lists, [&](const Variants& variants) {
+        const InstanceId& other = variants.front()->id();
         return other.layout == id.layout && other.is_versatile == id.is_versatile &&
                std::string_view(other.isa) == id.isa;
     });
-    (own == shelves.end() ? shelves.emplace_back() : *own).push_back(added);
+    (own == lists.end() ? lists.emplace_back() : *own).push_back(added);
 }
 
 const Instance* Catalog::find(std::string_view name) const {
@@ -42,7 +42,7 @@ std::vector<const Instance*> Catalog::matching(const std::string& pattern) const
     return instances;
 }
 
-std::span<const Catalog::Shelf> Catalog::serving(Backend backend, Kind kind, DType dtype) const {
+std::span<const Catalog::Variants> Catalog::serving(Backend backend, Kind kind, DType dtype) const {
     const auto found = by_job_.find({backend, kind, dtype});
     if (found == by_job_.end()) return {};
     return found->second;

@@ -13,7 +13,7 @@ namespace convops::core {
 class Catalog {
 public:
     // Instances whose ids differ only in their variant, so that one stands for all.
-    using Shelf = std::vector<const Instance*>;
+    using Variants = std::vector<const Instance*>;
 
     void add(std::unique_ptr<Instance> instance);
 
@@ -28,11 +28,11 @@ public:
     // In the order of their names.
     std::vector<const Instance*> matching(const std::string& pattern) const;
 
-    std::span<const Shelf> serving(Backend backend, Kind kind, DType dtype) const;
+    std::span<const Variants> serving(Backend backend, Kind kind, DType dtype) const;
 
 private:
     std::map<std::string_view, std::unique_ptr<Instance>> by_name_;
-    std::map<std::tuple<Backend, Kind, DType>, std::vector<Shelf>> by_job_;
+    std::map<std::tuple<Backend, Kind, DType>, std::vector<Variants>> by_job_;
 };
 
 // Shell-style matching, with * and ?.

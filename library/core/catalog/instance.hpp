@@ -50,7 +50,7 @@ struct Requirements {
 };
 
 // What an instance knows of its requirements before it has chosen its blocking.
-struct Prospect {
+struct TimeBound {
     double least_seconds = 0;   // never above Requirements::seconds
     bool may_be_chosen = true;  // unless it is sure to refuse, or to be unproven
 };
@@ -106,7 +106,7 @@ public:
     virtual Verdict check(const Request& request, Requirements& requirements) const = 0;
 
     // Far quicker than check, which it spares selection for instances that cannot win.
-    virtual Prospect prospect(const Request&) const { return {}; }
+    virtual TimeBound time_bound(const Request&) const { return {}; }
 
     // Asked only after check has accepted. The launch may refer to the request's problem, which
     // outlives it.
@@ -123,7 +123,7 @@ private:
 // Makes an instance of a family and one configuration of it: a kernel and its tile. A family is a
 // class with
 //     static Verdict check(const Request&, const Config&);
-//     static Prospect prospect(const Request&, const Config&);    // if it can bound its time
+//     static TimeBound time_bound(const Request&, const Config&);    // if it can bound its time
 //     Family(const Request&, const Config&);    // chooses its blocking, cheaply
 //     Verdict check_blocking() const;    // if some of its limits depend on that
 //     Requirements requirements() const;
@@ -144,9 +144,9 @@ public:
         return accept();
     }
 
-    Prospect prospect(const Request& request) const override {
-        if constexpr (requires { Family::prospect(request, config_); }) {
-            return Family::prospect(request, config_);
+    TimeBound time_bound(const Request& request) const override {
+        if constexpr (requires { Family::time_bound(request, config_); }) {
+            return Family::time_bound(request, config_);
         } else {
             return {.may_be_chosen = static_cast<bool>(Family::check(request, config_))};
         }

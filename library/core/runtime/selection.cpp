@@ -40,44 +40,44 @@ Verdict check_id(const InstanceId& id, const Problem& problem, const Device* dev
 }
 
 // An instance that may be chosen.
-struct Entrant {
+struct BoundedInstance {
     double least_seconds;
     const Instance* instance;
 };
 
 // The most promising first.
-std::vector<Entrant> screen_instances(const Context& context, const Problem& problem,
-                                      const Options& options) {
-    constexpr size_t kUsualEntrants = 32;
+std::vector<BoundedInstance> screen_instances(const Context& context, const Problem& problem,
+                                              const Options& options) {
+    constexpr size_t kUsualBoundedInstances = 32;
     const Device& device = *context.device;
     const std::unique_ptr<Problem> sample = packing_stand_in(problem, options);
     const Request request{sample ? *sample : problem, options, device.info().hardware};
-    std::vector<Entrant> entrants;
-    entrants.reserve(kUsualEntrants);
-    for (const Catalog::Shelf& shelf :
+    std::vector<BoundedInstance> bounded;
+    bounded.reserve(kUsualBoundedInstances);
+    for (const Catalog::Variants& variants :
          context.catalog.serving(device.info().backend, problem.kind, problem.dtype())) {
-        if (!check_id(shelf.front()->id(), problem, &device)) continue;
-        for (const Instance* instance : shelf) {
-            const Prospect prospect = instance->prospect(request);
-            if (!prospect.may_be_chosen) continue;
+        if (!check_id(variants.front()->id(), problem, &device)) continue;
+        for (const Instance* instance : variants) {
+            const TimeBound bound = instance->time_bound(request);
+            if (!bound.may_be_chosen) continue;
             if (!options.instance.empty() && !name_matches(options.instance, instance->name())) {
                 continue;
             }
-            entrants.push_back({prospect.least_seconds, instance});
+            bounded.push_back({bound.least_seconds, instance});
         }
     }
-    std::ranges::sort(entrants, {}, &Entrant::least_seconds);
-    return entrants;
+    std::ranges::sort(bounded, {}, &BoundedInstance::least_seconds);
+    return bounded;
 }
 
 std::vector<Candidate> accepting(const Context& context, const Problem& problem,
                                  const Options& options) {
     std::vector<Candidate> candidates;
     const Backend backend = context.device->info().backend;
-    for (const Catalog::Shelf& shelf :
+    for (const Catalog::Variants& variants :
          context.catalog.serving(backend, problem.kind, problem.dtype())) {
-        if (!check_id(shelf.front()->id(), problem, context.device.get())) continue;
-        for (const Instance* instance : shelf) {
+        if (!check_id(variants.front()->id(), problem, context.device.get())) continue;
+        for (const Instance* instance : variants) {
             Requirements requirements;
             if (name_matches(options.instance, instance->name()) &&
                 examine(*instance, problem, options, context.device.get(), requirements)) {
@@ -191,7 +191,7 @@ std::vector<Candidate> find_candidates(const Context& context, const Problem& pr
 }
 
 std::optional<Candidate> find_cheapest(const Context& context, const Problem& problem,
-                                       const Options& options, const Handicap& handicap) {
+                                       const Options& options, const Penalty& penalty) {
     std::optional<Candidate> best;
     std::pair<double, size_t> least{std::numeric_limits<double>::infinity(), 0};
     for (const auto& [least_seconds, instance] : screen_instances(context, problem, options)) {
@@ -201,7 +201,7 @@ std::optional<Candidate> find_cheapest(const Context& context, const Problem& pr
             candidate.requirements.unproven) {
             continue;
         }
-        const std::pair rank{candidate.requirements.seconds * (handicap ? handicap(candidate) : 1),
+        const std::pair rank{candidate.requirements.seconds * (penalty ? penalty(candidate) : 1),
                              instance->place()};
         if (rank >= least) continue;
         least = rank;

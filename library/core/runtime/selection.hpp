@@ -37,11 +37,11 @@ std::vector<Candidate> find_candidates(const Context& context, const Problem& pr
                                        const Options& options);
 
 // A factor of at least 1 on a candidate's estimate. Infinity rules it out.
-using Handicap = std::function<double(const Candidate&)>;
+using Penalty = std::function<double(const Candidate&)>;
 
 // The first of those that is proven, without the work of estimating them all.
 std::optional<Candidate> find_cheapest(const Context& context, const Problem& problem,
-                                       const Options& options, const Handicap& handicap = {});
+                                       const Options& options, const Penalty& penalty = {});
 
 Choice select(const Context& context, const Problem& problem, const Options& options);
 

@@ -12,7 +12,7 @@ public:
 
     static Verdict check(const Request&, Config) { return accept(); }
 
-    static Prospect prospect(const Request& request, Config) {
+    static TimeBound time_bound(const Request& request, Config) {
         const double cycles = kTermCycles * request.problem.work() / real(request.options.threads);
         return {(cycles + kSurchargeCycles) / request.hardware.cpu.cycles_per_second};
     }

@@ -82,11 +82,11 @@ Choice Weights::choose(const Context& context, const Problem& problem,
         }
     }
 
-    const auto handicap = [&](const Candidate& candidate) {
+    const auto penalty = [&](const Candidate& candidate) {
         if (find(device, candidate)) return 1.0;
         return has_room ? kReuseFactor : std::numeric_limits<double>::infinity();
     };
-    const std::optional<Candidate> best = find_cheapest(context, problem, options, handicap);
+    const std::optional<Candidate> best = find_cheapest(context, problem, options, penalty);
     return best ? Choice{*best, Source::kModel} : select(context, problem, options);
 }
 

@@ -9,7 +9,7 @@ Verdict DepthwiseConv::check(const Request& request, const Config&) {
     return check_depthwise(request.problem);
 }
 
-Prospect DepthwiseConv::prospect(const Request& request, const Config& kernel) {
+TimeBound DepthwiseConv::time_bound(const Request& request, const Config& kernel) {
     if (!check(request, kernel)) return {.may_be_chosen = false};
     return {least_seconds(DepthwiseBox::ideal_cycles(request.problem, kernel, request.hardware.cpu),
                           request)};

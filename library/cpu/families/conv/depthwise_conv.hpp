@@ -12,7 +12,7 @@ public:
     using Config = Kernel<DepthwiseArgs>;
 
     static Verdict check(const Request& request, const Config& kernel);
-    static Prospect prospect(const Request& request, const Config& kernel);
+    static TimeBound time_bound(const Request& request, const Config& kernel);
 
     DepthwiseConv(const Request& request, const Config& kernel);
 

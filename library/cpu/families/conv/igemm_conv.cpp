@@ -72,7 +72,7 @@ Verdict IgemmConv::check(const Request& request, const Config& config) {
     return verdict ? check_tileable(problem) : verdict;
 }
 
-Prospect IgemmConv::prospect(const Request& request, const Config& config) {
+TimeBound IgemmConv::time_bound(const Request& request, const Config& config) {
     const CpuHardware& cpu = request.hardware.cpu;
     const Problem& problem = request.problem;
     if (is_left_to_tuning(config, cpu) || problem.batch() == 0 ||

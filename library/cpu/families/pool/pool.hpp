@@ -18,7 +18,7 @@ public:
     };
 
     static Verdict check(const Request& request, const Config& config);
-    static Prospect prospect(const Request& request, const Config& config);
+    static TimeBound time_bound(const Request& request, const Config& config);
 
     Pool(const Request& request, const Config& config);
 

@@ -35,7 +35,7 @@ Verdict Pool::check(const Request& request, const Config& config) {
     return check_tileable(problem);
 }
 
-Prospect Pool::prospect(const Request& request, const Config& config) {
+TimeBound Pool::time_bound(const Request& request, const Config& config) {
     const Problem& problem = request.problem;
     if (!check(request, config)) return {.may_be_chosen = false};
     if (problem.writes_x() || config.planar) return {};

@@ -46,7 +46,7 @@ Verdict SeparablePool::check(const Request& request, const Config&) {
 }
 
 // Whatever some window spans is staged at least once.
-Prospect SeparablePool::prospect(const Request& request, const Config& config) {
+TimeBound SeparablePool::time_bound(const Request& request, const Config& config) {
     const Problem& problem = request.problem;
     if (!check(request, config)) return {.may_be_chosen = false};
     if (problem.writes_x()) return {};

@@ -14,7 +14,7 @@ public:
     using Config = Kernel<CombineTermsArgs>;
 
     static Verdict check(const Request& request, const Config& kernel);
-    static Prospect prospect(const Request& request, const Config& config);
+    static TimeBound time_bound(const Request& request, const Config& config);
 
     SeparablePool(const Request& request, const Config& kernel);
 

@@ -14,7 +14,7 @@ Verdict StencilConv::check(const Request& request, const Config& kernel) {
 }
 
 // Simplifying keeps a row that has a window, and so the cost of storing along it.
-Prospect StencilConv::prospect(const Request& request, const Config& kernel) {
+TimeBound StencilConv::time_bound(const Request& request, const Config& kernel) {
     const Problem& problem = request.problem;
     if (!check(request, kernel)) return {.may_be_chosen = false};
     if (problem.writes_x() || problem.axes[2].kernel == 1) return {};

@@ -15,7 +15,7 @@ public:
     using Config = Kernel<StencilArgs>;
 
     static Verdict check(const Request& request, const Config& kernel);
-    static Prospect prospect(const Request& request, const Config& kernel);
+    static TimeBound time_bound(const Request& request, const Config& kernel);
 
     StencilConv(const Request& request, const Config& kernel);
 
