@@ -66,8 +66,9 @@ void show_findings(const std::string& network, std::vector<Json> findings) {
                                   [](const Json& one) { return one["outcome"] == "wrong"; });
     for (size_t i = 0; i < std::min(findings.size(), kMostFindingsShown); ++i) {
         std::vector<std::string> nodes;
-        for (const Json& node : findings[i]["nodes"])
+        for (const Json& node : findings[i]["nodes"]) {
             nodes.push_back(excerpt(node.get<std::string>()));
+        }
         warn(fmt::format("{}: {}: {}: {}", network, fmt::join(nodes, " + "),
                          findings[i]["outcome"].get<std::string>(),
                          findings[i]["detail"].get<std::string>()));

@@ -27,8 +27,9 @@ std::vector<Verdict> Net::verify(const Context& context, const Graph& graph, con
 Names findings(const std::vector<Verdict>& verdicts, int64_t least_outcome) {
     Names found;
     for (const Verdict& verdict : verdicts) {
-        if (verdict.outcome >= least_outcome)
+        if (verdict.outcome >= least_outcome) {
             found.push_back(verdict.tensor + ": " + verdict.detail);
+        }
     }
     return found;
 }

@@ -47,6 +47,7 @@ std::string to_string(const Network& network) {
     }
     for (const Node& node : network.nodes) {
         std::vector<std::string> inputs;
+        inputs.reserve(node.inputs.size());
         for (const ValueId input : node.inputs) inputs.push_back(reference_to(network, input));
         while (!inputs.empty() && inputs.back() == "-") inputs.pop_back();
         text +=

@@ -71,8 +71,9 @@ std::optional<Register> ProgramBuilder::source_of_squared_deviation(Register squ
 Register ProgramBuilder::reduce(Reduction reduction, Register x) {
     // A variance takes no pass of its own beside the mean.
     if (reduction == Reduction::kMean) {
-        if (const auto source = source_of_squared_deviation(x))
+        if (const auto source = source_of_squared_deviation(x)) {
             return reduce(Reduction::kVariance, *source);
+        }
     }
     return append({.kind = kReduce, .reduction = reduction, .arguments = {x}});
 }

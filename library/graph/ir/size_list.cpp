@@ -24,8 +24,9 @@ std::optional<int64_t> SizeExpression::evaluate(const Inputs& inputs) const {
 
 Shape evaluate(const SizeList& sizes, const Inputs& inputs, int64_t unknown) {
     Shape shape;
-    for (const SizeExpression& size : sizes)
+    for (const SizeExpression& size : sizes) {
         shape.push_back(size.evaluate(inputs).value_or(unknown));
+    }
     return shape;
 }
 

@@ -88,6 +88,7 @@ private:
         const Shape& dims = steps.result().dims;
         const Shape channels = {dims[1], groups_, dims[2] / groups_};
         std::vector<TensorView> operands;
+        operands.reserve(kMaxStepOperands);
         for (int64_t term = 0; term < dims[0]; ++term) {
             operands.push_back(*steps.result().sliced(0, term, 1).reshaped(channels));
         }

@@ -119,8 +119,9 @@ Results read_split(NodeReader& node) {
     const auto count = static_cast<int64_t>(node.output_count());
     std::vector<ValueId> parts;
     if (!node.fields.find("sizes")) {
-        for (int64_t i = 0; i < count; ++i)
+        for (int64_t i = 0; i < count; ++i) {
             parts.push_back(node.add(make<SplitPart>(axis, i, count)));
+        }
         return parts;
     }
     const std::vector<int64_t> sizes = node.fields.list("sizes");

@@ -12,8 +12,9 @@ ValueId add_transposed(Network& network, ValueId matrix) {
     const Value& plain = network.values[matrix];
     const DType dtype = plain.integers ? plain.storage.dtype : DType::kF32;
     const TensorView view = TensorView::dense(plain.shape, row_major(2), dtype).transposed({1, 0});
-    if (plain.constant)
+    if (plain.constant) {
         return network.add_constant(view.dims, to_constant({view, plain.constant->data()}));
+    }
     return network.add_integers(view.dims, to_integer_constant({view, plain.integers->data()}),
                                 dtype);
 }

@@ -20,8 +20,9 @@ void skip_identities(Network& network) {
         if (node.operation->changes_nothing({network, node})) stand_ins[node.output] = x;
         if (!node.operation->traits().keeps_order) continue;
         starts[node.output] = starts[x];
-        if (network.shape(starts[x]) == network.shape(node.output))
+        if (network.shape(starts[x]) == network.shape(node.output)) {
             stand_ins[node.output] = starts[x];
+        }
     }
 }
 

@@ -71,6 +71,7 @@ bool merge_into(Editor& editor, Node& producer, Node& reader) {
     const Register between =
         producer.operation->as_rows()->write(program, inputs.read(producer.inputs));
     std::vector<Register> arguments;
+    arguments.reserve(reader.inputs.size());
     for (const ValueId input : reader.inputs) {
         arguments.push_back(input == producer.output ? between : inputs.read(input));
     }

@@ -21,8 +21,9 @@ public:
     }
 
     void run() {
-        for (const Value& written : network_.values)
+        for (const Value& written : network_.values) {
             was_integer_.push_back(written.storage.is_integer());
+        }
         for (Node& node : network_.nodes) {
             const std::vector<ValueId> written_inputs = node.inputs;
             for (ValueId& input : node.inputs) {

@@ -28,8 +28,9 @@ CodeReals evaluate_on_codes(const RowProgram& program, std::span<const CodeReals
             const auto [a, b, c] = instruction.arguments;
             float& value = *written++ = instruction.value;
             if (instruction.kind == kLoad) value = inputs[instruction.operand - 1][code];
-            if (instruction.kind == kActivate)
+            if (instruction.kind == kActivate) {
                 value = instruction.activation.activate(registers[a]);
+            }
             if (instruction.kind == kMap) {
                 value = apply(instruction.function, registers[a], registers[b], registers[c]);
             }

@@ -125,8 +125,9 @@ private:
     double growth_of(const Node& upsampling) const {
         const Shape before = spatial(network_.shape(upsampling.inputs[0]));
         const Shape after = spatial(network_.shape(upsampling.output));
-        if (!is_known(before) || !is_known(after) || element_count(before) == 0)
+        if (!is_known(before) || !is_known(after) || element_count(before) == 0) {
             return kUsualGrowth;
+        }
         return static_cast<double>(element_count(after)) /
                static_cast<double>(element_count(before));
     }

@@ -97,8 +97,9 @@ private:
         by_role[Role::kPackedWeights] = by_role[Role::kWeights];
         if (kernel.packing_offset) {
             void* packed = by_role[Role::kPackedWeights] = band.memory + *kernel.packing_offset;
-            if (band.starts_sample)
+            if (band.starts_sample) {
                 kernel.plan->launch_packing(by_role[Role::kWeights], packed, queue_);
+            }
         }
         kernel.plan->launch(kernel.plan->bind(by_role), workspace, queue_);
     }

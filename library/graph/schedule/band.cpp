@@ -12,7 +12,7 @@ constexpr double kWorkPerLoadedTap = 3;
 constexpr int64_t kMaxBandedElements = int64_t{1} << 40;
 
 double elements_of_row(const Shape& dims) {
-    return static_cast<double>(element_count(dims) / dims[kSampleAxis] / dims[kRowAxis]);
+    return static_cast<double>(element_count(reduced(dims, {kSampleAxis, kRowAxis})));
 }
 
 // How many of the outermost axes are the samples, so that the next is the rows.

@@ -125,8 +125,9 @@ private:
             const BandableStep& step = *steps_.at(i);
             plain_work += step.work_per_row() * real(step.samples() * step.height());
             weight_bytes += real(step.weight_bytes());
-            if (i + 1 < run.end)
+            if (i + 1 < run.end) {
                 saved_traffic += level.traffic[i] * (steps_.stays_in_band(i, run) ? 2 : 1);
+            }
         }
         if (saved_traffic == 0) return {};
         plain_work += saved_traffic;

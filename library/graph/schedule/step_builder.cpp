@@ -7,12 +7,11 @@
 
 namespace convops::graph {
 
-void StepBuilder::add_rows(RowStep step, std::vector<TensorView> operands) {
-    const bool may_overwrite =
-        operands.size() > 1 &&
-        std::ranges::count(step.program, Instruction::Kind::kStore, &Instruction::kind) == 1;
-    schedule_.steps.push_back(
-        {&node(), std::move(step), std::move(operands), may_overwrite ? 1U : 0U});
+void StepBuilder::add_rows(const RowStep& step, std::vector<TensorView> operands) {
+    const auto results =
+        std::ranges::count(step.program, Instruction::Kind::kStore, &Instruction::kind);
+    const size_t overwritable = results == 1 && operands.size() > 1 ? 1 : 0;
+    schedule_.steps.push_back({&node(), step, std::move(operands), overwritable});
 }
 
 void StepBuilder::add_layer(LayerStep step, std::vector<TensorView> operands) {

@@ -25,7 +25,7 @@ public:
     }
 
     // The operands that are stored come first. Each broadcasts to the step's domain.
-    void add_rows(RowStep step, std::vector<TensorView> operands);
+    void add_rows(const RowStep& step, std::vector<TensorView> operands);
 
     // The operands are those of kLayerRoles. This sets the problem's dtypes and strides.
     void add_layer(LayerStep step, std::vector<TensorView> operands);

@@ -138,8 +138,11 @@ StepProblem problem_of(const ScheduledStep& step) {
 }
 
 const char* kernel_name_of(const ScheduledStep& step) {
-    if (const auto* rows = std::get_if<RowStep>(&step.kind)) return rows->kernel_name;
-    return std::holds_alternative<LookupStep>(step.kind) ? "lookup" : "upsample";
+    return std::visit(Overloaded{[](const RowStep& rows) { return rows.kernel_name; },
+                                 [](const LookupStep&) { return "lookup"; },
+                                 [](const ResampleStep&) { return "upsample"; },
+                                 [](const LayerStep&) { return "layer"; }},
+                      step.kind);
 }
 
 }  // namespace convops::graph

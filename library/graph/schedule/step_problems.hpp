@@ -11,8 +11,9 @@ void describe_operands(std::span<const TensorView> operands, LayerStep& layer);
 // The axes of a row step's domain, outermost first, as its largest operand has them.
 Shape order_of_domain(const Shape& domain, std::span<const TensorView> operands);
 
-// These two are for a step that is no layer.
+// Of a step that is no layer.
 StepProblem problem_of(const ScheduledStep& step);
+
 const char* kernel_name_of(const ScheduledStep& step);
 
 }  // namespace convops::graph
