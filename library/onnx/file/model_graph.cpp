@@ -2,6 +2,8 @@
 
 #include <cstring>
 
+#include "core/base/json.hpp"
+#include "core/problem/json_fields.hpp"
 #include "graph/io/io.hpp"
 #include "graph/ir/in_context.hpp"
 #include "onnx/file/layers.hpp"
