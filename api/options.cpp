@@ -19,8 +19,8 @@ int64_t checked_threads(int64_t threads, const Device* device) {
 }
 
 int64_t checked_math(int64_t math) {
-    require(math >= 0 && math <= CONVOPS_MATH_FASTEST, "math ({}) must be between 0 and {}", math,
-            int{CONVOPS_MATH_FASTEST});
+    require(convops_math_name(math) != nullptr, "math ({}) must be between 0 and {}", math,
+            kMathNames.size() - 1);
     return math;
 }
 
@@ -49,7 +49,7 @@ Options read_options(const convops_plan_options* given, const Problem& problem,
         options.packed_weights = raw.packed_weights != 0;
         options.packed_format = raw.packed_format;
     }
-    if (problem.is_conv()) options.math = math;
+    if (problem.is_conv() && !problem.is_deformable()) options.math = math;
     options.threads = checked_threads(raw.threads, device);
     options.alignment =
         std::max(checked_alignment(raw.alignment, device), size_of(problem.dtype()));

@@ -82,6 +82,10 @@ ProblemDesc read_desc(const convops_problem_desc& desc) {
     parsed.scale = checked_enum<Granularity>(desc.scale, "scale");
     parsed.weights_zero_point =
         checked_enum<Granularity>(desc.weights_zero_point, "weights_zero_point");
+    parsed.offset_groups = desc.offset_groups;
+    parsed.mask = desc.mask != 0;
+    parsed.power = desc.power;
+    parsed.norm = desc.norm != 0;
     read_operands(desc, parsed);
     return parsed;
 }

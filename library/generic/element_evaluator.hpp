@@ -190,8 +190,9 @@ private:
                 return average(at);
             case Kind::kAvgPoolBwd:
                 return average_gradient(at);
+            default:  // the other kinds have evaluators of their own
+                return sum;
         }
-        return sum;
     }
 
     // As dot, for the result's `channel`, less the zero points.

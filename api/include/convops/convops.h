@@ -142,9 +142,14 @@ enum {
     CONVOPS_OP_MAX_POOL = 2,
     CONVOPS_OP_AVG_POOL = 3,
     CONVOPS_OP_ADAPTIVE_MAX_POOL = 4,
-    CONVOPS_OP_ADAPTIVE_AVG_POOL = 5
+    CONVOPS_OP_ADAPTIVE_AVG_POOL = 5,
+    CONVOPS_OP_DEFORM_CONV = 6, /* 2-D; it reads CONVOPS_OFFSETS, and CONVOPS_MASK if asked to */
+    CONVOPS_OP_MAX_UNPOOL = 7,  /* it reads CONVOPS_INDICES, which have the input's shape */
+    CONVOPS_OP_LP_POOL = 8
 };
 
+/* CONVOPS_BWD_DATA of a deformable convolution or of Lp pooling also reads the input. That of a
+ * deformable convolution also writes the gradients of its offsets and its mask. */
 enum {
     CONVOPS_FWD = 0,       /* input, weights         -> output, indices */
     CONVOPS_BWD_DATA = 1,  /* grad_output, weights or indices -> grad_input */
@@ -225,15 +230,22 @@ enum {
     CONVOPS_OUTPUT_ZERO_POINT = 15,
     CONVOPS_ADDEND_SCALE = 16,
     CONVOPS_ADDEND_ZERO_POINT = 17,
-    CONVOPS_SLOPES = 18 /* of CONVOPS_PRELU: one for each channel of the output */
+    CONVOPS_SLOPES = 18, /* of CONVOPS_PRELU: one for each channel of the output */
+    /* Deformable convolution. These have the output's batch and pixels. The mask has a channel for
+     * each tap of each offset group, and the offsets have two: down, then across, in pixels. */
+    CONVOPS_OFFSETS = 19,
+    CONVOPS_MASK = 20,
+    CONVOPS_GRAD_OFFSETS = 21,
+    CONVOPS_GRAD_MASK = 22
 };
 
 /* How many values a scale or a zero point has: one, or one for each channel of the output. */
 enum { CONVOPS_GRANULARITY_DEFAULT = 0, CONVOPS_PER_TENSOR = 1, CONVOPS_PER_CHANNEL = 2 };
 
 /* Sets one operand apart from the problem's dtype and layout. What is left out is inherited: by a
- * gradient from its forward operand, by the addend from the result, by the indices from the output,
- * and otherwise from the problem. A quantized problem's weights default to s8, its bias to s32. */
+ * gradient from its forward operand, by the addend from the result, by the indices from the pooled
+ * tensor, and otherwise from the problem. A quantized problem's weights default to s8, its bias to
+ * s32. */
 typedef struct convops_operand_desc {
     int64_t struct_size;
     int64_t role;
@@ -259,7 +271,7 @@ typedef struct convops_problem_desc {
     int64_t out_channels; /* convolutions */
     int64_t groups;       /* convolutions; default 1 */
     int64_t input_size[3];
-    int64_t output_size[3]; /* adaptive pooling */
+    int64_t output_size[3]; /* adaptive pooling; unpooling, in place of a window */
 
     int64_t kernel[3];
     int64_t stride[3];         /* default 1, or the kernel for pooling */
@@ -299,6 +311,14 @@ typedef struct convops_problem_desc {
     int32_t weights_zero_point; /* by default there is none */
 
     int64_t pad_with; /* CONVOPS_OP_CONV on floats: CONVOPS_PAD_ZEROS, _REFLECT, ... */
+
+    int64_t offset_groups; /* deformable convolution: they share out in_channels; default 1 */
+    int32_t mask;          /* deformable convolution: multiply each sample by CONVOPS_MASK */
+
+    /* Lp pooling is (taps * the average of x^power)^(1 / power), as in PyTorch. With `norm` it is
+     * (the sum of |x|^power)^(1 / power), as in ONNX. */
+    int32_t norm;
+    double power; /* default 2 */
 } convops_problem_desc;
 
 enum { CONVOPS_UNUSED = 0, CONVOPS_READ = 1, CONVOPS_WRITTEN = 2 };

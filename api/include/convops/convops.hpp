@@ -207,7 +207,7 @@ public:
 
     void run(std::initializer_list<Buffer> buffers, void* workspace, int64_t workspace_bytes,
              void* stream = nullptr) const {
-        constexpr int64_t kRoles = CONVOPS_SLOPES + 1;
+        constexpr int64_t kRoles = CONVOPS_GRAD_MASK + 1;
         void* by_role[kRoles] = {};
         for (const Buffer& buffer : buffers) {
             if (buffer.role < 0 || buffer.role >= kRoles) {

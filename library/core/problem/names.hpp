@@ -15,8 +15,10 @@ template <class Enum>
 inline constexpr std::array<const char*, 0> kNames{};
 
 template <>
-inline constexpr std::array kNames<Op> = {"conv",     "conv_transpose",    "max_pool",
-                                          "avg_pool", "adaptive_max_pool", "adaptive_avg_pool"};
+inline constexpr std::array kNames<Op> = {"conv",        "conv_transpose",    "max_pool",
+                                          "avg_pool",    "adaptive_max_pool", "adaptive_avg_pool",
+                                          "deform_conv", "max_unpool",        "lp_pool"};
+static_assert(kNames<Op>.size() == kOpTraits.size());
 template <>
 inline constexpr std::array kNames<Direction> = {"fwd", "bwd_data", "bwd_weight"};
 template <>
@@ -52,11 +54,18 @@ inline constexpr std::array kNames<Role> = {"input",
                                             "output_zero_point",
                                             "addend_scale",
                                             "addend_zero_point",
-                                            "slopes"};
+                                            "slopes",
+                                            "offsets",
+                                            "mask",
+                                            "grad_offsets",
+                                            "grad_mask"};
 template <>
-inline constexpr std::array kNames<Kind> = {"conv_fwd",     "conv_bwd_data", "conv_bwd_weight",
-                                            "max_pool_fwd", "max_pool_bwd",  "avg_pool_fwd",
-                                            "avg_pool_bwd"};
+inline constexpr std::array kNames<Kind> = {
+    "conv_fwd",        "conv_bwd_data",        "conv_bwd_weight",
+    "deform_conv_fwd", "deform_conv_bwd_data", "deform_conv_bwd_weight",
+    "max_pool_fwd",    "max_pool_bwd",         "avg_pool_fwd",
+    "avg_pool_bwd",    "max_unpool_fwd",       "max_unpool_bwd",
+    "lp_pool_fwd",     "lp_pool_bwd"};
 
 template <class Enum>
 constexpr const char* name_of(Enum value) {

@@ -1,8 +1,9 @@
 // The canonical problem: what kernels see. Everything is grouped and 3-D, x is the side of the
 // window that is read by a forward pass and y the side that is written. A transposed convolution
-// is the same three kinds with x and y swapped.
+// is the same three kinds with x and y swapped, and unpooling too goes from y to x.
 #pragma once
 
+#include "core/problem/axis.hpp"
 #include "core/problem/epilogue.hpp"
 #include "core/problem/padding.hpp"
 #include "core/problem/tensor.hpp"
@@ -10,13 +11,20 @@
 namespace convops::core {
 
 enum class Kind : int32_t {
-    kConvFwd,        // x, w -> y
-    kConvBwdData,    // y, w -> x
-    kConvBwdWeight,  // x, y -> w, bias
-    kMaxPoolFwd,     // x -> y, indices
-    kMaxPoolBwd,     // y, indices -> x
-    kAvgPoolFwd,     // x -> y
-    kAvgPoolBwd,     // y -> x
+    kConvFwd,              // x, w -> y
+    kConvBwdData,          // y, w -> x
+    kConvBwdWeight,        // x, y -> w, bias
+    kDeformConvFwd,        // x, w, offsets, mask -> y
+    kDeformConvBwdData,    // y, w, forward_x, offsets, mask -> x, grad_offsets, grad_mask
+    kDeformConvBwdWeight,  // x, y, offsets, mask -> w, bias
+    kMaxPoolFwd,           // x -> y, indices
+    kMaxPoolBwd,           // y, indices -> x
+    kAvgPoolFwd,           // x -> y
+    kAvgPoolBwd,           // y -> x
+    kMaxUnpoolFwd,         // y, indices -> x
+    kMaxUnpoolBwd,         // x, indices -> y
+    kLpPoolFwd,            // x -> y
+    kLpPoolBwd,            // y, forward_x -> x
 };
 
 inline constexpr std::array kKinds = {Kind::kConvFwd,    Kind::kConvBwdData, Kind::kConvBwdWeight,
@@ -27,69 +35,6 @@ inline constexpr std::array kKinds = {Kind::kConvFwd,    Kind::kConvBwdData, Kin
 inline constexpr std::array kQuantizedKinds = {Kind::kConvFwd, Kind::kConvBwdData,
                                                Kind::kMaxPoolFwd, Kind::kAvgPoolFwd};
 
-// The positions in x that one position of y covers: first + i * step for i in [0, count).
-struct Window {
-    int64_t first = 0;
-    int64_t count = 0;
-    int64_t step = 1;
-    int64_t padded_count = 0;  // with the taps on declared padding
-};
-
-// Tap t of position o in y lies at o * stride - pad + t * dilation in x.
-struct Axis {
-    int64_t in = 1;
-    int64_t out = 1;
-    int64_t kernel = 1;  // for adaptive windows, a bound on their size
-    int64_t stride = 1;
-    int64_t dilation = 1;
-    int64_t pad = 0;
-    // The end padding that changes a result: no more than windows reach, and none where it only
-    // stands for missing taps. Negative padding crops. For how far windows reach, see overhang().
-    int64_t pad_end = 0;
-    bool adaptive = false;  // set only where no kernel and stride describe the windows
-
-    constexpr int64_t extent() const { return (kernel - 1) * dilation + 1; }
-    constexpr int64_t origin(int64_t o) const { return o * stride - pad; }
-    constexpr int64_t overhang() const { return origin(out - 1) + extent() - in; }
-    constexpr Range uncropped() const { return {0, pad_end < 0 ? in + pad_end : in}; }
-
-    // The taps of position o that are not on padding.
-    constexpr Range taps(int64_t o) const {
-        return landing_in(uncropped(), origin(o), dilation, {0, kernel});
-    }
-
-    constexpr Window window(int64_t o) const {
-        if (adaptive) {
-            const int64_t first = o * in / out;
-            const int64_t count = ceil_div((o + 1) * in, out) - first;
-            return {first, count, 1, count};
-        }
-        const Range inside = taps(o);
-        const Range padded = landing_in({-pad, in + pad_end}, origin(o), dilation, {0, kernel});
-        return {origin(o) + inside.begin * dilation, inside.size(), dilation, padded.size()};
-    }
-
-    // The positions of y whose windows span position i of x. With dilation, some step over it.
-    constexpr Range spanning(int64_t i) const {
-        if (adaptive) return {i * out / in, ceil_div((i + 1) * out, in)};
-        if (!uncropped().contains(i)) return {};
-        return landing_in({i - extent() + 1, i + 1}, -pad, stride, {0, out});
-    }
-
-    // A bound on the number of windows that have a tap on one position of x.
-    constexpr int64_t most_readers() const {
-        if (adaptive) return ceil_div(out, in) + 1;
-        return std::min({out, kernel, ceil_div(extent(), stride)});
-    }
-
-    // Whether the window of o, which spans i, has a tap on it.
-    constexpr bool hits(int64_t o, int64_t i) const {
-        return dilation == 1 || (i - origin(o)) % dilation == 0;
-    }
-
-    bool operator==(const Axis&) const = default;
-};
-
 struct Problem {
     Kind kind = Kind::kConvFwd;
     int64_t groups = 1;
@@ -97,10 +42,17 @@ struct Problem {
     Tensor x;
     Tensor w;
     Tensor y;
-    Tensor bias;  // read, or in kConvBwdWeight written
+    Tensor bias;  // read, or written along with w
     Tensor addend;
     Tensor indices;
-    Tensor slopes;  // of a PReLU, shaped as the bias
+    Tensor slopes;     // of a PReLU, shaped as the bias
+    Tensor forward_x;  // what x was in the forward pass, where x is a gradient that depends on that
+    // Of a deformable convolution. They have y's pixels, and a channel for each offset group and
+    // tap: the offsets two, for the row and then the column.
+    Tensor offsets;
+    Tensor mask;
+    Tensor grad_offsets;
+    Tensor grad_mask;
     // Of a quantized problem, whose input is source() and whose output is result(). The scale and
     // the weights' zero point are indexed by the result's channel, with stride 0 if per tensor.
     Tensor scale;
@@ -117,11 +69,15 @@ struct Problem {
     bool bias_sums_x = false;  // the bias gradient of a transposed convolution sums x, not y
     bool count_pad = false;
     int64_t divisor = 0;
+    // Lp pooling gives (taps() * the average of x^power)^(1 / power), with |x| for x in a norm.
+    double power = 0;
+    bool is_norm = false;
 
     constexpr int64_t batch() const { return x.dims[0]; }
     constexpr int64_t x_channels_per_group() const { return x.channels() / groups; }
     constexpr int64_t y_channels_per_group() const { return y.channels() / groups; }
     constexpr int64_t taps() const { return axes[0].kernel * axes[1].kernel * axes[2].kernel; }
+    constexpr int64_t offset_groups() const { return offsets.channels() / (2 * taps()); }
     constexpr DType dtype() const { return source().dtype; }
 
     constexpr bool is_quantized() const { return is_int8(dtype()); }
@@ -137,17 +93,27 @@ struct Problem {
                (differs(bias) && bias.dtype != DType::kF32);
     }
 
-    constexpr bool is_conv() const { return kind <= Kind::kConvBwdWeight; }
+    constexpr bool is_conv() const { return kind <= Kind::kDeformConvBwdWeight; }
+    constexpr bool is_deformable() const { return offsets.present(); }
+    constexpr bool is_lp_pool() const {
+        return kind == Kind::kLpPoolFwd || kind == Kind::kLpPoolBwd;
+    }
+    constexpr bool is_max_unpool() const {
+        return kind == Kind::kMaxUnpoolFwd || kind == Kind::kMaxUnpoolBwd;
+    }
     constexpr bool is_max_pool() const {
         return kind == Kind::kMaxPoolFwd || kind == Kind::kMaxPoolBwd;
     }
-    constexpr bool reads_weights() const {
-        return kind == Kind::kConvFwd || kind == Kind::kConvBwdData;
+    constexpr bool reads_weights() const { return is_conv() && !writes_weights(); }
+    constexpr bool writes_weights() const {
+        return kind == Kind::kConvBwdWeight || kind == Kind::kDeformConvBwdWeight;
     }
     constexpr bool writes_x() const {
-        return kind == Kind::kConvBwdData || kind == Kind::kMaxPoolBwd || kind == Kind::kAvgPoolBwd;
+        return kind == Kind::kConvBwdData || kind == Kind::kDeformConvBwdData ||
+               kind == Kind::kMaxPoolBwd || kind == Kind::kAvgPoolBwd ||
+               kind == Kind::kMaxUnpoolFwd || kind == Kind::kLpPoolBwd;
     }
-    constexpr bool adds_bias() const { return bias.present() && kind != Kind::kConvBwdWeight; }
+    constexpr bool adds_bias() const { return bias.present() && !writes_weights(); }
     constexpr bool has_epilogue() const {
         return adds_bias() || addend.present() || epilogue.alpha != 1 ||
                epilogue.activation != Activation::kNone;
@@ -157,7 +123,7 @@ struct Problem {
     constexpr const Tensor& source() const { return writes_x() ? y : x; }
 
     constexpr const Tensor& result() const {
-        if (kind == Kind::kConvBwdWeight) return w;
+        if (writes_weights()) return w;
         return writes_x() ? x : y;
     }
 
@@ -185,6 +151,11 @@ struct Buffers {
     void* addend = nullptr;
     void* indices = nullptr;
     void* slopes = nullptr;
+    void* forward_x = nullptr;
+    void* offsets = nullptr;
+    void* mask = nullptr;
+    void* grad_offsets = nullptr;
+    void* grad_mask = nullptr;
     void* scale = nullptr;
     void* input_zero_point = nullptr;
     void* weights_zero_point = nullptr;
@@ -196,7 +167,7 @@ struct Buffers {
     constexpr void* source(const Problem& problem) const { return problem.writes_x() ? y : x; }
 
     constexpr void* result(const Problem& problem) const {
-        if (problem.kind == Kind::kConvBwdWeight) return w;
+        if (problem.writes_weights()) return w;
         return problem.writes_x() ? x : y;
     }
 };
@@ -207,13 +178,14 @@ struct Slot {
     void* Buffers::* buffer;
 
     constexpr bool is_written(const Problem& problem) const {
-        if (tensor == &Problem::bias) return problem.kind == Kind::kConvBwdWeight;
+        if (tensor == &Problem::bias) return problem.writes_weights();
+        if (tensor == &Problem::grad_offsets || tensor == &Problem::grad_mask) return true;
         if (tensor == &Problem::indices) return problem.kind == Kind::kMaxPoolFwd;
         return &(problem.*tensor) == &problem.result();
     }
 };
 
-inline constexpr std::array<Slot, 14> kSlots = {{
+inline constexpr std::array<Slot, 19> kSlots = {{
     {&Problem::x, &Buffers::x},
     {&Problem::w, &Buffers::w},
     {&Problem::y, &Buffers::y},
@@ -221,6 +193,11 @@ inline constexpr std::array<Slot, 14> kSlots = {{
     {&Problem::addend, &Buffers::addend},
     {&Problem::indices, &Buffers::indices},
     {&Problem::slopes, &Buffers::slopes},
+    {&Problem::forward_x, &Buffers::forward_x},
+    {&Problem::offsets, &Buffers::offsets},
+    {&Problem::mask, &Buffers::mask},
+    {&Problem::grad_offsets, &Buffers::grad_offsets},
+    {&Problem::grad_mask, &Buffers::grad_mask},
     {&Problem::scale, &Buffers::scale},
     {&Problem::input_zero_point, &Buffers::input_zero_point},
     {&Problem::weights_zero_point, &Buffers::weights_zero_point},
@@ -239,6 +216,11 @@ enum SlotIndex : int {
     kSlotAddend,
     kSlotIndices,
     kSlotSlopes,
+    kSlotForwardX,
+    kSlotOffsets,
+    kSlotMask,
+    kSlotGradOffsets,
+    kSlotGradMask,
     kSlotScale,
     kSlotInputZeroPoint,
     kSlotWeightsZeroPoint,

@@ -67,7 +67,7 @@ ByRole<Tensor> make_operands(const ProblemDesc& desc) {
     define(Role::kOutput, Role::kGradOutput,
            with_spatial(desc, desc.batch, desc.out_channels, out));
     if (desc.is_conv()) {
-        const bool transposed = desc.op == Op::kConvTranspose;
+        const bool transposed = desc.traits().is_transposed;
         const int64_t outer = transposed ? desc.in_channels : desc.out_channels;
         const int64_t inner = transposed ? desc.out_channels : desc.in_channels;
         define(Role::kWeights, Role::kGradWeights,
@@ -79,8 +79,15 @@ ByRole<Tensor> make_operands(const ProblemDesc& desc) {
         operands[Role::kSlopes] =
             customise(desc, Role::kSlopes, {desc.dtype, dims, dense_strides(dims, desc.layout)});
     }
-    if (desc.is_max_pool()) {
-        Tensor indices = operands[Role::kOutput];
+    if (desc.is_deformable()) {
+        const int64_t samples =
+            checked_product(desc.offset_groups, desc.kernel[0] * desc.kernel[1], "offsets");
+        define(Role::kOffsets, Role::kGradOffsets,
+               with_spatial(desc, desc.batch, 2 * samples, out));
+        define(Role::kMask, Role::kGradMask, with_spatial(desc, desc.batch, samples, out));
+    }
+    if (desc.is_max_pool() || desc.op == Op::kMaxUnpool) {
+        Tensor indices = operands[desc.traits().is_transposed ? Role::kInput : Role::kOutput];
         indices.dtype = DType::kI64;
         operands[Role::kIndices] = customise(desc, Role::kIndices, indices);
     }
@@ -107,7 +114,7 @@ std::array<Role, kSlots.size()> assign_roles(const ProblemDesc& desc) {
     const bool weight_gradient = desc.direction == Direction::kBwdWeight;
     Role x = desc.direction == Direction::kBwdData ? Role::kGradInput : Role::kInput;
     Role y = desc.direction == Direction::kFwd ? Role::kOutput : Role::kGradOutput;
-    if (desc.op == Op::kConvTranspose) std::swap(x, y);
+    if (desc.traits().is_transposed) std::swap(x, y);
     return {x,
             weight_gradient ? Role::kGradWeights : Role::kWeights,
             y,
@@ -115,6 +122,11 @@ std::array<Role, kSlots.size()> assign_roles(const ProblemDesc& desc) {
             Role::kAddend,
             Role::kIndices,
             Role::kSlopes,
+            Role::kInput,
+            Role::kOffsets,
+            Role::kMask,
+            Role::kGradOffsets,
+            Role::kGradMask,
             Role::kScale,
             Role::kInputZeroPoint,
             Role::kWeightsZeroPoint,
@@ -124,17 +136,33 @@ std::array<Role, kSlots.size()> assign_roles(const ProblemDesc& desc) {
             Role::kAddendZeroPoint};
 }
 
-Kind kind_of(const ProblemDesc& desc) {
-    const bool forward = desc.direction == Direction::kFwd;
-    if (desc.is_max_pool()) return forward ? Kind::kMaxPoolFwd : Kind::kMaxPoolBwd;
-    if (!desc.is_conv()) return forward ? Kind::kAvgPoolFwd : Kind::kAvgPoolBwd;
-    if (desc.direction == Direction::kBwdWeight) return Kind::kConvBwdWeight;
-    return forward == (desc.op == Op::kConv) ? Kind::kConvFwd : Kind::kConvBwdData;
+// Whether a run uses a slot, given that the operation has its operand.
+bool is_used(const ProblemDesc& desc, size_t slot) {
+    const bool is_data_gradient = desc.direction == Direction::kBwdData;
+    switch (slot) {
+        case kSlotBias:
+            return desc.bias && !is_data_gradient;
+        case kSlotAddend:
+            return desc.addend;
+        case kSlotIndices:
+            return desc.indices || is_data_gradient || desc.op == Op::kMaxUnpool;
+        case kSlotForwardX:
+            return is_data_gradient && desc.traits().gradient_reads_input;
+        case kSlotMask:
+            return desc.mask;
+        case kSlotGradOffsets:
+            return is_data_gradient;
+        case kSlotGradMask:
+            return is_data_gradient && desc.mask;
+        default:
+            return true;
+    }
 }
 
 Axis make_axis(const ProblemDesc& desc, int i, int64_t in, int64_t out) {
     constexpr int64_t kMaxIdleStride = 64;  // larger strides pack the weights as this one does
     Axis axis{.in = in, .out = out};
+    if (desc.op == Op::kMaxUnpool) return axis;  // its indices say where values go
     if (!desc.is_adaptive()) {
         axis.kernel = desc.kernel[i];
         axis.stride = desc.stride[i];
@@ -154,7 +182,7 @@ Axis make_axis(const ProblemDesc& desc, int i, int64_t in, int64_t out) {
     axis.pad_end = axis.overhang();
     // Only ceil_mode lets a window hang over the declared padding.
     if (desc.ceil_mode) axis.pad_end = std::min(axis.pad_end, desc.pad_end.value_or(desc.pad)[i]);
-    if (desc.is_max_pool() || desc.exclude_pad || desc.divisor != 0) {
+    if (desc.is_max_pool() || desc.exclude_pad || desc.divisor != 0 || desc.norm) {
         axis.pad_end = std::min<int64_t>(axis.pad_end, 0);
     }
     return axis;
@@ -173,16 +201,14 @@ void check_dtype(const ProblemDesc& desc, const Tensor& tensor, Role role) {
 Problem make_problem(const ProblemDesc& desc, const ByRole<Tensor>& operands,
                      const std::array<Role, kSlots.size()>& roles) {
     Problem problem;
-    problem.kind = kind_of(desc);
+    problem.kind = desc.traits().kinds[static_cast<size_t>(desc.direction)];
     problem.groups = desc.groups;
     problem.epilogue = desc.epilogue;
-    problem.divisor = desc.divisor;
+    problem.power = desc.power;
+    problem.is_norm = desc.norm;
 
-    const bool has_bias = desc.bias && desc.direction != Direction::kBwdData;
-    const bool has_indices = desc.indices || problem.kind == Kind::kMaxPoolBwd;
-    const std::array used = {true, desc.is_conv(), true, has_bias, desc.addend, has_indices};
     for (size_t slot = 0; slot < kSlots.size(); ++slot) {
-        if (slot < used.size() ? !used[slot] : !operands[roles[slot]].present()) continue;
+        if (!operands[roles[slot]].present() || !is_used(desc, slot)) continue;
         Tensor& tensor = problem.*kSlots[slot].tensor;
         tensor = operands[roles[slot]];
         check_dtype(desc, tensor, roles[slot]);
@@ -193,8 +219,7 @@ Problem make_problem(const ProblemDesc& desc, const ByRole<Tensor>& operands,
             if (tensor.dims[i] <= 1) tensor.strides[i] = 0;
         }
     }
-    problem.bias_sums_x =
-        has_bias && problem.kind == Kind::kConvBwdWeight && desc.op == Op::kConvTranspose;
+    problem.bias_sums_x = desc.bias && problem.writes_weights() && desc.traits().is_transposed;
 
     for (int i = 0; i < desc.rank; ++i) {
         const int64_t a = 3 - desc.rank + i;
@@ -203,7 +228,9 @@ Problem make_problem(const ProblemDesc& desc, const ByRole<Tensor>& operands,
         problem.count_pad |= axis.pad > 0 || axis.pad_end > 0;
     }
     if (problem.count_pad) problem.padding = desc.pad_with;
-    problem.count_pad &= desc.op == Op::kAvgPool && !desc.exclude_pad && desc.divisor == 0;
+    problem.divisor = desc.norm ? problem.taps() : desc.divisor;
+    problem.count_pad &= (desc.op == Op::kAvgPool || desc.op == Op::kLpPool) && !desc.exclude_pad &&
+                         problem.divisor == 0;
     return problem;
 }
 
@@ -215,7 +242,10 @@ const ProblemDesc& with_resolved_shape(ProblemDesc& desc) {
 }  // namespace
 
 std::vector<int> ProblemDesc::visible_dims(Role role) const {
-    if (role == Role::kBias || role == Role::kGradBias || role >= Role::kScale) return {1};
+    if (role == Role::kBias || role == Role::kGradBias || role == Role::kSlopes ||
+        is_quantization(role)) {
+        return {1};
+    }
     std::vector<int> dims = {0, 1, 2, 3, 4};
     dims.erase(dims.begin() + 2, dims.end() - rank);
     return dims;

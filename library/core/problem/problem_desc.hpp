@@ -4,20 +4,11 @@
 #include <optional>
 #include <vector>
 
-#include "core/problem/problem.hpp"
+#include "core/problem/operations.hpp"
 
 namespace convops::core {
 
 // The values of these enumerations are those of the C API.
-enum class Op : int32_t {
-    kConv,
-    kConvTranspose,
-    kMaxPool,
-    kAvgPool,
-    kAdaptiveMaxPool,
-    kAdaptiveAvgPool,
-};
-
 enum class Direction : int32_t { kFwd, kBwdData, kBwdWeight };
 
 enum class PadMode : int32_t { kExplicit, kSameUpper, kSameLower };
@@ -44,9 +35,13 @@ enum class Role : int32_t {
     kAddendScale,
     kAddendZeroPoint,
     kSlopes,
+    kOffsets,
+    kMask,
+    kGradOffsets,
+    kGradMask,
 };
 
-inline constexpr int kRoleCount = 19;
+inline constexpr int kRoleCount = 23;
 
 constexpr bool is_quantization(Role role) {
     return role >= Role::kScale && role <= Role::kAddendZeroPoint;
@@ -98,11 +93,17 @@ struct ProblemDesc {
     Epilogue epilogue;
     Granularity scale = Granularity::kDefault;
     Granularity weights_zero_point = Granularity::kDefault;  // which is none
+    int64_t offset_groups = 0;
+    bool mask = false;
+    double power = 0;
+    bool norm = false;
     ByRole<OperandDesc> operands;
 
-    bool is_conv() const { return op == Op::kConv || op == Op::kConvTranspose; }
+    const OpTraits& traits() const { return kOpTraits[static_cast<size_t>(op)]; }
+    bool is_conv() const { return traits().has_weights; }
+    bool is_deformable() const { return op == Op::kDeformConv; }
     bool is_max_pool() const { return op == Op::kMaxPool || op == Op::kAdaptiveMaxPool; }
-    bool is_adaptive() const { return op == Op::kAdaptiveMaxPool || op == Op::kAdaptiveAvgPool; }
+    bool is_adaptive() const { return !traits().takes_window; }
 
     DType dtype_of(Role role) const {
         return operands[role].dtype == DType::kDefault ? dtype : operands[role].dtype;

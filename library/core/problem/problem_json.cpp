@@ -12,23 +12,44 @@ namespace {
 
 float default_slope(Activation activation) { return activation == Activation::kElu ? 1 : 0.01F; }
 
-constexpr std::array kProblemKeys = {"op",          "direction",
-                                     "input",       "out_channels",
-                                     "kernel",      "groups",
-                                     "output_size", "stride",
-                                     "dilation",    "pad",
-                                     "pad_end",     "output_padding",
-                                     "ceil_mode",   "count_include_pad",
-                                     "divisor",     "dtype",
-                                     "layout",      "pad_mode",
-                                     "pad_with",    "bias",
-                                     "addend",      "indices",
-                                     "alpha",       "beta",
-                                     "activation",  "operands",
-                                     "name",        "count",
-                                     "output",      "why",
-                                     "fill",        "view",
-                                     "scale",       "weights_zero_point"};
+constexpr std::array kProblemKeys = {"op",
+                                     "direction",
+                                     "input",
+                                     "out_channels",
+                                     "kernel",
+                                     "groups",
+                                     "output_size",
+                                     "stride",
+                                     "dilation",
+                                     "pad",
+                                     "pad_end",
+                                     "output_padding",
+                                     "ceil_mode",
+                                     "count_include_pad",
+                                     "divisor",
+                                     "dtype",
+                                     "layout",
+                                     "pad_mode",
+                                     "pad_with",
+                                     "bias",
+                                     "addend",
+                                     "indices",
+                                     "alpha",
+                                     "beta",
+                                     "activation",
+                                     "operands",
+                                     "name",
+                                     "count",
+                                     "output",
+                                     "why",
+                                     "fill",
+                                     "view",
+                                     "scale",
+                                     "weights_zero_point",
+                                     "offset_groups",
+                                     "mask",
+                                     "power",
+                                     "norm"};
 
 void read_activation(const Fields& problem, Epilogue& epilogue) {
     const Json* value = problem.find("activation");
@@ -81,7 +102,8 @@ ProblemDesc read_desc(const Fields& fields) {
     std::copy(input.begin() + 2, input.end(), desc.input.begin());
 
     if (desc.is_conv()) fields.demand("out_channels");
-    fields.demand(desc.is_adaptive() ? "output_size" : "kernel");
+    const bool is_sized = desc.traits().takes_output_size && fields.find("output_size");
+    if (!is_sized) fields.demand(desc.is_adaptive() ? "output_size" : "kernel");
     read_operation(fields, desc);
     desc.indices = fields.flag("indices");
     desc.bias = fields.flag("bias");
@@ -157,6 +179,13 @@ void read_operation(const Fields& fields, ProblemDesc& desc) {
     desc.ceil_mode = fields.flag("ceil_mode");
     desc.exclude_pad = !fields.flag("count_include_pad", true);
     desc.divisor = fields.nonzero("divisor");
+    desc.offset_groups = fields.nonzero("offset_groups");
+    desc.mask = fields.flag("mask");
+    if (const Json* power = fields.find("power")) {
+        expect(power->is_number() && *power != 0, "power", *power, "be a number other than zero");
+        desc.power = power->get<double>();
+    }
+    desc.norm = fields.flag("norm");
     read_activation(fields, desc.epilogue);
 }
 
@@ -187,21 +216,30 @@ Json to_json(const ResolvedProblem& resolved) {
         object["out_channels"] = desc.out_channels;
         object["groups"] = desc.groups;
     }
-    if (desc.is_adaptive()) {
-        object["output_size"] = spatial(desc.output_size);
+    const std::vector<int64_t> output = visible_shape(resolved, Role::kOutput);
+    if (desc.traits().takes_output_size) {
+        object["output_size"] = std::vector(output.begin() + 2, output.end());
     } else {
         object["kernel"] = spatial(desc.kernel);
         object["stride"] = spatial(desc.stride);
         object["dilation"] = spatial(desc.dilation);
         object["pad"] = spatial(desc.pad);
         object["pad_end"] = spatial(desc.pad_end.value_or(desc.pad));
-        if (!desc.is_conv()) object["ceil_mode"] = desc.ceil_mode;
+        if (desc.traits().takes_ceil_mode) object["ceil_mode"] = desc.ceil_mode;
     }
     if (desc.pad_with != Padding::kZeros) object["pad_with"] = name_of(desc.pad_with);
     if (desc.op == Op::kConvTranspose) object["output_padding"] = spatial(desc.output_padding);
     if (desc.op == Op::kAvgPool) object["count_include_pad"] = !desc.exclude_pad;
     if (desc.divisor != 0) object["divisor"] = desc.divisor;
     if (desc.is_max_pool()) object["indices"] = desc.indices;
+    if (desc.is_deformable()) {
+        object["offset_groups"] = desc.offset_groups;
+        object["mask"] = desc.mask;
+    }
+    if (desc.op == Op::kLpPool) {
+        object["power"] = desc.power;
+        object["norm"] = desc.norm;
+    }
     if (desc.is_conv()) object["bias"] = desc.bias;
     object["addend"] = desc.addend;
     object["alpha"] = real_json(desc.epilogue.alpha);
@@ -212,7 +250,7 @@ Json to_json(const ResolvedProblem& resolved) {
         object["weights_zero_point"] = name_of(desc.weights_zero_point);
     }
     if (Json operands = operands_json(desc); !operands.empty()) object["operands"] = operands;
-    object["output"] = visible_shape(resolved, Role::kOutput);
+    object["output"] = output;
     return object;
 }
 

@@ -27,6 +27,8 @@ void check_quantized(const ProblemDesc& desc, const ByRole<Tensor>& operands) {
         serve_if(is_served, "the dtype of {} ({}) must be {} in a quantized {}", name_of(role),
                  name_of(operands[role].dtype), choices, name_of(desc.op));
     };
+    serve_if(desc.traits().may_be_quantized, "{} is not served in {}", name_of(desc.op),
+             name_of(input));
     serve_if(desc.direction == Direction::kFwd, "{} is served in direction fwd only, not {}",
              name_of(input), name_of(desc.direction));
     serve_if(desc.epilogue.alpha == 1 && desc.epilogue.beta == 1,

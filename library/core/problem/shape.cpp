@@ -30,7 +30,7 @@ void check_applicability(const ProblemDesc& desc) {
     only_if(desc.is_conv(), desc.bias, "bias");
     only_if(desc.is_conv(), desc.direction == Direction::kBwdWeight, "direction bwd_weight");
     only_if(desc.op == Op::kConvTranspose, desc.output_padding != none, "output_padding");
-    only_if(desc.is_adaptive(), desc.output_size != none, "output_size");
+    only_if(desc.traits().takes_output_size, desc.output_size != none, "output_size");
     only_if(windowed, desc.kernel != none, "kernel");
     only_if(windowed, desc.stride != none, "stride");
     only_if(windowed, desc.dilation != none, "dilation");
@@ -39,10 +39,14 @@ void check_applicability(const ProblemDesc& desc) {
     only_if(windowed, desc.pad_mode != PadMode::kExplicit, "pad_mode");
     only_if(desc.op == Op::kConv, desc.pad_with != Padding::kZeros, "pad_with");
     only_if(desc.is_conv(), desc.epilogue.activation == Activation::kPrelu, "activation prelu");
-    only_if(windowed && !desc.is_conv(), desc.ceil_mode, "ceil_mode");
+    only_if(desc.traits().takes_ceil_mode, desc.ceil_mode, "ceil_mode");
     only_if(desc.op == Op::kAvgPool, desc.exclude_pad, "count_include_pad (exclude_pad)");
     only_if(desc.op == Op::kAvgPool, desc.divisor != 0, "divisor");
     only_if(desc.is_max_pool(), desc.indices, "indices");
+    only_if(desc.is_deformable(), desc.offset_groups != 0, "offset_groups");
+    only_if(desc.is_deformable(), desc.mask, "mask");
+    only_if(desc.op == Op::kLpPool, desc.power != 0, "power");
+    only_if(desc.op == Op::kLpPool, desc.norm, "norm");
 }
 
 void resolve_channels(ProblemDesc& desc) {
@@ -58,10 +62,28 @@ void resolve_channels(ProblemDesc& desc) {
             desc.groups, desc.out_channels);
 }
 
+void resolve_deformation(ProblemDesc& desc) {
+    if (desc.rank != 2) {
+        fail(Status::kUnsupported, "deform_conv is served for 2 spatial dimensions, not {}",
+             desc.rank);
+    }
+    if (desc.offset_groups == 0) desc.offset_groups = 1;
+    require_within(desc.offset_groups, 1, "offset_groups");
+    require(desc.in_channels % desc.offset_groups == 0,
+            "offset_groups ({}) must divide in_channels ({})", desc.offset_groups,
+            desc.in_channels);
+}
+
+void resolve_power(ProblemDesc& desc) {
+    if (desc.power == 0) desc.power = 2;
+    require(std::isnormal(static_cast<float>(desc.power)),
+            "power ({}) must be finite, and within the range of f32", desc.power);
+}
+
 int64_t total_same_padding(const ProblemDesc& desc, int i) {
     const int64_t stride = desc.stride[i];
     const int64_t extent = window_extent(desc, i);
-    if (desc.op == Op::kConvTranspose) return extent + desc.output_padding[i] - stride;
+    if (desc.traits().is_transposed) return extent + desc.output_padding[i] - stride;
     const int64_t reach = (ceil_div(desc.input[i], stride) - 1) * stride + extent;
     return std::max<int64_t>(reach - desc.input[i], 0);
 }
@@ -129,6 +151,8 @@ void resolve_shape(ProblemDesc& desc) {
     check_applicability(desc);
     resolve_channels(desc);
     resolve_epilogue(desc);
+    if (desc.is_deformable()) resolve_deformation(desc);
+    if (desc.op == Op::kLpPool) resolve_power(desc);
     if (desc.dtype == DType::kDefault) desc.dtype = DType::kF32;
     if (desc.layout == Layout::kDefault) desc.layout = Layout::kChannelsFirst;
     require(is_float(desc.dtype) || is_int8(desc.dtype),
@@ -139,7 +163,7 @@ void resolve_shape(ProblemDesc& desc) {
     int64_t taps = 1;
     for (int i = 0; i < desc.rank; ++i) {
         require_within(desc.input[i], 1, "input_size", i);
-        if (desc.is_adaptive()) {
+        if (desc.is_adaptive() || desc.output_size[i] != 0) {
             require_within(desc.output_size[i], 1, "output_size", i);
             checked_product(desc.input[i], desc.output_size[i], "input_size * output_size");
         } else {
@@ -153,7 +177,7 @@ void resolve_shape(ProblemDesc& desc) {
 }
 
 int64_t output_size(const ProblemDesc& desc, int i, int64_t least) {
-    if (desc.is_adaptive()) return desc.output_size[i];
+    if (desc.is_adaptive() || desc.output_size[i] != 0) return desc.output_size[i];
     const int64_t in = desc.input[i];
     const int64_t stride = desc.stride[i];
     const int64_t extent = window_extent(desc, i);
@@ -162,7 +186,7 @@ int64_t output_size(const ProblemDesc& desc, int i, int64_t least) {
     const int64_t room = in + pad + pad_end - extent;
 
     int64_t out = floor_div(room, stride) + 1;
-    if (desc.op == Op::kConvTranspose) {
+    if (desc.traits().is_transposed) {
         out = checked_product(in - 1, stride, "the output") + extent - pad - pad_end +
               desc.output_padding[i];
     } else if (desc.ceil_mode) {

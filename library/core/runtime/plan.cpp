@@ -27,6 +27,7 @@ Plan::Plan(const Context& context, std::shared_ptr<const ResolvedProblem> resolv
     for (size_t slot = 0; slot < kSlots.size(); ++slot) {
         const Tensor& tensor = problem.*kSlots[slot].tensor;
         if (!tensor.present()) continue;
+        used_slots_[used_count_++] = static_cast<uint8_t>(slot);
         operands_[slot] =
             make_operand(name_of(role_of(slot)), tensor, kSlots[slot].is_written(problem));
         if (slot >= kSlotScale) operands_[slot].alignment = size_of(tensor.dtype);
@@ -58,11 +59,9 @@ Role Plan::role_of(size_t slot) const {
 
 Buffers Plan::bind(std::span<void* const> by_role) const {
     Buffers buffers;
-    for (size_t slot = 0; slot < kSlots.size(); ++slot) {
+    for (const size_t slot : used_slots()) {
         const auto role = static_cast<size_t>(role_of(slot));
-        if (operands_[slot].name && role < by_role.size()) {
-            buffers.*kSlots[slot].buffer = by_role[role];
-        }
+        if (role < by_role.size()) buffers.*kSlots[slot].buffer = by_role[role];
     }
     return buffers;
 }
@@ -87,14 +86,12 @@ void Plan::check_buffers(const Buffers& buffers, const void* workspace) const {
     const bool accumulates =
         buffers.addend == buffers.result(problem) && problem.addend == problem.result();
     check_pointer(workspace_, workspace);
-    const size_t slots = problem.is_quantized() ? kSlots.size() : size_t{kSlotScale};
-    for (size_t a = 0; a < slots; ++a) {
-        check_pointer(operands_[a], buffers.*kSlots[a].buffer);
-    }
-    for (size_t a = 0; a < slots; ++a) {
+    for (const size_t a : used_slots()) check_pointer(operands_[a], buffers.*kSlots[a].buffer);
+    for (const size_t a : used_slots()) {
         const void* data = buffers.*kSlots[a].buffer;
         check_apart(workspace_, workspace, operands_[a], data);
-        for (size_t b = 0; b < slots && operands_[a].written; ++b) {
+        if (!operands_[a].written) continue;
+        for (const size_t b : used_slots()) {
             if (b == a || (b == kSlotAddend && accumulates)) continue;
             check_apart(operands_[a], data, operands_[b], buffers.*kSlots[b].buffer);
         }

@@ -52,6 +52,7 @@ private:
 
     Operand make_operand(const char* name, const Tensor& tensor, bool written) const;
     static Operand make_block(const char* name, int64_t bytes, int64_t alignment, bool written);
+    std::span<const uint8_t> used_slots() const { return {used_slots_.data(), used_count_}; }
     Role role_of(size_t slot) const;
     void check_buffers(const Buffers& buffers, const void* workspace) const;
     static void check_pointer(const Operand& operand, const void* data);
@@ -66,6 +67,8 @@ private:
     std::unique_ptr<Problem> stand_in_;  // what the launch is for, if not the problem itself
     std::unique_ptr<Launch> launch_;
     std::array<Operand, kSlots.size()> operands_{};
+    std::array<uint8_t, kSlots.size()> used_slots_{};
+    size_t used_count_ = 0;
     Operand workspace_{};
 };
 

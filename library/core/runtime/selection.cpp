@@ -151,7 +151,9 @@ int64_t Candidate::workspace_bytes(const Options& options) const {
 std::unique_ptr<Problem> packing_stand_in(const Problem& problem, const Options& options) {
     if (problem.batch() != 0 || !options.packed_weights) return nullptr;
     auto sample = std::make_unique<Problem>(problem);
-    for (Tensor* tensor : {&sample->x, &sample->y, &sample->addend}) {
+    for (Tensor* tensor :
+         {&sample->x, &sample->y, &sample->addend, &sample->forward_x, &sample->offsets,
+          &sample->mask, &sample->grad_offsets, &sample->grad_mask}) {
         if (tensor->present()) tensor->dims[0] = 1;
     }
     return sample;

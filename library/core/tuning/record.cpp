@@ -124,8 +124,8 @@ std::string variant_key(const Problem& problem, const Options& options) {
     const Epilogue& epilogue = problem.epilogue;
     append(key, epilogue.alpha, epilogue.beta, epilogue.activation, epilogue.slope,
            epilogue.clamp_min, epilogue.clamp_max, problem.bias_sums_x, problem.count_pad,
-           problem.padding, problem.divisor, options.threads, options.packed_weights,
-           options.alignment, options.workspace_limit.value_or(-1));
+           problem.padding, problem.divisor, problem.power, problem.is_norm, options.threads,
+           options.packed_weights, options.alignment, options.workspace_limit.value_or(-1));
     return key;
 }
 
