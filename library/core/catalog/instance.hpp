@@ -138,6 +138,7 @@ private:
 //     Family(const Request&, const Config&);    // chooses its blocking, cheaply
 //     Verdict check_blocking() const;    // if some of its limits depend on that
 //     Requirements requirements() const;
+//     void make_tables();    // if a run needs some that are too dear to make for every check
 //     void run(const Buffers&, std::byte* workspace, const Queue&) const;
 //     void pack(const void* weights, void* packed, const Queue&) const;    // if it packs
 // whose pack may take a workspace as run does.
@@ -171,7 +172,9 @@ public:
 private:
     class Bound final : public Launch {
     public:
-        Bound(const Request& request, const Config& config) : family_(request, config) {}
+        Bound(const Request& request, const Config& config) : family_(request, config) {
+            if constexpr (requires { family_.make_tables(); }) family_.make_tables();
+        }
 
         void pack(const void* weights, void* packed, std::byte* workspace,
                   const Queue& queue) const override {

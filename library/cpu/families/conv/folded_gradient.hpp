@@ -52,8 +52,16 @@ public:
         return requirements;
     }
 
-    void pack(const void* weights, void* packed, const Queue& queue) const {
-        inner_.pack(weights, packed, queue);
+    void make_tables() {
+        if constexpr (requires { inner_.make_tables(); }) inner_.make_tables();
+    }
+
+    void pack(const void* weights, void* packed, std::byte* workspace, const Queue& queue) const {
+        if constexpr (requires { inner_.pack(weights, packed, queue); }) {
+            inner_.pack(weights, packed, queue);
+        } else {
+            inner_.pack(weights, packed, workspace, queue);
+        }
     }
 
     void run(const Buffers& buffers, std::byte* workspace, const Queue& queue) const {

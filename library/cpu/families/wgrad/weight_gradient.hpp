@@ -12,6 +12,7 @@
 //     Verdict check_blocking() const;     // if some of its limits depend on that
 //     int64_t block_floats() const;
 //     Cycles cycles(const Partition&, const Coord& largest_chunk, int64_t chunks) const;
+//     void make_tables();                 // if it has any
 //     void sum(const Task&, const Box& chunk, const GradientSums&, std::byte* scratch) const;
 //     void finish(const Task&, const GradientSums&) const;
 #pragma once
@@ -95,6 +96,10 @@ public:
         requirements.seconds += bias.seconds;
         requirements.workspace_bytes = std::max(requirements.workspace_bytes, bias.workspace_bytes);
         return requirements;
+    }
+
+    void make_tables() {
+        if constexpr (requires { op_.make_tables(); }) op_.make_tables();
     }
 
     void run(const Buffers& buffers, std::byte* workspace, const Queue& queue) const {
