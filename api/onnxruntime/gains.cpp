@@ -1,6 +1,9 @@
 #include "gains.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
+#include <convops/convops.hpp>
 
 #include "likely_sizes.hpp"
 #include "onnx/operators/rules.hpp"
@@ -56,16 +59,41 @@ constexpr double kBf16Speedup = 2;  // where the processor multiplies bf16
 // saturates.
 constexpr double kSaturatingSpeedup = 1.9;
 
+// Whether the library runs a typical layer, on this processor, with an instance of such a name.
+bool has_instance(const char* pattern, const char* dtype) {
+    auto desc = make<convops_context_desc>();
+    desc.db_text = "";
+    auto options = make<convops_plan_options>();
+    options.instance = pattern;
+    options.math = CONVOPS_MATH_FIXED16;
+    const Problem layer(
+        fmt::format(R"({{"op": "conv", "input": [1, 64, 28, 28], "out_channels": 64, "kernel": 1, )"
+                    R"("layout": "channels_last", "dtype": "{}"}})",
+                    dtype));
+    try {
+        return Plan(Context(desc), layer, options).get() != nullptr;
+    } catch (const Error&) {
+        return false;
+    }
+}
+
+bool multiplies_bf16() {
+    static const bool answer = has_instance("cpu.avx512bf16.*", "bf16");
+    return answer;
+}
+
+bool multiplies_int16() {
+    static const bool answer = has_instance("*_fixed16", "f32");
+    return answer;
+}
+
+// This is about ONNX Runtime's kernels, which no setting of ours caps.
 #ifdef __x86_64__
-bool multiplies_bf16() { return __builtin_cpu_supports("avx512bf16"); }
-bool multiplies_int16() { return __builtin_cpu_supports("avx2"); }
 bool multiplies_by_saturating_pairs() {
     return __builtin_cpu_supports("avx2") && !__builtin_cpu_supports("avx512vnni") &&
            !__builtin_cpu_supports("avxvnni");
 }
 #else
-bool multiplies_bf16() { return false; }
-bool multiplies_int16() { return false; }
 bool multiplies_by_saturating_pairs() { return false; }
 #endif
 

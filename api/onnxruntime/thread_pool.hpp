@@ -22,7 +22,7 @@ public:
     BorrowedPool& operator=(const BorrowedPool&) = delete;
     ~BorrowedPool();
 
-    // Rouses sleeping threads without waiting for them. They then spin, ready for work.
+    // Wakes sleeping threads without waiting for them. They then spin, ready for work.
     static void wake(int64_t threads);
 
     // A context's parallel_for. With no pool borrowed, it runs the tasks one by one.

@@ -74,10 +74,10 @@ void Mailbox::close_children(std::span<Mailbox> workers, int64_t node) {
 }
 
 void Mailbox::deliver(State state) {
-    if (state_.exchange(state, std::memory_order_release) == kAsleep) rouse();
+    if (state_.exchange(state, std::memory_order_release) == kAsleep) wake_worker();
 }
 
-void Mailbox::rouse() const { platform::wake_sleeper(&state_); }
+void Mailbox::wake_worker() const { platform::wake_sleeper(&state_); }
 
 // The worker and its parent race for this. A load first leaves the line in the worker's cache.
 bool Mailbox::claim() {

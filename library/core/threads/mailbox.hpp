@@ -32,7 +32,7 @@ public:
     bool is_closed() const { return state_.load(std::memory_order_relaxed) == kClosed; }
 
     // Ends the worker's sleep, with no job.
-    void rouse() const;
+    void wake_worker() const;
 
 private:
     enum State : uint32_t { kEmpty, kAsleep, kPosted, kClosed };

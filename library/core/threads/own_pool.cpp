@@ -59,14 +59,14 @@ int64_t OwnPool::provide_workers(int64_t wanted) {
 // misses by ending is taken back.
 void OwnPool::work() {
     std::unique_lock guard = lock();
-    const int64_t self = seated_++;
+    const int64_t self = next_mailbox_++;
     do {
         guard.unlock();
         mailboxes()[self].serve(longest_idle_);
         guard.lock();
     } while (self != started_ - 1);
-    seated_ = --started_;
-    if (self > 0) mailboxes()[self - 1].rouse();
+    next_mailbox_ = --started_;
+    if (self > 0) mailboxes()[self - 1].wake_worker();
 }
 
 void OwnPool::forget_threads() {

@@ -23,8 +23,8 @@ private:
 
     std::chrono::milliseconds longest_idle_;
     int64_t started_ = 0;
-    int64_t seated_ = 0;  // of those, the ones that have found their mailbox
-    int64_t used_ = 0;    // the mailboxes that may ever have had a worker
+    int64_t next_mailbox_ = 0;  // for the next started thread that begins to work
+    int64_t used_ = 0;          // the mailboxes that may ever have had a worker
     Clock::time_point next_growth_{};
 };
 

@@ -11,7 +11,8 @@ namespace convops::core {
 namespace {
 
 constexpr int kTurnsPerClockReading = 64;
-constexpr std::chrono::microseconds kCrowdedSpin{30};
+constexpr std::chrono::microseconds kCrowdedSpin{8};  // about the cost of a sleep and a waking
+constexpr std::chrono::microseconds kSpinBeforeYield{30};
 constexpr std::chrono::microseconds kLongestSpin{3000};
 constexpr std::chrono::microseconds kSlowYield{500};  // less than a time slice
 constexpr std::chrono::milliseconds kCrowdedSpell{100};
@@ -33,6 +34,7 @@ bool Spinner::spin() {
     std::atomic<int64_t>& until =
         crowded_until[platform::current_processor() % crowded_until.size()];
     if (now.time_since_epoch().count() < until.load(std::memory_order_relaxed)) return false;
+    if (now - start_ < kSpinBeforeYield) return true;
     std::this_thread::yield();
     const Clock::time_point after = Clock::now();
     if (after - now < kSlowYield) return after - start_ < kLongestSpin;
