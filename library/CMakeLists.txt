@@ -77,6 +77,7 @@ add_library(convops_cpu STATIC
   cpu/families/int8/pool.cpp
   cpu/families/pool/plane_reducer.cpp
   cpu/families/pool/pool_axis.cpp
+  cpu/families/pool/pool_passes.cpp
   cpu/families/pool/scatter_gradient.cpp
   cpu/families/pool/separable_pool_plan.cpp
   cpu/families/pool/separable_pool_run.cpp

@@ -56,7 +56,7 @@ int64_t PlaneReducer::chunk_pixels() const {
 
 Cycles PlaneReducer::cycles() const {
     constexpr double kTotalCycles = 3;  // to carry one in double, and to finish it
-    return {.arithmetic = real(tensor_.size()) / real(isa_.lanes),
+    return {.arithmetic = real(tensor_.size()) / real(isa_.lanes) / cpu_.loads_per_cycle,
             .setup = real(tensor_.dims[kN] * tensor_.channels()) * kTotalCycles,
             .staging = input_.cycles(real(tensor_.size())),
             .memory = streaming_cycles(bytes_of(tensor_), cpu_)};

@@ -67,10 +67,9 @@ ScatterGradient::ScatterGradient(const Request& request, const Config& config)
 DType ScatterGradient::sum_dtype() const {
     const Tensor& x = problem_.x;
     const auto overlaps = [](const Axis& axis) { return axis.most_readers() > 1; };
-    const bool moves = config_.by_index && std::ranges::none_of(problem_.axes, overlaps) &&
-                       !problem_.has_epilogue() && x.dtype == problem_.y.dtype &&
-                       has_short_offsets(x) && is_contiguous(x, lanes_) &&
-                       is_contiguous(problem_.y, lanes_);
+    const bool moves = std::ranges::none_of(problem_.axes, overlaps) && !problem_.has_epilogue() &&
+                       x.dtype == problem_.y.dtype && has_short_offsets(x) &&
+                       is_contiguous(x, lanes_) && is_contiguous(problem_.y, lanes_);
     return moves ? x.dtype : DType::kF32;
 }
 

@@ -5,7 +5,7 @@
 
 #include "cpu/data/input_stage.hpp"
 #include "cpu/data/output_stage.hpp"
-#include "cpu/families/pool/pool_axis.hpp"
+#include "cpu/families/pool/pool_passes.hpp"
 #include "cpu/kernels/args/pool.hpp"
 #include "cpu/schedule/task_scheduler.hpp"
 
@@ -28,20 +28,15 @@ public:
 private:
     class Worker;
 
-    struct Pass : AxisRuns {
-        bool only_divides = false;  // so its results lie where its source does
-    };
-
     const Isa& isa() const { return *config_.kernel.isa; }
-    static std::vector<Pass> list_passes(const Problem& problem);
-    int64_t block_taps(const Pass& pass, const TapRun& run) const;
+    Visits visits() const;
     Work work() const;
-    double line_cycles(const Pass& pass, int64_t inner) const;
+    double line_cycles(const PoolPass& pass, int64_t inner) const;
 
     Problem problem_;
     Config config_;
     CpuHardware cpu_;
-    std::vector<Pass> passes_;
+    std::vector<PoolPass> passes_;
     InputStage input_;
     OutputStage output_;
     Partition partition_;

@@ -1,4 +1,4 @@
-// The passes of a separable pooling, how it is cut up, and what that is expected to cost.
+// How a separable pooling is cut up, and what that is expected to cost.
 #include "cpu/families/checks.hpp"
 #include "cpu/families/pool/separable_pool.hpp"
 
@@ -38,25 +38,17 @@ Verdict SeparablePool::check(const Request& request, const Config&) {
     return accept();
 }
 
-// The pass on the most data should have the longest rows in its lanes, so the width comes last
-// forward, and first backward. It comes first with indices too, where the earlier row wins a tie.
-std::vector<SeparablePool::Pass> SeparablePool::list_passes(const Problem& problem) {
-    const bool from_width = problem.writes_x() || problem.indices.present();
-    std::vector<Pass> passes;
-    for (const int a : from_width ? std::array{2, 1, 0} : std::array{0, 1, 2}) {
-        const PoolAxis axis(problem, a);
-        // An axis of single taps still has its share of an index, or the fixed divisor.
-        const int64_t size = problem.axes[a].in;
-        const bool copies = problem.axes[a] == Axis{.in = size, .out = size} &&
-                            axis.divisor(0) == 1 && (size == 1 || !problem.indices.present());
-        if (copies) continue;
-        if (problem.writes_x() && !axis.has_one_divisor()) {
-            passes.push_back({axis.division_runs(), true});
-        }
-        passes.push_back({axis.runs()});
-    }
-    if (passes.empty()) passes.push_back({PoolAxis(problem, 2).runs()});
-    return passes;
+// The kernel rounds whole vectors of channels as it writes them. A maximum of no taps is filled in
+// as f32.
+Visits SeparablePool::visits() const {
+    const auto has_taps = [](const Axis& axis) {
+        return axis.window(0).count > 0 && axis.window(axis.out - 1).count > 0 &&
+               axis.dilation == 1;
+    };
+    const bool rounds = config_.lanes == kC && problem_.x.channels() >= isa().lanes &&
+                        !problem_.indices.present() && passes_.back().writes_results_once() &&
+                        (!problem_.is_max_pool() || std::ranges::all_of(problem_.axes, has_taps));
+    return rounds ? Visits::kRounded : Visits::kPlain;
 }
 
 // Indices are laid out as the values beside them, so both are staged or neither is.
@@ -64,11 +56,11 @@ SeparablePool::SeparablePool(const Request& request, const Config& config)
     : problem_(with_whole_planes_as_rows(request.problem)),
       config_(config),
       cpu_(request.hardware.cpu),
-      passes_(list_passes(problem_)),
+      passes_(list_pool_passes(problem_, config.lanes, isa().lanes, config.kernel.shape.nr)),
       input_(isa(), problem_.source(),
              config.lanes == kC ? LocalLayout::as_stored(problem_.source(), isa())
                                 : LocalLayout{.lanes = kW}),
-      output_(isa(), problem_, config.lanes, Visits::kPlain,
+      output_(isa(), problem_, config.lanes, visits(),
               !problem_.indices.present() || problem_.indices.strides == problem_.y.strides),
       partition_(work(), request) {
     const Coord box = partition_.largest();
@@ -81,12 +73,12 @@ SeparablePool::SeparablePool(const Request& request, const Config& config)
     };
     int64_t block_floats = 0;
     int64_t pass_floats = 0;
-    for (const Pass& pass : passes_) {
-        const auto has_blocks = [&](const TapRun& run) { return block_taps(pass, run) < run.taps; };
+    for (const PoolPass& pass : passes_) {
+        const auto has_blocks = [&](const TapRun& run) { return pass.block_taps(run) < run.taps; };
         if (std::ranges::any_of(pass.runs, has_blocks)) {
             block_floats = std::max(block_floats, floats());
         }
-        if (!pass.only_divides) sizes[pass.dim] = box[pass.dim];
+        sizes = pass.results_of(sizes, box);
         if (&pass != &passes_.back() || problem_.indices.present()) {
             pass_floats = std::max(pass_floats, floats());
         }
@@ -97,18 +89,6 @@ SeparablePool::SeparablePool(const Request& request, const Config& config)
         if (problem_.indices.present()) indices_[i] = scratch.reserve<float>(pass_floats);
     }
     scheduler_ = TaskScheduler(partition_, scratch);
-}
-
-// Long windows that overlap are made of blocks of about their square root, so 160 taps take 12 for
-// a block, then 13 blocks and 4 taps. This is a block's taps, or all of them where that is cheaper.
-int64_t SeparablePool::block_taps(const Pass& pass, const TapRun& run) const {
-    constexpr int64_t kPassTaps = 3;  // what one more pass over the results costs
-    if (run.taps < 4 * kPassTaps || run.advance <= 0 || problem_.indices.present()) return run.taps;
-    const auto block = static_cast<int64_t>(std::sqrt(real(run.taps)));
-    const int64_t blocks = run.count * run.advance + (run.taps - block) * pass.tap_step;
-    const int64_t terms = run.taps / block + run.taps % block + kPassTaps;
-    const double blocked = real(blocks) * real(block + kPassTaps) + real(run.count) * real(terms);
-    return blocked < real(run.count) * real(run.taps) ? block : run.taps;
 }
 
 // A box stays in L2, unless its halo would then be much of it. A first pass that reads in place
@@ -123,7 +103,7 @@ Work SeparablePool::work() const {
     for (int64_t dim = kW, inner = 1; dim >= kD; inner *= result.dims[dim], --dim) {
         const PoolAxis axis(problem_, static_cast<int>(dim - kD));
         taps += real(problem_.axes[dim - kD].most_readers());
-        if (input_.in_place() && dim == passes_.front().dim) continue;
+        if (input_.in_place() && passes_.front().pools(static_cast<Dim>(dim))) continue;
         spread *= ceil_div(axis.source_size(), axis.result_size());
         least =
             std::max(least, inner * std::min(kOwnForEachShared * axis.halo(), axis.result_size()));
@@ -135,20 +115,21 @@ Work SeparablePool::work() const {
 }
 
 // For one line along the whole axis, whose every position has `inner` adjacent elements.
-double SeparablePool::line_cycles(const Pass& pass, int64_t inner) const {
+double SeparablePool::line_cycles(const PoolPass& pass, int64_t inner) const {
     constexpr double kAxisTileCycles = 4;
     constexpr double kTileTapCycles = 0.5;
     const bool has_indices = problem_.indices.present();
     const double tap_cycles = has_indices ? 2.5 : problem_.is_max_pool() ? 0.8 : 0.6;
     const int64_t tile_floats = config_.kernel.shape.nr / (has_indices ? 2 : 1);
+    const double lines = pass.mean_lines();
     double cycles = 0;
     for (const TapRun& run : pass.runs) {
         const bool spreads = inner == 1 && run.advance == 0;
         const bool is_flat = pass.spacing == 1 && !has_indices && (run.advance == 1 || spreads);
         const int64_t floats = is_flat ? run.count * inner : inner;
-        const int64_t block = block_taps(pass, run);
+        const int64_t block = pass.block_taps(run);
         const double taps =
-            real(block < run.taps ? block * run.advance + 2 * run.taps / block : run.taps);
+            lines * real(block < run.taps ? block * run.advance + 2 * run.taps / block : run.taps);
         const double partial =
             isa().masks_tails ? 0 : kPartialVectorCycles * ((floats < isa().lanes) + 2 * spreads);
         cycles += real(is_flat ? 1 : run.count) *
@@ -166,14 +147,19 @@ Requirements SeparablePool::requirements() const {
     Coord sizes = pooled_bound(problem_, box);
     Cycles cycles{.staging = input_.cycles(boxes * elements(sizes)) + output_.cycles(),
                   .memory = streaming_cycles(bytes_of(problem_.source()) + bytes_of(result), cpu_)};
-    for (const Pass& pass : passes_) {
-        if (!pass.only_divides) sizes[pass.dim] = box[pass.dim];
+    for (const PoolPass& pass : passes_) {
+        sizes = pass.results_of(sizes, box);
         int64_t inner = config_.lanes == kC ? sizes[kC] : 1;
         for (int dim = kW; dim > pass.dim; --dim) inner *= sizes[dim];
         const double lines = boxes * elements(sizes) / real(inner) / real(pass.size);
-        const double runs = real(std::ssize(pass.runs) * sizes[pass.dim]) / real(pass.size);
+        const auto calls = [&](const AxisRuns& axis) {
+            return std::max(real(std::ssize(axis.runs) * sizes[axis.dim]) / real(axis.size),
+                            real(axis.spacing));
+        };
+        double pass_calls = calls(pass);
+        for (const AxisRuns& axis : pass.joined) pass_calls *= calls(axis);
         cycles.arithmetic += lines * line_cycles(pass, inner);
-        cycles.setup += boxes * std::max(runs, real(pass.spacing)) * kPassSetupCycles;
+        cycles.setup += boxes * pass_calls * kPassSetupCycles;
     }
     if (problem_.indices.present()) {
         cycles.staging +=

@@ -20,15 +20,16 @@ public:
         const View operand = View::of(problem_.source(), buffers_.source(problem_));
         Operand source{pool_.input_.fetch(operand, held, scratch_)};
         for (size_t i = 0; i < pool_.passes_.size(); ++i) {
-            const Pass& pass = pool_.passes_[i];
-            if (!pass.only_divides) held[pass.dim] = box[pass.dim];
+            const PoolPass& pass = pool_.passes_[i];
+            held = pass.results_of(held, box);
             Operand target{output.sums(), View::of(problem_.indices, buffers_.indices)};
             const bool is_last = i + 1 == pool_.passes_.size();
             if (!is_last) target.values = layout_.view(pool_.values_[i % 2].in(scratch_), held);
             if (problem_.indices.present() && !(is_last && pool_.output_.in_place())) {
                 target.indices = layout_.view(pool_.indices_[i % 2].in(scratch_), held);
             }
-            if (pixel_count(held.sizes()) > 0) pool_axis(pass, source, target, held);
+            if (pixel_count(held.sizes()) > 0)
+                pool_joined_axes(pass, pass.joined, source, target, held);
             source = target;
         }
         output.finish();
@@ -41,30 +42,60 @@ private:
     struct Operand {
         View values;
         View indices{};  // with the same strides, if there are any
+        // In a source, each position of the joined axes stands for these lines of taps too.
+        std::span<const int64_t> other_lines{};
+        float divisor = 1;  // the joined axes' factor of it
     };
 
-    // Makes `box` of the target from the parts of the runs that lie in it.
-    void pool_axis(const Pass& pass, const Operand& source, const Operand& target,
-                   const Box& box) const {
-        const Range wanted = box[pass.dim];
-        auto each = pass.runs.begin();
-        if (pass.spacing == 1) {
-            each = std::ranges::upper_bound(pass.runs, wanted.begin, {}, &TapRun::first) - 1;
+    // Calls visit with the parts of an axis's runs that lie in `wanted`.
+    template <class Visit>
+    static void for_each_run(const AxisRuns& axis, Range wanted, Visit visit) {
+        auto each = axis.runs.begin();
+        if (axis.spacing == 1) {
+            each = std::ranges::upper_bound(axis.runs, wanted.begin, {}, &TapRun::first) - 1;
         }
-        for (; each != pass.runs.end() && (pass.spacing > 1 || each->first < wanted.end); ++each) {
-            const Range part = landing_in(wanted, each->first, pass.spacing, {0, each->count});
+        for (; each != axis.runs.end() && (axis.spacing > 1 || each->first < wanted.end); ++each) {
+            const Range part = landing_in(wanted, each->first, axis.spacing, {0, each->count});
             if (part.empty()) continue;
             TapRun run = *each;
-            run.first += part.begin * pass.spacing;
+            run.first += part.begin * axis.spacing;
             run.source += part.begin * run.advance;
             run.count = part.size();
-            const int64_t block = pool_.block_taps(pass, run);
-            if (block < run.taps) {
-                pool_by_blocks(pass, run, block, source, target, box);
-            } else {
-                pool_run(pass, run, source, target, box);
-            }
+            visit(run);
         }
+    }
+
+    // Makes `box` of the target. A run of a joined axis is seen as an axis with no window, whose
+    // taps are further lines of the pass's own.
+    void pool_joined_axes(const PoolPass& pass, std::span<const AxisRuns> joined,
+                          const Operand& source, const Operand& target, const Box& box) const {
+        if (joined.empty()) return pool_own_axis(pass, source, target, box);
+        const AxisRuns& axis = joined.front();
+        for_each_run(axis, box[axis.dim], [&](const TapRun& run) {
+            if (run.taps == 0) return fill_run(axis, run, target, box);
+            std::array<int64_t, kMostJoinedTaps> lines{};
+            size_t count = 0;
+            for (int64_t t = 0; t < run.taps; ++t) {
+                const int64_t shift = t * axis.tap_step * source.values.strides[axis.dim];
+                if (t > 0) lines[count++] = shift;
+                for (const int64_t line : source.other_lines) lines[count++] = shift + line;
+            }
+            pool_joined_axes(pass, joined.subspan(1),
+                             {.values = source.values.member(axis.dim, run.source, run.advance),
+                              .other_lines = {lines.data(), count},
+                              .divisor = source.divisor * run.divisor},
+                             {target.values.member(axis.dim, run.first, axis.spacing)},
+                             box.with(axis.dim, {0, run.count}));
+        });
+    }
+
+    void pool_own_axis(const PoolPass& pass, const Operand& source, const Operand& target,
+                       const Box& box) const {
+        for_each_run(pass, box[pass.dim], [&](const TapRun& run) {
+            const int64_t block = pass.block_taps(run);
+            if (block < run.taps) return pool_by_blocks(pass, run, block, source, target, box);
+            pool_run(pass, run, source, target, box);
+        });
     }
 
     // First the taps that are left over from the blocks, then the blocks.
@@ -135,9 +166,11 @@ private:
             loops_of(axis, run, source.values, target.values, box, index_step);
         AxisPoolArgs args{.reduction = problem_.is_max_pool() ? Reduction::kMax : Reduction::kSum,
                           .source_dtype = source.values.dtype,
+                          .target_dtype = target.values.dtype,
                           .count = loops[0].count,
                           .taps = {run.taps, source.values.strides[axis.dim] * axis.tap_step, 0,
                                    index_step * axis.tap_step},
+                          .other_lines = source.other_lines,
                           .index_dtype = target.indices.dtype};
         if (problem_.writes_x() && args.count == 1 && loops[1].source_step == 0 &&
             loops[1].target_step == 1) {
@@ -163,7 +196,8 @@ private:
                     const int64_t written = first_target + along(&PoolLoop::target_step);
                     args.source = static_cast<const std::byte*>(source.values.data) +
                                   read * size_of(args.source_dtype);
-                    args.target = static_cast<float*>(target.values.data) + written;
+                    args.target = static_cast<std::byte*>(target.values.data) +
+                                  written * size_of(args.target_dtype);
                     if (source.indices.data && problem_.indices.present()) {
                         args.source_indices = static_cast<const float*>(source.indices.data) + read;
                     }
@@ -172,7 +206,7 @@ private:
                                               written * size_of(args.index_dtype);
                     }
                     args.first_index = run.source * index_step + along(&PoolLoop::index_step);
-                    call_kernel(args, run.divisor, accumulate);
+                    call_kernel(args, source.divisor * run.divisor, accumulate);
                 }
             }
         }
@@ -181,10 +215,10 @@ private:
     // Of a long window over wide rows, a few taps at a time, so that the prefetcher can follow
     // them.
     void call_kernel(AxisPoolArgs args, float divisor, bool accumulate) const {
-        constexpr int64_t kStreams = 8;
+        constexpr int64_t kStreams = kMostTapStreams / 2;
         const Kernel<AxisPoolArgs>& kernel = pool_.config_.kernel;
         int64_t left = args.taps.count;
-        const bool is_cut = left > 2 * kStreams && args.count > kernel.shape.nr &&
+        const bool is_cut = left > kMostTapStreams && args.count > kernel.shape.nr &&
                             std::abs(args.taps.source_step) > kernel.shape.nr &&
                             !args.target_indices;
         const int64_t part = is_cut ? std::max(kStreams, ceil_div(left, kMostPlainTerms)) : left;

@@ -12,17 +12,20 @@ struct PoolLoop {
     int64_t index_step = 0;  // of the flat index in x's plane
 };
 
-// Pooling along one axis. At each step of `inner` and `outer`, each of `count` adjacent results is
-// `scale` times the sum of its taps, or their maximum. It has at least one. No other element is
-// read or written.
+// Pooling along one axis, or a few. At each step of `inner` and `outer`, each of `count` adjacent
+// results is `scale` times the sum of its taps, or their maximum. It has at least one. No other
+// element is read or written.
 struct AxisPoolArgs {
     Reduction reduction;
     const void* source;
     DType source_dtype;
-    float* target;
+    void* target;
+    DType target_dtype;  // f32 if there are copies or indices, or if it accumulates
     int64_t count = 1;
     int64_t copies = 1;  // if `count` is 1: the adjacent results that get its value
     PoolLoop taps;
+    // Further lines of `taps`, as offsets from the first line. Not with indices, or in a long sum.
+    std::span<const int64_t> other_lines;
     PoolLoop inner;
     PoolLoop outer;
     float scale = 1;

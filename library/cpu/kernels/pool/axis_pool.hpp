@@ -1,5 +1,5 @@
-// Sums and maxima along one axis. The lanes hold whatever lies inside that axis, and neighbouring
-// results too where their windows are one position apart.
+// Sums and maxima along one axis, or a few. The lanes hold whatever lies inside them, and
+// neighbouring results too where their windows are one position apart.
 #pragma once
 
 #include "core/base/compensated_sum.hpp"
@@ -33,6 +33,18 @@ struct AxisLoops {
     }
 };
 
+// Every source dtype and reduction shares this.
+template <class Tile>
+[[gnu::noinline]] void write_rounded(Tile tile, const Vec* values, uint16_t* to, DType dtype) {
+    const auto write = [&]<DType kDtype>() CONVOPS_ALWAYS {
+        Tile::for_each_vector(
+            [&](int v) CONVOPS_ALWAYS { tile.template write<kDtype>(values[v], to, v); });
+    };
+    assert(dtype == DType::kF16 || dtype == DType::kBF16);
+    if (dtype == DType::kF16) return write.template operator()<DType::kF16>();
+    write.template operator()<DType::kBF16>();
+}
+
 template <bool kIsMax, DType kDtype, bool kIsLongSum = false>
 struct AxisValues : AxisLoops<AxisValues<kIsMax, kDtype, kIsLongSum>> {
     using Element = typename Codec<kDtype>::Element;
@@ -41,28 +53,35 @@ struct AxisValues : AxisLoops<AxisValues<kIsMax, kDtype, kIsLongSum>> {
         return kIsMax ? max_with_nan(first, second) : first + second;
     }
 
-    // Of at least one tap. They go two at a time, since one comparison finds a NaN in either.
+    // Taps go two at a time, since one comparison finds a NaN in either.
     template <class Tile>
-    CONVOPS_INLINE static void reduce(Tile tile, const Element* tap, int64_t step, int64_t taps,
-                                      Vec (&values)[Tile::kCount]) {
+    CONVOPS_INLINE static void take_in(Tile tile, const Element* tap, int64_t step, int64_t taps,
+                                       Vec (&values)[Tile::kCount]) {
         const auto read = [&](const Element* from, int v)
                               CONVOPS_ALWAYS { return tile.template read<kDtype>(from, v); };
-        Tile::for_each_vector([&](int v) CONVOPS_ALWAYS { values[v] = read(tap, v); });
-        for (; taps > 2; taps -= 2) {
+        for (; taps > 1; taps -= 2) {
             const Element* next = opaque(tap + step);
-            tap = opaque(next + step);
             Tile::for_each_vector([&](int v) CONVOPS_ALWAYS {
-                const Vec a = read(next, v);
-                const Vec b = read(tap, v);
+                const Vec a = read(tap, v);
+                const Vec b = read(next, v);
                 const Vec pair = b > a ? b : a;
                 values[v] = kIsMax ? unless_either_is_nan(pair > values[v] ? pair : values[v], a, b)
                                    : values[v] + (a + b);
             });
+            tap = opaque(next + step);
         }
-        if (taps < 2) return;
-        tap = opaque(tap + step);
+        if (taps == 0) return;
         Tile::for_each_vector([&](int v)
                                   CONVOPS_ALWAYS { values[v] = combine(values[v], read(tap, v)); });
+    }
+
+    // Of at least one tap.
+    template <class Tile>
+    CONVOPS_INLINE static void reduce(Tile tile, const Element* tap, int64_t step, int64_t taps,
+                                      Vec (&values)[Tile::kCount]) {
+        Tile::for_each_vector(
+            [&](int v) CONVOPS_ALWAYS { values[v] = tile.template read<kDtype>(tap, v); });
+        take_in(tile, opaque(tap + step), step, taps - 1, values);
     }
 
     template <class Tile>
@@ -82,13 +101,24 @@ struct AxisValues : AxisLoops<AxisValues<kIsMax, kDtype, kIsLongSum>> {
     template <class Tile>
     CONVOPS_INLINE static void pool(const AxisPoolArgs& args, Tile tile, int64_t source,
                                     int64_t target, int64_t) {
-        float* to = args.target + target;
+        float* to = static_cast<float*>(args.target) + target;
         Vec values[Tile::kCount];
         const Element* first = static_cast<const Element*>(args.source) + source;
         if constexpr (kIsLongSum) {
             add_in_parts(tile, first, args.taps.source_step, args.taps.count, values);
         } else {
             reduce(tile, first, args.taps.source_step, args.taps.count, values);
+            for (const int64_t line : args.other_lines) {
+                take_in(tile, first + line, args.taps.source_step, args.taps.count, values);
+            }
+        }
+        if (!kIsLongSum && args.target_dtype != DType::kF32) {
+            Vec results[Tile::kCount];
+            Tile::for_each_vector([&](int v) CONVOPS_ALWAYS {
+                results[v] = kIsMax ? values[v] : values[v] * args.scale;
+            });
+            return write_rounded(tile, results, static_cast<uint16_t*>(args.target) + target,
+                                 args.target_dtype);
         }
         if (args.accumulate) {
             Tile::for_each_vector(
@@ -136,7 +166,7 @@ struct AxisWinners : AxisLoops<AxisWinners<kDtype, kReadsIndices>> {
         }
         // A window that was empty along an earlier axis keeps its -1.
         Tile::for_each_vector([&](int v) CONVOPS_ALWAYS {
-            tile.write(values[v], args.target + target, v);
+            tile.write(values[v], static_cast<float*>(args.target) + target, v);
             const Vec winner = as<Vec>(winners[v] | (index_at(source, v) < 0));
             if (args.index_dtype == DType::kI64) {
                 tile.template write<DType::kI64>(

@@ -15,27 +15,42 @@ CONVOPS_INLINE Bits read_indices(const ScatterArgs& args, Tile tile, int64_t fir
         tile.template read<DType::kI64>(static_cast<const int64_t*>(args.indices) + first, v));
 }
 
+// Any 16-bit values, as bits that are only moved.
+template <>
+struct Codec<DType::kS16> {
+    using Element = uint16_t;
+
+    CONVOPS_INLINE static Vec read(const uint16_t* from, int64_t count) {
+        return as<Vec>(widen(count == kLanes ? load<Shorts>(from) : load_n(from, count)));
+    }
+
+    CONVOPS_INLINE static void write(Vec value, uint16_t* to, int64_t count) {
+        const Shorts bits = narrow(as<Bits>(value));
+        if (count < kLanes) return store_n(bits, to, count);
+        std::memcpy(to, &bits, sizeof bits);
+    }
+};
+
 // The flat index of the place that `sums` points at.
 CONVOPS_INLINE uint32_t first_index(const ScatterArgs& args) {
     return (*args.depth.firsts * args.height.size + *args.height.firsts) * args.width.size;
 }
 
-// For small windows. A vector of channels, in f32, is offered to every tap.
-template <int kMostVectors>
-struct ScatterByTap {
-    using Args = ScatterArgs;
-    static constexpr KernelShape kShape{.mr = 1, .nr = int64_t{kMostVectors} * kLanes};
+// For small windows. A vector of channels is offered to every tap.
+template <DType kDtype>
+struct TapOffers {
+    using Element = typename Codec<kDtype>::Element;
 
     // The taps of one pixel in one plane.
     template <class Tile>
-    CONVOPS_INLINE static void offer(const Args& args, Tile tile, int64_t pixel, int64_t channel,
-                                     int64_t rows, uint32_t index, float* sums) {
-        const float* values =
-            static_cast<const float*>(args.values) + pixel * args.pixels.value_step + channel;
+    CONVOPS_INLINE static void offer(const ScatterArgs& args, Tile tile, int64_t pixel,
+                                     int64_t channel, int64_t rows, uint32_t index, Element* sums) {
+        const Element* values =
+            static_cast<const Element*>(args.values) + pixel * args.pixels.value_step + channel;
         Ints gradients[Tile::kCount];
         Bits winners[Tile::kCount];
         Tile::for_each_vector([&](int v) CONVOPS_ALWAYS {
-            gradients[v] = as<Ints>(tile.read(values, v));
+            gradients[v] = as<Ints>(tile.template read<kDtype>(values, v));
             winners[v] = read_indices(args, tile, pixel * args.pixels.index_step + channel, v);
         });
         const int64_t first = args.width.firsts[pixel];
@@ -43,22 +58,23 @@ struct ScatterByTap {
         const Bits tap_step = Bits{} + static_cast<uint32_t>(args.width.step);
         const Bits row_step = Bits{} + static_cast<uint32_t>(args.height.step * args.width.size);
         Bits row_index = Bits{} + static_cast<uint32_t>(index + first);
-        float* row = sums + first * args.width.sum_step + channel;
+        Element* row = sums + first * args.width.sum_step + channel;
         const int64_t step = args.width.step * args.width.sum_step;
         const auto offer_rows = [&](int64_t count) CONVOPS_ALWAYS {
             for (; rows > 0;
                  --rows, row += args.height.step * args.height.sum_step, row_index += row_step) {
-                float* tap = row;
+                Element* tap = row;
                 Bits tap_index = row_index;
                 _Pragma("GCC unroll 3") for (int64_t t = 0; t < count;
                                              ++t, tap += step, tap_index += tap_step) {
                     Vec totals[Tile::kCount];
                     Tile::for_each_vector([&](int v) CONVOPS_ALWAYS {
-                        totals[v] =
-                            tile.read(tap, v) + as<Vec>(gradients[v] & (winners[v] == tap_index));
+                        totals[v] = as<Vec>(gradients[v] & (winners[v] == tap_index));
+                        if constexpr (kDtype == DType::kF32) totals[v] += tile.read(tap, v);
                     });
-                    Tile::for_each_vector([&](int v)
-                                              CONVOPS_ALWAYS { tile.write(totals[v], tap, v); });
+                    Tile::for_each_vector([&](int v) CONVOPS_ALWAYS {
+                        tile.template write<kDtype>(totals[v], tap, v);
+                    });
                 }
             }
         };
@@ -68,12 +84,12 @@ struct ScatterByTap {
     }
 
     template <class Tile>
-    static void sweep(const Args& given, Range channels) {
-        const Args args = given;  // a copy, which the stores cannot alias
+    static void sweep(const ScatterArgs& given, Range channels) {
+        const ScatterArgs args = given;  // a copy, which the stores cannot alias
         const int64_t rows = *args.height.counts;
         for (int64_t d = 0; d < *args.depth.counts * args.depth.step; d += args.depth.step) {
             const uint32_t index = first_index(args) + d * args.height.size * args.width.size;
-            float* sums = static_cast<float*>(args.sums) + d * args.depth.sum_step;
+            Element* sums = static_cast<Element*>(args.sums) + d * args.depth.sum_step;
             for (int64_t pixel = 0; pixel < args.pixels.count; ++pixel) {
                 for (int64_t c = channels.begin; c < channels.end; c += Tile::kElements) {
                     offer(args, Tile{channels.end - c}, pixel, c, rows, index, sums);
@@ -81,9 +97,18 @@ struct ScatterByTap {
             }
         }
     }
+};
+
+template <int kMostVectors>
+struct ScatterByTap {
+    using Args = ScatterArgs;
+    static constexpr KernelShape kShape{.mr = 1, .nr = int64_t{kMostVectors} * kLanes};
 
     static void run(const Args& args) {
-        sweep_vectors<kMostVectors, ScatterByTap>(args, args.channels.count);
+        if (args.dtype == DType::kF32) {
+            return sweep_vectors<kMostVectors, TapOffers<DType::kF32>>(args, args.channels.count);
+        }
+        sweep_vectors<kMostVectors, TapOffers<DType::kS16>>(args, args.channels.count);
     }
 };
 
