@@ -63,6 +63,7 @@ add_library(convops_cpu STATIC
   cpu/families/conv/overlap_add.cpp
   cpu/families/conv/planar_conv.cpp
   cpu/families/conv/planar_overlap_add.cpp
+  cpu/families/conv/planar_product.cpp
   cpu/families/conv/weight_panels.cpp
   cpu/families/conv/weight_panels_pack.cpp
   cpu/families/fast/fast_conv_pack.cpp

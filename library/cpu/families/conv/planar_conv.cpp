@@ -28,7 +28,8 @@ PlanarConv::PlanarConv(const Request& request, const Config& kernel)
       packs_on_each_run_(!request.options.packed_weights),
       reads_plain_weights_(packs_on_each_run_ && problem_.w.dtype == DType::kF32 &&
                            is_contiguous(problem_.w, geometry_.backward ? kN : kC)),
-      product_(kernel, geometry_.source_per_group, cpu_),
+      product_(kernel, geometry_.result_per_group, geometry_.source_per_group, geometry_.source,
+               cpu_),
       output_(isa(), problem_, kW, product_.visits()),
       partition_(work(), request) {
     const Coord largest = partition_.largest();

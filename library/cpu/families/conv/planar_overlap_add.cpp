@@ -1,5 +1,8 @@
 #include "cpu/families/conv/planar_overlap_add.hpp"
 
+#include "cpu/data/staging.hpp"
+#include "cpu/families/checks.hpp"
+
 namespace convops::cpu {
 
 Verdict PlanarOverlapAdd::check(const Request& request, const Config&) {
@@ -21,7 +24,7 @@ PlanarOverlapAdd::PlanarOverlapAdd(const Request& request, const Config& kernel)
       cpu_(request.hardware.cpu),
       geometry_(problem_),
       packs_on_each_run_(!request.options.packed_weights),
-      product_(kernel, problem_.y.channels(), cpu_),
+      product_(kernel, rows(), problem_.y.channels(), problem_.y, cpu_),
       output_(isa_, problem_, kW, Visits::kPlain),
       partition_(work(), request) {
     const Coord source = largest_source();

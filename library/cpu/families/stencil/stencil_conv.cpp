@@ -187,7 +187,13 @@ void StencilConv::run(const Buffers& buffers, std::byte* workspace, const Queue&
             geometry_.axes[0].for_each_phase(box[kD], [&](const AxisPhase& d) {
                 geometry_.axes[1].for_each_phase(box[kH], [&](const AxisPhase& h) {
                     geometry_.axes[2].for_each_phase(box[kW], [&](const AxisPhase& w) {
-                        compute(box, {d, h, w}, buffers, scratch);
+                        // Planes that are read where they lie have only their ragged end staged.
+                        const int64_t whole =
+                            planes_.lies_in_planes() ? w.count / isa().lanes * isa().lanes : 0;
+                        for (const Range part : {Range{0, whole}, {whole, w.count}}) {
+                            if (part.empty()) continue;
+                            compute(box, {d, h, w.part(part, {0, w.taps})}, buffers, scratch);
+                        }
                     });
                 });
             });

@@ -55,7 +55,7 @@ int64_t WindowPlanes::floats(const Coord& results) const {
 }
 
 double WindowPlanes::cycles(const Coord& results) const {
-    if (lies_in_planes() && results[kW] % isa_.lanes == 0) return 0;
+    if (lies_in_planes()) return 0;
     const Tensor& source = geometry_.source;
     double element_cycles = staging_cycles(isa_, source, kW) + kCopyVectorCycles / real(isa_.lanes);
     if (strides_[2] > 1 && source.strides[kC] != 1) element_cycles = kGatherElementCycles;
