@@ -51,12 +51,16 @@ inline Verdict check_depthwise(const Problem& problem) {
 }
 
 // Whether a depthwise kernel can read x or y where it lies. The many pixels of a large window would
-// evict each other if their pitch mapped them to a few cache sets.
+// evict each other if their pitch mapped them to a few cache sets. That matters where each is read
+// many times.
 inline bool suits_depthwise(const Problem& problem, const Tensor& tensor, const Isa& isa) {
+    constexpr double kManyReadings = 5;
     const int64_t pitch = tensor.strides[kW];
+    double readings = real(problem.taps());
+    for (const Axis& axis : problem.axes) readings /= real(axis.stride);
     return problem.padding == Padding::kZeros && tensor.channels() == problem.groups &&
            is_contiguous(tensor, kC) && (isa.masks_tails || problem.groups % isa.lanes == 0) &&
-           (problem.taps() < kLargeWindow || pitch == 0 ||
+           (problem.taps() < kLargeWindow || readings < kManyReadings || pitch == 0 ||
             friendly_pitch(pitch, tensor.dtype) == pitch);
 }
 

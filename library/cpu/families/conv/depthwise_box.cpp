@@ -98,7 +98,16 @@ int64_t DepthwiseBox::box_channels() const {
     // The weights of a very large window fill L1 by themselves.
     if (vector_floats() * size_of(DType::kF32) > cpu_.l1_bytes / 4) return isa().lanes;
     if (input_.in_place()) return round_up(problem_.groups, isa().lanes);
-    return problem_.taps() >= kLargeWindow ? kMostStagedForLargeWindows : kMostStaged;
+    if (problem_.taps() < kLargeWindow) return kMostStaged;
+    // The rows of a few windows must fit in a box, or it would stage mostly what others share.
+    constexpr int64_t kLeastWindowsDown = 3;
+    const int64_t rows =
+        std::min(kLeastWindowsDown * problem_.axes[1].extent(), geometry_.source.dims[kH]);
+    const int64_t fitting =
+        cpu_.l2_bytes / 3 / (rows * geometry_.source.dims[kW] * size_of(DType::kF32));
+    const int64_t line_channels = kCacheLineBytes / size_of(DType::kF32);
+    return std::clamp(fitting / line_channels * line_channels, line_channels,
+                      kMostStagedForLargeWindows);
 }
 
 // A box should be tall, since its borders are read twice.
@@ -183,7 +192,12 @@ int64_t DepthwiseBox::list_rows(const Box& box, const Range& columns, const View
     // Merges the taps of the result rows from j on, in the order of their source rows.
     const auto list_plane = [&](int64_t plane_offset, int64_t depth_tap, const AxisPhase& h,
                                 int64_t j) {
-        std::array<int64_t, kDepthwiseRows> next{0, set->result_rows > 1 ? 0 : h.taps};
+        const auto first_tap = [&](int r) {
+            const int64_t above = -(h.source_first + (j + r) * h.source_step);
+            if (r >= set->result_rows) return h.taps;
+            return above > 0 ? ceil_div(above, h.tap_step) : 0;
+        };
+        std::array<int64_t, kDepthwiseRows> next{first_tap(0), first_tap(1)};
         const auto position = [&](int r) {
             return next[r] < h.taps
                        ? h.source_first + (j + r) * h.source_step + next[r] * h.tap_step
@@ -197,7 +211,6 @@ int64_t DepthwiseBox::list_rows(const Box& box, const Range& columns, const View
                 entry.weights[r] = geometry_.tap_index(depth_tap, tap, 0) * isa().lanes;
                 ++next[r];
             }
-            if (at < 0) continue;
             *row++ = entry;
             ++set->source_rows;
         }

@@ -70,12 +70,13 @@ private:
             CONVOPS_UNROLL
             for (int t = 0; t < kRun; ++t, tap += line.tap_step) taps[r][t] = load(tap);
         }
+        const PaddedColumns<kRun, kColumns, kChecked> padded(line.valid);
         const Element* column = line.first;
         CONVOPS_UNROLL
         for (int i = 0; i < kColumns; ++i, column += line.step) {
             // Hiding the pointer keeps GCC from working out every column's offset on the stack.
             asm("" : "+r"(column));
-            if (is_padding<kRun, kColumns, kChecked>(i, line.valid)) continue;
+            if (padded.contains(i)) continue;
             const Vec value = read_channels<kDtype>(column, line.lanes);
             CONVOPS_UNROLL
             for (int t = i % kStride; t < kRun; t += kStride) {
@@ -165,9 +166,9 @@ private:
                     {source + row->offset + c, step, lanes, valid, weights, args.tap_step, *row},
                     sums);
             }
-            // Tiles at an edge are few, so they do without a path in registers.
+            // Where only the tiles at an edge are checked, those do without a path in registers.
             const TilePlace place{offsets[0], 0, pixels, c, lanes};
-            if (!kChecked && InRegisters::takes(args.store, place)) [[likely]] {
+            if ((!kChecked || kTaps == 0) && InRegisters::takes(args.store, place)) [[likely]] {
                 InRegisters(sums[0], place).store(args.store);
                 if (has_two_rows) {
                     const TilePlace below{offsets[kRows - 1], 0, pixels, c, lanes};

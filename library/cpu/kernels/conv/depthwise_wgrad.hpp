@@ -24,12 +24,13 @@ struct DepthwiseWgradOf {
     CONVOPS_INLINE static void slide(const Element* column, int64_t step, int64_t lanes,
                                      Range valid, const Vec (&y)[kPixels], float* sums) {
         constexpr int kColumns = (kPixels - 1) * kStride + kTaps;
+        const PaddedColumns<kTaps, kColumns, kChecked> padded(valid);
         Vec taps[kTaps] = {};
         CONVOPS_UNROLL
         for (int i = 0; i < kColumns; ++i, column += step) {
             // Hiding the pointer keeps GCC from working out every column's offset on the stack.
             asm("" : "+r"(column));
-            if (is_padding<kTaps, kColumns, kChecked>(i, valid)) continue;
+            if (padded.contains(i)) continue;
             const Vec value = read_channels<kDtype>(column, lanes);
             CONVOPS_UNROLL
             for (int t = i % kStride; t < kTaps; t += kStride) {

@@ -8,13 +8,30 @@
 
 namespace convops::cpu::CONVOPS_ISA {
 
-// Whether column i of a tile's kColumns is on padding. Unless all are checked, only the first and
-// last few can be, which covers the padding that keeps an image's size.
+// Which of a tile's kColumns are on padding. Unless all are checked, only the first and last few
+// can be, which covers the padding that keeps an image's size.
 template <int kTaps, int kColumns, bool kChecked>
-CONVOPS_INLINE bool is_padding(int i, Range valid) {
-    return ((kChecked || i < kTaps / 2) && i < valid.begin) ||
-           ((kChecked || i >= kColumns - kTaps / 2) && i >= valid.end);
-}
+class PaddedColumns {
+public:
+    CONVOPS_INLINE explicit PaddedColumns(Range valid)
+        : valid_(valid), bits_(kChecked ? bits_below(valid.end) & ~bits_below(valid.begin) : 0) {}
+
+    CONVOPS_INLINE bool contains(int i) const {
+        if constexpr (kChecked) return (bits_ >> i & 1) == 0;
+        return (i < kTaps / 2 && i < valid_.begin) ||
+               (i >= kColumns - kTaps / 2 && i >= valid_.end);
+    }
+
+private:
+    static_assert(kColumns < 64);
+
+    CONVOPS_INLINE static uint64_t bits_below(int64_t column) {
+        return (uint64_t{1} << std::clamp<int64_t>(column, 0, kColumns)) - 1;
+    }
+
+    Range valid_;
+    uint64_t bits_;  // of the valid columns, so that each takes one test
+};
 
 // Calls visit.operator()<taps, stride>(). No taps stands for any number of adjacent ones, and no
 // stride for a window that does not slide.
@@ -23,12 +40,14 @@ CONVOPS_INLINE void with_window(const DepthwiseColumns& columns, Visit visit) {
     const auto is = [&](int64_t taps, int64_t stride) {
         return columns.taps == taps && columns.stride == stride && columns.dilation == 1;
     };
+    if (is(1, 1)) return visit.template operator()<1, 1>();
     if (is(2, 1)) return visit.template operator()<2, 1>();
     if (is(3, 1)) return visit.template operator()<3, 1>();
     if (is(3, 2)) return visit.template operator()<3, 2>();
     if (is(5, 1)) return visit.template operator()<5, 1>();
     if (is(5, 2)) return visit.template operator()<5, 2>();
     if (is(7, 1)) return visit.template operator()<7, 1>();
+    if (is(7, 2)) return visit.template operator()<7, 2>();
     if (is(columns.taps, 1)) return visit.template operator()<0, 1>();
     if (is(columns.taps, 2)) return visit.template operator()<0, 2>();
     visit.template operator()<0, 0>();
