@@ -70,19 +70,14 @@ struct AddPipe : IgemmLoops<AddPipe<kTile, kBroadcasts>, float, float> {
         Vec sums[kRows][kVectors];
         with_balance(0, a, panel, sums, [](Vec& sum, Vec x, Vec w) CONVOPS_ALWAYS { sum = x + w; });
 
-        // As in BroadcastLoop, tile t prefetches stretch t % kTurns of the next call's weights.
-        constexpr uint32_t kTurns = ceil_div(kAddPipeTerms * kNr * sizeof(float), kCacheLineBytes);
-        constexpr int64_t kTurnBytes = ceil_div(kNr * sizeof(float), kTurns);  // for each term
         const int64_t depth = args.segments[0].depth;
-        const char* ahead =
-            reinterpret_cast<const char*>(panel) + args.b_prefetch_bytes +
-            static_cast<uint32_t>(place.first_row) / kRows % kTurns * kTurnBytes * depth;
+        WeightPrefetcher<float, kNr, kAddPipeTerms> prefetcher(args, panel, depth,
+                                                               tile_number<kRows>(place.first_row));
         const float* b = panel;
         int64_t k = 0;
         for (; k <= depth - kAddPipeTerms;
              k = opaque(k + kAddPipeTerms), b += kAddPipeTerms * kNr) {
-            __builtin_prefetch(ahead, 0, 2);
-            ahead += kAddPipeTerms * kTurnBytes;
+            prefetcher.fetch_iteration();
             step(a, k, b, sums);
         }
         CONVOPS_ROLLED
