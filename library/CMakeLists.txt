@@ -72,6 +72,12 @@ add_library(convops_cpu STATIC
   cpu/families/fast/tile_transform.cpp
   cpu/families/fast/toom_cook_tiling.cpp
   cpu/families/fast/winograd_gradient.cpp
+  cpu/families/fft/block_tiling.cpp
+  cpu/families/fft/block_transform.cpp
+  cpu/families/fft/fft_conv_plan.cpp
+  cpu/families/fft/fft_conv_run.cpp
+  cpu/families/fft/fft_gradient.cpp
+  cpu/families/fft/twiddle_tables.cpp
   cpu/families/int8/depthwise_conv_plan.cpp
   cpu/families/int8/depthwise_conv_run.cpp
   cpu/families/int8/long_conv.cpp

@@ -9,6 +9,7 @@ add_executable(internal_tests
   catalog_test.cpp
   convert_test.cpp
   fast_test.cpp
+  fft_test.cpp
   fixed16_test.cpp
   host_test.cpp
   packing_test.cpp
@@ -23,7 +24,7 @@ target_link_libraries(internal_tests PRIVATE convops_walk)
 set_source_files_properties(convert_test.cpp PROPERTIES
                             COMPILE_DEFINITIONS "${convops_isa_definitions}")
 convops_compile_by_folder(convops_walk internal_tests)
-convops_add_tags(internal_tests cgroup convert edge families fast fence long_sums one_per_family
+convops_add_tags(internal_tests cgroup convert edge families fast fence fft long_sums one_per_family
                  packing processors property quantized random reference schedule selection steps
                  topology tuner)
 if(TARGET convops_neon)

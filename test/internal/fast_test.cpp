@@ -138,6 +138,18 @@ TEST_CASE("the fast algorithms keep their bounds on unkind data", "[fast]") {
     }
 }
 
+TEST_CASE("Fourier transforms keep their bound on unkind data", "[fast]") {
+    const char* problem =
+        GENERATE(R"({"input":[1,4,3000],"out_channels":4,"groups":4,"kernel":400,"pad":200})",
+                 R"({"input":[1,6,600],"out_channels":3,"kernel":16,"stride":2,"dilation":3})",
+                 R"({"input":[1,5,30,30],"out_channels":3,"kernel":13,"pad":6})",
+                 R"({"input":[2,5,2000],"out_channels":2,"kernel":100,"direction":"bwd_weight"})");
+    for (const Data& data : kData) {
+        INFO(problem << " on " << data.name);
+        CHECK(Trial(problem, data).check_fast_instances("*fft_*") > 0);
+    }
+}
+
 TEST_CASE("Winograd over fixed16 keeps its bound through blocks of terms", "[fast]") {
     const char* problem =
         GENERATE(R"({"input":[1,261,8,8],"out_channels":48,"kernel":3,"pad":1})",

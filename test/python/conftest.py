@@ -1,6 +1,8 @@
 import pytest
 
 import convops
+from convops._binding import library
+from convops._binding.plan import Plan
 
 
 @pytest.fixture(autouse=True)
@@ -23,6 +25,24 @@ def download():
             pytest.skip(f"cannot download {name} of {repository}: {error}")
 
     return path
+
+
+@pytest.fixture
+def instances(monkeypatch):
+    """The instance of each run of a layer. The math of convops.torch is strict afterwards."""
+    from convops.torch import set_math
+
+    names, run = [], Plan.run
+
+    def noted(plan, *arguments):
+        info = library.PlanInfo()
+        library.plan_get_info(plan._handle, info)
+        names.append(info.instance.decode())
+        run(plan, *arguments)
+
+    monkeypatch.setattr(Plan, "run", noted)
+    yield names
+    set_math("strict")
 
 
 @pytest.fixture

@@ -19,8 +19,6 @@ from torch import nn
 
 import convops
 import convops.torch
-from convops._binding import library
-from convops._binding.plan import Plan
 
 sys.path.append(str(Path(__file__).resolve().parents[2] / "scripts"))
 from bench_applications import programs
@@ -134,22 +132,6 @@ def test_linear_layers_and_attention_use_it_when_compiled(freeze, layers, graph_
     assert relative_error(got, wanted) < LAYER_TOLERANCE
     (plan,) = graph_runs
     assert ["fixed16" in step.instance for step in plan.steps if step.flops] == [True] * layers
-
-
-@pytest.fixture
-def instances(monkeypatch):
-    """The instance of each run of a layer."""
-    names, run = [], Plan.run
-
-    def noted(plan, *arguments):
-        info = library.PlanInfo()
-        library.plan_get_info(plan._handle, info)
-        names.append(info.instance.decode())
-        run(plan, *arguments)
-
-    monkeypatch.setattr(Plan, "run", noted)
-    yield names
-    convops.torch.set_math("strict")
 
 
 LAYERS = {

@@ -1,6 +1,8 @@
 // Fast algorithms for instruction sets with 16 vector registers: AVX2 and the baseline.
 #include "cpu/kernels/fast/add_pipe.hpp"
 #include "cpu/kernels/fast/balance.hpp"
+#include "cpu/kernels/fast/fft.hpp"
+#include "cpu/kernels/fast/spectrum_product.hpp"
 #include "cpu/kernels/fast/toom_cook.hpp"
 
 namespace convops::cpu::CONVOPS_ISA {
@@ -14,6 +16,8 @@ extern constinit const FastKernels kFastKernels = {
     .embedded_add_pipe = {},
     .balance_rows = balance_rows,
     .balance_columns = balance_columns,
+    // Blocks by channels.
+    .fft = fft_kernels(describe<SpectrumProduct<2, 2>>()),
 };
 // clang-format on
 

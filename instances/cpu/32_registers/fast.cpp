@@ -1,6 +1,8 @@
 // Fast algorithms for instruction sets with 32 vector registers: AVX-512 and NEON.
 #include "cpu/kernels/fast/add_pipe.hpp"
 #include "cpu/kernels/fast/balance.hpp"
+#include "cpu/kernels/fast/fft.hpp"
+#include "cpu/kernels/fast/spectrum_product.hpp"
 #include "cpu/kernels/fast/toom_cook.hpp"
 
 namespace convops::cpu::CONVOPS_ISA {
@@ -16,6 +18,8 @@ extern constinit const FastKernels kFastKernels = {
         AddPipe<GemmTile{.mr = 10, .vectors = 2}, Broadcasts::kEmbedded>>,
     .balance_rows = balance_rows,
     .balance_columns = balance_columns,
+    // Blocks by channels.
+    .fft = fft_kernels(describe<SpectrumProduct<4, 2>>()),
 };
 // clang-format on
 

@@ -11,6 +11,8 @@
 #include "cpu/families/conv/planar_overlap_add.hpp"
 #include "cpu/families/fast/fast_conv.hpp"
 #include "cpu/families/fast/winograd_gradient.hpp"
+#include "cpu/families/fft/fft_conv.hpp"
+#include "cpu/families/fft/fft_gradient.hpp"
 #include "cpu/families/generic.hpp"
 #include "cpu/families/int8/depthwise_conv.hpp"
 #include "cpu/families/int8/long_conv.hpp"
@@ -147,6 +149,23 @@ void add_add_pipes(const Rows& rows, const FastKernels& fast, Kernels<IgemmArgs>
     }
 }
 
+// Larger blocks waste less on their overlap, and smaller ones less past the end of the image.
+void add_fft(const Rows& rows, const FftKernels& fft) {
+    if (fft.product.isa != &rows.isa) return;
+    for (const int64_t scale : {2, 4, 8, 16, 32}) {
+        const std::string variant = fmt::format("fft_{}x", scale);
+        const FftConfig config{fft.product, &fft, scale};
+        if (rows.kind == Kind::kConvBwdWeight) {
+            rows.add<WeightGradient<FftGradient>>(variant, config);
+            continue;
+        }
+        rows.add<FftConv>(variant, config);
+        if (rows.kind == Kind::kConvBwdData) {
+            rows.add<FoldedGradient<FftConv>>("folded_" + variant, config);
+        }
+    }
+}
+
 void add_conv(const Rows& rows, const Tables& tables) {
     if (rows.kind == Kind::kConvBwdData) add_backward_only(rows, tables);
     for (const auto& kernel : tables.flat.stencil) {
@@ -159,6 +178,7 @@ void add_conv(const Rows& rows, const Tables& tables) {
     }
     add_add_pipes(rows, tables.fast, tables.fast.add_pipe, Broadcasts::kToRegisters);
     add_add_pipes(rows, tables.fast, tables.fast.embedded_add_pipe, Broadcasts::kEmbedded);
+    add_fft(rows, tables.fast.fft);
     for (const auto& kernel : tables.igemm.dot) {
         rows.add<IgemmConv>("few_outputs", kernel.shape,
                             {IgemmConv::for_few_outputs, {kernel, LaneLayout::kSourceChannels}});
@@ -186,6 +206,7 @@ void add_wgrad(const Rows& rows, const Tables& tables) {
                                                        {kernel, &tables.fast, points});
         }
     }
+    add_fft(rows, tables.fast.fft);
     for (const auto& kernel : tables.wgrad.correlate) {
         rows.add<WeightGradient<NarrowGradient>>(
             tile_name("narrow", kernel.shape.mr, kernel.shape.kr), kernel);

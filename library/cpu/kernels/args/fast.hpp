@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "cpu/kernels/args/conv.hpp"
+#include "cpu/kernels/args/fft.hpp"
 
 namespace convops::cpu {
 
@@ -66,6 +67,7 @@ struct FastKernels {
     // Both work in place. A vector past the end of each row can be read and written.
     void (*balance_rows)(const Block& a);
     void (*balance_columns)(const Block& b);
+    FftKernels fft;
 };
 
 }  // namespace convops::cpu
