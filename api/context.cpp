@@ -140,10 +140,11 @@ convops_status convops_context_measure_peak(const convops_context* context, int3
     return guarded(error, [&] {
         const Context& self = non_null(context, "context").context;
         double& result = non_null(flops, "flops");
-        const bool is_code = dtype == CONVOPS_U8 || dtype == CONVOPS_S8;
-        result = self.device->measure_peak_flops(
-            is_code ? static_cast<DType>(dtype) : checked_float_dtype(dtype),
-            checked_threads(threads, self.device.get()), self.pool);
+        const auto type = dtype == 0 ? DType::kF32 : checked_enum<DType>(dtype, "dtype");
+        require(is_float(type) || is_int8(type), "dtype ({}) must be a float, u8 or s8",
+                name_of(type));
+        result = self.device->measure_peak_flops(type, checked_threads(threads, self.device.get()),
+                                                 self.pool);
     });
 }
 

@@ -7,7 +7,7 @@ namespace convops::core {
 DType checked_float_dtype(int32_t dtype) {
     const auto checked = checked_enum<DType>(dtype, "dtype");
     if (checked == DType::kDefault) return DType::kF32;
-    require(is_float(checked), "dtype ({}) must be f32, f16 or bf16", name_of(checked));
+    require(is_mixable_float(checked), "dtype ({}) must be f32, f16 or bf16", name_of(checked));
     return checked;
 }
 

@@ -33,17 +33,17 @@ void read_operands(const convops_problem_desc& desc, ProblemDesc& parsed) {
     }
 }
 
-Epilogue read_epilogue(const convops_problem_desc& desc) {
+EpilogueF64 read_epilogue(const convops_problem_desc& desc) {
     require(desc.alpha_given != 0 || desc.alpha == 0 || desc.alpha == 1,
             "alpha ({}) needs alpha_given", desc.alpha);
     require(desc.beta_given != 0 || desc.beta == 0 || desc.beta == 1, "beta ({}) needs beta_given",
             desc.beta);
-    return {.alpha = desc.alpha_given != 0 ? static_cast<float>(desc.alpha) : 1,
-            .beta = desc.beta_given != 0 ? static_cast<float>(desc.beta) : 1,
+    return {.alpha = desc.alpha_given != 0 ? desc.alpha : 1,
+            .beta = desc.beta_given != 0 ? desc.beta : 1,
             .activation = checked_enum<Activation>(desc.activation, "activation"),
-            .slope = static_cast<float>(desc.slope),
-            .clamp_min = static_cast<float>(desc.clamp_min),
-            .clamp_max = static_cast<float>(desc.clamp_max)};
+            .slope = desc.slope,
+            .clamp_min = desc.clamp_min,
+            .clamp_max = desc.clamp_max};
 }
 
 ProblemDesc read_desc(const convops_problem_desc& desc) {

@@ -1,7 +1,7 @@
 # Builds the kernels and their tables in namespace cpu::<name>, as the library convops_<name>. With
-# EXTENDS, it is an extension of that instruction set FOR bf16, or for dots of integers. With AMX,
-# those are multiplied in tile registers. With ARM_MATRICES, it has only the tiles of bfmmla or of
-# smmla.
+# EXTENDS, it is an extension of that instruction set FOR bf16, for f64, or for dots of integers.
+# With AMX, those are multiplied in tile registers. With ARM_MATRICES, it has only the tiles of
+# bfmmla or of smmla.
 function(convops_add_isa name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "AMX;ARM_MATRICES"
                         "EXTENDS;FOR;NEEDS;REGISTERS;PORTABLE_LANES" "FLAGS")
@@ -11,6 +11,10 @@ function(convops_add_isa name)
   if(arg_FOR STREQUAL "bf16")
     set(dtype kBF16)
     list(TRANSFORM float_tiles PREPEND instances/cpu/bf16/ OUTPUT_VARIABLE sources)
+  elseif(arg_FOR STREQUAL "f64")
+    set(dtype kF64)
+    list(APPEND arg_FLAGS -DCONVOPS_ISA_F64)
+    set(sources instances/cpu/f64.cpp)
   elseif(arg_FOR STREQUAL "dots")
     set(dtype kS8)
     list(APPEND arg_FLAGS -DCONVOPS_ISA_DOTS)
@@ -83,6 +87,12 @@ function(convops_offer_extension name base)
   endif()
 endfunction()
 
+convops_offer_extension(baseline_f64 baseline FOR f64 NEEDS 0 REGISTERS 16 PORTABLE_LANES 4)
+convops_offer_extension(avx2_f64 avx2 FOR f64 NEEDS kAvx2 REGISTERS 16 FLAGS -march=haswell)
+convops_offer_extension(avx512_f64 avx512 FOR f64 NEEDS kAvx512 REGISTERS 32
+                        FLAGS -march=skylake-avx512)
+convops_offer_extension(neon_f64 neon FOR f64 NEEDS kNeon REGISTERS 32
+                        FLAGS -march=armv8-a+crypto ${arm_order})
 convops_offer_extension(avxvnni avx2 FOR dots NEEDS kAvxVnni REGISTERS 16 FLAGS -march=haswell)
 convops_offer_extension(avx512vnni avx512 FOR dots NEEDS kAvx512Vnni REGISTERS 32
                         FLAGS -march=skylake-avx512)

@@ -7,14 +7,18 @@
 #include "gpu/families.hpp"
 
 CONVOPS_DECLARE_ISA(baseline)
+CONVOPS_DECLARE_F64_EXTENSION(baseline_f64)
 CONVOPS_DECLARE_ISA(avx2)
+CONVOPS_DECLARE_F64_EXTENSION(avx2_f64)
 CONVOPS_DECLARE_DOT_EXTENSION(avxvnni, avx2)
 CONVOPS_DECLARE_ISA(avx512)
+CONVOPS_DECLARE_F64_EXTENSION(avx512_f64)
 CONVOPS_DECLARE_DOT_EXTENSION(avx512vnni, avx512)
 CONVOPS_DECLARE_BF16_EXTENSION(avx512bf16)
 CONVOPS_DECLARE_AMX_EXTENSION(amxint8)
 CONVOPS_DECLARE_AMX_EXTENSION(amxbf16)
 CONVOPS_DECLARE_ISA(neon)
+CONVOPS_DECLARE_F64_EXTENSION(neon_f64)
 CONVOPS_DECLARE_DOT_EXTENSION(neondot, neon)
 CONVOPS_DECLARE_TABLES(neoni8mm, .isa = kIsa, .int8 = kInt8Kernels)
 CONVOPS_DECLARE_BF16_EXTENSION(neonbf16)
@@ -25,17 +29,17 @@ namespace {
 
 // From the narrowest up.
 constexpr std::array kCpuTables = {
-    &cpu::baseline::kTables,
+    &cpu::baseline::kTables,   &cpu::baseline_f64::kTables,
 #ifdef CONVOPS_HAS_AVX2
-    &cpu::avx2::kTables,     &cpu::avxvnni::kTables,
+    &cpu::avx2::kTables,       &cpu::avx2_f64::kTables,     &cpu::avxvnni::kTables,
 #endif
 #ifdef CONVOPS_HAS_AVX512
-    &cpu::avx512::kTables,   &cpu::avx512vnni::kTables, &cpu::avx512bf16::kTables,
-    &cpu::amxint8::kTables,  &cpu::amxbf16::kTables,
+    &cpu::avx512::kTables,     &cpu::avx512_f64::kTables,   &cpu::avx512vnni::kTables,
+    &cpu::avx512bf16::kTables, &cpu::amxint8::kTables,      &cpu::amxbf16::kTables,
 #endif
 #ifdef CONVOPS_HAS_NEON
-    &cpu::neon::kTables,     &cpu::neondot::kTables,    &cpu::neoni8mm::kTables,
-    &cpu::neonbf16::kTables, &cpu::neonbfmmla::kTables,
+    &cpu::neon::kTables,       &cpu::neon_f64::kTables,     &cpu::neondot::kTables,
+    &cpu::neoni8mm::kTables,   &cpu::neonbf16::kTables,     &cpu::neonbfmmla::kTables,
 #endif
 };
 

@@ -1,6 +1,6 @@
 // Pooling tiles, for every instruction set.
 #include "cpu/kernels/pool/axis_pool.hpp"
-#include "cpu/kernels/pool/scatter.hpp"
+#include "cpu/kernels/pool/scatter_by_index.hpp"
 #include "cpu/kernels/pool/window_pool.hpp"
 
 namespace convops::cpu::CONVOPS_ISA {

@@ -9,16 +9,9 @@ namespace convops::gpu {
 namespace {
 
 void add_generic(Rows& rows) {
-    for (const Kind kind : kKinds) {
-        for (const DType dtype : kDtypes) {
-            rows.add<Generic>(kind, dtype, Layout::kDefault, "generic", generic_kernel());
-        }
-    }
-    for (const Kind kind : kQuantizedKinds) {
-        for (const DType dtype : {DType::kU8, DType::kS8}) {
-            rows.add<Generic>(kind, dtype, Layout::kDefault, "generic", generic_kernel());
-        }
-    }
+    generic::for_each_generic_job([&](Kind kind, DType dtype) {
+        rows.add<Generic>(kind, dtype, Layout::kDefault, "generic", generic_kernel(dtype));
+    });
 }
 
 }  // namespace

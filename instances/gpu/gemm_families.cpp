@@ -65,7 +65,7 @@ void add_gemms(Rows& rows) {
 }
 
 PeakKernels peak_kernels() {
-    PeakKernels kernels = {fma_peak_kernel()};
+    PeakKernels kernels = {fma_peak_kernel(DType::kF32), fma_peak_kernel(DType::kF64)};
     for (const Table& table : kTables) {
         if (table.add_peaks) table.add_peaks(kernels);
     }

@@ -6,14 +6,21 @@
 
 namespace convops::gpu {
 
-Kernel<GenericParams> generic_kernel() { return kernel_of<GenericEvaluate>(); }
+Kernel<GenericParams> generic_kernel(DType dtype) {
+    return dtype == DType::kF64 ? kernel_of<GenericEvaluate<double>>()
+                                : kernel_of<GenericEvaluate<float>>();
+}
 
 Kernel<RestrideParams> restride_kernel(DType dtype) {
-    if (is_int8(dtype)) return kernel_of<GenericRestride<uint8_t>>();
+    if (size_of(dtype) == sizeof(uint8_t)) return kernel_of<GenericRestride<uint8_t>>();
+    if (size_of(dtype) == sizeof(uint64_t)) return kernel_of<GenericRestride<uint64_t>>();
     return size_of(dtype) == sizeof(uint32_t) ? kernel_of<GenericRestride<uint32_t>>()
                                               : kernel_of<GenericRestride<uint16_t>>();
 }
 
-PeakKernel fma_peak_kernel() { return FmaPeak::describe(); }
+PeakKernel fma_peak_kernel(DType dtype) {
+    return dtype == DType::kF64 ? FmaPeak<double>::describe(dtype)
+                                : FmaPeak<float>::describe(dtype);
+}
 
 }  // namespace convops::gpu

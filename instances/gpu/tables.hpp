@@ -21,7 +21,7 @@ void add_tma_gemms(GemmKernels& kernels);
 void add_mfma_gemms(GemmKernels& kernels);
 void add_wmma_gemms(GemmKernels& kernels);
 
-PeakKernel fma_peak_kernel();
+PeakKernel fma_peak_kernel(DType dtype);
 void add_mma_peaks(PeakKernels& kernels);
 void add_wgmma_peaks(PeakKernels& kernels);
 void add_mfma_peaks(PeakKernels& kernels);

@@ -4,6 +4,8 @@
 
 #include <limits>
 
+#include "core/base/compensated_sum.hpp"
+#include "core/problem/f64_activations.hpp"
 #include "core/problem/problem.hpp"
 #include "generic/quantized_epilogue.hpp"
 
@@ -11,47 +13,59 @@ namespace convops::generic {
 
 using namespace core;
 
+// The result's elements, followed by those of the bias gradient.
+constexpr int64_t count_elements(const Problem& problem) {
+    return problem.result().size() + (problem.adds_bias() ? 0 : problem.bias.size());
+}
+
+// `Real` is double for a problem of f64, and else float.
+template <class Real>
 class ElementEvaluator {
 public:
     constexpr ElementEvaluator(const Problem& problem, const Buffers& buffers)
         : p_(problem), buffers_(buffers) {}
 
-    // The result's elements, followed by those of the bias gradient.
-    static constexpr int64_t count(const Problem& problem) {
-        return problem.result().size() + (problem.adds_bias() ? 0 : problem.bias.size());
-    }
-
     constexpr void write(int64_t index) const {
         const Tensor& result = p_.result();
         if (index >= result.size()) return write_bias_gradient(index - result.size());
         const Coord at = result.coord(index);
-        if (p_.is_quantized()) return write_quantized(at);
-        float value = p_.epilogue.alpha * evaluate(at);
-        if (p_.adds_bias()) {
-            value += load_element(buffers_.bias, p_.bias.dtype, at[1] * p_.bias.strides[1]);
+        if constexpr (std::is_same_v<Real, float>) {
+            if (p_.is_quantized()) return write_quantized(at);
         }
-        if (p_.addend.present()) {
-            value += p_.epilogue.beta * read(p_.addend, buffers_.addend, at);
-        }
-        Epilogue epilogue = p_.epilogue;
-        if (p_.slopes.present()) epilogue.slope = read(p_.slopes, buffers_.slopes, {0, at[1]});
-        store_element(buffers_.result(p_), result.dtype, result.offset(at),
-                      epilogue.activate(value));
+        finish(at, evaluate(at));
     }
 
 private:
-    static constexpr float read(const Tensor& tensor, const void* data, const Coord& at) {
-        return load_element(data, tensor.dtype, tensor.offset(at));
+    constexpr void finish(const Coord& at, Real sum) const {
+        const Coord channel{0, at[1]};
+        const auto scale = [&](const Tensor& tensor, const void* data) {
+            return tensor.present() ? read(tensor, data, channel) : 1;
+        };
+        EpilogueOf<Real> epilogue = p_.epilogue;
+        Real value = epilogue.alpha * scale(p_.scale, buffers_.scale) * sum;
+        if (p_.adds_bias()) value += read(p_.bias, buffers_.bias, channel);
+        if (p_.addend.present()) {
+            value += epilogue.beta * scale(p_.addend_scale, buffers_.addend_scale) *
+                     read(p_.addend, buffers_.addend, at);
+        }
+        if (p_.slopes.present()) epilogue.slope = read(p_.slopes, buffers_.slopes, channel);
+        value = activate_scalar(epilogue, value) * scale(p_.output_scale, buffers_.output_scale);
+        store_element(buffers_.result(p_), p_.result().dtype, p_.result().offset(at), value);
+    }
+
+    static constexpr Real read(const Tensor& tensor, const void* data, const Coord& at) {
+        return load_element<Real>(data, tensor.dtype, tensor.offset(at));
     }
 
     // The sum over `count` source channels from `at`, whose weights are `weight_step` apart.
-    constexpr float dot(const Coord& at, int64_t weight, int64_t weight_step, int64_t count) const {
+    constexpr Real dot(const Coord& at, int64_t weight, int64_t weight_step, int64_t count) const {
         const Tensor& source = p_.source();
         const int64_t first = source.offset(at);
-        float sum = 0;
+        Real sum = 0;
         for (int64_t i = 0; i < count; ++i) {
-            sum += load_element(buffers_.source(p_), source.dtype, first + i * source.strides[1]) *
-                   load_element(buffers_.w, p_.w.dtype, weight + i * weight_step);
+            sum += load_element<Real>(buffers_.source(p_), source.dtype,
+                                      first + i * source.strides[1]) *
+                   load_element<Real>(buffers_.w, p_.w.dtype, weight + i * weight_step);
         }
         return sum;
     }
@@ -99,10 +113,10 @@ private:
         return (x[2] * p_.x.dims[3] + x[3]) * p_.x.dims[4] + x[4];
     }
 
-    constexpr float divisor(const Coord& y) const {
+    constexpr Real divisor(const Coord& y) const {
         const int64_t count = p_.average_divisor(p_.axes[0].window(y[2]), p_.axes[1].window(y[3]),
                                                  p_.axes[2].window(y[4]));
-        return static_cast<float>(count == 0 ? 1 : count);
+        return static_cast<Real>(count == 0 ? 1 : count);
     }
 
     // Calls visit(x, y, tap) for each product along an axis that goes into the result's `position`.
@@ -126,10 +140,10 @@ private:
     }
 
     // Any direction of a convolution whose padding repeats x.
-    constexpr float sum_with_repeats(const Coord& at) const {
+    constexpr Real sum_with_repeats(const Coord& at) const {
         const int64_t cx = p_.x_channels_per_group();
         const int64_t cy = p_.y_channels_per_group();
-        double sum = 0;
+        LongSum<Real> sum;
         const auto add = [&](Coord x, Coord y, Coord w) {
             if (p_.kind == Kind::kConvFwd) {
                 x[1] = at[1] / cy * cx;
@@ -154,14 +168,14 @@ private:
                 });
             });
         });
-        return static_cast<float>(sum);
+        return sum.value();
     }
 
-    constexpr float evaluate(const Coord& at) const {
+    constexpr Real evaluate(const Coord& at) const {
         if (p_.padding != Padding::kZeros) return sum_with_repeats(at);
         const int64_t cx = p_.x_channels_per_group();
         const int64_t cy = p_.y_channels_per_group();
-        float sum = 0;
+        Real sum = 0;
         switch (p_.kind) {
             case Kind::kConvFwd:
                 for_window(at, [&](Coord x) {
@@ -217,8 +231,8 @@ private:
         const int64_t cy = p_.y_channels_per_group();
         int64_t sum = 0;
         if (p_.kind == Kind::kMaxPoolFwd) {
-            const auto lowest = static_cast<float>(lowest_code(p_.y.dtype));
-            const float best = maximum(at);
+            const auto lowest = static_cast<Real>(lowest_code(p_.y.dtype));
+            const Real best = maximum(at);
             store_element(buffers_.y, p_.y.dtype, p_.y.offset(at), best > lowest ? best : lowest);
             return;
         }
@@ -242,8 +256,7 @@ private:
         finish_quantized(p_, buffers_, at, sum, p_.is_conv() ? 1 : divisor(at));
     }
 
-    // Sums over whole images are kept in double, where small terms are not lost.
-    constexpr float weight_gradient(const Coord& at, int64_t x_channel) const {
+    constexpr Real weight_gradient(const Coord& at, int64_t x_channel) const {
         std::array<Range, 3> ys{};
         Coord shift{};
         for (int a = 0; a < 3; ++a) {
@@ -251,7 +264,7 @@ private:
             shift[a] = at[2 + a] * axis.dilation - axis.pad;
             ys[a] = landing_in({0, axis.in}, shift[a], axis.stride, {0, axis.out});
         }
-        double sum = 0;
+        LongSum<Real> sum;
         for (int64_t n = 0; n < p_.batch(); ++n) {
             for (int64_t d = ys[0].begin; d < ys[0].end; ++d) {
                 for (int64_t h = ys[1].begin; h < ys[1].end; ++h) {
@@ -265,26 +278,26 @@ private:
                 }
             }
         }
-        return static_cast<float>(sum);
+        return sum.value();
     }
 
-    constexpr float average(const Coord& at) const {
-        double sum = 0;
+    constexpr Real average(const Coord& at) const {
+        LongSum<Real> sum;
         for_window(at, [&](const Coord& x) { sum += read(p_.x, buffers_.x, x); });
-        return static_cast<float>(sum / divisor(at));
+        return sum.over(divisor(at));
     }
 
-    constexpr float average_gradient(const Coord& at) const {
-        double sum = 0;
+    constexpr Real average_gradient(const Coord& at) const {
+        LongSum<Real> sum;
         for_readers(at, [&](const Coord& y) { sum += read(p_.y, buffers_.y, y) / divisor(y); });
-        return static_cast<float>(sum);
+        return sum.value();
     }
 
-    constexpr float maximum(const Coord& at) const {
-        float best = -std::numeric_limits<float>::infinity();
+    constexpr Real maximum(const Coord& at) const {
+        Real best = -std::numeric_limits<Real>::infinity();
         int64_t winner = -1;
         for_window(at, [&](const Coord& x) {
-            const float value = read(p_.x, buffers_.x, x);
+            const Real value = read(p_.x, buffers_.x, x);
             if (winner < 0 || value > best || std::isnan(value)) {
                 best = value;
                 winner = flat_index(x);
@@ -300,18 +313,30 @@ private:
         Tensor terms = p_.bias_sums_x ? p_.x : p_.y;
         const void* data = p_.bias_sums_x ? buffers_.x : buffers_.y;
         terms.dims[1] = 1;
-        double sum = 0;
+        LongSum<Real> sum;
         for (int64_t i = 0; i < terms.size(); ++i) {
-            sum += load_element(data, terms.dtype,
-                                terms.offset(terms.coord(i)) + channel * terms.strides[1]);
+            sum += load_element<Real>(data, terms.dtype,
+                                      terms.offset(terms.coord(i)) + channel * terms.strides[1]);
         }
-        store_element(buffers_.bias, p_.bias.dtype, channel * p_.bias.strides[1],
-                      static_cast<float>(sum));
+        store_element(buffers_.bias, p_.bias.dtype, channel * p_.bias.strides[1], sum.value());
     }
 
     const Problem& p_;
     const Buffers& buffers_;
 };
+
+// Calls visit(kind, dtype) for each pair that a valid problem can have.
+template <class Visit>
+void for_each_generic_job(Visit visit) {
+    for (const Kind kind : kKinds) {
+        for (const DType dtype : kMixableFloats) visit(kind, dtype);
+        visit(kind, DType::kF64);
+    }
+    for (const Kind kind : kQuantizedKinds) {
+        for (const DType dtype : kInt8Dtypes) visit(kind, dtype);
+        for (const DType dtype : kFp8Dtypes) visit(kind, dtype);
+    }
+}
 
 // The generic instances' packed format: the weights as they are, but dense.
 inline Problem with_dense_weights(Problem problem) {

@@ -138,7 +138,7 @@ void add_problem_flags(CLI::App& command, Settings& s) {
         add_value(command, flag_for(key), type, help, set)
             ->group("Overrides for every problem (a list such as 1,8,32 makes a sweep)");
     };
-    add("dtype", "NAMES", "f32, f16, bf16, u8 or s8");
+    add("dtype", "NAMES", "f32, f16, bf16, f64, u8, s8, f8_e4m3 or f8_e5m2");
     add("layout", "NAMES", "channels_first or channels_last");
     add("direction", "NAMES", "fwd, bwd_data or bwd_weight");
     add("batch", "NUMBERS", "The batch size");

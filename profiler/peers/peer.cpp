@@ -4,6 +4,13 @@
 
 namespace profiler {
 
+void check_dtype_is_mapped(const LayerCase& layer) {
+    const int32_t dtype = layer.problem.operand(CONVOPS_INPUT).dtype;
+    if (dtype == CONVOPS_F64 || dtype == CONVOPS_F8_E4M3 || dtype == CONVOPS_F8_E5M2) {
+        throw NotComparable("f64 and fp8 are not mapped to the peer");
+    }
+}
+
 void make_windows_plain(Json& problem) {
     const bool adaptive = problem.contains("output_size");
     for (size_t i = 0; i + 2 < problem["input"].size(); ++i) {

@@ -106,7 +106,7 @@ NetworkCase make_network(const std::string& path, const Json& description,
         .layout = overrides.keys.value("layout", "channels_first"),
         .tensors = {},
         .options = settings.plan_options()};
-    if (network.dtype == "u8" || network.dtype == "s8") {
+    if (network.dtype != "f32" && network.dtype != "f16" && network.dtype != "bf16") {
         throw BadInput(
             fmt::format("--dtype ({}) must be f32, f16 or bf16 for a graph, whose own nodes say "
                         "what is quantized",

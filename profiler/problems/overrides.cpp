@@ -25,14 +25,15 @@ Json Overrides::apply(Json problem) const {
     if (batch) problem["input"][0] = *batch;
     problem.update(keys);
     if (problem["direction"] != "fwd") problem.erase("activation");
-    if (keys.contains("dtype") && !readers::is_one_of(keys["dtype"].get<std::string>(), "u8 s8")) {
-        problem.erase("scale");
+    const std::string dtype = keys.contains("dtype") ? keys["dtype"].get<std::string>() : "";
+    if (!dtype.empty() && !readers::is_one_of(dtype, "u8 s8")) {
+        if (!dtype.starts_with("f8")) problem.erase("scale");
         problem.erase("weights_zero_point");
     }
     if (!problem.contains("operands")) return problem;
     for (const auto& [role, operand] : problem["operands"].items()) {
         const bool is_f32_bias = role.ends_with("bias") && operand.value("dtype", "") == "f32";
-        if (keys.contains("dtype") && !is_f32_bias) operand.erase("dtype");
+        if (!dtype.empty() && (!is_f32_bias || dtype == "f64")) operand.erase("dtype");
         if (keys.contains("layout")) {
             operand.erase("layout");
             operand.erase("strides");

@@ -21,6 +21,12 @@ std::vector<uint16_t> random_words(int32_t dtype, int64_t bytes, int64_t seed) {
             words[i] = (bits & 0x7f7f) | (bits & 0x4040) << 1;  // each sign bit repeats the next
         } else if (dtype == CONVOPS_S32) {
             words[i] = i % 2 == 0 ? bits & 0xfff : 0;
+        } else if (dtype == CONVOPS_F8_E4M3) {
+            words[i] = 0x2828 + (bits & 0x8f8f);
+        } else if (dtype == CONVOPS_F8_E5M2) {
+            words[i] = 0x3434 + (bits & 0x8787);
+        } else if (dtype == CONVOPS_F64 && i % 2 == 1) {  // a repeat may start half way into one
+            words[i] = 0x3fd0 + (bits & 0x801f);
         } else if (dtype == CONVOPS_F16) {
             words[i] = (bits & 0x8000) | (0x3400 + (bits & 0x7ff));
         } else if (dtype == CONVOPS_BF16 || (dtype == CONVOPS_F32 && i % 2 == 1)) {

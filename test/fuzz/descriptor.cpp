@@ -27,7 +27,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* bytes, size_t size) {
     convops_problem_desc desc{.struct_size = sizeof desc,
                               .op = input.ConsumeIntegralInRange<int32_t>(0, CONVOPS_OP_LP_POOL),
                               .direction = input.ConsumeIntegralInRange(0, 2),
-                              .dtype = input.ConsumeIntegralInRange<int32_t>(0, CONVOPS_S8),
+                              .dtype = input.ConsumeIntegralInRange<int32_t>(0, CONVOPS_F8_E5M2),
                               .layout = input.ConsumeIntegralInRange(0, 2),
                               .spatial_rank = input.ConsumeIntegralInRange(1, 3),
                               .batch = 1,

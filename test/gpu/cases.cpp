@@ -29,9 +29,13 @@ void add_line(const std::string& line, std::vector<GpuCase>& cases) {
 #endif
     given.erase("hardware_only");
     std::vector dtypes = {"f32", "f16", "bf16"};
+    if (variants == "generic") dtypes.push_back("f64");
     if (given.erase("int8") != 0) {
         given["direction"] = "fwd";
         dtypes = {"u8", "s8"};
+    } else if (given.erase("fp8") != 0) {
+        given["direction"] = "fwd";
+        dtypes = {"f8_e4m3", "f8_e5m2"};
     }
     std::vector directions = {"fwd", "bwd_data", "bwd_weight"};
     if (!given["op"].get<std::string>().starts_with("conv")) directions.pop_back();

@@ -102,6 +102,13 @@ TEST_CASE("random problems pass on each family", "[random]") {
     }
 }
 
+TEST_CASE("random problems in f64 and in fp8 pass", "[random]") {
+    for (int64_t seed = 0; seed < scaled_count(60); ++seed) {
+        check_families(context_for(seed), random_f64_case(seed), "*", seed);
+        check_families(context_for(seed), random_fp8_case(seed), "*", seed);
+    }
+}
+
 TEST_CASE("quantized edge cases and random problems pass on each family", "[int8]") {
     uint64_t turn = 0;
     for (const Json& given : read_problems("test/cases/edge_cases.jsonl")) {

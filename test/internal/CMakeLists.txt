@@ -8,9 +8,11 @@ add_executable(internal_tests
   bounds_test.cpp
   catalog_test.cpp
   convert_test.cpp
+  f64_test.cpp
   fast_test.cpp
   fft_test.cpp
   fixed16_test.cpp
+  fp8_test.cpp
   host_test.cpp
   packing_test.cpp
   processor_test.cpp
@@ -21,6 +23,8 @@ add_executable(internal_tests
   step_test.cpp
   tuner_test.cpp)
 target_link_libraries(internal_tests PRIVATE convops_walk)
+convops_add_tags(internal_tests f64 fp8)
+set_tests_properties(f64 PROPERTIES LABELS slow)
 set_source_files_properties(convert_test.cpp PROPERTIES
                             COMPILE_DEFINITIONS "${convops_isa_definitions}")
 convops_compile_by_folder(convops_walk internal_tests)
@@ -44,12 +48,13 @@ set(CONVOPS_WIDE_OPTIMIZATION -O0 CACHE STRING "For those tiles; the test wide_f
 if(CONVOPS_TEST_WIDE)
   set(portable NEEDS 0 REGISTERS 32 PORTABLE_LANES 16 FLAGS ${CONVOPS_WIDE_OPTIMIZATION})
   convops_add_isa(wide ${portable})
+  convops_add_isa(wide_f64 EXTENDS wide FOR f64 ${portable})
   convops_add_isa(widebf16 EXTENDS wide FOR bf16 ${portable})
   convops_add_isa(widedot EXTENDS wide FOR dots ${portable})
   convops_add_isa(middledot EXTENDS baseline FOR dots NEEDS 0 REGISTERS 16 PORTABLE_LANES 8 FLAGS -O0)
   add_executable(wide_tests wide_test.cpp)
   target_link_libraries(wide_tests PRIVATE convops_walk convops_wide convops_widebf16
-                                           convops_widedot convops_middledot)
+                                           convops_wide_f64 convops_widedot convops_middledot)
   convops_add_tags(wide_tests wide wide_int8)
   set_tests_properties(wide wide_int8 PROPERTIES LABELS slow)
 

@@ -1,4 +1,5 @@
-// Each instruction set's staging: every 16-bit value, every rounding boundary, and ragged edges.
+// Each instruction set's staging: every 8-bit and 16-bit float, every rounding boundary, and ragged
+// edges.
 #include <numeric>
 
 #include "core/problem/names.hpp"
@@ -118,6 +119,89 @@ TEST_CASE("f32 narrows to the nearest 16-bit value, and ties to even", "[convert
             isa->store({wide.data(), 0, 1, std::ssize(wide)}, {narrow.data(), format.dtype, 0, 1});
             check(narrow);
         }
+    }
+}
+
+namespace {
+
+// An 8-bit float, decoded by OCP's definition.
+double fp8_value(DType dtype, int bits) {
+    const bool is_e4m3 = dtype == DType::kF8E4M3;
+    const int fraction_bits = is_e4m3 ? 3 : 2;
+    const int bias = is_e4m3 ? 7 : 15;
+    const int exponent = (bits & 0x7f) >> fraction_bits;
+    const int fraction = bits & ((1 << fraction_bits) - 1);
+    double magnitude = std::ldexp(exponent == 0 ? fraction : fraction + (1 << fraction_bits),
+                                  std::max(exponent, 1) - bias - fraction_bits);
+    if (is_e4m3 && (bits & 0x7f) == 0x7f) magnitude = NAN;
+    if (!is_e4m3 && exponent == 31) magnitude = fraction == 0 ? INFINITY : NAN;
+    return bits >= 0x80 ? -magnitude : magnitude;
+}
+
+// By a search of the finite values. Of two that are as near, the even one wins.
+uint8_t nearest_fp8(DType dtype, float value) {
+    const int sign = std::signbit(value) ? 0x80 : 0;
+    if (std::isnan(value)) return sign | 0x7f;
+    int bits = 0;
+    for (; std::isfinite(fp8_value(dtype, bits + 1)); ++bits) {
+        const double tie = (fp8_value(dtype, bits) + fp8_value(dtype, bits + 1)) / 2;
+        if (std::abs(value) < tie || (std::abs(value) == tie && bits % 2 == 0)) break;
+    }
+    return sign | bits;
+}
+
+std::vector<const cpu::Isa*> isas_of_fp8() {
+    std::vector<const cpu::Isa*> isas = runnable_isas();
+    std::erase_if(isas, [](const cpu::Isa* isa) { return isa->native_dtype != DType::kF32; });
+    return isas;
+}
+
+}  // namespace
+
+TEST_CASE("every fp8 value widens exactly", "[convert]") {
+    const DType dtype = GENERATE(DType::kF8E4M3, DType::kF8E5M2);
+    std::vector<uint8_t> bytes(256);
+    std::iota(bytes.begin(), bytes.end(), 0);
+    const auto check = [&](int bits, double got) {
+        const double expected = fp8_value(dtype, bits);
+        INFO(name_of(dtype) << " " << bits << " gives " << got);
+        REQUIRE((std::isnan(expected) ? std::isnan(got) : got == expected));
+        REQUIRE((std::isnan(expected) || std::signbit(got) == std::signbit(expected)));
+    };
+    for (const int bits : bytes) check(bits, load_element(bytes.data(), dtype, bits));
+    for (const cpu::Isa* isa : isas_of_fp8()) {
+        INFO(isa->name);
+        std::vector<float> wide(bytes.size());
+        isa->load({bytes.data(), dtype, 0, 1}, {wide.data(), 0, 1, 256});
+        for (const int bits : bytes) check(bits, wide[bits]);
+    }
+    CHECK(fp8_value(DType::kF8E4M3, 0x7e) == 448);
+    CHECK(fp8_value(DType::kF8E5M2, 0x7b) == 57344);
+}
+
+TEST_CASE("f32 narrows to the nearest finite fp8 value, and ties to even", "[convert]") {
+    const DType dtype = GENERATE(DType::kF8E4M3, DType::kF8E5M2);
+    // Every value and every tie of fp8 is a multiple of 2^19 in the bits of an f32. So these are
+    // both ends of each stretch that must give one result, the NaNs and infinities too.
+    std::vector<float> wide;
+    std::vector<uint8_t> expected;
+    for (uint32_t high = 0; high < 1 << 13; ++high) {
+        for (const uint32_t low : {0, 1, (1 << 19) - 1}) {
+            wide.push_back(std::bit_cast<float>(high << 19 | low));
+            expected.push_back(nearest_fp8(dtype, wide.back()));
+        }
+    }
+    std::vector<uint8_t> narrow(wide.size());
+    const auto first_difference = [&] {
+        return std::ranges::mismatch(narrow, expected).in1 - narrow.begin();
+    };
+    for (size_t i = 0; i < wide.size(); ++i) store_element(narrow.data(), dtype, i, wide[i]);
+    CHECK(first_difference() == std::ssize(narrow));
+    for (const cpu::Isa* isa : isas_of_fp8()) {
+        INFO(isa->name << " " << name_of(dtype));
+        std::ranges::fill(narrow, 1);
+        isa->store({wide.data(), 0, 1, std::ssize(wide)}, {narrow.data(), dtype, 0, 1});
+        CHECK(first_difference() == std::ssize(narrow));
     }
 }
 

@@ -159,6 +159,29 @@ void roll_quantization(Dice& dice, Json& p) {
             : kNames<Activation>[dice.between(0, static_cast<int64_t>(Activation::kMish))];
 }
 
+void roll_fp8(Dice& dice, Json& p) {
+    const std::string op = p["op"];
+    p.update({{"direction", "fwd"}, {"dtype", dice.pick({"f8_e4m3", "f8_e5m2"})}});
+    if (op.ends_with("max_pool")) {
+        p["indices"] = dice.one_in(3);
+        return;
+    }
+    if (op.starts_with("conv")) {
+        p["bias"] = dice.one_in(2);
+        p["operands"]["weights"]["dtype"] = dice.pick({"f8_e4m3", "f8_e5m2"});
+        p["operands"]["bias"]["dtype"] = dice.pick({"f32", "f16", "bf16"});
+    }
+    p["scale"] = dice.pick({"per_tensor", "per_channel"});
+    p["addend"] = dice.one_in(3);
+    for (const char* role : {"output", "addend"}) {
+        p["operands"][role]["dtype"] = dice.pick({"f8_e4m3", "f8_e5m2", "f32", "f16", "bf16"});
+    }
+    if (dice.one_in(2)) {
+        p["activation"] =
+            kNames<Activation>[dice.between(1, static_cast<int64_t>(Activation::kMish))];
+    }
+}
+
 // An operation with its shapes and layout, but no epilogue.
 Json roll_operation(Dice& dice) {
     const std::string op =
@@ -203,6 +226,30 @@ void roll_strides(Dice& dice, Json& p) {
     });
 }
 
+Json with_one_dtype(Json problem) {
+    if (!problem.contains("operands")) return problem;
+    for (Json& operand : problem["operands"]) operand.erase("dtype");
+    return problem;
+}
+
+Case with_any_fill(Dice& dice, const Json& p, uint64_t seed) {
+    // Broadcast data is not zero-mean, which the bound for random data assumes.
+    const bool broadcasts =
+        std::ranges::any_of(kSlots, [strided = resolve_json(p).problem](const Slot& slot) {
+            const Tensor& tensor = strided.*slot.tensor;
+            for (int i = 0; i < 5; ++i) {
+                if (tensor.dims[i] > 1 && tensor.strides[i] == 0) return true;
+            }
+            return false;
+        });
+    const Fill fill = broadcasts
+                          ? Fill::kIntegers
+                          : dice.pick({Fill::kNormal, Fill::kNormal, Fill::kIntegers, Fill::kNan});
+    return {
+        p,
+        {.fill = fill, .seed = seed, .misaligned = dice.one_in(4), .accumulate = dice.one_in(2)}};
+}
+
 }  // namespace
 
 std::vector<Json> read_problems(const std::string& path) {
@@ -213,27 +260,29 @@ std::vector<Json> read_problems(const std::string& path) {
     return problems;
 }
 
-std::vector<Json> variations(const Json& problem) {
+std::vector<Json> variations(const Json& problem, DTypes dtypes) {
     const bool is_conv = problem["op"].get<std::string>().starts_with("conv");
     std::vector<Json> all;
     for (const char* direction : kNames<Direction>) {
         if (!is_conv && direction == std::string_view("bwd_weight")) continue;
-        for (const char* dtype : {"f32", "f16", "bf16"}) {
+        for (const DType dtype : dtypes) {
             for (const char* layout : {"channels_first", "channels_last"}) {
-                all.push_back(problem);
-                all.back().update({{"direction", direction}, {"dtype", dtype}, {"layout", layout}});
+                all.push_back(is_mixable_float(dtype) ? problem : with_one_dtype(problem));
+                all.back().update(
+                    {{"direction", direction}, {"dtype", name_of(dtype)}, {"layout", layout}});
             }
         }
     }
     return all;
 }
 
-std::vector<Json> quantized_variations(const Json& problem) {
+std::vector<Json> quantized_variations(const Json& problem, DTypes dtypes) {
     std::vector<Json> all;
-    for (const char* dtype : {"u8", "s8"}) {
+    for (const DType dtype : dtypes) {
         for (const char* layout : {"channels_first", "channels_last"}) {
-            all.push_back(problem);
-            all.back().update({{"direction", "fwd"}, {"dtype", dtype}, {"layout", layout}});
+            all.push_back(is_int8(dtype) ? problem : with_one_dtype(problem));
+            all.back().update(
+                {{"direction", "fwd"}, {"dtype", name_of(dtype)}, {"layout", layout}});
         }
     }
     return all;
@@ -252,6 +301,15 @@ Case random_quantized_case(uint64_t seed) {
                  .misaligned = dice.one_in(4),
                  .accumulate = dice.one_in(2)}};
     }
+}
+
+std::string refusal_of(const Json& problem) {
+    try {
+        resolve_json(problem);
+    } catch (const Failure& failure) {
+        return failure.what();
+    }
+    return "ok";
 }
 
 Case make_case(Json problem) {
@@ -279,23 +337,31 @@ Case random_case(uint64_t seed) {
         if (!is_valid_and_small(p)) continue;
         if (dice.one_in(5)) roll_mixed_dtypes(dice, p, is_conv);
         roll_strides(dice, p);
-        // Broadcast data is not zero-mean, which the bound for random data assumes.
-        const bool broadcasts =
-            std::ranges::any_of(kSlots, [strided = resolve_json(p).problem](const Slot& slot) {
-                const Tensor& tensor = strided.*slot.tensor;
-                for (int i = 0; i < 5; ++i) {
-                    if (tensor.dims[i] > 1 && tensor.strides[i] == 0) return true;
-                }
-                return false;
-            });
-        const Fill fill =
-            broadcasts ? Fill::kIntegers
-                       : dice.pick({Fill::kNormal, Fill::kNormal, Fill::kIntegers, Fill::kNan});
-        return {p,
-                {.fill = fill,
-                 .seed = seed,
-                 .misaligned = dice.one_in(4),
-                 .accumulate = dice.one_in(2)}};
+        return with_any_fill(dice, p, seed);
+    }
+}
+
+Case random_f64_case(uint64_t seed) {
+    Case test_case = random_case(seed);
+    Json& p = test_case.problem;
+    p = with_one_dtype(p);
+    p["dtype"] = "f64";
+    for (const char* key : {"alpha", "beta"}) {
+        if (p.contains(key) && seed % 2 == 0) p[key] = p[key].get<double>() * (1 + 1e-10);
+    }
+    if (p.value("activation", "") == "clamp") {
+        p["activation"] = {{"kind", "clamp"}, {"min", -0.1}, {"max", 0.7}};
+    }
+    return test_case;
+}
+
+Case random_fp8_case(uint64_t seed) {
+    for (Dice dice(seed);;) {
+        Json p = roll_operation(dice);
+        roll_fp8(dice, p);
+        if (!is_valid_and_small(p)) continue;
+        roll_strides(dice, p);
+        return with_any_fill(dice, p, seed);
     }
 }
 

@@ -1,6 +1,7 @@
 // The problems that tests walk the catalog with.
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "core/base/json.hpp"
@@ -11,6 +12,10 @@ namespace convops::test {
 
 using namespace core;
 
+using DTypes = std::span<const DType>;
+
+inline constexpr std::array kF64Alone = {DType::kF64};
+
 struct Case {
     Json problem;
     TestSetup setup;
@@ -20,10 +25,13 @@ struct Case {
 std::vector<Json> read_problems(const std::string& path);
 
 // The problem in each of its directions, dtypes and layouts.
-std::vector<Json> variations(const Json& problem);
+std::vector<Json> variations(const Json& problem, DTypes dtypes = kMixableFloats);
 
-// The forward problem in u8 and s8, in each layout.
-std::vector<Json> quantized_variations(const Json& problem);
+// The forward problem in each of some 8-bit dtypes, and in each layout.
+std::vector<Json> quantized_variations(const Json& problem, DTypes dtypes = kInt8Dtypes);
+
+// Why the problem is invalid or unsupported, or else "ok".
+std::string refusal_of(const Json& problem);
 
 // Applies the `fill` and `view` notes.
 Case make_case(Json problem);
@@ -31,7 +39,11 @@ Case make_case(Json problem);
 // A valid problem of any operation, with any padding, strides and epilogue.
 Case random_case(uint64_t seed);
 
-// The same in 8 bits, with any of the other types, zero points and scales.
+// The same in f64, with an epilogue whose numbers f32 does not hold.
+Case random_f64_case(uint64_t seed);
+
+// The same in int8, and in fp8, with any of the other types, zero points and scales.
 Case random_quantized_case(uint64_t seed);
+Case random_fp8_case(uint64_t seed);
 
 }  // namespace convops::test

@@ -10,7 +10,7 @@ namespace convops::test {
 TEST_CASE("every quantized instance is reached, and right", "[quantized][one_per_family]") {
     Walk walk(cpu_context());
     walk.check_quantized_file("test/cases/quantized.jsonl");
-    CHECK(walk.unreached(true) == std::vector<std::string>{});
+    CHECK(walk.unreached(kInt8Dtypes) == std::vector<std::string>{});
 }
 
 TEST_CASE("no quantized layer of a bundled suite runs on a generic instance", "[quantized]") {

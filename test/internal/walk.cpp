@@ -107,11 +107,11 @@ std::vector<Candidate> Walk::of_new_families(std::vector<Candidate> candidates) 
     return candidates;
 }
 
-void Walk::check_file(const std::string& path, Instances wanted) {
+void Walk::check_file(const std::string& path, Instances wanted, DTypes dtypes) {
     const std::vector<Json> problems = read_problems(path);
     for (const Json& given : wanted == Instances::kAll ? problems : smallest_first(problems)) {
         const std::string op = given["op"];
-        for (Json problem : variations(given)) {
+        for (Json problem : variations(given, dtypes)) {
             check(make_case(problem), wanted);
             if (op.ends_with("avg_pool")) continue;
             problem[op.ends_with("max_pool") ? "indices" : "bias"] = true;
@@ -133,8 +133,8 @@ void Walk::check_sample(const std::string& path) {
     }
 }
 
-void Walk::check_random(uint64_t first_seed, int64_t count) {
-    for (int64_t i = 0; i < scaled(count); ++i) check(random_case(first_seed + i));
+void Walk::check_random(uint64_t first_seed, int64_t count, Case (*draw)(uint64_t)) {
+    for (int64_t i = 0; i < scaled(count); ++i) check(draw(first_seed + i));
 }
 
 void Walk::check_quantized_file(const std::string& path) {
@@ -147,7 +147,7 @@ void Walk::check_random_quantized(uint64_t first_seed, int64_t count) {
     for (int64_t i = 0; i < scaled(count); ++i) check(random_quantized_case(first_seed + i));
 }
 
-std::vector<std::string> Walk::unreached(bool quantized) const {
+std::vector<std::string> Walk::unreached(DTypes dtypes) const {
     std::vector<std::string> names;
     for (const Instance* instance : context_.catalog.matching("")) {
         const InstanceId& id = instance->id();
@@ -155,7 +155,7 @@ std::vector<std::string> Walk::unreached(bool quantized) const {
             continue;
         }
         if (id.backend == context_.device->info().backend && context_.device->runs(id.isa) &&
-            is_int8(id.dtype) == quantized && is_under_test(*instance) &&
+            std::ranges::count(dtypes, id.dtype) > 0 && is_under_test(*instance) &&
             !reached_.contains(instance)) {
             names.push_back(instance->name());
         }

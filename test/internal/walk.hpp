@@ -28,18 +28,18 @@ public:
 
     // Each problem of a file in every direction, dtype and layout, with and without its optional
     // operand.
-    void check_file(const std::string& path, Instances wanted = Instances::kAll);
+    void check_file(const std::string& path, Instances wanted = Instances::kAll,
+                    DTypes dtypes = kMixableFloats);
 
-    void check_random(uint64_t first_seed, int64_t count);
+    void check_random(uint64_t first_seed, int64_t count, Case (*draw)(uint64_t) = random_case);
 
     // Each problem of a file in u8 and s8, in each layout.
     void check_quantized_file(const std::string& path);
 
     void check_random_quantized(uint64_t first_seed, int64_t count);
 
-    // The instances that the device can run, but that no case has reached: those for floats, or
-    // the quantized ones.
-    std::vector<std::string> unreached(bool quantized = false) const;
+    // The instances of these dtypes that the device can run, but that no case has reached.
+    std::vector<std::string> unreached(DTypes dtypes = kMixableFloats) const;
 
 private:
     std::vector<Candidate> of_new_families(std::vector<Candidate> candidates);

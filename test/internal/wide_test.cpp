@@ -9,6 +9,7 @@
 
 CONVOPS_DECLARE_ISA(baseline)
 CONVOPS_DECLARE_ISA(wide)
+CONVOPS_DECLARE_F64_EXTENSION(wide_f64)
 CONVOPS_DECLARE_BF16_EXTENSION(widebf16)
 CONVOPS_DECLARE_DOT_EXTENSION(widedot, wide)
 CONVOPS_DECLARE_DOT_EXTENSION(middledot, baseline)
@@ -33,6 +34,7 @@ const Context& wide_context() {
         Catalog made;
         cpu::add_generic_instances(made);
         cpu::add_tuned_instances(made, cpu::wide::kTables);
+        cpu::add_tuned_instances(made, cpu::wide_f64::kTables);
         cpu::add_tuned_instances(made, cpu::widebf16::kTables);
         cpu::add_tuned_instances(made, cpu::widedot::kTables);
         cpu::add_tuned_instances(made, cpu::middledot::kTables);
@@ -54,6 +56,17 @@ TEST_CASE("random problems pass on every 16-lane tile", "[wide]") {
     Walk(wide_context()).check_random(1'000'000, 2000);
 }
 
+TEST_CASE("every 8-lane tile of f64 is reached, and right", "[wide]") {
+    Walk walk(wide_context());
+    walk.check_file("test/cases/families.jsonl", Instances::kUnreached, kF64Alone);
+    CHECK(walk.unreached(kF64Alone) == std::vector<std::string>{});
+    walk.check_random(1'000'000, 200, random_f64_case);
+}
+
+TEST_CASE("random problems in fp8 pass on 16 lanes", "[wide]") {
+    Walk(wide_context()).check_random(1'000'000, 100, random_fp8_case);
+}
+
 TEST_CASE("the steps of graphs match the reference on 16 lanes", "[wide]") {
     check_steps(WideCpu(), 16'000'000, scaled(500), 20'000);
 }
@@ -61,7 +74,7 @@ TEST_CASE("the steps of graphs match the reference on 16 lanes", "[wide]") {
 TEST_CASE("every portable int8 tile is reached, and right", "[wide_int8]") {
     Walk walk(wide_context());
     walk.check_quantized_file("test/cases/quantized.jsonl");
-    CHECK(walk.unreached(true) == std::vector<std::string>{});
+    CHECK(walk.unreached(kInt8Dtypes) == std::vector<std::string>{});
 }
 
 TEST_CASE("random problems pass on every portable int8 tile", "[wide_int8]") {

@@ -1,7 +1,7 @@
 # Checks of the built files themselves.
 
 set(wide_archives "")
-foreach(isa avx2 avx512 avx512bf16 amxbf16 amxint8)
+foreach(isa avx2 avx2_f64 avx512 avx512_f64 avx512bf16 amxbf16 amxint8)
   if(TARGET convops_${isa})
     list(APPEND wide_archives $<TARGET_FILE:convops_${isa}>)
   endif()

@@ -164,7 +164,10 @@ enum {
     CONVOPS_I64 = 4, /* indices only */
     CONVOPS_U8 = 5,  /* an input of this type or the next makes a problem quantized */
     CONVOPS_S8 = 6,
-    CONVOPS_S32 = 7 /* the bias or the sums of a quantized problem */
+    CONVOPS_S32 = 7,     /* the bias or the sums of a quantized problem */
+    CONVOPS_F64 = 8,     /* of all of a problem's operands but the indices, or of none */
+    CONVOPS_F8_E4M3 = 9, /* OCP's 8-bit floats. As an input, quantized with no zero points */
+    CONVOPS_F8_E5M2 = 10
 };
 
 /* Shorthands for dense strides, of the weights too. Dimensions are always given in logical order:
@@ -245,7 +248,7 @@ enum { CONVOPS_GRANULARITY_DEFAULT = 0, CONVOPS_PER_TENSOR = 1, CONVOPS_PER_CHAN
 /* Sets one operand apart from the problem's dtype and layout. What is left out is inherited: by a
  * gradient from its forward operand, by the addend from the result, by the indices from the pooled
  * tensor, and otherwise from the problem. A quantized problem's weights default to s8, its bias to
- * s32. */
+ * s32; with an input of fp8, to that type and to f32. */
 typedef struct convops_operand_desc {
     int64_t struct_size;
     int64_t role;
@@ -306,7 +309,7 @@ typedef struct convops_problem_desc {
      *     sum    = s32 bias + the sum of (input - its zero point) * (weights - theirs)
      *     value  = activation(sum * scale + f32 bias + addend_scale * (addend - its zero point))
      *     output = saturate(round_to_even(value * output_scale) + its zero point)
-     * An output of floats takes the value, and one of s32 the sum. */
+     * An output of f32, f16 or bf16 takes the value, and one of s32 the sum. */
     int32_t scale;              /* by default per channel, but per tensor for pooling */
     int32_t weights_zero_point; /* by default there is none */
 

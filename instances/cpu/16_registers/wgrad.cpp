@@ -1,6 +1,8 @@
 // Weight-gradient tiles for instruction sets with 16 vector registers: AVX2 and the baseline.
 #include "cpu/kernels/conv/wgrad.hpp"
 
+#include "cpu/kernels/conv/correlate.hpp"
+
 namespace convops::cpu::CONVOPS_ISA {
 
 // clang-format off

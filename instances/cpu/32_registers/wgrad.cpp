@@ -1,6 +1,8 @@
 // Weight-gradient tiles for instruction sets with 32 vector registers: AVX-512 and NEON.
 #include "cpu/kernels/conv/wgrad.hpp"
 
+#include "cpu/kernels/conv/correlate.hpp"
+
 namespace convops::cpu::CONVOPS_ISA {
 
 // clang-format off

@@ -1,9 +1,9 @@
-// Element types, and scalar conversions that round to nearest even.
+// Element types, and access to one element of any of them.
 #pragma once
 
-#include <bit>
+#include <array>
 
-#include "core/base/integers.hpp"
+#include "core/base/float_formats.hpp"
 
 namespace convops::core {
 
@@ -17,6 +17,9 @@ enum class DType : int32_t {
     kU8,
     kS8,
     kS32,
+    kF64,
+    kF8E4M3,
+    kF8E5M2,
     // Only the operands of the CPU's micro-kernels have these.
     kS16 = 64,
     kFixed16,  // s16, in blocks that each have an f32 scale
@@ -27,6 +30,8 @@ constexpr int64_t size_of(DType dtype) {
     switch (dtype) {
         case DType::kU8:
         case DType::kS8:
+        case DType::kF8E4M3:
+        case DType::kF8E5M2:
             return 1;
         case DType::kF16:
         case DType::kBF16:
@@ -38,88 +43,37 @@ constexpr int64_t size_of(DType dtype) {
         case DType::kF32:
             return 4;
         case DType::kI64:
+        case DType::kF64:
             return 8;
     }
     return 0;
 }
 
-constexpr bool is_float(DType dtype) {
-    switch (dtype) {
-        case DType::kF32:
-        case DType::kF16:
-        case DType::kBF16:
-            return true;
-        case DType::kDefault:
-        case DType::kI64:
-        case DType::kU8:
-        case DType::kS8:
-        case DType::kS32:
-        case DType::kS16:
-        case DType::kFixed16:
-            break;
-    }
-    return false;
+// The floats that are summed in f32 with no scales. One problem, or graph, may have them all.
+inline constexpr std::array kMixableFloats = {DType::kF32, DType::kF16, DType::kBF16};
+inline constexpr std::array kInt8Dtypes = {DType::kU8, DType::kS8};
+inline constexpr std::array kFp8Dtypes = {DType::kF8E4M3, DType::kF8E5M2};
+
+constexpr bool is_mixable_float(DType dtype) {
+    return dtype == DType::kF32 || dtype == DType::kF16 || dtype == DType::kBF16;
 }
 
 constexpr bool is_int8(DType dtype) { return dtype == DType::kU8 || dtype == DType::kS8; }
+constexpr bool is_fp8(DType dtype) { return dtype == DType::kF8E4M3 || dtype == DType::kF8E5M2; }
 
-// A code is a value of an 8-bit type.
+constexpr bool is_float(DType dtype) {
+    return is_mixable_float(dtype) || is_fp8(dtype) || dtype == DType::kF64;
+}
+
+// Whether its values come with scales. Such a problem is forward only.
+constexpr bool is_scaled(DType dtype) { return is_int8(dtype) || is_fp8(dtype); }
+
+// The reals of a problem of this dtype: the floats that its arithmetic is done in.
+constexpr DType real_dtype(DType dtype) { return dtype == DType::kF64 ? dtype : DType::kF32; }
+
+// A code is a value of an 8-bit integer type.
 constexpr int32_t lowest_code(DType dtype) { return dtype == DType::kS8 ? -128 : 0; }
 constexpr int32_t highest_code(DType dtype) { return lowest_code(dtype) + 255; }
-
-struct Half {
-    uint16_t bits;
-};
-
-struct BFloat16 {
-    uint16_t bits;
-};
-
-constexpr float to_float(float x) { return x; }
-
-constexpr float to_float(BFloat16 x) { return std::bit_cast<float>(uint32_t{x.bits} << 16); }
-
-constexpr float to_float(Half x) {
-    const uint32_t sign = (x.bits & 0x8000U) << 16;
-    const uint32_t magnitude = x.bits & 0x7fffU;
-    uint32_t bits = (magnitude << 13) + (112U << 23);
-    if (magnitude >= 0x7c00) bits |= 0x7f800000;
-    if (magnitude < 0x400) bits = std::bit_cast<uint32_t>(static_cast<float>(magnitude) * 0x1p-24F);
-    return std::bit_cast<float>(sign | bits);
-}
-
-template <class T>
-constexpr T from_float(float x);
-
-template <>
-constexpr float from_float<float>(float x) {
-    return x;
-}
-
-template <>
-constexpr BFloat16 from_float<BFloat16>(float x) {
-    const auto bits = std::bit_cast<uint32_t>(x);
-    if ((bits & 0x7fffffff) > 0x7f800000) return {static_cast<uint16_t>((bits >> 16) | 0x40)};
-    return {static_cast<uint16_t>((bits + 0x7fff + ((bits >> 16) & 1)) >> 16)};
-}
-
-template <>
-constexpr Half from_float<Half>(float x) {
-    const uint32_t sign = (std::bit_cast<uint32_t>(x) >> 16) & 0x8000;
-    const uint32_t magnitude = std::bit_cast<uint32_t>(x) & 0x7fffffff;
-    uint32_t bits = 0;
-    if (magnitude > 0x7f800000) {
-        bits = 0x7e00;
-    } else if (magnitude >= 0x47800000) {
-        bits = 0x7c00;
-    } else if (magnitude < 0x38800000) {
-        // Next to one half, the spacing of f32 is that of subnormal f16, so the addition rounds.
-        bits = std::bit_cast<uint32_t>(std::bit_cast<float>(magnitude) + 0.5F) - 0x3f000000;
-    } else {
-        bits = (magnitude - (112U << 23) + 0xfff + ((magnitude >> 13) & 1)) >> 13;
-    }
-    return {static_cast<uint16_t>(sign | bits)};
-}
 
 // Element access for code that learns the type at run time. These two are for u8 to s32.
 constexpr int32_t load_integer(const void* data, DType dtype, int64_t offset) {
@@ -140,17 +94,24 @@ constexpr void store_integer(void* data, DType dtype, int64_t offset, int32_t va
 }
 
 // These two take the integer types as well. A value that is stored as one must be whole, and fit.
-constexpr float load_element(const void* data, DType dtype, int64_t offset) {
+template <class Real = float>
+constexpr Real load_element(const void* data, DType dtype, int64_t offset) {
     switch (dtype) {
         case DType::kF16:
             return to_float(static_cast<const Half*>(data)[offset]);
         case DType::kBF16:
             return to_float(static_cast<const BFloat16*>(data)[offset]);
+        case DType::kF8E4M3:
+            return to_float(static_cast<const F8E4M3*>(data)[offset]);
+        case DType::kF8E5M2:
+            return to_float(static_cast<const F8E5M2*>(data)[offset]);
+        case DType::kF64:
+            return static_cast<Real>(static_cast<const double*>(data)[offset]);
         case DType::kU8:
         case DType::kS8:
         case DType::kS16:
         case DType::kS32:
-            return static_cast<float>(load_integer(data, dtype, offset));
+            return static_cast<Real>(load_integer(data, dtype, offset));
         case DType::kDefault:
         case DType::kF32:
         case DType::kI64:  // indices and scaled blocks are never read one value at a time
@@ -160,13 +121,24 @@ constexpr float load_element(const void* data, DType dtype, int64_t offset) {
     return static_cast<const float*>(data)[offset];
 }
 
-constexpr void store_element(void* data, DType dtype, int64_t offset, float value) {
+template <class Real>
+constexpr void store_element(void* data, DType dtype, int64_t offset, Real value) {
+    const auto single = static_cast<float>(value);
     switch (dtype) {
         case DType::kF16:
-            static_cast<Half*>(data)[offset] = from_float<Half>(value);
+            static_cast<Half*>(data)[offset] = from_float<Half>(single);
             return;
         case DType::kBF16:
-            static_cast<BFloat16*>(data)[offset] = from_float<BFloat16>(value);
+            static_cast<BFloat16*>(data)[offset] = from_float<BFloat16>(single);
+            return;
+        case DType::kF8E4M3:
+            static_cast<F8E4M3*>(data)[offset] = from_float<F8E4M3>(single);
+            return;
+        case DType::kF8E5M2:
+            static_cast<F8E5M2*>(data)[offset] = from_float<F8E5M2>(single);
+            return;
+        case DType::kF64:
+            static_cast<double*>(data)[offset] = value;
             return;
         case DType::kU8:
         case DType::kS8:
@@ -178,7 +150,7 @@ constexpr void store_element(void* data, DType dtype, int64_t offset, float valu
         case DType::kF32:
         case DType::kI64:  // nor written
         case DType::kFixed16:
-            static_cast<float*>(data)[offset] = value;
+            static_cast<float*>(data)[offset] = single;
     }
 }
 

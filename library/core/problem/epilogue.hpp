@@ -29,16 +29,26 @@ constexpr bool has_slope(Activation activation) {
     return activation == Activation::kLeakyRelu || activation == Activation::kElu;
 }
 
-struct Epilogue {
-    float alpha = 1;
-    float beta = 1;
+template <class Real>
+struct EpilogueOf {
+    Real alpha = 1;
+    Real beta = 1;
     Activation activation = Activation::kNone;
-    float slope = 0;  // of a leaky ReLU, or of an ELU just below zero
-    float clamp_min = 0;
-    float clamp_max = 0;
+    Real slope = 0;  // of a leaky ReLU, or of an ELU just below zero
+    Real clamp_min = 0;
+    Real clamp_max = 0;
 
-    // The scalar form. Comparisons are written so that NaN passes through them.
-    constexpr float activate(float x) const {
+    template <class Other>
+    [[gnu::always_inline]] constexpr operator EpilogueOf<Other>() const {
+        return {Other(alpha), Other(beta),      activation,
+                Other(slope), Other(clamp_min), Other(clamp_max)};
+    }
+
+    // The scalar form in f32; see f64_activations.hpp for the other. Comparisons are written so
+    // that NaN passes through them.
+    constexpr float activate(float x) const
+        requires(sizeof(Real) == sizeof(float))
+    {
         switch (activation) {
             case Activation::kNone:
                 return x;
@@ -90,7 +100,12 @@ struct Epilogue {
         return x > high ? high : x;
     }
 
-    bool operator==(const Epilogue&) const = default;
+    bool operator==(const EpilogueOf&) const = default;
 };
+
+using Epilogue = EpilogueOf<float>;
+
+// A problem's. Unless that is in f64, its numbers have been rounded to f32.
+using EpilogueF64 = EpilogueOf<double>;
 
 }  // namespace convops::core

@@ -124,23 +124,32 @@ std::optional<float> non_finite_number(std::string_view text) {
     return is_whole_text && !std::isfinite(number) ? std::optional(number) : std::nullopt;
 }
 
-float to_real(const Json& value, std::string_view key) {
+double to_f64(const Json& value, std::string_view key) {
     if (value.is_string()) {
         if (const auto number = non_finite_number(to_text(value, key))) return *number;
     }
     expect(value.is_number(), key, value, R"(be a number, "inf", "-inf" or "nan")");
-    const auto number = static_cast<float>(value.get<double>());
-    expect(std::isfinite(number), key, value, R"(be a finite f32, "inf" or "-inf")");
+    return value.get<double>();
+}
+
+float to_real(const Json& value, std::string_view key) {
+    const auto number = static_cast<float>(to_f64(value, key));
+    expect(value.is_string() || std::isfinite(number), key, value,
+           R"(be a finite f32, "inf" or "-inf")");
     return number;
 }
 
-Json real_json(float value) {
+Json real_json(double value) {
     if (std::isnan(value)) return "nan";
     if (std::isinf(value)) return value < 0 ? "-inf" : "inf";
+    return value;
+}
+
+Json real_json(float value) {
     const std::string text = fmt::format("{}", value);
     double shortest = value;
     std::from_chars(text.data(), text.data() + text.size(), shortest);
-    return shortest;
+    return real_json(shortest);
 }
 
 const std::string& to_text(const Json& value, std::string_view key) {

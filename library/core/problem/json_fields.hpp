@@ -29,7 +29,8 @@ void expect(bool holds, std::string_view key, const Json& value, std::string_vie
 // Invalid, under the name `key`, unless the value is a whole number that fits.
 int64_t to_integer(const Json& value, std::string_view key);
 
-// The same for an f32, and for a string.
+// The same for an f64, an f32, and a string.
+double to_f64(const Json& value, std::string_view key);
 float to_real(const Json& value, std::string_view key);
 const std::string& to_text(const Json& value, std::string_view key);
 
@@ -39,6 +40,7 @@ std::optional<float> non_finite_number(std::string_view text);
 
 // One of those strings, or the number that prints as the float does: 0.1, not 0.10000000149.
 Json real_json(float value);
+Json real_json(double value);
 
 // The members of one object, by type. A null value counts as absent.
 class Fields {

@@ -22,7 +22,8 @@ static_assert(kNames<Op>.size() == kOpTraits.size());
 template <>
 inline constexpr std::array kNames<Direction> = {"fwd", "bwd_data", "bwd_weight"};
 template <>
-inline constexpr std::array kNames<DType> = {"", "f32", "f16", "bf16", "i64", "u8", "s8", "s32"};
+inline constexpr std::array kNames<DType> = {"",   "f32", "f16", "bf16",    "i64",    "u8",
+                                             "s8", "s32", "f64", "f8_e4m3", "f8_e5m2"};
 template <>
 inline constexpr std::array kNames<Granularity> = {"", "per_tensor", "per_channel"};
 template <>

@@ -31,7 +31,7 @@ inline constexpr std::array kKinds = {Kind::kConvFwd,    Kind::kConvBwdData, Kin
                                       Kind::kMaxPoolFwd, Kind::kMaxPoolBwd,  Kind::kAvgPoolFwd,
                                       Kind::kAvgPoolBwd};
 
-// Those that a quantized problem can have. Its kConvBwdData is a transposed convolution.
+// Those that a problem in 8 bits can have. Its kConvBwdData is a transposed convolution.
 inline constexpr std::array kQuantizedKinds = {Kind::kConvFwd, Kind::kConvBwdData,
                                                Kind::kMaxPoolFwd, Kind::kAvgPoolFwd};
 
@@ -53,7 +53,7 @@ struct Problem {
     Tensor mask;
     Tensor grad_offsets;
     Tensor grad_mask;
-    // Of a quantized problem, whose input is source() and whose output is result(). The scale and
+    // Of a problem in 8 bits, whose input is source() and whose output is result(). The scale and
     // the weights' zero point are indexed by the result's channel, with stride 0 if per tensor.
     Tensor scale;
     Tensor input_zero_point;
@@ -62,7 +62,7 @@ struct Problem {
     Tensor output_zero_point;
     Tensor addend_scale;
     Tensor addend_zero_point;
-    Epilogue epilogue;
+    EpilogueF64 epilogue;
     Padding padding = Padding::kZeros;  // and zeros if no window reaches any
     // Where a back end has made that padding part of x: the positions that are stored.
     std::array<Range, 3> stored{};
@@ -82,10 +82,10 @@ struct Problem {
 
     constexpr bool is_quantized() const { return is_int8(dtype()); }
 
-    // Whether an operand differs from dtype(), other than indices and an f32 bias. Every quantized
-    // problem has several types, so its instances check them for themselves.
+    // Whether an operand differs from dtype(), other than indices and an f32 bias. Every problem in
+    // 8 bits has several types, so its instances check them for themselves.
     constexpr bool mixes_dtypes() const {
-        if (is_quantized()) return false;
+        if (is_scaled(dtype())) return false;
         const auto differs = [&](const Tensor& tensor) {
             return tensor.present() && tensor.dtype != dtype();
         };
@@ -116,7 +116,7 @@ struct Problem {
     constexpr bool adds_bias() const { return bias.present() && !writes_weights(); }
     constexpr bool has_epilogue() const {
         return adds_bias() || addend.present() || epilogue.alpha != 1 ||
-               epilogue.activation != Activation::kNone;
+               epilogue.activation != Activation::kNone || (is_fp8(dtype()) && scale.present());
     }
 
     // The activations that are read, whose dtype and layout an instance is named for.

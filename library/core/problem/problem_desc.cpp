@@ -92,7 +92,7 @@ ByRole<Tensor> make_operands(const ProblemDesc& desc) {
         operands[Role::kIndices] = customise(desc, Role::kIndices, indices);
     }
     operands[Role::kAddend] = customise(desc, Role::kAddend, operands[result_role(desc)]);
-    if (desc.is_quantized()) check_quantized(desc, operands);
+    if (is_scaled(desc.input_dtype())) check_quantized(desc, operands);
     define_quantization(desc, operands);
 
     for (int i = 0; i < kRoleCount; ++i) {
@@ -190,12 +190,15 @@ Axis make_axis(const ProblemDesc& desc, int i, int64_t in, int64_t out) {
 
 void check_dtype(const ProblemDesc& desc, const Tensor& tensor, Role role) {
     const bool is_indices = role == Role::kIndices;
+    const bool is_f64 = desc.input_dtype() == DType::kF64;
+    const char* floats = is_f64 ? "f64" : "f32, f16 or bf16";
     require(is_indices == (tensor.dtype == DType::kI64), "the dtype of {} ({}) must be {}",
-            name_of(role), name_of(tensor.dtype), is_indices ? "i64" : "f32, f16 or bf16");
-    if (is_indices || is_float(tensor.dtype) || desc.is_quantized()) return;
-    fail(Status::kUnsupported,
-         "the dtype of {} ({}) must be f32, f16 or bf16 unless the input is u8 or s8",
-         name_of(role), name_of(tensor.dtype));
+            name_of(role), name_of(tensor.dtype), is_indices ? "i64" : floats);
+    if (is_indices || is_scaled(desc.input_dtype())) return;
+    if (is_f64 ? tensor.dtype == DType::kF64 : is_mixable_float(tensor.dtype)) return;
+    const char* suited = is_float(tensor.dtype) ? name_of(tensor.dtype) : "u8 or s8";
+    fail(Status::kUnsupported, "the dtype of {} ({}) must be {} {} the input is {}", name_of(role),
+         name_of(tensor.dtype), floats, is_f64 ? "since" : "unless", is_f64 ? "f64" : suited);
 }
 
 Problem make_problem(const ProblemDesc& desc, const ByRole<Tensor>& operands,

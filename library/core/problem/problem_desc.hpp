@@ -90,7 +90,7 @@ struct ProblemDesc {
     bool indices = false;
     bool bias = false;
     bool addend = false;
-    Epilogue epilogue;
+    EpilogueF64 epilogue;
     Granularity scale = Granularity::kDefault;
     Granularity weights_zero_point = Granularity::kDefault;  // which is none
     int64_t offset_groups = 0;
@@ -109,7 +109,8 @@ struct ProblemDesc {
         return operands[role].dtype == DType::kDefault ? dtype : operands[role].dtype;
     }
 
-    bool is_quantized() const { return is_int8(dtype_of(Role::kInput)); }
+    DType input_dtype() const { return dtype_of(Role::kInput); }
+    bool is_quantized() const { return is_int8(input_dtype()); }
 
     // Which of a Tensor's five dimensions the caller sees in this role.
     std::vector<int> visible_dims(Role role) const;

@@ -10,7 +10,18 @@
 namespace convops::core {
 namespace {
 
-float default_slope(Activation activation) { return activation == Activation::kElu ? 1 : 0.01F; }
+double default_slope(Activation activation) { return activation == Activation::kElu ? 1 : 0.01; }
+
+// The numbers of an epilogue are f32, except in a problem of f64.
+double read_number(const Fields& fields, const char* key, DType dtype, double fallback) {
+    if (dtype != DType::kF64) return fields.real(key, static_cast<float>(fallback));
+    const Json* value = fields.find(key);
+    return value ? to_f64(*value, key) : fallback;
+}
+
+Json number_json(double value, DType dtype) {
+    return dtype == DType::kF64 ? real_json(value) : real_json(static_cast<float>(value));
+}
 
 constexpr std::array kProblemKeys = {"op",
                                      "direction",
@@ -51,7 +62,7 @@ constexpr std::array kProblemKeys = {"op",
                                      "power",
                                      "norm"};
 
-void read_activation(const Fields& problem, Epilogue& epilogue) {
+void read_activation(const Fields& problem, DType dtype, EpilogueF64& epilogue) {
     const Json* value = problem.find("activation");
     if (value && value->is_object()) {
         const Fields fields(*value, "activation", std::array{"kind", "slope", "min", "max"});
@@ -64,7 +75,7 @@ void read_activation(const Fields& problem, Epilogue& epilogue) {
             require(!fields.find(key) || applies, "{} does not apply to {}", key,
                     name_of(epilogue.activation));
         }
-        read_activation_values(fields, epilogue);
+        read_activation_values(fields, dtype, epilogue);
     } else {
         epilogue.activation = problem.choice<Activation>("activation");
         epilogue.slope = default_slope(epilogue.activation);
@@ -104,15 +115,15 @@ ProblemDesc read_desc(const Fields& fields) {
     if (desc.is_conv()) fields.demand("out_channels");
     const bool is_sized = desc.traits().takes_output_size && fields.find("output_size");
     if (!is_sized) fields.demand(desc.is_adaptive() ? "output_size" : "kernel");
+    if (const Json* operands = fields.find("operands")) read_operands(*operands, desc);
     read_operation(fields, desc);
     desc.indices = fields.flag("indices");
     desc.bias = fields.flag("bias");
     desc.addend = fields.flag("addend");
-    desc.epilogue.alpha = fields.real("alpha", 1);
-    desc.epilogue.beta = fields.real("beta", 1);
+    desc.epilogue.alpha = read_number(fields, "alpha", desc.input_dtype(), 1);
+    desc.epilogue.beta = read_number(fields, "beta", desc.input_dtype(), 1);
     desc.scale = fields.choice<Granularity>("scale");
     desc.weights_zero_point = fields.choice<Granularity>("weights_zero_point");
-    if (const Json* operands = fields.find("operands")) read_operands(*operands, desc);
     return desc;
 }
 
@@ -124,14 +135,14 @@ std::vector<int64_t> visible_shape(const ResolvedProblem& resolved, Role role) {
     return shape;
 }
 
-Json activation_json(const Epilogue& epilogue) {
+Json activation_json(const EpilogueF64& epilogue, DType dtype) {
     Json object;
     object["kind"] = name_of(epilogue.activation);
     if (has_slope(epilogue.activation)) {
-        object["slope"] = real_json(epilogue.slope);
+        object["slope"] = number_json(epilogue.slope, dtype);
     } else if (epilogue.activation == Activation::kClamp) {
-        if (epilogue.clamp_min != -INFINITY) object["min"] = real_json(epilogue.clamp_min);
-        if (epilogue.clamp_max != INFINITY) object["max"] = real_json(epilogue.clamp_max);
+        if (epilogue.clamp_min != -INFINITY) object["min"] = number_json(epilogue.clamp_min, dtype);
+        if (epilogue.clamp_max != INFINITY) object["max"] = number_json(epilogue.clamp_max, dtype);
     } else {
         return name_of(epilogue.activation);
     }
@@ -154,12 +165,12 @@ Json operands_json(const ProblemDesc& desc) {
 
 }  // namespace
 
-void read_activation_values(const Fields& fields, Epilogue& epilogue) {
+void read_activation_values(const Fields& fields, DType dtype, EpilogueF64& epilogue) {
     if (has_slope(epilogue.activation)) {
-        epilogue.slope = fields.real("slope", default_slope(epilogue.activation));
+        epilogue.slope = read_number(fields, "slope", dtype, default_slope(epilogue.activation));
     }
-    epilogue.clamp_min = fields.real("min", -INFINITY);
-    epilogue.clamp_max = fields.real("max", INFINITY);
+    epilogue.clamp_min = read_number(fields, "min", dtype, -INFINITY);
+    epilogue.clamp_max = read_number(fields, "max", dtype, INFINITY);
     require(!std::isnan(epilogue.clamp_min) && !std::isnan(epilogue.clamp_max),
             "min ({}) and max ({}) must not be NaN", epilogue.clamp_min, epilogue.clamp_max);
 }
@@ -186,7 +197,7 @@ void read_operation(const Fields& fields, ProblemDesc& desc) {
         desc.power = power->get<double>();
     }
     desc.norm = fields.flag("norm");
-    read_activation(fields, desc.epilogue);
+    read_activation(fields, desc.input_dtype(), desc.epilogue);
 }
 
 ResolvedProblem resolve_json(const Json& object) {
@@ -242,9 +253,9 @@ Json to_json(const ResolvedProblem& resolved) {
     }
     if (desc.is_conv()) object["bias"] = desc.bias;
     object["addend"] = desc.addend;
-    object["alpha"] = real_json(desc.epilogue.alpha);
-    object["beta"] = real_json(desc.epilogue.beta);
-    object["activation"] = activation_json(desc.epilogue);
+    object["alpha"] = number_json(desc.epilogue.alpha, desc.input_dtype());
+    object["beta"] = number_json(desc.epilogue.beta, desc.input_dtype());
+    object["activation"] = activation_json(desc.epilogue, desc.input_dtype());
     if (desc.scale != Granularity::kDefault) object["scale"] = name_of(desc.scale);
     if (desc.weights_zero_point != Granularity::kDefault) {
         object["weights_zero_point"] = name_of(desc.weights_zero_point);

@@ -9,8 +9,8 @@ namespace convops::core {
 // `desc` has its rank.
 void read_operation(const Fields& fields, ProblemDesc& desc);
 
-// Reads `slope`, `min` and `max`.
-void read_activation_values(const Fields& fields, Epilogue& epilogue);
+// Reads `slope`, `min` and `max`, for a problem of this dtype.
+void read_activation_values(const Fields& fields, DType dtype, EpilogueF64& epilogue);
 
 ResolvedProblem resolve_json(const Json& object);
 

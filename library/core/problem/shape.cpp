@@ -107,16 +107,29 @@ void resolve_window(ProblemDesc& desc, int i, Sizes& pad_end) {
     pad_end[i] = total - desc.pad[i];
 }
 
+void round_to_f32(EpilogueF64& epilogue) {
+    for (double* number : {&epilogue.alpha, &epilogue.beta, &epilogue.slope, &epilogue.clamp_min,
+                           &epilogue.clamp_max}) {
+        // Without the store, GCC 12 vectorises two such round trips into nothing.
+        const volatile auto single = static_cast<float>(*number);
+        *number = single;
+    }
+}
+
 void resolve_epilogue(ProblemDesc& desc) {
-    Epilogue& epilogue = desc.epilogue;
+    EpilogueF64& epilogue = desc.epilogue;
+    const DType reals = real_dtype(desc.input_dtype());
+    if (reals == DType::kF32) round_to_f32(epilogue);
     require(epilogue.activation == Activation::kNone || desc.direction == Direction::kFwd,
             "activation ({}) applies to direction fwd only, not {}", name_of(epilogue.activation),
             name_of(desc.direction));
     if (!desc.addend) epilogue.beta = 1;
     if (!has_slope(epilogue.activation)) epilogue.slope = 0;
     if (epilogue.activation != Activation::kClamp) epilogue.clamp_min = epilogue.clamp_max = 0;
-    require(std::isfinite(epilogue.alpha), "alpha ({}) must be a finite f32", epilogue.alpha);
-    require(std::isfinite(epilogue.beta), "beta ({}) must be a finite f32", epilogue.beta);
+    require(std::isfinite(epilogue.alpha), "alpha ({}) must be a finite {}", epilogue.alpha,
+            name_of(reals));
+    require(std::isfinite(epilogue.beta), "beta ({}) must be a finite {}", epilogue.beta,
+            name_of(reals));
     require(epilogue.clamp_min <= epilogue.clamp_max, "clamp_min ({}) must not pass clamp_max ({})",
             epilogue.clamp_min, epilogue.clamp_max);
 }
@@ -155,8 +168,8 @@ void resolve_shape(ProblemDesc& desc) {
     if (desc.op == Op::kLpPool) resolve_power(desc);
     if (desc.dtype == DType::kDefault) desc.dtype = DType::kF32;
     if (desc.layout == Layout::kDefault) desc.layout = Layout::kChannelsFirst;
-    require(is_float(desc.dtype) || is_int8(desc.dtype),
-            "dtype ({}) must be f32, f16, bf16, u8 or s8", name_of(desc.dtype));
+    require(is_float(desc.dtype) || is_int8(desc.dtype), "dtype ({}) must be a float, u8 or s8",
+            name_of(desc.dtype));
     require_within(desc.divisor, -kMaxElements, "divisor");
 
     Sizes pad_end = desc.pad_end.value_or(desc.pad);

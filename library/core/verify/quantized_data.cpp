@@ -117,7 +117,7 @@ private:
 
     template <class Draw>
     void floats(SlotIndex slot, Draw draw) {
-        for_each_element(slot, store_element, draw);
+        for_each_element(slot, store_element<float>, draw);
     }
 
     const Problem& p_;

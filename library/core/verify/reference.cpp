@@ -102,7 +102,7 @@ double counted_taps(const Axis& axis, int64_t y, bool count_pad) {
     return count;
 }
 
-double activate(const Epilogue& epilogue, double x) {
+double activate(const EpilogueF64& epilogue, double x) {
     using std::numbers::pi;
     using std::numbers::sqrt2;
     if (std::isnan(x)) return x;
@@ -112,7 +112,7 @@ double activate(const Epilogue& epilogue, double x) {
         case Activation::kRelu:
             return std::max(x, 0.0);
         case Activation::kClamp:
-            return std::clamp<double>(x, epilogue.clamp_min, epilogue.clamp_max);
+            return std::clamp(x, epilogue.clamp_min, epilogue.clamp_max);
         case Activation::kLeakyRelu:
         case Activation::kPrelu:
             return x > 0 ? x : x * epilogue.slope;
@@ -138,15 +138,10 @@ double activate(const Epilogue& epilogue, double x) {
     return x;
 }
 
-void add(ReferenceValue& sum, double term) {
-    sum.value += term;
-    sum.magnitude += std::abs(term);
-}
-
 class DotProduct {
 public:
     void add_product(double a, double b) {
-        add(sum_, a * b);
+        sum_.add_product(a, b);
         a_squares_ += a * a;
         b_squares_ += b * b;
     }
@@ -164,7 +159,7 @@ private:
 };
 
 double read(const Tensor& tensor, const void* data, const Coord& at) {
-    return load_element(data, tensor.dtype, tensor.offset(at));
+    return load_element<double>(data, tensor.dtype, tensor.offset(at));
 }
 
 // Calls visit(x, y, w) with the coordinates of each spatial term of the element at `at`. The first
@@ -183,9 +178,13 @@ void for_each_term(const Problem& problem, const Coord& at, Visit visit) {
     }
 }
 
-// A scale or a zero point, which is zero if the problem has none.
+// A zero point or a bias, which is zero if the problem has none.
 double parameter(const Tensor& tensor, const void* data, int64_t channel = 0) {
     return tensor.present() ? read(tensor, data, {0, channel}) : 0;
+}
+
+double scale_of(const Tensor& tensor, const void* data, int64_t channel = 0) {
+    return tensor.present() ? read(tensor, data, {0, channel}) : 1;
 }
 
 // Calls visit(source, w) with the coordinates of each product of a kConvFwd or a kConvBwdData.
@@ -258,12 +257,12 @@ ReferenceValue pool(const Problem& problem, const Buffers& buffers, const Coord&
         } else if (problem.kind == Kind::kMaxPoolBwd) {
             const auto* indices = static_cast<const int64_t*>(buffers.indices);
             if (indices[problem.indices.offset(y)] == flat(x)) {
-                add(result, read(problem.y, buffers.y, y));
+                result.add(read(problem.y, buffers.y, y));
             }
         } else if (problem.kind == Kind::kAvgPoolFwd) {
-            add(result, read(problem.x, buffers.x, x) / forward_divisor);
+            result.add_quotient(read(problem.x, buffers.x, x), forward_divisor);
         } else {
-            add(result, read(problem.y, buffers.y, y) / divisor_of(problem, y));
+            result.add_quotient(read(problem.y, buffers.y, y), divisor_of(problem, y));
         }
     });
     return result;
@@ -298,22 +297,21 @@ ReferenceValue quantized_result(const Problem& problem, const Buffers& buffers, 
     }
 
     double value = in_f32(in_f32(sum) / in_f32(divisor));
-    value = in_f32(value * parameter(problem.scale, buffers.scale, at[1]));
+    value = in_f32(value * scale_of(problem.scale, buffers.scale, at[1]));
     if (bias.present() && bias.dtype == DType::kF32) {
         value = in_f32(value + parameter(bias, buffers.bias, at[1]));
     }
     if (problem.addend.present()) {
         const double term = read(problem.addend, buffers.addend, at) -
                             parameter(problem.addend_zero_point, buffers.addend_zero_point);
-        value =
-            in_f32(value + in_f32(term * parameter(problem.addend_scale, buffers.addend_scale)));
+        value = in_f32(value + in_f32(term * scale_of(problem.addend_scale, buffers.addend_scale)));
     }
     return {activate(problem.epilogue, value), std::abs(value)};
 }
 
 }  // namespace
 
-double reference_activation(const Epilogue& epilogue, double x) { return activate(epilogue, x); }
+double reference_activation(const EpilogueF64& epilogue, double x) { return activate(epilogue, x); }
 
 void for_each_reference_term(const Problem& problem, const Coord& at,
                              const std::function<void(int64_t source, int64_t weight)>& visit) {
@@ -335,9 +333,7 @@ double reference_divisor(const Problem& problem, const Coord& at) {
 
 double reference_code(const Problem& problem, const Buffers& buffers, double value) {
     const DType dtype = problem.result().dtype;
-    if (problem.output_scale.present()) {
-        value = in_f32(in_f32(value) * parameter(problem.output_scale, buffers.output_scale));
-    }
+    value = in_f32(in_f32(value) * scale_of(problem.output_scale, buffers.output_scale));
     const double code =
         std::nearbyint(value) + parameter(problem.output_zero_point, buffers.output_zero_point);
     return std::clamp<double>(code, lowest_code(dtype), highest_code(dtype));
@@ -349,17 +345,16 @@ ReferenceValue reference_result(const Problem& problem, const Buffers& buffers, 
     }
     ReferenceValue sum =
         problem.is_conv() ? convolve(problem, buffers, at) : pool(problem, buffers, at);
-    Epilogue epilogue = problem.epilogue;
-    sum.value *= epilogue.alpha;
-    sum.magnitude *= std::abs(epilogue.alpha);
-    sum.norms *= std::abs(epilogue.alpha);
-    if (problem.adds_bias()) add(sum, read(problem.bias, buffers.bias, {0, at[1]}));
+    EpilogueF64 epilogue = problem.epilogue;
+    sum.multiply_by(epilogue.alpha * scale_of(problem.scale, buffers.scale, at[1]));
+    if (problem.adds_bias()) sum.add(read(problem.bias, buffers.bias, {0, at[1]}));
     if (problem.addend.present()) {
-        add(sum, epilogue.beta * read(problem.addend, buffers.addend, at));
+        sum.add_product(epilogue.beta * scale_of(problem.addend_scale, buffers.addend_scale),
+                        read(problem.addend, buffers.addend, at));
     }
     if (problem.slopes.present()) {
-        epilogue.slope = static_cast<float>(read(problem.slopes, buffers.slopes, {0, at[1]}));
-        const double steepness = std::max(std::abs(epilogue.slope), 1.0F);
+        epilogue.slope = read(problem.slopes, buffers.slopes, {0, at[1]});
+        const double steepness = std::max(std::abs(epilogue.slope), 1.0);
         sum.magnitude *= steepness;
         sum.norms *= steepness;
     }
@@ -375,7 +370,7 @@ ReferenceValue reference_bias_gradient(const Problem& problem, const Buffers& bu
     for (int64_t i = 0; i < terms.size(); ++i) {
         Coord at = terms.coord(i);
         at[1] = channel;
-        add(sum, read(terms, problem.bias_sums_x ? buffers.x : buffers.y, at));
+        sum.add(read(terms, problem.bias_sums_x ? buffers.x : buffers.y, at));
     }
     return sum;
 }

@@ -1,23 +1,19 @@
-// The float64 reference: one element of a result at a time, straight from the definitions. It
-// shares no index arithmetic with the kernels, the generic ones included.
+// The reference: one element of a result at a time, straight from the definitions, with sums of
+// twice the precision of f64. It shares no index arithmetic with the kernels, the generic ones
+// included.
 #pragma once
 
 #include <functional>
 
 #include "core/problem/problem.hpp"
+#include "core/verify/reference_value.hpp"
 
 namespace convops::core {
 
-struct ReferenceValue {
-    double value = 0;
-    double magnitude = 0;  // the sum of the terms' absolute values, before the activation
-    int64_t index = -1;    // max pooling: the winning position in the plane
-    double norms = 0;      // ||window|| * ||filter||, scaled as the magnitude is
-};
+double reference_activation(const EpilogueF64& epilogue, double x);
 
-double reference_activation(const Epilogue& epilogue, double x);
-
-// The element of Problem::result() at `at`. The buffers are on the host, with plain weights.
+// The element of Problem::result() at `at`, before any output scale. The buffers are on the host,
+// with plain weights.
 ReferenceValue reference_result(const Problem& problem, const Buffers& buffers, const Coord& at);
 
 // The terms of that element of a forward convolution, a transposed one or a forward pooling, for a

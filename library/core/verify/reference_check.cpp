@@ -5,7 +5,6 @@
 namespace convops::core {
 namespace {
 
-constexpr double kUnitRoundoff = 0x1p-24;
 constexpr double kMinSamples = 64;
 constexpr double kPointOverhead = 200;  // setting a point up, in multiply-adds
 
@@ -25,14 +24,21 @@ std::vector<Coord> choose_points(const Tensor& tensor, double cost_each, double 
     return points;
 }
 
-float rounded(double value, DType dtype) {
-    const auto single = static_cast<float>(value);
-    if (dtype == DType::kF16) return to_float(from_float<Half>(single));
-    return dtype == DType::kBF16 ? to_float(from_float<BFloat16>(single)) : single;
+double rounded(double value, DType dtype) {
+    union {
+        double f64;
+        float f32;
+        Half f16;
+        BFloat16 bf16;
+        F8E4M3 e4m3;
+        F8E5M2 e5m2;
+    } element{};
+    store_element(&element, dtype, 0, value);
+    return load_element<double>(&element, dtype, 0);
 }
 
 // Rounding is monotonic, so a sum within tolerance that is rounded once lies between these ends.
-bool agrees(float got, double expected, double tolerance, DType dtype) {
+bool agrees(double got, double expected, double tolerance, DType dtype) {
     if (std::isnan(expected)) return std::isnan(got);
     if (!std::isfinite(expected) || !std::isfinite(tolerance)) {
         return got == rounded(expected, dtype);
@@ -62,7 +68,9 @@ int64_t sample_position(int64_t size, uint64_t bits) {
 
 ReferenceCheck::ReferenceCheck(const Problem& problem, const Buffers& host, Fill fill,
                                double budget)
-    : problem_(problem), fill_(fill) {
+    : problem_(problem),
+      fill_(fill),
+      unit_roundoff_(problem.dtype() == DType::kF64 ? 0x1p-53 : 0x1p-24) {
     const Tensor& result = problem.result();
     const double cost_each = problem.work() / std::max(static_cast<double>(result.size()), 1.0);
     const std::vector<Coord> points = choose_points(result, cost_each, budget);
@@ -87,32 +95,32 @@ double ReferenceCheck::sum_error(const ReferenceValue& expected, const Accuracy&
     const double magnitude = std::max(expected.magnitude, accuracy.direct ? 0 : mean_magnitude_);
     const double norms = std::max(expected.norms, accuracy.direct ? 0 : mean_norms_);
     const double operand_error = accuracy.norm_factor == 0 ? 0 : accuracy.norm_factor * norms;
-    return kUnitRoundoff * (accuracy.error_factor * magnitude + operand_error);
+    return unit_roundoff_ * (accuracy.error_factor * magnitude + operand_error);
 }
 
 double ReferenceCheck::tolerance(const ReferenceValue& expected, const Accuracy& accuracy) const {
-    const Epilogue& epilogue = problem_.epilogue;
+    const EpilogueF64& epilogue = problem_.epilogue;
     if (problem_.kind == Kind::kMaxPoolFwd && !problem_.has_epilogue()) return 0;
     if (problem_.is_quantized() && epilogue.activation <= Activation::kLeakyRelu) return 0;
-    const bool whole_numbers = (fill_ == Fill::kIntegers || fill_ == Fill::kOnes) &&
-                               (problem_.is_conv() || problem_.is_max_pool()) &&
-                               epilogue.alpha == std::floor(epilogue.alpha) &&
-                               epilogue.beta == std::floor(epilogue.beta);
+    const bool whole_numbers =
+        (fill_ == Fill::kIntegers || fill_ == Fill::kOnes) &&
+        (problem_.is_conv() || problem_.is_max_pool()) && !problem_.scale.present() &&
+        epilogue.alpha == std::floor(epilogue.alpha) && epilogue.beta == std::floor(epilogue.beta);
     const bool exact =
         problem_.is_quantized() || (whole_numbers && accuracy.is_exact_on_small_integers() &&
-                                    expected.magnitude < 1 / kUnitRoundoff);
+                                    expected.magnitude < 1 / unit_roundoff_);
     const double error = exact ? 0 : sum_error(expected, accuracy);
     if (!is_smooth(epilogue.activation)) return error;
 
-    // Hardswish, the steepest of the fixed functions, has slope 1.5. Evaluation in f32 adds a few
+    // Hardswish, the steepest of the fixed functions, has slope 1.5. Its evaluation adds a few
     // roundings of the argument or, where the function takes a difference from one, of one.
-    const double steepness = std::max<double>(1.5, std::abs(epilogue.slope));
+    const double steepness = std::max(1.5, std::abs(epilogue.slope));
     using enum Activation;
     const Activation activation = epilogue.activation;
     double scale = expected.magnitude;
     if (activation == kSigmoid || activation == kTanh || activation == kHardsigmoid) scale = 1;
     if (activation == kElu) scale = std::max(scale, 1.0);
-    return steepness * (error + 8 * kUnitRoundoff * scale);
+    return steepness * (error + 8 * unit_roundoff_ * scale);
 }
 
 Fault ReferenceCheck::compare_integer(const Buffers& host, const Point& point,
@@ -132,14 +140,20 @@ Fault ReferenceCheck::compare_integer(const Buffers& host, const Point& point,
 Fault ReferenceCheck::compare(const Buffers& host, const Accuracy& accuracy) const {
     const auto judge_point = [&](const char* what, const Tensor& tensor, const void* data,
                                  const Point& point) -> Fault {
-        const double allowed = tolerance(point.expected, accuracy);
+        double allowed = tolerance(point.expected, accuracy);
         if (!is_float(tensor.dtype)) return compare_integer(host, point, allowed);
-        const float got = load_element(data, tensor.dtype, tensor.offset(point.at));
-        if (agrees(got, point.expected.value, allowed, tensor.dtype)) return std::nullopt;
+        const auto got = load_element<double>(data, tensor.dtype, tensor.offset(point.at));
+        double expected = point.expected.value;
+        if (problem_.output_scale.present()) {  // which is one more rounding
+            const double scale = *static_cast<const float*>(host.output_scale);
+            expected *= scale;
+            allowed = allowed * std::abs(scale) + unit_roundoff_ * std::abs(expected);
+        }
+        if (agrees(got, expected, allowed, tensor.dtype)) return std::nullopt;
         const bool has_no_scale = accuracy.norm_factor > 0 && std::isinf(point.expected.norms);
         if (has_no_scale && std::isnan(got)) return std::nullopt;
         return fmt::format("{} at ({}) is {}, but should be {} within {:.3g}", what,
-                           fmt::join(point.at, ", "), got, point.expected.value, allowed);
+                           fmt::join(point.at, ", "), got, expected, allowed);
     };
     for (const Point& point : results_) {
         if (Fault fault =

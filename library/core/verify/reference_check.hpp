@@ -37,6 +37,7 @@ private:
 
     const Problem& problem_;
     Fill fill_;
+    double unit_roundoff_;
     double mean_magnitude_ = 0;
     double mean_norms_ = 0;
     std::vector<Point> results_;

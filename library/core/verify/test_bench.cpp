@@ -41,19 +41,23 @@ Buffers filled(const Problem& problem, const Buffers& host, const TestSetup& set
     return host;
 }
 
-template <class T>
+template <DType kDtype>
 bool has_nan(const std::byte* data, int64_t count) {
     int found = 0;
     for (int64_t i = 0; i < count; ++i) {
-        found |= static_cast<int>(std::isnan(to_float(reinterpret_cast<const T*>(data)[i])));
+        found |= static_cast<int>(std::isnan(load_element(data, kDtype, i)));
     }
     return found != 0;
 }
 
 bool has_unwritten(const std::byte* data, DType dtype, int64_t count) {
-    if (dtype == DType::kF32) return has_nan<float>(data, count);
-    if (dtype == DType::kF16) return has_nan<Half>(data, count);
-    if (dtype == DType::kBF16) return has_nan<BFloat16>(data, count);
+    using enum DType;
+    if (dtype == kF32) return has_nan<kF32>(data, count);
+    if (dtype == kF16) return has_nan<kF16>(data, count);
+    if (dtype == kBF16) return has_nan<kBF16>(data, count);
+    if (dtype == kF64) return has_nan<kF64>(data, count);
+    if (dtype == kF8E4M3) return has_nan<kF8E4M3>(data, count);
+    if (dtype == kF8E5M2) return has_nan<kF8E5M2>(data, count);
     if (dtype != DType::kI64) return false;
     const auto* indices = reinterpret_cast<const int64_t*>(data);
     return std::any_of(indices, indices + count, [](int64_t index) { return index < -1; });
@@ -102,7 +106,8 @@ std::vector<std::byte> TestBench::result_bytes() const {
 }
 
 void TestBench::run(const Entry& entry) const {
-    if (is_float(problem_.result().dtype)) return run_once(entry, false);
+    const DType dtype = problem_.result().dtype;
+    if (is_float(dtype) && !is_fp8(dtype)) return run_once(entry, false);
     run_once(entry, true);
     const std::vector<std::byte> earlier = result_bytes();
     run_once(entry, false);

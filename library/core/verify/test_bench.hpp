@@ -29,8 +29,8 @@ public:
 
     Entry enter(const Plan& plan) const;
 
-    // Runs the plan on outputs that start as NaN, and brings them to the host. Integers have no
-    // NaN, so there an earlier run starts from zeros, and an element that differs was not written.
+    // Runs the plan on outputs that start as NaN, and brings them to the host. Integers and fp8
+    // do not, so there an earlier run starts from zeros, and an element that differs is unwritten.
     void run(const Entry& entry) const;
 
     // Checks what a run left, including the guards and the gaps. It consumes the outputs.

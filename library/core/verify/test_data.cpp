@@ -35,10 +35,26 @@ float draw(Fill fill, uint64_t bits) {
     return 0;
 }
 
+// Uses every bit of an f64 too. Whole numbers stay whole.
+double with_low_bits(float value, uint64_t bits) {
+    if (value == std::floor(value)) return value;
+    return value * (1 + static_cast<double>(mix_bits(bits) >> 11) * 0x1p-76);
+}
+
+// Of fp8. They are so small that few results saturate.
+void fill_scales(const Tensor& tensor, float* scales, uint64_t seed) {
+    for (int64_t i = 0; i < tensor.size(); ++i) {
+        scales[i] = (1 + std::abs(bell(mix_bits(seed + i)))) / 4;
+    }
+}
+
 void fill_values(const Tensor& tensor, void* data, Fill fill, uint64_t seed) {
     for_each_run(tensor, [&](int64_t offset, int64_t count) {
         for (int64_t i = offset; i < offset + count; ++i) {
-            store_element(data, tensor.dtype, i, draw(fill, mix_bits(seed + i)));
+            const uint64_t bits = mix_bits(seed + i);
+            const float value = draw(fill, bits);
+            store_element(data, tensor.dtype, i,
+                          tensor.dtype == DType::kF64 ? with_low_bits(value, bits) : value);
         }
     });
 }
@@ -69,6 +85,11 @@ void fill_operands(const Problem& problem, const Buffers& host, Fill fill, uint6
         if (!tensor.present() || slot.is_written(problem)) continue;
         if (tensor.dtype == DType::kI64) {
             fill_indices(problem, static_cast<int64_t*>(host.*slot.buffer), seed);
+            continue;
+        }
+        if (&tensor == &problem.scale || &tensor == &problem.output_scale ||
+            &tensor == &problem.addend_scale) {
+            fill_scales(tensor, static_cast<float*>(host.*slot.buffer), seed);
             continue;
         }
         const bool shaped =

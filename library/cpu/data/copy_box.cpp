@@ -1,5 +1,6 @@
 #include "cpu/data/copy_box.hpp"
 
+#include <cassert>
 #include <cstring>
 #include <utility>
 
@@ -86,6 +87,7 @@ void copy_box(const View& from, const View& to, const Box& box) {
     const auto loop = [&](int64_t count, Dim dim) {
         return Loop{count, from.strides[dim] * size, to.strides[dim] * size};
     };
+    assert(size <= 4);
     const auto copy = size == 1 ? copy_matrix<1> : (size == 2 ? copy_matrix<2> : copy_matrix<4>);
     for_each_pixel_run(from, to, box, [&](const Coord& at, int64_t pixels, Dim step) {
         copy(static_cast<const std::byte*>(from.address(at)),

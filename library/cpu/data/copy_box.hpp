@@ -1,4 +1,4 @@
-// Copies elements as they are, for operands that are not converted to f32.
+// Copies elements as they are, for operands that are not converted to reals.
 #pragma once
 
 #include "cpu/data/view.hpp"

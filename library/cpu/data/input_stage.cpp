@@ -1,6 +1,5 @@
 #include "cpu/data/input_stage.hpp"
 
-#include "cpu/data/copy_box.hpp"
 #include "cpu/kernels/args/requantize.hpp"
 
 namespace convops::cpu {
@@ -8,21 +7,8 @@ namespace {
 
 // What Isa::encode_rows must be given to make `local` of `stored`, unless a copy will do.
 std::optional<DType> encoder_input(DType stored, DType local) {
-    switch (local) {
-        case DType::kU8:
-        case DType::kS8:
-        case DType::kS16:
-            return stored == local ? std::nullopt : std::optional(stored);
-        case DType::kFixed16:
-            return DType::kF32;
-        case DType::kDefault:
-        case DType::kF32:
-        case DType::kF16:
-        case DType::kBF16:
-        case DType::kI64:
-        case DType::kS32:
-            break;
-    }
+    if (local == DType::kFixed16) return DType::kF32;
+    if ((is_int8(local) || local == DType::kS16) && stored != local) return stored;
     return std::nullopt;
 }
 
@@ -41,6 +27,7 @@ InputStage::InputStage(const Isa& isa, const Tensor& tensor, const LocalLayout& 
     in_place_ = meets_needs && !repeats.present() && tensor.dtype == layout.dtype && is_adjacent;
     if (in_place_) return;
     const std::optional<DType> input = encoder_input(tensor.dtype, layout.dtype);
+    encodes_ = input.has_value();
     if (input && (*input != tensor.dtype || !is_adjacent)) gathered_layout_ = {.dtype = *input};
     if (!input || gathered_layout_) element_cycles_ += copy_cycles(isa, tensor, layout.lanes);
     if (input) element_cycles_ += encoding_cycles(isa, layout.dtype, layout.group_channels);
@@ -65,7 +52,7 @@ View InputStage::fetch_padded(const View& operand, const Box& reach, const Box& 
 
 void InputStage::convert(const View& operand, const View& local, const Box& box,
                          std::byte* scratch) const {
-    if (!encoder_input(operand.dtype, local.dtype)) return stage(isa_, operand, local, box);
+    if (!encodes_) return stage(isa_, operand, local, box);
     View rows = operand;
     if (gathered_layout_) {
         rows = gathered_layout_->view(gathered_.in(scratch), box);

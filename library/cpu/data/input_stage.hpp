@@ -38,6 +38,7 @@ private:
     LocalLayout layout_;
     Repeats repeats_;
     bool in_place_;
+    bool encodes_ = false;
     std::optional<LocalLayout> gathered_layout_;  // of an operand that cannot be encoded as it lies
     double element_cycles_ = 0;
     Scratch::Array<std::byte> staged_;

@@ -11,11 +11,12 @@ struct LocalLayout {
     int64_t channel_multiple = 1;  // each pixel has room for a multiple of this many channels
     int64_t group_channels = 0;    // of fixed16, each group of which has blocks of its own
 
-    // For a kernel with channels in its lanes that reads any floating-point type where it lies.
+    // For a kernel with channels in its lanes that reads f16 and bf16 too where they lie.
     // Without masks, it would read a ragged vector of 16-bit values one by one.
     static LocalLayout as_stored(const Tensor& tensor, const Isa& isa) {
         const bool reads_vectors = isa.masks_tails || tensor.channels() % isa.lanes == 0;
-        return {.dtype = reads_vectors && is_contiguous(tensor, kC) ? tensor.dtype : DType::kF32};
+        const bool stays = reads_vectors && is_contiguous(tensor, kC) && !is_fp8(tensor.dtype);
+        return {.dtype = stays ? tensor.dtype : isa.real_dtype()};
     }
 
     // Where a group that starts at `channel` is, along a view's channels.
@@ -25,7 +26,7 @@ struct LocalLayout {
     }
 
     View view(void* data, const Box& box) const {
-        if (lanes == kW) return View::planar(static_cast<float*>(data), box);
+        if (lanes == kW) return View::planar({data, dtype}, box);
         const Range channels{stored_channel(box[kC].begin), stored_channel(box[kC].end)};
         const int64_t pitch = friendly_pitch(round_up(channels.size(), channel_multiple), dtype);
         return View::interleaved(data, box.with(kC, channels), pitch, dtype);

@@ -4,31 +4,29 @@
 
 #include "core/problem/problem.hpp"
 #include "cpu/data/local_layout.hpp"
+#include "cpu/data/staging.hpp"
 #include "cpu/kernels/args/conv.hpp"
 #include "cpu/schedule/scratch.hpp"
 
 namespace convops::cpu {
 
 // A problem's result, with what its epilogue reads.
-struct OutputViews {
+struct OutputViews : EpilogueOperands {
     OutputViews(const Problem& problem, const Buffers& buffers);
 
     // Channel g of the new views is channel g * group_size + index of these.
     OutputViews member(Dim dim, int64_t index, int64_t group_size) const;
 
-    // Applies the epilogue to `box` of f32 sums and, unless they are the result itself, stores it.
+    // Applies the epilogue to `box` of sums and, unless they are the result itself, stores it.
     void finish(const Isa& isa, const View& sums, const Box& box) const;
 
-    const Epilogue* epilogue;  // null if there is nothing to apply
+    const EpilogueF64* epilogue;  // null if there is nothing to apply
     View result;
-    View bias;
-    View addend;
-    View slopes;
 };
 
 // How the micro-kernel visits each result.
 enum class Visits {
-    kPlain,    // it only writes or adds f32 sums
+    kPlain,    // it only writes or adds sums, as reals
     kRounded,  // it writes whole sums in any dtype, and applies no epilogue
     kSeveral,  // through a TileStore, and it knows which visit is the last
     kOne,      // through a TileStore, with the whole sum
@@ -67,7 +65,8 @@ private:
     View sums_;
     bool is_fused_ = false;
     bool bias_by_row_ = false;
-    const float* bias_ = nullptr;  // of the box's first channel
+    const void* epilogue_ = nullptr;  // as a TileStore has it
+    RealArray bias_;                  // of the box's first channel
 };
 
 class OutputStage {
@@ -76,10 +75,16 @@ public:
     OutputStage(const Isa& isa, const Problem& problem, Dim lanes, Visits visits,
                 bool meets_needs = true);
 
-    // Partial sums may lie in the result only as f32, and only if the addend cannot be lying there.
+    // Partial sums may lie in the result only as reals, and only if the addend cannot be lying
+    // there.
     static bool takes_plain_sums(const Problem& problem, Dim lanes) {
-        return problem.result().dtype == DType::kF32 && is_contiguous(problem.result(), lanes) &&
-               !problem.addend.present();
+        return problem.result().dtype == real_dtype(problem.dtype()) &&
+               is_contiguous(problem.result(), lanes) && !problem.addend.present();
+    }
+
+    // A TileStore has no slopes and no scales, and does not write fp8.
+    static bool suits_tile_store(const Problem& problem) {
+        return !problem.slopes.present() && !is_fp8(problem.dtype());
     }
 
     bool in_place() const { return in_place_; }
@@ -90,9 +95,8 @@ public:
     // A worker's means to write boxes by an indirect GEMM's kernel.
     class Writer {
     public:
-        Writer(const OutputStage& stage, const Problem& problem, const Buffers& buffers,
-               std::byte* scratch)
-            : stage_(stage), views_(problem, buffers), scratch_(scratch) {}
+        Writer(const OutputStage& stage, const Buffers& buffers, std::byte* scratch)
+            : stage_(stage), views_(stage.problem_, buffers), scratch_(scratch) {}
 
         void open(const Box& box) { box_.emplace(stage_.open(views_, box, scratch_)); }
         void close() const { box_->finish(); }
@@ -114,12 +118,14 @@ public:
 
 private:
     const Isa& isa_;
+    const Problem& problem_;
+    Epilogue f32_epilogue_;
     LocalLayout layout_;
     bool in_place_;
     bool is_fused_;
     double cycles_ = 0;
     Scratch::Array<std::byte> sums_;
-    Scratch::Array<float> bias_;
+    Scratch::Reals bias_;
 };
 
 }  // namespace convops::cpu

@@ -42,7 +42,7 @@ Requantization make_requantization(const Problem& problem, const Buffers& buffer
     const auto scalar = [](const void* data) {
         return data ? *static_cast<const float*>(data) : 1;
     };
-    const Epilogue& epilogue = problem.epilogue;
+    const Epilogue epilogue = problem.epilogue;
     const DType dtype = problem.result().dtype;
     const float scale = scalar(problem.output_scale.present() ? buffers.output_scale : nullptr);
     const int32_t zero_point =
@@ -68,7 +68,7 @@ Requantization make_requantization(const Problem& problem, const Buffers& buffer
     return {.path = path,
             .dtype = dtype,
             .addend_dtype = problem.addend.dtype,
-            .epilogue = &epilogue,
+            .epilogue = &problem.epilogue,
             .addend_scale = scalar(problem.addend.present() ? buffers.addend_scale : nullptr),
             .addend_zero_point =
                 generic::zero_point(problem.addend_zero_point, buffers.addend_zero_point),
@@ -147,15 +147,15 @@ void RequantizingStage::reserve(Scratch& scratch, const Coord& largest) {
     if (has_bias_of(problem_, DType::kF32)) float_bias_ = scratch.reserve<float>(channels);
 }
 
-RequantizingStage::Writer::Writer(const RequantizingStage& stage, const Problem& problem,
-                                  const Buffers& buffers, std::byte* scratch)
+RequantizingStage::Writer::Writer(const RequantizingStage& stage, const Buffers& buffers,
+                                  std::byte* scratch)
     : stage_(stage),
       buffers_(buffers),
       scratch_(scratch),
-      has_window_sums_(has_weights_zero_point(problem, buffers)),
-      target_(View::of(problem.result(), buffers.result(problem))),
-      addend_(View::of(problem.addend, buffers.addend)) {
-    requantization_ = make_requantization(problem, buffers, has_window_sums_);
+      has_window_sums_(has_weights_zero_point(stage.problem_, buffers)),
+      target_(View::of(stage.problem_.result(), buffers.result(stage.problem_))),
+      addend_(View::of(stage.problem_.addend, buffers.addend)) {
+    requantization_ = make_requantization(stage.problem_, buffers, has_window_sums_);
     usual_path_ = requantization_.path;
 }
 

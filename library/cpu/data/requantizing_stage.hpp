@@ -32,8 +32,7 @@ public:
     // A worker's means to write boxes.
     class Writer {
     public:
-        Writer(const RequantizingStage& stage, const Problem& problem, const Buffers& buffers,
-               std::byte* scratch);
+        Writer(const RequantizingStage& stage, const Buffers& buffers, std::byte* scratch);
 
         void open(const Box& box);
         void close() const;

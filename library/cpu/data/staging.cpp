@@ -58,8 +58,8 @@ public:
                                                j * loops_[3].strides[v] + outer_offset(k, v);
                         matrices[v] = matrix(v, offset);
                     }
-                    visit(Block{static_cast<float*>(matrices[0].data), loops_[1].strides[0],
-                                loops_[1].size, loops_[0].size},
+                    visit(RealBlock{matrices[0].data, loops_[1].strides[0], loops_[1].size,
+                                    loops_[0].size},
                           matrices);
                 }
             }
@@ -114,40 +114,42 @@ Matrix shifted(Matrix matrix, int64_t rows, int64_t columns) {
 }
 
 // The epilogue works on pieces, so that its operands fit small buffers on the stack.
-constexpr int64_t kPieceFloats = 1536;
-using Piece = std::array<float, kPieceFloats>;
+constexpr int64_t kPieceBytes = 6144;
+using Piece = std::array<std::byte, kPieceBytes>;
 
-// A bias or addend as floats beside `piece`: where it lies if it can be, else in `room`.
-Block as_floats(const Isa& isa, const Matrix& term, const Block& piece, Piece& room) {
-    if (term.dtype == DType::kF32 && term.column_stride == 1) {
-        return {static_cast<float*>(term.data), term.row_stride, piece.rows, piece.columns};
+// An operand of the epilogue as reals beside `piece`, which is at `row` and `column` of it: where
+// it lies if it can be, else in `room`.
+RealBlock as_reals(const Isa& isa, const Matrix& operand, int64_t row, int64_t column,
+                   const RealBlock& piece, Piece& room) {
+    if (!operand.data) return {};
+    const Matrix term = shifted(operand, row, column);
+    if (term.dtype == isa.real_dtype() && term.column_stride == 1) {
+        return {term.data, term.row_stride, piece.rows, piece.columns};
     }
     const bool repeats = term.row_stride == 0;
-    const Block block{room.data(), repeats ? 0 : piece.columns, repeats ? 1 : piece.rows,
-                      piece.columns};
+    const RealBlock block{room.data(), repeats ? 0 : piece.columns, repeats ? 1 : piece.rows,
+                          piece.columns};
     isa.load(term, block);
     return block;
 }
 
-void finish_in_pieces(const Isa& isa, const Epilogue& epilogue, const Block& block,
-                      const Matrix& bias, const Matrix& addend, const Matrix& slopes) {
-    alignas(64) Piece bias_room;
-    alignas(64) Piece addend_room;
-    alignas(64) Piece slopes_room;
-    const int64_t width = std::min(block.columns, kPieceFloats / std::min<int64_t>(block.rows, 16));
-    const int64_t height = kPieceFloats / width;
+// `args` has the whole block, which is the first of the matrices.
+void finish_in_pieces(const Isa& isa, EpilogueArgs args, const std::array<Matrix, 5>& matrices) {
+    const auto& [sums, addend, bias, slopes, scale] = matrices;
+    alignas(kCacheLineBytes) std::array<Piece, 4> rooms;
+    const RealBlock block = args.block;
+    const int64_t fitting = kPieceBytes / isa.real_bytes();
+    const int64_t width = std::min(block.columns, fitting / std::min<int64_t>(block.rows, 16));
+    const int64_t height = fitting / width;
     for (int64_t r = 0; r < block.rows; r += height) {
         for (int64_t c = 0; c < block.columns; c += width) {
-            const Block piece{block.data + r * block.pitch + c, block.pitch,
-                              std::min(height, block.rows - r), std::min(width, block.columns - c)};
-            Block biases{};
-            Block addends{};
-            Block factors{};
-            if (slopes.data) factors = as_floats(isa, shifted(slopes, r, c), piece, slopes_room);
-            if (bias.data) biases = as_floats(isa, shifted(bias, r, c), piece, bias_room);
-            if (addend.data) addends = as_floats(isa, shifted(addend, r, c), piece, addend_room);
-            isa.apply_epilogue({piece, &epilogue, biases.data, biases.pitch, addends.data,
-                                addends.pitch, factors.data, factors.pitch});
+            args.block = {shifted(sums, r, c).data, block.pitch, std::min(height, block.rows - r),
+                          std::min(width, block.columns - c)};
+            args.scale = as_reals(isa, scale, r, c, args.block, rooms[0]);
+            args.bias = as_reals(isa, bias, r, c, args.block, rooms[1]);
+            args.addend = as_reals(isa, addend, r, c, args.block, rooms[2]);
+            args.slopes = as_reals(isa, slopes, r, c, args.block, rooms[3]);
+            isa.apply_epilogue(args);
         }
     }
 }
@@ -155,12 +157,12 @@ void finish_in_pieces(const Isa& isa, const Epilogue& epilogue, const Block& blo
 }  // namespace
 
 void stage(const Isa& isa, const View& operand, const View& local, const Box& box) {
-    assert(local.dtype == DType::kF32 || local.dtype == operand.dtype);
+    assert(local.dtype == isa.real_dtype() || local.dtype == operand.dtype);
     if (local.dtype == DType::kBF16) return stage_pairs(isa, operand, local, box, kC);
-    if (local.dtype != DType::kF32) return copy_box(operand, local, box);
-    Matrices<2>({&local, &operand}, box).for_each([&](const Block& block, const auto& matrices) {
-        isa.load(matrices[1], block);
-    });
+    if (local.dtype != isa.real_dtype()) return copy_box(operand, local, box);
+    Matrices<2>({&local, &operand}, box)
+        .for_each(
+            [&](const RealBlock& block, const auto& matrices) { isa.load(matrices[1], block); });
 }
 
 void encode(const Isa& isa, const View& operand, const View& local, const Box& box) {
@@ -176,14 +178,14 @@ void stage_padded(const Isa& isa, const Problem& problem, const void* x, const V
     const Box inside = box.within(problem.x.dims);
     const int64_t pitch = local.strides[kW];
     for_each_row(box, [&](const Coord& at) {
-        float* row = local.floats(at);
+        const RealArray row = local.reals(at);
         if (inside[kW].empty() || !inside[kD].contains(at[kD]) || !inside[kH].contains(at[kH])) {
-            std::fill_n(row, box[kW].size() * pitch, 0.0F);
-            return;
+            return row.clear(box[kW].size() * pitch);
         }
-        std::fill_n(row, (inside[kW].begin - at[kW]) * pitch, 0.0F);
-        std::fill_n(row + (inside[kW].end - at[kW]) * pitch, (box[kW].end - inside[kW].end) * pitch,
-                    0.0F);
+        const int64_t before = inside[kW].begin - at[kW];
+        const int64_t after = box[kW].end - inside[kW].end;
+        if (before > 0) row.clear(before * pitch);
+        if (after > 0) (row + (inside[kW].end - at[kW]) * pitch).clear(after * pitch);
     });
     Repeats::of(problem, problem.x)
         .for_each_part(View::of(problem.x, x), inside,
@@ -192,9 +194,12 @@ void stage_padded(const Isa& isa, const Problem& problem, const void* x, const V
 
 void fill(const Isa& isa, float value, const View& local, const Box& box) {
     if (value != 0 && local.dtype == DType::kF32) return stage(isa, {&value}, local, box);
+    if (double wide = value; value != 0 && local.dtype == DType::kF64) {
+        return stage(isa, {&wide, DType::kF64}, local, box);
+    }
     const auto code = static_cast<int16_t>(value);
     const int64_t size = size_of(local.dtype);
-    Matrices<2>({&local, &local}, box).for_each([&](const Block& block, const auto& matrices) {
+    Matrices<2>({&local, &local}, box).for_each([&](const RealBlock& block, const auto& matrices) {
         for (int64_t r = 0; r < block.rows; ++r) {
             void* row = shifted(matrices[0], r, 0).data;
             if (local.dtype == DType::kS16) {
@@ -234,8 +239,10 @@ void stage_pairs(const Isa& isa, const View& operand, const View& local, const B
         as_words(View{local.address(box.first()), local.dtype, local.strides}.member(dim, 0, 2));
     const auto load = [&](const Box& pairs, std::optional<int64_t> partner) {
         Matrices<2>({&words, &firsts}, pairs)
-            .for_each([&](const Block& block, const auto& matrices) {
-                isa.load_pairs(matrices[1], partner, block);
+            .for_each([&](const RealBlock& block, const auto& matrices) {
+                isa.load_pairs(
+                    matrices[1], partner,
+                    {static_cast<float*>(block.data), block.pitch, block.rows, block.columns});
             });
     };
     const int64_t count = box[dim].size();
@@ -256,8 +263,8 @@ void stage_panels(const Isa& isa, const View& operand, const PanelBuffer& to) {
     // The unused lanes of the last panel are multiplied too. Stale bits there may read as
     // subnormal numbers, on which Intel's processors are many times slower.
     if (channels.size() % to.width != 0) {
-        std::fill_n(to.data + channels.size() / to.width * to.step,
-                    pixel_count(to.box.sizes()) * to.width, 0.0F);
+        (to.data + channels.size() / to.width * to.step)
+            .clear(pixel_count(to.box.sizes()) * to.width);
     }
     if (operand.strides[kC] != 1) {
         for (int64_t i = 0, c = channels.begin; c < channels.end; ++i, c += to.width) {
@@ -266,32 +273,37 @@ void stage_panels(const Isa& isa, const View& operand, const PanelBuffer& to) {
         }
         return;
     }
-    float* next = to.data;
+    RealArray next = to.data;
     for_each_pixel_run(operand, operand, to.box, [&](const Coord& at, int64_t pixels, Dim step) {
         isa.load_panels({operand.address(at), operand.dtype, operand.strides[step], 1},
-                        {next, to.width, to.step, pixels, channels.size()});
-        next += pixels * to.width;
+                        {next.data(), to.width, to.step, pixels, channels.size()});
+        next = next + pixels * to.width;
     });
 }
 
 void pair_up_panels(const Isa& isa, const PanelBuffer& panels, int64_t pixels) {
     const int64_t floats = pixel_count(panels.box.sizes()) * panels.width;
     for (int64_t i = 0; i * panels.width < panels.box[kC].size(); ++i) {
-        isa.pair_up(panels.data + i * panels.step, floats, pixels * panels.width);
+        isa.pair_up(panels.data.floats() + i * panels.step, floats, pixels * panels.width);
     }
 }
 
 void unstage(const Isa& isa, const View& local, const View& operand, const Box& box) {
-    Matrices<2>({&local, &operand}, box).for_each([&](const Block& block, const auto& matrices) {
-        isa.store(block, matrices[1]);
-    });
+    Matrices<2>({&local, &operand}, box)
+        .for_each(
+            [&](const RealBlock& block, const auto& matrices) { isa.store(block, matrices[1]); });
 }
 
-void apply_epilogue(const Isa& isa, const Epilogue& epilogue, const View& sums, const View& bias,
-                    const View& addend, const View& slopes, const Box& box) {
-    Matrices<4>({&sums, &addend, &bias, &slopes}, box)
-        .for_each([&](const Block& block, const auto& matrices) {
-            finish_in_pieces(isa, epilogue, block, matrices[2], matrices[1], matrices[3]);
+void apply_epilogue(const Isa& isa, const EpilogueF64& epilogue, const View& sums,
+                    const EpilogueOperands& operands, const Box& box) {
+    Matrices<5>({&sums, &operands.addend, &operands.bias, &operands.slopes, &operands.scale}, box)
+        .for_each([&](const RealBlock& block, const auto& matrices) {
+            finish_in_pieces(isa,
+                             {.block = block,
+                              .epilogue = &epilogue,
+                              .addend_scale = operands.addend_scale,
+                              .output_scale = operands.output_scale},
+                             matrices);
         });
 }
 

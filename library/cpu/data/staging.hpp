@@ -7,8 +7,8 @@
 
 namespace convops::cpu {
 
-// Copies `box` of an operand into a local view: of f32, or else of the operand's own dtype. One of
-// bf16 gets pairs of channels.
+// Copies `box` of an operand into a local view: of reals, or else of the operand's own dtype. One
+// of bf16 gets pairs of channels.
 void stage(const Isa& isa, const View& operand, const View& local, const Box& box);
 
 // Makes the integers that a kernel multiplies. Both views have adjacent channels.
@@ -30,8 +30,8 @@ void stage_pairs(const Isa& isa, const View& operand, const View& local, const B
 
 // Panels of `width` channels, each an interleaved view of `box` with that pitch.
 struct PanelBuffer {
-    static int64_t step_for(int64_t pixels, int64_t width) {
-        return spread_step(pixels * width + kMaxLanes);
+    static int64_t step_for(int64_t pixels, int64_t width, DType dtype = DType::kF32) {
+        return spread_step(pixels * width + kMaxLanes, dtype);
     }
 
     View panel(int64_t index) const {
@@ -39,7 +39,7 @@ struct PanelBuffer {
         return View::interleaved(data + index * step, box.with(kC, {first, first + width}), width);
     }
 
-    float* data;
+    RealArray data;
     Box box;
     int64_t width;
     int64_t step;
@@ -55,8 +55,18 @@ void pair_up_panels(const Isa& isa, const PanelBuffer& panels, int64_t pixels);
 // The reverse of stage, rounding to the operand's type.
 void unstage(const Isa& isa, const View& local, const View& operand, const Box& box);
 
-// The epilogue, in place on `box` of f32 sums. An operand with no data is left out.
-void apply_epilogue(const Isa& isa, const Epilogue& epilogue, const View& sums, const View& bias,
-                    const View& addend, const View& slopes, const Box& box);
+// What an epilogue reads. A view with no data is left out.
+struct EpilogueOperands {
+    View scale;
+    View bias;
+    View addend;
+    View slopes;
+    float addend_scale = 1;
+    float output_scale = 1;
+};
+
+// The epilogue, in place on `box` of sums, which are reals.
+void apply_epilogue(const Isa& isa, const EpilogueF64& epilogue, const View& sums,
+                    const EpilogueOperands& operands, const Box& box);
 
 }  // namespace convops::cpu

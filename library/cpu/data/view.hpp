@@ -6,6 +6,7 @@
 
 #include "core/problem/tensor.hpp"
 #include "cpu/kernels/args/contract.hpp"
+#include "cpu/kernels/args/real_array.hpp"
 
 namespace convops::cpu {
 
@@ -83,8 +84,16 @@ struct View {
         return local(data, box, dense_strides(dims, Layout::kChannelsLast), dtype);
     }
 
-    static View planar(float* data, const Box& box) {
-        return local(data, box, dense_strides(box.sizes(), Layout::kChannelsFirst));
+    static View interleaved(RealArray reals, const Box& box, int64_t pitch) {
+        return interleaved(reals.data(), box, pitch, reals.dtype());
+    }
+
+    static View local(RealArray reals, const Box& box, const Coord& strides) {
+        return local(reals.data(), box, strides, reals.dtype());
+    }
+
+    static View planar(RealArray reals, const Box& box) {
+        return local(reals, box, dense_strides(box.sizes(), Layout::kChannelsFirst));
     }
 
     static View local(void* data, const Box& box, const Coord& strides, DType dtype = DType::kF32) {
@@ -100,6 +109,8 @@ struct View {
     }
 
     float* floats(const Coord& at) const { return static_cast<float*>(data) + offset(at); }
+
+    RealArray reals(const Coord& at) const { return RealArray(data, dtype) + offset(at); }
 
     void* address(const Coord& at) const {
         return static_cast<std::byte*>(data) + offset(at) * size_of(dtype);
@@ -147,9 +158,11 @@ constexpr int64_t friendly_pitch(int64_t channels, DType dtype = DType::kF32) {
     return channels + (conflicts ? kCacheLineBytes / size_of(dtype) : 0);
 }
 
-// Room for `floats` in an odd number of cache lines, so that such arrays start in different sets.
-constexpr int64_t spread_step(int64_t floats) {
-    return (ceil_div(floats, kMaxLanes) | 1) * kMaxLanes;
+// Room for `count` elements in an odd number of cache lines, so that such arrays start in different
+// sets.
+constexpr int64_t spread_step(int64_t count, DType dtype = DType::kF32) {
+    const int64_t line = kCacheLineBytes / size_of(dtype);
+    return (ceil_div(count, line) | 1) * line;
 }
 
 }  // namespace convops::cpu

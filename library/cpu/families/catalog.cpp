@@ -23,16 +23,10 @@
 #include "cpu/families/pool/window_pool.hpp"
 #include "cpu/families/stencil/stencil_conv.hpp"
 #include "cpu/families/stencil/stencil_gradient.hpp"
-#include "cpu/families/wgrad/dense_gradient.hpp"
-#include "cpu/families/wgrad/depthwise_gradient.hpp"
-#include "cpu/families/wgrad/few_inputs_gradient.hpp"
-#include "cpu/families/wgrad/im2col_gradient.hpp"
-#include "cpu/families/wgrad/narrow_gradient.hpp"
+#include "cpu/families/wgrad/instances.hpp"
 
 namespace convops::cpu {
 namespace {
-
-constexpr std::array kDtypes = {DType::kF32, DType::kF16, DType::kBF16};
 
 // Each is named for the results that its points give to three taps.
 constexpr std::pair<const char*, TilePoints> kWinogradFamilies[] = {
@@ -47,27 +41,42 @@ struct Rows {
     const Isa& isa;
     Kind kind;
     Layout layout = Layout::kDefault;  // both
-    std::vector<DType> dtypes{kDtypes.begin(), kDtypes.end()};
+    std::vector<DType> dtypes{kMixableFloats.begin(), kMixableFloats.end()};
 
     Rows only(Layout one) const { return {catalog, isa, kind, one, dtypes}; }
     Rows only(std::vector<DType> some) const {
         return {catalog, isa, kind, layout, std::move(some)};
     }
 
-    template <class Family>
-    void add(const std::string& variant, const typename Family::Config& config) const {
+    // make(id, config) gives one instance.
+    template <class Make, class Config>
+    void add_made(Make make, const std::string& variant, const Config& config) const {
         for (const DType dtype : dtypes) {
-            if (is_int8(dtype)) {  // one instance takes any layout
-                catalog.add<Family>({Backend::kCpu, isa.name, kind, dtype, layout, variant},
-                                    config);
+            if (is_scaled(dtype)) {  // one instance takes any layout
+                catalog.add(make({Backend::kCpu, isa.name, kind, dtype, layout, variant}, config));
                 continue;
             }
             for (const Layout each : {Layout::kChannelsFirst, Layout::kChannelsLast}) {
                 if (layout != Layout::kDefault && each != layout) continue;
-                catalog.add<Family>({Backend::kCpu, isa.name, kind, dtype, each, variant, true},
-                                    config);
+                catalog.add(
+                    make({Backend::kCpu, isa.name, kind, dtype, each, variant, true}, config));
             }
         }
+    }
+
+    template <class Args>
+    void add_gradient(std::unique_ptr<Instance> (*make)(InstanceId, const Kernel<Args>&),
+                      const std::string& family, const Kernel<Args>& kernel) const {
+        add_made(make, tile_name(family, kernel.shape.mr, kernel.shape.nr), kernel);
+    }
+
+    template <class Family>
+    void add(const std::string& variant, const typename Family::Config& config) const {
+        using Config = typename Family::Config;
+        const auto make = [](InstanceId id, const Config& given) {
+            return std::make_unique<InstanceOf<Family, Config>>(std::move(id), given);
+        };
+        add_made(make, variant, config);
     }
 
     // "dense_6x64": a family, then its tile in elements.
@@ -109,12 +118,12 @@ void add_broadcast(const Rows& rows, const Tables& tables) {
         }
         add_large_layers(rows, kernel, "");
         rows.add<IgemmConv>("few_inputs", kernel.shape, {IgemmConv::for_few_inputs, {kernel}});
-        if (kernel.types.a != DType::kF32) continue;
+        if (kernel.types.a != rows.isa.real_dtype()) continue;
         rows.add<IgemmConv>("padded", kernel.shape,
                             {IgemmConv::for_small_images, {kernel}, PassOrder::kPadded});
         if (kernel.vectors() == 1) continue;
         rows.only(Layout::kChannelsFirst).add<PlanarConv>("planar", kernel.shape, kernel);
-        add_winograd(rows, {tables.fast, {}, kernel}, "");
+        if (kernel.types.a == DType::kF32) add_winograd(rows, {tables.fast, {}, kernel}, "");
     }
     // The first tile is the one that most layers take, so tuning may try other blockings of it.
     add_large_layers(rows, tables.igemm.broadcast.front(), "_small_blocks", 0.5);
@@ -123,14 +132,15 @@ void add_broadcast(const Rows& rows, const Tables& tables) {
 
 void add_backward_only(const Rows& rows, const Tables& tables) {
     for (const auto& kernel : tables.igemm.broadcast) {
+        if (kernel.types.b != rows.isa.real_dtype()) continue;
+        rows.add<FoldedGradient<IgemmConv>>("folded", kernel.shape,
+                                            {IgemmConv::for_any_layer, {kernel}});
         if (kernel.types.b != DType::kF32) continue;
         rows.add<OverlapAdd>("overlap_add", kernel.shape, kernel);
         if (kernel.vectors() > 1) {
             rows.only(Layout::kChannelsFirst)
                 .add<PlanarOverlapAdd>("planar_overlap_add", kernel.shape, kernel);
         }
-        rows.add<FoldedGradient<IgemmConv>>("folded", kernel.shape,
-                                            {IgemmConv::for_any_layer, {kernel}});
     }
     for (const auto& kernel : tables.depthwise.data) {
         rows.add<FoldedGradient<DepthwiseConv>>("folded_depthwise", kernel.shape, kernel);
@@ -166,19 +176,7 @@ void add_fft(const Rows& rows, const FftKernels& fft) {
     }
 }
 
-void add_conv(const Rows& rows, const Tables& tables) {
-    if (rows.kind == Kind::kConvBwdData) add_backward_only(rows, tables);
-    for (const auto& kernel : tables.flat.stencil) {
-        rows.add<StencilConv>("stencil", kernel.shape, kernel);
-    }
-    add_broadcast(rows, tables);
-    for (const auto& kernel : tables.fixed16) {
-        add_large_layers(rows, kernel, "_fixed16");
-        add_winograd(rows, {tables.fast, {}, kernel}, "_fixed16");
-    }
-    add_add_pipes(rows, tables.fast, tables.fast.add_pipe, Broadcasts::kToRegisters);
-    add_add_pipes(rows, tables.fast, tables.fast.embedded_add_pipe, Broadcasts::kEmbedded);
-    add_fft(rows, tables.fast.fft);
+void add_thin_groups(const Rows& rows, const Tables& tables) {
     for (const auto& kernel : tables.igemm.dot) {
         rows.add<IgemmConv>("few_outputs", kernel.shape,
                             {IgemmConv::for_few_outputs, {kernel, LaneLayout::kSourceChannels}});
@@ -192,14 +190,31 @@ void add_conv(const Rows& rows, const Tables& tables) {
     }
 }
 
+void add_conv(const Rows& rows, const Tables& tables) {
+    if (rows.kind == Kind::kConvBwdData) add_backward_only(rows, tables);
+    for (const auto& kernel : tables.flat.stencil) {
+        rows.add<StencilConv>("stencil", kernel.shape, kernel);
+    }
+    add_broadcast(rows, tables);
+    for (const auto& kernel : tables.fixed16) {
+        add_large_layers(rows, kernel, "_fixed16");
+        add_winograd(rows, {tables.fast, {}, kernel}, "_fixed16");
+    }
+    add_add_pipes(rows, tables.fast, tables.fast.add_pipe, Broadcasts::kToRegisters);
+    add_add_pipes(rows, tables.fast, tables.fast.embedded_add_pipe, Broadcasts::kEmbedded);
+    add_fft(rows, tables.fast.fft);
+    add_thin_groups(rows, tables);
+}
+
 void add_wgrad(const Rows& rows, const Tables& tables) {
     for (const auto& kernel : tables.flat.stencil_gradient) {
         rows.add<WeightGradient<StencilGradient>>("stencil", kernel.shape, kernel);
     }
     for (const auto& kernel : tables.wgrad.outer) {
-        rows.add<WeightGradient<DenseGradient>>("dense", kernel.shape, kernel);
-        rows.add<WeightGradient<FewInputsGradient>>("few_inputs", kernel.shape, kernel);
-        if (kernel.vectors() % 2 != 0 || kernel.shape.mr < 4 || kernel.shape.kr > 1) continue;
+        rows.add_gradient(dense_gradient, "dense", kernel);
+        rows.add_gradient(few_inputs_gradient, "few_inputs", kernel);
+        if (kernel.types.a != DType::kF32 || kernel.vectors() % 2 != 0 || kernel.shape.mr < 4)
+            continue;
         for (const auto& [family, points] : kWinogradFamilies) {
             if (points.outer != points.inner) continue;  // it has no weights to read
             rows.add<WeightGradient<WinogradGradient>>(family, kernel.shape,
@@ -208,12 +223,22 @@ void add_wgrad(const Rows& rows, const Tables& tables) {
     }
     add_fft(rows, tables.fast.fft);
     for (const auto& kernel : tables.wgrad.correlate) {
-        rows.add<WeightGradient<NarrowGradient>>(
-            tile_name("narrow", kernel.shape.mr, kernel.shape.kr), kernel);
+        rows.add_made(narrow_gradient, tile_name("narrow", kernel.shape.mr, kernel.shape.kr),
+                      kernel);
     }
     for (const auto& kernel : tables.depthwise.wgrad) {
-        rows.add<WeightGradient<DepthwiseGradient>>("depthwise", kernel.shape, kernel);
+        rows.add_gradient(depthwise_gradient, "depthwise", kernel);
     }
+}
+
+void add_pooling_by_axes(const Rows& rows, const PoolKernels& kernels) {
+    for (const auto& kernel : kernels.axis) {
+        rows.add<SeparablePool>("interleaved", kernel.shape, {kC, kernel});
+        rows.only(Layout::kChannelsFirst)
+            .add<SeparablePool>(tile_name("planar", kernel.vectors(), rows.isa.lanes),
+                                {kW, kernel});
+    }
+    if (rows.kind != Kind::kAvgPoolBwd) rows.add<GlobalPool>("global", &rows.isa);
 }
 
 void add_pool(const Rows& rows, const Tables& tables) {
@@ -222,16 +247,14 @@ void add_pool(const Rows& rows, const Tables& tables) {
         for (const auto& kernel : kernels.scatter_by_tap) {
             rows.add<ScatterGradient>("interleaved", kernel.shape, {false, kernel});
         }
-        return rows.add<ScatterGradient>("scatter", {true, kernels.scatter_by_index.front()});
+        for (const auto& kernel : kernels.scatter_by_index) {
+            rows.add<ScatterGradient>("scatter", {true, kernel});
+        }
+        return;
     }
     const Rows planes = rows.only(Layout::kChannelsFirst);
-    for (const auto& kernel : kernels.axis) {
-        rows.add<SeparablePool>("interleaved", kernel.shape, {kC, kernel});
-        planes.add<SeparablePool>(tile_name("planar", kernel.vectors(), rows.isa.lanes),
-                                  {kW, kernel});
-    }
+    add_pooling_by_axes(rows, kernels);
     if (rows.kind == Kind::kAvgPoolBwd) return;
-    rows.add<GlobalPool>("global", &rows.isa);
     for (const auto& kernel : kernels.window) {
         rows.only(Layout::kChannelsLast).add<WindowPool>("window", kernel.shape, {false, kernel});
         planes.add<WindowPool>("window", kernel.shape, {true, kernel});
@@ -260,12 +283,24 @@ void add_int8(const Rows& rows, const Int8Kernels& kernels) {
     }
 }
 
+// The stages widen fp8, for the kernels of f32.
+void add_fp8(const Rows& rows, const Tables& tables) {
+    if (rows.kind == Kind::kMaxPoolFwd || rows.kind == Kind::kAvgPoolFwd) {
+        return add_pooling_by_axes(rows, tables.pool);
+    }
+    for (const auto& kernel : tables.igemm.broadcast) {
+        if (kernel.types.b != DType::kF32) continue;
+        rows.add<IgemmConv>("dense", kernel.shape, {IgemmConv::for_any_layer, {kernel}});
+    }
+    add_thin_groups(rows, tables);
+}
+
 // Each of a border's passes takes whole tiles, so staging the padding may pay at any size.
 void add_amx(const Rows& rows, Kernels<IgemmArgs> kernels) {
     for (const auto& kernel : kernels) {
         if (is_int8(kernel.types.b) != is_int8(rows.dtypes.front())) continue;
         if (rows.kind == Kind::kConvBwdWeight) {
-            rows.add<WeightGradient<Im2colGradient>>("dense", kernel.shape, kernel);
+            rows.add_gradient(im2col_gradient, "dense", kernel);
         } else if (rows.kind == Kind::kConvFwd || rows.kind == Kind::kConvBwdData) {
             rows.add<IgemmConv>("dense", kernel.shape, {IgemmConv::for_any_layer, {kernel}});
             rows.add<IgemmConv>("padded", kernel.shape,
@@ -277,26 +312,18 @@ void add_amx(const Rows& rows, Kernels<IgemmArgs> kernels) {
 }  // namespace
 
 void add_generic_instances(Catalog& catalog) {
-    for (const Kind kind : kKinds) {
-        for (const DType dtype : kDtypes) {
-            catalog.add<Generic>(
-                {Backend::kCpu, "baseline", kind, dtype, Layout::kDefault, "generic", true},
-                Generic::Config{});
-        }
-    }
-    for (const Kind kind : kQuantizedKinds) {
-        for (const DType dtype : {DType::kU8, DType::kS8}) {
-            catalog.add<Generic>(
-                {Backend::kCpu, "baseline", kind, dtype, Layout::kDefault, "generic"},
-                Generic::Config{});
-        }
-    }
+    generic::for_each_generic_job([&](Kind kind, DType dtype) {
+        catalog.add<Generic>(
+            {Backend::kCpu, "baseline", kind, dtype, Layout::kDefault, "generic", true},
+            Generic::Config{});
+    });
 }
 
 void add_tuned_instances(Catalog& catalog, const Tables& tables) {
+    const DType native = tables.isa.native_dtype;
     for (const Kind kind : kKinds) {
         Rows rows{catalog, tables.isa, kind};
-        if (tables.isa.native_dtype == DType::kBF16) rows.dtypes = {DType::kBF16};
+        if (native == DType::kBF16 || native == DType::kF64) rows.dtypes = {native};
         if (kind == Kind::kConvFwd || kind == Kind::kConvBwdData) {
             add_conv(rows, tables);
         } else if (kind == Kind::kConvBwdWeight) {
@@ -308,6 +335,8 @@ void add_tuned_instances(Catalog& catalog, const Tables& tables) {
     }
     for (const Kind kind : kQuantizedKinds) {
         const Rows rows = Rows{catalog, tables.isa, kind}.only({DType::kU8, DType::kS8});
+        if (native == DType::kF32)
+            add_fp8(rows.only({kFp8Dtypes.begin(), kFp8Dtypes.end()}), tables);
         add_int8(rows, tables.int8);
         add_amx(rows, tables.amx);
     }

@@ -35,14 +35,15 @@ public:
     void pack(const void* weights, void* packed, const Queue&) const {
         for (int64_t i = 0; i < problem_.w.size(); ++i) {
             const Coord at = problem_.w.coord(i);
-            store_element(packed, problem_.w.dtype, problem_.w.offset(at),
-                          load_element(weights, problem_.w.dtype, plain_weights_.offset(at)));
+            store_element(
+                packed, problem_.w.dtype, problem_.w.offset(at),
+                load_element<double>(weights, problem_.w.dtype, plain_weights_.offset(at)));
         }
     }
 
     void run(const Buffers& buffers, std::byte*, const Queue& queue) const {
-        const generic::ElementEvaluator evaluator(problem_, buffers);
-        parallel_items(queue.pool, team_, count(), [&](int64_t index) { evaluator.write(index); });
+        if (problem_.dtype() == DType::kF64) return run_in<double>(buffers, queue);
+        run_in<float>(buffers, queue);
     }
 
 private:
@@ -51,7 +52,13 @@ private:
     // The surcharge keeps tiny problems, where no estimate means much, on the tuned families.
     static constexpr double kSurchargeCycles = 10 * kForkJoinCycles;
 
-    int64_t count() const { return generic::ElementEvaluator::count(problem_); }
+    int64_t count() const { return generic::count_elements(problem_); }
+
+    template <class Real>
+    void run_in(const Buffers& buffers, const Queue& queue) const {
+        const generic::ElementEvaluator<Real> evaluator(problem_, buffers);
+        parallel_items(queue.pool, team_, count(), [&](int64_t index) { evaluator.write(index); });
+    }
 
     Tensor plain_weights_;
     bool packs_;

@@ -2,11 +2,13 @@
 #include "cpu/kernels/conv/products.hpp"
 #include "cpu/kernels/conv/spilled_store.hpp"
 #include "cpu/kernels/data/convert.hpp"
-#include "cpu/kernels/data/encode.hpp"
 #include "cpu/kernels/data/epilogue.hpp"
-#include "cpu/kernels/data/pairs.hpp"
 #include "cpu/kernels/data/reduce.hpp"
 
+#ifndef CONVOPS_ISA_F64
+#include "cpu/kernels/data/encode.hpp"
+#include "cpu/kernels/data/pairs.hpp"
+#endif
 #ifdef CONVOPS_ISA_AMX
 #include "cpu/kernels/amx/instructions.hpp"
 #endif
@@ -34,7 +36,7 @@ template <class Products>
 double spin(int64_t rounds) {
     // Enough independent chains for four pipelines of latency four, or all that fit in registers.
     constexpr int kChains = kRegisters == 32 ? 24 : 12;
-    volatile float unknown = 0.5F;
+    volatile Real unknown = 0.5F;
     const Vec factor = splat(unknown);
     Vec chains[kChains];
     CONVOPS_UNROLL
@@ -54,22 +56,23 @@ double spin(int64_t rounds) {
 
 void store_spilled_tile(const Vec* sums, int pitch, const TileStore& store,
                         const TilePlace& place) {
-    static constexpr Epilogue kNothing;
+    static constexpr RealEpilogue kNothing;
     with_float_dtype(store.dtype, [&]<DType kDtype>() {
-        with_activation(store.epilogue ? *store.epilogue : kNothing, [&](auto activate) {
+        with_activation(store.epilogue ? epilogue_of(store) : kNothing, [&](auto activate) {
             store_rolled<kDtype>(sums, pitch, store, place, activate);
         });
     });
 }
 
-void activate_vectors(Vec* values, int count, const Epilogue& epilogue) {
+void activate_vectors(Vec* values, int count, const RealEpilogue& epilogue) {
     with_activation(epilogue, [&](auto activate) {
         _Pragma("GCC unroll 2") for (Vec& value : std::span(values, count)) value = activate(value);
     });
 }
 
 constinit const Isa kIsa = {
-    .name = CONVOPS_QUOTE(CONVOPS_ISA),
+    .name =
+        kRealDtype == DType::kF64 ? CONVOPS_QUOTE(CONVOPS_ISA_BASE) : CONVOPS_QUOTE(CONVOPS_ISA),
     .base = CONVOPS_QUOTE(CONVOPS_ISA_BASE),
     .needs = CONVOPS_ISA_NEEDS,
     .native_dtype = kNativeDtype,
@@ -79,9 +82,11 @@ constinit const Isa kIsa = {
     .load = load_block,
     .store = store_block,
     .load_panels = load_panels,
+#ifndef CONVOPS_ISA_F64
     .encode_rows = encode_rows,
     .encode_columns = encode_columns,
     .initial_sums = initial_sums,
+#endif
     .apply_epilogue = apply_epilogue,
     .reduce_columns = reduce_columns,
     .reduce_rows = reduce_rows,
@@ -90,6 +95,8 @@ constinit const Isa kIsa = {
     .spin = spin<Fastest<Pairs>>,
     .load_pairs = load_pairs,
     .pair_up = pair_up,
+#elif defined(CONVOPS_ISA_F64)
+    .spin = spin<Floats>,
 #else
     .spin = spin<Floats>,
     .spin_on_codes = spin<Fastest<Codes>>,

@@ -54,30 +54,53 @@ constexpr double bytes_of(const Tensor& tensor) {
     return real(tensor.size() * size_of(tensor.dtype));
 }
 
-// The vectors of sums that a kernel's instructions add to in a cycle.
+// What is known of the instructions that make a kernel's products.
+struct MultiplierPace {
+    double products_per_cycle;  // each adds to a vector of sums
+    double latency_cycles;
+    // An instruction for pairs may be no faster than two for floats, so it needs a known rate. The
+    // kernels for AMX have run only on a model of its instructions.
+    bool is_proven = true;
+    bool waits_for_loads = true;
+};
+
 template <class Args>
-double products_per_cycle(const Kernel<Args>& kernel, const CpuHardware& cpu) {
+MultiplierPace pace_of(const Kernel<Args>& kernel, const CpuHardware& cpu) {
+    const bool is_baseline = kernel.isa->needs == 0;  // which multiplies and adds apart
+    const double fmas = cpu.fmas_per_cycle / (is_baseline ? 2 : 1);
+    const double latency = cpu.fma_latency_cycles;
+    const auto if_known = [&](double rate) {
+        return MultiplierPace{rate > 0 ? rate : fmas, latency, rate > 0};
+    };
     switch (kernel.types.multiplier) {
         case Multiplier::kFloats:
             break;
         case Multiplier::kBf16Dots:
-            if (cpu.bf16_dots_per_cycle > 0) return cpu.bf16_dots_per_cycle;
-            break;
-        case Multiplier::kShortProducts:
-            return kernel.isa->lanes == kMaxLanes ? cpu.wide_short_products_per_cycle
-                                                  : cpu.short_products_per_cycle;
+            return if_known(cpu.bf16_dots_per_cycle);
+        case Multiplier::kShortProducts:  // which are added apart
+            return {kernel.isa->lanes == kMaxLanes ? cpu.wide_short_products_per_cycle
+                                                   : cpu.short_products_per_cycle,
+                    1};
         case Multiplier::kIntegerDots:
-            return cpu.integer_dots_per_cycle;
+            return {cpu.integer_dots_per_cycle, latency};
         case Multiplier::kBf16Matrices:
-            if (cpu.bf16_matrices_per_cycle > 0) return cpu.bf16_matrices_per_cycle;
-            break;
+            return if_known(cpu.bf16_matrices_per_cycle);
         case Multiplier::kIntegerMatrices:
-            return cpu.integer_matrices_per_cycle;
+            return {cpu.integer_matrices_per_cycle, latency};
         case Multiplier::kAmxTiles:
-            return kAmxDotsPerCycle;
+            return {kAmxDotsPerCycle, 0, false, false};
     }
-    const bool is_baseline = kernel.isa->needs == 0;  // which multiplies and adds apart
-    return cpu.fmas_per_cycle / (is_baseline ? 2 : 1);
+    return {fmas, latency, kernel.isa->native_dtype != DType::kBF16 || cpu.bf16_dots_per_cycle > 0};
+}
+
+template <class Args>
+double products_per_cycle(const Kernel<Args>& kernel, const CpuHardware& cpu) {
+    return pace_of(kernel, cpu).products_per_cycle;
+}
+
+template <class Args>
+bool is_unproven(const Kernel<Args>& kernel, const CpuHardware& cpu) {
+    return !pace_of(kernel, cpu).is_proven;
 }
 
 // One step of a register tile, in vector instructions.
@@ -92,10 +115,9 @@ struct TileStep {
 
     template <class Args>
     double cycles(const Kernel<Args>& kernel, const CpuHardware& cpu) const {
-        if (kernel.types.uses_amx()) return products / products_per_cycle(kernel, cpu);
-        const bool adds_apart = kernel.types.multiplier == Multiplier::kShortProducts;
-        return cycles(products_per_cycle(kernel, cpu), adds_apart ? 1 : cpu.fma_latency_cycles,
-                      cpu);
+        const MultiplierPace pace = pace_of(kernel, cpu);
+        if (!pace.waits_for_loads) return products / pace.products_per_cycle;
+        return cycles(pace.products_per_cycle, pace.latency_cycles, cpu);
     }
 
     // Whichever of the multipliers, the load ports and the latency is the limit.
@@ -111,8 +133,8 @@ struct TileStep {
 template <class Args>
 TileStep gemm_step(const Kernel<Args>& kernel, double rows) {
     const double vectors = real(kernel.vectors());
-    const double words = kernel.types.multiplies_2x2() ? 2 : 1;
-    if (kernel.types.multiplies_2x2()) rows = std::max(rows, 2.0);
+    const double words = real(kernel.reads.square_side);
+    if (kernel.reads.interleaves()) rows = std::max(rows, words);
     return {rows * vectors, words * (rows / real(kernel.isa->words_per_load) + vectors),
             rows * vectors};
 }
@@ -120,17 +142,6 @@ TileStep gemm_step(const Kernel<Args>& kernel, double rows) {
 template <class Args>
 double gemm_step_cycles(const Kernel<Args>& kernel, double rows, const CpuHardware& cpu) {
     return gemm_step(kernel, rows).cycles(kernel, cpu);
-}
-
-// An instruction for pairs may be no faster than two for floats, so it needs a known rate. The
-// kernels for AMX have run only on a model of its instructions.
-template <class Args>
-bool is_unproven(const Kernel<Args>& kernel, const CpuHardware& cpu) {
-    if (kernel.types.uses_amx()) return true;
-    if (kernel.types.multiplier == Multiplier::kBf16Matrices) {
-        return cpu.bf16_matrices_per_cycle == 0;
-    }
-    return kernel.isa->native_dtype == DType::kBF16 && cpu.bf16_dots_per_cycle == 0;
 }
 
 // The multiply-adds of a problem at the peak rate.

@@ -87,9 +87,9 @@ public:
 
     double measure_peak_flops(DType dtype, int64_t threads, ThreadPool pool) const override {
         const auto spin = is_int8(dtype) ? &Isa::spin_on_codes : &Isa::spin;
-        const double peak = peak_of(widest_for(DType::kF32)->*spin, threads, pool);
+        const double peak = peak_of(widest_for(real_dtype(dtype))->*spin, threads, pool);
         const Isa* extension = widest_for(is_int8(dtype) ? DType::kS8 : dtype);
-        if (!extension || dtype == DType::kF32) return peak;
+        if (!extension || dtype == real_dtype(dtype)) return peak;
         return std::max(peak, peak_of(extension->*spin, threads, pool));
     }
 

@@ -4,6 +4,7 @@
 #include <cstddef>
 
 #include "cpu/kernels/args/contract.hpp"
+#include "cpu/kernels/args/real_array.hpp"
 
 namespace convops::cpu {
 
@@ -22,6 +23,17 @@ public:
         const Array<T> array{bytes_};
         bytes_ += round_up(count * static_cast<int64_t>(sizeof(T)), kCacheLineBytes);
         return array;
+    }
+
+    struct Reals {
+        Array<std::byte> bytes;
+        DType dtype = DType::kF32;
+
+        RealArray in(std::byte* scratch) const { return {bytes.in(scratch), dtype}; }
+    };
+
+    Reals reserve_reals(const Isa& isa, int64_t count) {
+        return {reserve<std::byte>(count * isa.real_bytes()), isa.real_dtype()};
     }
 
     int64_t bytes() const { return bytes_; }

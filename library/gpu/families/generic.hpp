@@ -21,7 +21,7 @@ public:
           plain_weights_(request.problem.w),
           packs_(request.options.packed_weights),
           problem_(packs_ ? generic::with_dense_weights(request.problem) : request.problem),
-          count_(generic::ElementEvaluator::count(problem_)) {}
+          count_(generic::count_elements(problem_)) {}
 
     Requirements requirements() const {
         // Each thread waits for its loads one after another, and divides in 64 bits.

@@ -7,12 +7,13 @@
 
 namespace convops::gpu {
 
+template <class Real>
 struct GenericEvaluate {
     using Params = GenericParams;
     static constexpr int kThreads = 128;
 
     CONVOPS_DEVICE static void run(const Params& params) {
-        const generic::ElementEvaluator evaluator(params.problem, params.buffers);
+        const generic::ElementEvaluator<Real> evaluator(params.problem, params.buffers);
         for (int64_t i = grid_thread_index(); i < params.count; i += grid_size()) {
             evaluator.write(i);
         }

@@ -1,4 +1,4 @@
-// Independent chains of f32 multiply-adds; see gpu/params/peak.hpp.
+// Independent chains of f32 or f64 multiply-adds; see gpu/params/peak.hpp.
 #pragma once
 
 #include "gpu/params/peak.hpp"
@@ -6,6 +6,7 @@
 
 namespace convops::gpu {
 
+template <class Real>
 struct FmaPeak {
     using Params = PeakParams;
     static constexpr int kThreads = 256;
@@ -13,24 +14,25 @@ struct FmaPeak {
     static constexpr int kLinks = 16;
 
     CONVOPS_DEVICE static void run(const Params& params) {
-        Vector<float, kChains> sums;
+        Real sums[kChains];
+        const Real seed = params.seed;
         CONVOPS_UNROLL
-        for (int i = 0; i < kChains; ++i) sums[i] = static_cast<float>(thread_index() + i);
+        for (int i = 0; i < kChains; ++i) sums[i] = static_cast<Real>(thread_index() + i);
         CONVOPS_ROLLED
         for (int round = 0; round < params.rounds; ++round) {
             CONVOPS_UNROLL
             for (int i = 0; i < kChains * kLinks; ++i) {
-                sums[i % kChains] = sums[i % kChains] * params.seed + params.seed;
+                sums[i % kChains] = sums[i % kChains] * seed + seed;
             }
         }
-        float total = 0;
+        Real total = 0;
         CONVOPS_UNROLL
         for (int i = 0; i < kChains; ++i) total += sums[i];
-        if (total < 0) *params.sink = total;
+        if (total < 0) *params.sink = static_cast<float>(total);
     }
 
-    static PeakKernel describe() {
-        return {nullptr, DType::kF32, kernel_of<FmaPeak>(), int64_t{kThreads} * kChains * kLinks};
+    static PeakKernel describe(DType dtype) {
+        return {nullptr, dtype, kernel_of<FmaPeak>(), int64_t{kThreads} * kChains * kLinks};
     }
 };
 

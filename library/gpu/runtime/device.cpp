@@ -50,7 +50,7 @@ public:
     double measure_peak_flops(DType dtype, int64_t, ThreadPool) const override {
         double best = 0;
         for (const PeakKernel& peak : peak_kernels_) {
-            if (peak.dtype != dtype && peak.dtype != DType::kF32) continue;
+            if (peak.dtype != dtype && peak.dtype != real_dtype(dtype)) continue;
             if (!peak.isa || runs(peak.isa)) best = std::max(best, measure(peak));
         }
         return best;

@@ -27,7 +27,7 @@ const Json& required_array(const Fields& fields, const char* key, size_t least, 
 DType read_graph_dtype(const Fields& fields) {
     const auto dtype = fields.choice<DType>("dtype");
     if (dtype == DType::kDefault) return DType::kF32;
-    if (!is_float(dtype)) {
+    if (!is_mixable_float(dtype)) {
         fail(Status::kUnsupported, "dtype ({}) must be f32, f16 or bf16", name_of(dtype));
     }
     return dtype;
@@ -35,8 +35,9 @@ DType read_graph_dtype(const Fields& fields) {
 
 // A graph's floats are all of one kind to its nodes.
 Storage storage_for(DType dtype) {
-    if (dtype == DType::kI64) {
-        fail(Status::kUnsupported, "dtype (i64) must be f32, f16, bf16, u8, s8 or s32");
+    if (dtype == DType::kI64 || (is_float(dtype) && !is_mixable_float(dtype))) {
+        fail(Status::kUnsupported, "dtype ({}) must be f32, f16, bf16, u8, s8 or s32",
+             name_of(dtype));
     }
     return {is_float(dtype) ? DType::kDefault : dtype};
 }

@@ -41,8 +41,8 @@ Results read_reciprocal(NodeReader& node) {
 }
 
 Results read_activation(NodeReader& node) {
-    Epilogue epilogue{.activation = parse_name<Activation>(node.op(), "op")};
-    read_activation_values(node.fields, epilogue);
+    EpilogueF64 epilogue{.activation = parse_name<Activation>(node.op(), "op")};
+    read_activation_values(node.fields, DType::kF32, epilogue);
     require(epilogue.clamp_min <= epilogue.clamp_max, "min ({}) must not pass max ({})",
             epilogue.clamp_min, epilogue.clamp_max);
     return node.add(activation_of(epilogue));

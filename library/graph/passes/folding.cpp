@@ -111,8 +111,8 @@ bool fuse_activation(Editor& editor, Node& node) {
     if (!instruction || instruction->kind != Instruction::Kind::kActivate) return false;
     Node* layer = editor.open_layer(node.inputs[0]);
     if (!layer) return false;
-    Epilogue& epilogue = edit_layer(*layer).desc.epilogue;
-    const float alpha = epilogue.alpha;
+    EpilogueF64& epilogue = edit_layer(*layer).desc.epilogue;
+    const double alpha = epilogue.alpha;
     epilogue = instruction->activation;
     epilogue.alpha = alpha;
     editor.absorb(*layer, node);

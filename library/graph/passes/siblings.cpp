@@ -124,7 +124,7 @@ private:
     void add_to_set(Node& node) {
         const std::shared_ptr<Layer> layer = node.operation->as_layer()->copy();
         layer->desc.out_channels = 0;  // the weights give it
-        Epilogue& epilogue = layer->desc.epilogue;
+        EpilogueF64& epilogue = layer->desc.epilogue;
         if (is_gate(node) || epilogue.activation == Activation::kNone) {
             epilogue = {.alpha = epilogue.alpha};
         }

@@ -23,10 +23,10 @@ std::optional<Tensor> as_tensor(const TensorView& view) {
 
 // One float type can stand in for another, but integers are what the graph says.
 void check_port_dtype(DType given, DType declared) {
-    require(
-        given == DType::kDefault || given == declared || (is_float(given) && is_float(declared)),
-        "its dtype ({}) must be {}", name_of(given),
-        is_float(declared) ? "f32, f16 or bf16" : name_of(declared));
+    require(given == DType::kDefault || given == declared ||
+                (is_mixable_float(given) && is_float(declared)),
+            "its dtype ({}) must be {}", name_of(given),
+            is_float(declared) ? "f32, f16 or bf16" : name_of(declared));
 }
 
 TensorView input_view(const TensorDesc& desc, const Shape& declared, DType dtype) {

@@ -88,7 +88,7 @@ TEST_CASE("every AMX instance for codes is reached, and gives the generic bytes"
     Walk walk(context);
     walk.check_quantized_file(kCases);
     walk.check_quantized_file("test/cases/quantized.jsonl");
-    for (const std::string& name : walk.unreached(true)) CHECK(name.ends_with("generic"));
+    for (const std::string& name : walk.unreached(kInt8Dtypes)) CHECK(name.ends_with("generic"));
     check_tiles_were_used_and_released();
 }
 

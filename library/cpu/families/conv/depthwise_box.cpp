@@ -72,7 +72,7 @@ int64_t DepthwiseBox::residues() const {
     return slides ? width.dilation : 1;
 }
 
-// The operand's own where the micro-kernel reads 16 bits in place, and else f32.
+// The operand's own where the micro-kernel reads 16 bits in place, and else reals.
 DType DepthwiseBox::source_dtype() const {
     const Axis& width = problem_.axes[2];
     const bool has_own_code =
@@ -80,7 +80,7 @@ DType DepthwiseBox::source_dtype() const {
     const bool is_readable = suits_depthwise(problem_, geometry_.source, isa()) &&
                              depthwise_reads(geometry_.source.dtype, isa().native_dtype,
                                              has_own_code ? width.kernel : 0);
-    return is_readable ? geometry_.source.dtype : DType::kF32;
+    return is_readable ? geometry_.source.dtype : isa().real_dtype();
 }
 
 // Contiguous channels are best taken together, though what a large window reads of a staged source
@@ -96,7 +96,7 @@ int64_t DepthwiseBox::box_channels() const {
         return round_up(planes, isa().lanes);
     }
     // The weights of a very large window fill L1 by themselves.
-    if (vector_floats() * size_of(DType::kF32) > cpu_.l1_bytes / 4) return isa().lanes;
+    if (vector_weights() * isa().real_bytes() > cpu_.l1_bytes / 4) return isa().lanes;
     if (input_.in_place()) return round_up(problem_.groups, isa().lanes);
     if (problem_.taps() < kLargeWindow) return kMostStaged;
     // The rows of a few windows must fit in a box, or it would stage mostly what others share.
@@ -104,8 +104,8 @@ int64_t DepthwiseBox::box_channels() const {
     const int64_t rows =
         std::min(kLeastWindowsDown * problem_.axes[1].extent(), geometry_.source.dims[kH]);
     const int64_t fitting =
-        cpu_.l2_bytes / 3 / (rows * geometry_.source.dims[kW] * size_of(DType::kF32));
-    const int64_t line_channels = kCacheLineBytes / size_of(DType::kF32);
+        cpu_.l2_bytes / 3 / (rows * geometry_.source.dims[kW] * isa().real_bytes());
+    const int64_t line_channels = kCacheLineBytes / isa().real_bytes();
     return std::clamp(fitting / line_channels * line_channels, line_channels,
                       kMostStagedForLargeWindows);
 }
@@ -113,7 +113,7 @@ int64_t DepthwiseBox::box_channels() const {
 // A box should be tall, since its borders are read twice.
 int64_t DepthwiseBox::box_pixels() const {
     const int64_t channels = std::min(box_channels(), vectors() * isa().lanes);
-    const int64_t pixel_bytes = channels * (geometry_.spread() + 1) * size_of(DType::kF32);
+    const int64_t pixel_bytes = channels * (geometry_.spread() + 1) * isa().real_bytes();
     return cpu_.l2_bytes / (input_.in_place() && output_.in_place() ? 1 : 3) / pixel_bytes;
 }
 
@@ -169,10 +169,10 @@ void DepthwiseBox::pack(const void* weights, void* packed) const {
         from.origin = from.offset({source_member, result_member});
         from.strides[kC] = problem_.y_channels_per_group() * problem_.w.strides[0];
         for (int64_t vector = 0; vector < vectors(); ++vector) {
-            float* to =
-                static_cast<float*>(packed) + weights_offset(result_member, source_member, vector);
+            const RealArray to = RealArray(packed, isa().real_dtype()) +
+                                 weights_offset(result_member, source_member, vector);
             const Range groups{vector * lanes, std::min((vector + 1) * lanes, problem_.groups)};
-            if (groups.size() < lanes) std::fill_n(to, vector_floats(), 0.0F);
+            if (groups.size() < lanes) to.clear(vector_weights());
             const Box box = Box::whole(problem_.w.dims).with(kN, {0, 1}).with(kC, groups);
             stage(isa(), from, View::local(to, box, strides), box);
         }
@@ -249,7 +249,7 @@ void DepthwiseBox::compute(const Box& box, const Buffers& buffers, std::byte* sc
     DepthwiseArgs args{.sets = row_sets_.in(scratch),
                        .source_rows = source_rows_.in(scratch),
                        .channels = box[kC].size(),
-                       .vector_step = vector_floats()};
+                       .vector_step = vector_weights()};
     View source;
     for (int64_t output = 0; output < outputs; ++output) {
         const OutputViews views = OutputViews(problem_, buffers).member(kC, output, outputs);
@@ -262,8 +262,8 @@ void DepthwiseBox::compute(const Box& box, const Buffers& buffers, std::byte* sc
                 args.set_count = list_rows(box, source_box[kW], source, sums.sums(), scratch);
             }
             args.source_dtype = source.dtype;
-            const float* weights = static_cast<const float*>(buffers.w) +
-                                   weights_offset(output, input, box[kC].begin / isa().lanes);
+            const RealArray weights = RealArray(buffers.w, isa().real_dtype()) +
+                                      weights_offset(output, input, box[kC].begin / isa().lanes);
             const auto run_columns = [&](const AxisPhase& w, int64_t spacing) {
                 // The kernel's column i is the source's origin + i * spacing.
                 const Range held = source_box[kW];
@@ -282,7 +282,7 @@ void DepthwiseBox::compute(const Box& box, const Buffers& buffers, std::byte* sc
                                 .valid = valid,
                                 .source_step = spacing * source.strides[kW],
                                 .result_step = w.result_step * sums.sums().strides[kW]};
-                args.weights = weights + w.weight_first * isa().lanes;
+                args.weights = (weights + w.weight_first * isa().lanes).data();
                 args.tap_step = w.weight_step * isa().lanes;
                 args.store = sums.store(first, input == 0, input + 1 == inputs);
                 kernel_.run(args);

@@ -25,7 +25,7 @@ public:
                                const CpuHardware& cpu);
 
     int64_t packed_bytes() const {
-        return members() * vectors() * vector_floats() * size_of(DType::kF32);
+        return members() * vectors() * vector_weights() * isa().real_bytes();
     }
     void pack(const void* weights, void* packed) const;
     void compute(const Box& box, const Buffers& buffers, std::byte* scratch) const;
@@ -33,15 +33,15 @@ public:
 private:
     const Isa& isa() const { return *kernel_.isa; }
     int64_t vectors() const { return ceil_div(problem_.groups, isa().lanes); }
-    int64_t vector_floats() const { return problem_.taps() * isa().lanes; }
+    int64_t vector_weights() const { return problem_.taps() * isa().lanes; }
 
     // Of an input and an output of one group.
     int64_t members() const { return geometry_.source_per_group * geometry_.result_per_group; }
 
-    // Packed weights are f32: [result member][source member][vector of groups][tap][lane].
+    // Packed weights are reals: [result member][source member][vector of groups][tap][lane].
     int64_t weights_offset(int64_t result_member, int64_t source_member, int64_t vector) const {
         const int64_t member = result_member * geometry_.source_per_group + source_member;
-        return (member * vectors() + vector) * vector_floats();
+        return (member * vectors() + vector) * vector_weights();
     }
 
     int64_t residues() const;

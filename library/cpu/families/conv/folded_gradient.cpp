@@ -11,7 +11,7 @@ Problem padded_problem(const Problem& problem) {
     padded.padding = Padding::kZeros;
     padded.epilogue = {};
     padded.addend = {};
-    padded.x.dtype = DType::kF32;
+    padded.x.dtype = real_dtype(problem.dtype());
     padded.x.strides = dense_strides(padded.x.dims, Layout::kChannelsLast);
     return padded;
 }
@@ -33,7 +33,7 @@ double GradientFolder::seconds() const {
 
 // One axis after another, so that a corner goes to a border first. `box` counts from x's corner.
 void GradientFolder::fold(const View& sums, Box box) const {
-    static constexpr Epilogue kAdd;
+    static constexpr EpilogueF64 kAdd;
     for (const Dim dim : {kD, kH, kW}) {
         const int64_t size = problem_.x.dims[dim];
         for (int64_t i = box[dim].begin; i < box[dim].end; ++i) {
@@ -42,18 +42,18 @@ void GradientFolder::fold(const View& sums, Box box) const {
                 i = size - 1;  // on to the end's padding
                 continue;
             }
-            apply_epilogue(isa_, kAdd, sums, {}, sums.member(dim, i - target, 1), {},
+            apply_epilogue(isa_, kAdd, sums, {.addend = sums.member(dim, i - target, 1)},
                            box.with(dim, {target, target + 1}));
         }
         box[dim] = {0, size};
     }
 }
 
-void GradientFolder::finish(const Buffers& buffers, float* gradient, const Queue& queue) const {
+void GradientFolder::finish(const Buffers& buffers, void* gradient, const Queue& queue) const {
     const Coord& dims = problem_.x.dims;
     const auto& [d, h, w] = padded_.stored;
     const Box all = Box::whole(padded_.x.dims).moved_by({0, 0, -d.begin, -h.begin, -w.begin});
-    const View sums = View::local(gradient, all, padded_.x.strides);
+    const View sums = View::local(gradient, all, padded_.x.strides, padded_.x.dtype);
     parallel_items(queue.pool, {team_.size, std::min(team_.workers, dims[kN])}, dims[kN],
                    [&](int64_t n) { fold(sums, all.with(kN, {n, n + 1})); });
     const OutputViews views(problem_, buffers);

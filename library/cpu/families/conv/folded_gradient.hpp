@@ -11,11 +11,11 @@ class GradientFolder {
 public:
     GradientFolder(const Request& request, const Isa& isa);
 
-    // Its result is the padded gradient, in f32 and with no epilogue.
+    // Its result is the padded gradient, in reals and with no epilogue.
     const Problem& padded() const { return padded_; }
     int64_t bytes() const { return round_up(padded_.x.byte_span().size(), kWorkspaceAlignment); }
     double seconds() const;
-    void finish(const Buffers& buffers, float* gradient, const Queue& queue) const;
+    void finish(const Buffers& buffers, void* gradient, const Queue& queue) const;
 
 private:
     void fold(const View& sums, Box box) const;
@@ -67,7 +67,7 @@ public:
     void run(const Buffers& buffers, std::byte* workspace, const Queue& queue) const {
         inner_.run({.x = workspace, .w = buffers.w, .y = buffers.y}, workspace + folder_.bytes(),
                    queue);
-        folder_.finish(buffers, reinterpret_cast<float*>(workspace), queue);
+        folder_.finish(buffers, workspace, queue);
     }
 
 private:

@@ -33,7 +33,7 @@ TileCost tile_cost(const Problem& problem, const IgemmKernel& kernel, PassOrder 
         row_finish += 2 * vectors;  // to order its lanes
     }
     if (order == PassOrder::kByTap) {  // its sums go to L2 and back for each tap
-        row_finish += 2 * real(shape.nr * size_of(DType::kF32)) / cpu.l2_bytes_per_cycle;
+        row_finish += 2 * real(shape.nr * kernel.isa->real_bytes()) / cpu.l2_bytes_per_cycle;
     }
     if (kernel.types.a == DType::kFixed16) {
         row_finish +=
@@ -47,7 +47,7 @@ TileCost tile_cost(const Problem& problem, const IgemmKernel& kernel, PassOrder 
         step.products += vectors * (kernel.types.b == DType::kF16 ? cpu.f16_widening_products : 1);
     }
     // Sums that are made 2x2 are shuffled into rows.
-    if (kernel.types.multiplies_2x2()) row_finish += vectors / cpu.fmas_per_cycle;
+    if (kernel.reads.interleaves()) row_finish += vectors / cpu.fmas_per_cycle;
     const int64_t column_bytes =
         kernel.step_words() * kernel.word_terms() * size_of(kernel.types.b);
     // Short segments join, or overlap.
@@ -63,12 +63,12 @@ double count_steps(const Problem& problem, const WeightPanels& panels, const Ige
     const KernelShape& shape = kernel.shape;
     const double steps =
         real(panels.span_elements()) / real(panels.span_taps() * shape.nr * shape.kr);
-    if (!kernel.types.uses_amx()) return steps;
-    // It takes as long over the last few words of a segment as over all that it can take at once.
+    const double at_once = real(kernel.reads.words_at_once);
+    if (at_once == 1) return steps;
     const Axis& width = problem.axes[2];
     const bool joins = problem.groups == 1 && !problem.writes_x() && width.dilation == 1;
     const double taps = joins ? real(width.kernel) : 1;
-    return std::ceil(steps * taps / kAmxStepWords) * kAmxStepWords / taps;
+    return std::ceil(steps * taps / at_once) * at_once / taps;
 }
 
 }  // namespace
@@ -187,7 +187,7 @@ Cycles IgemmBox::cycles(const Coord& largest, int64_t boxes, int64_t panel_parts
             (input_.in_place() ? 0 : real(boxes * panel_parts) * kPassSetupCycles) +
             std::visit([](const auto& stage) { return stage.cycles(); }, output_),
         .memory = streaming_cycles(bytes_of(geometry_.source) + bytes_of(problem_.result()), cpu_)};
-    if (kernel_.types.multiplies_2x2()) {
+    if (kernel_.reads.interleaves()) {
         // Each call interleaves each group's rows, with a shuffle and a store for two of them.
         const double groups = real(ceil_div(geometry_.source.channels(), depth));
         cycles.staging +=

@@ -4,8 +4,8 @@
 namespace convops::cpu {
 namespace {
 
-// A few channels make sums too short for a loop of their own, unless the taps of a row join. An f32
-// tile then takes all the terms as one list, wherever they lie.
+// A few channels make sums too short for a loop of their own, unless the taps of a row join. A tile
+// of reals then takes all the terms as one list, wherever they lie.
 bool lists_single_terms(const Problem& problem, const IgemmKernel& kernel) {
     constexpr int64_t kLeastRunTerms = 12;
     const Tensor& source = problem.source();
@@ -43,11 +43,10 @@ InputStage input_stage(const Problem& problem, const IgemmKernel& kernel, PassOr
     } else if (problem.is_quantized()) {  // whose last word must not hang over the operand's end
         meets_needs = panels.depth() % kernel.shape.kr == 0;
     } else {
-        layout.channel_multiple = kWordBytes / size_of(layout.dtype);
+        layout.channel_multiple = kernel.word_terms();
     }
-    if (kernel.types.uses_amx()) {
-        meets_needs = panels.depth() % kernel.shape.kr == 0 && has_evenly_spaced_pixels(source);
-    }
+    if (kernel.reads.whole_words) meets_needs = panels.depth() % kernel.shape.kr == 0;
+    if (kernel.reads.between_rows) meets_needs &= has_evenly_spaced_pixels(source);
     return {*kernel.isa, source, layout, meets_needs && order != PassOrder::kPadded,
             Repeats::of(problem, source)};
 }
@@ -129,10 +128,12 @@ IgemmBlocking IgemmBox::choose_blocking(double block_scale, bool has_plain_weigh
 
     // Sums that are visited again stay in L2 too, and so does what is staged for several groups.
     const bool stores_once = order_ != PassOrder::kByTap && blocking.kc >= depth &&
+                             OutputStage::suits_tile_store(problem_) &&
                              is_contiguous(problem_.result(), kC) &&
                              (!problem_.addend.present() || problem_.addend == problem_.result());
     if (!stores_once) {
-        const int64_t sum_bytes = blocking.box_pixels * kernel_.shape.nr * size_of(DType::kF32);
+        const int64_t sum_bytes =
+            blocking.box_pixels * kernel_.shape.nr * kernel_.isa->real_bytes();
         blocking.nc_panels = std::clamp<int64_t>(l2 / 4 / sum_bytes, 1, blocking.nc_panels);
     }
     blocking.box_panels = panels_.count();
@@ -184,7 +185,7 @@ void IgemmBox::reserve(Scratch& scratch, const Coord& largest) {
     if (blocking_.packs_in_boxes) {
         packed_ = scratch.reserve<std::byte>(block_panels * panels_.panel_bytes());
     }
-    if (kernel_.types.multiplies_2x2()) {
+    if (kernel_.reads.interleaves()) {
         const int64_t terms = panels_.span_taps() * std::min(blocking_.kc, panels_.depth());
         const int64_t row_terms = panels_.spans() * round_up(terms, kernel_.shape.kr);
         tile_scratch_ =
@@ -194,7 +195,7 @@ void IgemmBox::reserve(Scratch& scratch, const Coord& largest) {
     sum_offsets_ = scratch.reserve<int64_t>(pixel_count(largest));
     segments_ =
         scratch.reserve<Segment>(panels_.spans() * (has_single_terms_ ? panels_.depth() : 1));
-    sum_rows_ = scratch.reserve<int64_t>(panels_.spans());
+    if (problem_.is_quantized()) sum_rows_ = scratch.reserve<int64_t>(panels_.spans());
 }
 
 }  // namespace convops::cpu

@@ -15,7 +15,7 @@ public:
           operand_(View::of(op.geometry_.source, buffers.source(op.problem_))),
           weights_(static_cast<const std::byte*>(buffers.w)),
           scratch_(scratch),
-          writer_(output, op.problem_, buffers, scratch),
+          writer_(output, buffers, scratch),
           share_{.zero_point = source_zero_point(op.problem_, buffers, op.kernel_.types.a)} {
         if (needs_window_sums(op.problem_)) {
             share_.ones = weights_ + panels_.count() * panels_.panel_bytes();
@@ -40,6 +40,8 @@ public:
 
 private:
     using AxisPhases = std::array<AxisPhase, 3>;
+
+    static constexpr bool kSumsCodes = std::is_same_v<Writer, RequantizingStage::Writer>;
 
     // The pixels of a pass, as nested loops over the batch and the three axes.
     struct PixelLoop {
@@ -163,8 +165,8 @@ private:
         return count;
     }
 
-    // Lists the block's spans, joining those that follow on in both the source and the weights, and
-    // where the sums of their weights are.
+    // Lists the block's spans, joining those that follow on in both the source and the weights.
+    // Of codes, it also lists where the sums of their weights are.
     int64_t list_segments(const AxisPhases& pass) {
         const auto& [d, h, w] = pass;
         const int64_t nr = op_.kernel_.shape.nr;
@@ -172,12 +174,12 @@ private:
         const bool may_join = op_.kernel_.lanes == LaneLayout::kResultChannels;
         const int64_t first = stored_terms(op_.kernel_.types.a, block_depth_.begin);
         // In whole words, the taps of an odd number of channels follow on too.
-        const int64_t grain = op_.kernel_.types.uses_amx() ? op_.kernel_.shape.kr : 1;
+        const int64_t grain = op_.kernel_.reads.whole_words ? op_.kernel_.shape.kr : 1;
         const int64_t depth = round_up(span_taps * block_depth_.size(), grain);
         Segment* segments = op_.segments_.in(scratch_);
-        int64_t* sum_rows = op_.sum_rows_.in(scratch_);
+        [[maybe_unused]] int64_t* sum_rows = op_.sum_rows_.in(scratch_);
         int64_t count = 0;
-        size_t spans = 0;
+        [[maybe_unused]] size_t spans = 0;
         for (int64_t i = 0; i < d.taps; ++i) {
             for (int64_t j = 0; j < h.taps; ++j) {
                 for (int64_t k = 0; k < w.taps; k += span_taps) {
@@ -185,7 +187,7 @@ private:
                                                                 h.weight_first + j * h.weight_step,
                                                                 w.weight_first + k * w.weight_step);
                     const int64_t span = span_taps == 1 ? tap : tap / span_taps;
-                    sum_rows[spans++] = panels_.sums_offset(span);
+                    if constexpr (kSumsCodes) sum_rows[spans++] = panels_.sums_offset(span);
                     const Segment next{i * d.tap_step * source_.strides[kD] +
                                            j * h.tap_step * source_.strides[kH] +
                                            k * w.tap_step * source_.strides[kW] + first,
@@ -205,11 +207,13 @@ private:
                 }
             }
         }
-        if (std::cmp_equal(spans, panels_.spans())) {
-            sum_rows[0] = panels_.total_offset();
-            spans = 1;
+        if constexpr (kSumsCodes) {
+            if (std::cmp_equal(spans, panels_.spans())) {
+                sum_rows[0] = panels_.total_offset();
+                spans = 1;
+            }
+            share_.sum_rows = {sum_rows, spans};
         }
-        share_.sum_rows = {sum_rows, spans};
         return count;
     }
 

@@ -18,7 +18,7 @@ int64_t outputs_per_group(const Problem& problem) {
 // The other half of a group's last pair would be the next group's, and might be a NaN.
 Verdict check_whole_words(const Problem& problem, const IgemmKernel& kernel) {
     const int64_t inputs = problem.source().channels() / problem.groups;
-    if (!kernel.types.uses_amx() || problem.is_quantized() || problem.groups == 1 ||
+    if (!kernel.reads.whole_words || problem.is_quantized() || problem.groups == 1 ||
         inputs % kernel.shape.kr == 0) {
         return accept();
     }

@@ -26,7 +26,7 @@ PlanarConv::PlanarConv(const Request& request, const Config& kernel)
       cpu_(request.hardware.cpu),
       geometry_(problem_),
       packs_on_each_run_(!request.options.packed_weights),
-      reads_plain_weights_(packs_on_each_run_ && problem_.w.dtype == DType::kF32 &&
+      reads_plain_weights_(packs_on_each_run_ && problem_.w.dtype == isa().real_dtype() &&
                            is_contiguous(problem_.w, geometry_.backward ? kN : kC)),
       product_(kernel, geometry_.result_per_group, geometry_.source_per_group, geometry_.source,
                cpu_),
@@ -41,7 +41,7 @@ PlanarConv::PlanarConv(const Request& request, const Config& kernel)
 
 // A box's sums stay in L2, unless they go straight to the result.
 Work PlanarConv::work() const {
-    const int64_t floats = cpu_.l2_bytes / 3 / size_of(DType::kF32);
+    const int64_t sums = cpu_.l2_bytes / 3 / isa().real_bytes();
     const int64_t pixels = product_.block_pixels();
     const int64_t copies = problem_.batch() * problem_.groups;
     return {.pixels = {.dims = {1, 1, 1, 1, problem_.x.dims[kW]},
@@ -50,7 +50,7 @@ Work PlanarConv::work() const {
                        .reread_bytes = bytes_of(problem_.w) * real(problem_.batch())},
             .channels = {.extent = geometry_.result_per_group,
                          .grain = kernel_.shape.mr,
-                         .most = output_.in_place() ? kUnbounded : floats / pixels,
+                         .most = output_.in_place() ? kUnbounded : sums / pixels,
                          .reread_bytes = 2 * bytes_of(geometry_.source)},
             .copies = copies,
             .cycles =
@@ -63,8 +63,7 @@ double PlanarConv::packing_cycles() const {
 
 Requirements PlanarConv::requirements() const {
     const int64_t rows = geometry_.result_per_group;
-    const int64_t packed_bytes =
-        problem_.result().channels() * packed_pitch() * size_of(DType::kF32);
+    const int64_t packed_bytes = problem_.result().channels() * packed_pitch() * isa().real_bytes();
     Cycles cycles =
         product_.cycles(real(problem_.batch() * problem_.groups), rows, problem_.x.dims[kW]);
     cycles.staging += output_.cycles();
@@ -83,7 +82,7 @@ Requirements PlanarConv::requirements() const {
 View PlanarConv::weights_of(int64_t group, const void* data) const {
     if (reads_plain_weights_) return geometry_.group_weights(problem_.w, data, group);
     return {const_cast<void*>(data),
-            DType::kF32,
+            isa().real_dtype(),
             {1, packed_pitch()},
             group * geometry_.result_per_group * packed_pitch()};
 }
@@ -110,8 +109,8 @@ void PlanarConv::compute(const Task& task, const Buffers& buffers, std::byte* sc
     const OutputBox output = output_.open(views, box, scratch);
     const View source = View::of(geometry_.source, buffers.source(problem_));
     const View weights = weights_of(group, buffers.w);
-    product_.multiply({weights.floats({0, task.box[kC].begin}), weights.strides[kC], box[kC].size(),
-                       geometry_.source_per_group},
+    product_.multiply({weights.address({0, task.box[kC].begin}), weights.strides[kC],
+                       box[kC].size(), geometry_.source_per_group},
                       {source.address({n, group * geometry_.source_per_group, 0, 0, box[kW].begin}),
                        source.dtype, source.strides[kC], 1},
                       box[kW].size(), output.sums().strides[kC], scratch,

@@ -25,8 +25,10 @@ public:
 private:
     const Isa& isa() const { return *kernel_.isa; }
 
-    // Packed weights are f32: [result channel][source channel], with this pitch.
-    int64_t packed_pitch() const { return friendly_pitch(geometry_.source_per_group); }
+    // Packed weights are reals: [result channel][source channel], with this pitch.
+    int64_t packed_pitch() const {
+        return friendly_pitch(geometry_.source_per_group, isa().real_dtype());
+    }
 
     Work work() const;
     double packing_cycles() const;

@@ -29,23 +29,26 @@ PlanarProduct::PlanarProduct(const Kernel<IgemmArgs>& kernel, int64_t rows, int6
     const int64_t nr = kernel.shape.nr;
     reads_in_place_ = planes.dtype == kernel.types.b && rows <= kMostRowsInPlace &&
                       planes.strides[kC] * size_of(planes.dtype) % kPageBytes != 0;
-    const int64_t deepest = std::max<int64_t>(cpu.l1_bytes / 2 / (nr * size_of(DType::kF32)), 1);
+    const int64_t deepest =
+        std::max<int64_t>(cpu.l1_bytes / 2 / (nr * kernel_.isa->real_bytes()), 1);
     kc_ = ceil_div(
         depth, ceil_div(depth, reads_in_place_ ? std::min(kMostPlanesInPlace, deepest) : deepest));
     sweep_pixels_ = deepest / kc_ * nr;
-    const int64_t fitting = cpu.l2_bytes / 3 / size_of(DType::kF32) / kc_;
+    const int64_t fitting = cpu.l2_bytes / 3 / kernel_.isa->real_bytes() / kc_;
     const int64_t wanted = reads_in_place_ ? kStreamPixels : kUsualBlockPixels;
     block_pixels_ = round_up(std::max(std::min(fitting, wanted), sweep_pixels_), nr);
 }
 
-int64_t PlanarProduct::panel_step() const { return PanelBuffer::step_for(kc_, kernel_.shape.nr); }
+int64_t PlanarProduct::panel_step() const {
+    return PanelBuffer::step_for(kc_, kernel_.shape.nr, kernel_.types.b);
+}
 
 void PlanarProduct::reserve(Scratch& scratch, int64_t rows, int64_t pixels) {
-    const int64_t fitting = cpu_.l2_bytes / 4 / (kc_ * size_of(DType::kF32));
+    const int64_t fitting = cpu_.l2_bytes / 4 / (kc_ * kernel_.isa->real_bytes());
     const int64_t panels =
         reads_in_place_ ? 1 : ceil_div(std::min(pixels, block_pixels_), kernel_.shape.nr);
     mc_ = std::min(round_up(std::max<int64_t>(fitting, 1), kernel_.shape.mr), rows);
-    panels_ = scratch.reserve<float>(panels * panel_step());
+    panels_ = scratch.reserve_reals(*kernel_.isa, panels * panel_step());
     panel_terms_ = scratch.reserve<Segment>(1);
     plane_terms_ = scratch.reserve<Segment>(reads_in_place_ ? kc_ : 0);
     weight_offsets_ = scratch.reserve<int64_t>(mc_);
@@ -99,14 +102,14 @@ IgemmArgs PlanarProduct::fetch(Matrix planes, Range terms, Range pixels, std::by
         args.b_panel_step = nr;
         return args;
     }
-    kernel_.isa->load_panels(planes,
-                             {panels_.in(scratch), nr, panel_step(), terms.size(), pixels.size()});
+    kernel_.isa->load_panels(
+        planes, {panels_.in(scratch).data(), nr, panel_step(), terms.size(), pixels.size()});
     *panel_terms_.in(scratch) = {0, 0, terms.size()};
-    args.b = panels_.in(scratch);
+    args.b = panels_.in(scratch).data();
     args.segments = panel_terms_.in(scratch);
     args.segment_count = 1;
     args.b_panel_step = panel_step();
-    args.b_prefetch_bytes = sweep_pixels_ / nr * panel_step() * size_of(DType::kF32);
+    args.b_prefetch_bytes = sweep_pixels_ / nr * panel_step() * kernel_.isa->real_bytes();
     return args;
 }
 

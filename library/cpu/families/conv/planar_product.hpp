@@ -26,19 +26,20 @@ public:
     // store_at(row, pixel, is the first visit, is the last) gives the TileStore from there on,
     // whose rows are `sum_pitch` apart.
     template <class StoreAt>
-    void multiply(const Block& weights, const Matrix& planes, int64_t pixels, int64_t sum_pitch,
+    void multiply(const RealBlock& weights, const Matrix& planes, int64_t pixels, int64_t sum_pitch,
                   std::byte* scratch, StoreAt store_at) const {
+        const RealArray filters(weights.data, kernel_.types.a);
         list_offsets(weights.pitch, planes.row_stride, sum_pitch, scratch);
         for (Range block; block.end < pixels;) {
             block = next_block(block, pixels);
             for (int64_t k = 0; k < depth_; k += kc_) {
                 IgemmArgs args = fetch(planes, {k, std::min(k + kc_, depth_)}, block, scratch);
-                const auto* panels = static_cast<const float*>(args.b);
+                const RealArray panels(args.b, kernel_.types.b);
                 for (int64_t row = 0; row < weights.rows; row += mc_) {
-                    args.a = weights.data + row * weights.pitch + k;
+                    args.a = (filters + (row * weights.pitch + k)).data();
                     args.rows = std::min(mc_, weights.rows - row);
                     for (int64_t p = 0; p < block.size(); p += sweep_pixels_) {
-                        args.b = panels + p / args.panel_columns * args.b_panel_step;
+                        args.b = (panels + p / args.panel_columns * args.b_panel_step).data();
                         args.columns = std::min(sweep_pixels_, block.size() - p);
                         args.store = store_at(row, block.begin + p, k == 0, k + kc_ >= depth_);
                         kernel_.run(args);
@@ -65,7 +66,7 @@ private:
     int64_t sweep_pixels_;  // as many as fit L1, so that a tile's rows are written in long runs
     int64_t block_pixels_;
     int64_t mc_ = 0;  // rows of weights that stay in L2 while the panels pass over them
-    Scratch::Array<float> panels_;
+    Scratch::Reals panels_;
     Scratch::Array<Segment> panel_terms_;
     Scratch::Array<Segment> plane_terms_;
     Scratch::Array<int64_t> weight_offsets_;

@@ -4,8 +4,8 @@
 //     for each span     of codes, the sums of its weights, [nr]: borders use some spans only
 //     the sum of those
 //
-// A step of several words is packed as that many rows of words, which are interleaved if the kernel
-// multiplies 2x2.
+// A step of several words is packed as that many rows of words, which are interleaved for a kernel
+// that reads squares.
 //
 // A span is one tap. Codes may be multiplied by zeros, which cancel anything but a NaN. So where a
 // tap would leave their words part empty, a span is a row of taps; and groups that are narrower
@@ -32,7 +32,7 @@ struct IgemmKernel : Kernel<IgemmArgs> {
         return lanes == LaneLayout::kGroups || lanes == LaneLayout::kGroupsOfCodes;
     }
 
-    int64_t word_terms() const { return kWordBytes / size_of(types.a); }
+    int64_t word_terms() const { return ceil_div(kWordBytes, size_of(types.a)); }
 
     // The words of each lane that a step multiplies.
     int64_t step_words() const {
@@ -46,9 +46,9 @@ constexpr int64_t panel_place(const KernelShape& shape, int64_t term, int64_t co
 }
 
 // A weight as a micro-kernel sees it: u8 is moved to s8. Without `weights`, each is one.
-inline float weight_value(const void* weights, DType dtype, int64_t offset) {
+inline double weight_value(const void* weights, DType dtype, int64_t offset) {
     if (!weights) return 1;
-    return load_element(weights, dtype, offset) - (dtype == DType::kU8 ? kSignBit : 0);
+    return load_element<double>(weights, dtype, offset) - (dtype == DType::kU8 ? kSignBit : 0);
 }
 
 class WeightPanels {
@@ -98,11 +98,11 @@ private:
 
     Packing packing() const;
     int64_t place_in_span(int64_t channel, int64_t k) const;
-    void add_sum(void* panel, int64_t span, int64_t column, float sum) const;
+    void add_sum(void* panel, int64_t span, int64_t column, double sum) const;
     void pack_words(const void* weights, int64_t panel, void* to) const;
     void interleave_words(void* panel) const;
     void pack_by_element(const void* weights, Range channels, void* to) const;
-    void pack_by_filters(const View& from, int64_t columns, float* to) const;
+    void pack_by_filters(const View& from, int64_t columns, RealArray to) const;
     void pack_by_transposing(const View& from, int64_t columns, void* to) const;
     void pack_by_encoding(const View& from, int64_t columns, void* to) const;
 

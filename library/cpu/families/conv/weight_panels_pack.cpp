@@ -10,10 +10,12 @@
 namespace convops::cpu {
 namespace {
 
-// The buffer, in L1, through which weights pass as f32.
+// The buffer, in L1, through which weights pass as reals.
 constexpr int64_t kChunkTerms = kFixed16BlockTerms;
 constexpr int64_t kChunkFloats = kChunkTerms * kMaxLanes;
 using Chunk = std::array<float, kChunkFloats>;
+
+int64_t chunk_reals(const Isa& isa) { return int64_t{sizeof(Chunk)} / isa.real_bytes(); }
 
 bool is_dense_by_filter(const Tensor& w) {
     const Coord dense = dense_strides(w.dims, Layout::kChannelsFirst);
@@ -52,10 +54,12 @@ WeightPanels::Packing WeightPanels::packing() const {
     }
     if (!is_float(types.b) || types.b != types.a) return Packing::kByEncoding;
     // The taps of a channel are too few to fill the squares of a transposition.
-    const bool has_short_runs = !geometry_.backward && problem_.taps() > 1 &&
-                                problem_.taps() <= kChunkFloats / kernel_.shape.nr / 2 &&
-                                is_dense_by_filter(problem_.w);
-    return types.b == DType::kF32 && has_short_runs ? Packing::kByFilters : Packing::kByTransposing;
+    const bool has_short_runs =
+        !geometry_.backward && problem_.taps() > 1 &&
+        problem_.taps() <= chunk_reals(*kernel_.isa) / kernel_.shape.nr / 2 &&
+        is_dense_by_filter(problem_.w);
+    return types.b == kernel_.isa->real_dtype() && has_short_runs ? Packing::kByFilters
+                                                                  : Packing::kByTransposing;
 }
 
 double WeightPanels::packing_cycles() const {
@@ -65,7 +69,7 @@ double WeightPanels::packing_cycles() const {
     const double vectors = elements / real(kernel_.isa->lanes);
     const double word_vectors = vectors / real(word_shape_.kr);
     const double interleaving =
-        kernel_.types.multiplies_2x2() ? word_vectors * kTransposeVectorCycles : 0;
+        kernel_.reads.interleaves() ? word_vectors * kTransposeVectorCycles : 0;
     if (packing() != Packing::kByEncoding) return word_vectors * kPackVectorCycles + interleaving;
     const bool gathers = problem_.taps() > 1 && !is_contiguous(problem_.w, kC);
     return vectors * (kPackVectorCycles + 2 * kCopyVectorCycles) + interleaving +
@@ -74,7 +78,7 @@ double WeightPanels::packing_cycles() const {
 
 void WeightPanels::pack(const void* weights, int64_t panel, void* to) const {
     pack_words(weights, panel, to);
-    if (kernel_.types.multiplies_2x2()) interleave_words(to);
+    if (kernel_.reads.interleaves()) interleave_words(to);
 }
 
 // Brings a column's two words of each step together.
@@ -103,24 +107,26 @@ void WeightPanels::pack_words(const void* weights, int64_t panel, void* to) cons
                           .member(kC, panel % per_group_ * kernel_.shape.nr, 1);
     if (packing() == Packing::kByEncoding) return pack_by_encoding(from, channels.size(), to);
     if (packing() == Packing::kByTransposing) return pack_by_transposing(from, channels.size(), to);
-    pack_by_filters(from, channels.size(), static_cast<float*>(to));
+    pack_by_filters(from, channels.size(), {to, kernel_.types.b});
 }
 
 // Transposes some channels with all their taps as one matrix, then deals its rows out by tap.
-void WeightPanels::pack_by_filters(const View& from, int64_t columns, float* to) const {
+void WeightPanels::pack_by_filters(const View& from, int64_t columns, RealArray to) const {
     const int64_t nr = kernel_.shape.nr;
     const int64_t taps = problem_.taps();
-    const int64_t fitting = kChunkFloats / (nr * taps);
+    const int64_t fitting = chunk_reals(*kernel_.isa) / (nr * taps);
     const int64_t lanes = kernel_.isa->lanes;
     const int64_t step = fitting < lanes ? fitting : fitting / lanes * lanes;
-    alignas(kCacheLineBytes) Chunk chunk;
+    alignas(kCacheLineBytes) std::array<std::byte, sizeof(Chunk)> room;
+    const RealArray chunk(room.data(), to.dtype());
     for (int64_t first = 0; first < depth_; first += step) {
         const int64_t channels = std::min(step, depth_ - first);
         kernel_.isa->load({from.address({first}), from.dtype, 1, from.strides[kC]},
                           {chunk.data(), nr, channels * taps, columns});
         for (int64_t tap = 0; tap < taps; ++tap) {
-            kernel_.isa->load({chunk.data() + tap * nr, DType::kF32, taps * nr, 1},
-                              {to + tap * span_elements_ + first * nr, nr, channels, columns});
+            kernel_.isa->load(
+                {(chunk + tap * nr).data(), to.dtype(), taps * nr, 1},
+                {(to + (tap * span_elements_ + first * nr)).data(), nr, channels, columns});
         }
     }
 }
@@ -154,8 +160,9 @@ void WeightPanels::pack_by_encoding(const View& from, int64_t columns, void* to)
                 load_weights(isa, from, {k, column, d, h, w}, block);
                 const int64_t place =
                     tap * span_elements_ + stored_terms(dtype, k) * nr + column * kr;
-                const auto write = is_float(dtype) ? isa.store : isa.encode_columns;
-                write(block, {panel + place * element_bytes(), dtype, nr * kr, kr});
+                const Matrix words{panel + place * element_bytes(), dtype, nr * kr, kr};
+                if (is_float(dtype)) return isa.store(block, words);
+                isa.encode_columns(block, words);
                 if (!problem_.is_quantized()) return;
                 std::array<float, kMaxLanes> sums{};  // exact, for so few codes
                 isa.reduce_columns({chunk.data(), DType::kF32, isa.lanes, 1}, block.rows, isa.lanes,
@@ -185,7 +192,7 @@ int64_t WeightPanels::place_in_span(int64_t channel, int64_t k) const {
     return panel_place(word_shape_, input, merged % nr);
 }
 
-void WeightPanels::add_sum(void* panel, int64_t span, int64_t column, float sum) const {
+void WeightPanels::add_sum(void* panel, int64_t span, int64_t column, double sum) const {
     const auto add = [&](int64_t offset) {
         auto* totals = reinterpret_cast<uint32_t*>(static_cast<std::byte*>(panel) + offset);
         totals[column] += static_cast<int32_t>(sum);  // they wrap
@@ -206,7 +213,8 @@ void WeightPanels::pack_by_element(const void* weights, Range channels, void* to
                 const bool joins = span_taps_ > 1;
                 const int64_t span = joins ? tap / span_taps_ : tap;
                 const int64_t place = joins ? place_in_span(channel, w * depth_ + k) : first_place;
-                const float value = weight_value(weights, from.dtype, from.offset({k, 0, d, h, w}));
+                const double value =
+                    weight_value(weights, from.dtype, from.offset({k, 0, d, h, w}));
                 store_element(to, kernel_.types.b, span * span_elements_ + place, value);
                 if (problem_.is_quantized()) add_sum(to, span, channel - channels.begin, value);
             });

@@ -155,8 +155,8 @@ void WinogradGradient::sum(const Task& task, const Box& chunk, const GradientSum
         args.a = y_points_.in(scratch) + point * y_.point_step;
         for (int64_t c = 0; c < task.columns.size(); c += nr) {
             args.b = x_points_.in(scratch) + point * x_.point_step + c;
-            args.c = {sums.data + point * sums_.point_step + c, sums_.pitch, task.box[kC].size(),
-                      std::min(nr, task.columns.size() - c)};
+            args.c = {sums.data.floats() + point * sums_.point_step + c, sums_.pitch,
+                      task.box[kC].size(), std::min(nr, task.columns.size() - c)};
             config_.run(args);
         }
     });
@@ -172,7 +172,7 @@ void WinogradGradient::sum(const Task& task, const Box& chunk, const GradientSum
 }
 
 void WinogradGradient::finish(const Task& task, const GradientSums& sums) const {
-    transform_to_taps(sums.data, task);
+    transform_to_taps(sums.data.floats(), task);
     const AxisCounts piece = position_in(phase().pieces(), task.copy % pieces());
     OutputViews output = sums.output;
     Box box = Box{{{task.box[kC], task.columns}}}.moved_by(

@@ -25,7 +25,7 @@ public:
     Work work() const;
     int64_t chunk_pixels(const Partition& partition) const;
     void reserve(Scratch& scratch, const Partition& partition, const Coord& chunk);
-    int64_t block_floats() const { return tiling_.points() * sums_.point_step; }
+    int64_t block_sums() const { return tiling_.points() * sums_.point_step; }
     Cycles cycles(const Partition& partition, const Coord& chunk, int64_t chunks) const;
     Accuracy accuracy() const { return tiling_.accuracy({}); }
 

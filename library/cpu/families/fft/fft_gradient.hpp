@@ -24,7 +24,7 @@ public:
     int64_t chunk_pixels(const Partition&) const { return kUnbounded; }  // a task is one chunk
     void reserve(Scratch& scratch, const Partition& partition, const Coord& chunk);
     void make_tables() { transform_.make_tables(); }
-    int64_t block_floats() const { return groups_ * y_width_ * x_width_ * problem_.taps(); }
+    int64_t block_sums() const { return groups_ * y_width_ * x_width_ * problem_.taps(); }
     Cycles cycles(const Partition& partition, const Coord& chunk, int64_t chunks) const;
     Accuracy accuracy() const { return tiling().accuracy(); }
 

@@ -17,7 +17,7 @@ public:
           zero_point_(source_zero_point(op.problem_, buffers, op.kernel_.types.a)),
           flip_(sign_flip(op.problem_.dtype(), op.kernel_.types.a)),
           width_(op.geometry_.axes[2].reach_bound(op.blocking_.columns)),
-          writer_(op.output_, op.problem_, buffers, scratch) {}
+          writer_(op.output_, buffers, scratch) {}
 
     void operator()(int64_t task) {
         const Box box = op_.partition_.task(task).box;

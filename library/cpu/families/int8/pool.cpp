@@ -32,7 +32,7 @@ public:
           scratch_(scratch),
           stretches_(op.stretches_.in(scratch), 0),
           zero_point_(source_zero_point(problem_, buffers, problem_.dtype())),
-          writer_(op.output_, problem_, buffers, scratch) {}
+          writer_(op.output_, buffers, scratch) {}
 
     void operator()(int64_t task) {
         const Box box = op_.partition_.task(task).box;

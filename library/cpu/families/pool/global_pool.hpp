@@ -30,12 +30,13 @@ public:
     void run(const Buffers& buffers, std::byte* workspace, const Queue& queue) const {
         const OutputViews views(problem_, buffers);
         const Reduction reduction = problem_.is_max_pool() ? Reduction::kMax : Reduction::kSum;
-        const auto divisor =
-            static_cast<float>(problem_.divisor != 0 ? problem_.divisor : problem_.taps());
-        reducer_.run(buffers.x, reduction, workspace, queue, [&](float* totals, const Box& box) {
-            for (int64_t c = 0; reduction == Reduction::kSum && c < box[kC].size(); ++c) {
-                totals[c] /= divisor;
-            }
+        const int64_t divisor = problem_.divisor != 0 ? problem_.divisor : problem_.taps();
+        reducer_.run(buffers.x, reduction, workspace, queue, [&](RealArray totals, const Box& box) {
+            totals.with_type([&](auto* reals) {
+                for (int64_t c = 0; reduction == Reduction::kSum && c < box[kC].size(); ++c) {
+                    reals[c] /= divisor;
+                }
+            });
             views.finish(isa_, View::planar(totals, box), box);
         });
     }

@@ -20,6 +20,14 @@ void merge_into(double* totals, const T* parts, int64_t count, Reduction reducti
     }
 }
 
+void merge_into(double* totals, RealArray parts, int64_t count, Reduction reduction) {
+    parts.with_type([&](auto* reals) { merge_into(totals, reals, count, reduction); });
+}
+
+void start_totals(RealArray totals, int64_t count, Reduction reduction) {
+    totals.with_type([&](auto* reals) { std::fill_n(reals, count, identity_of(reduction)); });
+}
+
 // The kernels walk a chunk's pixels at one step, which for planes must be one.
 bool has_regular_pixels(const Tensor& tensor) {
     const std::optional<int64_t> step = pixel_stride(tensor);
@@ -36,12 +44,12 @@ PlaneReducer::PlaneReducer(const Isa& isa, const Tensor& tensor, const Request& 
       input_(isa, tensor,
              is_interleaved() && has_regular_pixels(tensor)
                  ? LocalLayout::as_stored(tensor, isa)
-                 : LocalLayout{.lanes = is_interleaved() ? kC : kW},
+                 : LocalLayout{.lanes = is_interleaved() ? kC : kW, .dtype = isa.real_dtype()},
              has_regular_pixels(tensor)),
       partition_(work(over_batch), request),
       most_channels_(partition_.largest()[kC]) {
     Scratch scratch;
-    totals_ = scratch.reserve<float>(std::max(most_channels_, kMostJoinedFloats));
+    totals_ = scratch.reserve_reals(isa, std::max(most_channels_, kMostJoinedFloats));
     long_totals_ = scratch.reserve<double>(most_channels_);
     input_.reserve(scratch,
                    {1, most_channels_, 1, 1, std::min(chunk_pixels(), tensor.plane_size())});
@@ -67,7 +75,7 @@ Work PlaneReducer::work(bool over_batch) const {
     constexpr int64_t kMostChannelsInPlace = 2048;
     constexpr int64_t kLeastPlanes = 4;
     const int64_t fitting =
-        cpu_.l1_bytes / size_of(DType::kF32) / std::min(chunk_pixels(), tensor_.plane_size());
+        cpu_.l1_bytes / isa_.real_bytes() / std::min(chunk_pixels(), tensor_.plane_size());
     const int64_t most_interleaved = input_.in_place() ? kMostChannelsInPlace : kMostChannels;
     Coord dims = tensor_.dims;
     if (!over_batch) dims[kN] = 1;
@@ -96,7 +104,7 @@ Requirements PlaneReducer::requirements() const {
 // Narrow pixels with no gaps are joined into rows of whole vectors.
 void PlaneReducer::reduce_pixels(Matrix from, int64_t pixels, int64_t channels, Reduction reduction,
                                  double* totals, std::byte* scratch) const {
-    float* row_totals = totals_.in(scratch);
+    const RealArray row_totals = totals_.in(scratch);
     const int64_t pitch = from.row_stride;
     int64_t joined = isa_.lanes / std::gcd(channels, isa_.lanes);
     if (pitch != channels || joined * channels > kMostJoinedFloats) joined = 1;
@@ -104,8 +112,8 @@ void PlaneReducer::reduce_pixels(Matrix from, int64_t pixels, int64_t channels, 
         if (pixels < joined) joined = 1;
         const int64_t rows = pixels / joined;
         from.row_stride = joined * pitch;
-        std::fill_n(row_totals, joined * channels, identity_of(reduction));
-        isa_.reduce_columns(from, rows, joined * channels, reduction, row_totals);
+        start_totals(row_totals, joined * channels, reduction);
+        isa_.reduce_columns(from, rows, joined * channels, reduction, row_totals.data());
         for (int64_t i = 0; i < joined; ++i) {
             merge_into(totals, row_totals + i * channels, channels, reduction);
         }
@@ -118,7 +126,7 @@ void PlaneReducer::reduce_pixels(Matrix from, int64_t pixels, int64_t channels, 
 void PlaneReducer::reduce(const View& operand, const Box& box, Reduction reduction, double* totals,
                           std::byte* scratch) const {
     const int64_t channels = box[kC].size();
-    float* chunk_totals = totals_.in(scratch);
+    const RealArray chunk_totals = totals_.in(scratch);
     std::fill_n(totals, channels, identity_of(reduction));
     Coord plane = box.sizes();
     plane[kN] = 1;
@@ -134,16 +142,16 @@ void PlaneReducer::reduce(const View& operand, const Box& box, Reduction reducti
                               reduction, totals, scratch);
                 continue;
             }
-            std::fill_n(chunk_totals, channels, identity_of(reduction));
-            isa_.reduce_rows({view.floats(chunk.first()), view.strides[kC], channels, pixels},
-                             reduction, chunk_totals);
+            start_totals(chunk_totals, channels, reduction);
+            isa_.reduce_rows({view.address(chunk.first()), view.strides[kC], channels, pixels},
+                             reduction, chunk_totals.data());
             merge_into(totals, chunk_totals, channels, reduction);
         }
     }
 }
 
-float* PlaneReducer::combine(const double* partials, int64_t count, int64_t channels,
-                             Reduction reduction, std::byte* scratch) const {
+RealArray PlaneReducer::combine(const double* partials, int64_t count, int64_t channels,
+                                Reduction reduction, std::byte* scratch) const {
     double* totals = long_totals_.in(scratch);
     if (count > 1) {
         std::fill_n(totals, channels, identity_of(reduction));
@@ -151,7 +159,7 @@ float* PlaneReducer::combine(const double* partials, int64_t count, int64_t chan
             merge_into(totals, partials + i * most_channels_, channels, reduction);
         }
     }
-    std::copy_n(totals, channels, totals_.in(scratch));
+    totals_.in(scratch).with_type([&](auto* reals) { std::copy_n(totals, channels, reals); });
     return totals_.in(scratch);
 }
 

@@ -50,8 +50,8 @@ private:
                        double* totals, std::byte* scratch) const;
     void reduce(const View& operand, const Box& box, Reduction reduction, double* totals,
                 std::byte* scratch) const;
-    float* combine(const double* partials, int64_t count, int64_t channels, Reduction reduction,
-                   std::byte* scratch) const;
+    RealArray combine(const double* partials, int64_t count, int64_t channels, Reduction reduction,
+                      std::byte* scratch) const;
 
     const Isa& isa_;
     const Tensor& tensor_;
@@ -59,7 +59,7 @@ private:
     InputStage input_;
     Partition partition_;
     int64_t most_channels_;
-    Scratch::Array<float> totals_;
+    Scratch::Reals totals_;
     Scratch::Array<double> long_totals_;
     TaskScheduler scheduler_;
 };

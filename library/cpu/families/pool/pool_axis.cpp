@@ -41,17 +41,17 @@ int64_t PoolAxis::source_bound(int64_t count) const {
 }
 
 // An empty window sums to zero anyway.
-float PoolAxis::divisor(int64_t o) const {
-    if (fixed_divisor_ != 0) return static_cast<float>(fixed_divisor_);
+double PoolAxis::divisor(int64_t o) const {
+    if (fixed_divisor_ != 0) return static_cast<double>(fixed_divisor_);
     const Window window = axis_.window(o);
-    return static_cast<float>(
+    return static_cast<double>(
         std::max<int64_t>(count_pad_ ? window.padded_count : window.count, 1));
 }
 
 // Only padding takes taps from a window, and most from the first or the last.
 bool PoolAxis::has_one_divisor() const {
     if (fixed_divisor_ != 0 || axis_.out == 1) return true;
-    const auto taps = static_cast<float>(axis_.kernel);
+    const auto taps = static_cast<double>(axis_.kernel);
     return !axis_.adaptive && divisor(0) == taps && divisor(axis_.out - 1) == taps;
 }
 
@@ -109,7 +109,7 @@ AxisRuns PoolAxis::runs() const {
     const int64_t spacing = period();
     const int64_t tap_step =
         axis_.dilation / (backward_ ? std::gcd(axis_.stride, axis_.dilation) : 1);
-    const float one_divisor = has_one_divisor() ? divisor(0) : 1;
+    const double one_divisor = has_one_divisor() ? divisor(0) : 1;
     return listed({dim_, result_size(), spacing, tap_step}, [&](int64_t i) {
         TapRun run{};
         if (backward_) {

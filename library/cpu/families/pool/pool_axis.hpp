@@ -17,7 +17,7 @@ struct TapRun {
     int64_t source;  // the first result's first tap
     int64_t advance;
     int64_t taps;
-    float divisor;
+    double divisor;
 };
 
 // All the results of an axis. Windows of 3 with a padding of 1 make three runs: one result with 2
@@ -49,7 +49,7 @@ public:
     int64_t halo() const { return (axis_.most_readers() - 1) * (backward_ ? axis_.stride : 1); }
 
     // This axis's factor of the divisor of position o of y. The width carries a fixed divisor.
-    float divisor(int64_t o) const;
+    double divisor(int64_t o) const;
     bool has_one_divisor() const;
 
     // Backward, they divide only if there is one divisor. Otherwise, division_runs come first.

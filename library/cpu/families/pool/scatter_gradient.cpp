@@ -49,9 +49,9 @@ ScatterGradient::ScatterGradient(const Request& request, const Config& config)
       indices_(isa(), problem_.indices,
                {.lanes = lanes_,
                 .dtype = lanes_ == kC && is_contiguous(problem_.indices, kC) ? DType::kI64
-                                                                             : DType::kF32}),
+                                                                             : isa().real_dtype()}),
       output_(isa(), problem_, lanes_,
-              sum_dtype() == DType::kF32 ? Visits::kPlain : Visits::kRounded,
+              sum_dtype() == isa().real_dtype() ? Visits::kPlain : Visits::kRounded,
               has_short_offsets(problem_.x)),
       partition_(work(), request) {
     const Coord readers = pooled_bound(problem_, partition_.largest());
@@ -70,7 +70,7 @@ DType ScatterGradient::sum_dtype() const {
     const bool moves = std::ranges::none_of(problem_.axes, overlaps) && !problem_.has_epilogue() &&
                        x.dtype == problem_.y.dtype && has_short_offsets(x) &&
                        is_contiguous(x, lanes_) && is_contiguous(problem_.y, lanes_);
-    return moves ? x.dtype : DType::kF32;
+    return moves ? x.dtype : isa().real_dtype();
 }
 
 // For each element of y.
@@ -98,7 +98,7 @@ double ScatterGradient::element_cycles() const {
 Work ScatterGradient::work() const {
     constexpr int64_t kOwnForEachShared = 3;
     const Coord& dims = problem_.x.dims;
-    const int64_t fitting = cpu_.l2_bytes / 2 / size_of(DType::kF32);
+    const int64_t fitting = cpu_.l2_bytes / 2 / isa().real_bytes();
     int64_t least = 1;
     for (int64_t a = 2, inner = 1; a >= 0; inner *= dims[kD + a], --a) {
         const Axis& axis = problem_.axes[a];

@@ -29,6 +29,7 @@ private:
     class Worker;
 
     const Isa& isa() const { return *config_.kernel.isa; }
+    LocalLayout layout() const { return {.lanes = config_.lanes, .dtype = isa().real_dtype()}; }
     Visits visits() const;
     Work work() const;
     double line_cycles(const PoolPass& pass, int64_t inner) const;
@@ -40,9 +41,9 @@ private:
     InputStage input_;
     OutputStage output_;
     Partition partition_;
-    std::array<Scratch::Array<float>, 2> values_;  // the passes write them by turns
-    std::array<Scratch::Array<float>, 2> indices_;
-    Scratch::Array<float> blocks_;
+    std::array<Scratch::Reals, 2> values_;  // the passes write them by turns
+    std::array<Scratch::Reals, 2> indices_;
+    Scratch::Reals blocks_;
     TaskScheduler scheduler_;
 };
 

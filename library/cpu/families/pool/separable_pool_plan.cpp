@@ -58,8 +58,7 @@ SeparablePool::SeparablePool(const Request& request, const Config& config)
       cpu_(request.hardware.cpu),
       passes_(list_pool_passes(problem_, config.lanes, isa().lanes, config.kernel.shape.nr)),
       input_(isa(), problem_.source(),
-             config.lanes == kC ? LocalLayout::as_stored(problem_.source(), isa())
-                                : LocalLayout{.lanes = kW}),
+             config.lanes == kC ? LocalLayout::as_stored(problem_.source(), isa()) : layout()),
       output_(isa(), problem_, config.lanes, visits(),
               !problem_.indices.present() || problem_.indices.strides == problem_.y.strides),
       partition_(work(), request) {
@@ -68,25 +67,23 @@ SeparablePool::SeparablePool(const Request& request, const Config& config)
     Scratch scratch;
     input_.reserve(scratch, sizes);
     output_.reserve(scratch, box);
-    const auto floats = [&] {
-        return LocalLayout{.lanes = config.lanes}.bytes(sizes) / size_of(DType::kF32);
-    };
-    int64_t block_floats = 0;
-    int64_t pass_floats = 0;
+    const auto reals = [&] { return layout().bytes(sizes) / isa().real_bytes(); };
+    int64_t block_reals = 0;
+    int64_t pass_reals = 0;
     for (const PoolPass& pass : passes_) {
         const auto has_blocks = [&](const TapRun& run) { return pass.block_taps(run) < run.taps; };
         if (std::ranges::any_of(pass.runs, has_blocks)) {
-            block_floats = std::max(block_floats, floats());
+            block_reals = std::max(block_reals, reals());
         }
         sizes = pass.results_of(sizes, box);
         if (&pass != &passes_.back() || problem_.indices.present()) {
-            pass_floats = std::max(pass_floats, floats());
+            pass_reals = std::max(pass_reals, reals());
         }
     }
-    blocks_ = scratch.reserve<float>(block_floats);
+    blocks_ = scratch.reserve_reals(isa(), block_reals);
     for (size_t i = 0; i < std::min<size_t>(passes_.size(), 2); ++i) {
-        if (i + 1 < passes_.size()) values_[i] = scratch.reserve<float>(pass_floats);
-        if (problem_.indices.present()) indices_[i] = scratch.reserve<float>(pass_floats);
+        if (i + 1 < passes_.size()) values_[i] = scratch.reserve_reals(isa(), pass_reals);
+        if (problem_.indices.present()) indices_[i] = scratch.reserve_reals(isa(), pass_reals);
     }
     scheduler_ = TaskScheduler(partition_, scratch);
 }
@@ -108,7 +105,7 @@ Work SeparablePool::work() const {
         least =
             std::max(least, inner * std::min(kOwnForEachShared * axis.halo(), axis.result_size()));
     }
-    return pooling_work(problem_, config_.lanes, cpu_.l2_bytes / 2 / size_of(DType::kF32) / spread,
+    return pooling_work(problem_, config_.lanes, cpu_.l2_bytes / 2 / isa().real_bytes() / spread,
                         least,
                         real(source.size() + result.size()) / real(isa().lanes) * taps +
                             streaming_cycles(bytes_of(source) + bytes_of(result), cpu_));
@@ -120,21 +117,21 @@ double SeparablePool::line_cycles(const PoolPass& pass, int64_t inner) const {
     constexpr double kTileTapCycles = 0.5;
     const bool has_indices = problem_.indices.present();
     const double tap_cycles = has_indices ? 2.5 : problem_.is_max_pool() ? 0.8 : 0.6;
-    const int64_t tile_floats = config_.kernel.shape.nr / (has_indices ? 2 : 1);
+    const int64_t tile_reals = config_.kernel.shape.nr / (has_indices ? 2 : 1);
     const double lines = pass.mean_lines();
     double cycles = 0;
     for (const TapRun& run : pass.runs) {
         const bool spreads = inner == 1 && run.advance == 0;
         const bool is_flat = pass.spacing == 1 && !has_indices && (run.advance == 1 || spreads);
-        const int64_t floats = is_flat ? run.count * inner : inner;
+        const int64_t reals = is_flat ? run.count * inner : inner;
         const int64_t block = pass.block_taps(run);
         const double taps =
             lines * real(block < run.taps ? block * run.advance + 2 * run.taps / block : run.taps);
         const double partial =
-            isa().masks_tails ? 0 : kPartialVectorCycles * ((floats < isa().lanes) + 2 * spreads);
+            isa().masks_tails ? 0 : kPartialVectorCycles * ((reals < isa().lanes) + 2 * spreads);
         cycles += real(is_flat ? 1 : run.count) *
-                  (real(ceil_div(floats, isa().lanes)) * (taps * tap_cycles + 1) + partial +
-                   real(ceil_div(floats, tile_floats)) * (kAxisTileCycles + taps * kTileTapCycles));
+                  (real(ceil_div(reals, isa().lanes)) * (taps * tap_cycles + 1) + partial +
+                   real(ceil_div(reals, tile_reals)) * (kAxisTileCycles + taps * kTileTapCycles));
     }
     return cycles;
 }

@@ -8,7 +8,7 @@ public:
     Worker(const SeparablePool& pool, const Buffers& buffers, std::byte* scratch)
         : pool_(pool),
           problem_(pool.problem_),
-          layout_{.lanes = pool.config_.lanes},
+          layout_(pool.layout()),
           buffers_(buffers),
           views_(problem_, buffers),
           scratch_(scratch) {}
@@ -24,12 +24,14 @@ public:
             held = pass.results_of(held, box);
             Operand target{output.sums(), View::of(problem_.indices, buffers_.indices)};
             const bool is_last = i + 1 == pool_.passes_.size();
-            if (!is_last) target.values = layout_.view(pool_.values_[i % 2].in(scratch_), held);
+            if (!is_last)
+                target.values = layout_.view(pool_.values_[i % 2].in(scratch_).data(), held);
             if (problem_.indices.present() && !(is_last && pool_.output_.in_place())) {
-                target.indices = layout_.view(pool_.indices_[i % 2].in(scratch_), held);
+                target.indices = layout_.view(pool_.indices_[i % 2].in(scratch_).data(), held);
             }
-            if (pixel_count(held.sizes()) > 0)
+            if (pixel_count(held.sizes()) > 0) {
                 pool_joined_axes(pass, pass.joined, source, target, held);
+            }
             source = target;
         }
         output.finish();
@@ -44,7 +46,7 @@ private:
         View indices{};  // with the same strides, if there are any
         // In a source, each position of the joined axes stands for these lines of taps too.
         std::span<const int64_t> other_lines{};
-        float divisor = 1;  // the joined axes' factor of it
+        double divisor = 1;  // the joined axes' factor of it
     };
 
     // Calls visit with the parts of an axis's runs that lie in `wanted`.
@@ -105,7 +107,7 @@ private:
         const int64_t count =
             (run.count - 1) * run.advance + (whole - 1) * block * axis.tap_step + 1;
         const Box starts = box.with(axis.dim, {run.source, run.source + count});
-        const Operand blocks{layout_.view(pool_.blocks_.in(scratch_), starts)};
+        const Operand blocks{layout_.view(pool_.blocks_.in(scratch_).data(), starts)};
         pool_run({axis.dim, count, 1, axis.tap_step}, {run.source, count, run.source, 1, block, 1},
                  source, blocks, box);
         const TapRun rest{run.first,   run.count,        run.source + whole * block * axis.tap_step,
@@ -124,9 +126,9 @@ private:
         };
         const Box part = box.with(axis.dim, {0, run.count});
         fill(pool_.isa(), problem_.is_max_pool() ? -INFINITY : 0, part_of(target.values), part);
-        auto no_index = std::bit_cast<float>(-1);
+        int64_t no_index = -1;  // in a real of either size
         if (problem_.indices.present()) {
-            unstage(pool_.isa(), {&no_index}, part_of(target.indices), part);
+            unstage(pool_.isa(), {&no_index, layout_.dtype}, part_of(target.indices), part);
         }
     }
 
@@ -199,7 +201,8 @@ private:
                     args.target = static_cast<std::byte*>(target.values.data) +
                                   written * size_of(args.target_dtype);
                     if (source.indices.data && problem_.indices.present()) {
-                        args.source_indices = static_cast<const float*>(source.indices.data) + read;
+                        args.source_indices =
+                            (RealArray(source.indices.data, layout_.dtype) + read).data();
                     }
                     if (problem_.indices.present()) {
                         args.target_indices = static_cast<std::byte*>(target.indices.data) +
@@ -214,7 +217,7 @@ private:
 
     // Of a long window over wide rows, a few taps at a time, so that the prefetcher can follow
     // them.
-    void call_kernel(AxisPoolArgs args, float divisor, bool accumulate) const {
+    void call_kernel(AxisPoolArgs args, double divisor, bool accumulate) const {
         constexpr int64_t kStreams = kMostTapStreams / 2;
         const Kernel<AxisPoolArgs>& kernel = pool_.config_.kernel;
         int64_t left = args.taps.count;

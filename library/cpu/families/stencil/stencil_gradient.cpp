@@ -66,7 +66,7 @@ Cycles StencilGradient::cycles(const Partition& partition, Coord chunk, int64_t 
 
 void StencilGradient::sum(const Task& task, const Box& chunk, const GradientSums& sums,
                           std::byte* scratch) const {
-    if (!sums.accumulate) std::fill_n(sums.data, block_floats(), 0.0F);
+    if (!sums.accumulate) sums.data.clear(block_sums());
     const int64_t outputs = problem_.y_channels_per_group();
     const Range groups = task.box[kC];
     AxisPhases phases{};
@@ -80,7 +80,7 @@ void StencilGradient::sum(const Task& task, const Box& chunk, const GradientSums
                              .source_step = x.strides[kH],
                              .factor_step = y.strides[kH]};
     for_each_row(pixels.with(kH, {chunk[kH].begin, chunk[kH].begin + 1}), [&](Coord at) {
-        args.sums = sums.data;
+        args.sums = sums.data.floats();
         for (; at[kC] < pixels[kC].end; ++at[kC], args.sums += terms.size()) {
             args.source = x.floats({at[kN] - chunk[kN].begin, at[kC] / outputs - groups.begin,
                                     at[kD] - chunk[kD].begin});

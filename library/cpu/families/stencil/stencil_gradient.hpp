@@ -22,7 +22,7 @@ public:
     Work work() const;
     int64_t chunk_pixels(const Partition& partition) const;
     void reserve(Scratch& scratch, const Partition& partition, const Coord& chunk);
-    int64_t block_floats() const { return block_groups_ * problem_.w.size() / problem_.groups; }
+    int64_t block_sums() const { return block_groups_ * problem_.w.size() / problem_.groups; }
     Cycles cycles(const Partition& partition, Coord chunk, int64_t chunks) const;
 
     void sum(const Task& task, const Box& chunk, const GradientSums& sums,

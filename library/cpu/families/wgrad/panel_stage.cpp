@@ -9,7 +9,7 @@ PanelStage::PanelStage(const Isa& isa, const Tensor& tensor, PanelForm form, int
       form_(form),
       width_(width),
       pair_distance_(pair_distance),
-      rows_(isa, tensor, {}, true, repeats),
+      rows_(isa, tensor, {.dtype = isa.real_dtype()}, true, repeats),
       transposes_first_(
           form == PanelForm::kPanels &&
           (repeats.present() || (width % isa.lanes != 0 && tensor.strides[kC] != 1))) {}
@@ -30,11 +30,11 @@ int64_t PanelStage::pair_row_pitch(int64_t channels) const {
 void PanelStage::reserve(Scratch& scratch, const Coord& largest) {
     if (form_ == PanelForm::kRows || transposes_first_) rows_.reserve(scratch, largest);
     if (form_ == PanelForm::kPanels) {
-        panel_step_ = PanelBuffer::step_for(pixel_count(largest), width_);
-        words_ = scratch.reserve<float>(ceil_div(largest[kC], width_) * panel_step_);
+        panel_step_ = PanelBuffer::step_for(pixel_count(largest), width_, isa_.real_dtype());
+        words_ = scratch.reserve_reals(isa_, ceil_div(largest[kC], width_) * panel_step_);
     } else if (form_ == PanelForm::kPairRows) {
         const int64_t pairs = pixel_count(largest) / largest[kW] * ceil_div(largest[kW], 2);
-        words_ = scratch.reserve<float>(pairs * (pair_row_pitch(largest[kC]) + kMaxLanes));
+        words_ = scratch.reserve_reals(isa_, pairs * (pair_row_pitch(largest[kC]) + kMaxLanes));
     }
 }
 
@@ -61,7 +61,7 @@ StagedPanels PanelStage::fetch_pair_rows(const View& operand, const Box& box,
     const Coord word_strides = dense_strides(sizes, Layout::kChannelsLast);
     Coord element_strides = word_strides;
     for (int64_t& stride : element_strides) stride *= 2;
-    float* words = words_.in(scratch);
+    float* words = words_.in(scratch).floats();
     stage_pairs(isa_, operand, View::local(words, box, element_strides, DType::kBF16), box, kW);
     return {View::local(words, box, word_strides), width_};
 }

@@ -1,5 +1,5 @@
 // The input stage of the weight gradient's matrix products. It gives the micro-kernel a chunk of x
-// or y as 32-bit words, in panels as wide as one side of its tile.
+// or y as words, in panels as wide as one side of its tile.
 #pragma once
 
 #include "cpu/data/input_stage.hpp"
@@ -7,7 +7,7 @@
 namespace convops::cpu {
 
 enum class PanelForm {
-    kRows,      // f32 pixels with all their channels, where they lie if they can
+    kRows,      // pixels of reals with all their channels, where they lie if they can
     kPanels,    // a copy in which each panel is contiguous. In bf16, every pixel starts a pair
     kPairRows,  // bf16 rows in which every other pixel starts a pair, for sums with no window
 };
@@ -19,13 +19,13 @@ struct StagedPanels {
 
 class PanelStage {
 public:
-    // `pair_distance` is the pixels between the two values of a pair, or zero for f32.
+    // `pair_distance` is the pixels between the two values of a pair, or zero for reals.
     PanelStage(const Isa& isa, const Tensor& tensor, PanelForm form, int64_t width,
                int64_t pair_distance, const Repeats& repeats = {});
 
     // Whether a kernel that reads whole panels could read the operand where it lies.
     static bool lies_in_rows(const Tensor& tensor, int64_t group_channels, int64_t width) {
-        return tensor.dtype == DType::kF32 && is_contiguous(tensor, kC) &&
+        return tensor.dtype == real_dtype(tensor.dtype) && is_contiguous(tensor, kC) &&
                group_channels % width == 0;
     }
 
@@ -47,7 +47,7 @@ private:
     InputStage rows_;
     bool transposes_first_;  // into rows, where the padding repeats or the panels are too narrow
     int64_t panel_step_ = 0;
-    Scratch::Array<float> words_;
+    Scratch::Reals words_;
 };
 
 }  // namespace convops::cpu

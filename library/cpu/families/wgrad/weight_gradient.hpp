@@ -10,7 +10,7 @@
 //     int64_t chunk_pixels(const Partition&) const;
 //     void reserve(Scratch&, const Partition&, const Coord& largest_chunk);
 //     Verdict check_blocking() const;     // if some of its limits depend on that
-//     int64_t block_floats() const;
+//     int64_t block_sums() const;
 //     Cycles cycles(const Partition&, const Coord& largest_chunk, int64_t chunks) const;
 //     void make_tables();                 // if it has any
 //     void sum(const Task&, const Box& chunk, const GradientSums&, std::byte* scratch) const;
@@ -29,17 +29,18 @@ namespace convops::cpu {
 struct GradientSums {
     const Buffers& buffers;
     const OutputViews& output;
-    float* data;
+    RealArray data;
     bool is_whole;  // no other task has a part of them, so they may lie in the result
     bool accumulate;
 };
 
 // Each extra box writes all the sums once more, and they are read back by another core.
-inline PixelAxis split_k_axis(const Coord& dims, int64_t least, double sums) {
+inline PixelAxis split_k_axis(const Coord& dims, int64_t least, double sums,
+                              DType dtype = DType::kF32) {
     constexpr double kPartialSumTrips = 4;
     return {.dims = dims,
             .least = least,
-            .reread_bytes = kPartialSumTrips * sums * real(size_of(DType::kF32))};
+            .reread_bytes = kPartialSumTrips * sums * real(size_of(dtype))};
 }
 
 template <class Op>
@@ -66,8 +67,8 @@ public:
           chunk_pixels_(op_.chunk_pixels(partition_)) {
         Scratch scratch;
         op_.reserve(scratch, partition_, chunk_bound());
-        block_floats_ = round_up(op_.block_floats(), kMaxLanes);
-        if (!splits_k()) sums_ = scratch.reserve<float>(block_floats_);
+        block_sums_ = round_up(op_.block_sums(), kMaxLanes);
+        if (!splits_k()) sums_ = scratch.reserve_reals(isa_, block_sums_);
         scheduler_ = TaskScheduler(partition_, scratch);
         if (problem_.bias.present()) {
             const Problem& given = request.problem;
@@ -86,8 +87,7 @@ public:
             op_.cycles(partition_, chunks.largest(), chunks.count() * partition_.boxes()));
         requirements.workspace_bytes = scheduler_.workspace_bytes();
         if (splits_k()) {
-            requirements.workspace_bytes +=
-                partition_.tasks() * block_floats_ * size_of(DType::kF32);
+            requirements.workspace_bytes += partition_.tasks() * block_sums_ * isa_.real_bytes();
         }
         requirements.unproven = unproven_;
         if constexpr (requires { op_.accuracy(); }) requirements.accuracy = op_.accuracy();
@@ -104,17 +104,18 @@ public:
 
     void run(const Buffers& buffers, std::byte* workspace, const Queue& queue) const {
         const OutputViews output(problem_, buffers);
-        auto* partials = reinterpret_cast<float*>(workspace + scheduler_.workspace_bytes());
+        const RealArray partials(workspace + scheduler_.workspace_bytes(), isa_.real_dtype());
         scheduler_.run(queue.pool, workspace, [&](std::byte* scratch) {
             return [&, scratch](int64_t index) {
-                float* data = splits_k() ? partials + index * block_floats_ : sums_.in(scratch);
+                const RealArray data =
+                    splits_k() ? partials + index * block_sums_ : sums_.in(scratch);
                 sum(partition_.task(index), {buffers, output, data, !splits_k(), false}, scratch);
             };
         });
         if (splits_k()) reduce_split_k({buffers, output, partials, false, false}, queue);
         if (!bias_) return;
         bias_->run(problem_.bias_sums_x ? buffers.x : buffers.y, Reduction::kSum, workspace, queue,
-                   [&](float* totals, const Box& box) {
+                   [&](RealArray totals, const Box& box) {
                        unstage(isa_, View::planar(totals, box),
                                View::of(problem_.bias, buffers.bias), box);
                    });
@@ -128,7 +129,8 @@ private:
         constexpr int64_t kLeastBoxPixels = 32;
         Work work = op_.work();
         if (work.sums_over_pixels) return work;
-        work.pixels = split_k_axis(problem_.y.dims, kLeastBoxPixels, real(problem_.w.size()));
+        work.pixels = split_k_axis(problem_.y.dims, kLeastBoxPixels, real(problem_.w.size()),
+                                   isa_.real_dtype());
         work.sums_over_pixels = true;
         return work;
     }
@@ -159,21 +161,21 @@ private:
     void reduce_split_k(const GradientSums& partials, const Queue& queue) const {
         const int64_t parts = partition_.boxes();
         const int64_t blocks = partition_.tasks() / parts;
-        const double bytes = real(partition_.tasks() * block_floats_ * size_of(DType::kF32));
+        const double bytes = real(partition_.tasks() * block_sums_ * isa_.real_bytes());
         const Team team = team_for(bytes / cpu_.l3_bytes_per_cycle, partition_.team().size);
         const int64_t slices = blocks % team.workers == 0 ? 1 : team.workers;
         const auto sums_of = [&](int64_t block) {
-            return partials.data + block * parts * block_floats_;
+            return partials.data + block * parts * block_sums_;
         };
         const auto finish = [&](int64_t block) {
             op_.finish(partition_.task(block * parts),
                        {partials.buffers, partials.output, sums_of(block), false, false});
         };
         parallel_items(queue.pool, team, blocks * slices, [&](int64_t item) {
-            const Range slice = grained_share(block_floats_, kMaxLanes, slices, item % slices);
-            float* first = sums_of(item / slices) + slice.begin;
-            isa_.reduce_columns({first + block_floats_, DType::kF32, block_floats_, 1}, parts - 1,
-                                slice.size(), Reduction::kSum, first);
+            const Range slice = grained_share(block_sums_, kMaxLanes, slices, item % slices);
+            const RealArray first = sums_of(item / slices) + slice.begin;
+            isa_.reduce_columns({(first + block_sums_).data(), first.dtype(), block_sums_, 1},
+                                parts - 1, slice.size(), Reduction::kSum, first.data());
             if (slices == 1) finish(item);
         });
         if (slices > 1) {
@@ -189,10 +191,16 @@ private:
     Work work_;
     Partition partition_;
     int64_t chunk_pixels_;
-    int64_t block_floats_ = 0;
-    Scratch::Array<float> sums_;
+    int64_t block_sums_ = 0;
+    Scratch::Reals sums_;
     TaskScheduler scheduler_;
     std::optional<PlaneReducer> bias_;
 };
+
+template <class Op>
+std::unique_ptr<Instance> gradient_instance(InstanceId id, const typename Op::Config& config) {
+    using Made = InstanceOf<WeightGradient<Op>, typename Op::Config>;
+    return std::make_unique<Made>(std::move(id), config);
+}
 
 }  // namespace convops::cpu

@@ -38,6 +38,8 @@ public:
     static constexpr KernelTypes kTypes{kHasDots ? DType::kU8 : DType::kBF16, kNativeDtype,
                                         kHasDots ? DType::kS32 : DType::kF32,
                                         Multiplier::kAmxTiles};
+    static constexpr KernelReads kReads{
+        .words_at_once = kAmxStepWords, .whole_words = true, .between_rows = true};
     static constexpr KernelShape kShape{int64_t{kRowTiles} * kTileRows,
                                         int64_t{kColumnTiles} * kLanes, kWordBytes / kElementBytes};
 

@@ -6,8 +6,12 @@
 // A word is 32 bits that hold neighbours in a sum, the first lowest: one f32, two 16-bit values or
 // four bytes. A pair is a word of two bf16 values. Codes are bytes where an instruction multiplies
 // those exactly, and else they are widened to s16.
+//
+// The reals of an instruction set are what its lanes hold: f32, or f64 where the same kernels are
+// compiled again for that. An f64 is a word by itself.
 #pragma once
 
+#include <concepts>
 #include <optional>
 #include <span>
 
@@ -29,7 +33,8 @@ inline constexpr int64_t kMaxVectorBytes = kMaxLanes * kWordBytes;
 // copies.
 inline constexpr int kMostInterleavedByShuffles = 4;
 
-// Elements of any type and strides. In a block of floats, i64 indices are held as int32 bits.
+// Elements of any type and strides. In a block, i64 indices are the bits of integers as wide as its
+// reals.
 struct Matrix {
     void* data;
     DType dtype;
@@ -37,31 +42,42 @@ struct Matrix {
     int64_t column_stride;
 };
 
-struct Block {
-    float* data;
+template <class Real>
+struct BlockOf {
+    Real* data;
     int64_t pitch;
     int64_t rows;
     int64_t columns;
+
+    template <std::same_as<void> Any>
+    [[gnu::always_inline]] constexpr operator BlockOf<Any>() const {
+        return {data, pitch, rows, columns};
+    }
 };
+
+using Block = BlockOf<float>;
+using RealBlock = BlockOf<void>;
 
 // A matrix cut into panels of `width` columns, each of which has its rows one after another.
 struct Panels {
-    float* data;
+    void* data;  // reals
     int64_t width;
     int64_t step;  // from panel to panel
     int64_t rows;
     int64_t columns;
 };
 
+// block = output_scale * activation(alpha * scale * block + bias + beta * addend_scale * addend)
 struct EpilogueArgs {
-    Block block;
-    const Epilogue* epilogue;
-    const float* bias;  // or null
-    int64_t bias_pitch;
-    const float* addend;  // or null
-    int64_t addend_pitch;
-    const float* slopes;  // of a PReLU, or null
-    int64_t slopes_pitch;
+    RealBlock block;
+    const EpilogueF64* epilogue;
+    // One with no data is left out.
+    RealBlock scale;
+    RealBlock bias;
+    RealBlock addend;
+    RealBlock slopes;  // of a PReLU
+    float addend_scale;
+    float output_scale;
 };
 
 enum class Reduction { kSum, kMax };
@@ -81,8 +97,8 @@ struct Isa {
     bool masks_tails;  // at no cost, so its depthwise kernels read no channel past the last
     int64_t
         words_per_load;  // of a GEMM tile's A: one to broadcast, or a vector to multiply by lane
-    void (*load)(const Matrix& from, const Block& to);
-    void (*store)(const Block& from, const Matrix& to);
+    void (*load)(const Matrix& from, const RealBlock& to);
+    void (*store)(const RealBlock& from, const Matrix& to);
     // The columns must be adjacent. Each panel is followed by room for a vector.
     void (*load_panels)(const Matrix& from, const Panels& to);
     // Makes the rows of a kernel's A: codes from u8 or s8, or fixed16 from f32. Columns are
@@ -94,10 +110,11 @@ struct Isa {
     void (*encode_columns)(const Block& from, const Matrix& to);
     void (*initial_sums)(const InitialSumsArgs& args);
     void (*apply_epilogue)(const EpilogueArgs& args);
-    // Combines each column into totals[column], or each row into totals[row]. Columns are adjacent.
+    // Combines each column into the real totals[column], or each row into totals[row]. Columns are
+    // adjacent.
     void (*reduce_columns)(const Matrix& from, int64_t rows, int64_t columns, Reduction reduction,
-                           float* totals);
-    void (*reduce_rows)(const Block& block, Reduction reduction, float* totals);
+                           void* totals);
+    void (*reduce_rows)(const RealBlock& block, Reduction reduction, void* totals);
     const GraphKernels* graph;
     // These do nothing but multiply and add for a while, and return their count of operations.
     double (*spin)(int64_t rounds);
@@ -111,6 +128,9 @@ struct Isa {
 
     // Unless null, it asks the system for the extension's registers, without which no kernel runs.
     bool (*request_state)();
+
+    constexpr DType real_dtype() const { return core::real_dtype(native_dtype); }
+    constexpr int64_t real_bytes() const { return size_of(real_dtype()); }
 };
 
 // The instructions that make a kernel's products. CpuHardware has a rate for each.
@@ -129,14 +149,6 @@ struct KernelTypes {
     DType b = DType::kF32;  // the weights, or a gradient's second operand
     DType accumulator = DType::kF32;
     Multiplier multiplier = Multiplier::kFloats;
-
-    constexpr bool uses_amx() const { return multiplier == Multiplier::kAmxTiles; }
-
-    // Whether an instruction takes two words from each of two rows, and of two columns.
-    constexpr bool multiplies_2x2() const {
-        return multiplier == Multiplier::kBf16Matrices ||
-               multiplier == Multiplier::kIntegerMatrices;
-    }
 };
 
 // A register tile holds mr rows by nr columns of results, and one step adds kr terms to each.
@@ -147,12 +159,25 @@ struct KernelShape {
     int64_t height = 1;  // of a depthwise tile: the rows of the image that each give it mr pixels
 };
 
+// How a kernel reads its operands, where that is not a word of one row at a time.
+struct KernelReads {
+    // An instruction takes this many words from each of as many rows, and of as many columns. So
+    // both operands are interleaved, the rows in scratch memory, and the sums are shuffled back.
+    int64_t square_side = 1;
+    int64_t words_at_once = 1;  // of a segment, whose last few take as long as so many
+    bool whole_words = false;   // of floats too, at the end of a segment
+    bool between_rows = false;  // as if they were evenly spaced
+
+    constexpr bool interleaves() const { return square_side > 1; }
+};
+
 template <class Args>
 struct Kernel {
     const Isa* isa;  // which says the features that it needs
     KernelTypes types;
     KernelShape shape;
     void (*run)(const Args& args);
+    KernelReads reads{};
 
     constexpr int64_t vectors() const { return ceil_div(shape.nr, isa->lanes); }
 };

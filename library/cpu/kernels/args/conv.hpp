@@ -12,11 +12,11 @@ namespace convops::cpu {
 struct TileStore {
     void* c;
     DType dtype;
-    bool accumulate;           // c, in f32, holds an earlier part of the sum
-    const Epilogue* epilogue;  // null to store the sums as they are
-    const float* bias;         // one for each column, or null
-    bool bias_by_row;          // one for each row instead
-    const void* addend;        // with the dtype and the offsets of c, or null
+    bool accumulate;       // c, in reals, holds an earlier part of the sum
+    const void* epilogue;  // an EpilogueOf the reals, or null to store the sums as they are
+    const void* bias;      // a real for each column, or null
+    bool bias_by_row;      // one for each row instead
+    const void* addend;    // with the dtype and the offsets of c, or null
 
     // For the same columns of results that lie `elements` further on.
     TileStore moved_by(int64_t elements) const {
@@ -40,8 +40,8 @@ struct Segment {
 // codes, the last word of a segment is read whole. Of fixed16, a segment starts at a block, and its
 // depth counts only terms.
 //
-// AMX reads the last word of bf16 whole too. Its a_offsets must ascend, and it also reads rows that
-// lie between them, by multiples of the distance between the first two.
+// A kernel that reads between rows needs a_offsets that ascend. It reads what lies between them by
+// multiples of the distance between the first two.
 struct IgemmArgs {
     const void* a;
     const int64_t* a_offsets;
@@ -50,13 +50,13 @@ struct IgemmArgs {
     const void* b;
     const Segment* segments;
     int64_t segment_count;
-    bool has_single_terms;  // each segment has a depth of one, which an f32 tile has a loop for
+    bool has_single_terms;  // each segment has a depth of one, which a tile of reals has a loop for
     int64_t columns;        // of all the panels together
     int64_t panel_columns;  // at most nr
     int64_t a_panel_step;   // zero unless each panel is another group
     int64_t b_panel_step;
     int64_t b_prefetch_bytes;  // from each weight to the one that the next call reads in its place
-    std::byte* scratch;        // if the tile multiplies 2x2: for mr rows of all the segments' steps
+    std::byte* scratch;        // if the kernel interleaves: for mr rows of all the segments' steps
     union {
         TileStore store;        // unless the operands are codes
         Int8Store requantized;  // if they are
@@ -81,8 +81,8 @@ struct DepthwiseColumns {
 // Whether a depthwise kernel has code to read this dtype. An extension reads its own. Elsewhere,
 // only a window 3 wide does too little with each element to pay for staging it as f32.
 constexpr bool depthwise_reads(DType dtype, DType native_dtype, int64_t taps) {
-    return dtype == DType::kF32 ||
-           (native_dtype == DType::kF32 ? taps == 3 : dtype == native_dtype);
+    if (dtype == real_dtype(native_dtype) || dtype == native_dtype) return true;
+    return native_dtype == DType::kF32 && is_mixable_float(dtype) && taps == 3;
 }
 
 inline constexpr int kDepthwiseRows = 2;  // of results, which share the loads of their source rows
@@ -109,7 +109,7 @@ struct DepthwiseArgs {
     int64_t set_count;
     const DepthwiseSourceRow* source_rows;
     int64_t channels;
-    const float* weights;  // [vector of channels][tap][lane]
+    const void* weights;  // reals, [vector of channels][tap][lane]
     int64_t tap_step;
     int64_t vector_step;
     TileStore store;
@@ -123,13 +123,13 @@ struct DepthwiseWgradArgs {
     const Segment* rows;  // the offsets of each row of x, and of its first tap's sums
     int64_t row_count;
     int64_t channels;
-    float* sums;  // [vector of channels][tap][lane]
+    void* sums;  // reals, [vector of channels][tap][lane]
     int64_t vector_step;
 };
 
 // c[row * c.pitch + column] (+)= the sum over the segments' pixels i of
 // a[a_offset + i * a_step + row] * b[b_offset + i * b_step + column]. Whole tiles of b can be read.
-// Offsets and steps count 32-bit words. With kr = 2 a word is a pair: its own pixel's value, then
+// Offsets and steps count words. With kr = 2 a word is a pair: its own pixel's value, then
 // that of the pixel one step on. Only every other pixel of a segment is read.
 struct WgradArgs {
     const void* a;
@@ -139,7 +139,7 @@ struct WgradArgs {
     int64_t b_step;
     const Segment* segments;
     int64_t segment_count;
-    Block c;
+    RealBlock c;
     bool accumulate;
 };
 

@@ -20,7 +20,7 @@ struct AxisPoolArgs {
     const void* source;
     DType source_dtype;
     void* target;
-    DType target_dtype;  // f32 if there are copies or indices, or if it accumulates
+    DType target_dtype;  // reals if there are copies or indices, or if it accumulates
     int64_t count = 1;
     int64_t copies = 1;  // if `count` is 1: the adjacent results that get its value
     PoolLoop taps;
@@ -28,14 +28,14 @@ struct AxisPoolArgs {
     std::span<const int64_t> other_lines;
     PoolLoop inner;
     PoolLoop outer;
-    float scale = 1;
+    double scale = 1;
     bool accumulate = false;  // the target counts as one more tap; not with indices
 
     // Indices are laid out as the values beside them. A tap's is what the loops add to
     // `first_index`, plus the source's own from earlier axes.
-    const float* source_indices = nullptr;
+    const void* source_indices = nullptr;
     void* target_indices = nullptr;
-    DType index_dtype = DType::kF32;  // the target's: i64, or f32 for the bits of an int32
+    DType index_dtype = DType::kF32;  // the target's: i64, or reals that hold integers
     int64_t first_index = 0;
 };
 
@@ -60,7 +60,7 @@ struct ScatterArgs {
     DType dtype;  // of the values and the sums. 16-bit values are stored, not added
     const void* values;
     const void* indices;
-    DType index_dtype;  // i64, or f32 for the bits of an int32
+    DType index_dtype;  // i64, or reals that hold integers
     void* sums;         // at the first plane and row of the windows, and at column zero
     ScatterAxis depth;
     ScatterAxis height;

@@ -26,7 +26,7 @@ struct Requantization {
     StorePath path;
     DType dtype;
     DType addend_dtype;
-    const Epilogue* epilogue;
+    const EpilogueF64* epilogue;
     float addend_scale;
     int32_t addend_zero_point;
     float output_scale;

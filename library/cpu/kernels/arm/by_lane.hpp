@@ -2,7 +2,7 @@
 // no broadcast takes the place of a product in the pipes.
 #pragma once
 
-#include "cpu/kernels/arm/int8.hpp"
+#include "cpu/kernels/simd/simd.hpp"
 
 namespace convops::cpu::CONVOPS_ISA {
 
@@ -26,7 +26,9 @@ template <class Products, int kLane>
 CONVOPS_INLINE void accumulate_lane(Vec& total, Vec words, Vec b) {
     Vec sum = total;  // GCC keeps an array in memory if an asm writes its elements
     constexpr Multiplier kMultiplier = Products::kTypes.multiplier;
-    if constexpr (kMultiplier == Multiplier::kFloats) {
+    if constexpr (Products::kTypes.accumulator == DType::kF64) {
+        asm("fmla %0.2d, %1.2d, %2.d[%3]" : "+w"(sum) : "w"(b), "w"(words), "i"(kLane));
+    } else if constexpr (kMultiplier == Multiplier::kFloats) {
         asm("fmla %0.4s, %1.4s, %2.s[%3]" : "+w"(sum) : "w"(b), "w"(words), "i"(kLane));
     } else if constexpr (kMultiplier == Multiplier::kBf16Dots) {
         asm("bfdot %0.4s, %1.8h, %2.2h[%3]" : "+w"(sum) : "w"(b), "w"(words), "i"(kLane));

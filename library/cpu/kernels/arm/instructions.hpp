@@ -7,11 +7,11 @@ namespace convops::cpu::CONVOPS_ISA {
 
 CONVOPS_INLINE void add_product(Vec& sum, Vec a, Vec b) { sum = fma(a, b, sum); }
 
-CONVOPS_INLINE void add_broadcast_product(Vec& sum, const float* a, Vec b) {
+CONVOPS_INLINE void add_broadcast_product(Vec& sum, const Real* a, Vec b) {
     add_product(sum, splat(*a), b);
 }
 
-CONVOPS_INLINE Vec broadcast_sum(const float* a, Vec b) { return *a + b; }
+CONVOPS_INLINE Vec broadcast_sum(const Real* a, Vec b) { return *a + b; }
 
 CONVOPS_INLINE Vec unless_either_is_nan(Vec value, Vec a, Vec b) {
     return as<Vec>(as<Ints>(value) | is_nan(a) | is_nan(b));

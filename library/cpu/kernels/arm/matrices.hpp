@@ -41,6 +41,7 @@ CONVOPS_INLINE void transpose_halves(Vec a, Vec b, Vec& firsts, Vec& seconds) {
 
 template <GemmTile kTile, class Dots>
 struct BroadcastLoop<kTile, Matrices<Dots>> {
+    static constexpr KernelReads kReads{.square_side = 2};
     using Products = Matrices<Dots>;
     using A = typename Products::A;
     using B = typename Products::B;

@@ -43,12 +43,14 @@ template <GemmTile kTile, class Products>
 struct BroadcastLoop {
     using A = typename Products::A;
     using B = typename Products::B;
+    static constexpr KernelReads kReads{};
     static constexpr int kVectors = kTile.vectors;
     static constexpr int kNr = kVectors * kLanes;
     static constexpr int kKr = Products::kKr;
-    static constexpr int kUnroll = 4 * kKr;  // terms of one iteration
+    static constexpr int kUnroll =
+        (kMultipliesByLane ? kLanes : 4) * kKr;  // terms of one iteration
     static constexpr int64_t kTermBytes = sizeof(A);
-    static constexpr bool kSumsFloats = Products::kTypes.accumulator == DType::kF32;
+    static constexpr bool kSumsFloats = is_float(Products::kTypes.accumulator);
 #ifdef CONVOPS_HAS_SHORT_ROWS
     static constexpr bool kAddsShortRows =
         Products::kTypes.multiplier == Multiplier::kShortProducts && kVectors > 1;
@@ -73,7 +75,7 @@ struct BroadcastLoop {
         constexpr bool kConverts =
             sizeof(B) != sizeof(A) || Products::kTypes.multiplier == Multiplier::kShortProducts;
         constexpr int kTogether = kConverts ? 1 : 2;
-        constexpr int kCount = ceil_div(kBytes, kWordBytes) * kVectors;
+        constexpr int kCount = ceil_div(kBytes, kLaneBytes) * kVectors;
         Vec weights[kTogether];
         for_each_constant<kCount>([&]<int kIndex>() CONVOPS_ALWAYS {
             if constexpr (kIndex % kTogether == 0) {
@@ -96,7 +98,7 @@ struct BroadcastLoop {
     CONVOPS_INLINE static void step(const A* (&a)[kRows], int64_t k, const B* b,
                                     Vec (&sums)[kRows][kVectors]) {
         if constexpr (kMultipliesByLane) {
-            return step_by_lane<kWordBytes / (kReadsHalf ? 2 : 1)>(a, k * kTermBytes, b, sums);
+            return step_by_lane<kLaneBytes / (kReadsHalf ? 2 : 1)>(a, k * kTermBytes, b, sums);
         }
         Vec weights[kVectors];
         CONVOPS_UNROLL
@@ -177,7 +179,7 @@ struct BroadcastLoop {
 private:
     // The rows of most tiles share an index. An AVX-512 tile of one vector broadcasts within its
     // multiply-adds, where Intel's decoders split an indexed operand off, so it moves its pointers.
-    static constexpr bool kMovesRows = kVectors == 1 && kLanes == 16 && kSumsFloats;
+    static constexpr bool kMovesRows = kVectors == 1 && kRegisterBytes == 64 && kSumsFloats;
 
     static constexpr int64_t index(int64_t k) { return kMovesRows ? 0 : k; }
 

@@ -49,7 +49,7 @@ private:
         int64_t step;
         int64_t lanes;
         Range valid;
-        const float* weights;
+        const Real* weights;
         int64_t tap_step;
         const DepthwiseSourceRow& row;
 
@@ -66,7 +66,7 @@ private:
         Vec taps[kRows][kRun];
         CONVOPS_UNROLL
         for (int r = kFirst; r <= kLast; ++r) {
-            const float* tap = line.weights + line.row.weights[r];
+            const Real* tap = line.weights + line.row.weights[r];
             CONVOPS_UNROLL
             for (int t = 0; t < kRun; ++t, tap += line.tap_step) taps[r][t] = load(tap);
         }
@@ -90,7 +90,7 @@ private:
 
     template <bool kChecked>
     CONVOPS_INLINE static void any_window(const DepthwiseColumns& columns, const Line& line,
-                                          const float* weights, Vec (&sums)[kPixels][1]) {
+                                          const Real* weights, Vec (&sums)[kPixels][1]) {
         const int64_t stride = columns.stride;
         for (int64_t t = 0; t < columns.taps; ++t) {
             int64_t i = t * columns.dilation;
@@ -153,7 +153,7 @@ private:
         }
         const Element* source = static_cast<const Element*>(args.source) - valid.begin * step;
         const DepthwiseSourceRow* end = rows.sources + rows.set->source_rows;
-        const float* weights = args.weights;
+        const auto* weights = static_cast<const Real*>(args.weights);
         const bool has_two_rows = kRows == 2 && rows.set->result_rows == 2;
         Vec spilled[kRows][kPixels][kSpilledVectors];
         int64_t stored = 0;  // channels

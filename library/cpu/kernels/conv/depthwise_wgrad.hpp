@@ -22,7 +22,7 @@ struct DepthwiseWgradOf {
 
     template <int kTaps, int kStride, bool kChecked>
     CONVOPS_INLINE static void slide(const Element* column, int64_t step, int64_t lanes,
-                                     Range valid, const Vec (&y)[kPixels], float* sums) {
+                                     Range valid, const Vec (&y)[kPixels], Real* sums) {
         constexpr int kColumns = (kPixels - 1) * kStride + kTaps;
         const PaddedColumns<kTaps, kColumns, kChecked> padded(valid);
         Vec taps[kTaps] = {};
@@ -44,7 +44,7 @@ struct DepthwiseWgradOf {
 
     CONVOPS_INLINE static void any_window(const Args& args, const Element* source, int64_t lanes,
                                           Range valid, int64_t pixels, const Vec (&y)[kPixels],
-                                          float* sums) {
+                                          Real* sums) {
         for (int64_t t = 0; t < args.columns.taps; ++t) {
             Vec sum{};
             CONVOPS_UNROLL
@@ -68,7 +68,7 @@ struct DepthwiseWgradOf {
         }
         const Element* source =
             static_cast<const Element*>(args.x) - valid.begin * args.columns.source_step;
-        float* vector_sums = args.sums;
+        auto* vector_sums = static_cast<Real*>(args.sums);
         for (int64_t c = 0; c < args.channels; c += kLanes, vector_sums += args.vector_step) {
             const int64_t lanes = lanes_left(args.channels - c);
             Vec y[kPixels];
@@ -80,7 +80,7 @@ struct DepthwiseWgradOf {
             }
             for (int64_t row = 0; row < args.row_count; ++row) {
                 const Element* column = source + args.rows[row].a_offset + c;
-                float* sums = vector_sums + args.rows[row].b_offset;
+                Real* sums = vector_sums + args.rows[row].b_offset;
                 if constexpr (kStride == 0) {
                     any_window(args, column, lanes, valid, pixels, y, sums);
                 } else if constexpr (kTaps == 0) {
@@ -116,7 +116,7 @@ template <int kPixels>
 struct DepthwiseWgrad {
     using Args = DepthwiseWgradArgs;
     static constexpr DType kDtype = kNativeDtype;
-    static constexpr KernelTypes kTypes{.a = kDtype, .b = kDtype};
+    static constexpr KernelTypes kTypes{kDtype, kDtype, kRealDtype};
     static constexpr KernelShape kShape{.mr = kPixels, .nr = kLanes};
 
     static void run(const Args& args) { DepthwiseWgradOf<kPixels, kDtype>::run(args); }

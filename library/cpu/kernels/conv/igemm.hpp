@@ -46,6 +46,7 @@ struct Broadcast
     using A = typename Products::A;
     using Loop = BroadcastLoop<kTile, Products>;
     static constexpr KernelTypes kTypes = Products::kTypes;
+    static constexpr KernelReads kReads = Loop::kReads;
     static constexpr KernelShape kShape{kTile.mr, Loop::kNr, Loop::kKr};
 
     template <int kRows>
@@ -71,11 +72,11 @@ struct Broadcast
 
 // Adds `count` channels of each pixel, times kColumns vectors of b, to as many accumulators.
 template <int kRows, int kColumns>
-CONVOPS_INLINE void add_vector_products(const float* (&a)[kRows], int64_t k, int64_t count,
-                                        const float* b, Vec (&sums)[kRows][kColumns]) {
+CONVOPS_INLINE void add_vector_products(const Real* (&a)[kRows], int64_t k, int64_t count,
+                                        const Real* b, Vec (&sums)[kRows][kColumns]) {
     CONVOPS_UNROLL
     for (int r = 0; r < kRows; ++r) {
-        const Vec values = Codec<DType::kF32>::read(a[r] + k, count);
+        const Vec values = Codec<kRealDtype>::read(a[r] + k, count);
         CONVOPS_UNROLL
         for (int c = 0; c < kColumns; ++c) {
             sums[r][c] = fma(values, load(b + c * kLanes), sums[r][c]);
@@ -91,16 +92,16 @@ struct DotTile {
 // For few result channels, lanes hold source channels: a panel b[k / lanes][column][k % lanes] has
 // one accumulator for each of its columns, whose lanes are summed at the end.
 template <DotTile kTile>
-struct Dot : IgemmLoops<Dot<kTile>, float, float> {
+struct Dot : IgemmLoops<Dot<kTile>, Real, Real> {
     static constexpr KernelShape kShape{kTile.mr, kTile.nr, kLanes};
 
     template <int kRows>
-    CONVOPS_INLINE static void tile(const IgemmArgs& args, const float* (&a)[kRows],
-                                    const float* panel, const TilePlace& place) {
+    CONVOPS_INLINE static void tile(const IgemmArgs& args, const Real* (&a)[kRows],
+                                    const Real* panel, const TilePlace& place) {
         Vec sums[kRows][kTile.nr] = {};
         for (int64_t s = 0; s < args.segment_count; ++s) {
             const Segment segment = args.segments[s];
-            const float* b = panel + segment.b_offset;
+            const Real* b = panel + segment.b_offset;
             const int64_t end = segment.a_offset + segment.depth;
             int64_t k = segment.a_offset;
             for (; k + kLanes <= end; k += kLanes, b += kTile.nr * kLanes) {
@@ -125,12 +126,12 @@ struct ButterflyTile {
 // the finished sums are shuffled, so the loop over the taps is all multiply-adds. A segment's depth
 // is the size of a group, and a whole vector of source channels can be read.
 template <ButterflyTile kTile>
-struct Butterfly : IgemmLoops<Butterfly<kTile>, float, float> {
+struct Butterfly : IgemmLoops<Butterfly<kTile>, Real, Real> {
     static constexpr KernelShape kShape{kTile.mr, kLanes, kTile.members};
 
     template <int kRows>
-    CONVOPS_INLINE static void tile(const IgemmArgs& args, const float* (&a)[kRows],
-                                    const float* panel, const TilePlace& place) {
+    CONVOPS_INLINE static void tile(const IgemmArgs& args, const Real* (&a)[kRows],
+                                    const Real* panel, const TilePlace& place) {
         const int64_t group_size = args.segment_count > 0 ? args.segments[0].depth : 0;
         Vec totals[kRows][1] = {};
         for (int32_t shift = 0; shift < group_size; shift += kTile.members) {
@@ -147,7 +148,7 @@ struct Butterfly : IgemmLoops<Butterfly<kTile>, float, float> {
                 for (int r = 0; r < kRows; ++r) totals[r][0] += permute(sums[r][j], partners);
             }
         }
-        store_tile<DType::kF32>(totals, args.store, place);
+        store_tile<kRealDtype>(totals, args.store, place);
     }
 };
 

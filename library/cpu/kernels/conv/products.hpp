@@ -2,9 +2,11 @@
 // those are, a Vec holds the bits of the words and of the sums.
 #pragma once
 
-#include "cpu/kernels/int8/words.hpp"
 #include "cpu/kernels/simd/codec.hpp"
 
+#ifndef CONVOPS_ISA_F64
+#include "cpu/kernels/int8/words.hpp"
+#endif
 #ifdef CONVOPS_MULTIPLIES_BY_LANE
 #include "cpu/kernels/arm/by_lane.hpp"
 #endif
@@ -30,22 +32,22 @@ struct GemmTile {
 
 // The bits stay as they are, which arithmetic would not promise of a word that looks like a NaN.
 CONVOPS_INLINE Vec broadcast_word(const void* from) {
-    return as<Vec>(Bits{} + load<uint32_t>(from));
+    return as<Vec>(Bits{} + load<LaneBits>(from));
 }
 
 // B is widened as it is loaded, so 16-bit weights take half the memory and half its bandwidth.
 template <DType kWeights>
 struct FloatsBy {
-    using A = float;
+    using A = Real;
     using B = typename Codec<kWeights>::Element;
-    static constexpr KernelTypes kTypes{.a = DType::kF32, .b = kWeights};
+    static constexpr KernelTypes kTypes{kRealDtype, kWeights, kRealDtype};
     static constexpr int kKr = 1;
 
     CONVOPS_INLINE static Vec load_b(const B* b) { return Codec<kWeights>::read(b, kLanes); }
     CONVOPS_INLINE static void accumulate(Vec& sum, Vec a, Vec b) { add_product(sum, a, b); }
 };
 
-using Floats = FloatsBy<DType::kF32>;
+using Floats = FloatsBy<kRealDtype>;
 
 #ifdef CONVOPS_ISA_BF16
 struct Pairs {
@@ -60,6 +62,7 @@ struct Pairs {
 };
 #endif
 
+#ifndef CONVOPS_ISA_F64
 template <class Integer, DType kA, DType kB>
 struct Integers {
     using A = Integer;
@@ -74,6 +77,7 @@ struct Integers {
 
 using Codes = std::conditional_t<kHasDots, Integers<int8_t, kDotSourceDtype, DType::kS8>,
                                  Integers<int16_t, DType::kS16, DType::kS16>>;
+#endif
 
 // Adds `a` times each vector of `b` to a row of a tile.
 template <class Products, int kVectors>

@@ -12,14 +12,14 @@ template <DType kDtype, class Activate>
     const TileStore store = given;  // copies, which the stores cannot alias
     const int64_t rows = place.rows;
     const int64_t* offsets = place.row_offsets;
-    const Vec alpha = splat(store.epilogue ? store.epilogue->alpha : 1);
-    const Vec beta = splat(store.epilogue ? store.epilogue->beta : 1);
+    const Vec alpha = splat(store.epilogue ? epilogue_of(store).alpha : 1);
+    const Vec beta = splat(store.epilogue ? epilogue_of(store).beta : 1);
     const bool is_plain = !store.accumulate && !store.addend && !store.bias_by_row;
     const auto store_column = [&](const Vec* sum, int64_t column, int64_t count) CONVOPS_ALWAYS {
         Element* c = static_cast<Element*>(store.c) + column;
         Vec bias{};
         if (store.bias && !store.bias_by_row) {
-            bias = Codec<DType::kF32>::read(store.bias + column, count);
+            bias = Codec<kRealDtype>::read(bias_of(store) + column, count);
         }
         for (int64_t r = 0; r < rows && is_plain; ++r) {
             Codec<kDtype>::write(activate(fma(sum[r * pitch], alpha, bias)), c + offsets[r], count);
@@ -27,7 +27,8 @@ template <DType kDtype, class Activate>
         for (int64_t r = 0; r < rows && !is_plain; ++r) {
             Vec x = sum[r * pitch];
             if (store.accumulate) x += Codec<kDtype>::read(c + offsets[r], count);
-            x = fma(x, alpha, store.bias_by_row ? splat(store.bias[place.first_row + r]) : bias);
+            x = fma(x, alpha,
+                    store.bias_by_row ? splat(bias_of(store)[place.first_row + r]) : bias);
             if (store.addend) {
                 const Element* addend = static_cast<const Element*>(store.addend) + column;
                 x = fma(Codec<kDtype>::read(addend + offsets[r], count), beta, x);

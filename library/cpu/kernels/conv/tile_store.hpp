@@ -17,11 +17,19 @@ struct TilePlace {
     int64_t columns;
 };
 
+CONVOPS_INLINE const RealEpilogue& epilogue_of(const TileStore& store) {
+    return *static_cast<const RealEpilogue*>(store.epilogue);
+}
+
+CONVOPS_INLINE const Real* bias_of(const TileStore& store) {
+    return static_cast<const Real*>(store.bias);
+}
+
 // Row r of the tile starts at sums[r * pitch]. Defined once for each instruction set, in isa.cpp.
 void store_spilled_tile(const Vec* sums, int pitch, const TileStore& store, const TilePlace& place);
 
 // Likewise, for any activation but PReLU.
-void activate_vectors(Vec* values, int count, const Epilogue& epilogue);
+void activate_vectors(Vec* values, int count, const RealEpilogue& epilogue);
 
 // Fetches the cache lines of a tile while its sums are being made.
 template <DType kDtype, int kRows, int kVectors>
@@ -49,7 +57,7 @@ CONVOPS_INLINE void prefetch_results(const TileStore& store, const TilePlace& pl
 template <int kVectors>
 [[gnu::noinline]] void write_rounded_rows(const Vec* values, void* c, DType dtype,
                                           const int64_t* row_offsets, int64_t rows) {
-    const auto write = [&]<DType kDtype>() CONVOPS_ALWAYS {
+    with_dtype<DType::kF16, DType::kBF16>(dtype, [&]<DType kDtype>() CONVOPS_ALWAYS {
         for (int64_t r = 0; r < rows; ++r, values += kVectors) {
             uint16_t* row = static_cast<uint16_t*>(c) + row_offsets[r];
             CONVOPS_UNROLL
@@ -57,10 +65,7 @@ template <int kVectors>
                 Codec<kDtype>::write(values[v], row + v * kLanes, kLanes);
             }
         }
-    };
-    assert(dtype == DType::kF16 || dtype == DType::kBF16);
-    if (dtype == DType::kF16) return write.template operator()<DType::kF16>();
-    write.template operator()<DType::kBF16>();
+    });
 }
 
 // For results of kDtype; or, where that is f32, for whole rows of 16-bit results with no addend.
@@ -75,7 +80,7 @@ public:
         const bool can_round = kDtype == DType::kF32 && tail == kLanes && !store.addend;
         return (store.dtype == kDtype || can_round) && place.rows == kRows &&
                (kMasksTails ? tail > 0 : tail == kLanes) &&
-               (!store.epilogue || is_usual(*store.epilogue));
+               (!store.epilogue || is_usual(epilogue_of(store)));
     }
 
     CONVOPS_INLINE RegisterStore(Sums& sums, const TilePlace& place)
@@ -83,21 +88,23 @@ public:
 
     CONVOPS_INLINE void store(const TileStore& to) const {
         Element* c = static_cast<Element*>(to.c) + place_.first_column;
-        if (kDtype == DType::kF32 && to.accumulate) add_memory(c);
+        if (kDtype == kRealDtype && to.accumulate) add_memory(c);
         if (to.epilogue) {
             if (to.bias) add_bias(to);
             if (to.addend) {
                 add_memory(static_cast<const Element*>(to.addend) + place_.first_column);
             }
-            activate(*to.epilogue);
+            activate(epilogue_of(to));
         }
-        if (kDtype == DType::kF32 && to.dtype != kDtype) [[unlikely]] {
-            Vec values[kRows * kVectors];
-            CONVOPS_UNROLL
-            for (int i = 0; i < kRows * kVectors; ++i) values[i] = at(i);
-            return write_rounded_rows<kVectors>(values,
-                                                static_cast<uint16_t*>(to.c) + place_.first_column,
-                                                to.dtype, place_.row_offsets, kRows);
+        if constexpr (kDtype == DType::kF32) {
+            if (to.dtype != kDtype) [[unlikely]] {
+                Vec values[kRows * kVectors];
+                CONVOPS_UNROLL
+                for (int i = 0; i < kRows * kVectors; ++i) values[i] = at(i);
+                return write_rounded_rows<kVectors>(
+                    values, static_cast<uint16_t*>(to.c) + place_.first_column, to.dtype,
+                    place_.row_offsets, kRows);
+            }
         }
         CONVOPS_UNROLL
         for (int r = 0; r < kRows; ++r) write_row<0>(sums_[r], c + place_.row_offsets[r]);
@@ -105,7 +112,7 @@ public:
 
 private:
     // Adds alone, which AMD's processors do beside the next tile's multiply-adds.
-    CONVOPS_INLINE static bool is_usual(const Epilogue& epilogue) {
+    CONVOPS_INLINE static bool is_usual(const RealEpilogue& epilogue) {
         return epilogue.alpha == 1 && epilogue.beta == 1;
     }
 
@@ -149,7 +156,7 @@ private:
         if (to.bias_by_row) {
             CONVOPS_UNROLL
             for (int r = 0; r < kRows; ++r) {
-                const Vec bias = splat(to.bias[place_.first_row + r]);
+                const Vec bias = splat(bias_of(to)[place_.first_row + r]);
                 CONVOPS_UNROLL
                 for (Vec& sum : sums_[r]) sum += bias;
             }
@@ -157,13 +164,13 @@ private:
         }
         CONVOPS_UNROLL
         for (int v = 0; v < kVectors; ++v) {
-            const Vec bias = read<DType::kF32>(to.bias + place_.first_column, v);
+            const Vec bias = read<kRealDtype>(bias_of(to) + place_.first_column, v);
             CONVOPS_UNROLL
             for (int r = 0; r < kRows; ++r) sums_[r][v] += bias;
         }
     }
 
-    CONVOPS_INLINE void activate(const Epilogue& epilogue) const {
+    CONVOPS_INLINE void activate(const RealEpilogue& epilogue) const {
         if (epilogue.activation == Activation::kNone) return;
         if (epilogue.activation > Activation::kClamp) {  // these need the registers for themselves
             Vec values[kRows * kVectors];

@@ -1,5 +1,5 @@
-// Kernels that sum over pixels. Each call starts its sums from zero and adds them to memory at the
-// end, so a long reduction is summed in two levels.
+// The kernel that sums over pixels. Each call starts its sums from zero and adds them to memory at
+// the end, so a long reduction is summed in two levels.
 #pragma once
 
 #include "cpu/kernels/conv/products.hpp"
@@ -11,11 +11,11 @@ namespace convops::cpu::CONVOPS_ISA {
 template <GemmTile kTile, class Products = Floats>
 struct Outer {
     using Args = WgradArgs;
-    using Word = uint32_t;
+    using Word = LaneBits;
     static constexpr int kVectors = kTile.vectors;
     static constexpr int kNr = kVectors * kLanes;
     static constexpr int kKr = Products::kKr;
-    static constexpr int kUnroll = kNr >= 64 ? 2 : 4;
+    static constexpr int kUnroll = kNr * kLaneBytes >= 256 ? 2 : 4;
     static constexpr KernelTypes kTypes = Products::kTypes;
     static constexpr KernelShape kShape{kTile.mr, kNr, kKr};
     static_assert(kTile.fits_registers(), "the tile would spill");
@@ -25,7 +25,7 @@ struct Outer {
     CONVOPS_INLINE static void add_rows_by_lane(const Word* a, const Vec (&values)[kVectors],
                                                 Vec (&sums)[kRows][kVectors]) {
         constexpr int kCount = std::min<int>(std::bit_floor(unsigned{kRows - kFirst}), kLanes);
-        const Vec words = load_first_bytes<kCount * kWordBytes>(a + kFirst);
+        const Vec words = load_first_bytes<kCount * kLaneBytes>(a + kFirst);
         for_each_constant<kCount>([&]<int kLane>() CONVOPS_ALWAYS {
             CONVOPS_UNROLL
             for (int v = 0; v < kVectors; ++v) {
@@ -38,7 +38,7 @@ struct Outer {
     // The last step of an odd number of pixels takes only the first of each pair.
     template <bool kIsOdd = false, int kRows>
     CONVOPS_INLINE static void step(const Word* a, const Word* b, Vec (&sums)[kRows][kVectors]) {
-        constexpr Word kKept = kIsOdd ? 0xffff : 0xffffffff;
+        constexpr Word kKept = kIsOdd ? 0xffff : ~Word{};
         Vec values[kVectors];
         CONVOPS_UNROLL
         for (int v = 0; v < kVectors; ++v) values[v] = as<Vec>(load<Bits>(b + v * kLanes) & kKept);
@@ -79,13 +79,12 @@ struct Outer {
         const int64_t tile_step = args.a_panel_step != 0 ? args.a_panel_step : kRows;
         const Word* a = static_cast<const Word*>(args.a) +
                         (args.a_panel_step != 0 ? first / kTile.mr * tile_step : first);
-        const TileStore store{
-            .c = args.c.data, .dtype = DType::kF32, .accumulate = args.accumulate};
+        const TileStore store{.c = args.c.data, .dtype = kRealDtype, .accumulate = args.accumulate};
         for (; repeats > 0; --repeats, first += kRows, a += tile_step) {
             int64_t offsets[kRows];
             CONVOPS_UNROLL
             for (int r = 0; r < kRows; ++r) offsets[r] = (first + r) * args.c.pitch;
-            prefetch_tile<DType::kF32, kRows, kVectors>(store.c, offsets);
+            prefetch_tile<kRealDtype, kRows, kVectors>(store.c, offsets);
             Vec sums[kRows][kVectors] = {};
             for (int64_t s = 0; s < args.segment_count; ++s) {
                 const Segment& segment = args.segments[s];
@@ -93,7 +92,7 @@ struct Outer {
                             static_cast<const Word*>(args.b) + segment.b_offset, segment.depth,
                             sums);
             }
-            store_tile<DType::kF32>(sums, store, {offsets, first, kRows, 0, args.c.columns});
+            store_tile<kRealDtype>(sums, store, {offsets, first, kRows, 0, args.c.columns});
         }
     }
 
@@ -102,64 +101,6 @@ struct Outer {
         const int64_t whole = args.c.rows / kTile.mr;
         run_tiles<kTile.mr, Outer>(args, kTile.mr, 0, whole);
         run_tiles<kTile.mr, Outer>(args, args.c.rows % kTile.mr, whole * kTile.mr, 1);
-    }
-};
-
-struct CorrelateTile {
-    int taps;
-    int members;
-};
-
-// For narrow groups: a tile is some taps by some members of a group. Each
-// member's gradient is spread over its group's lanes once per pixel, and serves all the taps.
-template <CorrelateTile kTile>
-struct Correlate {
-    using Args = CorrelateArgs;
-    static constexpr int kMembers = kTile.members;
-    static constexpr KernelShape kShape{.mr = kTile.taps, .nr = kLanes, .kr = kMembers};
-
-    static void run(const Args& args) { for_even_tiles<kTile.taps, Correlate>(args, args.taps); }
-
-    template <int kTaps>
-    [[gnu::noinline]] static void run(const CorrelateArgs& args, int64_t first, int64_t repeats) {
-        for (; repeats > 0; --repeats, first += kTaps) {
-            for (int32_t member = 0; member < args.group_size; member += kMembers) {
-                tile<kTaps>(args, first, member);
-            }
-        }
-    }
-
-    template <int kTaps>
-    CONVOPS_INLINE static void tile(const CorrelateArgs& args, int64_t first, int32_t member) {
-        const float* taps[kTaps];
-        CONVOPS_UNROLL
-        for (int t = 0; t < kTaps; ++t) taps[t] = args.b + args.tap_offsets[first + t];
-        const Ints leaders = (lane_numbers() & -static_cast<int32_t>(args.group_size)) + member;
-        Vec sums[kMembers][kTaps] = {};
-        for (int64_t s = 0; s < args.segment_count; ++s) {
-            const float* a = args.a + args.segments[s].a_offset;
-            int64_t b = args.segments[s].b_offset;
-            for (int64_t left = args.segments[s].depth; left > 0; --left) {
-                CONVOPS_UNROLL
-                for (int m = 0; m < kMembers; ++m) {
-                    const Vec factor = permute(load(a), leaders + m);
-                    CONVOPS_UNROLL
-                    for (int t = 0; t < kTaps; ++t) {
-                        sums[m][t] = fma(factor, load(taps[t] + b), sums[m][t]);
-                    }
-                }
-                a += args.a_step;
-                b += args.b_step;
-            }
-        }
-        CONVOPS_UNROLL
-        for (int m = 0; m < kMembers; ++m) {
-            CONVOPS_UNROLL
-            for (int t = 0; t < kTaps; ++t) {
-                float* c = args.c + ((member + m) * args.taps + first + t) * args.tap_pitch;
-                store_or_add(sums[m][t], c, kLanes, true);
-            }
-        }
     }
 };
 

@@ -1,17 +1,34 @@
 // The activations on vectors. Each is written so that NaN passes.
 #pragma once
 
+#include "core/problem/f64_activations.hpp"
 #include "core/problem/requantize.hpp"
 #include "cpu/kernels/simd/simd.hpp"
 
 namespace convops::cpu::CONVOPS_ISA {
 
-inline constexpr float kLog2E = 1.44269504F;
+using RealEpilogue = EpilogueOf<Real>;
 
 #ifndef CONVOPS_HAS_BOUNDS
 CONVOPS_INLINE Vec at_least(Vec x, Vec low) { return low > x ? low : x; }
 CONVOPS_INLINE Vec at_most(Vec x, Vec high) { return high < x ? high : x; }
 #endif
+
+#ifdef CONVOPS_ISA_F64
+[[gnu::noinline]] inline Vec activate_f64(const RealEpilogue& epilogue, Vec x) {
+    return F64Activations<Vec, Bits>::activate(epilogue, x);
+}
+
+// As below. Beside sums in f64, a call for each vector is cheap.
+template <class Visit>
+CONVOPS_INLINE void with_activation(const RealEpilogue& epilogue, Visit visit) {
+    if (epilogue.activation == Activation::kNone || epilogue.activation == Activation::kPrelu) {
+        return visit([](Vec x) { return x; });
+    }
+    visit([&](Vec x) { return activate_f64(epilogue, x); });
+}
+#else
+inline constexpr float kLog2E = 1.44269504F;
 
 CONVOPS_INLINE Vec clamp(Vec x, float low, float high) {
     return at_most(at_least(x, splat(low)), splat(high));
@@ -107,5 +124,6 @@ CONVOPS_INLINE void with_activation(const Epilogue& epilogue, Visit visit) {
             return visit([](Vec x) { return VectorMath::mish(x); });
     }
 }
+#endif
 
 }  // namespace convops::cpu::CONVOPS_ISA

@@ -1,4 +1,4 @@
-// Copies between a matrix of any type and strides and a block of floats: by rows where the matrix's
+// Copies between a matrix of any type and strides and a block of reals: by rows where the matrix's
 // columns are adjacent, by register transposes where its rows are, and else element by element.
 #pragma once
 
@@ -129,9 +129,9 @@ struct Copy {
 };
 
 template <DType kDtype>
-void load_as(const Matrix& from, const Block& to) {
+void load_as(const Matrix& from, const BlockOf<Real>& to) {
     using Element = typename Codec<kDtype>::Element;
-    using Load = Copy<Codec<kDtype>, Codec<DType::kF32>>;
+    using Load = Copy<Codec<kDtype>, Codec<kRealDtype>>;
     const auto* data = static_cast<const Element*>(from.data);
     if (from.column_stride == 1 || (to.columns == 1 && from.row_stride != 1)) {
         return Load::rows(data, from.row_stride, to.data, to.pitch, to.rows, to.columns);
@@ -171,9 +171,9 @@ void load_as(const Matrix& from, const Block& to) {
 }
 
 template <DType kDtype>
-void store_as(const Block& from, const Matrix& to) {
+void store_as(const BlockOf<Real>& from, const Matrix& to) {
     using Element = typename Codec<kDtype>::Element;
-    using Store = Copy<Codec<DType::kF32>, Codec<kDtype>>;
+    using Store = Copy<Codec<kRealDtype>, Codec<kDtype>>;
     auto* data = static_cast<Element*>(to.data);
     if (to.column_stride == 1 || (from.columns == 1 && to.row_stride != 1)) {
         return Store::rows(from.data, from.pitch, data, to.row_stride, from.rows, from.columns);
@@ -186,7 +186,7 @@ void store_as(const Block& from, const Matrix& to) {
     for (int64_t r = 0; r < from.rows; ++r) {
         for (int64_t c = 0; c < from.columns; c += kLanes) {
             const int64_t count = lanes_left(from.columns - c);
-            const Vec value = Codec<DType::kF32>::read(from.data + r * from.pitch + c, count);
+            const Vec value = Codec<kRealDtype>::read(from.data + r * from.pitch + c, count);
             Codec<kDtype>::write(value, converted, kLanes);
             Element* line = data + r * to.row_stride + c * to.column_stride;
             for (int64_t i = 0; i < count; ++i) line[i * to.column_stride] = converted[i];
@@ -197,7 +197,7 @@ void store_as(const Block& from, const Matrix& to) {
 // Copies one vector of each of `rows` rows into each of `panels` panels.
 template <DType kDtype, int kRows>
 [[gnu::noinline]] void load_panel_column(const typename Codec<kDtype>::Element* from, int64_t pitch,
-                                         float* to, int64_t width, int64_t step, int64_t panels) {
+                                         Real* to, int64_t width, int64_t step, int64_t panels) {
     for (; panels > 0; --panels, from += width, to += step) {
         __builtin_prefetch(from + 2 * kRows * pitch);
         CONVOPS_UNROLL
@@ -219,7 +219,7 @@ void load_panels_as(const Matrix& from, const Panels& to) {
     for (int64_t r = 0; r < to.rows; r += kRows) {
         const auto* source =
             static_cast<const typename Codec<kDtype>::Element*>(from.data) + r * pitch;
-        float* target = to.data + r * to.width;
+        Real* target = static_cast<Real*>(to.data) + r * to.width;
         const int64_t rows = std::min<int64_t>(to.rows - r, kRows);
         const int64_t done = rows == kRows ? whole : 0;
         for (int64_t c = last; c >= 0; c -= kLanes) {
@@ -241,15 +241,26 @@ inline void load_panels(const Matrix& from, const Panels& to) {
     with_float_dtype(from.dtype, [&]<DType kDtype>() { load_panels_as<kDtype>(from, to); });
 }
 
-inline void load_block(const Matrix& from, const Block& to) {
-    if (from.dtype == DType::kI64) return load_as<DType::kI64>(from, to);
-    if (from.dtype == DType::kS8) return load_as<DType::kS8>(from, to);
-    with_float_dtype(from.dtype, [&]<DType kDtype>() { load_as<kDtype>(from, to); });
+// Calls visit.operator()<dtype>() for any dtype that is staged, or any more that are listed.
+template <DType... kMore, class Visit>
+CONVOPS_INLINE void with_staged_dtype(DType dtype, Visit visit) {
+    using enum DType;
+    if constexpr (kRealDtype == kF64) {
+        with_float_dtype<kI64>(dtype, visit);
+    } else if constexpr (kNativeDtype == kF32) {
+        with_float_dtype<kI64, kF8E4M3, kF8E5M2, kMore...>(dtype, visit);
+    } else {  // no extension is for fp8
+        with_float_dtype<kI64, kMore...>(dtype, visit);
+    }
 }
 
-inline void store_block(const Block& from, const Matrix& to) {
-    if (to.dtype == DType::kI64) return store_as<DType::kI64>(from, to);
-    with_float_dtype(to.dtype, [&]<DType kDtype>() { store_as<kDtype>(from, to); });
+inline void load_block(const Matrix& from, const RealBlock& to) {
+    with_staged_dtype<DType::kS8>(from.dtype,
+                                  [&]<DType kDtype>() { load_as<kDtype>(from, typed(to)); });
+}
+
+inline void store_block(const RealBlock& from, const Matrix& to) {
+    with_staged_dtype(to.dtype, [&]<DType kDtype>() { store_as<kDtype>(typed(from), to); });
 }
 
 }  // namespace convops::cpu::CONVOPS_ISA

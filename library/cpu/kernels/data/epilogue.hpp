@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cpu/kernels/data/activations.hpp"
+#include "cpu/kernels/simd/codec.hpp"
 
 namespace convops::cpu::CONVOPS_ISA {
 
@@ -9,18 +10,20 @@ template <class Activate>
 void finish_block(const EpilogueArgs& given, Activate activate) {
     const EpilogueArgs args = given;  // a copy, which the stores cannot alias
     const Vec alpha = splat(args.epilogue->alpha);
-    const Vec beta = splat(args.epilogue->beta);
+    const Vec beta = splat(args.epilogue->beta * args.addend_scale);
+    const Vec output_scale = splat(args.output_scale);
     for (int64_t r = 0; r < args.block.rows; ++r) {
-        float* row = args.block.data + r * args.block.pitch;
+        const auto row_of = [&](const RealBlock& block)
+                                CONVOPS_ALWAYS { return typed(block).data + r * block.pitch; };
         const auto finish = [&](int64_t c, int64_t count) CONVOPS_ALWAYS {
-            const auto read = [&](const float* from) {
-                return count == kLanes ? load(from + c) : load_n(from + c, count);
+            const auto read = [&](const RealBlock& block) CONVOPS_ALWAYS {
+                return Codec<kRealDtype>::read(row_of(block) + c, count);
             };
-            Vec x = read(row) * alpha;
-            if (args.bias) x += read(args.bias + r * args.bias_pitch);
-            if (args.addend) x = fma(read(args.addend + r * args.addend_pitch), beta, x);
-            if (args.slopes) x = x < 0.0F ? x * read(args.slopes + r * args.slopes_pitch) : x;
-            store_or_add(activate(x), row + c, count, false);
+            Vec x = read(args.block) * (args.scale.data ? alpha * read(args.scale) : alpha);
+            if (args.bias.data) x += read(args.bias);
+            if (args.addend.data) x = fma(read(args.addend), beta, x);
+            if (args.slopes.data) x = x < Vec{} ? x * read(args.slopes) : x;
+            store_or_add(activate(x) * output_scale, row_of(args.block) + c, count, false);
         };
         int64_t c = 0;
         for (; c + kLanes <= args.block.columns; c += kLanes) finish(c, kLanes);
@@ -29,7 +32,8 @@ void finish_block(const EpilogueArgs& given, Activate activate) {
 }
 
 inline void apply_epilogue(const EpilogueArgs& args) {
-    with_activation(*args.epilogue, [&](auto activate) { finish_block(args, activate); });
+    const RealEpilogue epilogue = *args.epilogue;
+    with_activation(epilogue, [&](auto activate) { finish_block(args, activate); });
 }
 
 }  // namespace convops::cpu::CONVOPS_ISA

@@ -34,7 +34,7 @@ struct Reducer {
         return parts[0];
     }
 
-    CONVOPS_INLINE static void merge_into(float* totals, Vec value, int64_t count) {
+    CONVOPS_INLINE static void merge_into(Real* totals, Vec value, int64_t count) {
         store_or_add(combine(load_n(totals, count), value), totals, count, false);
     }
 
@@ -54,7 +54,7 @@ struct Reducer {
     // A few rows at a time, each to its end, so that memory is read as a few streams.
     template <DType kDtype, int kRows = kReducedRows>
     static void columns(const typename Codec<kDtype>::Element* from, int64_t pitch, int64_t rows,
-                        int64_t width, float* totals) {
+                        int64_t width, Real* totals) {
         for (; rows >= kRows; rows -= kRows, from += kRows * pitch) {
             int64_t c = 0;
             for (; c + kLanes <= width; c += kLanes) {
@@ -67,13 +67,13 @@ struct Reducer {
         if constexpr (kRows > 1) columns<kDtype, kRows / 2>(from, pitch, rows, width, totals);
     }
 
-    static void rows(const Block& block, float* totals) {
-        constexpr int kRows = 4;
+    static void rows(const BlockOf<Real>& block, Real* totals) {
+        constexpr int kRows = std::min(kLanes, 4);
         const int64_t whole = block.columns / kLanes * kLanes;
         const auto tail = static_cast<int32_t>(block.columns - whole);
         for (int64_t r = 0; r < block.rows; r += kRows) {
             const int64_t count = block.rows - r < kRows ? block.rows - r : kRows;
-            const float* lines[kRows];
+            const Real* lines[kRows];
             Vec parts[kRows];
             CONVOPS_UNROLL
             for (int i = 0; i < kRows; ++i) {
@@ -93,19 +93,20 @@ struct Reducer {
 };
 
 inline void reduce_columns(const Matrix& from, int64_t rows, int64_t columns, Reduction reduction,
-                           float* totals) {
+                           void* totals) {
     with_float_dtype(from.dtype, [&]<DType kDtype>() {
         const auto reduce = reduction == Reduction::kSum
                                 ? Reducer<Reduction::kSum>::columns<kDtype>
                                 : Reducer<Reduction::kMax>::columns<kDtype>;
         reduce(static_cast<const typename Codec<kDtype>::Element*>(from.data), from.row_stride,
-               rows, columns, totals);
+               rows, columns, static_cast<Real*>(totals));
     });
 }
 
-inline void reduce_rows(const Block& block, Reduction reduction, float* totals) {
-    if (reduction == Reduction::kSum) return Reducer<Reduction::kSum>::rows(block, totals);
-    Reducer<Reduction::kMax>::rows(block, totals);
+inline void reduce_rows(const RealBlock& block, Reduction reduction, void* totals) {
+    const auto reduce = reduction == Reduction::kSum ? Reducer<Reduction::kSum>::rows
+                                                     : Reducer<Reduction::kMax>::rows;
+    reduce(typed(block), static_cast<Real*>(totals));
 }
 
 }  // namespace convops::cpu::CONVOPS_ISA

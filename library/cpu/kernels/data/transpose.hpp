@@ -23,12 +23,14 @@ constexpr int alternate_runs(int i) {
     return (i & ~kRun) + kFirst * kRun + (i & kRun) / kRun * kLanes;
 }
 
-// First each 4x4 square, whose shuffles stay within 128 bits and are cheap. Then whole squares.
+// First each 4x4 square of f32, whose shuffles stay within 128 bits and are cheap. Then whole
+// squares.
 template <int kRun = 1>
 CONVOPS_INLINE void transpose(Vec (&square)[kLanes]) {
     constexpr std::make_integer_sequence<int, kLanes> kAll;
-    constexpr auto kEven = kRun < 4 ? alternate_in_fours<0> : alternate_runs<kRun, 0>;
-    constexpr auto kOdd = kRun < 4 ? alternate_in_fours<1> : alternate_runs<kRun, 1>;
+    constexpr bool kIsWithinFours = kRun < 4 && kLaneBytes == 4;
+    constexpr auto kEven = kIsWithinFours ? alternate_in_fours<0> : alternate_runs<kRun, 0>;
+    constexpr auto kOdd = kIsWithinFours ? alternate_in_fours<1> : alternate_runs<kRun, 1>;
     CONVOPS_UNROLL
     for (int i = 0; i < kLanes; ++i) {
         if ((i & kRun) != 0) continue;

@@ -24,6 +24,8 @@ CONVOPS_INLINE void start_from(const int32_t* initial, Vec (&sums)[kRows][kVecto
 
 template <GemmTile kTile, class Products = Codes>
 struct Int8Dense : Int8Tile<Int8Dense<kTile, Products>, kTile, Products> {
+    static constexpr KernelReads kReads = BroadcastLoop<kTile, Products>::kReads;
+
     template <int kRows>
     CONVOPS_INLINE static void tile(const IgemmArgs& args, const Code* (&a)[kRows],
                                     const Code* panel, const TilePlace& place) {

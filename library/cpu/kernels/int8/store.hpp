@@ -55,7 +55,7 @@ CONVOPS_INLINE void store_first_bytes(Bytes value, uint8_t* to) {
 }
 
 template <Activation kActivation>
-CONVOPS_INLINE void activate_all(Vec* values, int64_t count, const Epilogue& given) {
+CONVOPS_INLINE void activate_all(Vec* values, int64_t count, const EpilogueF64& given) {
     const Epilogue epilogue = given;
     for (int64_t i = 0; i < count; ++i) {
         values[i] = ReproducibleMath<Vec, Bits>::activate(kActivation, epilogue, values[i]);
@@ -66,7 +66,7 @@ CONVOPS_INLINE void activate_all(Vec* values, int64_t count, const Epilogue& giv
 [[gnu::noinline]] inline void finish_values(Vec* values, int64_t vectors, const Int8Store& store,
                                             const TilePlace& place) {
     const Requantization requantization = *store.requantization;
-    const Epilogue& epilogue = *requantization.epilogue;
+    const EpilogueF64& epilogue = *requantization.epilogue;
     const auto activate_if = [&]<Activation... kActivations>() {
         ((epilogue.activation == kActivations
               ? activate_all<kActivations>(values, place.rows * vectors, epilogue)

@@ -36,13 +36,10 @@ struct AxisLoops {
 // Every source dtype and reduction shares this.
 template <class Tile>
 [[gnu::noinline]] void write_rounded(Tile tile, const Vec* values, uint16_t* to, DType dtype) {
-    const auto write = [&]<DType kDtype>() CONVOPS_ALWAYS {
+    with_dtype<DType::kF16, DType::kBF16>(dtype, [&]<DType kDtype>() CONVOPS_ALWAYS {
         Tile::for_each_vector(
             [&](int v) CONVOPS_ALWAYS { tile.template write<kDtype>(values[v], to, v); });
-    };
-    assert(dtype == DType::kF16 || dtype == DType::kBF16);
-    if (dtype == DType::kF16) return write.template operator()<DType::kF16>();
-    write.template operator()<DType::kBF16>();
+    });
 }
 
 template <bool kIsMax, DType kDtype, bool kIsLongSum = false>
@@ -101,7 +98,8 @@ struct AxisValues : AxisLoops<AxisValues<kIsMax, kDtype, kIsLongSum>> {
     template <class Tile>
     CONVOPS_INLINE static void pool(const AxisPoolArgs& args, Tile tile, int64_t source,
                                     int64_t target, int64_t) {
-        float* to = static_cast<float*>(args.target) + target;
+        Real* to = static_cast<Real*>(args.target) + target;
+        const auto scale = static_cast<Real>(args.scale);
         Vec values[Tile::kCount];
         const Element* first = static_cast<const Element*>(args.source) + source;
         if constexpr (kIsLongSum) {
@@ -112,23 +110,25 @@ struct AxisValues : AxisLoops<AxisValues<kIsMax, kDtype, kIsLongSum>> {
                 take_in(tile, first + line, args.taps.source_step, args.taps.count, values);
             }
         }
-        if (!kIsLongSum && args.target_dtype != DType::kF32) {
-            Vec results[Tile::kCount];
-            Tile::for_each_vector([&](int v) CONVOPS_ALWAYS {
-                results[v] = kIsMax ? values[v] : values[v] * args.scale;
-            });
-            return write_rounded(tile, results, static_cast<uint16_t*>(args.target) + target,
-                                 args.target_dtype);
+        if constexpr (!kIsLongSum && kRealDtype == DType::kF32) {
+            if (args.target_dtype != kRealDtype) {
+                Vec results[Tile::kCount];
+                Tile::for_each_vector([&](int v) CONVOPS_ALWAYS {
+                    results[v] = kIsMax ? values[v] : values[v] * scale;
+                });
+                return write_rounded(tile, results, static_cast<uint16_t*>(args.target) + target,
+                                     args.target_dtype);
+            }
         }
         if (args.accumulate) {
             Tile::for_each_vector(
                 [&](int v) CONVOPS_ALWAYS { values[v] = combine(tile.read(to, v), values[v]); });
         }
         Tile::for_each_vector([&](int v) CONVOPS_ALWAYS {
-            tile.write(kIsMax ? values[v] : values[v] * args.scale, to, v);
+            tile.write(kIsMax ? values[v] : values[v] * scale, to, v);
         });
         if (kIsMax || Tile::kCount > 1 || args.copies == 1) return;
-        const Vec copy = permute(values[0] * args.scale, Ints{});
+        const Vec copy = permute(values[0] * scale, Ints{});
         for (int64_t i = 0; i < args.copies; i += kLanes) {
             store_or_add(copy, to + i, args.copies - i, false);
         }
@@ -146,7 +146,8 @@ struct AxisWinners : AxisLoops<AxisWinners<kDtype, kReadsIndices>> {
             return tile.template read<kDtype>(values + tap, v);
         };
         const auto index_at = [&](int64_t tap, int v) CONVOPS_ALWAYS {
-            return kReadsIndices ? as<Ints>(tile.read(args.source_indices + tap, v)) : Ints{};
+            const auto* indices = static_cast<const Real*>(args.source_indices);
+            return kReadsIndices ? as<Ints>(tile.read(indices + tap, v)) : Ints{};
         };
         Vec values[Tile::kCount];
         Ints winners[Tile::kCount];
@@ -166,13 +167,13 @@ struct AxisWinners : AxisLoops<AxisWinners<kDtype, kReadsIndices>> {
         }
         // A window that was empty along an earlier axis keeps its -1.
         Tile::for_each_vector([&](int v) CONVOPS_ALWAYS {
-            tile.write(values[v], static_cast<float*>(args.target) + target, v);
+            tile.write(values[v], static_cast<Real*>(args.target) + target, v);
             const Vec winner = as<Vec>(winners[v] | (index_at(source, v) < 0));
             if (args.index_dtype == DType::kI64) {
                 tile.template write<DType::kI64>(
                     winner, static_cast<int64_t*>(args.target_indices) + target, v);
             } else {
-                tile.write(winner, static_cast<float*>(args.target_indices) + target, v);
+                tile.write(winner, static_cast<Real*>(args.target_indices) + target, v);
             }
         });
     }
@@ -186,7 +187,7 @@ struct AxisPool {
     static void run(const Args& args) {
         constexpr int kPairs = kMostVectors / 2;  // of a value and its index, or its excess
         if (args.source_indices) {
-            return sweep_vectors<kPairs, AxisWinners<DType::kF32, true>>(args, args.count);
+            return sweep_vectors<kPairs, AxisWinners<kRealDtype, true>>(args, args.count);
         }
         with_float_dtype(args.source_dtype, [&]<DType kDtype>() {
             if (args.target_indices) {

@@ -21,12 +21,12 @@ struct VectorTile {
         return (left < kElements ? left : kElements) - kLanes;
     }
 
-    template <DType kDtype = DType::kF32>
+    template <DType kDtype = kRealDtype>
     CONVOPS_INLINE Vec read(const typename Codec<kDtype>::Element* from, int v) const {
         return Codec<kDtype>::read(from + offset(v), lanes());
     }
 
-    template <DType kDtype = DType::kF32>
+    template <DType kDtype = kRealDtype>
     CONVOPS_INLINE void write(Vec value, typename Codec<kDtype>::Element* to, int v) const {
         Codec<kDtype>::write(value, to + offset(v), lanes());
     }

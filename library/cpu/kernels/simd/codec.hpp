@@ -1,4 +1,4 @@
-// Vectors of floats to and from the elements of each dtype.
+// Vectors of reals to and from the elements of each dtype.
 #pragma once
 
 #include "cpu/kernels/simd/simd.hpp"
@@ -10,21 +10,36 @@ template <DType kDtype>
 struct Codec;
 
 template <>
-struct Codec<DType::kF32> {
-    using Element = float;
+struct Codec<kRealDtype> {
+    using Element = Real;
 
     CONVOPS_INLINE static Vec decode(Vec elements) { return elements; }
     CONVOPS_INLINE static Vec encode(Vec value) { return value; }
 
-    CONVOPS_INLINE static Vec read(const float* from, int64_t count) {
+    CONVOPS_INLINE static Vec read(const Real* from, int64_t count) {
         return count == kLanes ? load(from) : load_n(from, count);
     }
 
-    CONVOPS_INLINE static void write(Vec value, float* to, int64_t count) {
+    CONVOPS_INLINE static void write(Vec value, Real* to, int64_t count) {
         store_or_add(value, to, count, false);
     }
 };
 
+#ifdef CONVOPS_ISA_F64
+template <>
+struct Codec<DType::kI64> {
+    using Element = int64_t;
+
+    CONVOPS_INLINE static Vec read(const int64_t* from, int64_t count) {
+        return count == kLanes ? load(from) : as<Vec>(load_lanes<Ints>(from, count));
+    }
+
+    CONVOPS_INLINE static void write(Vec value, int64_t* to, int64_t count) {
+        if (count < kLanes) return store_lanes(as<Ints>(value), to, count);
+        std::memcpy(to, &value, sizeof value);
+    }
+};
+#else
 template <DType kDtype>
     requires(kDtype == DType::kF16 || kDtype == DType::kBF16)
 struct Codec<kDtype> {
@@ -61,6 +76,30 @@ struct Codec<kDtype> {
         const Bits nearest_even = bits + 0x7fff + ((bits >> 16) & 1);
         return narrow((is_nan(value) ? bits | 0x400000 : nearest_even) >> 16);
 #endif
+    }
+};
+
+using BytePerLane = uint8_t __attribute__((vector_size(kLanes)));
+
+// Only the stages read and write these.
+template <DType kDtype>
+    requires(is_fp8(kDtype))
+struct Codec<kDtype> {
+    using Element = uint8_t;
+    using Format = std::conditional_t<kDtype == DType::kF8E4M3, F8E4M3, F8E5M2>;
+
+    CONVOPS_INLINE static Vec read(const uint8_t* from, int64_t count) {
+        const auto bytes =
+            count == kLanes ? load<BytePerLane>(from) : load_lanes<BytePerLane>(from, count);
+        const Shorts bits = to_half_bits<Format>(__builtin_convertvector(bytes, Shorts));
+        return from_half(bits) * kHalfShortfall<Format>;
+    }
+
+    CONVOPS_INLINE static void write(Vec value, uint8_t* to, int64_t count) {
+        const Shorts bits = narrow(as<Bits>(to_saturated_bits<Format, Ints>(value)));
+        const auto bytes = __builtin_convertvector(bits, BytePerLane);
+        if (count < kLanes) return store_lanes(bytes, to, count);
+        std::memcpy(to, &bytes, sizeof bytes);
     }
 };
 
@@ -103,9 +142,10 @@ struct Codec<DType::kI64> {
         std::memcpy(to, &wide, sizeof wide);
     }
 };
+#endif
 
 // Masks cost nothing on AVX-512, so there a kernel's last vector of channels always has one.
-inline constexpr bool kMasksTails = kMasksFloats && kLanes == 16;
+inline constexpr bool kMasksTails = kMasksFloats && kRegisterBytes == 64;
 
 // A vector of channels, of which `count` are wanted. Without masks, the rest must be readable.
 template <DType kDtype>
@@ -114,24 +154,24 @@ CONVOPS_INLINE Vec read_channels(const typename Codec<kDtype>::Element* from, in
     return Codec<kDtype>::read(from, kLanes);
 }
 
-// Calls visit.operator()<dtype>() for one of the floating-point types.
-template <class Visit>
+// Calls visit.operator()<dtype>(), for a dtype that must be one of those listed.
+template <DType kFirst, DType... kRest, class Visit>
+CONVOPS_INLINE void with_dtype(DType dtype, Visit visit) {
+    if (dtype == kFirst) return visit.template operator()<kFirst>();
+    if constexpr (sizeof...(kRest) == 0) {
+        __builtin_trap();
+    } else {
+        with_dtype<kRest...>(dtype, visit);
+    }
+}
+
+// The same for the floats that micro-kernels read and write, and for any more that are listed.
+template <DType... kMore, class Visit>
 CONVOPS_INLINE void with_float_dtype(DType dtype, Visit visit) {
-    switch (dtype) {
-        case DType::kF32:
-            return visit.template operator()<DType::kF32>();
-        case DType::kF16:
-            return visit.template operator()<DType::kF16>();
-        case DType::kBF16:
-            return visit.template operator()<DType::kBF16>();
-        case DType::kDefault:
-        case DType::kI64:
-        case DType::kU8:
-        case DType::kS8:
-        case DType::kS32:
-        case DType::kS16:
-        case DType::kFixed16:
-            __builtin_trap();
+    if constexpr (kRealDtype == DType::kF64) {
+        with_dtype<DType::kF64, kMore...>(dtype, visit);
+    } else {
+        with_dtype<DType::kF32, DType::kF16, DType::kBF16, kMore...>(dtype, visit);
     }
 }
 

@@ -5,12 +5,10 @@
 
 namespace convops::cpu::CONVOPS_ISA {
 
-using FloatTag = hn::ScalableTag<float>;
-using ShortTag = hn::Rebind<uint16_t, FloatTag>;
-using HalfTag = hn::Rebind<hwy::float16_t, FloatTag>;
+using FloatTag = hn::ScalableTag<Real>;
 
 // Elsewhere, Highway's masked operations touch whole vectors.
-inline constexpr bool kMasksFloats = HWY_ARCH_X86 != 0 && kLanes >= 8;
+inline constexpr bool kMasksFloats = HWY_ARCH_X86 != 0 && kRegisterBytes >= 32;
 inline constexpr bool kMasksShorts = HWY_ARCH_X86 != 0 && kLanes >= 16;
 
 CONVOPS_INLINE hn::Vec<FloatTag> native(Vec value) { return as<hn::Vec<FloatTag>>(value); }
@@ -31,40 +29,32 @@ CONVOPS_INLINE bool all_lanes(Ints mask) {
     return hn::AllTrue(FloatTag{}, hn::MaskFromVec(native(as<Vec>(mask))));
 }
 
-CONVOPS_INLINE Vec load_n(const float* from, int64_t count) {
+CONVOPS_INLINE Vec load_n(const Real* from, int64_t count) {
     if constexpr (!kMasksFloats) return count == kLanes ? load(from) : load_lanes<Vec>(from, count);
     return as<Vec>(hn::MaskedLoad(first_lanes(FloatTag{}, count), FloatTag{}, from));
 }
 
-CONVOPS_INLINE void store_n(Vec value, float* to, int64_t count) {
+CONVOPS_INLINE void store_n(Vec value, Real* to, int64_t count) {
     if constexpr (!kMasksFloats) return store_lanes(value, to, count);
-    if constexpr (kLanes == 8) {  // AVX2's masked store takes some 15 cycles on AMD's processors
+    // AVX2's masked store takes some 15 cycles on AMD's processors.
+    if constexpr (kRegisterBytes == 32) {
         if (count == kLanes) return store(value, to);
-        auto rest = __builtin_shufflevector(value, value, 0, 1, 2, 3);
-        if ((count & 4) != 0) {
-            std::memcpy(to, &rest, 4 * sizeof(float));
-            rest = __builtin_shufflevector(value, value, 4 % kLanes, 5 % kLanes, 6 % kLanes,
-                                           7 % kLanes);
-            to += 4;
+        using Floats = float __attribute__((vector_size(kRegisterBytes)));
+        const auto words = as<Floats>(value);
+        const int64_t bytes = count * kLaneBytes;
+        auto rest = __builtin_shufflevector(words, words, 0, 1, 2, 3);
+        if ((bytes & 16) != 0) {
+            std::memcpy(to, &rest, 16);
+            constexpr int kWords = kRegisterBytes / kWordBytes;
+            rest = __builtin_shufflevector(words, words, 4 % kWords, 5 % kWords, 6 % kWords,
+                                           7 % kWords);
+            to += 16 / kLaneBytes;
         }
-        if ((count & 2) != 0) {
-            to[0] = rest[0];
-            to[1] = rest[1];
-        }
-        if ((count & 1) != 0) to[count & 2] = (count & 2) != 0 ? rest[2] : rest[0];
+        if ((bytes & 8) != 0) std::memcpy(to, &rest, 8);
+        if ((bytes & 4) != 0) to[count & 2] = (count & 2) != 0 ? rest[2] : rest[0];
         return;
     }
     hn::BlendedStore(native(value), first_lanes(FloatTag{}, count), FloatTag{}, to);
-}
-
-CONVOPS_INLINE Shorts load_n(const uint16_t* from, int64_t count) {
-    if constexpr (!kMasksShorts) return load_lanes<Shorts>(from, count);
-    return as<Shorts>(hn::MaskedLoad(first_lanes(ShortTag{}, count), ShortTag{}, from));
-}
-
-CONVOPS_INLINE void store_n(Shorts value, uint16_t* to, int64_t count) {
-    if constexpr (!kMasksShorts) return store_lanes(value, to, count);
-    hn::BlendedStore(as<hn::Vec<ShortTag>>(value), first_lanes(ShortTag{}, count), ShortTag{}, to);
 }
 
 // Lane i of the result is lane indices[i] of `value`.
@@ -83,6 +73,20 @@ CONVOPS_INLINE Vec odd_lanes(Vec low, Vec high) {
     return as<Vec>(hn::ConcatOdd(FloatTag{}, native(high), native(low)));
 }
 
+#ifndef CONVOPS_ISA_F64
+using ShortTag = hn::Rebind<uint16_t, FloatTag>;
+using HalfTag = hn::Rebind<hwy::float16_t, FloatTag>;
+
+CONVOPS_INLINE Shorts load_n(const uint16_t* from, int64_t count) {
+    if constexpr (!kMasksShorts) return load_lanes<Shorts>(from, count);
+    return as<Shorts>(hn::MaskedLoad(first_lanes(ShortTag{}, count), ShortTag{}, from));
+}
+
+CONVOPS_INLINE void store_n(Shorts value, uint16_t* to, int64_t count) {
+    if constexpr (!kMasksShorts) return store_lanes(value, to, count);
+    hn::BlendedStore(as<hn::Vec<ShortTag>>(value), first_lanes(ShortTag{}, count), ShortTag{}, to);
+}
+
 CONVOPS_INLINE Vec from_half(Shorts bits) {
     return as<Vec>(hn::PromoteTo(FloatTag{}, as<hn::Vec<HalfTag>>(bits)));
 }
@@ -99,5 +103,6 @@ CONVOPS_INLINE Bits widen(Shorts value) {
 CONVOPS_INLINE Shorts narrow(Bits value) {
     return as<Shorts>(hn::DemoteTo(ShortTag{}, as<hn::Vec<hn::RebindToSigned<FloatTag>>>(value)));
 }
+#endif
 
 }  // namespace convops::cpu::CONVOPS_ISA

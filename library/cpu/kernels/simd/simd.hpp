@@ -26,17 +26,30 @@
 
 namespace convops::cpu::CONVOPS_ISA {
 
+// What a lane holds, and an integer of its size.
+#ifdef CONVOPS_ISA_F64
+using Real = double;
+using LaneBits = uint64_t;
+#else
+using Real = float;
+using LaneBits = uint32_t;
+#endif
+inline constexpr int kLaneBytes = sizeof(Real);
+
 #ifdef CONVOPS_PORTABLE_LANES
-inline constexpr int kLanes = CONVOPS_PORTABLE_LANES;
+inline constexpr int kLanes = CONVOPS_PORTABLE_LANES * kWordBytes / kLaneBytes;
 #else
 namespace hn = hwy::HWY_NAMESPACE;
-inline constexpr int kLanes = HWY_LANES(float);
-static_assert(kLanes >= 4 && kLanes <= kMaxLanes, "the flags must select a fixed-width target");
+inline constexpr int kLanes = HWY_LANES(Real);
+static_assert(kLanes * kLaneBytes >= 16 && kLanes <= kMaxLanes,
+              "the flags must select a fixed-width target");
 #endif
 
 inline constexpr int kRegisters = CONVOPS_ISA_REGISTERS;
+inline constexpr int kRegisterBytes = kLanes * kLaneBytes;
 
 inline constexpr DType kNativeDtype = DType::CONVOPS_ISA_DTYPE;
+inline constexpr DType kRealDtype = real_dtype(kNativeDtype);
 
 // Whether a product can take its factor from any lane of a vector, as NEON's can.
 #if defined(__aarch64__) && !defined(CONVOPS_PORTABLE_LANES)
@@ -46,9 +59,9 @@ inline constexpr bool kMultipliesByLane = true;
 inline constexpr bool kMultipliesByLane = false;
 #endif
 
-using Vec = float __attribute__((vector_size(4 * kLanes)));
-using Ints = int32_t __attribute__((vector_size(4 * kLanes)));
-using Bits = uint32_t __attribute__((vector_size(4 * kLanes)));
+using Vec = Real __attribute__((vector_size(kRegisterBytes)));
+using Ints = std::make_signed_t<LaneBits> __attribute__((vector_size(kRegisterBytes)));
+using Bits = LaneBits __attribute__((vector_size(kRegisterBytes)));
 using Shorts = uint16_t __attribute__((vector_size(2 * kLanes)));
 
 template <class To, class From>
@@ -63,10 +76,14 @@ CONVOPS_INLINE V load(const void* from) {
     return value;
 }
 
-CONVOPS_INLINE void store(Vec value, float* to) {
+CONVOPS_INLINE void store(Vec value, Real* to) {
     // Unlike memcpy, a store of floats lets the compiler keep pointers and counts in registers.
-    using Unaligned [[gnu::aligned(4)]] = Vec;
+    using Unaligned [[gnu::aligned(kLaneBytes)]] = Vec;
     *reinterpret_cast<Unaligned*>(to) = value;
+}
+
+CONVOPS_INLINE BlockOf<Real> typed(const RealBlock& block) {
+    return {static_cast<Real*>(block.data), block.pitch, block.rows, block.columns};
 }
 
 // Keeps the compiler from rearranging the address arithmetic around a value.
@@ -83,7 +100,7 @@ CONVOPS_INLINE void for_each_constant(Visit visit) {
     visit.template operator()<kCount - 1>();
 }
 
-CONVOPS_INLINE Vec splat(float value) { return value - Vec{}; }
+CONVOPS_INLINE Vec splat(Real value) { return value - Vec{}; }
 
 CONVOPS_INLINE Ints lane_numbers() {
     Ints numbers{};
@@ -115,9 +132,11 @@ extern const Isa kIsa;
 
 template <class MicroKernel>
 constexpr Kernel<typename MicroKernel::Args> describe() {
-    KernelTypes types;
+    KernelTypes types{kRealDtype, kRealDtype, kRealDtype};
+    KernelReads reads;
     if constexpr (requires { MicroKernel::kTypes; }) types = MicroKernel::kTypes;
-    return {&kIsa, types, MicroKernel::kShape, &MicroKernel::run};
+    if constexpr (requires { MicroKernel::kReads; }) reads = MicroKernel::kReads;
+    return {&kIsa, types, MicroKernel::kShape, &MicroKernel::run, reads};
 }
 
 // The descriptors of some micro-kernels that take the same arguments.
@@ -159,7 +178,7 @@ CONVOPS_INLINE void for_even_tiles(const Args& args, int64_t count) {
 namespace convops::cpu::CONVOPS_ISA {
 
 // Writes, or adds to memory, those of a vector's lanes that lie within `count`.
-CONVOPS_INLINE void store_or_add(Vec value, float* to, int64_t count, bool accumulate) {
+CONVOPS_INLINE void store_or_add(Vec value, Real* to, int64_t count, bool accumulate) {
     if (count >= kLanes) {
         store(accumulate ? value + load(to) : value, to);
     } else if (count > 0) {

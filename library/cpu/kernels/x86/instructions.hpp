@@ -5,26 +5,39 @@
 
 namespace convops::cpu::CONVOPS_ISA {
 
+// An instruction's suffix for vectors of reals, and that of an operand which is broadcast to them.
+#ifdef CONVOPS_ISA_F64
+#define CONVOPS_PACKED "pd"
+#define CONVOPS_TO_ALL "%{1to8%}"
+#else
+#define CONVOPS_PACKED "ps"
+#define CONVOPS_TO_ALL "%{1to16%}"
+#endif
+
 // sum += a * b, in the register that it is in. Left to itself, GCC moves the accumulators of an
 // unrolled loop about, and spills them.
 CONVOPS_INLINE void add_product(Vec& sum, Vec a, Vec b) {
-    asm volatile("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+    asm volatile("vfmadd231" CONVOPS_PACKED " %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
 }
 
 // The same for a value that is broadcast from memory and used only here.
-CONVOPS_INLINE void add_broadcast_product(Vec& sum, const float* a, Vec b) {
+CONVOPS_INLINE void add_broadcast_product(Vec& sum, const Real* a, Vec b) {
 #ifdef __AVX512F__
-    asm volatile("vfmadd231ps %2%{1to16%}, %1, %0" : "+v"(sum) : "v"(b), "m"(*a));
+    asm volatile("vfmadd231" CONVOPS_PACKED " %2" CONVOPS_TO_ALL ", %1, %0"
+                 : "+v"(sum)
+                 : "v"(b), "m"(*a));
 #else
     add_product(sum, splat(*a), b);
 #endif
 }
 
 // *a + b, with the broadcast embedded likewise.
-CONVOPS_INLINE Vec broadcast_sum(const float* a, Vec b) {
+CONVOPS_INLINE Vec broadcast_sum(const Real* a, Vec b) {
 #ifdef __AVX512F__
     Vec sum;
-    asm volatile("vaddps %2%{1to16%}, %1, %0" : "=v"(sum) : "v"(b), "m"(*a));
+    asm volatile("vadd" CONVOPS_PACKED " %2" CONVOPS_TO_ALL ", %1, %0"
+                 : "=v"(sum)
+                 : "v"(b), "m"(*a));
     return sum;
 #else
     return *a + b;
@@ -35,25 +48,27 @@ CONVOPS_INLINE Vec broadcast_sum(const float* a, Vec b) {
 
 // NaN passes. For a constant bound, GCC would compare and then blend.
 CONVOPS_INLINE Vec at_least(Vec x, Vec low) {
-    asm("vmaxps %2, %1, %0" : "=v"(x) : "v"(low), "v"(x));
+    asm("vmax" CONVOPS_PACKED " %2, %1, %0" : "=v"(x) : "v"(low), "v"(x));
     return x;
 }
 
 CONVOPS_INLINE Vec at_most(Vec x, Vec high) {
-    asm("vminps %2, %1, %0" : "=v"(x) : "v"(high), "v"(x));
+    asm("vmin" CONVOPS_PACKED " %2, %1, %0" : "=v"(x) : "v"(high), "v"(x));
     return x;
 }
 
 // `value`, or NaN where a or b is.
 CONVOPS_INLINE Vec unless_either_is_nan(Vec value, Vec a, Vec b) {
-#ifdef __AVX512F__
+#ifdef CONVOPS_ISA_F64
+    return as<Vec>(as<Ints>(value) | is_nan(a) | is_nan(b));
+#elif defined(__AVX512F__)
     return _mm512_mask_mov_ps(as<Vec>(~Ints{}), _mm512_cmp_ps_mask(a, b, _CMP_ORD_Q), value);
 #else
     return _mm256_or_ps(value, _mm256_cmp_ps(a, b, _CMP_UNORD_Q));
 #endif
 }
 
-#ifdef __AVX512F__
+#if defined(__AVX512F__) && !defined(CONVOPS_ISA_F64)
 #define CONVOPS_HAS_SCALEF
 
 // x minus its nearest integer; zero for an infinity.
