@@ -1,5 +1,6 @@
 // Copies between a matrix of any type and strides and a block of reals: by rows where the matrix's
 // columns are adjacent, by register transposes where its rows are, and else element by element.
+// The two sides never overlap, so a ragged last vector or square goes back over the one before it.
 #pragma once
 
 #include "cpu/kernels/data/transpose.hpp"
@@ -15,11 +16,24 @@ struct Copy {
     static void rows(Source from, int64_t from_pitch, Target to, int64_t to_pitch, int64_t rows,
                      int64_t columns, From reader = {}) {
         for (int64_t r = 0; r < rows; ++r, from += from_pitch, to += to_pitch) {
-            int64_t c = 0;
-            _Pragma("GCC unroll 4") for (; c + kLanes <= columns; c += kLanes) {
-                To::write(reader.read(from + c, kLanes), to + c, kLanes);
+            const auto read = [&](int64_t c)
+                                  CONVOPS_ALWAYS { return reader.read(from + c, kLanes); };
+            if (columns < kLanes) {
+                To::write(reader.read(from, columns), to, columns);
+                continue;
             }
-            if (c < columns) To::write(reader.read(from + c, columns - c), to + c, columns - c);
+            int64_t c = 0;
+            if constexpr (kRoundsInSoftware<To>) {
+                for (; c + 2 * kLanes <= columns; c += 2 * kLanes) {
+                    PairedWriter<To> writer;
+                    writer.write(read(c), to + c);
+                    writer.write(read(c + kLanes), to + c + kLanes);
+                }
+            }
+            _Pragma("GCC unroll 4") for (; c + kLanes <= columns; c += kLanes) {
+                To::write(read(c), to + c, kLanes);
+            }
+            if (c < columns) To::write(read(columns - kLanes), to + columns - kLanes, kLanes);
         }
     }
 
@@ -98,30 +112,35 @@ struct Copy {
         }
     }
 
-    // The outer loop is over the caller's lines, each of which is walked to
-    // its end while the hardware prefetches it.
+    // The outer loop is over the caller's lines, each of which is walked while the hardware
+    // prefetches it. A walk is short enough for the cache lines that it crosses to serve the next.
     [[gnu::noinline]] static void by_squares(Source from, int64_t from_pitch, Target to,
                                              int64_t to_pitch, int64_t rows, int64_t columns,
                                              bool rows_outermost, From reader) {
+        constexpr int64_t kWalkElements = 1024;
         // Stores that miss the cache would wait for each other.
         const int64_t ahead = 2 * kLanes * (rows_outermost ? to_pitch : 1);
         const int64_t outer_size = rows_outermost ? rows : columns;
         const int64_t inner_size = rows_outermost ? columns : rows;
-        for (int64_t outer = 0; outer < outer_size; outer += kLanes) {
-            for (int64_t inner = 0; inner < inner_size; inner += kLanes) {
-                const int64_t r = rows_outermost ? outer : inner;
-                const int64_t c = rows_outermost ? inner : outer;
-                const Source source = from + r * from_pitch + c;
-                const Target target = to + c * to_pitch + r;
-                if (r + kLanes <= rows && c + kLanes <= columns) {
+        const int64_t height = lanes_left(rows);
+        const int64_t width = lanes_left(columns);
+        for (int64_t walk = 0; walk < inner_size; walk += kWalkElements) {
+            const int64_t end = std::min(walk + kWalkElements, inner_size);
+            for (int64_t outer = 0; outer < outer_size; outer += kLanes) {
+                for (int64_t inner = walk; inner < end; inner += kLanes) {
+                    const int64_t r = std::min(rows_outermost ? outer : inner, rows - height);
+                    const int64_t c = std::min(rows_outermost ? inner : outer, columns - width);
+                    const Source source = from + r * from_pitch + c;
+                    const Target target = to + c * to_pitch + r;
+                    if (height < kLanes || width < kLanes) {
+                        square(source, from_pitch, target, to_pitch, height, width, reader);
+                        continue;
+                    }
                     CONVOPS_UNROLL
                     for (int i = 0; i < kLanes; ++i) {
                         __builtin_prefetch(target + ahead + i * to_pitch, 1);
                     }
                     square(source, from_pitch, target, to_pitch, kLanes, kLanes, reader);
-                } else {
-                    square(source, from_pitch, target, to_pitch, lanes_left(rows - r),
-                           lanes_left(columns - c), reader);
                 }
             }
         }

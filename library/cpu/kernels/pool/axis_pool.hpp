@@ -37,8 +37,11 @@ struct AxisLoops {
 template <class Tile>
 [[gnu::noinline]] void write_rounded(Tile tile, const Vec* values, uint16_t* to, DType dtype) {
     with_dtype<DType::kF16, DType::kBF16>(dtype, [&]<DType kDtype>() CONVOPS_ALWAYS {
-        Tile::for_each_vector(
-            [&](int v) CONVOPS_ALWAYS { tile.template write<kDtype>(values[v], to, v); });
+        if (tile.lanes() < kLanes) return tile.template write<kDtype>(values[0], to, 0);
+        PairedWriter<Codec<kDtype>> writer;
+        Tile::for_each_vector([&](int v)
+                                  CONVOPS_ALWAYS { writer.write(values[v], to + tile.offset(v)); });
+        writer.flush();
     });
 }
 

@@ -68,13 +68,22 @@ struct Codec<kDtype> {
         std::memcpy(to, &bits, sizeof bits);
     }
 
+    // Neither may be NaN.
+    CONVOPS_INLINE static Bits round_two(Vec first, Vec second) {
+        return high_halves(rounded_to_high_half(first), rounded_to_high_half(second));
+    }
+
+    // To nearest even, unless it is NaN.
+    CONVOPS_INLINE static Bits rounded_to_high_half(Vec value) {
+        return as<Bits>(value) + 0x7fff + (as<Bits>(value) << 15 >> 31);
+    }
+
     CONVOPS_INLINE static Shorts to_bfloat16(Vec value) {
 #if defined(CONVOPS_ISA_BF16) && !defined(CONVOPS_PORTABLE_LANES)
         return round_to_bfloat16(value);
 #else
-        const Bits bits = as<Bits>(value);
-        const Bits nearest_even = bits + 0x7fff + ((bits >> 16) & 1);
-        return narrow((is_nan(value) ? bits | 0x400000 : nearest_even) >> 16);
+        const Bits quiet = as<Bits>(value) | 0x400000;
+        return narrow((is_nan(value) ? quiet : rounded_to_high_half(value)) >> 16);
 #endif
     }
 };
@@ -143,6 +152,46 @@ struct Codec<DType::kI64> {
     }
 };
 #endif
+
+template <class To>
+inline constexpr bool kRoundsInSoftware =
+    std::is_same_v<To, Codec<DType::kBF16>> && kNativeDtype != DType::kBF16;
+
+// Writes whole vectors through a Codec. Rounding to bf16 in software is cheaper for two at a time,
+// which share the test for NaN and the narrowing.
+template <class To>
+class PairedWriter {
+public:
+    using Element = typename To::Element;
+
+    CONVOPS_INLINE void write(Vec value, Element* to) {
+        if constexpr (!kRoundsInSoftware<To>) {
+            To::write(value, to, kLanes);
+        } else if (!is_holding_) {
+            held_ = value;
+            held_to_ = to;
+            is_holding_ = true;
+        } else if (all_lanes(~as<Ints>(unless_either_is_nan(Vec{}, held_, value)))) [[likely]] {
+            const Bits both = To::round_two(held_, value);
+            std::memcpy(held_to_, &both, sizeof(Shorts));
+            std::memcpy(to, reinterpret_cast<const Shorts*>(&both) + 1, sizeof(Shorts));
+            is_holding_ = false;
+        } else {
+            flush();
+            To::write(value, to, kLanes);
+        }
+    }
+
+    CONVOPS_INLINE void flush() {
+        if (is_holding_) To::write(held_, held_to_, kLanes);
+        is_holding_ = false;
+    }
+
+private:
+    Vec held_{};
+    Element* held_to_ = nullptr;
+    bool is_holding_ = false;
+};
 
 // Masks cost nothing on AVX-512, so there a kernel's last vector of channels always has one.
 inline constexpr bool kMasksTails = kMasksFloats && kRegisterBytes == 64;

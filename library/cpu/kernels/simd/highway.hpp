@@ -10,6 +10,7 @@ using FloatTag = hn::ScalableTag<Real>;
 // Elsewhere, Highway's masked operations touch whole vectors.
 inline constexpr bool kMasksFloats = HWY_ARCH_X86 != 0 && kRegisterBytes >= 32;
 inline constexpr bool kMasksShorts = HWY_ARCH_X86 != 0 && kLanes >= 16;
+static_assert(kMasksShorts || kLanes <= 8);
 
 CONVOPS_INLINE hn::Vec<FloatTag> native(Vec value) { return as<hn::Vec<FloatTag>>(value); }
 
@@ -77,14 +78,45 @@ CONVOPS_INLINE Vec odd_lanes(Vec low, Vec high) {
 using ShortTag = hn::Rebind<uint16_t, FloatTag>;
 using HalfTag = hn::Rebind<hwy::float16_t, FloatTag>;
 
+// Up to four 16-bit values as one integer, by two accesses that may overlap.
+CONVOPS_INLINE uint64_t load_few_shorts(const uint16_t* from, int64_t count) {
+    if (count < 2) return count > 0 ? *from : 0;
+    return load<uint32_t>(from) | uint64_t{load<uint32_t>(from + count - 2)} << (16 * (count - 2));
+}
+
+CONVOPS_INLINE void store_few_shorts(uint64_t values, uint16_t* to, int64_t count) {
+    if (count == 1) *to = static_cast<uint16_t>(values);
+    if (count < 2) return;
+    const uint64_t last = values >> (16 * (count - 2));
+    std::memcpy(to, &values, sizeof(uint32_t));
+    std::memcpy(to + count - 2, &last, sizeof(uint32_t));
+}
+
+using ShortsByFour = uint64_t __attribute__((vector_size(sizeof(Shorts))));
+
 CONVOPS_INLINE Shorts load_n(const uint16_t* from, int64_t count) {
-    if constexpr (!kMasksShorts) return load_lanes<Shorts>(from, count);
-    return as<Shorts>(hn::MaskedLoad(first_lanes(ShortTag{}, count), ShortTag{}, from));
+    if constexpr (kMasksShorts) {
+        return as<Shorts>(hn::MaskedLoad(first_lanes(ShortTag{}, count), ShortTag{}, from));
+    }
+    ShortsByFour fours{};
+    if (kLanes > 4 && count > 4) {
+        fours[0] = load<uint64_t>(from);
+        fours[kLanes / 4 - 1] = load_few_shorts(from + 4, count - 4);
+    } else {
+        fours[0] = load_few_shorts(from, count);
+    }
+    return as<Shorts>(fours);
 }
 
 CONVOPS_INLINE void store_n(Shorts value, uint16_t* to, int64_t count) {
-    if constexpr (!kMasksShorts) return store_lanes(value, to, count);
-    hn::BlendedStore(as<hn::Vec<ShortTag>>(value), first_lanes(ShortTag{}, count), ShortTag{}, to);
+    if constexpr (kMasksShorts) {
+        return hn::BlendedStore(as<hn::Vec<ShortTag>>(value), first_lanes(ShortTag{}, count),
+                                ShortTag{}, to);
+    }
+    const auto fours = as<ShortsByFour>(value);
+    if (kLanes == 4 || count <= 4) return store_few_shorts(fours[0], to, count);
+    store_few_shorts(fours[0], to, 4);
+    store_few_shorts(fours[kLanes / 4 - 1], to + 4, count - 4);
 }
 
 CONVOPS_INLINE Vec from_half(Shorts bits) {
@@ -97,6 +129,12 @@ CONVOPS_INLINE Shorts to_half(Vec value) {
 
 CONVOPS_INLINE Bits widen(Shorts value) {
     return as<Bits>(hn::PromoteTo(hn::RebindToUnsigned<FloatTag>{}, as<hn::Vec<ShortTag>>(value)));
+}
+
+// The high 16 bits of each lane of `low`, followed by those of `high`.
+CONVOPS_INLINE Bits high_halves(Bits low, Bits high) {
+    using Tag = hn::Repartition<uint16_t, FloatTag>;
+    return as<Bits>(hn::ConcatOdd(Tag{}, as<hn::Vec<Tag>>(high), as<hn::Vec<Tag>>(low)));
 }
 
 // Each lane must fit 16 bits.

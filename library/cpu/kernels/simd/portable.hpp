@@ -90,6 +90,11 @@ inline Shorts to_half(Vec value) {
 CONVOPS_INLINE Bits widen(Shorts value) { return __builtin_convertvector(value, Bits); }
 
 CONVOPS_INLINE Shorts narrow(Bits value) { return __builtin_convertvector(value, Shorts); }
+
+CONVOPS_INLINE Bits high_halves(Bits low, Bits high) {
+    const Shorts halves[] = {narrow(low >> 16), narrow(high >> 16)};
+    return load<Bits>(halves);
+}
 #endif
 
 }  // namespace convops::cpu::CONVOPS_ISA
