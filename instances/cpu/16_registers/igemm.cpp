@@ -8,7 +8,7 @@ extern constinit const IgemmKernels kIgemmKernels = {
     // Pixels by vectors of channels. Wide tiles load the least; the rest fit other channel counts.
     .broadcast = table<
         Broadcast<GemmTile{.mr = 6, .vectors = 2}>,
-        Broadcast<GemmTile{.mr = 4, .vectors = 3}>,
+        BroadcastWithLast<GemmTile{.mr = 4, .vectors = 3}, GemmTile{.mr = 6, .vectors = 2}>,
         Broadcast<GemmTile{.mr = 10, .vectors = 1}>,
         Broadcast<GemmTile{.mr = 6, .vectors = 2}, FloatsBy<DType::kF16>>,
         Broadcast<GemmTile{.mr = 6, .vectors = 2}, FloatsBy<DType::kBF16>>>,

@@ -77,6 +77,7 @@ constinit const Isa kIsa = {
     .needs = CONVOPS_ISA_NEEDS,
     .native_dtype = kNativeDtype,
     .lanes = kLanes,
+    .registers = kRegisters,
     .masks_tails = kMasksTails,
     .words_per_load = kMultipliesByLane ? kLanes : 1,
     .load = load_block,

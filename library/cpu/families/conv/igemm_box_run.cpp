@@ -178,32 +178,36 @@ private:
         const int64_t depth = round_up(span_taps * block_depth_.size(), grain);
         Segment* segments = op_.segments_.in(scratch_);
         [[maybe_unused]] int64_t* sum_rows = op_.sum_rows_.in(scratch_);
+        // Copies, which the stores cannot alias.
+        const Coord strides = source_.strides;
+        const AxisPhase row = w;
+        const int64_t span_elements = panels_.span_elements();
+        const bool has_single_terms = op_.has_single_terms_;
         int64_t count = 0;
         [[maybe_unused]] size_t spans = 0;
+        Segment end{.b_offset = -1};  // of the last segment
         for (int64_t i = 0; i < d.taps; ++i) {
             for (int64_t j = 0; j < h.taps; ++j) {
-                for (int64_t k = 0; k < w.taps; k += span_taps) {
-                    const int64_t tap = op_.geometry_.tap_index(d.weight_first + i * d.weight_step,
-                                                                h.weight_first + j * h.weight_step,
-                                                                w.weight_first + k * w.weight_step);
-                    const int64_t span = span_taps == 1 ? tap : tap / span_taps;
+                const int64_t tap =
+                    op_.geometry_.tap_index(d.weight_first + i * d.weight_step,
+                                            h.weight_first + j * h.weight_step, row.weight_first);
+                int64_t span = span_taps == 1 ? tap : tap / span_taps;
+                int64_t a = i * d.tap_step * strides[kD] + j * h.tap_step * strides[kH] + first;
+                for (int64_t k = 0; k < row.taps; k += span_taps) {
                     if constexpr (kSumsCodes) sum_rows[spans++] = panels_.sums_offset(span);
-                    const Segment next{i * d.tap_step * source_.strides[kD] +
-                                           j * h.tap_step * source_.strides[kH] +
-                                           k * w.tap_step * source_.strides[kW] + first,
-                                       span * panels_.span_elements() + first * nr, depth};
-                    Segment* last = count > 0 && may_join ? &segments[count - 1] : nullptr;
-                    if (op_.has_single_terms_) {
-                        for (int64_t c = 0; c < next.depth; ++c) {
-                            segments[count++] = {next.a_offset + c * source_.strides[kC],
-                                                 next.b_offset + c * nr, 1};
+                    const int64_t b = span * span_elements + first * nr;
+                    if (has_single_terms) {
+                        for (int64_t c = 0; c < depth; ++c) {
+                            segments[count++] = {a + c * strides[kC], b + c * nr, 1};
                         }
-                    } else if (last && next.a_offset == last->a_offset + last->depth &&
-                               next.b_offset == last->b_offset + last->depth * nr) {
-                        last->depth += next.depth;
+                    } else if (b == end.b_offset && a == end.a_offset && may_join) {
+                        segments[count - 1].depth += depth;
                     } else {
-                        segments[count++] = next;
+                        segments[count++] = {a, b, depth};
                     }
+                    end = {a + depth, b + depth * nr};
+                    a += span_taps * row.tap_step * strides[kW];
+                    span += row.weight_step;
                 }
             }
         }

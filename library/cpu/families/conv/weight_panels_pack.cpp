@@ -145,7 +145,8 @@ void WeightPanels::pack_by_transposing(const View& from, int64_t columns, void* 
 void WeightPanels::pack_by_encoding(const View& from, int64_t columns, void* to) const {
     const Isa& isa = *kernel_.isa;
     const DType dtype = kernel_.types.b;
-    const auto [mr, nr, kr, height] = word_shape_;
+    const int64_t nr = word_shape_.nr;
+    const int64_t kr = word_shape_.kr;
     auto* const panel = static_cast<std::byte*>(to);
     std::fill(panel + sums_offset(0), panel + panel_bytes(), std::byte{});
     alignas(kCacheLineBytes) Chunk chunk;
@@ -175,7 +176,8 @@ void WeightPanels::pack_by_encoding(const View& from, int64_t columns, void* to)
 
 // Of a result channel's weight for source channel k of its group, in the first tap of a span.
 int64_t WeightPanels::place_in_span(int64_t channel, int64_t k) const {
-    const auto [mr, nr, kr, height] = kernel_.shape;
+    const int64_t nr = kernel_.shape.nr;
+    const int64_t kr = kernel_.shape.kr;
     const int64_t merged = channel % outputs_;
     const int64_t input = merged / geometry_.result_per_group * geometry_.source_per_group + k;
     const int64_t lane = merged / kr;

@@ -58,7 +58,8 @@ private:
 
     // All that depends on the number of channels alone.
     void make_lists(int64_t channels) {
-        const auto [mr, nr, kr, height] = op_.kernel_.shape;
+        const int64_t nr = op_.kernel_.shape.nr;
+        const int64_t kr = op_.kernel_.shape.kr;
         const int64_t pixel_codes = channels * kr;
         int64_t* source_offsets = op_.source_offsets_.in(scratch_);
         int64_t* result_offsets = op_.result_offsets_.in(scratch_);

@@ -94,6 +94,7 @@ struct Isa {
     CpuFeatures needs;
     DType native_dtype;  // f32, or the one that an extension is for
     int64_t lanes;
+    int64_t registers;
     bool masks_tails;  // at no cost, so its depthwise kernels read no channel past the last
     int64_t
         words_per_load;  // of a GEMM tile's A: one to broadcast, or a vector to multiply by lane
@@ -156,7 +157,8 @@ struct KernelShape {
     int64_t mr = 1;
     int64_t nr = 1;
     int64_t kr = 1;
-    int64_t height = 1;  // of a depthwise tile: the rows of the image that each give it mr pixels
+    int64_t height = 1;   // of a depthwise tile: the rows of the image that each give it mr pixels
+    int64_t last_nr = 0;  // of a narrower tile that takes a last panel with so few columns, if any
 };
 
 // How a kernel reads its operands, where that is not a word of one row at a time.

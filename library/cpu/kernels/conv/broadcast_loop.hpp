@@ -45,7 +45,7 @@ struct BroadcastLoop {
     using B = typename Products::B;
     static constexpr KernelReads kReads{};
     static constexpr int kVectors = kTile.vectors;
-    static constexpr int kNr = kVectors * kLanes;
+    static constexpr int kNr = (kVectors + kTile.spare_vectors) * kLanes;  // of a panel
     static constexpr int kKr = Products::kKr;
     static constexpr int kUnroll =
         (kMultipliesByLane ? kLanes : 4) * kKr;  // terms of one iteration
@@ -59,6 +59,7 @@ struct BroadcastLoop {
 #endif
     static_assert(kAddsShortRows ? kTile.mr * kVectors + 4 <= kRegisters : kTile.fits_registers(),
                   "the tile would spill");
+    static_assert(!kMultipliesByLane || kTile.spare_vectors == 0);
     static_assert(!kMultipliesByLane || kTile.mr * kVectors + kTile.mr + 2 <= kRegisters,
                   "the tile would spill, with a vector of each row");
 

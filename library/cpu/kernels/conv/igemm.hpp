@@ -4,6 +4,7 @@
 #pragma once
 
 #include "cpu/kernels/conv/broadcast_loop.hpp"
+#include "cpu/kernels/conv/short_sums.hpp"
 #include "cpu/kernels/conv/tile_store.hpp"
 #include "cpu/kernels/data/reduce.hpp"
 
@@ -49,6 +50,18 @@ struct Broadcast
     static constexpr KernelReads kReads = Loop::kReads;
     static constexpr KernelShape kShape{kTile.mr, Loop::kNr, Loop::kKr};
 
+    static void run(const IgemmArgs& args) {
+        using Loops = IgemmLoops<Broadcast, A, typename Products::B>;
+        if constexpr (std::is_same_v<Products, Floats> && !kMultipliesByLane) {
+            if (args.rows >= kTile.mr && ShortSums<kTile>::takes(args)) {
+                const int64_t left = args.rows % kTile.mr;
+                ShortSums<kTile>::run(args, args.rows - left);
+                return run_tiles<kTile.mr, Loops>(args, left, args.rows - left, 1);
+            }
+        }
+        Loops::run(args);
+    }
+
     template <int kRows>
     CONVOPS_INLINE static void tile(const IgemmArgs& args, const A* (&a)[kRows],
                                     const typename Products::B* panel, const TilePlace& place) {
@@ -67,6 +80,36 @@ struct Broadcast
             Loop::add_segments(args, a, panel, place, sums);
         }
         store_tile<kTypes.a>(sums, args.store, place);
+    }
+};
+
+// A broadcast tile, and a narrower one for a last panel that it fits: 40 channels are 24 and 16.
+template <GemmTile kTile, GemmTile kLastTile>
+struct BroadcastWithLast {
+    using Args = IgemmArgs;
+    using Last =
+        Broadcast<GemmTile{kLastTile.mr, kLastTile.vectors, kTile.vectors - kLastTile.vectors}>;
+    static constexpr KernelShape kShape{.mr = kTile.mr,
+                                        .nr = int64_t{kTile.vectors} * kLanes,
+                                        .last_nr = int64_t{kLastTile.vectors} * kLanes};
+
+    static void run(const Args& args) {
+        const int64_t panels = args.columns / kShape.nr;
+        const int64_t left = args.columns % kShape.nr;
+        if (args.panel_columns != kShape.nr || left == 0 || left > kShape.last_nr) {
+            return Broadcast<kTile>::run(args);
+        }
+        Args part = args;
+        part.columns = args.columns - left;
+        if (panels > 0) Broadcast<kTile>::run(part);
+        part.a = static_cast<const Real*>(args.a) + panels * args.a_panel_step;
+        part.b = static_cast<const Real*>(args.b) + panels * args.b_panel_step;
+        part.store = args.store.moved_by(part.columns);
+        if (args.store.bias && !args.store.bias_by_row) {
+            part.store.bias = bias_of(args.store) + part.columns;
+        }
+        part.columns = left;
+        Last::run(part);
     }
 };
 

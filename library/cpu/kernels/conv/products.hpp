@@ -25,6 +25,7 @@ void accumulate_lane(Vec& sum, Vec words, Vec b);
 struct GemmTile {
     int mr;
     int vectors;
+    int spare_vectors = 0;  // at the end of each row of a panel, which the tile leaves out
 
     // With one row of B, and one broadcast value of A.
     constexpr bool fits_registers() const { return mr * vectors + vectors + 1 <= kRegisters; }

@@ -68,6 +68,30 @@ template <int kVectors>
     });
 }
 
+template <int kRows, int kVectors>
+CONVOPS_INLINE void add_row_biases(Vec (&sums)[kRows][kVectors], const Real* biases) {
+    CONVOPS_UNROLL
+    for (int r = 0; r < kRows; ++r) {
+        const Vec bias = splat(biases[r]);
+        CONVOPS_UNROLL
+        for (Vec& sum : sums[r]) sum += bias;
+    }
+}
+
+// For a ReLU or a clamp.
+template <int kRows, int kVectors>
+CONVOPS_INLINE void clamp_tile(Vec (&sums)[kRows][kVectors], const RealEpilogue& epilogue) {
+    const auto at = [&](int i) CONVOPS_ALWAYS -> Vec& { return sums[i / kVectors][i % kVectors]; };
+    const bool is_relu = epilogue.activation == Activation::kRelu;
+    const Vec low = splat(is_relu ? 0 : epilogue.clamp_min);
+    CONVOPS_UNROLL
+    for (int i = 0; i < kRows * kVectors; ++i) at(i) = at_least(at(i), low);
+    if (is_relu) return;
+    const Vec high = splat(epilogue.clamp_max);
+    CONVOPS_UNROLL
+    for (int i = 0; i < kRows * kVectors; ++i) at(i) = at_most(at(i), high);
+}
+
 // For results of kDtype; or, where that is f32, for whole rows of 16-bit results with no addend.
 template <DType kDtype, int kRows, int kVectors>
 class RegisterStore {
@@ -153,15 +177,7 @@ private:
     }
 
     CONVOPS_INLINE void add_bias(const TileStore& to) const {
-        if (to.bias_by_row) {
-            CONVOPS_UNROLL
-            for (int r = 0; r < kRows; ++r) {
-                const Vec bias = splat(bias_of(to)[place_.first_row + r]);
-                CONVOPS_UNROLL
-                for (Vec& sum : sums_[r]) sum += bias;
-            }
-            return;
-        }
+        if (to.bias_by_row) return add_row_biases(sums_, bias_of(to) + place_.first_row);
         CONVOPS_UNROLL
         for (int v = 0; v < kVectors; ++v) {
             const Vec bias = read<kRealDtype>(bias_of(to) + place_.first_column, v);
@@ -181,14 +197,7 @@ private:
             for (int i = 0; i < kRows * kVectors; ++i) at(i) = values[i];
             return;
         }
-        const bool is_relu = epilogue.activation == Activation::kRelu;
-        const Vec low = splat(is_relu ? 0 : epilogue.clamp_min);
-        CONVOPS_UNROLL
-        for (int i = 0; i < kRows * kVectors; ++i) at(i) = at_least(at(i), low);
-        if (is_relu) return;
-        const Vec high = splat(epilogue.clamp_max);
-        CONVOPS_UNROLL
-        for (int i = 0; i < kRows * kVectors; ++i) at(i) = at_most(at(i), high);
+        clamp_tile(sums_, epilogue);
     }
 
     CONVOPS_INLINE Vec& at(int i) const { return sums_[i / kVectors][i % kVectors]; }
