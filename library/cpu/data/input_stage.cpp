@@ -30,6 +30,10 @@ InputStage::InputStage(const Isa& isa, const Tensor& tensor, const LocalLayout& 
     encodes_ = input.has_value();
     if (input && (*input != tensor.dtype || !is_adjacent)) gathered_layout_ = {.dtype = *input};
     if (!input || gathered_layout_) element_cycles_ += copy_cycles(isa, tensor, layout.lanes);
+    // Pixels that get room for more channels are copied one by one.
+    if (is_adjacent && tensor.channels() % layout.channel_multiple != 0) {
+        element_cycles_ += kPartialVectorCycles / real(tensor.channels());
+    }
     if (input) element_cycles_ += encoding_cycles(isa, layout.dtype, layout.group_channels);
 }
 

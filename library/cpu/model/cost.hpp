@@ -13,8 +13,9 @@ inline constexpr double kTaskCycles = 600;  // to find a box, and to open its st
 inline constexpr double kKernelCallCycles = 60;
 inline constexpr double kTileStartCycles = 8;  // to find the rows of a register tile
 inline constexpr double kColdTileCycles = 30;  // the same, if it first waits for them to be loaded
-inline constexpr double kRowStartCycles = 8;   // to start a loop along a row of pixels
-inline constexpr double kSourceRowCycles = 3;  // for a depthwise tile to find its next row
+inline constexpr double kSpilledTileCycles = 40;  // to store one that cannot stay in registers
+inline constexpr double kRowStartCycles = 8;      // to start a loop along a row of pixels
+inline constexpr double kSourceRowCycles = 3;     // for a depthwise tile to find its next row
 inline constexpr double kListPixelCycles = 2;
 inline constexpr double kSumLanesCycles = 8;  // of a vector
 inline constexpr double kTransformCallCycles = 80;
@@ -27,7 +28,8 @@ inline constexpr double kPackVectorCycles = 8;
 inline constexpr double kGatherElementCycles = 1.5;
 inline constexpr double kTransposeCodeCycles = 0.2;
 inline constexpr double kRoundInSoftwareCycles = 2;  // to bf16, on top of the copy
-inline constexpr double kPartialVectorCycles = 8;    // to store, where there are no masks
+inline constexpr double kSoftwareHalfCycles = 6;   // to convert one f16, with no instruction for it
+inline constexpr double kPartialVectorCycles = 8;  // to store, where there are no masks
 
 // As Intel publishes it: an instruction adds 16 words to each of 16 vectors of sums, in 16 cycles.
 inline constexpr double kAmxDotsPerCycle = 16;
@@ -120,11 +122,14 @@ struct TileStep {
         return cycles(pace.products_per_cycle, pace.latency_cycles, cpu);
     }
 
-    // Whichever of the multipliers, the load ports and the latency is the limit.
+    // Whichever of the multipliers, the load ports and the latency is the limit. Only the first
+    // can be reached in full.
     double cycles(double rate, double latency_cycles, const CpuHardware& cpu) const {
         constexpr double kIssueCyclesPerLoad = 1.0 / 16;
-        return std::max({products / rate, loads / cpu.loads_per_cycle,
-                         latency_cycles * products / accumulators}) +
+        constexpr double kReachedShare = 0.8;
+        const double waiting_cycles =
+            std::max(loads / cpu.loads_per_cycle, latency_cycles * products / accumulators);
+        return std::max(products / rate, waiting_cycles / kReachedShare) +
                loads * kIssueCyclesPerLoad;
     }
 };
@@ -151,9 +156,12 @@ inline double peak_cycles(const Problem& problem, const Isa& isa, const CpuHardw
 
 // For each element of an operand to be converted to or from a block with `dim` in its lanes.
 inline double staging_cycles(const Isa& isa, const Tensor& tensor, Dim dim) {
-    if (is_contiguous(tensor, dim)) return kCopyVectorCycles / real(isa.lanes);
+    const bool is_baseline = isa.needs == 0;
+    const double converting = is_baseline && tensor.dtype == DType::kF16 ? kSoftwareHalfCycles : 0;
+    if (is_contiguous(tensor, dim)) return converting + kCopyVectorCycles / real(isa.lanes);
     const bool transposes = std::ranges::find(tensor.strides, 1) != tensor.strides.end();
-    return transposes ? kTransposeVectorCycles / real(isa.lanes) : kGatherElementCycles;
+    return converting +
+           (transposes ? kTransposeVectorCycles / real(isa.lanes) : kGatherElementCycles);
 }
 
 // For each element that Isa::encode_rows makes, in rows of `terms`.
@@ -180,9 +188,13 @@ inline double streaming_cycles(double bytes, const CpuHardware& cpu) {
 }
 
 // Workers that share out the channels of a pixel, rather than the pixels, leave half of them in the
-// wrong core's cache for the next layer.
+// wrong core's cache for the next layer. And each one's prefetcher runs on into the other's part of
+// every pixel, and takes those lines away.
 inline double scatter_bytes(const Problem& problem) {
-    return problem.result().strides[kC] == 1 ? bytes_of(problem.result()) / 2 : 0;
+    constexpr double kOverrunBytes = 256;
+    const Tensor& result = problem.result();
+    if (result.strides[kC] != 1) return 0;
+    return bytes_of(result) / 2 + real(pixel_count(result.dims)) * kOverrunBytes;
 }
 
 // The share of an axis's taps that is off the padding, roughly.

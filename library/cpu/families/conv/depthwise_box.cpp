@@ -38,9 +38,14 @@ Cycles tile_cycles(const Problem& problem, const Kernel<DepthwiseArgs>& kernel, 
                         share_off_padding(column);
     // Of a window that is wider than the image, a tile skips the taps that none of its pixels has.
     const double taps = std::min(all_taps, real(width.in + (kernel.shape.mr - 1) * width.stride));
-    // A load counts twice, for its address. Result rows that share a source row load it once.
-    const double loaded_share = std::min((rows + height - 1) / (rows * height), 1.0);
-    const TileStep row{pixels * taps, 2 * ((pixels + taps) * loaded_share + taps), pixels * height};
+    // A load counts twice, for its address. Result rows that share a source row load it once, if
+    // the taps of them all fit in registers.
+    const double together = height * (pixels + all_taps) < real(isa.registers) ? height : 1;
+    const double row_step = problem.writes_x() ? 1 : real(column.stride);
+    const double loaded_share =
+        std::min((rows + (together - 1) * row_step) / (rows * together), 1.0);
+    const TileStep row{pixels * taps, 2 * ((pixels + taps) * loaded_share + taps),
+                       pixels * together};
     const bool rounds_in_software =
         result.dtype == DType::kBF16 && isa.native_dtype != DType::kBF16;
     const double store = kCopyVectorCycles + (rounds_in_software ? kRoundInSoftwareCycles : 0);
@@ -145,8 +150,7 @@ Cycles DepthwiseBox::cycles(const Coord& largest) const {
     const Cycles tiles = tile_cycles(problem_, kernel_, std::min(kernel_.shape.height, largest[kH]),
                                      tile_fill(largest), cpu_);
     const bool is_ragged = problem_.groups % isa().lanes != 0 && !isa().masks_tails;
-    const double partial_vectors =
-        is_ragged ? real(pixel_count(result.dims) + pixel_count(geometry_.source.dims)) : 0;
+    const double partial_vectors = is_ragged ? real(pixel_count(result.dims)) : 0;
     const auto staging = [](const Tensor& tensor, int64_t members, double cycles) {
         return members > 1 ? real(tensor.size()) * kGatherElementCycles : cycles;
     };

@@ -16,6 +16,30 @@ struct TileCost {
     double setup_cycles;
 };
 
+// Of all the panels of a group.
+struct PanelShares {
+    double computed = 1;  // of their columns
+    double spilled = 0;   // of their tiles
+};
+
+// Sums over the lanes are stored from memory, and without masks so is a ragged last panel.
+PanelShares panel_shares(const Problem& problem, const IgemmKernel& kernel) {
+    constexpr double kSecondPassVectors = 0.5;  // what a narrower last tile costs, to read A again
+    if (kernel.lanes == LaneLayout::kSourceChannels) return {.spilled = 1};
+    const int64_t outputs = problem.result().channels() / problem.groups;
+    const int64_t left = outputs % kernel.shape.nr;
+    if (kernel.lanes != LaneLayout::kResultChannels || problem.is_quantized() || left == 0)
+        return {};
+    const double last_panel = 1 / real(ceil_div(outputs, kernel.shape.nr));
+    PanelShares shares;
+    if (!kernel.isa->masks_tails && left != kernel.shape.last_nr) shares.spilled = last_panel;
+    if (left <= kernel.shape.last_nr) {
+        const double vectors = real(kernel.shape.last_nr / kernel.isa->lanes) + kSecondPassVectors;
+        shares.computed -= last_panel * (1 - vectors / real(kernel.vectors()));
+    }
+    return shares;
+}
+
 // Of a tile of `rows` pixels, each with `taps` taps of `depth` channels.
 TileCost tile_cost(const Problem& problem, const IgemmKernel& kernel, PassOrder order, double rows,
                    int64_t depth, double taps, const CpuHardware& cpu) {
@@ -50,12 +74,17 @@ TileCost tile_cost(const Problem& problem, const IgemmKernel& kernel, PassOrder 
     if (kernel.reads.interleaves()) row_finish += vectors / cpu.fmas_per_cycle;
     const int64_t column_bytes =
         kernel.step_words() * kernel.word_terms() * size_of(kernel.types.b);
+    const PanelShares shares = panel_shares(problem, kernel);
+    row_finish += shares.spilled * kPartialVectorCycles / 2;
     // Short segments join, or overlap.
-    const double segments =
+    double segments =
         depth < kMaxLanes && kernel.lanes != LaneLayout::kGroupsOfCodes ? taps / 3 : taps;
-    return {.step_cycles = step.cycles(kernel, cpu),
+    // A tile that takes a few members of each group at a time reads all its taps again.
+    if (kernel.lanes == LaneLayout::kGroups) segments += taps * real(ceil_div(depth, shape.kr) - 1);
+    return {.step_cycles = shares.computed * step.cycles(kernel, cpu),
             .weight_bytes = vectors * real(kernel.isa->lanes * column_bytes),
-            .setup_cycles = segments * kSegmentCycles + rows * row_finish + kTileStartCycles};
+            .setup_cycles = segments * kSegmentCycles + rows * row_finish + kTileStartCycles +
+                            shares.spilled * kSpilledTileCycles};
 }
 
 // Of a tile, for each tap.

@@ -63,7 +63,7 @@ int64_t PlaneReducer::chunk_pixels() const {
 }
 
 Cycles PlaneReducer::cycles() const {
-    constexpr double kTotalCycles = 3;  // to carry one in double, and to finish it
+    constexpr double kTotalCycles = 6;  // to carry one in double, and to finish it
     return {.arithmetic = real(tensor_.size()) / real(isa_.lanes) / cpu_.loads_per_cycle,
             .setup = real(tensor_.dims[kN] * tensor_.channels()) * kTotalCycles,
             .staging = input_.cycles(real(tensor_.size())),

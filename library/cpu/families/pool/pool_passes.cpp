@@ -30,6 +30,7 @@ PoolPass join(PoolPass earlier, const AxisRuns& later) {
 // rows and 2 more. The later axis has `shrinkage` positions of its source for each result.
 bool is_worth_joining(const PoolPass& earlier, const AxisRuns& later, double shrinkage,
                       int64_t most_window_taps) {
+    constexpr double kMoreCallsTaps = 1.5;  // what it costs that the runs of the axes multiply
     const PoolPass both = join(earlier, later);
     double lines = 1;
     for (const AxisRuns& axis : both.joined) lines *= real(most_taps(axis));
@@ -39,7 +40,7 @@ bool is_worth_joining(const PoolPass& earlier, const AxisRuns& later, double shr
     }
     const double earlier_taps = mean_taps(earlier) * earlier.mean_lines();
     return earlier_taps * mean_taps(later) <
-           shrinkage * (earlier_taps + kPassTaps) + mean_taps(later) - 1;
+           shrinkage * (earlier_taps + kPassTaps) + mean_taps(later) - kMoreCallsTaps;
 }
 
 }  // namespace
