@@ -86,8 +86,9 @@ add_library(convops_cpu STATIC
   cpu/families/pool/pool_axis.cpp
   cpu/families/pool/pool_passes.cpp
   cpu/families/pool/scatter_gradient.cpp
-  cpu/families/pool/separable_pool_plan.cpp
-  cpu/families/pool/separable_pool_run.cpp
+  cpu/families/pool/separable_box_plan.cpp
+  cpu/families/pool/separable_box_run.cpp
+  cpu/families/pool/separable_pool.cpp
   cpu/families/pool/window_pool.cpp
   cpu/families/stencil/stencil_conv.cpp
   cpu/families/stencil/stencil_gradient.cpp

@@ -1,32 +1,26 @@
 #include "core/base/compensated_sum.hpp"
-#include "cpu/families/pool/separable_pool.hpp"
+#include "cpu/data/staging.hpp"
+#include "cpu/families/pool/separable_box.hpp"
 
 namespace convops::cpu {
 
-class SeparablePool::Worker {
+class SeparableBox::Worker {
 public:
-    Worker(const SeparablePool& pool, const Buffers& buffers, std::byte* scratch)
-        : pool_(pool),
-          problem_(pool.problem_),
-          layout_(pool.layout()),
-          buffers_(buffers),
-          views_(problem_, buffers),
-          scratch_(scratch) {}
+    Worker(const SeparableBox& pool, std::byte* scratch)
+        : pool_(pool), problem_(pool.problem_), layout_(pool.layout()), scratch_(scratch) {}
 
-    void operator()(int64_t task) const {
-        const Box box = pool_.partition_.task(task).box;
+    View run(const View& values, const View& results, const View& indices, const Box& box) const {
         Box held = pooled_by(problem_, box);
-        const OutputBox output = pool_.output_.open(views_, box, scratch_);
-        const View operand = View::of(problem_.source(), buffers_.source(problem_));
-        Operand source{pool_.input_.fetch(operand, held, scratch_)};
+        Operand source{values};
         for (size_t i = 0; i < pool_.passes_.size(); ++i) {
             const PoolPass& pass = pool_.passes_[i];
             held = pass.results_of(held, box);
-            Operand target{output.sums(), View::of(problem_.indices, buffers_.indices)};
+            Operand target{results, indices};
             const bool is_last = i + 1 == pool_.passes_.size();
-            if (!is_last)
+            if (!is_last) {
                 target.values = layout_.view(pool_.values_[i % 2].in(scratch_).data(), held);
-            if (problem_.indices.present() && !(is_last && pool_.output_.in_place())) {
+            }
+            if (problem_.indices.present() && !(is_last && indices.data)) {
                 target.indices = layout_.view(pool_.indices_[i % 2].in(scratch_).data(), held);
             }
             if (pixel_count(held.sizes()) > 0) {
@@ -34,10 +28,7 @@ public:
             }
             source = target;
         }
-        output.finish();
-        if (problem_.indices.present() && !pool_.output_.in_place()) {
-            unstage(pool_.isa(), source.indices, View::of(problem_.indices, buffers_.indices), box);
-        }
+        return source.indices;
     }
 
 private:
@@ -236,17 +227,15 @@ private:
         kernel.run(args);
     }
 
-    const SeparablePool& pool_;
+    const SeparableBox& pool_;
     const Problem& problem_;
     LocalLayout layout_;
-    const Buffers& buffers_;
-    OutputViews views_;
     std::byte* scratch_;
 };
 
-void SeparablePool::run(const Buffers& buffers, std::byte* workspace, const Queue& queue) const {
-    scheduler_.run(queue.pool, workspace,
-                   [&](std::byte* scratch) { return Worker(*this, buffers, scratch); });
+View SeparableBox::pool(const View& source, const View& results, const Box& box, std::byte* scratch,
+                        const View& indices) const {
+    return Worker(*this, scratch).run(source, results, indices, box);
 }
 
 }  // namespace convops::cpu
