@@ -24,8 +24,8 @@ function(convops_add_isa name)
     set(base ${name})
     list(TRANSFORM float_tiles PREPEND ${tiles}/ OUTPUT_VARIABLE sources)
     list(APPEND sources ${tiles}/fast.cpp ${tiles}/fixed16.cpp ${tiles}/int8.cpp instances/cpu/flat.cpp
-                        instances/cpu/pool.cpp library/cpu/kernels/steps/codes.cpp
-                        library/cpu/kernels/steps/kernels.cpp)
+                        instances/cpu/pool.cpp instances/cpu/sampling.cpp
+                        library/cpu/kernels/steps/codes.cpp library/cpu/kernels/steps/kernels.cpp)
   endif()
   if(arg_AMX)
     set(sources instances/cpu/amx.cpp)

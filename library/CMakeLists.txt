@@ -29,8 +29,11 @@ add_library(convops_core STATIC
   core/tuning/tuner.cpp
   core/tuning/tuning_db.cpp
   core/verify/cold_timer.cpp
+  core/verify/deform_conv_reference.cpp
   core/verify/estimate.cpp
   core/verify/guarded_buffer.cpp
+  core/verify/lp_pool_reference.cpp
+  core/verify/max_unpool_reference.cpp
   core/verify/quantized_data.cpp
   core/verify/reference.cpp
   core/verify/reference_check.cpp
@@ -66,6 +69,10 @@ add_library(convops_cpu STATIC
   cpu/families/conv/planar_product.cpp
   cpu/families/conv/weight_panels.cpp
   cpu/families/conv/weight_panels_pack.cpp
+  cpu/families/deform/deform_conv.cpp
+  cpu/families/deform/deform_data_gradient.cpp
+  cpu/families/deform/deform_weight_gradient.cpp
+  cpu/families/deform/sample_stage.cpp
   cpu/families/fast/fast_conv_pack.cpp
   cpu/families/fast/fast_conv_plan.cpp
   cpu/families/fast/fast_conv_run.cpp
@@ -82,6 +89,8 @@ add_library(convops_cpu STATIC
   cpu/families/int8/depthwise_conv_run.cpp
   cpu/families/int8/long_conv.cpp
   cpu/families/int8/pool.cpp
+  cpu/families/pool/lp_pool.cpp
+  cpu/families/pool/max_unpool.cpp
   cpu/families/pool/plane_reducer.cpp
   cpu/families/pool/pool_axis.cpp
   cpu/families/pool/pool_passes.cpp

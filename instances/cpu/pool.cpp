@@ -1,5 +1,6 @@
 // Pooling tiles, for every instruction set.
 #include "cpu/kernels/pool/axis_pool.hpp"
+#include "cpu/kernels/pool/powers.hpp"
 #include "cpu/kernels/pool/scatter_by_index.hpp"
 #include "cpu/kernels/pool/window_pool.hpp"
 
@@ -10,6 +11,7 @@ extern constinit const PoolKernels kPoolKernels = {
     .scatter_by_tap = table<ScatterByTap<4>>,  // vectors
     .scatter_by_index = table<ScatterByIndex>,
     .window = table<WindowPool<2>, WindowPool<3>>,  // the side of a window
+    .apply_powers = apply_powers,
 };
 
 }  // namespace convops::cpu::CONVOPS_ISA

@@ -10,7 +10,7 @@ namespace {
 
 void add_generic(Rows& rows) {
     generic::for_each_generic_job([&](Kind kind, DType dtype) {
-        rows.add<Generic>(kind, dtype, Layout::kDefault, "generic", generic_kernel(dtype));
+        rows.add<Generic>(kind, dtype, Layout::kDefault, "generic", generic_kernel(kind, dtype));
     });
 }
 

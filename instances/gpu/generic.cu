@@ -1,14 +1,25 @@
 // The kernels that every GPU build has, whatever its dtypes.
 #include "gpu/kernels/generic.hpp"
 
+#include "generic/evaluators.hpp"
 #include "gpu/kernels/peak.hpp"
 #include "gpu/tables.hpp"
 
 namespace convops::gpu {
 
-Kernel<GenericParams> generic_kernel(DType dtype) {
-    return dtype == DType::kF64 ? kernel_of<GenericEvaluate<double>>()
-                                : kernel_of<GenericEvaluate<float>>();
+namespace {
+
+struct ChooseKernel {
+    template <class Evaluator>
+    Kernel<GenericParams> operator()() const {
+        return kernel_of<GenericEvaluate<Evaluator>>();
+    }
+};
+
+}  // namespace
+
+Kernel<GenericParams> generic_kernel(Kind kind, DType dtype) {
+    return generic::with_evaluator(kind, dtype, ChooseKernel{});
 }
 
 Kernel<RestrideParams> restride_kernel(DType dtype) {

@@ -1,29 +1,21 @@
-// One element of any result, for any strides, in plain scalar code. The generic instance of every
-// back end is a loop over these functions.
+// Plain convolutions, and max and average pooling. An item is one element of the result.
 #pragma once
 
 #include <limits>
 
-#include "core/base/compensated_sum.hpp"
-#include "core/problem/f64_activations.hpp"
-#include "core/problem/problem.hpp"
+#include "generic/evaluator.hpp"
 #include "generic/quantized_epilogue.hpp"
 
 namespace convops::generic {
 
-using namespace core;
-
-// The result's elements, followed by those of the bias gradient.
-constexpr int64_t count_elements(const Problem& problem) {
-    return problem.result().size() + (problem.adds_bias() ? 0 : problem.bias.size());
-}
-
-// `Real` is double for a problem of f64, and else float.
 template <class Real>
-class ElementEvaluator {
+class ElementEvaluator : Evaluator<Real> {
 public:
-    constexpr ElementEvaluator(const Problem& problem, const Buffers& buffers)
-        : p_(problem), buffers_(buffers) {}
+    using Evaluator<Real>::Evaluator;
+
+    static constexpr Items items(const Problem& problem) {
+        return {Base::count_elements(problem), problem.work()};
+    }
 
     constexpr void write(int64_t index) const {
         const Tensor& result = p_.result();
@@ -36,26 +28,9 @@ public:
     }
 
 private:
-    constexpr void finish(const Coord& at, Real sum) const {
-        const Coord channel{0, at[1]};
-        const auto scale = [&](const Tensor& tensor, const void* data) {
-            return tensor.present() ? read(tensor, data, channel) : 1;
-        };
-        EpilogueOf<Real> epilogue = p_.epilogue;
-        Real value = epilogue.alpha * scale(p_.scale, buffers_.scale) * sum;
-        if (p_.adds_bias()) value += read(p_.bias, buffers_.bias, channel);
-        if (p_.addend.present()) {
-            value += epilogue.beta * scale(p_.addend_scale, buffers_.addend_scale) *
-                     read(p_.addend, buffers_.addend, at);
-        }
-        if (p_.slopes.present()) epilogue.slope = read(p_.slopes, buffers_.slopes, channel);
-        value = activate_scalar(epilogue, value) * scale(p_.output_scale, buffers_.output_scale);
-        store_element(buffers_.result(p_), p_.result().dtype, p_.result().offset(at), value);
-    }
-
-    static constexpr Real read(const Tensor& tensor, const void* data, const Coord& at) {
-        return load_element<Real>(data, tensor.dtype, tensor.offset(at));
-    }
+    using Base = Evaluator<Real>;
+    using Base::buffers_, Base::divisor, Base::finish, Base::flat_index, Base::for_window, Base::p_,
+        Base::read, Base::write_bias_gradient;
 
     // The sum over `count` source channels from `at`, whose weights are `weight_step` apart.
     constexpr Real dot(const Coord& at, int64_t weight, int64_t weight_step, int64_t count) const {
@@ -68,22 +43,6 @@ private:
                    load_element<Real>(buffers_.w, p_.w.dtype, weight + i * weight_step);
         }
         return sum;
-    }
-
-    // Calls visit(x) for each position of x in the window of y.
-    template <class Visit>
-    constexpr void for_window(const Coord& y, Visit visit) const {
-        const Window d = p_.axes[0].window(y[2]);
-        const Window h = p_.axes[1].window(y[3]);
-        const Window w = p_.axes[2].window(y[4]);
-        for (int64_t i = 0; i < d.count; ++i) {
-            for (int64_t j = 0; j < h.count; ++j) {
-                for (int64_t k = 0; k < w.count; ++k) {
-                    visit(Coord{y[0], y[1], d.first + i * d.step, h.first + j * h.step,
-                                w.first + k * w.step});
-                }
-            }
-        }
     }
 
     // Calls visit(y) for each position of y that has x in its window.
@@ -107,16 +66,6 @@ private:
             at[2 + a] = (x[2 + a] - p_.axes[a].origin(y[2 + a])) / p_.axes[a].dilation;
         }
         return p_.w.offset(at);
-    }
-
-    constexpr int64_t flat_index(const Coord& x) const {
-        return (x[2] * p_.x.dims[3] + x[3]) * p_.x.dims[4] + x[4];
-    }
-
-    constexpr Real divisor(const Coord& y) const {
-        const int64_t count = p_.average_divisor(p_.axes[0].window(y[2]), p_.axes[1].window(y[3]),
-                                                 p_.axes[2].window(y[4]));
-        return static_cast<Real>(count == 0 ? 1 : count);
     }
 
     // Calls visit(x, y, tap) for each product along an axis that goes into the result's `position`.
@@ -308,40 +257,6 @@ private:
         }
         return best;
     }
-
-    constexpr void write_bias_gradient(int64_t channel) const {
-        Tensor terms = p_.bias_sums_x ? p_.x : p_.y;
-        const void* data = p_.bias_sums_x ? buffers_.x : buffers_.y;
-        terms.dims[1] = 1;
-        LongSum<Real> sum;
-        for (int64_t i = 0; i < terms.size(); ++i) {
-            sum += load_element<Real>(data, terms.dtype,
-                                      terms.offset(terms.coord(i)) + channel * terms.strides[1]);
-        }
-        store_element(buffers_.bias, p_.bias.dtype, channel * p_.bias.strides[1], sum.value());
-    }
-
-    const Problem& p_;
-    const Buffers& buffers_;
 };
-
-// Calls visit(kind, dtype) for each pair that a valid problem can have.
-template <class Visit>
-void for_each_generic_job(Visit visit) {
-    for (const Kind kind : kKinds) {
-        for (const DType dtype : kMixableFloats) visit(kind, dtype);
-        visit(kind, DType::kF64);
-    }
-    for (const Kind kind : kQuantizedKinds) {
-        for (const DType dtype : kInt8Dtypes) visit(kind, dtype);
-        for (const DType dtype : kFp8Dtypes) visit(kind, dtype);
-    }
-}
-
-// The generic instances' packed format: the weights as they are, but dense.
-inline Problem with_dense_weights(Problem problem) {
-    problem.w.strides = dense_strides(problem.w.dims, Layout::kChannelsLast);
-    return problem;
-}
 
 }  // namespace convops::generic

@@ -38,7 +38,7 @@ void add_line(const std::string& line, std::vector<GpuCase>& cases) {
         dtypes = {"f8_e4m3", "f8_e5m2"};
     }
     std::vector directions = {"fwd", "bwd_data", "bwd_weight"};
-    if (!given["op"].get<std::string>().starts_with("conv")) directions.pop_back();
+    if (!given.contains("out_channels")) directions.pop_back();
     Problems problems = vary(Problems(1, given), "direction", directions);
     problems = vary(problems, "dtype", dtypes);
     for (const auto& problem : vary(problems, "layout", {"channels_last", "channels_first"})) {

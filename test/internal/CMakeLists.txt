@@ -14,6 +14,7 @@ add_executable(internal_tests
   fixed16_test.cpp
   fp8_test.cpp
   host_test.cpp
+  operators_test.cpp
   packing_test.cpp
   processor_test.cpp
   property_test.cpp
@@ -23,8 +24,8 @@ add_executable(internal_tests
   step_test.cpp
   tuner_test.cpp)
 target_link_libraries(internal_tests PRIVATE convops_walk)
-convops_add_tags(internal_tests f64 fp8)
-set_tests_properties(f64 PROPERTIES LABELS slow)
+convops_add_tags(internal_tests f64 fp8 operators)
+set_tests_properties(f64 operators PROPERTIES LABELS slow)
 set_source_files_properties(convert_test.cpp PROPERTIES
                             COMPILE_DEFINITIONS "${convops_isa_definitions}")
 convops_compile_by_folder(convops_walk internal_tests)

@@ -1,6 +1,7 @@
 #include "problems.hpp"
 
 #include <fstream>
+#include <numeric>
 #include <random>
 
 #include "core/problem/names.hpp"
@@ -198,6 +199,29 @@ Json roll_operation(Dice& dice) {
     return p;
 }
 
+// Makes one of the three from an operation that has the same keys.
+Json roll_other_operator(Dice& dice) {
+    const std::string op = dice.pick({"deform_conv", "deform_conv", "max_unpool", "lp_pool"});
+    for (;;) {
+        Json p = roll_operation(dice);
+        if (p["op"] != (op == "deform_conv" ? "conv" : "max_pool")) continue;
+        p["op"] = op;
+        if (op == "max_unpool") {
+            p.erase("ceil_mode");
+        } else if (op == "lp_pool") {
+            p["power"] = dice.pick({1.0, 2.0, 2.0, 3.0, 4.0, 1.5, 0.5, 0.7, -2.0, 12.0});
+            p["norm"] = dice.one_in(2);
+            if (p["power"] < 0) p.update({{"pad", 0}, {"pad_end", 0}});  // an empty sum gives inf
+        } else if (p["input"].size() == 4) {
+            p["offset_groups"] = std::gcd(p["input"][1].get<int64_t>(), dice.pick({1, 2, 12, 35}));
+            p["mask"] = dice.one_in(2);
+        } else {
+            continue;
+        }
+        return p;
+    }
+}
+
 bool is_valid_and_small(const Json& p) {
     constexpr double kMaxWork = 3e6;
     constexpr int64_t kMaxElementsOfX = 1 << 20;
@@ -261,7 +285,7 @@ std::vector<Json> read_problems(const std::string& path) {
 }
 
 std::vector<Json> variations(const Json& problem, DTypes dtypes) {
-    const bool is_conv = problem["op"].get<std::string>().starts_with("conv");
+    const bool is_conv = problem.contains("out_channels");
     std::vector<Json> all;
     for (const char* direction : kNames<Direction>) {
         if (!is_conv && direction == std::string_view("bwd_weight")) continue;
@@ -338,6 +362,28 @@ Case random_case(uint64_t seed) {
         if (dice.one_in(5)) roll_mixed_dtypes(dice, p, is_conv);
         roll_strides(dice, p);
         return with_any_fill(dice, p, seed);
+    }
+}
+
+Case random_operator_case(uint64_t seed) {
+    constexpr double kMostSampledWork = 3e5;
+    constexpr double kReferenceBudget = 2e6;
+    for (Dice dice(seed);;) {
+        Json p = roll_other_operator(dice);
+        const bool is_conv = p.contains("out_channels");
+        roll_epilogue(dice, p, is_conv);
+        if (!is_valid_and_small(p) || resolve_json(p).problem.work() > kMostSampledWork) continue;
+        if (dice.one_in(6)) {
+            p["dtype"] = "f64";
+            p.erase("operands");
+        } else if (dice.one_in(5)) {
+            roll_mixed_dtypes(dice, p, is_conv);
+            if (is_conv) p["operands"]["offsets"]["dtype"] = "f32";
+        }
+        roll_strides(dice, p);
+        Case test_case = with_any_fill(dice, p, seed);
+        test_case.setup.reference_budget = kReferenceBudget;
+        return test_case;
     }
 }
 

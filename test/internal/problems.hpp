@@ -39,6 +39,9 @@ Case make_case(Json problem);
 // A valid problem of any operation, with any padding, strides and epilogue.
 Case random_case(uint64_t seed);
 
+// The same for deformable convolution, unpooling and Lp pooling, in f64 too.
+Case random_operator_case(uint64_t seed);
+
 // The same in f64, with an epilogue whose numbers f32 does not hold.
 Case random_f64_case(uint64_t seed);
 

@@ -113,7 +113,7 @@ void Walk::check_file(const std::string& path, Instances wanted, DTypes dtypes) 
         const std::string op = given["op"];
         for (Json problem : variations(given, dtypes)) {
             check(make_case(problem), wanted);
-            if (op.ends_with("avg_pool")) continue;
+            if (!op.ends_with("max_pool") && !given.contains("out_channels")) continue;
             problem[op.ends_with("max_pool") ? "indices" : "bias"] = true;
             Case test_case = make_case(problem);
             if (!given.contains("fill")) test_case.setup.fill = Fill::kIntegers;

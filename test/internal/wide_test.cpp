@@ -54,6 +54,7 @@ TEST_CASE("every 16-lane tile is reached, and right on its smallest problem", "[
 
 TEST_CASE("random problems pass on every 16-lane tile", "[wide]") {
     Walk(wide_context()).check_random(1'000'000, 2000);
+    Walk(wide_context()).check_random(1'000'000, 200, random_operator_case);
 }
 
 TEST_CASE("every 8-lane tile of f64 is reached, and right", "[wide]") {

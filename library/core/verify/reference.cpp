@@ -4,6 +4,8 @@
 #include <numbers>
 #include <vector>
 
+#include "core/verify/operator_references.hpp"
+
 namespace convops::core {
 namespace {
 
@@ -309,6 +311,13 @@ ReferenceValue quantized_result(const Problem& problem, const Buffers& buffers, 
     return {activate(problem.epilogue, value), std::abs(value)};
 }
 
+ReferenceValue before_epilogue(const Problem& problem, const Buffers& buffers, const Coord& at) {
+    if (problem.is_deformable()) return deform_conv_reference(problem, buffers, at);
+    if (problem.is_max_unpool()) return max_unpool_reference(problem, buffers, at);
+    if (problem.is_lp_pool()) return lp_pool_reference(problem, buffers, at);
+    return problem.is_conv() ? convolve(problem, buffers, at) : pool(problem, buffers, at);
+}
+
 }  // namespace
 
 double reference_activation(const EpilogueF64& epilogue, double x) { return activate(epilogue, x); }
@@ -327,6 +336,11 @@ void for_each_reference_term(const Problem& problem, const Coord& at,
     }
 }
 
+void for_each_reference_tap(const Problem& problem, const Coord& at,
+                            const std::function<void(const Coord& x, const Coord& y)>& visit) {
+    for_each_term(problem, at, [&](const Coord& x, const Coord& y, const Coord&) { visit(x, y); });
+}
+
 double reference_divisor(const Problem& problem, const Coord& at) {
     return divisor_of(problem, at);
 }
@@ -343,8 +357,7 @@ ReferenceValue reference_result(const Problem& problem, const Buffers& buffers, 
     if (problem.is_quantized() && !problem.is_max_pool()) {
         return quantized_result(problem, buffers, at);
     }
-    ReferenceValue sum =
-        problem.is_conv() ? convolve(problem, buffers, at) : pool(problem, buffers, at);
+    ReferenceValue sum = before_epilogue(problem, buffers, at);
     EpilogueF64 epilogue = problem.epilogue;
     sum.multiply_by(epilogue.alpha * scale_of(problem.scale, buffers.scale, at[1]));
     if (problem.adds_bias()) sum.add(read(problem.bias, buffers.bias, {0, at[1]}));
@@ -363,13 +376,13 @@ ReferenceValue reference_result(const Problem& problem, const Buffers& buffers, 
 }
 
 ReferenceValue reference_bias_gradient(const Problem& problem, const Buffers& buffers,
-                                       int64_t channel) {
+                                       const Coord& bias) {
     Tensor terms = problem.bias_sums_x ? problem.x : problem.y;
     terms.dims[1] = 1;
     ReferenceValue sum;
     for (int64_t i = 0; i < terms.size(); ++i) {
         Coord at = terms.coord(i);
-        at[1] = channel;
+        at[1] = bias[1];
         sum.add(read(terms, problem.bias_sums_x ? buffers.x : buffers.y, at));
     }
     return sum;

@@ -28,6 +28,6 @@ double reference_divisor(const Problem& problem, const Coord& at);
 double reference_code(const Problem& problem, const Buffers& buffers, double value);
 
 ReferenceValue reference_bias_gradient(const Problem& problem, const Buffers& buffers,
-                                       int64_t channel);
+                                       const Coord& at);
 
 }  // namespace convops::core

@@ -2,6 +2,8 @@
 
 #include <fmt/ranges.h>
 
+#include "core/verify/operator_references.hpp"
+
 namespace convops::core {
 namespace {
 
@@ -47,6 +49,19 @@ bool agrees(double got, double expected, double tolerance, DType dtype) {
            got <= rounded(expected + tolerance, dtype);
 }
 
+// Of the reference for one element, in multiply-adds.
+double cost_of_result(const Problem& problem) {
+    constexpr double kSampleCost = 20;
+    constexpr double kPowerCost = 50;
+    const auto taps = static_cast<double>(problem.taps());
+    const auto searched = problem.writes_x() ? static_cast<double>(problem.y.plane_size()) : 0;
+    const double terms =
+        problem.work() / std::max(static_cast<double>(problem.result().size()), 1.0);
+    if (problem.is_deformable()) return kSampleCost * (terms + searched * taps);
+    if (problem.is_lp_pool()) return kPowerCost * terms * (problem.writes_x() ? taps : 1);
+    return problem.is_max_unpool() ? searched : terms;
+}
+
 bool is_smooth(Activation activation) { return activation >= Activation::kLeakyRelu; }
 
 }  // namespace
@@ -72,8 +87,7 @@ ReferenceCheck::ReferenceCheck(const Problem& problem, const Buffers& host, Fill
       fill_(fill),
       unit_roundoff_(problem.dtype() == DType::kF64 ? 0x1p-53 : 0x1p-24) {
     const Tensor& result = problem.result();
-    const double cost_each = problem.work() / std::max(static_cast<double>(result.size()), 1.0);
-    const std::vector<Coord> points = choose_points(result, cost_each, budget);
+    const std::vector<Coord> points = choose_points(result, cost_of_result(problem), budget);
     const auto count = static_cast<double>(points.size());
     for (const Coord& at : points) {
         const ReferenceValue expected = reference_result(problem, host, at);
@@ -81,13 +95,22 @@ ReferenceCheck::ReferenceCheck(const Problem& problem, const Buffers& host, Fill
         if (std::isfinite(expected.magnitude)) mean_magnitude_ += expected.magnitude / count;
         if (std::isfinite(expected.norms)) mean_norms_ += expected.norms / count;
     }
-    if (problem.bias.present() && !problem.adds_bias()) {
-        const Tensor& summed = problem.bias_sums_x ? problem.x : problem.y;
-        const auto terms = static_cast<double>(summed.dims[0] * summed.plane_size());
-        for (const Coord& at : choose_points(problem.bias, terms, budget)) {
-            bias_gradients_.push_back({at, reference_bias_gradient(problem, host, at[1])});
+    const auto add_other = [&](const char* name, SlotIndex slot, int64_t terms, auto reference) {
+        const Tensor& tensor = problem.*kSlots[slot].tensor;
+        if (!tensor.present() || !kSlots[slot].is_written(problem)) return;
+        others_.push_back({name, slot, {}});
+        for (const Coord& at : choose_points(tensor, static_cast<double>(terms), budget)) {
+            others_.back().points.push_back({at, reference(problem, host, at)});
         }
-    }
+    };
+    const Tensor& summed = problem.bias_sums_x ? problem.x : problem.y;
+    add_other("the bias gradient", kSlotBias, summed.dims[0] * summed.plane_size(),
+              reference_bias_gradient);
+    constexpr int64_t kCornersCost = 16;
+    const int64_t sample_terms =
+        kCornersCost * problem.x.channels() * problem.y_channels_per_group();
+    add_other("the offsets' gradient", kSlotGradOffsets, sample_terms, reference_offset_gradient);
+    add_other("the mask's gradient", kSlotGradMask, sample_terms, reference_mask_gradient);
 }
 
 double ReferenceCheck::sum_error(const ReferenceValue& expected, const Accuracy& accuracy) const {
@@ -101,6 +124,7 @@ double ReferenceCheck::sum_error(const ReferenceValue& expected, const Accuracy&
 double ReferenceCheck::tolerance(const ReferenceValue& expected, const Accuracy& accuracy) const {
     const EpilogueF64& epilogue = problem_.epilogue;
     if (problem_.kind == Kind::kMaxPoolFwd && !problem_.has_epilogue()) return 0;
+    if (problem_.is_max_unpool() && !problem_.has_epilogue()) return 0;
     if (problem_.is_quantized() && epilogue.activation <= Activation::kLeakyRelu) return 0;
     const bool whole_numbers =
         (fill_ == Fill::kIntegers || fill_ == Fill::kOnes) &&
@@ -168,9 +192,13 @@ Fault ReferenceCheck::compare(const Buffers& host, const Accuracy& accuracy) con
                                fmt::join(point.at, ", "), index, point.expected.index);
         }
     }
-    for (const Point& point : bias_gradients_) {
-        if (Fault fault = judge_point("the bias gradient", problem_.bias, host.bias, point)) {
-            return fault;
+    for (const OtherResult& other : others_) {
+        const Slot& slot = kSlots[other.slot];
+        for (const Point& point : other.points) {
+            if (Fault fault =
+                    judge_point(other.name, problem_.*slot.tensor, host.*slot.buffer, point)) {
+                return fault;
+            }
         }
     }
     return std::nullopt;

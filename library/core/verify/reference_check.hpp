@@ -31,6 +31,13 @@ private:
         ReferenceValue expected;
     };
 
+    // An operand that is written beside the result.
+    struct OtherResult {
+        const char* name;
+        SlotIndex slot;
+        std::vector<Point> points;
+    };
+
     double sum_error(const ReferenceValue& expected, const Accuracy& accuracy) const;
     double tolerance(const ReferenceValue& expected, const Accuracy& accuracy) const;
     Fault compare_integer(const Buffers& host, const Point& point, double allowed) const;
@@ -41,7 +48,7 @@ private:
     double mean_magnitude_ = 0;
     double mean_norms_ = 0;
     std::vector<Point> results_;
-    std::vector<Point> bias_gradients_;
+    std::vector<OtherResult> others_;
 };
 
 }  // namespace convops::core

@@ -5,7 +5,8 @@
 
 namespace convops::core {
 
-// kOnes and kIntegers fill every operand; the rest shape the source and leave the others kNormal.
+// kOnes and kIntegers fill every operand; the rest shape the source and a forward input that a
+// gradient reads, and leave the others kNormal.
 enum class Fill { kNormal, kIntegers, kOnes, kLarge, kNan, kNegInf, kTies, kNegative };
 
 // Writes the elements, and only those, of each operand that the problem reads.

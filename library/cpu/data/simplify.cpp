@@ -75,6 +75,7 @@ void take_padding_into_x(Problem& problem) {
 }  // namespace
 
 Problem simplified(Problem problem) {
+    if (problem.is_deformable()) return problem;  // whose samples may lie anywhere
     if (problem.padding != Padding::kZeros) {
         take_padding_into_x(problem);
         return problem;

@@ -9,6 +9,10 @@
 #include "cpu/families/conv/overlap_add.hpp"
 #include "cpu/families/conv/planar_conv.hpp"
 #include "cpu/families/conv/planar_overlap_add.hpp"
+#include "cpu/families/deform/deform_conv.hpp"
+#include "cpu/families/deform/deform_data_gradient.hpp"
+#include "cpu/families/deform/deform_weight_gradient.hpp"
+#include "cpu/families/deform/sampleable_input.hpp"
 #include "cpu/families/fast/fast_conv.hpp"
 #include "cpu/families/fast/winograd_gradient.hpp"
 #include "cpu/families/fft/fft_conv.hpp"
@@ -18,6 +22,8 @@
 #include "cpu/families/int8/long_conv.hpp"
 #include "cpu/families/int8/pool.hpp"
 #include "cpu/families/pool/global_pool.hpp"
+#include "cpu/families/pool/lp_pool.hpp"
+#include "cpu/families/pool/max_unpool.hpp"
 #include "cpu/families/pool/scatter_gradient.hpp"
 #include "cpu/families/pool/separable_pool.hpp"
 #include "cpu/families/pool/window_pool.hpp"
@@ -261,6 +267,42 @@ void add_pool(const Rows& rows, const Tables& tables) {
     }
 }
 
+void add_deformable(Catalog& catalog, const Tables& tables) {
+    const auto rows = [&](Kind kind) { return Rows{catalog, tables.isa, kind}; };
+    for (const auto& kernel : tables.igemm.broadcast) {
+        if (kernel.types.b != DType::kF32) continue;
+        const SampledPanels::Config config{{kernel}, &tables.sampling};
+        rows(Kind::kDeformConvFwd)
+            .add<WithSampleableInput<DeformConv>>("sampled", kernel.shape, config);
+        rows(Kind::kDeformConvBwdData).add<DeformDataGradient>("sampled", kernel.shape, config);
+    }
+    for (const auto& kernel : tables.wgrad.outer) {
+        rows(Kind::kDeformConvBwdWeight)
+            .add<WithSampleableInput<WeightGradient<DeformWeightGradient>>>(
+                "sampled", kernel.shape, {kernel, &tables.sampling});
+    }
+}
+
+void add_lp_pooling(Catalog& catalog, const Tables& tables) {
+    for (const Kind kind : {Kind::kLpPoolFwd, Kind::kLpPoolBwd}) {
+        const Rows rows{catalog, tables.isa, kind};
+        for (const auto& kernel : tables.pool.axis) {
+            rows.add<LpPool>("interleaved", kernel.shape, {{kC, kernel}, tables.pool.apply_powers});
+            rows.only(Layout::kChannelsFirst)
+                .add<LpPool>(tile_name("planar", kernel.vectors(), rows.isa.lanes),
+                             {{kW, kernel}, tables.pool.apply_powers});
+        }
+    }
+}
+
+void add_unpooling(Catalog& catalog, const Isa& isa) {
+    for (const Kind kind : {Kind::kMaxUnpoolFwd, Kind::kMaxUnpoolBwd}) {
+        Rows rows{catalog, isa, kind};
+        if (isa.native_dtype == DType::kF64) rows.dtypes = {DType::kF64};
+        rows.add<MaxUnpool>("indexed", &isa);
+    }
+}
+
 void add_int8(const Rows& rows, const Int8Kernels& kernels) {
     if (kernels.dense.empty()) return;
     if (rows.kind == Kind::kMaxPoolFwd || rows.kind == Kind::kAvgPoolFwd) {
@@ -333,6 +375,11 @@ void add_tuned_instances(Catalog& catalog, const Tables& tables) {
         }
         add_amx(rows, tables.amx);
     }
+    if (native == DType::kF32) {
+        add_deformable(catalog, tables);
+        add_lp_pooling(catalog, tables);
+    }
+    if (native == tables.isa.real_dtype()) add_unpooling(catalog, tables.isa);
     for (const Kind kind : kQuantizedKinds) {
         const Rows rows = Rows{catalog, tables.isa, kind}.only({DType::kU8, DType::kS8});
         if (native == DType::kF32)

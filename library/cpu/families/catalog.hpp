@@ -6,6 +6,7 @@
 #include "cpu/kernels/args/flat.hpp"
 #include "cpu/kernels/args/int8.hpp"
 #include "cpu/kernels/args/pool.hpp"
+#include "cpu/kernels/args/sampling.hpp"
 
 namespace convops::cpu {
 
@@ -23,6 +24,7 @@ struct Tables {
     const FastKernels& fast = kNoKernels<FastKernels>;
     const PoolKernels& pool = kNoKernels<PoolKernels>;
     const FlatKernels& flat = kNoKernels<FlatKernels>;
+    const SamplingKernels& sampling = kNoKernels<SamplingKernels>;
     const Kernels<IgemmArgs>& amx = kNoKernels<Kernels<IgemmArgs>>;
 };
 
@@ -43,6 +45,7 @@ void add_tuned_instances(Catalog& catalog, const Tables& tables);
     extern const FastKernels kFastKernels;           \
     extern const PoolKernels kPoolKernels;           \
     extern const FlatKernels kFlatKernels;           \
+    extern const SamplingKernels kSamplingKernels;   \
     extern const Kernels<IgemmArgs> kAmxKernels;     \
     inline constexpr Tables kTables{__VA_ARGS__};    \
     }
@@ -50,7 +53,7 @@ void add_tuned_instances(Catalog& catalog, const Tables& tables);
 #define CONVOPS_DECLARE_ISA(NAME)                                                       \
     CONVOPS_DECLARE_TABLES(NAME, kIsa, kIgemmKernels, kDepthwiseKernels, kWgradKernels, \
                            kInt8Kernels, kFixed16Kernels, kFastKernels, kPoolKernels,   \
-                           kFlatKernels)
+                           kFlatKernels, kSamplingKernels)
 #define CONVOPS_DECLARE_BF16_EXTENSION(NAME) \
     CONVOPS_DECLARE_TABLES(NAME, kIsa, kIgemmKernels, kDepthwiseKernels, kWgradKernels)
 #define CONVOPS_DECLARE_F64_EXTENSION(NAME)                                        \

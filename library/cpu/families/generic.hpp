@@ -1,8 +1,8 @@
-// The safety net: any valid problem, one element at a time, with no workspace.
+// The safety net: any valid problem, one item at a time, with no workspace.
 #pragma once
 
 #include "cpu/schedule/partition.hpp"
-#include "generic/element_evaluator.hpp"
+#include "generic/evaluators.hpp"
 
 namespace convops::cpu {
 
@@ -22,7 +22,8 @@ public:
           packs_(request.options.packed_weights),
           problem_(packs_ ? generic::with_dense_weights(request.problem) : request.problem),
           cpu_(request.hardware.cpu),
-          cycles_(kTermCycles * problem_.work() + kElementCycles * real(count())),
+          items_(generic::items_of(problem_)),
+          cycles_(kTermCycles * items_.terms + kElementCycles * real(items_.count)),
           team_(team_for(cycles_, request.options.threads)) {}
 
     Requirements requirements() const {
@@ -42,8 +43,10 @@ public:
     }
 
     void run(const Buffers& buffers, std::byte*, const Queue& queue) const {
-        if (problem_.dtype() == DType::kF64) return run_in<double>(buffers, queue);
-        run_in<float>(buffers, queue);
+        generic::with_evaluator(problem_.kind, problem_.dtype(), [&]<class Evaluator>() {
+            const Evaluator evaluator(problem_, buffers);
+            parallel_items(queue.pool, team_, items_.count, [&](int64_t i) { evaluator.write(i); });
+        });
     }
 
 private:
@@ -52,18 +55,11 @@ private:
     // The surcharge keeps tiny problems, where no estimate means much, on the tuned families.
     static constexpr double kSurchargeCycles = 10 * kForkJoinCycles;
 
-    int64_t count() const { return generic::count_elements(problem_); }
-
-    template <class Real>
-    void run_in(const Buffers& buffers, const Queue& queue) const {
-        const generic::ElementEvaluator<Real> evaluator(problem_, buffers);
-        parallel_items(queue.pool, team_, count(), [&](int64_t index) { evaluator.write(index); });
-    }
-
     Tensor plain_weights_;
     bool packs_;
     Problem problem_;
     CpuHardware cpu_;
+    generic::Items items_;
     double cycles_;
     Team team_;
 };

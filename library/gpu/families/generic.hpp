@@ -1,7 +1,7 @@
-// The safety net: any valid problem, one element to a thread, with no workspace.
+// The safety net: any valid problem, one item to a thread, with no workspace.
 #pragma once
 
-#include "generic/element_evaluator.hpp"
+#include "generic/evaluators.hpp"
 #include "gpu/model/cost.hpp"
 #include "gpu/params/generic.hpp"
 #include "gpu/runtime/launch_list.hpp"
@@ -21,12 +21,12 @@ public:
           plain_weights_(request.problem.w),
           packs_(request.options.packed_weights),
           problem_(packs_ ? generic::with_dense_weights(request.problem) : request.problem),
-          count_(generic::count_elements(problem_)) {}
+          items_(generic::items_of(problem_)) {}
 
     Requirements requirements() const {
         // Each thread waits for its loads one after another, and divides in 64 bits.
-        const double instructions = 60 * problem_.work() + 1000 * real(count_);
-        const double chain = problem_.work() / real(std::max<int64_t>(count_, 1)) *
+        const double instructions = 60 * items_.terms + 1000 * real(items_.count);
+        const double chain = items_.terms / real(std::max<int64_t>(items_.count, 1)) *
                              kLoadLatencyCycles / gpu_.cycles_per_second;
         // The surcharge keeps tiny problems, where no estimate means much, on the tuned families.
         return {.seconds = 40 * kLaunchSeconds + chain + instruction_seconds(gpu_, instructions) +
@@ -45,9 +45,10 @@ public:
     }
 
     void list(const Launches& launches) const {
-        launches.add(
-            kernel_, {blocks_for(count_, kernel_.threads, gpu_)}, {problem_, {}, count_},
-            [](auto& params, const Operands& operands) { params.buffers = operands.buffers; });
+        launches.add(kernel_, {blocks_for(items_.count, kernel_.threads, gpu_)},
+                     {problem_, {}, items_.count}, [](auto& params, const Operands& operands) {
+                         params.buffers = operands.buffers;
+                     });
     }
 
 private:
@@ -56,7 +57,7 @@ private:
     Tensor plain_weights_;
     bool packs_;
     Problem problem_;
-    int64_t count_;
+    generic::Items items_;
 };
 
 }  // namespace convops::gpu

@@ -1,19 +1,18 @@
-// One thread for each element, with 64-bit indices and any strides.
+// One thread for each item of an evaluator, with 64-bit indices and any strides.
 #pragma once
 
-#include "generic/element_evaluator.hpp"
 #include "gpu/params/generic.hpp"
 #include "gpu/platform/primitives.hpp"
 
 namespace convops::gpu {
 
-template <class Real>
+template <class Evaluator>
 struct GenericEvaluate {
     using Params = GenericParams;
     static constexpr int kThreads = 128;
 
     CONVOPS_DEVICE static void run(const Params& params) {
-        const generic::ElementEvaluator<Real> evaluator(params.problem, params.buffers);
+        const Evaluator evaluator(params.problem, params.buffers);
         for (int64_t i = grid_thread_index(); i < params.count; i += grid_size()) {
             evaluator.write(i);
         }

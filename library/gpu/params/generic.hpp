@@ -20,7 +20,7 @@ struct RestrideParams {
     void* target;
 };
 
-Kernel<GenericParams> generic_kernel(DType dtype);
+Kernel<GenericParams> generic_kernel(Kind kind, DType dtype);
 Kernel<RestrideParams> restride_kernel(DType dtype);
 
 }  // namespace convops::gpu

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cpu/kernels/args/contract.hpp"
+#include "cpu/kernels/args/powers.hpp"
 
 namespace convops::cpu {
 
@@ -111,6 +112,7 @@ struct PoolKernels {
     Kernels<ScatterArgs> scatter_by_tap;
     Kernels<ScatterArgs> scatter_by_index;
     Kernels<WindowArgs> window;
+    void (*apply_powers)(const PowerArgs& args);
 };
 
 }  // namespace convops::cpu

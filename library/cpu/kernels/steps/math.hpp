@@ -2,6 +2,7 @@
 // never depends on its neighbours.
 #pragma once
 
+#include "core/steps/functions.hpp"
 #include "cpu/kernels/data/activations.hpp"
 
 namespace convops::cpu::CONVOPS_ISA::math {

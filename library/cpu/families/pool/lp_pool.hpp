@@ -1,0 +1,55 @@
+// Lp pooling is a sum pool between two powers, box by box in cache. Its gradient makes the sums
+// again, turns y into each window's share, and spreads those as the gradient of a sum pool does.
+#pragma once
+
+#include "cpu/families/pool/separable_box.hpp"
+#include "cpu/kernels/args/powers.hpp"
+#include "cpu/schedule/task_scheduler.hpp"
+
+namespace convops::cpu {
+
+class LpPool {
+public:
+    struct Config : SeparableBox::Config {
+        void (*apply_powers)(const PowerArgs& args);
+    };
+
+    static Verdict check(const Request& request, const Config& config);
+
+    LpPool(const Request& request, const Config& config);
+
+    Requirements requirements() const;
+    void run(const Buffers& buffers, std::byte* workspace, const Queue& queue) const;
+
+private:
+    const Isa& isa() const { return *config_.kernel.isa; }
+    const Tensor& input() const { return problem_.writes_x() ? problem_.forward_x : problem_.x; }
+    double power_cycles(double exponent) const;  // for each element
+    Work work() const;
+
+    // A box with no gaps, so that its elements are one array.
+    View dense(float* data, const Box& box) const;
+    View staged(const Tensor& tensor, const void* data, const Box& box, float* to) const;
+    void apply(PowerForm form, double exponent, const View& bases, const View& targets,
+               const Box& box) const;
+    void scale_short_windows(const View& values, const Box& windows) const;
+    View sum_powers(const void* x, const Box& windows, std::byte* scratch) const;
+    void pool(const Box& box, const Buffers& buffers, std::byte* scratch) const;
+    void backpropagate(const Box& box, const Buffers& buffers, std::byte* scratch) const;
+
+    const Problem& problem_;
+    Config config_;
+    CpuHardware cpu_;
+    Problem sums_problem_;
+    Problem spread_problem_;
+    SeparableBox sums_;
+    std::optional<SeparableBox> spread_;
+    Partition partition_;
+    Scratch::Array<float> x_;
+    Scratch::Array<float> window_sums_;
+    Scratch::Array<float> shares_;
+    Scratch::Array<float> gradients_;
+    TaskScheduler scheduler_;
+};
+
+}  // namespace convops::cpu

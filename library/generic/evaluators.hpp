@@ -1,0 +1,63 @@
+// Which evaluator serves which problem. The generic instance of every back end is a loop over its
+// items.
+#pragma once
+
+#include "core/problem/names.hpp"
+#include "generic/deform_conv.hpp"
+#include "generic/element_evaluator.hpp"
+#include "generic/lp_pool.hpp"
+#include "generic/max_unpool.hpp"
+
+namespace convops::generic {
+
+template <class Real, class Visit>
+auto with_evaluator_of(Kind kind, Visit visit) {
+    switch (kind) {
+        case Kind::kDeformConvFwd:
+        case Kind::kDeformConvBwdData:
+        case Kind::kDeformConvBwdWeight:
+            return visit.template operator()<DeformConvEvaluator<Real>>();
+        case Kind::kMaxUnpoolFwd:
+        case Kind::kMaxUnpoolBwd:
+            return visit.template operator()<MaxUnpoolEvaluator<Real>>();
+        case Kind::kLpPoolFwd:
+        case Kind::kLpPoolBwd:
+            return visit.template operator()<LpPoolEvaluator<Real>>();
+        default:
+            return visit.template operator()<ElementEvaluator<Real>>();
+    }
+}
+
+// Returns visit.operator()<the evaluator's class>().
+template <class Visit>
+auto with_evaluator(Kind kind, DType dtype, Visit visit) {
+    if (dtype == DType::kF64) return with_evaluator_of<double>(kind, visit);
+    return with_evaluator_of<float>(kind, visit);
+}
+
+inline Items items_of(const Problem& problem) {
+    return with_evaluator_of<float>(problem.kind,
+                                    [&]<class Chosen>() { return Chosen::items(problem); });
+}
+
+// Calls visit(kind, dtype) for each pair that a valid problem can have.
+template <class Visit>
+void for_each_generic_job(Visit visit) {
+    for (size_t i = 0; i < kNames<Kind>.size(); ++i) {
+        const auto kind = static_cast<Kind>(i);
+        for (const DType dtype : kMixableFloats) visit(kind, dtype);
+        visit(kind, DType::kF64);
+    }
+    for (const Kind kind : kQuantizedKinds) {
+        for (const DType dtype : kInt8Dtypes) visit(kind, dtype);
+        for (const DType dtype : kFp8Dtypes) visit(kind, dtype);
+    }
+}
+
+// The generic instances' packed format: the weights as they are, but dense.
+inline Problem with_dense_weights(Problem problem) {
+    problem.w.strides = dense_strides(problem.w.dims, Layout::kChannelsLast);
+    return problem;
+}
+
+}  // namespace convops::generic
