@@ -59,7 +59,9 @@ void add_shape_flags(CLI::App& command, Settings& s) {
         const auto set = [&s, key] { s.shape[key] = "true"; };
         command.add_flag_callback(flag_for(key), set, help)->group(kGroup);
     };
-    add("op", "NAME", "conv (default), conv_transpose, [adaptive_]max_pool, [adaptive_]avg_pool");
+    add("op", "NAME",
+        "conv (default), conv_transpose, [adaptive_]max_pool, [adaptive_]avg_pool, "
+        "deform_conv, max_unpool or lp_pool");
     add("input", "NxCxHxW", "The batch, the channels and 1 to 3 spatial sizes");
     add("out_channels", "N", "Output channels, over all groups");
     add("kernel", "SIZES", "The window");
@@ -71,11 +73,15 @@ void add_shape_flags(CLI::App& command, Settings& s) {
     add("pad_mode", "NAME", "explicit, same_upper or same_lower");
     add("pad_with", "NAME", "zeros, reflect, replicate or circular");
     add("output_padding", "SIZES", "Transposed convolution");
-    add("output_size", "SIZES", "Adaptive pooling");
+    add("output_size", "SIZES", "Adaptive pooling; unpooling, in place of the window");
     add_switch("ceil_mode", "Pooling: round the output size up");
     add("count_include_pad", "BOOL", "Average pooling; default true");
     add("divisor", "N", "Average pooling: divide by this");
     add_switch("indices", "Max pooling: write the indices too");
+    add("offset_groups", "N", "Deformable convolution; default 1");
+    add_switch("mask", "Deformable convolution: multiply the samples by a mask");
+    add("power", "X", "Lp pooling; default 2");
+    add_switch("norm", "Lp pooling: sum magnitudes, as ONNX does");
     add_switch("bias", "Add a bias, or compute its gradient");
     add_switch("addend", "Add a tensor of the result's shape");
     add("alpha", "X", "Scales the sum");

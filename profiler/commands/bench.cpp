@@ -136,6 +136,7 @@ private:
                                             std::string& note) {
         if (!peer_) return std::nullopt;
         try {
+            check_mapped(layer);
             const TimedKernel winner =
                 fastest(peer_->kernels(layer, workload), clock_, workload.sets());
             const auto disagreement = compare_outputs(layer, workload, *peer_, winner.kernel);

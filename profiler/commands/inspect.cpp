@@ -128,12 +128,16 @@ ExitStatus show(const Settings& settings) {
                             "operands",
                             "output",
                             "scale",
-                            "weights_zero_point"}) {
+                            "weights_zero_point",
+                            "offset_groups",
+                            "mask",
+                            "power",
+                            "norm"}) {
         columns.push_back({key, key});
     }
-    const Json unremarkable = {{"ceil_mode", false},  {"indices", false}, {"bias", false},
-                               {"addend", false},     {"alpha", 1},       {"beta", 1},
-                               {"activation", "none"}};
+    const Json unremarkable = {{"ceil_mode", false},   {"indices", false}, {"bias", false},
+                               {"addend", false},      {"alpha", 1},       {"beta", 1},
+                               {"activation", "none"}, {"mask", false},    {"norm", false}};
     RowPrinter printer(settings.format, columns);
     for (const LayerCase& layer : layers) {
         Json row = {{"name", layer.name}};

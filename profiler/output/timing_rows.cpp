@@ -31,8 +31,7 @@ Json TimingRows::row(const LayerCase& layer, const std::string& instance, const 
     Json row = layer.heading();
     row.update({{"count", layer.count}, {"instance", instance}, {"source", source}});
     const double flops = layer.flops();
-    const int32_t dtype = layer.problem.operand(CONVOPS_INPUT).dtype;
-    const double at_peak = flops == 0 ? 0 : flops / peak(dtype, layer.options.threads);
+    const double at_peak = flops == 0 ? 0 : flops / peak(layer.dtype(), layer.options.threads);
     add_rates(row, flops, seconds, at_peak);
     const auto count = static_cast<double>(layer.count);
     seconds_ += count * seconds;

@@ -10,7 +10,7 @@ namespace {
 // Loose on purpose: it catches a wrong kernel, or a peer that was set up for another problem.
 // `verify` is the tight check.
 double allowed_difference(const LayerCase& layer, const Peer& peer) {
-    if (layer.problem.operand(CONVOPS_INPUT).dtype != CONVOPS_F32) return 3e-2;
+    if (layer.dtype() != CONVOPS_F32) return 3e-2;
     const bool rounds_operands =
         peer.may_use_tf32 || (layer.options.math & CONVOPS_MATH_FIXED16) != 0;
     return rounds_operands ? 1e-2 : 1e-3;

@@ -50,7 +50,6 @@ std::vector<PeerKernel> find_kernels(const cudnn::Handle& handle, const LayerCas
     if (problem["addend"] == true || problem["alpha"] != 1 || problem.contains("divisor")) {
         throw NotComparable("alpha, an addend and a divisor are not mapped to cuDNN");
     }
-    check_dtype_is_mapped(layer);
     if (layer.is_quantized()) throw NotComparable("quantized problems are not mapped to cuDNN");
     std::vector<PeerKernel> kernels = problem.contains("groups")
                                           ? cudnn::conv_kernels(handle, layer, workload, allow_tf32)

@@ -339,7 +339,6 @@ private:
 
 std::vector<PeerKernel> find_kernels(const LayerCase& layer, const Workload& workload,
                                      bool packed_weights) {
-    check_dtype_is_mapped(layer);
     const bool is_conv = layer.full().contains("groups");
     const bool is_f32 = layer.full()["dtype"] == "f32";
     std::vector<PeerKernel> tuned;

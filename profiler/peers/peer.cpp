@@ -2,12 +2,21 @@
 
 #include <fmt/format.h>
 
+#include "problems/readers/text.hpp"
+
 namespace profiler {
 
-void check_dtype_is_mapped(const LayerCase& layer) {
-    const int32_t dtype = layer.problem.operand(CONVOPS_INPUT).dtype;
-    if (dtype == CONVOPS_F64 || dtype == CONVOPS_F8_E4M3 || dtype == CONVOPS_F8_E5M2) {
-        throw NotComparable("f64 and fp8 are not mapped to the peer");
+void check_mapped(const LayerCase& layer) {
+    const Json problem = layer.full();
+    if (const std::string op = problem["op"];
+        readers::is_one_of(op, "deform_conv max_unpool lp_pool")) {
+        throw NotComparable("the peer has no " + op);
+    }
+    for (int64_t role = 0; role < kRoleCount; ++role) {
+        const int32_t dtype = layer.problem.operand(role).dtype;
+        if (dtype == CONVOPS_F64 || dtype == CONVOPS_F8_E4M3 || dtype == CONVOPS_F8_E5M2) {
+            throw NotComparable("f64 and fp8 are not mapped to the peer");
+        }
     }
 }
 

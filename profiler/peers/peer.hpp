@@ -33,8 +33,8 @@ std::optional<Peer> open_peer(const Settings& settings, const convops::Context& 
 // pool would still be spinning in the other's turn.
 convops_parallel_for_fn pool_of_peer(const Settings& settings);
 
-// Throws NotComparable for f64 and fp8.
-void check_dtype_is_mapped(const LayerCase& layer);
+// Throws NotComparable for an operation or a dtype that is mapped to no peer.
+void check_mapped(const LayerCase& layer);
 
 // Rewrites a pooling problem's adaptive windows and ceil_mode as a kernel, a stride and padding.
 void make_windows_plain(Json& problem);

@@ -79,11 +79,6 @@ std::string obstacle(const LayerCase& layer, const convops::Context& context, Me
 
 }  // namespace
 
-bool LayerCase::is_quantized() const {
-    const int32_t dtype = problem.operand(CONVOPS_INPUT).dtype;
-    return dtype == CONVOPS_U8 || dtype == CONVOPS_S8;
-}
-
 double LayerCase::flops() const {
     const convops_operand_info weights = problem.operand(CONVOPS_WEIGHTS);
     if (weights.rank == 0) return 0;
@@ -136,6 +131,8 @@ std::string summarize(const convops::Problem& problem) {
     if (joined_sizes(p["stride"]) != "1") text += " s" + joined_sizes(p["stride"]);
     if (joined_sizes(p["dilation"]) != "1") text += " d" + joined_sizes(p["dilation"]);
     if (p.value("groups", int64_t{1}) != 1) text += " g" + p["groups"].dump();
+    if (p.value("offset_groups", int64_t{1}) != 1) text += " og" + p["offset_groups"].dump();
+    if (p.contains("power")) text += fmt::format(" p{}", p["power"].get<double>());
     return text;
 }
 

@@ -10,7 +10,7 @@ namespace profiler {
 
 using Json = nlohmann::ordered_json;
 
-inline constexpr int64_t kRoleCount = CONVOPS_SLOPES + 1;
+inline constexpr int64_t kRoleCount = CONVOPS_GRAD_MASK + 1;
 
 struct LayerCase {
     std::string name;
@@ -22,7 +22,10 @@ struct LayerCase {
     // The problem with every key, as the library prints it.
     Json full() const { return Json::parse(problem.json()); }
 
-    bool is_quantized() const;
+    // Of its input. Both int8 and fp8 have scales.
+    int32_t dtype() const { return problem.operand(CONVOPS_INPUT).dtype; }
+    bool is_quantized() const { return dtype() == CONVOPS_U8 || dtype() == CONVOPS_S8; }
+    bool is_fp8() const { return dtype() == CONVOPS_F8_E4M3 || dtype() == CONVOPS_F8_E5M2; }
 
     // Two for each multiply-add, those on padding included; 0 for pooling.
     double flops() const;

@@ -12,6 +12,9 @@ std::string checked_name(const std::string& key, const std::string& text) {
     if (key == "op" && text.starts_with("adaptive")) {
         throw BadInput("benchdnn descriptors have no adaptive pooling");
     }
+    if (key == "op" && readers::is_one_of(text, "deform_conv max_unpool lp_pool")) {
+        throw BadInput("benchdnn descriptors have no " + text);
+    }
     probe[key] = text;
     try {
         return Json::parse(convops::Problem(readers::problem_json(probe)).json())[key];

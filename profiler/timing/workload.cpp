@@ -1,6 +1,8 @@
 #include "timing/workload.hpp"
 
 #include <cmath>
+#include <numeric>
+#include <random>
 
 #include "timing/values.hpp"
 
@@ -35,8 +37,14 @@ Workload::Workload(const convops::Context& context, const LayerCase& layer, conv
         if (access == CONVOPS_UNUSED) continue;
         add_operand(role, access == CONVOPS_READ && role != CONVOPS_INDICES);
     }
-    if (layer.is_quantized()) set_quantization();
-    if (problem_.operand(CONVOPS_INDICES).access == CONVOPS_READ) find_indices(layer);
+    if (layer.is_quantized() || layer.is_fp8()) set_quantization(layer);
+    if (problem_.operand(CONVOPS_INDICES).access == CONVOPS_READ) {
+        if (layer.full()["op"] == "max_unpool") {
+            spread_indices();
+        } else {
+            find_indices(layer);
+        }
+    }
     if (const int64_t bytes = plan_.info().packed_weights_bytes; bytes > 0) {
         add_slab(CONVOPS_PACKED_WEIGHTS, bytes, 0);
         plan_.pack_weights(data(CONVOPS_WEIGHTS), data(CONVOPS_PACKED_WEIGHTS), bytes);
@@ -65,17 +73,17 @@ void Workload::add_operand(int64_t role, bool random) {
 // As in a network of ReLUs whose runtime has folded its scales, which is the best case of most
 // libraries: zero points are 0, and scales 1. That of the sums spreads the results over the codes.
 // The weights' zero point stays random, since a problem has one only to ask for its cost.
-void Workload::set_quantization() const {
+void Workload::set_quantization(const LayerCase& layer) const {
     constexpr double kProductSpread = 147 * 37;  // of a random u8 times a random s8
     constexpr double kResultSpread = 50;
     const convops_operand_info weights = problem_.operand(CONVOPS_WEIGHTS);
     double sum_scale = 1;
-    if (weights.rank > 0) {
+    if (weights.rank > 0 && layer.is_quantized()) {
         double terms = 1 / static_cast<double>(problem_.operand(CONVOPS_BIAS).dims[0]);
         for (int i = 0; i < weights.rank; ++i) terms *= static_cast<double>(weights.dims[i]);
         sum_scale = kResultSpread / (kProductSpread * std::sqrt(terms));
     }
-    for (int64_t role = CONVOPS_SCALE; role < kRoleCount; ++role) {
+    for (int64_t role = CONVOPS_SCALE; role <= CONVOPS_ADDEND_ZERO_POINT; ++role) {
         const convops_operand_info info = problem_.operand(role);
         if (info.access == CONVOPS_UNUSED || role == CONVOPS_WEIGHTS_ZERO_POINT) continue;
         const double scale = role == CONVOPS_SCALE ? sum_scale : 1;
@@ -97,6 +105,33 @@ void Workload::find_indices(const LayerCase& layer) {
               {CONVOPS_OUTPUT, data(CONVOPS_OUTPUT)},
               {CONVOPS_INDICES, data(CONVOPS_INDICES)}},
              workspace);
+}
+
+// Each names a random place in its own share of the plane, as those of a max pooling do.
+void Workload::spread_indices() const {
+    const convops_operand_info info = problem_.operand(CONVOPS_INDICES);
+    const convops_operand_info output = problem_.operand(CONVOPS_OUTPUT);
+    std::vector<int64_t> indices(info.bytes / sizeof(int64_t));
+    const int64_t first = info.offset / static_cast<int64_t>(sizeof(int64_t));
+    const int64_t count =
+        std::accumulate(info.dims, info.dims + info.rank, int64_t{1}, std::multiplies());
+    std::minstd_rand random(count + 1);
+    for (int64_t i = 0; i < count; ++i) {
+        int64_t place = first;
+        int64_t index = 0;
+        for (int64_t d = info.rank - 1, rest = i, step = 1; d >= 0; rest /= info.dims[d--]) {
+            const int64_t position = rest % info.dims[d];
+            place += position * info.strides[d];
+            if (d < 2) continue;
+            const int64_t share = std::max<int64_t>(output.dims[d] / info.dims[d], 1);
+            const int64_t within = static_cast<int64_t>(random()) % share;
+            index += std::min(position * share + within, output.dims[d] - 1) * step;
+            step *= output.dims[d];
+        }
+        indices[place] = index;
+    }
+    context_.copy(static_cast<char*>(data(CONVOPS_INDICES)) - info.offset, indices.data(),
+                  info.bytes);
 }
 
 void Workload::run(void* stream, int64_t set) const {

@@ -49,7 +49,8 @@ private:
     std::vector<Stretch> result_stretches() const;
     const Slab& add_slab(int64_t role, int64_t bytes, int64_t offset);
     void add_operand(int64_t role, bool random);
-    void set_quantization() const;
+    void set_quantization(const LayerCase& layer) const;
+    void spread_indices() const;
     void find_indices(const LayerCase& layer);
 
     convops::Context context_;

@@ -71,6 +71,8 @@ def test_the_operation_of_a_descriptor_is_assumed_aloud(profiler):
             f"--attr-post-ops='sum:0.5+clip:0:6' --alg=wino --mode=P --skip-impl=ref -v5 {CONV}",
             {"beta": 0.5, "activation": {"kind": "clamp", "min": 0, "max": 6}},
         ),
+        (f"--dt=f64 {CONV}", {"dtype": "f64", "bias": True}),
+        (f"--dt=f8_e4m3:f8_e4m3:f32 {CONV}", {"operands": {"output": {"dtype": "f32"}}}),
         (f"--dt=f16 --mb=7 --reset {CONV}", {"dtype": "f32", "input": [2, 4, 9]}),
         (f"--pool {POOL}", {"op": "max_pool", "indices": True}),
         (f"--tag=axb --dir=FWD_I {POOL}", {"op": "max_pool", "indices": False}),

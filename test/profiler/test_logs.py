@@ -38,7 +38,7 @@ def test_a_onednn_log_is_folded(profiler):
         EXEC
         + "reorder,jit:uni,undef,src:f32::blocked:abcd::f0 dst:f32::blocked:acdb::f0,,,2x3,0.1",
         STEM.replace("exec", "create:cache_miss"),
-        STEM.replace("src:f32", "src:f8_e4m3"),
+        STEM.replace("src:f32", "src:f4_e2m1"),
         "x" * 100_000,
     ]
     lines = [*unrelated, STEM, DECONV, "[rank 0] " + STEM.replace("0.211914", "1"), POOL]

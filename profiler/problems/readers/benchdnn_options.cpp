@@ -94,7 +94,8 @@ void add_direction(const Cells& options, Cells& cells) {
     }
     if (direction.starts_with("bwd_w")) cells["direction"] = "bwd_weight";
     if (cells["op"] == "max_pool" && direction == "fwd_d") cells["indices"] = "true";
-    const std::string inherited = is_int8_type(cells["dtype"]) ? "s32" : cells["dtype"];
+    std::string inherited = cells["dtype"];
+    if (is_scaled_type(inherited)) inherited = is_int8_type(inherited) ? "s32" : "f32";
     const std::string bias =
         value_or(options, "bia-dt", direction.ends_with('b') ? inherited : "undef");
     if (!is_conv || bias == "undef") return;

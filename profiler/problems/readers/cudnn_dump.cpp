@@ -98,6 +98,7 @@ LogRecord parse_cudnn_dump(const LogLine& line) {
     const size_t rank = to_integer(dump.text("input nbdims"), "nbDims", 3, kMaxRank);
     const std::vector<int64_t> weights = dump.numbers("weight dima", rank);
     const Cells dtypes = {{"cudnn_data_float", "f32"},
+                          {"cudnn_data_double", "f64"},
                           {"cudnn_data_half", "f16"},
                           {"cudnn_data_bfloat16", "bf16"},
                           {"cudnn_data_int8", "s8"}};

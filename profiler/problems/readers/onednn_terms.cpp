@@ -41,9 +41,13 @@ std::string activation_for(const Step& step) {
 
 }  // namespace
 
-bool is_known_type(std::string_view type) { return is_one_of(type, "f32 f16 bf16 u8 s8 s32"); }
+bool is_known_type(std::string_view type) {
+    return is_one_of(type, "f32 f16 bf16 f64 f8_e4m3 f8_e5m2 u8 s8 s32");
+}
 
 bool is_int8_type(std::string_view type) { return is_one_of(type, "u8 s8"); }
+
+bool is_scaled_type(std::string_view type) { return is_int8_type(type) || type.starts_with("f8"); }
 
 const char* layout_of_tag(std::string_view tag) {
     const bool is_last = is_one_of(tag, "axb acb acdb acdeb nxc nwc nhwc ndhwc owi ohwi odhwi");
@@ -58,7 +62,7 @@ std::string add_post_ops(std::string_view steps, Cells& cells) {
         if (!is_last && !cells.contains("addend") && is_one_of(step[0], "sum add binary_add")) {
             cells["addend"] = "true";
             // A quantized problem's factor is an operand.
-            if (!is_int8_type(cells["dtype"])) {
+            if (!is_scaled_type(cells["dtype"])) {
                 cells["beta"] = fmt::format("{}", parameter(step, 1, 1));
             }
         } else if (!is_last && !activation.empty()) {

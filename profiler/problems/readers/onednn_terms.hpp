@@ -17,6 +17,9 @@ bool is_known_type(std::string_view type);
 
 bool is_int8_type(std::string_view type);
 
+// int8 or fp8.
+bool is_scaled_type(std::string_view type);
+
 // The layout of a format tag. Blocked ones stand for a framework's channels-first tensors.
 const char* layout_of_tag(std::string_view tag);
 

@@ -99,7 +99,7 @@ LogRecord parse_onednn_verbose(const LogLine& line) {
     cells["dtype"] = source.dtype;
     cells["layout"] = layout_of_tag(source.tag);
     if (!find_tensor(fields[kTensors], "bia").dtype.empty()) cells["bias"] = "true";
-    if (is_int8_type(source.dtype)) add_quantized_types(fields[kTensors], cells);
+    if (is_scaled_type(source.dtype)) add_quantized_types(fields[kTensors], cells);
     if (op == "max_pool" && fields[kPropagation] == "forward_training") cells["indices"] = "true";
     if (fields[kAlgorithm].ends_with("exclude_padding")) cells["count_include_pad"] = "false";
 
