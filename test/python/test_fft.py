@@ -85,3 +85,17 @@ def test_arrays_and_graphs_agree_with_numpy(instances):
     graph = convops.Graph({"inputs": inputs, "nodes": [node], "outputs": ["y"]}, {"w": w})
     assert_close(graph(x, math="fast")[0, 0], expected)
     assert any(are_transforms(step.instance for step in graph.plan(x.shape, math="fast").steps))
+
+
+def test_a_graph_does_not_cut_a_large_filter_into_bands():
+    nodes = [
+        {"op": "multiply", "inputs": ["x", "x"], "outputs": ["y"]},
+        {"op": "conv", "inputs": ["y", "blur"], "outputs": ["z"], "pad": 7, "groups": 3},
+        {"op": "conv", "inputs": ["z", "mix"], "outputs": ["out"]},
+    ]
+    shape = [1, 3, 2048, 2048]
+    description = {"inputs": [{"name": "x", "shape": shape}], "nodes": nodes, "outputs": ["out"]}
+    weights = {"blur": np.ones((3, 1, 15, 15), "f"), "mix": np.ones((8, 3, 1, 1), "f")}
+    step = convops.Graph(description, weights).plan(shape, math="fast").steps[1]
+    assert ".fft_" in step.instance
+    assert step.problem["input"] == shape

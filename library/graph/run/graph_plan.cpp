@@ -265,7 +265,7 @@ GraphPlan::GraphPlan(const Context& context, Network network, const GraphOptions
     specialise_network(network);
     Schedule schedule = lower(network, ports_.views());
     if (network.runs_by_bands()) {
-        form_stacks(schedule, options.layers.threads, device_->info().hardware.cpu);
+        form_stacks(schedule, options.layers, device_->info().hardware.cpu);
     }
     if (options.lay_out) {
         options.lay_out(network, schedule);

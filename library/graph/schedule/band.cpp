@@ -8,6 +8,9 @@ namespace {
 // Depthwise layers, pools, resampling and row programs load about as much as they compute.
 constexpr double kWorkPerLoadedTap = 3;
 
+// For each position that a stride passes.
+constexpr double kLongKernelTaps = 64;
+
 // A larger tensor is of no practical size, and is left alone.
 constexpr int64_t kMaxBandedElements = int64_t{1} << 40;
 
@@ -103,9 +106,10 @@ bool BandableStep::adopt_layer(const LayerStep& layer) {
     const int64_t taps = element_count({desc.kernel.begin(), desc.kernel.begin() + desc.rank});
     work_per_row_ = elements_of_row(result().dims) * static_cast<double>(taps) *
                     (depth == 1 ? kWorkPerLoadedTap : static_cast<double>(depth));
-    for (int64_t i = 0; is_transposed_ && i < desc.rank; ++i) {
-        work_per_row_ /= static_cast<double>(desc.stride[i]);
-    }
+    double strides = 1;
+    for (int64_t i = 0; i < desc.rank; ++i) strides *= static_cast<double>(desc.stride[i]);
+    if (is_transposed_) work_per_row_ /= strides;
+    has_long_kernel_ = !is_pool && static_cast<double>(taps) >= kLongKernelTaps * strides;
     if (!is_pool) weight_bytes_ = taps * depth * desc.out_channels * size_of(desc.dtype);
     return true;
 }

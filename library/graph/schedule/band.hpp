@@ -39,6 +39,9 @@ public:
     // Whether it can run in no other way than by bands.
     bool needs_stack() const;
 
+    // Whether it is a convolution that a Fourier transform would serve, but not in thin bands.
+    bool has_long_kernel() const { return has_long_kernel_; }
+
     // In the time of one multiply-add of a dense layer.
     double work_per_row() const { return work_per_row_; }
     int64_t weight_bytes() const { return weight_bytes_; }
@@ -67,6 +70,7 @@ private:
     Shape reduced_axes_;
     Axis window_{};  // of the first input; of the result, if the layer is transposed
     bool is_transposed_ = false;
+    bool has_long_kernel_ = false;
     const ResampleAxis* resampling_ = nullptr;
     double work_per_row_ = 0;
     int64_t weight_bytes_ = 0;

@@ -3,6 +3,7 @@
 
 #include <variant>
 
+#include "core/catalog/options.hpp"
 #include "core/steps/launch.hpp"
 #include "graph/ir/layer.hpp"
 
@@ -133,7 +134,7 @@ std::vector<Placement> place_values(const Network& network, std::span<const Tens
 Schedule lower(const Network& network, std::span<const TensorView> ports);
 
 // Finds the stacks that pay, and those that steps need.
-void form_stacks(Schedule& schedule, int64_t threads, const CpuHardware& cpu);
+void form_stacks(Schedule& schedule, const Options& options, const CpuHardware& cpu);
 
 // Gives each buffer in the arena its offset. Buffers that are never live together may overlap.
 void lay_out_arena(Schedule& schedule, bool reuses_memory);

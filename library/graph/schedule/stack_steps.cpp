@@ -2,12 +2,13 @@
 
 namespace convops::graph {
 
-StackSteps::StackSteps(const Schedule& schedule)
+StackSteps::StackSteps(const Schedule& schedule, const Options& options)
     : schedule_(schedule), writers_(schedule.buffers.size(), kNone), flows_(schedule.steps.size()) {
     std::vector<bool> is_written(schedule.buffers.size());
     steps_.reserve(schedule.steps.size());
     for (size_t i = 0; i < schedule.steps.size(); ++i) {
         steps_.push_back(BandableStep::of(schedule.steps[i], i > 0 ? at(i - 1) : nullptr));
+        if (options.allows_winograd() && at(i) && at(i)->has_long_kernel()) steps_.back().reset();
         const int32_t buffer = schedule.steps[i].operands[0].buffer;
         const bool is_in_arena = schedule.buffers[buffer].kind == Buffer::Kind::kArena;
         writers_[buffer] = is_in_arena && !is_written[buffer] ? i : kNone;

@@ -21,7 +21,7 @@ struct StepRun {
 
 class StackSteps {
 public:
-    explicit StackSteps(const Schedule& schedule);
+    StackSteps(const Schedule& schedule, const Options& options);
 
     size_t count() const { return steps_.size(); }
 

@@ -261,11 +261,11 @@ void share_packing(Stack& stack, int64_t threads) {
 
 }  // namespace
 
-void form_stacks(Schedule& schedule, int64_t threads, const CpuHardware& cpu) {
-    const StackSteps steps(schedule);
-    for (const StackOption& option : StackFinder(steps, threads, cpu).choose()) {
+void form_stacks(Schedule& schedule, const Options& options, const CpuHardware& cpu) {
+    const StackSteps steps(schedule, options);
+    for (const StackOption& option : StackFinder(steps, options.threads, cpu).choose()) {
         schedule.stacks.push_back(build_stack(steps, option, schedule.buffers));
-        share_packing(schedule.stacks.back(), threads);
+        share_packing(schedule.stacks.back(), options.threads);
     }
     std::ranges::reverse(schedule.stacks);
 }
