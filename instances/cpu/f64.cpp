@@ -1,8 +1,11 @@
 // The tiles of f64, for every instruction set. They are f32's kernels, on half as many lanes.
+#include "cpu/kernels/args/fast.hpp"
 #include "cpu/kernels/conv/depthwise.hpp"
 #include "cpu/kernels/conv/depthwise_wgrad.hpp"
 #include "cpu/kernels/conv/igemm.hpp"
 #include "cpu/kernels/conv/wgrad.hpp"
+#include "cpu/kernels/fast/fft.hpp"
+#include "cpu/kernels/fast/spectrum_product.hpp"
 #include "cpu/kernels/pool/axis_pool.hpp"
 #include "cpu/kernels/pool/scatter.hpp"
 
@@ -30,6 +33,10 @@ extern constinit const WgradKernels kWgradKernels = {
 extern constinit const DepthwiseKernels kDepthwiseKernels = {
     .data = table<Depthwise<DepthwiseTile{.rows = 1, .pixels = 7}>>,
     .wgrad = table<DepthwiseWgrad<7>>,  // pixels
+};
+
+extern constinit const FastKernels kFastKernels = {
+    .fft = fft_kernels(describe<SpectrumProduct<kRegisters / 8, 2>>()),  // blocks by channels
 };
 
 extern constinit const PoolKernels kPoolKernels = {

@@ -144,7 +144,15 @@ TEST_CASE("Fourier transforms keep their bound on unkind data", "[fast]") {
                  R"({"input":[1,6,600],"out_channels":3,"kernel":16,"stride":2,"dilation":3})",
                  R"({"input":[1,5,30,30],"out_channels":3,"kernel":13,"pad":6})",
                  R"({"input":[2,5,2000],"out_channels":2,"kernel":100,"direction":"bwd_weight"})");
-    for (const Data& data : kData) {
+    // These put all of a block into a few frequencies, or all of a filter into one tap.
+    const Change constant = [](float, const Coord&) { return 1.7F; };
+    const Change tone = [](float, const Coord& at) { return std::sin(0.7F * at[4]); };
+    const Change impulse = [](float, const Coord& at) { return at[4] == 9 ? 1.3F : 0; };
+    std::vector<Data> all{{"constants", constant, constant},
+                          {"tones", tone, tone},
+                          {"a constant by an impulse", constant, impulse}};
+    all.insert(all.end(), std::begin(kData), std::end(kData));
+    for (const Data& data : all) {
         INFO(problem << " on " << data.name);
         CHECK(Trial(problem, data).check_fast_instances("*fft_*") > 0);
     }

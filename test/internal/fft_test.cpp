@@ -54,7 +54,7 @@ Json random_long_kernel(uint64_t seed) {
         }
     }
     if (p["op"] == "conv") p["pad_with"] = pick({"zeros", "zeros", "replicate", "circular"});
-    const std::vector<Json> all = variations(p);
+    const std::vector<Json> all = variations(p, std::array{DType::kF32, DType::kBF16, DType::kF64});
     return all[engine() % all.size()];
 }
 

@@ -12,15 +12,15 @@ int64_t window_size(const Problem& problem) {
 // 1,025 taps take the blocks of 1,024.
 int64_t block_size(const Problem& problem, const FftConfig& config) {
     const auto least = static_cast<uint64_t>(config.block_scale * (window_size(problem) - 1));
-    return std::max(static_cast<int64_t>(std::bit_ceil(least)), leaf_floats(config.isa->lanes));
+    return std::max(static_cast<int64_t>(std::bit_ceil(least)), leaf_reals(config.isa->lanes));
 }
 
 }  // namespace
 
 Verdict BlockTiling::check(const Request& request, const FftConfig& config) {
     constexpr int64_t kLeastTaps = 16;
-    constexpr int64_t kMostBlockFloats = 1 << 22;
-    constexpr double kProductsPerFloat = 2;  // of a block: four for each complex number
+    constexpr int64_t kMostBlockReals = 1 << 22;
+    constexpr double kProductsPerReal = 2;  // of a block: four for each complex number
     const Problem& problem = request.problem;
     if (!request.options.allows_winograd()) return refuse("needs the Winograd permission");
     if (problem.taps() < kLeastTaps) {
@@ -28,12 +28,12 @@ Verdict BlockTiling::check(const Request& request, const FftConfig& config) {
     }
     if (const Verdict verdict = check_tileable(problem); !verdict) return verdict;
     const BlockTiling tiling(problem, config);
-    if (tiling.size() > kMostBlockFloats) {
-        return refuse("needs blocks of at most {} elements, not {}", kMostBlockFloats,
+    if (tiling.size() > kMostBlockReals) {
+        return refuse("needs blocks of at most {} elements, not {}", kMostBlockReals,
                       tiling.size());
     }
     // Blocks that are mostly wasted serve only weights that have been packed for another image.
-    const double products = kProductsPerFloat * real(tiling.size()) * real(tiling.block_count());
+    const double products = kProductsPerReal * real(tiling.size()) * real(tiling.block_count());
     if (request.options.packed_format == 0 && products > tiling.landed_products()) {
         return refuse("needs blocks that take fewer multiplications than direct sums");
     }

@@ -3,7 +3,7 @@
 //
 // A block of any rank is laid out flat, row after row, and takes one transform in 1-D. So only its
 // size must be a power of two, and its sides need not be. Both depend on the kernel alone, since
-// they decide the packed weights. For a 63x63 kernel, a block of 32,768 floats is 181x181, and
+// they decide the packed weights. For a 63x63 kernel, a block of 32,768 reals is 181x181, and
 // makes 119x119 results.
 //
 // A stride or a dilation spreads the elements of one operand out in the block. For the weight
@@ -39,7 +39,7 @@ public:
 
     BlockTiling(const Problem& problem, const FftConfig& config);
 
-    int64_t size() const { return size_; }    // the floats of a block
+    int64_t size() const { return size_; }    // the reals of a block
     Dim row_dim() const { return row_dim_; }  // along which those are adjacent
     Coord blocks() const;
     int64_t block_count() const { return pixel_count(blocks()); }
@@ -64,7 +64,7 @@ private:
         int64_t result_size;
         int64_t result_step;
         int64_t side = 1;
-        int64_t pitch = 1;    // floats from one position to the next
+        int64_t pitch = 1;    // reals from one position to the next
         int64_t results = 1;  // of a block
 
         int64_t reach(int64_t count) const { return (count - 1) * result_step + extent; }

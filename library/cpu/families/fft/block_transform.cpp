@@ -11,7 +11,7 @@ BlockTransform::BlockTransform(const Problem& problem, const FftConfig& config,
       cpu_(cpu),
       tiling_(problem, config),
       channels_(choose_channels()),
-      block_step_(spread_step(tiling_.size())) {}
+      block_step_(spread_step(tiling_.size(), isa().real_dtype())) {}
 
 bool BlockTransform::is_interleaved(const Tensor& tensor) const {
     return tensor.channels() > 1 && tensor.strides[kC] == 1 &&
@@ -21,12 +21,10 @@ bool BlockTransform::is_interleaved(const Tensor& tensor) const {
 // Planes are staged together while they fit L1. Interleaved channels share their cache lines, which
 // is worth leaving L2 for.
 int64_t BlockTransform::choose_channels() const {
-    constexpr int64_t kLineChannels = kCacheLineBytes / sizeof(float);
-    const bool interleaved = is_interleaved(problem_.x) || is_interleaved(problem_.y);
-    const int64_t room = interleaved ? 8 * cpu_.l2_bytes : cpu_.l1_bytes / 2;
+    const int64_t room = is_interleaved() ? held_bytes(cpu_) : cpu_.l1_bytes / 2;
     const int64_t fitting =
-        std::clamp<int64_t>(room / (tiling_.size() * size_of(DType::kF32)),
-                            interleaved ? kMostInterleavedByShuffles : 1, kLineChannels);
+        std::clamp<int64_t>(room / block_bytes(), is_interleaved() ? kMostInterleavedByShuffles : 1,
+                            kCacheLineBytes / isa().real_bytes());
     return std::min(static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(fitting))),
                     std::max(problem_.x.channels(), problem_.y.channels()));
 }
@@ -35,27 +33,26 @@ WorkAxis BlockTransform::group_axis() const {
     const int64_t members =
         std::max(problem_.x_channels_per_group(), problem_.y_channels_per_group());
     const int64_t most = std::max<int64_t>(channels_ / members, 1);
-    const bool interleaved = is_interleaved(problem_.x) || is_interleaved(problem_.y);
     return {.extent = problem_.groups,
-            .grain = interleaved ? std::clamp<int64_t>(isa().lanes / members, 1, most) : 1,
+            .grain = is_interleaved() ? std::clamp<int64_t>(isa().lanes / members, 1, most) : 1,
             .most = most};
 }
 
 void BlockTransform::reserve(Scratch& scratch) {
-    blocks_ = scratch.reserve<float>(channels_ * block_step_);
+    blocks_ = scratch.reserve_reals(isa(), channels_ * block_step_);
     if (tiling_.source({}).is_spread || tiling_.results({}).is_spread || tiling_.taps().is_spread) {
-        compact_ = scratch.reserve<float>(channels_ * tiling_.size());
+        compact_ = scratch.reserve_reals(isa(), channels_ * tiling_.size());
     }
 }
 
 // An odd step keeps the points of one spectrum from sharing a few cache sets.
 int64_t BlockTransform::point_step(int64_t entries) const {
     constexpr int64_t kLeastPaddedEntries = 16;
-    return (entries < kLeastPaddedEntries ? entries : entries | 1) * point_floats(isa().lanes);
+    return (entries < kLeastPaddedEntries ? entries : entries | 1) * point_reals(isa().lanes);
 }
 
-Spectra BlockTransform::spectra(float* data, int64_t rows, int64_t columns) const {
-    const int64_t entry = point_floats(isa().lanes);
+Spectra BlockTransform::spectra(RealArray data, int64_t rows, int64_t columns) const {
+    const int64_t entry = point_reals(isa().lanes);
     return {data, point_step(rows * columns), columns * entry, entry};
 }
 
@@ -70,7 +67,7 @@ void BlockTransform::load(const Signal& signal, const Placement& placement,
     const Box& box = placement.box;
     const int64_t elements = pixel_count(box.sizes());
     if (elements == 0) {
-        std::fill_n(blocks_.in(scratch), box[kC].size() * block_step_, 0.0F);
+        blocks_.in(scratch).clear(box[kC].size() * block_step_);
         return;
     }
     const View blocks = view_of(placement, scratch);
@@ -79,9 +76,9 @@ void BlockTransform::load(const Signal& signal, const Placement& placement,
     const bool has_gaps = blocks.offset(last) - blocks.offset(box.first()) != elements - 1;
     const Range written = has_gaps ? Range{} : Range{placement.first, placement.first + elements};
     for (int64_t c = 0; c < box[kC].size(); ++c) {
-        float* const block = blocks_.in(scratch) + c * block_step_;
-        std::fill(block, block + written.begin, 0.0F);
-        std::fill(block + written.end, block + tiling_.size(), 0.0F);
+        const RealArray block = blocks_.in(scratch) + c * block_step_;
+        block.clear(written.begin);
+        (block + written.end).clear(tiling_.size() - written.end);
     }
     const View staged = placement.is_spread ? View::planar(compact_.in(scratch), box) : blocks;
     signal.repeats.for_each_part(signal.view, box, [&](const View& from, const Box& part) {
@@ -98,12 +95,12 @@ View BlockTransform::gather(const Placement& placement, std::byte* scratch) cons
 }
 
 void BlockTransform::apply(void (*kernel)(const FftArgs&), const Placement& placement,
-                           const Spectra& spectra, float scale, std::byte* scratch) const {
+                           const Spectra& spectra, double scale, std::byte* scratch) const {
     for (int64_t c = 0; c < placement.box[kC].size(); ++c) {
-        kernel({.block = blocks_.in(scratch) + c * block_step_,
+        kernel({.block = (blocks_.in(scratch) + c * block_step_).data(),
                 .size = tiling_.size(),
                 .twiddles = tables_.twiddles(),
-                .spectrum = spectra.at(0, 0, c),
+                .spectrum = spectra.from(0, c).data.data(),
                 .point_step = spectra.point_step,
                 .scale = scale});
     }
@@ -111,7 +108,7 @@ void BlockTransform::apply(void (*kernel)(const FftArgs&), const Placement& plac
 
 void BlockTransform::forward(const Signal& signal, const Placement& placement, const Spectra& to,
                              std::byte* scratch) const {
-    const float scale = signal.is_scaled ? 2 / static_cast<float>(tiling_.size()) : 1;
+    const double scale = signal.is_scaled ? 2 / real(tiling_.size()) : 1;
     for_each_run(placement, [&](const Placement& run, int64_t column) {
         load(signal, run, scratch);
         apply(config_.fft->forward, run, to.from(0, column), scale, scratch);
@@ -128,7 +125,7 @@ View BlockTransform::correlate(const Signal& signal, const Placement& source,
 
 // As many points at a time as keep the rows in L1, while the columns pass over them.
 void BlockTransform::multiply(SpectrumProductArgs args) const {
-    const int64_t point_bytes = point_floats(isa().lanes) * size_of(DType::kF32);
+    const int64_t point_bytes = point_reals(isa().lanes) * isa().real_bytes();
     const int64_t entries = (args.rows + config_.shape.nr) * args.terms;
     const int64_t step = std::max<int64_t>(cpu_.l1_bytes / 2 / (entries * point_bytes), 1);
     for (int64_t first = 0; first < points(); first += step) {
@@ -140,7 +137,7 @@ void BlockTransform::multiply(SpectrumProductArgs args) const {
 double BlockTransform::transform_cycles() const {
     constexpr double kLevelInstructions = 1.7;  // for a vector, with the leaves' shuffles
     const double size = real(tiling_.size());
-    const double bytes = size * real(size_of(DType::kF32));
+    const double bytes = real(block_bytes());
     // Each pass does two levels, and reads and writes the block.
     const auto passes_beyond = [&](int64_t cache_bytes) {
         return std::max(std::log2(2 * bytes / real(cache_bytes)) / 2, 0.0);
@@ -152,7 +149,7 @@ double BlockTransform::transform_cycles() const {
 }
 
 double BlockTransform::spectra_cycles(double blocks, int64_t held) const {
-    const int64_t bytes = tiling_.size() * size_of(DType::kF32);
+    const int64_t bytes = block_bytes();
     double rate = held * bytes > cpu_.l2_bytes ? cpu_.l3_bytes_per_cycle : cpu_.l2_bytes_per_cycle;
     if (held * bytes > cpu_.l3_bytes / 2) rate = cpu_.memory_bytes_per_cycle;
     return 2 * blocks * real(bytes) / rate;

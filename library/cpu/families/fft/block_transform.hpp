@@ -16,6 +16,12 @@ struct Signal {
     bool is_scaled = false;  // one factor of each product is, which undoes the inverse's gain
 };
 
+// What a worker may keep in the shared cache, in blocks or in one set of spectra.
+inline int64_t held_bytes(const CpuHardware& cpu) {
+    constexpr int64_t kHeldPerL2 = 8;
+    return kHeldPerL2 * cpu.l2_bytes;
+}
+
 // The estimates are off by up to this much either way. A tie goes to the other families, which take
 // less memory and share their errors less widely.
 inline Cycles with_margin(Cycles cycles) {
@@ -28,17 +34,19 @@ class BlockTransform {
 public:
     BlockTransform(const Problem& problem, const FftConfig& config, const CpuHardware& cpu);
 
+    const Isa& isa() const { return *config_.isa; }
     const BlockTiling& tiling() const { return tiling_; }
+    int64_t block_bytes() const { return tiling_.size() * isa().real_bytes(); }
 
     // A task takes several groups if their channels are few enough to be staged together.
     WorkAxis group_axis() const;
 
     void reserve(Scratch& scratch);
-    void make_tables() { tables_ = TwiddleTables(tiling_.size(), isa().lanes); }
+    void make_tables() { tables_ = TwiddleTables(tiling_.size(), isa()); }
 
     // Matrices that have all their entries together at each point.
-    int64_t spectra_floats(int64_t entries) const { return points() * point_step(entries); }
-    Spectra spectra(float* data, int64_t rows, int64_t columns) const;
+    int64_t spectra_reals(int64_t entries) const { return points() * point_step(entries); }
+    Spectra spectra(RealArray data, int64_t rows, int64_t columns) const;
 
     // The placement's channels go to the first row of the matrix.
     void forward(const Signal& signal, const Placement& placement, const Spectra& to,
@@ -70,11 +78,11 @@ public:
     double product_cycles(int64_t rows, int64_t columns, double terms) const;
 
 private:
-    const Isa& isa() const { return *config_.isa; }
-    int64_t points() const { return tiling_.size() / point_floats(isa().lanes); }
+    int64_t points() const { return tiling_.size() / point_reals(isa().lanes); }
     int64_t point_step(int64_t entries) const;
     int64_t choose_channels() const;
     bool is_interleaved(const Tensor& tensor) const;
+    bool is_interleaved() const { return is_interleaved(problem_.x) || is_interleaved(problem_.y); }
 
     template <class Visit>
     void for_each_run(const Placement& placement, Visit visit) const {
@@ -88,7 +96,7 @@ private:
     void load(const Signal& signal, const Placement& placement, std::byte* scratch) const;
     View gather(const Placement& placement, std::byte* scratch) const;
     void apply(void (*kernel)(const FftArgs&), const Placement& placement, const Spectra& spectra,
-               float scale, std::byte* scratch) const;
+               double scale, std::byte* scratch) const;
 
     const Problem& problem_;
     FftConfig config_;
@@ -97,8 +105,8 @@ private:
     int64_t channels_;  // that are staged together
     int64_t block_step_;
     TwiddleTables tables_;
-    Scratch::Array<float> blocks_;
-    Scratch::Array<float> compact_;  // a box on its way to or from a placement that is spread
+    Scratch::Reals blocks_;
+    Scratch::Reals compact_;  // a box on its way to or from a placement that is spread
 };
 
 }  // namespace convops::cpu

@@ -31,21 +31,24 @@ public:
 private:
     class Worker;
 
+    const Isa& isa() const { return transform_.isa(); }
     const BlockTiling& tiling() const { return transform_.tiling(); }
     int64_t inputs() const { return geometry_.source_per_group; }
     int64_t outputs() const { return geometry_.result_per_group; }
     bool is_depthwise() const { return inputs() == 1 && outputs() == 1; }
 
     // Packed weights are [group][panel][point][result channel][source channel].
-    int64_t panel_floats() const { return transform_.spectra_floats(panel_width_ * inputs()); }
+    int64_t panel_reals() const { return transform_.spectra_reals(panel_width_ * inputs()); }
     int64_t packed_bytes() const {
-        return problem_.groups * panels_ * panel_floats() * size_of(DType::kF32);
+        return problem_.groups * panels_ * panel_reals() * isa().real_bytes();
     }
-    Spectra panel_at(float* data) const { return transform_.spectra(data, panel_width_, inputs()); }
+    Spectra panel_at(RealArray data) const {
+        return transform_.spectra(data, panel_width_, inputs());
+    }
     Range channels_of(int64_t panel) const {
         return {panel * panel_width_, std::min((panel + 1) * panel_width_, outputs())};
     }
-    void pack_filter(const void* weights, int64_t group, int64_t channel, float* panel,
+    void pack_filter(const void* weights, int64_t group, int64_t channel, RealArray panel,
                      std::byte* scratch) const;
 
     Work work() const;
@@ -54,7 +57,6 @@ private:
     double packing_cycles() const;
 
     Problem problem_;
-    Config config_;
     CpuHardware cpu_;
     ConvGeometry geometry_;
     BlockTransform transform_;
@@ -65,9 +67,9 @@ private:
     Partition partition_;  // of blocks, groups and panels
     bool packs_in_tasks_;
 
-    Scratch::Array<float> sources_;
-    Scratch::Array<float> sums_;
-    Scratch::Array<float> own_panels_;  // one for each of a task's groups
+    Scratch::Reals sources_;
+    Scratch::Reals sums_;
+    Scratch::Reals own_panels_;  // one for each of a task's groups
     TaskScheduler packing_scheduler_;
     TaskScheduler scheduler_;
 };

@@ -17,7 +17,7 @@ Verdict FftConv::check(const Request& request, const Config& config) {
     if (const Verdict verdict = BlockTiling::check(request, config); !verdict) return verdict;
     const Problem& problem = request.problem;
     const double growth = real(BlockTiling(problem, config).size()) / real(problem.taps());
-    const double bytes = growth * real(problem.w.size()) * real(size_of(DType::kF32));
+    const double bytes = growth * real(problem.w.size()) * real(config.isa->real_bytes());
     if (bytes > kMostSpectraBytes && growth > kMostGrowth) {
         return refuse("needs transformed weights of at most {} bytes, or {} times their own size",
                       kMostSpectraBytes, kMostGrowth);
@@ -27,7 +27,6 @@ Verdict FftConv::check(const Request& request, const Config& config) {
 
 FftConv::FftConv(const Request& request, const Config& config)
     : problem_(simplified(request.problem)),
-      config_(config),
       cpu_(request.hardware.cpu),
       geometry_(problem_),
       transform_(problem_, config, cpu_),
@@ -48,10 +47,12 @@ FftConv::FftConv(const Request& request, const Config& config)
                                            problem_.result().channels(), scratch);
     }
     if (!is_depthwise()) {
-        sources_ = scratch.reserve<float>(transform_.spectra_floats(blocks * groups * inputs()));
-        sums_ = scratch.reserve<float>(transform_.spectra_floats(blocks * groups * panel_width_));
+        sources_ =
+            scratch.reserve_reals(isa(), transform_.spectra_reals(blocks * groups * inputs()));
+        sums_ =
+            scratch.reserve_reals(isa(), transform_.spectra_reals(blocks * groups * panel_width_));
     }
-    if (packs_in_tasks_) own_panels_ = scratch.reserve<float>(groups * panel_floats());
+    if (packs_in_tasks_) own_panels_ = scratch.reserve_reals(isa(), groups * panel_reals());
     scheduler_ = TaskScheduler(partition_, scratch);
 }
 
@@ -61,10 +62,9 @@ FftConv::FftConv(const Request& request, const Config& config)
 Work FftConv::work() const {
     constexpr int64_t kMostBoxBlocks = 16;
     const WorkAxis groups = transform_.group_axis();
-    const int64_t block_bytes =
-        groups.most * (inputs() + panel_width_) * tiling().size() * size_of(DType::kF32);
+    const int64_t block_bytes = groups.most * (inputs() + panel_width_) * transform_.block_bytes();
     const int64_t wanted = std::min({inputs(), outputs(), kMostBoxBlocks});
-    const int64_t blocks = std::clamp<int64_t>(16 * cpu_.l2_bytes / block_bytes, 1, wanted);
+    const int64_t blocks = std::clamp<int64_t>(2 * held_bytes(cpu_) / block_bytes, 1, wanted);
     const double source_cycles = real(tiling().block_count()) * real(geometry_.source.channels()) *
                                  transform_.transform_cycles();
     const double rough_cycles = cycles(std::min(blocks, tiling().block_count()), 1).total();
@@ -80,11 +80,11 @@ Work FftConv::work() const {
 // The spectra then never go to memory. A worker keeps its panels for as long as its tasks read
 // them.
 bool FftConv::gains_by_packing_in_tasks() const {
-    const int64_t bytes = partition_.largest()[kC] * panel_floats() * size_of(DType::kF32);
+    const int64_t bytes = partition_.largest()[kC] * panel_reals() * isa().real_bytes();
     const bool are_kept =
         partition_.largest_columns() == 1 &&
         (inputs() == 1 || partition_.channel_parts() >= partition_.team().workers);
-    return (are_kept || partition_.boxes() == 1) && bytes <= 16 * cpu_.l2_bytes;
+    return (are_kept || partition_.boxes() == 1) && bytes <= held_bytes(cpu_);
 }
 
 double FftConv::packing_cycles() const {
@@ -109,7 +109,7 @@ Cycles FftConv::cycles(int64_t box_blocks, int64_t box_groups) const {
         // Nothing is computed while a block is staged.
         .memory = (bytes_of(geometry_.source) + bytes_of(result)) / cpu_.l3_bytes_per_cycle};
     if (problem_.has_epilogue()) {
-        cycles.staging += real(result.size()) * kCopyVectorCycles / real(config_.isa->lanes);
+        cycles.staging += real(result.size()) * kCopyVectorCycles / real(isa().lanes);
     }
     if (is_depthwise()) return cycles;
     cycles.arithmetic += blocks / real(box_blocks) * real(problem_.groups * panels_) *

@@ -35,17 +35,17 @@ public:
 
 private:
     // Returns the panel of the first group. If there are several, each has only one panel.
-    float* fetch_panels(Range groups, int64_t panel) {
+    RealArray fetch_panels(Range groups, int64_t panel) {
         const int64_t index = groups.begin * conv_.panels_ + panel;
         if (!conv_.packs_in_tasks_) {
-            return static_cast<float*>(weights_) + index * conv_.panel_floats();
+            return RealArray(weights_, conv_.isa().real_dtype()) + index * conv_.panel_reals();
         }
-        float* const panels = conv_.own_panels_.in(scratch_);
+        const RealArray panels = conv_.own_panels_.in(scratch_);
         if (std::exchange(own_panel_index_, index) == index) return panels;
         const Range channels = conv_.channels_of(panel);
         for (int64_t g = 0; g < groups.size(); ++g) {
             for (int64_t c = channels.begin; c < channels.end; ++c) {
-                conv_.pack_filter(weights_, groups.begin + g, c, panels + g * conv_.panel_floats(),
+                conv_.pack_filter(weights_, groups.begin + g, c, panels + g * conv_.panel_reals(),
                                   scratch_);
             }
         }
@@ -54,12 +54,12 @@ private:
 
     void filter_channels(const Box& box) {
         Spectra filters = conv_.panel_at(fetch_panels(box[kC], 0));
-        filters.column_step = conv_.panel_floats();
+        filters.column_step = conv_.panel_reals();
         for_each_block(box, [&](int64_t, const Coord& block) {
             const Placement results = tiling_.results(block).with(kC, box[kC]);
             const View sums = transform_.correlate(source_, tiling_.source(block).with(kC, box[kC]),
                                                    filters, results, scratch_);
-            output_.finish(*conv_.config_.isa, sums, results.box);
+            output_.finish(conv_.isa(), sums, results.box);
         });
     }
 
@@ -70,10 +70,10 @@ private:
                              (groups.end - 1) * conv_.outputs() + members.end};
         const int64_t blocks = pixel_count(box.sizes());
         const Spectra sums = transform_.spectra(conv_.sums_.in(scratch_), blocks, channels.size());
-        float* const panels = fetch_panels(groups, panel);
+        const RealArray panels = fetch_panels(groups, panel);
         for (int64_t g = 0; g < groups.size(); ++g) {
             transform_.multiply({.a = sources.from(0, g * conv_.inputs()),
-                                 .b = conv_.panel_at(panels + g * conv_.panel_floats()),
+                                 .b = conv_.panel_at(panels + g * conv_.panel_reals()),
                                  .c = sums.from(0, g * members.size()),
                                  .rows = blocks,
                                  .columns = members.size(),
@@ -82,7 +82,7 @@ private:
         for_each_block(box, [&](int64_t row, const Coord& block) {
             transform_.inverse(sums.from(row, 0), tiling_.results(block).with(kC, channels),
                                scratch_, [&](const View& finished, const Box& results) {
-                                   output_.finish(*conv_.config_.isa, finished, results);
+                                   output_.finish(conv_.isa(), finished, results);
                                });
         });
     }
@@ -98,7 +98,7 @@ private:
 };
 
 // The filter of one of a group's result channels.
-void FftConv::pack_filter(const void* weights, int64_t group, int64_t channel, float* panel,
+void FftConv::pack_filter(const void* weights, int64_t group, int64_t channel, RealArray panel,
                           std::byte* scratch) const {
     View filters = geometry_.group_weights(problem_.w, weights, group);
     std::swap(filters.strides[kN], filters.strides[kC]);
@@ -115,7 +115,7 @@ void FftConv::pack(const void* weights, void* packed, std::byte* workspace,
             const int64_t channel = index % outputs();
             const int64_t panel = group * panels_ + channel / panel_width_;
             pack_filter(weights, group, channel,
-                        static_cast<float*>(packed) + panel * panel_floats(), scratch);
+                        RealArray(packed, isa().real_dtype()) + panel * panel_reals(), scratch);
         };
     });
 }

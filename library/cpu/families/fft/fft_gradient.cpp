@@ -6,7 +6,6 @@ namespace convops::cpu {
 
 FftGradient::FftGradient(const Problem& problem, const Config& config, const CpuHardware& cpu)
     : problem_(problem),
-      config_(config),
       cpu_(cpu),
       transform_(problem, config, cpu),
       x_width_(choose_width(problem.x_channels_per_group())),
@@ -17,7 +16,7 @@ FftGradient::FftGradient(const Problem& problem, const Config& config, const Cpu
 int64_t FftGradient::choose_width(int64_t channels) const {
     constexpr int64_t kMostChannels = 32;
     if (transform_.group_axis().most > 1) return channels;
-    const int64_t fitting = 8 * cpu_.l2_bytes / (tiling().size() * size_of(DType::kF32));
+    const int64_t fitting = held_bytes(cpu_) / transform_.block_bytes();
     const int64_t most =
         std::clamp<int64_t>(static_cast<int64_t>(std::sqrt(real(fitting))), 1, kMostChannels);
     return ceil_div(channels, ceil_div(channels, most));
@@ -26,7 +25,8 @@ int64_t FftGradient::choose_width(int64_t channels) const {
 // Each extra box transforms all the sums back once more.
 Work FftGradient::work() const {
     const double filters = real(problem_.w.size() / problem_.taps());
-    PixelAxis blocks = split_k_axis(tiling().blocks(), 1, real(problem_.w.size()));
+    PixelAxis blocks =
+        split_k_axis(tiling().blocks(), 1, real(problem_.w.size()), isa().real_dtype());
     blocks.reread_bytes += filters * transform_.transform_cycles() / streaming_cycles(1, cpu_);
     return {.pixels = blocks,
             .channels = transform_.group_axis(),
@@ -38,9 +38,12 @@ Work FftGradient::work() const {
 void FftGradient::reserve(Scratch& scratch, const Partition& partition, const Coord&) {
     groups_ = partition.largest()[kC];
     transform_.reserve(scratch);
-    x_spectra_ = scratch.reserve<float>(transform_.spectra_floats(groups_ * x_width_ * depth_));
-    y_spectra_ = scratch.reserve<float>(transform_.spectra_floats(groups_ * y_width_ * depth_));
-    sum_spectra_ = scratch.reserve<float>(transform_.spectra_floats(groups_ * y_width_ * x_width_));
+    x_spectra_ =
+        scratch.reserve_reals(isa(), transform_.spectra_reals(groups_ * x_width_ * depth_));
+    y_spectra_ =
+        scratch.reserve_reals(isa(), transform_.spectra_reals(groups_ * y_width_ * depth_));
+    sum_spectra_ =
+        scratch.reserve_reals(isa(), transform_.spectra_reals(groups_ * y_width_ * x_width_));
 }
 
 Cycles FftGradient::cycles(const Partition& partition, const Coord&, int64_t) const {
@@ -127,16 +130,15 @@ void FftGradient::sum(const Task& task, const Box&, const GradientSums& sums,
     const View taps = View::planar(sums.data, weights);
     const Placement filter = tiling().taps().with(kC, weights[kC]);
     for (int64_t c = weights[kN].begin; c < weights[kN].end; ++c) {
-        transform_.inverse(spectra.from(c - weights[kN].begin, 0), filter.with(kN, {c, c + 1}),
-                           scratch, [&](const View& finished, const Box& box) {
-                               stage(*config_.isa, finished, taps, box);
-                           });
+        transform_.inverse(
+            spectra.from(c - weights[kN].begin, 0), filter.with(kN, {c, c + 1}), scratch,
+            [&](const View& finished, const Box& box) { stage(isa(), finished, taps, box); });
     }
 }
 
 void FftGradient::finish(const Task& task, const GradientSums& sums) const {
     const Box weights = weights_of(task);
-    sums.output.finish(*config_.isa, View::planar(sums.data, weights), weights);
+    sums.output.finish(isa(), View::planar(sums.data, weights), weights);
 }
 
 }  // namespace convops::cpu

@@ -33,6 +33,7 @@ public:
     void finish(const Task& task, const GradientSums& sums) const;
 
 private:
+    const Isa& isa() const { return transform_.isa(); }
     const BlockTiling& tiling() const { return transform_.tiling(); }
     int64_t x_parts() const { return ceil_div(problem_.x_channels_per_group(), x_width_); }
     int64_t y_parts() const { return ceil_div(problem_.y_channels_per_group(), y_width_); }
@@ -42,16 +43,15 @@ private:
     Spectra sum_spectra(const Task& task, const Buffers& buffers, std::byte* scratch) const;
 
     const Problem& problem_;
-    Config config_;
     const CpuHardware& cpu_;
     BlockTransform transform_;
     int64_t x_width_;  // the channels of a part
     int64_t y_width_;
     int64_t depth_;       // the blocks that are multiplied at once
     int64_t groups_ = 1;  // the most of a task
-    Scratch::Array<float> x_spectra_;
-    Scratch::Array<float> y_spectra_;
-    Scratch::Array<float> sum_spectra_;
+    Scratch::Reals x_spectra_;
+    Scratch::Reals y_spectra_;
+    Scratch::Reals sum_spectra_;
 };
 
 }  // namespace convops::cpu

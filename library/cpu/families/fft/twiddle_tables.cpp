@@ -8,38 +8,44 @@ namespace convops::cpu {
 namespace {
 
 // The root's factor is the square root of i. A child's is that of its parent's, or of its negative.
+// The angle is in half turns, which makes it exact.
 double twiddle_angle(int64_t node) {
-    if (node == 1) return std::numbers::pi / 4;
-    return (twiddle_angle(node / 2) + (node % 2 == 0 ? 0 : std::numbers::pi)) / 2;
+    if (node == 1) return 0.25;
+    return (twiddle_angle(node / 2) + (node % 2 == 0 ? 0 : 1)) / 2;
 }
 
-void write_twiddle(int64_t node, float& re, float& im) {
-    const double angle = twiddle_angle(node);
-    re = static_cast<float>(std::cos(angle));
-    im = static_cast<float>(std::sin(angle));
+template <class Real>
+void write_twiddle(int64_t node, Real* to, int64_t im_offset) {
+    using Wide = std::conditional_t<std::is_same_v<Real, float>, double, long double>;
+    const Wide radians = twiddle_angle(node) * std::numbers::pi_v<Wide>;
+    to[0] = static_cast<Real>(std::cos(radians));
+    to[im_offset] = static_cast<Real>(std::sin(radians));
+}
+
+// The nodes of one vector each are those from `vectors` on.
+template <class Real>
+void write_leaves(int64_t vectors, int64_t lanes, Real* to) {
+    for (int64_t first = vectors; first < 2 * vectors; first += lanes) {
+        for (int64_t entry = 0; entry < lanes / 2; ++entry, to += point_reals(lanes)) {
+            for (int64_t lane = 0; lane < lanes; ++lane) {
+                write_twiddle(twiddled_node(first + lane, entry), to + lane, lanes);
+            }
+        }
+    }
 }
 
 }  // namespace
 
-TwiddleTables::TwiddleTables(int64_t size, int64_t lanes)
-    : nodes_(size / lanes), leaves_(size / 2 / kMaxLanes) {
-    const int64_t vectors = size / point_floats(lanes);
-    for (int64_t node = 1; node < vectors; ++node) {
-        write_twiddle(node, nodes_[2 * node], nodes_[2 * node + 1]);
-    }
-    const auto leaf_float = [&](int64_t i) -> float& {
-        return leaves_[i / kMaxLanes].floats[i % kMaxLanes];
-    };
-    for (int64_t i = 0; i < vectors; ++i) {
-        for (int64_t entry = 0; entry < lanes / 2; ++entry) {
-            const int64_t descendant = std::max<int64_t>(2 * entry, 1);
-            const auto level_nodes =
-                static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(descendant)));
-            const int64_t at = (i / lanes * (lanes / 2) + entry) * point_floats(lanes) + i % lanes;
-            write_twiddle((vectors + i - 1) * level_nodes + descendant, leaf_float(at),
-                          leaf_float(at + lanes));
-        }
-    }
+TwiddleTables::TwiddleTables(int64_t size, const Isa& isa)
+    : nodes_(ceil_div(size / isa.lanes * isa.real_bytes(), kCacheLineBytes)),
+      leaves_(ceil_div(size / 2 * isa.real_bytes(), kCacheLineBytes)) {
+    const int64_t vectors = size / point_reals(isa.lanes);
+    RealArray(nodes_.data(), isa.real_dtype()).with_type([&](auto* to) {
+        for (int64_t node = 1; node < vectors; ++node) write_twiddle(node, to + 2 * node, 1);
+    });
+    RealArray(leaves_.data(), isa.real_dtype()).with_type([&](auto* to) {
+        write_leaves(vectors, isa.lanes, to);
+    });
 }
 
 }  // namespace convops::cpu

@@ -1,4 +1,4 @@
-// The twiddle factors of one size of transform, each rounded once from float64.
+// The twiddle factors of one size of transform, each rounded once from a wider type.
 #pragma once
 
 #include <vector>
@@ -10,17 +10,17 @@ namespace convops::cpu {
 class TwiddleTables {
 public:
     TwiddleTables() = default;
-    TwiddleTables(int64_t size, int64_t lanes);
+    TwiddleTables(int64_t size, const Isa& isa);
 
-    Twiddles twiddles() const { return {nodes_.data(), leaves_.front().floats}; }
+    Twiddles twiddles() const { return {nodes_.data(), leaves_.data()}; }
 
 private:
-    struct alignas(kMaxVectorBytes) Aligned {
-        float floats[kMaxLanes];
+    struct alignas(kCacheLineBytes) Line {
+        std::array<std::byte, kCacheLineBytes> bytes;
     };
 
-    std::vector<float> nodes_;
-    std::vector<Aligned> leaves_;
+    std::vector<Line> nodes_;
+    std::vector<Line> leaves_;
 };
 
 }  // namespace convops::cpu

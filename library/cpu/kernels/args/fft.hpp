@@ -9,46 +9,51 @@
 // 1, and node n has the children 2n and 2n + 1. An odd child's factor is i times its sibling's.
 #pragma once
 
+#include <bit>
+
 #include "cpu/kernels/args/contract.hpp"
+#include "cpu/kernels/args/real_array.hpp"
 
 namespace convops::cpu {
 
 // A point of a spectrum is a vector of real parts, and then one of imaginary parts. The frequencies
 // are in an order of the transform's own.
-constexpr int64_t point_floats(int64_t lanes) { return 2 * lanes; }
+constexpr int64_t point_reals(int64_t lanes) { return 2 * lanes; }
 
 // A leaf is `lanes` neighbouring nodes of one vector each, which are transposed to be finished.
-constexpr int64_t leaf_floats(int64_t lanes) { return lanes * point_floats(lanes); }
+constexpr int64_t leaf_reals(int64_t lanes) { return lanes * point_reals(lanes); }
+
+// Several levels are split at once, with the factors of a node and of its even descendants. Those
+// are its entries: the node n itself, then 2n, then 4n and 4n + 2, and so on.
+[[gnu::always_inline]] constexpr int64_t twiddled_node(int64_t node, int64_t entry) {
+    if (entry == 0) return node;
+    return 2 * ((node - 1) * static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(entry))) +
+                entry);
+}
 
 struct Twiddles {
-    const float* nodes;  // [node][real, imaginary], for the nodes of more than one vector
-    // [leaf][lanes / 2][real, imaginary][lane]. If a lane's own node is counted as 1, entry 0 is
-    // for that, and entry j for its descendant 2j.
-    const float* leaves;
+    const void* nodes;   // [node][real, imaginary], for the nodes of more than one vector
+    const void* leaves;  // [leaf][entry][real, imaginary][lane]
 };
 
 struct FftArgs {
-    float* block;  // which a forward transform overwrites
-    int64_t size;  // its floats: a power of two, and at least a leaf
+    void* block;   // which a forward transform overwrites
+    int64_t size;  // its reals: a power of two, and at least a leaf
     Twiddles twiddles;
-    float* spectrum;
+    void* spectrum;
     int64_t point_step;
-    float scale;  // of a forward transform. With 1, the inverse gives size / 2 times the block
+    double scale;  // of a forward transform. With 1, the inverse gives size / 2 times the block
 };
 
 // A matrix of spectra.
 struct Spectra {
-    float* data;
+    RealArray data;
     int64_t point_step;
     int64_t row_step;
     int64_t column_step;
 
-    float* at(int64_t point, int64_t row, int64_t column) const {
-        return data + point * point_step + row * row_step + column * column_step;
-    }
-
     Spectra from(int64_t row, int64_t column) const {
-        return {at(0, row, column), point_step, row_step, column_step};
+        return {data + (row * row_step + column * column_step), point_step, row_step, column_step};
     }
 
     Spectra transposed() const { return {data, point_step, column_step, row_step}; }

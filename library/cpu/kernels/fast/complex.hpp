@@ -10,11 +10,11 @@ struct Complex {
     Vec im;
 };
 
-CONVOPS_INLINE Complex load_complex(const float* from, int64_t im_offset = kLanes) {
+CONVOPS_INLINE Complex load_complex(const Real* from, int64_t im_offset = kLanes) {
     return {load(from), load(from + im_offset)};
 }
 
-CONVOPS_INLINE void store_complex(const Complex& value, float* to, int64_t im_offset = kLanes) {
+CONVOPS_INLINE void store_complex(const Complex& value, Real* to, int64_t im_offset = kLanes) {
     store(value.re, to);
     store(value.im, to + im_offset);
 }

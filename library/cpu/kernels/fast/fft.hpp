@@ -10,8 +10,8 @@
 
 namespace convops::cpu::CONVOPS_ISA {
 
-// Splits node kNode of a tree over `values`, and then its descendants. Twiddle factors are indexed
-// as a leaf's are.
+// Splits node kNode of a tree over `values`, and then its descendants. twiddle(entry) gives the
+// factors of that tree's root.
 template <int kNode = 1, int kCount, class Twiddle>
 CONVOPS_INLINE void split_nodes(Complex (&values)[kCount], Twiddle twiddle) {
     constexpr int kSpan = kCount / std::bit_floor(unsigned{kNode});
@@ -65,8 +65,8 @@ struct Nodes {
     int64_t span;  // the vectors of each
 
     // Where they begin in a block's real parts.
-    float* in(const FftArgs& args) const {
-        return args.block + first * span * kLanes - args.size / 2;
+    Real* in(const FftArgs& args) const {
+        return static_cast<Real*>(args.block) + first * span * kLanes - args.size / 2;
     }
 };
 
@@ -75,18 +75,17 @@ template <int kRadix, bool kJoins>
 [[gnu::noinline]] void fft_pass(const FftArgs& args, Nodes nodes) {
     const int64_t im_offset = args.size / 2;
     const int64_t leg = nodes.span / kRadix * kLanes;
-    float* at = nodes.in(args);
+    const auto* node_factors = static_cast<const Real*>(args.twiddles.nodes);
+    Real* at = nodes.in(args);
     for (int64_t node = nodes.first; node < nodes.first + nodes.count; ++node) {
         Complex factors[kRadix / 2];
-        for_each_constant<kRadix / 2>([&]<int kEntry>() CONVOPS_ALWAYS {
-            constexpr int kDescendant = kEntry == 0 ? 1 : 2 * kEntry;
-            constexpr int kLevelNodes = std::bit_floor(unsigned{kDescendant});
-            const float* factor =
-                args.twiddles.nodes + 2 * ((node - 1) * kLevelNodes + kDescendant);
-            factors[kEntry] = {splat(factor[0]), splat(factor[1])};
-        });
+        CONVOPS_UNROLL
+        for (int entry = 0; entry < kRadix / 2; ++entry) {
+            const Real* factor = node_factors + 2 * twiddled_node(node, entry);
+            factors[entry] = {splat(factor[0]), splat(factor[1])};
+        }
         const auto twiddle = [&](int entry) CONVOPS_ALWAYS { return factors[entry]; };
-        for (const float* end = at + leg; at < end; at += kLanes) {
+        for (const Real* end = at + leg; at < end; at += kLanes) {
             Complex values[kRadix];
             CONVOPS_UNROLL
             for (int i = 0; i < kRadix; ++i) values[i] = load_complex(at + i * leg, im_offset);
@@ -103,7 +102,7 @@ template <int kRadix, bool kJoins>
 }
 
 template <Vec Complex::* kPart>
-CONVOPS_INLINE void load_transposed(const float* from, Complex (&values)[kLanes]) {
+CONVOPS_INLINE void load_transposed(const Real* from, Complex (&values)[kLanes]) {
     Vec square[kLanes];
     CONVOPS_UNROLL
     for (int i = 0; i < kLanes; ++i) square[i] = load(from + i * kLanes);
@@ -113,7 +112,7 @@ CONVOPS_INLINE void load_transposed(const float* from, Complex (&values)[kLanes]
 }
 
 template <Vec Complex::* kPart>
-CONVOPS_INLINE void store_transposed(const Complex (&values)[kLanes], float* to) {
+CONVOPS_INLINE void store_transposed(const Complex (&values)[kLanes], Real* to) {
     Vec square[kLanes];
     CONVOPS_UNROLL
     for (int i = 0; i < kLanes; ++i) square[i] = values[i].*kPart;
@@ -127,7 +126,7 @@ template <bool kSplits, bool kJoins>
 struct Fft {
     // The 16 streams of a radix of 8 would evict each other: they all lie in one set of the L1.
     static constexpr int kMostRadix = 4;
-    static constexpr int64_t kPointFloats = point_floats(kLanes);
+    static constexpr int64_t kPointReals = point_reals(kLanes);
     static constexpr int64_t kCachedBytes = 16 << 10;  // nodes that stay in L1 down to their leaves
     static constexpr int64_t kCachedVectors = kCachedBytes / sizeof(Complex);
     static constexpr int64_t kPrefetchedPoints = 32;
@@ -135,8 +134,8 @@ struct Fft {
 
     static void run(const FftArgs& args) {
         assert(std::has_single_bit(static_cast<uint64_t>(args.size)));
-        assert(args.size >= leaf_floats(kLanes));
-        descend(args, {1, 1, args.size / kPointFloats});
+        assert(args.size >= leaf_reals(kLanes));
+        descend(args, {1, 1, args.size / kPointReals});
     }
 
     static void descend(const FftArgs& args, Nodes nodes) {
@@ -158,13 +157,14 @@ struct Fft {
     [[gnu::noinline]] static void leaves(const FftArgs& args, Nodes nodes) {
         const int64_t im_offset = args.size / 2;
         const int64_t step = args.point_step;
-        const int64_t first_point = nodes.first - args.size / kPointFloats;
-        const Vec scale = splat(args.scale);
-        const float* factors = args.twiddles.leaves + first_point / 2 * kPointFloats;
-        float* point = args.spectrum + first_point * step;
-        float* at = nodes.in(args);
+        const int64_t first_point = nodes.first - args.size / kPointReals;
+        const Vec scale = splat(static_cast<Real>(args.scale));
+        const Real* factors =
+            static_cast<const Real*>(args.twiddles.leaves) + first_point / 2 * kPointReals;
+        Real* point = static_cast<Real*>(args.spectrum) + first_point * step;
+        Real* at = nodes.in(args);
         const auto twiddle = [&](int entry) CONVOPS_ALWAYS {
-            return load_complex(factors + entry * kPointFloats);
+            return load_complex(factors + entry * kPointReals);
         };
         for (int64_t leaf = 0; leaf < nodes.count / kLanes; ++leaf) {
             Complex values[kLanes];
@@ -176,8 +176,8 @@ struct Fft {
             CONVOPS_UNROLL
             for (int i = 0; i < kLanes; ++i, point += step) {
                 CONVOPS_UNROLL
-                for (size_t line = 0; line < sizeof(Complex); line += kCacheLineBytes) {
-                    __builtin_prefetch(point + kPrefetchedPoints * step + line / sizeof(float));
+                for (int64_t line = 0; line < kPointReals; line += kCacheLineBytes / kLaneBytes) {
+                    __builtin_prefetch(point + kPrefetchedPoints * step + line);
                 }
                 if constexpr (!kJoins) {
                     store_complex({values[i].re * scale, values[i].im * scale}, point);
@@ -193,7 +193,7 @@ struct Fft {
                 store_transposed<&Complex::im>(values, at + im_offset);
             }
             at += kLanes * kLanes;
-            factors += kLanes / 2 * kPointFloats;
+            factors += kLanes / 2 * kPointReals;
         }
     }
 };

@@ -7,6 +7,11 @@
 
 namespace convops::cpu::CONVOPS_ISA {
 
+CONVOPS_INLINE Real* entry_of(const Spectra& spectra, int64_t point, int64_t row, int64_t column) {
+    return static_cast<Real*>(spectra.data.data()) + point * spectra.point_step +
+           row * spectra.row_step + column * spectra.column_step;
+}
+
 template <int kMr, int kNr>
 struct SpectrumProduct {
     using Args = SpectrumProductArgs;
@@ -14,7 +19,7 @@ struct SpectrumProduct {
     static_assert(2 * (kMr * kNr + kNr + 1) <= kRegisters, "the tile would spill");
 
     template <int kRows, int kColumns>
-    CONVOPS_INLINE static void step(const float* a, int64_t a_step, const float* b, int64_t b_step,
+    CONVOPS_INLINE static void step(const Real* a, int64_t a_step, const Real* b, int64_t b_step,
                                     Complex (&sums)[kRows][kColumns]) {
         Complex factors[kColumns];
         CONVOPS_UNROLL
@@ -35,8 +40,8 @@ struct SpectrumProduct {
     [[gnu::noinline]] static void tile(const Args& given, int64_t row, int64_t column) {
         const Args args = given;  // which no store can change
         for (int64_t point = args.points.begin; point < args.points.end; ++point) {
-            const float* a = args.a.at(point, row, 0);
-            const float* b = args.b.at(point, column, 0);
+            const Real* a = entry_of(args.a, point, row, 0);
+            const Real* b = entry_of(args.b, point, column, 0);
             Complex sums[kRows][kColumns] = {};
             CONVOPS_ROLLED
             for (int64_t k = 0; k < args.terms; ++k) {
@@ -46,7 +51,7 @@ struct SpectrumProduct {
             }
             CONVOPS_UNROLL
             for (int i = 0; i < kRows * kColumns; ++i) {
-                float* const c = args.c.at(point, row + i / kColumns, column + i % kColumns);
+                Real* const c = entry_of(args.c, point, row + i / kColumns, column + i % kColumns);
                 const Complex& sum = sums[i / kColumns][i % kColumns];
                 store_complex(args.accumulate ? sum + load_complex(c) : sum, c);
             }
