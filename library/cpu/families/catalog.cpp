@@ -128,7 +128,8 @@ void add_broadcast(const Rows& rows, const Tables& tables) {
         rows.add<IgemmConv>("padded", kernel.shape,
                             {IgemmConv::for_small_images, {kernel}, PassOrder::kPadded});
         if (kernel.vectors() == 1) continue;
-        rows.only(Layout::kChannelsFirst).add<PlanarConv>("planar", kernel.shape, kernel);
+        rows.only(Layout::kChannelsFirst)
+            .add<PlanarConv>("planar", kernel.shape, {kernel, tables.igemm.broadcast});
         if (kernel.types.a == DType::kF32) add_winograd(rows, {tables.fast, {}, kernel}, "");
     }
     // The first tile is the one that most layers take, so tuning may try other blockings of it.
@@ -145,7 +146,8 @@ void add_backward_only(const Rows& rows, const Tables& tables) {
         rows.add<OverlapAdd>("overlap_add", kernel.shape, kernel);
         if (kernel.vectors() > 1) {
             rows.only(Layout::kChannelsFirst)
-                .add<PlanarOverlapAdd>("planar_overlap_add", kernel.shape, kernel);
+                .add<PlanarOverlapAdd>("planar_overlap_add", kernel.shape,
+                                       {kernel, tables.igemm.broadcast});
         }
     }
     for (const auto& kernel : tables.depthwise.data) {

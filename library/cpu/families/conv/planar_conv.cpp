@@ -20,15 +20,15 @@ Verdict PlanarConv::check(const Request& request, const Config&) {
     return PlanarProduct::check(request);
 }
 
-PlanarConv::PlanarConv(const Request& request, const Config& kernel)
+PlanarConv::PlanarConv(const Request& request, const Config& config)
     : problem_(simplified(request.problem)),
-      kernel_(kernel),
+      kernel_(config.kernel),
       cpu_(request.hardware.cpu),
       geometry_(problem_),
       packs_on_each_run_(!request.options.packed_weights),
       reads_plain_weights_(packs_on_each_run_ && problem_.w.dtype == isa().real_dtype() &&
                            is_contiguous(problem_.w, geometry_.backward ? kN : kC)),
-      product_(kernel, geometry_.result_per_group, geometry_.source_per_group, geometry_.source,
+      product_(config, geometry_.result_per_group, geometry_.source_per_group, geometry_.source,
                cpu_),
       output_(isa(), problem_, kW, product_.visits()),
       partition_(work(), request) {

@@ -12,11 +12,11 @@ namespace convops::cpu {
 
 class PlanarConv {
 public:
-    using Config = Kernel<IgemmArgs>;
+    using Config = PlanarProduct::Config;
 
-    static Verdict check(const Request& request, const Config& kernel);
+    static Verdict check(const Request& request, const Config& config);
 
-    PlanarConv(const Request& request, const Config& kernel);
+    PlanarConv(const Request& request, const Config& config);
 
     Requirements requirements() const;
     void pack(const void* weights, void* packed, const Queue& queue) const;
@@ -36,7 +36,7 @@ private:
     void compute(const Task& task, const Buffers& buffers, std::byte* scratch) const;
 
     Problem problem_;  // each plane is one row
-    Config kernel_;
+    Kernel<IgemmArgs> kernel_;
     CpuHardware cpu_;
     ConvGeometry geometry_;
     bool packs_on_each_run_;

@@ -18,13 +18,13 @@ Verdict PlanarOverlapAdd::check(const Request& request, const Config&) {
     return PlanarProduct::check(request);
 }
 
-PlanarOverlapAdd::PlanarOverlapAdd(const Request& request, const Config& kernel)
+PlanarOverlapAdd::PlanarOverlapAdd(const Request& request, const Config& config)
     : problem_(request.problem),
-      isa_(*kernel.isa),
+      isa_(*config.kernel.isa),
       cpu_(request.hardware.cpu),
       geometry_(problem_),
       packs_on_each_run_(!request.options.packed_weights),
-      product_(kernel, rows(), problem_.y.channels(), problem_.y, cpu_),
+      product_(config, rows(), problem_.y.channels(), problem_.y, cpu_),
       output_(isa_, problem_, kW, Visits::kPlain),
       partition_(work(), request) {
     const Coord source = largest_source();

@@ -11,11 +11,11 @@ namespace convops::cpu {
 
 class PlanarOverlapAdd {
 public:
-    using Config = Kernel<IgemmArgs>;
+    using Config = PlanarProduct::Config;
 
-    static Verdict check(const Request& request, const Config& kernel);
+    static Verdict check(const Request& request, const Config& config);
 
-    PlanarOverlapAdd(const Request& request, const Config& kernel);
+    PlanarOverlapAdd(const Request& request, const Config& config);
 
     Verdict check_blocking() const;
     Requirements requirements() const;

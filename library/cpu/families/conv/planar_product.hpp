@@ -9,11 +9,16 @@ namespace convops::cpu {
 
 class PlanarProduct {
 public:
+    struct Config {
+        Kernel<IgemmArgs> kernel;
+        Kernels<IgemmArgs> table;  // in which the same tile may be, for planes of 16 bits
+    };
+
     static Verdict check(const Request& request);
 
     // Of `rows` rows of weights, and `depth` of the planes of a tensor.
-    PlanarProduct(const Kernel<IgemmArgs>& kernel, int64_t rows, int64_t depth,
-                  const Tensor& planes, const CpuHardware& cpu);
+    PlanarProduct(const Config& config, int64_t rows, int64_t depth, const Tensor& planes,
+                  const CpuHardware& cpu);
 
     int64_t block_pixels() const { return block_pixels_; }
     Visits visits() const { return kc_ < depth_ ? Visits::kSeveral : Visits::kOne; }
@@ -34,15 +39,18 @@ public:
             block = next_block(block, pixels);
             for (int64_t k = 0; k < depth_; k += kc_) {
                 IgemmArgs args = fetch(planes, {k, std::min(k + kc_, depth_)}, block, scratch);
-                const RealArray panels(args.b, kernel_.types.b);
+                const Kernel<IgemmArgs>& kernel =
+                    args.has_single_terms ? *in_place_kernel_ : kernel_;
+                const auto* panels = static_cast<const std::byte*>(args.b);
+                const int64_t panel_bytes = args.b_panel_step * size_of(kernel.types.b);
                 for (int64_t row = 0; row < weights.rows; row += mc_) {
                     args.a = (filters + (row * weights.pitch + k)).data();
                     args.rows = std::min(mc_, weights.rows - row);
                     for (int64_t p = 0; p < block.size(); p += sweep_pixels_) {
-                        args.b = (panels + p / args.panel_columns * args.b_panel_step).data();
+                        args.b = panels + p / args.panel_columns * panel_bytes;
                         args.columns = std::min(sweep_pixels_, block.size() - p);
                         args.store = store_at(row, block.begin + p, k == 0, k + kc_ >= depth_);
-                        kernel_.run(args);
+                        kernel.run(args);
                     }
                 }
             }
@@ -61,7 +69,7 @@ private:
     Kernel<IgemmArgs> kernel_;
     CpuHardware cpu_;
     int64_t depth_;
-    bool reads_in_place_;
+    const Kernel<IgemmArgs>* in_place_kernel_;  // null if the planes are copied
     int64_t kc_;
     int64_t sweep_pixels_;  // as many as fit L1, so that a tile's rows are written in long runs
     int64_t block_pixels_;

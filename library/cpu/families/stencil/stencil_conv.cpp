@@ -103,7 +103,7 @@ Requirements StencilConv::requirements() const {
         store_cycles = kGatherElementCycles;
     }
     Requirements requirements = partition_.estimate(
-        {.arithmetic = runs * vectors / tile * terms * step.cycles(cpu_),
+        {.arithmetic = runs * vectors / tile * terms * step.cycles(kernel_, cpu_),
          .setup = runs * phases * kKernelCallCycles + boxes * terms * kRowStartCycles,
          .staging = boxes * phases * planes_.cycles(box) +
                     real(result.size()) * (store_cycles + kRowStartCycles / real(box[kW])),
@@ -186,14 +186,10 @@ void StencilConv::run(const Buffers& buffers, std::byte* workspace, const Queue&
             const Box box = partition_.task(task).box;
             geometry_.axes[0].for_each_phase(box[kD], [&](const AxisPhase& d) {
                 geometry_.axes[1].for_each_phase(box[kH], [&](const AxisPhase& h) {
-                    geometry_.axes[2].for_each_phase(box[kW], [&](const AxisPhase& w) {
-                        // Planes that are read where they lie have only their ragged end staged.
-                        const int64_t whole =
-                            planes_.lies_in_planes() ? w.count / isa().lanes * isa().lanes : 0;
-                        for (const Range part : {Range{0, whole}, {whole, w.count}}) {
-                            if (part.empty()) continue;
-                            compute(box, {d, h, w.part(part, {0, w.taps})}, buffers, scratch);
-                        }
+                    planes_.for_each_part(box[kW], [&](Range part) {
+                        geometry_.axes[2].for_each_phase(part, [&](const AxisPhase& w) {
+                            compute(box, {d, h, w}, buffers, scratch);
+                        });
                     });
                 });
             });

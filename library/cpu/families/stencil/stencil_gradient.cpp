@@ -50,7 +50,8 @@ Cycles StencilGradient::cycles(const Partition& partition, Coord chunk, int64_t 
     chunk[kC] = block_groups_;
     const double terms = real(problem_.w.size());
     const double rows = real(pixel_count(problem_.y.dims)) / real(chunk[kW]);
-    const double vector_cycles = 2 / cpu_.loads_per_cycle;
+    constexpr double kVectorLoads = 1.5;  // one that straddles two cache lines counts twice
+    const double vector_cycles = kVectorLoads / cpu_.loads_per_cycle;
     double y_cycles = y_.cycles(real(problem_.y.size()));
     if (!is_contiguous(problem_.y, kW)) {
         y_cycles *= std::max(real(isa().lanes) / real(problem_.y.channels()), 1.0);
@@ -67,6 +68,12 @@ Cycles StencilGradient::cycles(const Partition& partition, Coord chunk, int64_t 
 void StencilGradient::sum(const Task& task, const Box& chunk, const GradientSums& sums,
                           std::byte* scratch) const {
     if (!sums.accumulate) sums.data.clear(block_sums());
+    x_.for_each_part(chunk[kW],
+                     [&](Range part) { add(task, chunk.with(kW, part), sums, scratch); });
+}
+
+void StencilGradient::add(const Task& task, const Box& chunk, const GradientSums& sums,
+                          std::byte* scratch) const {
     const int64_t outputs = problem_.y_channels_per_group();
     const Range groups = task.box[kC];
     AxisPhases phases{};

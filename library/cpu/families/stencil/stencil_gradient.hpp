@@ -32,6 +32,8 @@ public:
 private:
     const Isa& isa() const { return *kernel_.isa; }
     int64_t fitting_pixels() const;
+    void add(const Task& task, const Box& chunk, const GradientSums& sums,
+             std::byte* scratch) const;
 
     const Problem& problem_;
     Config kernel_;

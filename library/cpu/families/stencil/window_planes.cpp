@@ -40,6 +40,11 @@ bool WindowPlanes::lies_in_planes() const {
            problem_.axes[1] == Axis{} && row == Axis{.in = row.in, .out = row.in};
 }
 
+bool WindowPlanes::reads_in_place(Range results) const {
+    return lies_in_planes() &&
+           results.begin + round_up(results.size(), isa_.lanes) <= geometry_.source.dims[kW];
+}
+
 Coord WindowPlanes::plane_sizes(Coord results) const {
     for (int a = 0; a < 3; ++a) {
         const Axis& axis = problem_.axes[a];
@@ -76,10 +81,10 @@ int64_t WindowPlanes::list_terms(const AxisPhases& phases, const Coord& strides,
                                  int64_t plane_floats, int64_t weight_step, Segment* terms) const {
     const auto& [d, h, w] = phases;
     int64_t count = 0;
-    for_each_row(Box::whole({geometry_.source_per_group, 1, d.taps, h.taps, 1}), [&](Coord tap) {
+    for_each_row(Box::whole({1, 1, d.taps, h.taps, 1}), [&](Coord tap) {
         for (; tap[kW] < w.taps; ++tap[kW]) {
-            int64_t plane = tap[kN];
-            int64_t weight = tap[kN];
+            int64_t plane = 0;
+            int64_t weight = 0;
             int64_t shift = 0;
             for (int a = 0; a < 3; ++a) {
                 const int64_t reach = tap[kD + a] * phases[a].tap_step;
@@ -91,7 +96,14 @@ int64_t WindowPlanes::list_terms(const AxisPhases& phases, const Coord& strides,
             terms[count++] = {plane * plane_floats + shift, weight * weight_step, 1};
         }
     });
-    return count;
+    // Each further channel has the terms of the one before it.
+    const Segment step{residues() * plane_floats, problem_.taps() * weight_step};
+    const int64_t total = count * geometry_.source_per_group;
+    for (int64_t i = count; i < total; ++i) {
+        terms[i] = {terms[i - count].a_offset + step.a_offset,
+                    terms[i - count].b_offset + step.b_offset, 1};
+    }
+    return total;
 }
 
 WindowPlanes::Staged WindowPlanes::fetch(const void* source, Range images, Range groups,
@@ -99,7 +111,7 @@ WindowPlanes::Staged WindowPlanes::fetch(const void* source, Range images, Range
                                          std::byte* scratch) const {
     const int64_t inputs = geometry_.source_per_group;
     Segment* terms = terms_.in(scratch);
-    if (lies_in_planes() && phases[2].count % isa_.lanes == 0) {
+    if (reads_in_place({phases[2].source_first, phases[2].source_first + phases[2].count})) {
         const View operand = View::of(geometry_.source, source);
         const auto count =
             static_cast<size_t>(list_terms(phases, {}, operand.strides[kC], weight_step, terms));

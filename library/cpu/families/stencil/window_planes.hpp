@@ -19,9 +19,19 @@ public:
 
     WindowPlanes(const Problem& problem, const Isa& isa);
 
-    // Whether the source is such planes already: one row of floats, under windows of one tap. Boxes
-    // of whole vectors are then read where they lie.
+    // Whether the source is such planes already: one row of floats, under windows of one tap. They
+    // are then read where they lie, but for a last vector that would pass their end.
     bool lies_in_planes() const;
+
+    // Visits `results` of a row in one part, or in two if only their ragged end must be staged.
+    template <class Visit>
+    void for_each_part(Range results, Visit visit) const {
+        int64_t middle = results.end;
+        if (lies_in_planes() && !reads_in_place(results)) middle -= results.size() % isa_.lanes;
+        for (const Range part : {Range{results.begin, middle}, {middle, results.end}}) {
+            if (!part.empty()) visit(part);
+        }
+    }
 
     // The sizes of the planes of a box of results. Its channels count groups.
     Coord plane_sizes(Coord results) const;
@@ -41,6 +51,7 @@ public:
 
 private:
     int64_t residues() const { return strides_[0] * strides_[1] * strides_[2]; }
+    bool reads_in_place(Range results) const;
     int64_t list_terms(const AxisPhases& phases, const Coord& strides, int64_t plane_floats,
                        int64_t weight_step, Segment* terms) const;
 
