@@ -19,10 +19,9 @@ double mean_taps(const AxisRuns& axis) {
     return taps / real(axis.size);
 }
 
-// One pass that does the work of two.
+// One pass that does the work of two. The later axis is the inner one.
 PoolPass join(PoolPass earlier, const AxisRuns& later) {
-    AxisRuns& own = earlier;
-    earlier.joined.push_back(later.dim > own.dim ? std::exchange(own, later) : later);
+    earlier.joined.push_back(std::exchange<AxisRuns>(earlier, later));
     return earlier;
 }
 
@@ -76,6 +75,7 @@ bool PoolPass::writes_results_once() const {
 
 // The pass on the most data should have the longest rows in its lanes, so the width comes last
 // forward, and first backward. It comes first with indices too, where the earlier row wins a tie.
+// A gradient's axes are not joined, since each phase would go over all the results again.
 std::vector<PoolPass> list_pool_passes(const Problem& problem, Dim lanes, int64_t vector_lanes,
                                        int64_t tile_elements) {
     const bool has_indices = problem.indices.present();
@@ -85,7 +85,6 @@ std::vector<PoolPass> list_pool_passes(const Problem& problem, Dim lanes, int64_
     const bool width_stays_alone = lanes == kW || problem.x.channels() < vector_lanes;
     const int64_t most_window_taps =
         lanes == kW || problem.x.channels() > tile_elements ? kMostTapStreams : kMostPlainTerms;
-    std::vector<PoolPass> divisions;
     std::vector<PoolPass> passes;
     for (const int a : from_width ? std::array{2, 1, 0} : std::array{0, 1, 2}) {
         const PoolAxis axis(problem, a);
@@ -95,11 +94,11 @@ std::vector<PoolPass> list_pool_passes(const Problem& problem, Dim lanes, int64_
                             axis.divisor(0) == 1 && (size == 1 || !has_indices);
         if (copies) continue;
         if (problem.writes_x() && !axis.has_one_divisor()) {
-            divisions.push_back({axis.division_runs(), true});
+            passes.push_back({axis.division_runs(), true});
         }
         AxisRuns runs = axis.runs();
-        const bool may_join = !passes.empty() && !has_indices &&
-                              !(width_stays_alone && (runs.dim == kW || passes.back().pools(kW)));
+        const bool may_join =
+            !passes.empty() && !from_width && !(width_stays_alone && runs.dim == kW);
         const double shrinkage = real(axis.source_size()) / real(axis.result_size());
         if (may_join && is_worth_joining(passes.back(), runs, shrinkage, most_window_taps)) {
             passes.back() = join(std::move(passes.back()), runs);
@@ -108,7 +107,6 @@ std::vector<PoolPass> list_pool_passes(const Problem& problem, Dim lanes, int64_
         }
     }
     if (passes.empty()) passes.push_back({PoolAxis(problem, 2).runs(), false, has_indices});
-    passes.insert(passes.begin(), divisions.begin(), divisions.end());
     return passes;
 }
 

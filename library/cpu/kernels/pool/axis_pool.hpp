@@ -138,6 +138,25 @@ struct AxisValues : AxisLoops<AxisValues<kIsMax, kDtype, kIsLongSum>> {
     }
 };
 
+// A sum of one tap, as in most passes of a gradient, where little else may be done for each tile.
+struct ScaledCopies : AxisLoops<ScaledCopies> {
+    static bool takes(const AxisPoolArgs& args) {
+        return args.taps.count == 1 && args.other_lines.empty() && args.copies == 1 &&
+               !args.accumulate && !args.target_indices && args.source_dtype == kRealDtype &&
+               args.target_dtype == kRealDtype && args.reduction == Reduction::kSum;
+    }
+
+    template <class Tile>
+    CONVOPS_INLINE static void pool(const AxisPoolArgs& args, Tile tile, int64_t source,
+                                    int64_t target, int64_t) {
+        const Real* from = static_cast<const Real*>(args.source) + source;
+        Real* to = static_cast<Real*>(args.target) + target;
+        const Vec scale = splat(static_cast<Real>(args.scale));
+        Tile::for_each_vector(
+            [&](int v) CONVOPS_ALWAYS { tile.write(tile.read(from, v) * scale, to, v); });
+    }
+};
+
 // The first of equal taps wins, and the last NaN.
 template <DType kDtype, bool kReadsIndices>
 struct AxisWinners : AxisLoops<AxisWinners<kDtype, kReadsIndices>> {
@@ -189,6 +208,8 @@ struct AxisPool {
 
     static void run(const Args& args) {
         constexpr int kPairs = kMostVectors / 2;  // of a value and its index, or its excess
+        if (ScaledCopies::takes(args))
+            return sweep_vectors<kMostVectors, ScaledCopies>(args, args.count);
         if (args.source_indices) {
             return sweep_vectors<kPairs, AxisWinners<kRealDtype, true>>(args, args.count);
         }
