@@ -8,6 +8,7 @@ namespace convops::cpu::CONVOPS_ISA {
 extern constinit const DepthwiseKernels kDepthwiseKernels = {
     .data = table<
         Depthwise<DepthwiseTile{.rows = 2, .pixels = 4}>,
+        Depthwise<DepthwiseTile{.rows = 1, .pixels = 5}>,
         Depthwise<DepthwiseTile{.rows = 1, .pixels = 7}>,
         Depthwise<DepthwiseTile{.rows = 1, .pixels = 8}>>,
     // Pixels of a row.

@@ -88,8 +88,9 @@ Verdict check_fills_tile(int64_t columns, const Kernel<Args>& kernel) {
 
 // A micro-kernel's operand of 16-bit floats takes only its own dtype. The others convert.
 inline Verdict check_operand_dtype(const Tensor& tensor, const char* name, DType wanted) {
-    if (!is_float(wanted) || wanted == real_dtype(wanted) || tensor.dtype == wanted)
+    if (!is_float(wanted) || wanted == real_dtype(wanted) || tensor.dtype == wanted) {
         return accept();
+    }
     return refuse("needs {} in {}", name, name_of(wanted));
 }
 

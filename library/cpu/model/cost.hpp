@@ -111,25 +111,18 @@ struct TileStep {
     double loads;
     double accumulators;
 
-    double cycles(const CpuHardware& cpu) const {
-        return cycles(cpu.fmas_per_cycle, cpu.fma_latency_cycles, cpu);
-    }
-
-    template <class Args>
-    double cycles(const Kernel<Args>& kernel, const CpuHardware& cpu) const {
-        const MultiplierPace pace = pace_of(kernel, cpu);
-        if (!pace.waits_for_loads) return products / pace.products_per_cycle;
-        return cycles(pace.products_per_cycle, pace.latency_cycles, cpu);
-    }
-
     // Whichever of the multipliers, the load ports and the latency is the limit. Only the first
     // can be reached in full.
-    double cycles(double rate, double latency_cycles, const CpuHardware& cpu) const {
+    template <class Args>
+    double cycles(const Kernel<Args>& kernel, const CpuHardware& cpu) const {
         constexpr double kIssueCyclesPerLoad = 1.0 / 16;
         constexpr double kReachedShare = 0.8;
+        const MultiplierPace pace = pace_of(kernel, cpu);
+        const double multiplying_cycles = products / pace.products_per_cycle;
+        if (!pace.waits_for_loads) return multiplying_cycles;
         const double waiting_cycles =
-            std::max(loads / cpu.loads_per_cycle, latency_cycles * products / accumulators);
-        return std::max(products / rate, waiting_cycles / kReachedShare) +
+            std::max(loads / cpu.loads_per_cycle, pace.latency_cycles * products / accumulators);
+        return std::max(multiplying_cycles, waiting_cycles / kReachedShare) +
                loads * kIssueCyclesPerLoad;
     }
 };

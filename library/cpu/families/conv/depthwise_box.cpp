@@ -49,7 +49,7 @@ Cycles tile_cycles(const Problem& problem, const Kernel<DepthwiseArgs>& kernel, 
     const bool rounds_in_software =
         result.dtype == DType::kBF16 && isa.native_dtype != DType::kBF16;
     const double store = kCopyVectorCycles + (rounds_in_software ? kRoundInSoftwareCycles : 0);
-    return {.arithmetic = tile_rows * rows * (row.cycles(cpu) + kSourceRowCycles),
+    return {.arithmetic = tile_rows * rows * (row.cycles(kernel, cpu) + kSourceRowCycles),
             .setup = tile_rows * (store * pixels + kTileStartCycles / height)};
 }
 

@@ -72,8 +72,8 @@ public:
             return tensor.channels() > problem_.groups ? elements * kGatherElementCycles
                                                        : stage.cycles(elements);
         };
-        return {.arithmetic =
-                    tiles * real(problem_.taps()) / taps * (row.cycles(cpu_) + kSourceRowCycles),
+        return {.arithmetic = tiles * real(problem_.taps()) / taps *
+                              (row.cycles(kernel_, cpu_) + kSourceRowCycles),
                 .setup = tiles * pixels + real(problem_.w.size()),
                 .staging = staging(problem_.x, x_) + staging(problem_.y, y_),
                 .memory = streaming_cycles(bytes_of(problem_.x) + bytes_of(problem_.y), cpu_)};

@@ -64,14 +64,16 @@ public:
         const double members = real(kernel_.shape.kr);
         const double tiles = real(ceil_div(problem_.taps(), kernel_.shape.mr));
         const double taps = real(problem_.taps()) / tiles;
-        const double step = TileStep{taps * members, taps + 1, taps * members}.cycles(cpu_) +
-                            members * kShuffleCycles;
+        const double step =
+            TileStep{taps * members, taps + 1, taps * members}.cycles(kernel_, cpu_) +
+            members * kShuffleCycles;
         const double vectors = real(ceil_div(problem_.x.channels(), isa().lanes));
         const double pixels = real(pixel_count(problem_.y.dims));
         const double staged = real(staged_pixels(chunk) * chunks) + pixels;
+        const bool is_ragged = problem_.x.channels() % isa().lanes != 0;
         return {
             .arithmetic = vectors * pixels * tiles * step * real(group_size()) / members,
-            .setup = real(problem_.w.size()),
+            .setup = real(problem_.w.size()) + (is_ragged ? staged * kPartialVectorCycles : 0),
             .staging = staged * real(problem_.x.channels()) * staging_cycles(isa(), problem_.x, kC),
             .memory = streaming_cycles(bytes_of(problem_.x) + bytes_of(problem_.y), cpu_)};
     }
