@@ -1,6 +1,7 @@
 // Which families make up the GPU catalogs.
 #include "gpu/families.hpp"
 
+#include "generic/jobs.hpp"
 #include "gpu/direct_families.hpp"
 #include "gpu/families/generic.hpp"
 #include "gpu/gemm_families.hpp"

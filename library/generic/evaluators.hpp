@@ -2,7 +2,6 @@
 // items.
 #pragma once
 
-#include "core/problem/names.hpp"
 #include "generic/deform_conv.hpp"
 #include "generic/element_evaluator.hpp"
 #include "generic/lp_pool.hpp"
@@ -38,20 +37,6 @@ auto with_evaluator(Kind kind, DType dtype, Visit visit) {
 inline Items items_of(const Problem& problem) {
     return with_evaluator_of<float>(problem.kind,
                                     [&]<class Chosen>() { return Chosen::items(problem); });
-}
-
-// Calls visit(kind, dtype) for each pair that a valid problem can have.
-template <class Visit>
-void for_each_generic_job(Visit visit) {
-    for (size_t i = 0; i < kNames<Kind>.size(); ++i) {
-        const auto kind = static_cast<Kind>(i);
-        for (const DType dtype : kMixableFloats) visit(kind, dtype);
-        visit(kind, DType::kF64);
-    }
-    for (const Kind kind : kQuantizedKinds) {
-        for (const DType dtype : kInt8Dtypes) visit(kind, dtype);
-        for (const DType dtype : kFp8Dtypes) visit(kind, dtype);
-    }
 }
 
 // The generic instances' packed format: the weights as they are, but dense.

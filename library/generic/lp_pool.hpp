@@ -2,8 +2,7 @@
 // many of its taps.
 #pragma once
 
-#include <cmath>
-
+#include "core/base/power.hpp"
 #include "generic/evaluator.hpp"
 #include "generic/strips.hpp"
 
@@ -33,8 +32,7 @@ private:
     using Base::buffers_, Base::finish, Base::for_window, Base::p_, Base::read;
 
     static constexpr Real raise(Real base, double exponent) {
-        if constexpr (std::is_same_v<Real, float>) return powf(base, static_cast<float>(exponent));
-        return static_cast<Real>(pow(static_cast<double>(base), exponent));
+        return static_cast<Real>(power(base, exponent));
     }
 
     constexpr Real scale(const Coord& y) const {

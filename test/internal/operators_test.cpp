@@ -2,6 +2,7 @@
 // against values worked out from the definitions.
 #include <map>
 
+#include "core/base/power.hpp"
 #include "core/problem/names.hpp"
 #include "testing.hpp"
 #include "walk.hpp"
@@ -105,6 +106,28 @@ TEST_CASE("Lp pooling keeps signs and scales short windows up, unless it is a no
     check_values(in_direction("fwd", norm.c_str()), given, {}, {{Role::kOutput, {4, 4, 5}}});
     check_values(in_direction("bwd_data", norm.c_str()), given, {},
                  {{Role::kGradInput, {1, -1, 2, -2, 3}}});
+}
+
+TEST_CASE("the power that every back end has is that of C", "[operators]") {
+    std::vector<double> values = {0, 1, 2, 0.5, 3, 1.5, 7.25, 1e-310, 1e300, 0x1p53, INFINITY, NAN};
+    for (uint64_t i = 0; i < 100; ++i) {
+        values.push_back(std::exp2(static_cast<double>(mix_bits(i) % 24'000) / 1000 - 16));
+    }
+    for (size_t i = 0, count = values.size(); i < count; ++i) values.push_back(-values[i]);
+    for (const double base : values) {
+        for (const double exponent : values) {
+            const double expected = std::pow(base, exponent);
+            const double got = power(base, exponent);
+            const double allowed =
+                (2 + std::abs(exponent)) * 0x1p-52 * std::abs(expected) + 0x1p-1074;
+            const bool agrees =
+                got == expected ? std::signbit(got) == std::signbit(expected)
+                                : std::isfinite(expected) && std::abs(got - expected) <= allowed;
+            if (agrees || (std::isnan(got) && std::isnan(expected))) continue;
+            FAIL(fmt::format("{}^{} is {}, not {}", base, exponent, expected, got));
+        }
+    }
+    CHECK(power(25, 0.5) == 5);
 }
 
 TEST_CASE("a bad problem of these operators is refused with its cause", "[operators]") {

@@ -30,6 +30,7 @@
 #include "cpu/families/stencil/stencil_conv.hpp"
 #include "cpu/families/stencil/stencil_gradient.hpp"
 #include "cpu/families/wgrad/instances.hpp"
+#include "generic/jobs.hpp"
 
 namespace convops::cpu {
 namespace {

@@ -2,6 +2,7 @@
 // without ROCm's, so these stand in for what Clang lacks, and the emulator runs them too.
 #pragma once
 
+#include "core/base/power.hpp"
 #include "core/steps/functions.hpp"
 #include "gpu/platform/hip_math.hpp"
 #include "gpu/platform/primitives.hpp"
@@ -43,43 +44,6 @@ CONVOPS_DEVICE float sine(float x, bool is_cosine) {
     return !is_cosine && __builtin_signbit(x) ? -result : result;
 }
 
-// 2^(b log2 a) in double, for a finite a above zero.
-CONVOPS_DEVICE float positive_power(float a, float b) {
-    constexpr double kLn2 = 0.6931471805599453;
-    constexpr double kBeyondRange = 200;  // an exponent that gives 0 or infinity
-    const auto bits = std::bit_cast<int64_t>(static_cast<double>(a));
-    const int64_t exponent = (bits - std::bit_cast<int64_t>(0.7071067811865476)) >> 52;
-    const auto mantissa = std::bit_cast<double>(bits - exponent * (int64_t{1} << 52));
-    const double s = (mantissa - 1) / (mantissa + 1);
-    double series = 0;
-    CONVOPS_UNROLL
-    for (int n = 13; n > 0; n -= 2) series = series * s * s + 1.0 / n;
-    const double power = b * (series * s * (2 / kLn2) + static_cast<double>(exponent));
-    if (__builtin_fabs(power) > kBeyondRange) return power > 0 ? INFINITY : 0;
-    const double whole = __builtin_rint(power);
-    series = 1;
-    CONVOPS_UNROLL
-    for (int n = 8; n > 0; --n) series = 1 + series * (power - whole) * (kLn2 / n);
-    return static_cast<float>(series *
-                              std::bit_cast<double>((static_cast<int64_t>(whole) + 1023) << 52));
-}
-
-CONVOPS_DEVICE float power(float a, float b) {
-    if (a == 1 || b == 0) return 1;
-    if (__builtin_isnan(a) || __builtin_isnan(b)) return NAN;
-    const float base = __builtin_fabsf(a);
-    const bool is_whole = __builtin_rintf(b) == b;
-    if (a < 0 && base < INFINITY && !is_whole) return NAN;
-    float size = 1;
-    if (base == 0 || base == INFINITY) {
-        size = (base == 0) == (b < 0) ? INFINITY : 0;
-    } else if (base != 1) {
-        size = positive_power(base, b);
-    }
-    const bool is_odd = is_whole && __builtin_rintf(b / 2) != b / 2;
-    return is_odd ? __builtin_copysignf(size, a) : size;
-}
-
 // Near zero the closed form cancels, and the Taylor series takes over.
 CONVOPS_DEVICE float error_function(float x) {
     constexpr float kSlope = 1.12837917F;  // 2 / sqrt(pi)
@@ -93,7 +57,7 @@ CONVOPS_DEVICE float apply_on_device(Function function, float a, float b, float 
     if (function == Function::kSin || function == Function::kCos) {
         return sine(a, function == Function::kCos);
     }
-    if (function == Function::kPower) return power(a, b);
+    if (function == Function::kPower) return static_cast<float>(power(a, b));
     if (function == Function::kErf) return error_function(a);
     return apply(function, a, b, c);
 }
