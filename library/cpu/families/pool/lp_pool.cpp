@@ -106,6 +106,31 @@ View LpPool::staged(const Tensor& tensor, const void* data, const Box& box, floa
     return local;
 }
 
+std::optional<View> LpPool::in_place(const Tensor& tensor, const void* data, const Box& box) const {
+    const View operand = View::of(tensor, data);
+    const Coord strides = dense(nullptr, box).strides;
+    for (const Dim dim : {kN, kC, kD, kH, kW}) {
+        if (box[dim].size() != 1 && operand.strides[dim] != strides[dim]) return std::nullopt;
+    }
+    if (tensor.dtype != DType::kF32 || element_count(box.sizes()) == 0) return std::nullopt;
+    return dense(operand.floats(box.first()), box);
+}
+
+View LpPool::fetch_input(const void* x, const Box& box, std::byte* scratch) const {
+    const std::optional<View> own = in_place(input(), x, box);
+    return own ? *own : staged(input(), x, box, x_.in(scratch));
+}
+
+View LpPool::open_result(const Buffers& buffers, const Box& box, float* room) const {
+    if (problem_.has_epilogue()) return dense(room, box);
+    return in_place(problem_.result(), buffers.result(problem_), box).value_or(dense(room, box));
+}
+
+void LpPool::finish(const Buffers& buffers, const View& values, const Box& box) const {
+    const OutputViews views(problem_, buffers);
+    if (values.data != views.result.address(box.first())) views.finish(isa(), values, box);
+}
+
 void LpPool::apply(PowerForm form, double exponent, const View& bases, const View& targets,
                    const Box& box) const {
     config_.apply_powers({form, static_cast<float>(exponent), static_cast<const float*>(bases.data),
@@ -125,36 +150,37 @@ void LpPool::scale_short_windows(const View& values, const Box& windows) const {
     }
 }
 
-View LpPool::sum_powers(const void* x, const Box& windows, std::byte* scratch) const {
+void LpPool::sum_powers(const void* x, const View& sums, const Box& windows,
+                        std::byte* scratch) const {
     const Box held = pooled_by(sums_problem_, windows);
-    const View powers = staged(input(), x, held, x_.in(scratch));
-    apply(problem_.is_norm ? PowerForm::kOfMagnitude : PowerForm::kPower, problem_.power, powers,
-          powers, held);
-    const View sums = dense(window_sums_.in(scratch), windows);
+    const View powers = dense(x_.in(scratch), held);
+    apply(problem_.is_norm ? PowerForm::kOfMagnitude : PowerForm::kPower, problem_.power,
+          fetch_input(x, held, scratch), powers, held);
     sums_.pool(powers, sums, windows, scratch);
     scale_short_windows(sums, windows);
-    return sums;
 }
 
 void LpPool::pool(const Box& box, const Buffers& buffers, std::byte* scratch) const {
-    const View sums = sum_powers(buffers.x, box, scratch);
+    const View sums = open_result(buffers, box, window_sums_.in(scratch));
+    sum_powers(buffers.x, sums, box, scratch);
     apply(PowerForm::kPower, 1 / problem_.power, sums, sums, box);
-    OutputViews(problem_, buffers).finish(isa(), sums, box);
+    finish(buffers, sums, box);
 }
 
 void LpPool::backpropagate(const Box& box, const Buffers& buffers, std::byte* scratch) const {
     const Box windows = pooled_by(problem_, box);
     const View shares = staged(problem_.y, buffers.y, windows, shares_.in(scratch));
     if (pixel_count(windows.sizes()) > 0) {
-        const View sums = sum_powers(buffers.forward_x, windows, scratch);
+        const View sums = dense(window_sums_.in(scratch), windows);
+        sum_powers(buffers.forward_x, sums, windows, scratch);
         apply(PowerForm::kFactorUnlessZero, 1 / problem_.power - 1, sums, shares, windows);
         scale_short_windows(shares, windows);
     }
-    const View gradients = dense(gradients_.in(scratch), box);
+    const View gradients = open_result(buffers, box, gradients_.in(scratch));
     spread_->pool(shares, gradients, box, scratch);
     apply(problem_.is_norm ? PowerForm::kSignedFactor : PowerForm::kFactor, problem_.power - 1,
-          staged(input(), buffers.forward_x, box, x_.in(scratch)), gradients, box);
-    OutputViews(problem_, buffers).finish(isa(), gradients, box);
+          fetch_input(buffers.forward_x, box, scratch), gradients, box);
+    finish(buffers, gradients, box);
 }
 
 void LpPool::run(const Buffers& buffers, std::byte* workspace, const Queue& queue) const {

@@ -29,11 +29,16 @@ private:
 
     // A box with no gaps, so that its elements are one array.
     View dense(float* data, const Box& box) const;
+    // The box where it lies in an operand, if it has that form there.
+    std::optional<View> in_place(const Tensor& tensor, const void* data, const Box& box) const;
     View staged(const Tensor& tensor, const void* data, const Box& box, float* to) const;
+    View fetch_input(const void* x, const Box& box, std::byte* scratch) const;
+    View open_result(const Buffers& buffers, const Box& box, float* room) const;
+    void finish(const Buffers& buffers, const View& values, const Box& box) const;
     void apply(PowerForm form, double exponent, const View& bases, const View& targets,
                const Box& box) const;
     void scale_short_windows(const View& values, const Box& windows) const;
-    View sum_powers(const void* x, const Box& windows, std::byte* scratch) const;
+    void sum_powers(const void* x, const View& sums, const Box& windows, std::byte* scratch) const;
     void pool(const Box& box, const Buffers& buffers, std::byte* scratch) const;
     void backpropagate(const Box& box, const Buffers& buffers, std::byte* scratch) const;
 

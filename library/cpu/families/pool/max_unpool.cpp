@@ -124,7 +124,7 @@ MaxUnpool::MaxUnpool(const Request& request, const Isa* isa)
       input_(isa_, problem_.source(), {.lanes = lanes_, .dtype = isa_.real_dtype()},
              is_indexable(problem_.source(), lanes_)),
       output_(isa_, problem_, lanes_, Visits::kPlain, is_indexable(problem_.result(), lanes_)),
-      partition_(work(), request) {
+      partition_(work(request.options.threads), request) {
     Scratch scratch;
     if (!moves_bits_) {
         const auto with_planes_of = [&](const Tensor& tensor) {
@@ -134,7 +134,7 @@ MaxUnpool::MaxUnpool(const Request& request, const Isa* isa)
         input_.reserve(scratch, with_planes_of(problem_.source()));
         output_.reserve(scratch, with_planes_of(problem_.result()));
     }
-    if (moves_bits_ && problem_.writes_x() && partition_.largest()[kW] < problem_.x.plane_size()) {
+    if (moves_bits_ && problem_.writes_x() && partition_.boxes() > problem_.batch()) {
         bounds_.emplace(problem_.indices);
     }
     scheduler_ = TaskScheduler(partition_, scratch);
@@ -149,29 +149,24 @@ Cycles MaxUnpool::cycles() const {
                 bytes_of(problem_.x) + bytes_of(problem_.y) + bytes_of(problem_.indices), cpu_)};
 }
 
-// What is staged stays in L2, if a cache line's worth of planes can.
-Work MaxUnpool::work() const {
+Work MaxUnpool::work(int64_t threads) const {
     const Tensor& x = problem_.x;
     const int64_t grain = lanes_ == kC ? kCacheLineBytes / size_of(x.dtype) : 1;
-    const int64_t fitting = cpu_.l2_bytes / 2 / isa_.real_bytes() / x.plane_size();
     Work work{.pixels = {.dims = {problem_.batch(), 1, 1, 1, 1}},
               .channels = {.extent = x.channels(),
                            .grain = grain,
                            .reread_bytes = lanes_ == kC ? bytes_of(x) : 0},
               .cycles = cycles().total()};
-    if (moves_bits_) {
+    const int64_t whole_planes = problem_.batch() * (lanes_ == kC ? 1 : x.channels());
+    if (!moves_bits_) {  // what is staged stays in L2, if a cache line's worth of planes can
+        const int64_t fitting = cpu_.l2_bytes / 2 / isa_.real_bytes() / x.plane_size();
+        work.pixels.most = std::max<int64_t>(fitting / x.channels(), 1);
+        work.channels.most = std::max(fitting / grain * grain, grain);
+    } else if (!problem_.writes_x()) {
         work.pixels.dims = problem_.y.dims;
-        if (problem_.writes_x()) {
-            work.pixels = {.dims = {problem_.batch(), 1, 1, 1, x.plane_size()},
-                           .row_grain = kMaxLanes};
-            // Whole planes need no pass for the bounds.
-            if (lanes_ == kW)
-                work.pixels.reread_bytes = bytes_of(problem_.indices) / real(x.channels());
-        }
-        return work;
+    } else if (whole_planes < threads) {  // parts of planes cost a pass for the bounds
+        work.pixels = {.dims = {problem_.batch(), 1, 1, 1, x.plane_size()}, .row_grain = kMaxLanes};
     }
-    work.pixels.most = std::max<int64_t>(fitting / x.channels(), 1);
-    work.channels.most = std::max(fitting / grain * grain, grain);
     return work;
 }
 

@@ -22,7 +22,7 @@ public:
     void run(const Buffers& buffers, std::byte* workspace, const Queue& queue) const;
 
 private:
-    Work work() const;
+    Work work(int64_t threads) const;
     Cycles cycles() const;
     void compute(const Box& task, const Buffers& buffers, const std::byte* bounds,
                  std::byte* scratch) const;

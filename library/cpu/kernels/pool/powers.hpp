@@ -6,26 +6,35 @@
 
 namespace convops::cpu::CONVOPS_ISA {
 
-template <class Raise>
-CONVOPS_INLINE Vec with_power(PowerForm form, Vec base, Vec target, Raise raise) {
-    const bool drops_sign = form == PowerForm::kOfMagnitude || form == PowerForm::kSignedFactor;
-    const Vec power = raise(drops_sign ? math::abs(base) : base);
-    if (form == PowerForm::kFactor) return target * power;
-    if (form == PowerForm::kFactorUnlessZero) return base == 0.0F ? Vec{} : target * power;
-    if (form != PowerForm::kSignedFactor) return power;
-    return target * (base > 0.0F ? power : (base < 0.0F ? -power : base));
+template <bool kIsFactor, class Raise>
+CONVOPS_INLINE void raise_vector(const PowerArgs& args, int64_t first, int64_t count, Raise raise) {
+    using enum PowerForm;
+    const Vec base = Codec<DType::kF32>::read(args.bases + first, count);
+    const uint32_t dropped =
+        args.form == kOfMagnitude || args.form == kSignedFactor ? math::kFloatSign : 0;
+    Vec result = raise(as<Vec>(as<Bits>(base) & ~dropped));
+    if constexpr (kIsFactor) {
+        if (args.form == kSignedFactor)
+            result = base > 0.0F ? result : (base < 0.0F ? -result : base);
+        result *= Codec<DType::kF32>::read(args.targets + first, count);
+        if (args.form == kFactorUnlessZero) result = base == 0.0F ? Vec{} : result;
+    }
+    Codec<DType::kF32>::write(result, args.targets + first, count);
+}
+
+template <bool kIsFactor, class Raise>
+void raise_array(const PowerArgs& given, Raise raise) {
+    const PowerArgs args = given;  // a copy, which the stores cannot alias
+    int64_t i = 0;
+    for (; i + kLanes <= args.count; i += kLanes) raise_vector<kIsFactor>(args, i, kLanes, raise);
+    if (i < args.count) raise_vector<kIsFactor>(args, i, args.count - i, raise);
 }
 
 template <class Raise>
-CONVOPS_INLINE void raise_all(const PowerArgs& given, Raise raise) {
-    const PowerArgs args = given;  // a copy, which the stores cannot alias
-    for (int64_t i = 0; i < args.count; i += kLanes) {
-        const int64_t count = lanes_left(args.count - i);
-        const Vec bases = Codec<DType::kF32>::read(args.bases + i, count);
-        const Vec targets = Codec<DType::kF32>::read(args.targets + i, count);
-        Codec<DType::kF32>::write(with_power(args.form, bases, targets, raise), args.targets + i,
-                                  count);
-    }
+void raise_all(const PowerArgs& args, Raise raise) {
+    const bool is_power = args.form == PowerForm::kPower || args.form == PowerForm::kOfMagnitude;
+    if (is_power) return raise_array<false>(args, raise);
+    raise_array<true>(args, raise);
 }
 
 inline void apply_powers(const PowerArgs& args) {
@@ -39,9 +48,9 @@ inline void apply_powers(const PowerArgs& args) {
     }
     const int factors = exponent >= 0 && exponent <= kMostFactors ? static_cast<int>(exponent) : 0;
     if (static_cast<float>(factors) != exponent) {
-        return raise_all(args, [&](Vec x) CONVOPS_ALWAYS { return math::pow(x, splat(exponent)); });
+        return raise_all(args, [=](Vec x) { return math::pow(x, splat(exponent)); });
     }
-    raise_all(args, [&](Vec x) CONVOPS_ALWAYS {
+    raise_all(args, [=](Vec x) CONVOPS_ALWAYS {
         Vec product = splat(1);
         for (int i = 0; i < factors; ++i) product *= x;
         return product;
