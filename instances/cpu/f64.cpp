@@ -3,11 +3,12 @@
 #include "cpu/kernels/conv/depthwise.hpp"
 #include "cpu/kernels/conv/depthwise_wgrad.hpp"
 #include "cpu/kernels/conv/igemm.hpp"
+#include "cpu/kernels/conv/stencil.hpp"
 #include "cpu/kernels/conv/wgrad.hpp"
 #include "cpu/kernels/fast/fft.hpp"
 #include "cpu/kernels/fast/spectrum_product.hpp"
 #include "cpu/kernels/pool/axis_pool.hpp"
-#include "cpu/kernels/pool/scatter.hpp"
+#include "cpu/kernels/pool/scatter_by_index.hpp"
 
 namespace convops::cpu::CONVOPS_ISA {
 
@@ -39,9 +40,15 @@ extern constinit const FastKernels kFastKernels = {
     .fft = fft_kernels(describe<SpectrumProduct<kRegisters / 8, 2>>()),  // blocks by channels
 };
 
+extern constinit const FlatKernels kFlatKernels = {
+    .stencil = table<Stencil<GemmTile{.mr = 1, .vectors = 8}>>,
+    .stencil_gradient = table<StencilGradientTile<9>>,  // terms
+};
+
 extern constinit const PoolKernels kPoolKernels = {
     .axis = table<AxisPool<4>>,                // vectors
     .scatter_by_tap = table<ScatterByTap<2>>,  // vectors
+    .scatter_by_index = table<ScatterByIndex>,
 };
 // clang-format on
 

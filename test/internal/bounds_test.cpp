@@ -15,6 +15,13 @@ TEST_CASE("no instance reads before or past its operands", "[fence]") {
     }
 }
 
+TEST_CASE("no instance of f64 or fp8 reads before or past its operands", "[fence]") {
+    for (int64_t seed = 0; seed < scaled(300); ++seed) {
+        run_fenced(cpu_context(), random_f64_case(5'000'000 + seed).problem, seed % 3 != 0);
+        run_fenced(cpu_context(), random_fp8_case(5'000'000 + seed).problem, seed % 3 != 0);
+    }
+}
+
 TEST_CASE("no quantized instance reads before or past its operands", "[quantized]") {
     for (const Json& given : read_problems("test/cases/quantized.jsonl")) {
         for (const Json& problem : quantized_variations(given)) {

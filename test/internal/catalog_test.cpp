@@ -64,7 +64,12 @@ std::vector<Problem> at_other_sizes(Json layer) {
 
 TEST_CASE("no layer of a bundled suite runs on a generic instance", "[selection]") {
     for (const Json& layer : bundled_layers()) {
-        for (Json problem : variations(layer)) {
+        std::vector<Json> problems = variations(layer);
+        std::ranges::move(variations(layer, kF64Alone), std::back_inserter(problems));
+        for (const Json& problem : quantized_variations(layer, kFp8Dtypes)) {
+            if (refusal_of(problem) == "ok") problems.push_back(problem);
+        }
+        for (Json& problem : problems) {
             for (const char* output_layout : {"channels_first", "channels_last"}) {
                 problem["operands"]["output"]["layout"] = output_layout;
                 INFO(problem.dump());
@@ -81,8 +86,9 @@ TEST_CASE("weights that are packed for one image size serve the others", "[selec
     for (const Json& layer : bundled_layers()) {
         if (!layer.contains("out_channels")) continue;
         std::vector<Json> kinds = quantized_variations(layer);
-        for (const Json& kind : variations(layer)) {
-            if (kind["direction"] != "bwd_weight" && kind["dtype"] != "f16") kinds.push_back(kind);
+        for (const Json& kind :
+             variations(layer, std::array{DType::kF32, DType::kBF16, DType::kF64})) {
+            if (kind["direction"] != "bwd_weight") kinds.push_back(kind);
         }
         for (const Json& kind : kinds) {
             const std::vector<Problem> sizes = at_other_sizes(kind);

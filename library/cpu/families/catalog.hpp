@@ -59,7 +59,7 @@ void add_tuned_instances(Catalog& catalog, const Tables& tables);
 #define CONVOPS_DECLARE_F64_EXTENSION(NAME)                                        \
     CONVOPS_DECLARE_TABLES(NAME, .isa = kIsa, .igemm = kIgemmKernels,              \
                            .depthwise = kDepthwiseKernels, .wgrad = kWgradKernels, \
-                           .fast = kFastKernels, .pool = kPoolKernels)
+                           .fast = kFastKernels, .pool = kPoolKernels, .flat = kFlatKernels)
 #define CONVOPS_DECLARE_AMX_EXTENSION(NAME) \
     CONVOPS_DECLARE_TABLES(NAME, .isa = kIsa, .amx = kAmxKernels)
 #define CONVOPS_DECLARE_DOT_EXTENSION(NAME, BASE)                                               \

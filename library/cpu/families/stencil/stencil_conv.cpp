@@ -36,11 +36,11 @@ StencilConv::StencilConv(const Request& request, const Config& kernel)
       partition_(work(), request) {
     Scratch scratch;
     planes_.reserve(scratch, partition_.largest());
-    sums_ = scratch.reserve<float>(sum_floats(partition_.largest()) + kMaxLanes);
+    sums_ = scratch.reserve_reals(isa(), sum_count(partition_.largest()) + kMaxLanes);
     scheduler_ = TaskScheduler(partition_, scratch);
 }
 
-int64_t StencilConv::sum_floats(const Coord& box) const {
+int64_t StencilConv::sum_count(const Coord& box) const {
     const Coord sizes = planes_.plane_sizes(box);
     return box[kN] * box[kC] * geometry_.result_per_group *
            round_up(sizes[kD] * sizes[kH] * sizes[kW], kMaxLanes);
@@ -50,12 +50,12 @@ int64_t StencilConv::sum_floats(const Coord& box) const {
 // staged together.
 Work StencilConv::work() const {
     const Coord& dims = problem_.result().dims;
-    const int64_t group_floats =
+    const int64_t group_reals =
         geometry_.source_per_group * geometry_.spread() + geometry_.result_per_group;
     const int64_t fitting =
-        std::max(cpu_.l2_bytes / 3 / size_of(DType::kF32) / group_floats, kernel_.shape.nr);
-    constexpr int64_t kPageFloats = 1024;
-    const int64_t least_run = planes_.lies_in_planes() ? 2 * kPageFloats : 0;
+        std::max(cpu_.l2_bytes / 3 / isa().real_bytes() / group_reals, kernel_.shape.nr);
+    constexpr int64_t kPageBytes = 4096;
+    const int64_t least_run = planes_.lies_in_planes() ? 2 * kPageBytes / isa().real_bytes() : 0;
     const bool is_interleaved = geometry_.source.strides[kC] == 1;
     const int64_t groups = std::clamp<int64_t>(
         is_interleaved ? kMaxLanes : fitting / 2 / problem_.result().plane_size(), 1,
@@ -92,7 +92,7 @@ Requirements StencilConv::requirements() const {
         real(ceil_div((planes * sizes[kH] - spare_rows) * sizes[kW], isa().lanes));
     const double tile = vectors / std::ceil(vectors / real(kernel_.vectors()));
     // A load that straddles two cache lines counts twice.
-    const double straddling = real(isa().lanes * size_of(DType::kF32)) / real(kCacheLineBytes);
+    const double straddling = real(isa().lanes * isa().real_bytes()) / real(kCacheLineBytes);
     const TileStep step{rows * tile, tile * (1 + straddling) + rows + 2, rows * tile};
     const double terms = real(geometry_.source_per_group * problem_.taps());
     double store_cycles = staging_cycles(isa(), result, kW) +
@@ -109,20 +109,20 @@ Requirements StencilConv::requirements() const {
                     real(result.size()) * (store_cycles + kRowStartCycles / real(box[kW])),
          .memory = streaming_cycles(bytes_of(geometry_.source) + bytes_of(result), cpu_)});
     requirements.workspace_bytes = scheduler_.workspace_bytes();
-    requirements.packed_bytes = problem_.w.size() * size_of(DType::kF32);
+    requirements.packed_bytes = problem_.w.size() * isa().real_bytes();
     requirements.packed_format = packed_format_;
     return requirements;
 }
 
 void StencilConv::pack(const void* weights, void* packed, const Queue&) const {
     const int64_t mr = kernel_.shape.mr;
-    const int64_t block_floats = geometry_.source_per_group * problem_.taps() * mr;
+    const int64_t block_weights = geometry_.source_per_group * problem_.taps() * mr;
     const Coord strides{problem_.taps() * mr, 1, geometry_.tap_index(1, 0, 0) * mr,
                         geometry_.tap_index(0, 1, 0) * mr, mr};
-    auto* to = static_cast<float*>(packed);
+    RealArray to(packed, isa().real_dtype());
     for (int64_t group = 0; group < problem_.groups; ++group) {
         for (int64_t first = 0; first < geometry_.result_per_group;
-             first += mr, to += block_floats) {
+             first += mr, to = to + block_weights) {
             const Box box = Box::whole(problem_.w.dims)
                                 .with(kN, {0, geometry_.source_per_group})
                                 .with(kC, {first, first + mr});
@@ -153,7 +153,7 @@ void StencilConv::compute(const Box& box, const AxisPhases& phases, const Buffer
         planes_.fetch(buffers.source(problem_), box[kN], box[kC], phases, mr, scratch);
     OutputViews views(problem_, buffers);
     Box results{{{box[kN], {box[kC].begin * outputs, box[kC].end * outputs}}}};
-    StencilArgs args{.count = 1, .sums = sums_.in(scratch)};
+    StencilArgs args{.count = 1};
     for (int a = 0; a < 3; ++a) {
         views =
             views.member(static_cast<Dim>(kD + a), phases[a].result_first, phases[a].result_step);
@@ -164,16 +164,19 @@ void StencilConv::compute(const Box& box, const AxisPhases& phases, const Buffer
     Coord strides = planes.strides;
     strides[kC] = args.sum_step;
     strides[kN] = args.sum_step * results[kC].size();
-    const View sums = View::local(args.sums, results, strides);
-    const int64_t channel_floats = geometry_.source_per_group * problem_.taps();
+    RealArray next_sums = sums_.in(scratch);
+    const View sums = View::local(next_sums, results, strides);
+    const int64_t channel_weights = geometry_.source_per_group * problem_.taps();
     for (int64_t n = 0; n < box[kN].size(); ++n) {
-        args.weights = static_cast<const float*>(buffers.w) + results[kC].begin * channel_floats;
+        RealArray weights = RealArray(buffers.w, sums.dtype) + results[kC].begin * channel_weights;
         for (int64_t group = 0; group < box[kC].size(); ++group) {
-            args.source = planes.floats({n, group});
+            args.source = planes.address({n, group});
             for (int64_t first = 0; first < outputs; first += mr) {
+                args.weights = weights.data();
+                args.sums = next_sums.data();
                 add_terms(args, terms);
-                args.weights += mr * channel_floats;
-                args.sums += mr * args.sum_step;
+                weights = weights + mr * channel_weights;
+                next_sums = next_sums + mr * args.sum_step;
             }
         }
     }

@@ -25,7 +25,7 @@ public:
 
 private:
     const Isa& isa() const { return *kernel_.isa; }
-    int64_t sum_floats(const Coord& box) const;
+    int64_t sum_count(const Coord& box) const;
     Work work() const;
     void add_terms(StencilArgs args, std::span<const Segment> terms) const;
     void compute(const Box& box, const AxisPhases& phases, const Buffers& buffers,
@@ -35,10 +35,10 @@ private:
     Config kernel_;
     CpuHardware cpu_;
     ConvGeometry geometry_;
-    int64_t packed_format_;  // f32, as [result channel / mr][source channel][tap][mr]
+    int64_t packed_format_;  // reals, as [result channel / mr][source channel][tap][mr]
     WindowPlanes planes_;
     Partition partition_;  // its channels are groups
-    Scratch::Array<float> sums_;
+    Scratch::Reals sums_;
     TaskScheduler scheduler_;
 };
 

@@ -9,13 +9,13 @@ StencilGradient::StencilGradient(const Problem& problem, const Config& kernel,
       kernel_(kernel),
       cpu_(cpu),
       x_(problem, isa()),
-      y_(isa(), problem.y, {.lanes = kW}, false) {}
+      y_(isa(), problem.y, {.lanes = kW, .dtype = isa().real_dtype()}, false) {}
 
 // Of one group, in a third of the L2.
 int64_t StencilGradient::fitting_pixels() const {
-    const int64_t floats = problem_.x_channels_per_group() * ConvGeometry(problem_).spread() +
-                           problem_.y_channels_per_group();
-    return std::max(cpu_.l2_bytes / 3 / size_of(DType::kF32) / floats, 4 * isa().lanes);
+    const int64_t reals = problem_.x_channels_per_group() * ConvGeometry(problem_).spread() +
+                          problem_.y_channels_per_group();
+    return std::max(cpu_.l2_bytes / 3 / isa().real_bytes() / reals, 4 * isa().lanes);
 }
 
 Work StencilGradient::work() const {
@@ -42,7 +42,7 @@ void StencilGradient::reserve(Scratch& scratch, const Partition& partition, cons
     x_.reserve(scratch, sizes);
     sizes[kC] *= problem_.y_channels_per_group();
     y_.reserve(scratch, sizes);
-    scratch.reserve<float>(kMaxLanes);  // for the last vector
+    scratch.reserve_reals(isa(), kMaxLanes);  // for the last vector
 }
 
 Cycles StencilGradient::cycles(const Partition& partition, Coord chunk, int64_t chunks) const {
@@ -87,11 +87,11 @@ void StencilGradient::add(const Task& task, const Box& chunk, const GradientSums
                              .source_step = x.strides[kH],
                              .factor_step = y.strides[kH]};
     for_each_row(pixels.with(kH, {chunk[kH].begin, chunk[kH].begin + 1}), [&](Coord at) {
-        args.sums = sums.data.floats();
-        for (; at[kC] < pixels[kC].end; ++at[kC], args.sums += terms.size()) {
-            args.source = x.floats({at[kN] - chunk[kN].begin, at[kC] / outputs - groups.begin,
-                                    at[kD] - chunk[kD].begin});
-            args.factors = y.floats(at);
+        for (; at[kC] < pixels[kC].end; ++at[kC]) {
+            args.sums = (sums.data + (at[kC] - pixels[kC].begin) * std::ssize(args.terms)).data();
+            args.source = x.address({at[kN] - chunk[kN].begin, at[kC] / outputs - groups.begin,
+                                     at[kD] - chunk[kD].begin});
+            args.factors = y.address(at);
             kernel_.run(args);
         }
     });

@@ -8,20 +8,20 @@ namespace convops::cpu {
 Verdict WindowPlanes::check(const Problem& problem) {
     constexpr int64_t kMaxOutputs = 4;
     constexpr int64_t kMaxStride = 4;
-    constexpr double kMaxWindowFloats = 1 << 20;
+    constexpr double kMaxWindowElements = 1 << 20;
     const int64_t outputs = problem.result().channels() / problem.groups;
     if ((problem.reads_weights() ? outputs : problem.y_channels_per_group()) > kMaxOutputs) {
         return refuse("needs at most {} outputs per group", kMaxOutputs);
     }
-    double window_floats = real(problem.source().channels() / problem.groups);
+    double window_elements = real(problem.source().channels() / problem.groups);
     for (const Axis& axis : problem.axes) {
         if (axis.stride > (problem.padding == Padding::kZeros ? kMaxStride : 1)) {
             return refuse("needs strides of at most {}, and none where padding repeats",
                           kMaxStride);
         }
-        window_floats *= real(axis.extent() + axis.stride);
+        window_elements *= real(axis.extent() + axis.stride);
     }
-    if (window_floats > kMaxWindowFloats) {
+    if (window_elements > kMaxWindowElements) {
         return refuse("needs windows that span at most 2^20 elements");
     }
     return check_tileable(problem);
@@ -35,7 +35,7 @@ WindowPlanes::WindowPlanes(const Problem& problem, const Isa& isa)
 bool WindowPlanes::lies_in_planes() const {
     const Tensor& source = geometry_.source;
     const Axis& row = problem_.axes[2];
-    return source.dtype == DType::kF32 && source.strides[kW] == 1 &&
+    return source.dtype == isa_.real_dtype() && source.strides[kW] == 1 &&
            problem_.padding == Padding::kZeros && problem_.axes[0] == Axis{} &&
            problem_.axes[1] == Axis{} && row == Axis{.in = row.in, .out = row.in};
 }
@@ -54,7 +54,7 @@ Coord WindowPlanes::plane_sizes(Coord results) const {
     return results;
 }
 
-int64_t WindowPlanes::floats(const Coord& results) const {
+int64_t WindowPlanes::staged_reals(const Coord& results) const {
     return pixel_count(plane_sizes(results)) * results[kC] * geometry_.source_per_group *
            residues();
 }
@@ -67,18 +67,18 @@ double WindowPlanes::cycles(const Coord& results) const {
     if (!is_contiguous(source, kW)) {
         element_cycles *= narrowness(isa_, source, results[kC] * geometry_.source_per_group);
     }
-    return real(floats(results)) *
+    return real(staged_reals(results)) *
                (element_cycles + kRowStartCycles / real(plane_sizes(results)[kW])) +
            real(residues()) * kPassSetupCycles;
 }
 
 void WindowPlanes::reserve(Scratch& scratch, const Coord& largest) {
-    planes_ = scratch.reserve<float>(floats(largest) + kMaxLanes);
+    planes_ = scratch.reserve_reals(isa_, staged_reals(largest) + kMaxLanes);
     terms_ = scratch.reserve<Segment>(geometry_.source_per_group * problem_.taps());
 }
 
 int64_t WindowPlanes::list_terms(const AxisPhases& phases, const Coord& strides,
-                                 int64_t plane_floats, int64_t weight_step, Segment* terms) const {
+                                 int64_t plane_reals, int64_t weight_step, Segment* terms) const {
     const auto& [d, h, w] = phases;
     int64_t count = 0;
     for_each_row(Box::whole({1, 1, d.taps, h.taps, 1}), [&](Coord tap) {
@@ -93,11 +93,11 @@ int64_t WindowPlanes::list_terms(const AxisPhases& phases, const Coord& strides,
                 weight = weight * problem_.axes[a].kernel + phases[a].weight_first +
                          tap[kD + a] * phases[a].weight_step;
             }
-            terms[count++] = {plane * plane_floats + shift, weight * weight_step, 1};
+            terms[count++] = {plane * plane_reals + shift, weight * weight_step, 1};
         }
     });
     // Each further channel has the terms of the one before it.
-    const Segment step{residues() * plane_floats, problem_.taps() * weight_step};
+    const Segment step{residues() * plane_reals, problem_.taps() * weight_step};
     const int64_t total = count * geometry_.source_per_group;
     for (int64_t i = count; i < total; ++i) {
         terms[i] = {terms[i - count].a_offset + step.a_offset,
@@ -115,20 +115,21 @@ WindowPlanes::Staged WindowPlanes::fetch(const void* source, Range images, Range
         const View operand = View::of(geometry_.source, source);
         const auto count =
             static_cast<size_t>(list_terms(phases, {}, operand.strides[kC], weight_step, terms));
-        float* first =
-            operand.floats({images.begin, groups.begin * inputs, 0, 0, phases[2].source_first});
-        return {{first, DType::kF32, {operand.strides[kN], inputs * operand.strides[kC], 0, 0, 1}},
-                {terms, count}};
+        void* first =
+            operand.address({images.begin, groups.begin * inputs, 0, 0, phases[2].source_first});
+        return {
+            {first, operand.dtype, {operand.strides[kN], inputs * operand.strides[kC], 0, 0, 1}},
+            {terms, count}};
     }
     Coord sizes{images.size(), groups.size() * inputs * residues()};
     for (int a = 0; a < 3; ++a) {
         sizes[kD + a] = phases[a].count +
                         std::max<int64_t>(phases[a].taps - 1, 0) * phases[a].tap_step / strides_[a];
     }
-    const int64_t plane_floats = sizes[kD] * sizes[kH] * sizes[kW];
-    Coord strides{sizes[kC] * plane_floats, residues() * plane_floats, sizes[kH] * sizes[kW],
+    const int64_t plane_reals = sizes[kD] * sizes[kH] * sizes[kW];
+    Coord strides{sizes[kC] * plane_reals, residues() * plane_reals, sizes[kH] * sizes[kW],
                   sizes[kW], 1};
-    float* const planes = planes_.in(scratch);
+    const RealArray planes = planes_.in(scratch);
     for (int64_t residue = 0; residue < residues(); ++residue) {
         View operand = View::of(geometry_.source, source);
         Box box{{{images, {groups.begin * inputs, groups.end * inputs}}}};
@@ -146,7 +147,7 @@ WindowPlanes::Staged WindowPlanes::fetch(const void* source, Range images, Range
             is_read = is_read && rest % strides_[a] < problem_.axes[a].extent();
         }
         if (!is_read) continue;
-        const View local = View::local(planes + residue * plane_floats, box, strides);
+        const View local = View::local(planes + residue * plane_reals, box, strides);
         fill_around(isa_, 0, local, box, inside);
         Repeats::of(problem_, geometry_.source)
             .for_each_part(operand, inside, [&](const View& from, const Box& part) {
@@ -154,9 +155,9 @@ WindowPlanes::Staged WindowPlanes::fetch(const void* source, Range images, Range
             });
     }
     const auto count =
-        static_cast<size_t>(list_terms(phases, strides, plane_floats, weight_step, terms));
+        static_cast<size_t>(list_terms(phases, strides, plane_reals, weight_step, terms));
     strides[kC] *= inputs;
-    return {{planes, DType::kF32, strides}, {terms, count}};
+    return {{planes.data(), planes.dtype(), strides}, {terms, count}};
 }
 
 }  // namespace convops::cpu

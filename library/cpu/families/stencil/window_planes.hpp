@@ -19,7 +19,7 @@ public:
 
     WindowPlanes(const Problem& problem, const Isa& isa);
 
-    // Whether the source is such planes already: one row of floats, under windows of one tap. They
+    // Whether the source is such planes already: one row of reals, under windows of one tap. They
     // are then read where they lie, but for a last vector that would pass their end.
     bool lies_in_planes() const;
 
@@ -35,7 +35,7 @@ public:
 
     // The sizes of the planes of a box of results. Its channels count groups.
     Coord plane_sizes(Coord results) const;
-    int64_t floats(const Coord& results) const;
+    int64_t staged_reals(const Coord& results) const;
     double cycles(const Coord& results) const;
     void reserve(Scratch& scratch, const Coord& largest);
 
@@ -52,14 +52,14 @@ public:
 private:
     int64_t residues() const { return strides_[0] * strides_[1] * strides_[2]; }
     bool reads_in_place(Range results) const;
-    int64_t list_terms(const AxisPhases& phases, const Coord& strides, int64_t plane_floats,
+    int64_t list_terms(const AxisPhases& phases, const Coord& strides, int64_t plane_reals,
                        int64_t weight_step, Segment* terms) const;
 
     const Problem& problem_;
     const Isa& isa_;
     ConvGeometry geometry_;
     std::array<int64_t, 3> strides_{1, 1, 1};  // of the source, from result to result
-    Scratch::Array<float> planes_;
+    Scratch::Reals planes_;
     Scratch::Array<Segment> terms_;
 };
 

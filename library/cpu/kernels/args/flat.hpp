@@ -1,4 +1,4 @@
-// The arguments of the micro-kernels that slide along flat arrays of floats, with neighbours in the
+// The arguments of the micro-kernels that slide along flat arrays of reals, with neighbours in the
 // lanes. Term t of element i is source[offsets[t] + i]. Whole vectors are read and written.
 #pragma once
 
@@ -9,11 +9,11 @@ namespace convops::cpu {
 // sums[r * sum_step + i] (+)= the sum over the terms of weights[b_offset + r] * source[a_offset +
 // i], for each of the tile's mr rows.
 struct StencilArgs {
-    const float* source;
-    const float* weights;
+    const void* source;
+    const void* weights;
     std::span<const Segment> terms;
     int64_t count;
-    float* sums;
+    void* sums;
     int64_t sum_step;
     bool accumulate;
 };
@@ -21,14 +21,14 @@ struct StencilArgs {
 // sums[b_offset] += the sum over the lines and their elements i of factors[i] * source[a_offset +
 // i].
 struct StencilGradientArgs {
-    const float* source;
-    const float* factors;
+    const void* source;
+    const void* factors;
     std::span<const Segment> terms;
     int64_t count;
     int64_t lines;
     int64_t source_step;
     int64_t factor_step;
-    float* sums;
+    void* sums;
 };
 
 struct FlatKernels {

@@ -20,14 +20,17 @@ struct Stencil {
 
     template <int kVectors>
     [[gnu::noinline]] static void run(const Args& args, int64_t first, int64_t repeats) {
+        const auto* elements = static_cast<const Real*>(args.source);
+        const auto* all_weights = static_cast<const Real*>(args.weights);
+        auto* totals = static_cast<Real*>(args.sums);
         for (int64_t i = first * kLanes; repeats > 0; --repeats, i += int64_t{kVectors} * kLanes) {
             Vec sums[kTile.mr][kVectors] = {};
             for (const Segment& term : args.terms) {
-                const float* source = args.source + term.a_offset + i;
+                const Real* source = elements + term.a_offset + i;
                 Vec weights[kTile.mr];
                 CONVOPS_UNROLL
                 for (int r = 0; r < kTile.mr; ++r) {
-                    weights[r] = broadcast_word(args.weights + term.b_offset + r);
+                    weights[r] = broadcast_word(all_weights + term.b_offset + r);
                 }
                 CONVOPS_UNROLL
                 for (int v = 0; v < kVectors; ++v) {
@@ -39,7 +42,7 @@ struct Stencil {
             CONVOPS_UNROLL
             for (int j = 0; j < kTile.mr * kVectors; ++j) {
                 store_or_add(sums[j / kVectors][j % kVectors],
-                             args.sums + j / kVectors * args.sum_step + i + j % kVectors * kLanes,
+                             totals + j / kVectors * args.sum_step + i + j % kVectors * kLanes,
                              kLanes, args.accumulate);
             }
         }
@@ -59,17 +62,20 @@ struct StencilGradientTile {
 
     template <int kTerms>
     [[gnu::noinline]] static void run(const Args& args, int64_t first, int64_t repeats) {
+        const auto* elements = static_cast<const Real*>(args.source);
+        auto* totals = static_cast<Real*>(args.sums);
         const int64_t whole = args.count / kLanes * kLanes;
         const Ints in_tail = lane_numbers() < static_cast<int32_t>(args.count - whole);
         for (const Segment* terms = args.terms.data() + first; repeats > 0;
              --repeats, terms += kTerms) {
             Vec sums[kTerms] = {};
             for (int64_t line = 0; line < args.lines; ++line) {
-                const float* factors = args.factors + line * args.factor_step;
-                const float* sources[kTerms];
+                const Real* factors =
+                    static_cast<const Real*>(args.factors) + line * args.factor_step;
+                const Real* sources[kTerms];
                 CONVOPS_UNROLL
                 for (int t = 0; t < kTerms; ++t) {
-                    sources[t] = args.source + terms[t].a_offset + line * args.source_step;
+                    sources[t] = elements + terms[t].a_offset + line * args.source_step;
                 }
                 for (int64_t i = 0; i < whole; i = opaque(i + kLanes)) {
                     const Vec factor = load(factors + i);
@@ -88,7 +94,7 @@ struct StencilGradientTile {
             CONVOPS_UNROLL
             for (int t = 0; t < kTerms; ++t) {
                 Vec one[] = {sums[t]};
-                args.sums[terms[t].b_offset] += Reducer<Reduction::kSum>::across_lanes(one)[0];
+                totals[terms[t].b_offset] += Reducer<Reduction::kSum>::across_lanes(one)[0];
             }
         }
     }

@@ -1,4 +1,4 @@
-// Takes a maximum's gradient to the taps that won, by looking each index up. Not for f64.
+// Takes a maximum's gradient to the taps that won, by looking each index up.
 #pragma once
 
 #include "cpu/kernels/pool/scatter.hpp"
@@ -12,28 +12,30 @@ struct ScatterByIndex {
     static constexpr KernelShape kShape{.mr = 1, .nr = kLanes};
 
     // Leaves the remainder. Half a step keeps rounding from reaching the next quotient.
-    CONVOPS_INLINE static Bits divide(Bits& number, int64_t divisor, float reciprocal) {
-        const Bits bounded = number & static_cast<uint32_t>(kMostSplitIndex - 1);
+    CONVOPS_INLINE static Bits divide(Bits& number, int64_t divisor, Real reciprocal) {
+        const Bits bounded = number & static_cast<LaneBits>(kMostSplitIndex - 1);
         const Vec quotient = (__builtin_convertvector(as<Ints>(bounded), Vec) + 0.5F) * reciprocal;
         const Bits whole = as<Bits>(__builtin_convertvector(quotient, Ints));
-        number -= whole * static_cast<uint32_t>(divisor);
+        number -= whole * static_cast<LaneBits>(divisor);
         return whole;
     }
 
     // The offsets of a block of indices, or -1 for those outside their windows.
     template <int kRank, bool kIsPlanar>
     [[gnu::noinline]] static void locate(const Args& args, Range outer, Range inner, Ints* places) {
-        const auto bits = [](int64_t value) { return Bits{} + static_cast<uint32_t>(value); };
+        const auto bits = [](int64_t value) { return Bits{} + static_cast<LaneBits>(value); };
         const int64_t index_step = (kIsPlanar ? args.channels : args.pixels).index_step;
-        const float per_row = 1 / static_cast<float>(args.width.size);
-        const float per_plane = 1 / static_cast<float>(args.height.size);
+        const Real per_row = 1 / static_cast<Real>(args.width.size);
+        const Real per_plane = 1 / static_cast<Real>(args.height.size);
         const Bits corner = bits(first_index(args));
         const Bits rows = bits(*args.height.counts);
         const Bits planes = bits(*args.depth.counts);
         const auto place_of = [&](auto tile, int64_t o, int64_t i) CONVOPS_ALWAYS {
             const auto of_pixel = [&](const int32_t* table) CONVOPS_ALWAYS {
                 if constexpr (!kIsPlanar) return bits(table[o]);
-                return as<Bits>(tile.read(reinterpret_cast<const float*>(table) + i, 0));
+                if constexpr (kLaneBytes > sizeof *table)
+                    return load_lanes<Bits>(table + i, tile.lanes());
+                return as<Bits>(tile.read(reinterpret_cast<const Real*>(table) + i, 0));
             };
             // With no signs, one comparison on each axis finds an index outside its window.
             Bits w = read_indices(args, tile, o * index_step + i, 0) - corner;
@@ -85,7 +87,8 @@ struct ScatterByIndex {
                 const int64_t end = std::min(o + together, outer.count);
                 locate_block(args, {o, end}, {first, first + count}, block);
                 for (const Ints* line = block; o < end; ++o, line += vectors) {
-                    const auto* places = reinterpret_cast<const int32_t*>(line);
+                    const auto* places =
+                        reinterpret_cast<const std::make_signed_t<LaneBits>*>(line);
                     const Element* values =
                         static_cast<const Element*>(args.values) + o * outer.value_step + first;
                     Element* sums = static_cast<Element*>(args.sums) +
@@ -96,7 +99,7 @@ struct ScatterByIndex {
                             continue;
                         }
                         sums[place] =
-                            std::is_same_v<Element, float> ? sums[place] + values[i] : values[i];
+                            std::is_same_v<Element, Real> ? sums[place] + values[i] : values[i];
                     }
                 }
             }
@@ -104,7 +107,7 @@ struct ScatterByIndex {
     }
 
     static void run(const Args& args) {
-        if (args.dtype == DType::kF32) return scatter<float>(args);
+        if (args.dtype == kRealDtype) return scatter<Real>(args);
         scatter<uint16_t>(args);
     }
 };
