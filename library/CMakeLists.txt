@@ -89,6 +89,7 @@ add_library(convops_cpu STATIC
   cpu/families/int8/depthwise_conv_run.cpp
   cpu/families/int8/long_conv.cpp
   cpu/families/int8/pool.cpp
+  cpu/families/pool/indexed_moves.cpp
   cpu/families/pool/lp_pool.cpp
   cpu/families/pool/max_unpool.cpp
   cpu/families/pool/plane_reducer.cpp

@@ -1,5 +1,6 @@
 #include "cpu/families/pool/lp_pool.hpp"
 
+#include "core/base/compensated_sum.hpp"
 #include "cpu/data/output_stage.hpp"
 #include "cpu/data/staging.hpp"
 
@@ -52,6 +53,15 @@ double LpPool::power_cycles(double exponent) const {
     return (is_simple ? kProductCycles : kAnyPowerCycles) / real(isa().lanes);
 }
 
+// Whether each window is a whole plane, which is then one row, and short enough to add plainly.
+bool LpPool::sums_rows() const {
+    const auto is_whole = [](const Axis& axis) {
+        return axis == Axis{.in = axis.in, .kernel = axis.in};
+    };
+    return config_.lanes == kW && std::ranges::all_of(problem_.axes, is_whole) &&
+           problem_.taps() <= kMostPlainTerms * isa().lanes;
+}
+
 // What a box stages stays in L2, unless the windows at a cut would then be much of it.
 Work LpPool::work() const {
     constexpr int64_t kOwnForEachShared = 3;
@@ -80,7 +90,9 @@ Requirements LpPool::requirements() const {
     const auto element_cycles = [&](const Tensor& tensor, double exponent) {
         return staging_cycles(isa(), tensor, config_.lanes) + power_cycles(exponent);
     };
-    Cycles cycles = sums_.cycles(windows, boxes);
+    const double row_cycles = real(ceil_div(problem_.taps(), isa().lanes)) + kSumLanesCycles;
+    Cycles cycles = sums_rows() ? Cycles{.arithmetic = real(problem_.y.size()) * row_cycles}
+                                : sums_.cycles(windows, boxes);
     cycles.staging = real(input().size()) * element_cycles(input(), problem_.power) +
                      real(problem_.y.size()) * element_cycles(problem_.y, 1 / problem_.power);
     cycles.memory = streaming_cycles(bytes_of(problem_.x) + bytes_of(problem_.y), cpu_);
@@ -156,6 +168,12 @@ void LpPool::sum_powers(const void* x, const View& sums, const Box& windows,
     const View powers = dense(x_.in(scratch), held);
     apply(problem_.is_norm ? PowerForm::kOfMagnitude : PowerForm::kPower, problem_.power,
           fetch_input(x, held, scratch), powers, held);
+    if (sums_rows()) {
+        const int64_t rows = element_count(windows.sizes());
+        fill(isa(), 0, sums, windows);
+        return isa().reduce_rows({powers.data, problem_.taps(), rows, problem_.taps()},
+                                 Reduction::kSum, sums.data);
+    }
     sums_.pool(powers, sums, windows, scratch);
     scale_short_windows(sums, windows);
 }

@@ -25,6 +25,7 @@ private:
     const Isa& isa() const { return *config_.kernel.isa; }
     const Tensor& input() const { return problem_.writes_x() ? problem_.forward_x : problem_.x; }
     double power_cycles(double exponent) const;  // for each element
+    bool sums_rows() const;
     Work work() const;
 
     // A box with no gaps, so that its elements are one array.

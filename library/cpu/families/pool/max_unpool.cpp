@@ -1,8 +1,7 @@
 #include "cpu/families/pool/max_unpool.hpp"
 
-#include <cstring>
-
 #include "cpu/families/checks.hpp"
+#include "cpu/families/pool/indexed_moves.hpp"
 
 namespace convops::cpu {
 namespace {
@@ -18,95 +17,6 @@ Dim unpooling_lanes(const Tensor& x) { return x.strides[kC] == 1 && x.channels()
 bool can_move_bits(const Problem& problem) {
     return !problem.has_epilogue() && problem.x.dtype == problem.y.dtype &&
            is_indexable(problem.x, unpooling_lanes(problem.x));
-}
-
-// A stretch of the pixels of some planes of x, and the box of y that goes with it.
-struct Planes {
-    void* x;  // its first pixel
-    int64_t first;
-    int64_t size;
-    int64_t pixel_step;  // their channels are adjacent, unless there is only one
-    Box pooled;
-    const View& y;
-    const View& indices;
-};
-
-// Calls visit(channel, index, value) for each element of y in the box, pixel by pixel. The index
-// counts from the start of the stretch.
-template <class Bits, class Visit>
-void for_each_pooled(const Planes& planes, Visit visit) {
-    const int64_t channels = planes.pooled[kC].size();
-    const auto first = static_cast<uint64_t>(planes.first);
-    const int64_t index_channel_step = planes.indices.strides[kC];
-    const int64_t value_channel_step = planes.y.strides[kC];
-    for_each_pixel_run(
-        planes.y, planes.indices, planes.pooled, [&](const Coord& at, int64_t pixels, Dim dim) {
-            const auto* indices = static_cast<const uint64_t*>(planes.indices.address(at));
-            auto* values = static_cast<Bits*>(planes.y.address(at));
-            const int64_t index_step = planes.indices.strides[dim];
-            const int64_t value_step = planes.y.strides[dim];
-            for (int64_t i = 0; i < pixels && channels == 1; ++i) {
-                visit(0, indices[i * index_step] - first, values[i * value_step]);
-            }
-            for (int64_t i = 0; i < pixels && channels > 1; ++i) {
-                for (int64_t c = 0; c < channels; ++c) {
-                    visit(c, indices[i * index_step + c * index_channel_step] - first,
-                          values[i * value_step + c * value_channel_step]);
-                }
-            }
-        });
-}
-
-// Zeroes the pixels from `first` to a little past `last`, and returns where it stopped.
-template <class Bits>
-[[gnu::noinline]] uint64_t zero_pixels(const Planes& planes, uint64_t first, uint64_t last) {
-    constexpr int64_t kAheadBytes = 4096;
-    const int64_t channels = planes.pooled[kC].size();
-    const int64_t ahead = kAheadBytes / (channels * static_cast<int64_t>(sizeof(Bits)));
-    const Range pixels{static_cast<int64_t>(first),
-                       std::min(static_cast<int64_t>(last) + 1 + ahead, planes.size)};
-    const int64_t together = planes.pixel_step == channels ? pixels.size() : 1;
-    for (int64_t i = pixels.begin; i < pixels.end; i += together) {
-        std::memset(static_cast<Bits*>(planes.x) + i * planes.pixel_step, 0,
-                    together * channels * sizeof(Bits));
-    }
-    return pixels.end;
-}
-
-// Indices usually ascend, so x is zeroed just ahead of them, and is still in cache for its values.
-template <class Bits>
-void scatter_values(const Planes& planes) {
-    auto* x = static_cast<Bits*>(planes.x);
-    const auto size = static_cast<uint64_t>(planes.size);
-    const int64_t step = planes.pixel_step;
-    uint64_t zeroed = 0;
-    for_each_pooled<Bits>(planes, [&](int64_t channel, uint64_t index, Bits value) {
-        if (index >= zeroed) [[unlikely]] {
-            if (index >= size) return;
-            zeroed = zero_pixels<Bits>(planes, zeroed, index);
-        }
-        x[static_cast<int64_t>(index) * step + channel] = value;
-    });
-    zero_pixels<Bits>(planes, zeroed, size);
-}
-
-template <class Bits>
-void gather_values(const Planes& planes) {
-    const auto* x = static_cast<const Bits*>(planes.x);
-    const auto size = static_cast<uint64_t>(planes.size);
-    const int64_t step = planes.pixel_step;
-    for_each_pooled<Bits>(planes, [&](int64_t channel, uint64_t index, Bits& value) {
-        value = index < size ? x[static_cast<int64_t>(index) * step + channel] : Bits{};
-    });
-}
-
-// A double or a float is copied, and never computed with, so its bits are kept.
-void move_values(const Planes& planes, bool to_x) {
-    const int64_t bytes = size_of(planes.y.dtype);
-    auto move = to_x ? scatter_values<uint16_t> : gather_values<uint16_t>;
-    if (bytes == sizeof(float)) move = to_x ? scatter_values<float> : gather_values<float>;
-    if (bytes == sizeof(double)) move = to_x ? scatter_values<double> : gather_values<double>;
-    move(planes);
 }
 
 }  // namespace
@@ -196,6 +106,7 @@ void MaxUnpool::compute(const Box& task, const Buffers& buffers, const std::byte
     const View indices = View::of(problem_.indices, buffers.indices);
     const int64_t step = pixel_stride({x.dtype, problem_.x.dims, x.strides}).value_or(1);
     const int64_t together = lanes_ == kC ? task[kC].size() : 1;
+    const auto move = to_x ? scatter_to_planes : gather_from_planes;
     const Range stretch = bounds_ ? task[kW] : Range{0, problem_.x.plane_size()};
     for (int64_t n = task[kN].begin; n < task[kN].end; ++n) {
         const Box image =
@@ -203,9 +114,8 @@ void MaxUnpool::compute(const Box& task, const Buffers& buffers, const std::byte
         for (int64_t c = task[kC].begin; c < task[kC].end; c += together) {
             void* first = static_cast<std::byte*>(x.address({n, c})) +
                           stretch.begin * step * size_of(x.dtype);
-            move_values({first, stretch.begin, stretch.size(), step,
-                         image.with(kC, {c, c + together}), to_x ? source : result, indices},
-                        to_x);
+            move({first, stretch, step, image.with(kC, {c, c + together}), to_x ? source : result,
+                  indices});
         }
     }
     if (output) output->finish();
