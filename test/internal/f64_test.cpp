@@ -47,8 +47,9 @@ TEST_CASE("a result in f64 that is off by 2^-44 is caught", "[f64]") {
 
 TEST_CASE("the activations in f64 agree with the C library's", "[f64]") {
     std::vector<double> arguments = {0, 1e300, INFINITY, NAN};
-    for (int i = 0; i < 1000; ++i)
+    for (int i = 0; i < 1000; ++i) {
         arguments.insert(arguments.end(), {i * 0.0413, std::pow(0.9, i - 70)});
+    }
     for (size_t kind = 0; kind < kNames<Activation>.size(); ++kind) {
         const EpilogueF64 epilogue{
             .activation = static_cast<Activation>(kind), .slope = 0.3, .clamp_max = 0.7};

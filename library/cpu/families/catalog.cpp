@@ -222,8 +222,9 @@ void add_wgrad(const Rows& rows, const Tables& tables) {
     for (const auto& kernel : tables.wgrad.outer) {
         rows.add_gradient(dense_gradient, "dense", kernel);
         rows.add_gradient(few_inputs_gradient, "few_inputs", kernel);
-        if (kernel.types.a != DType::kF32 || kernel.vectors() % 2 != 0 || kernel.shape.mr < 4)
+        if (kernel.types.a != DType::kF32 || kernel.vectors() % 2 != 0 || kernel.shape.mr < 4) {
             continue;
+        }
         for (const auto& [family, points] : kWinogradFamilies) {
             if (points.outer != points.inner) continue;  // it has no weights to read
             rows.add<WeightGradient<WinogradGradient>>(family, kernel.shape,
@@ -385,8 +386,9 @@ void add_tuned_instances(Catalog& catalog, const Tables& tables) {
     if (native == tables.isa.real_dtype()) add_unpooling(catalog, tables.isa);
     for (const Kind kind : kQuantizedKinds) {
         const Rows rows = Rows{catalog, tables.isa, kind}.only({DType::kU8, DType::kS8});
-        if (native == DType::kF32)
+        if (native == DType::kF32) {
             add_fp8(rows.only({kFp8Dtypes.begin(), kFp8Dtypes.end()}), tables);
+        }
         add_int8(rows, tables.int8);
         add_amx(rows, tables.amx);
     }

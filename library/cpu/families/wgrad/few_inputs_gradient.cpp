@@ -65,8 +65,9 @@ public:
         block_channels_ = round_up(partition.largest()[kC], kernel_.shape.nr);
         staged_x_ =
             scratch.reserve_reals(isa(), staged_pixels(chunk) * problem_.x_channels_per_group());
-        if (is_dilated())
+        if (is_dilated()) {
             joined_x_ = scratch.reserve_reals(isa(), staged_pixels(chunk) * row_size());
+        }
         y_.reserve(scratch, chunk);
         segments_ = scratch.reserve<Segment>(chunk[kN] * chunk[kD] * chunk[kH]);
     }

@@ -147,8 +147,9 @@ public:
                               .with(kC, task.columns)
                               .moved_by({0, task.copy * problem_.x_channels_per_group()});
         View x = View::of(problem_.x, sums.buffers.x);
-        if (!x_.in_place())
+        if (!x_.in_place()) {
             x = x_.fetch_padded(x, reach, reach.within(problem_.x.dims), 0, scratch);
+        }
 
         const Range rows = weights_of(task)[kN];
         const Segment segment{0, 0, padded_terms(chunk.sizes())};

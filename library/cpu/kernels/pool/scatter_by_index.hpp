@@ -33,8 +33,9 @@ struct ScatterByIndex {
         const auto place_of = [&](auto tile, int64_t o, int64_t i) CONVOPS_ALWAYS {
             const auto of_pixel = [&](const int32_t* table) CONVOPS_ALWAYS {
                 if constexpr (!kIsPlanar) return bits(table[o]);
-                if constexpr (kLaneBytes > sizeof *table)
+                if constexpr (kLaneBytes > sizeof *table) {
                     return load_lanes<Bits>(table + i, tile.lanes());
+                }
                 return as<Bits>(tile.read(reinterpret_cast<const Real*>(table) + i, 0));
             };
             // With no signs, one comparison on each axis finds an index outside its window.

@@ -11,8 +11,9 @@ inline constexpr bool kMasksFloats = false;
 CONVOPS_INLINE Vec fma(Vec a, Vec b, Vec c) { return a * b + c; }
 
 CONVOPS_INLINE Vec sqrt(Vec x) {
-    for (int i = 0; i < kLanes; ++i)
+    for (int i = 0; i < kLanes; ++i) {
         x[i] = kLaneBytes == 4 ? __builtin_sqrtf(x[i]) : __builtin_sqrt(x[i]);
+    }
     return x;
 }
 
