@@ -15,16 +15,23 @@ namespace fs = std::filesystem;
 constexpr size_t kMaxFileTensors = 16384;
 
 DType file_dtype(const std::string& name) {
-    constexpr std::array<std::pair<std::string_view, DType>, 6> kTypes = {{{"F32", DType::kF32},
-                                                                           {"F16", DType::kF16},
-                                                                           {"BF16", DType::kBF16},
-                                                                           {"U8", DType::kU8},
-                                                                           {"I8", DType::kS8},
-                                                                           {"I32", DType::kS32}}};
+    constexpr std::array<std::pair<std::string_view, DType>, 10> kTypes = {
+        {{"F32", DType::kF32},
+         {"F16", DType::kF16},
+         {"BF16", DType::kBF16},
+         {"U8", DType::kU8},
+         {"I8", DType::kS8},
+         {"I32", DType::kS32},
+         {"I64", DType::kI64},
+         {"F64", DType::kF64},
+         {"F8_E4M3", DType::kF8E4M3},
+         {"F8_E5M2", DType::kF8E5M2}}};
     for (const auto& [known, dtype] : kTypes) {
         if (name == known) return dtype;
     }
-    fail(Status::kUnsupported, "dtype ({}) must be F32, F16, BF16, U8, I8 or I32", excerpt(name));
+    fail(Status::kUnsupported,
+         "dtype ({}) must be F64, F32, F16, BF16, F8_E4M3, F8_E5M2, U8, I8, I32 or I64",
+         excerpt(name));
 }
 
 class File {

@@ -19,9 +19,17 @@ void check_length(size_t length, const char* key) {
          length, kMaxRank);
 }
 
+const char* advice_for(DType dtype) {
+    if (dtype == DType::kF64) {
+        return "f32, f16 or bf16: only a convolution or a pooling takes f64, in all of its inputs";
+    }
+    if (dtype == DType::kI64) return "a float: only max_unpool takes i64, as its indices";
+    return is_fp8(dtype) ? "f32, f16 or bf16: cast it first" : "a float: dequantize it first";
+}
+
 void make_integers(Value& numbers, DType dtype, const char* what) {
     const Constant& reals = *numbers.constant;
-    IntegerConstant integers(reals.size() * size_of(dtype));
+    RawConstant integers(reals.size() * size_of(dtype));
     for (int64_t i = 0; i < std::ssize(reals); ++i) {
         const double real = reals[i];
         const bool fits = is_int8(dtype) ? real >= lowest_code(dtype) && real <= highest_code(dtype)
@@ -31,7 +39,7 @@ void make_integers(Value& numbers, DType dtype, const char* what) {
         store_integer(integers.data(), dtype, i, static_cast<int32_t>(real));
     }
     numbers.constant.reset();
-    numbers.integers = std::make_shared<IntegerConstant>(std::move(integers));
+    numbers.raw = std::make_shared<RawConstant>(std::move(integers));
     numbers.storage = {dtype};
 }
 
@@ -117,8 +125,8 @@ const char* NodeReader::dtype_name(size_t input) const {
 
 void NodeReader::require_float(size_t input) const {
     if (dtype(input) == DType::kDefault) return;
-    fail(Status::kUnsupported, "inputs[{}] ({}) must be a float: dequantize it first", input,
-         dtype_name(input));
+    fail(Status::kUnsupported, "inputs[{}] ({}) must be {}", input, dtype_name(input),
+         advice_for(dtype(input)));
 }
 
 void NodeReader::require_floats() const {
@@ -127,6 +135,16 @@ void NodeReader::require_floats() const {
 
 void NodeReader::require_float_or_int8() const {
     if (!is_int8(dtype(0))) require_float(0);
+}
+
+Storage NodeReader::require_floats_or_f64(size_t inputs) const {
+    const bool is_f64 = dtype(0) == DType::kF64;
+    for (size_t i = 0; i < std::min(inputs, count()); ++i) {
+        if (!is_f64) require_float(i);
+        if (!is_f64 || !has(i) || dtype(i) == DType::kF64) continue;
+        fail(Status::kUnsupported, "inputs[{}] ({}) must be f64, as x is", i, dtype_name(i));
+    }
+    return {dtype(0)};
 }
 
 void NodeReader::read_zero_point(size_t i, DType wanted, const char* what) {

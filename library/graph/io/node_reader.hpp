@@ -46,7 +46,7 @@ public:
 
     float epsilon() const;
 
-    // The default for any float.
+    // The default for one of the graph's floats.
     DType dtype(size_t input) const { return has(input) ? value(input).storage.dtype : DType{}; }
     const char* dtype_name(size_t input) const;
 
@@ -55,6 +55,9 @@ public:
 
     // For a node that moves the elements of its first input, which may be 8-bit.
     void require_float_or_int8() const;
+
+    // For a layer, whose first `inputs` must be all the graph's floats, or all f64. Returns which.
+    Storage require_floats_or_f64(size_t inputs = kAllInputs) const;
 
     // Checks an optional input against its tensor's dtype. Numbers become integers of that type.
     void read_zero_point(size_t input, DType wanted, const char* what);

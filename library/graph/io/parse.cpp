@@ -28,19 +28,14 @@ DType read_graph_dtype(const Fields& fields) {
     const auto dtype = fields.choice<DType>("dtype");
     if (dtype == DType::kDefault) return DType::kF32;
     if (!is_mixable_float(dtype)) {
-        fail(Status::kUnsupported, "dtype ({}) must be f32, f16 or bf16", name_of(dtype));
+        fail(Status::kUnsupported, "dtype ({}) must be f32, f16 or bf16. An input may have another",
+             name_of(dtype));
     }
     return dtype;
 }
 
-// A graph's floats are all of one kind to its nodes.
-Storage storage_for(DType dtype) {
-    if (dtype == DType::kI64 || (is_float(dtype) && !is_mixable_float(dtype))) {
-        fail(Status::kUnsupported, "dtype ({}) must be f32, f16, bf16, u8, s8 or s32",
-             name_of(dtype));
-    }
-    return {is_float(dtype) ? DType::kDefault : dtype};
-}
+// f32, f16 and bf16 are all of one kind to the nodes: the graph's floats.
+Storage storage_for(DType dtype) { return {is_mixable_float(dtype) ? DType::kDefault : dtype}; }
 
 // As much as a node, which may be malformed, says of its name.
 std::string name_of_node(const Json& node, size_t index) {
@@ -129,10 +124,11 @@ private:
                 R"(its input "{}" is no input of the graph, constant, or output of an earlier node)",
                 excerpt(name));
         }
-        Value value{.shape = tensor->view.dims, .storage = storage_for(tensor->view.dtype)};
-        if (value.storage.is_integer()) {
-            value.integers = std::make_shared<IntegerConstant>(
-                reads_data_ ? to_integer_constant(*tensor) : IntegerConstant{});
+        Value value{.shape = tensor->view.dims};
+        if (!is_fp8(tensor->view.dtype)) value.storage = storage_for(tensor->view.dtype);
+        if (value.storage.dtype != DType::kDefault) {
+            value.raw = std::make_shared<RawConstant>(reads_data_ ? to_raw_constant(*tensor)
+                                                                  : RawConstant{});
         } else {
             value.constant =
                 std::make_shared<Constant>(reads_data_ ? to_constant(*tensor) : Constant{});
@@ -169,7 +165,7 @@ private:
 
         NodeReader reader(network_, node, fields, outputs.size(),
                           [this](const Json& name) { return find_input(name); });
-        if (!syntax.takes_integers) reader.require_floats();
+        if (!syntax.checks_dtypes) reader.require_floats();
         const Results results = syntax.read(reader);
         for (size_t i = 0; i < outputs.size(); ++i) {
             name_value(results.values[i], to_text(outputs[i], "an output"));
@@ -180,7 +176,7 @@ private:
         const auto found = ids_.find(to_text(name, "an output"));
         const bool is_written =
             found != ids_.end() && found->second >= std::ssize(network_.inputs) &&
-            !network_.values[found->second].constant && !network_.values[found->second].integers;
+            !network_.values[found->second].constant && !network_.values[found->second].raw;
         expect(is_written, "an output of the graph", name, "be the output of a node");
         expect(std::ranges::count(network_.outputs, found->second, &Port::value) == 0,
                "an output of the graph", name, "be listed once");

@@ -17,8 +17,8 @@ inline CodeReals reals_of_codes(const Storage& storage) {
 }
 
 // As a LookupProblem takes it.
-inline IntegerConstant to_table(const CodeReals& reals, const Storage& storage) {
-    IntegerConstant table(kCodeCount);
+inline RawConstant to_table(const CodeReals& reals, const Storage& storage) {
+    RawConstant table(kCodeCount);
     for (int i = 0; i < kCodeCount; ++i) {
         store_integer(table.data(), storage.dtype, i,
                       storage.quantization.to_code(reals[i], storage.dtype));

@@ -50,14 +50,14 @@ Constant to_constant(const HostTensor& tensor) {
     return values;
 }
 
-IntegerConstant to_integer_constant(const HostTensor& tensor) {
+RawConstant to_raw_constant(const HostTensor& tensor) {
     const TensorView& view = tensor.view;
-    const DType dtype = view.dtype;
+    const int64_t bytes = size_of(view.dtype);
     const auto* first = static_cast<const std::byte*>(tensor.data);
-    if (is_row_major(view)) return {first, first + view.size() * size_of(dtype)};
-    IntegerConstant values(view.size() * size_of(dtype));
+    if (is_row_major(view)) return {first, first + view.size() * bytes};
+    RawConstant values(view.size() * bytes);
     for_each_element(view, [&](int64_t index, int64_t offset) {
-        store_integer(values.data(), dtype, index, load_integer(first, dtype, offset));
+        std::copy_n(first + offset * bytes, bytes, &values[index * bytes]);
     });
     return values;
 }

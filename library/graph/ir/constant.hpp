@@ -10,8 +10,8 @@ namespace convops::graph {
 
 // Dense and row-major.
 using Constant = std::vector<float>;
-// The same in an integer type, which is known from elsewhere.
-using IntegerConstant = std::vector<std::byte>;
+// The same in an integer type or in f64, which is known from elsewhere.
+using RawConstant = std::vector<std::byte>;
 
 // A constant as the caller has it.
 struct HostTensor {
@@ -24,6 +24,6 @@ struct HostTensor {
 using ConstantLookup = std::function<std::optional<HostTensor>(const std::string& name)>;
 
 Constant to_constant(const HostTensor& tensor);
-IntegerConstant to_integer_constant(const HostTensor& tensor);
+RawConstant to_raw_constant(const HostTensor& tensor);
 
 }  // namespace convops::graph

@@ -18,12 +18,15 @@ enum LayerInput : size_t {
     kLayerScale,  // a node has the weights' scale for each channel, and a step the problem's
     kLayerInputZeroPoint,
     kLayerWeightsZeroPoint,
+    kLayerOffsets,
+    kLayerMask,
     kLayerInputCount,
-    // A quantized step has these too.
+    // A step may have these too.
     kLayerOutputScale = kLayerInputCount,
     kLayerOutputZeroPoint,
     kLayerAddendScale,
     kLayerAddendZeroPoint,
+    kLayerIndices,  // which max pooling writes, and unpooling reads
     kLayerOperandCount,
 };
 

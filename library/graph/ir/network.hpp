@@ -21,21 +21,21 @@ struct Value {
     std::string name{};
     Shape shape;
     std::shared_ptr<Constant> constant{};  // its values are empty in a graph that is only checked
-    std::shared_ptr<IntegerConstant> integers{};  // in place of `constant`
-    Storage storage{};                            // by default, floats of the network's dtype
+    std::shared_ptr<RawConstant> raw{};    // in place of `constant`, in the dtype of `storage`
+    Storage storage{};                     // by default, floats of the network's dtype
     bool is_derived = false;  // it quantizes or dequantizes constants, and is yet to be folded
 
-    bool is_constant() const { return constant || integers || is_derived; }
+    bool is_constant() const { return constant || raw || is_derived; }
 
     // Element i of a constant of any type.
     float at(int64_t i) const {
         if (constant) return (*constant)[i];
-        return static_cast<float>(load_integer(integers->data(), storage.dtype, i));
+        return load_element(raw->data(), storage.dtype, i);
     }
 
     void free_constant() {
         constant.reset();
-        integers.reset();
+        raw.reset();
     }
 };
 
@@ -78,10 +78,10 @@ struct Network {
         return add_value({"", shape, std::make_shared<Constant>(std::move(constant))});
     }
 
-    ValueId add_integers(const Shape& shape, IntegerConstant integers, DType type) {
+    ValueId add_raw_constant(const Shape& shape, RawConstant bytes, DType type) {
         return add_value({.name = "",
                           .shape = shape,
-                          .integers = std::make_shared<IntegerConstant>(std::move(integers)),
+                          .raw = std::make_shared<RawConstant>(std::move(bytes)),
                           .storage = {type}});
     }
 

@@ -1,6 +1,7 @@
 // A value as another type holds it.
 #include "graph/ir/row_operation.hpp"
 #include "graph/ops/operators.hpp"
+#include "graph/schedule/step_builder.hpp"
 
 namespace convops::graph {
 namespace {
@@ -20,9 +21,18 @@ Register write_whole_number(ProgramBuilder& program, Register x, DType dtype) {
     return program.add(program.map(Function::kSelect, is_number, whole, zero), zero);
 }
 
+// It is no row operation, since merging it with its reader would leave out the rounding.
+class CastToFp8 final : public Operation {
+public:
+    Shape infer(const Inputs& inputs) const override { return inputs.shape(); }
+    void lower(StepBuilder& steps) const override { steps.copy(steps.view(), steps.result()); }
+};
+
 Results read_cast(NodeReader& node) {
     node.fields.demand("dtype");
     const auto dtype = node.fields.choice<DType>("dtype");
+    if (size_of(node.dtype(0)) > size_of(DType::kF32)) node.require_float(0);
+    if (is_fp8(dtype)) return node.add(make<CastToFp8>(), {node.input()}, {dtype});
     if (dtype == DType::kF16) return node.add(map_of(Function::kRoundToF16));
     if (dtype == DType::kBF16) return node.add(map_of(Function::kRoundToBf16));
     if (dtype == DType::kF32) {
@@ -30,8 +40,8 @@ Results read_cast(NodeReader& node) {
     }
     const Storage storage{dtype};
     if (!storage.is_integer()) {
-        fail(Status::kUnsupported, "dtype ({}) must be f32, f16, bf16, u8, s8 or s32",
-             name_of(dtype));
+        fail(Status::kUnsupported,
+             "dtype ({}) must be f32, f16, bf16, f8_e4m3, f8_e5m2, u8, s8 or s32", name_of(dtype));
     }
     const auto whole_number = [dtype](ProgramBuilder& program, Registers x) {
         return write_whole_number(program, x[0], dtype);
@@ -41,6 +51,6 @@ Results read_cast(NodeReader& node) {
 
 }  // namespace
 
-OpTable operators::cast() { return {{"cast", {"dtype"}, 1, 1, read_cast, kTakesIntegers}}; }
+OpTable operators::cast() { return {{"cast", {"dtype"}, 1, 1, read_cast, kChecksDtypes}}; }
 
 }  // namespace convops::graph

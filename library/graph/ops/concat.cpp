@@ -77,7 +77,7 @@ Results read_concat(NodeReader& node) {
 OperationPtr concat_of(int64_t axis) { return make<Concat>(axis); }
 
 OpTable operators::concat() {
-    return {{"concat", {"axis"}, 1, kMaxPorts, read_concat, kTakesIntegers}};
+    return {{"concat", {"axis"}, 1, kMaxPorts, read_concat, kChecksDtypes}};
 }
 
 }  // namespace convops::graph

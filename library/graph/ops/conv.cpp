@@ -1,4 +1,4 @@
-// Convolution: plain, transposed, causal, and on integers.
+// Convolution: plain, transposed, deformable, causal, and on integers.
 #include "core/problem/shape.hpp"
 #include "graph/ops/operators.hpp"
 #include "graph/ops/shared.hpp"
@@ -8,17 +8,31 @@ namespace convops::graph {
 namespace {
 
 Results read_conv(NodeReader& node) {
-    return add_layer(node, WindowLayer(node, Op::kConv), node.node().inputs);
+    const Storage storage = node.require_floats_or_f64();
+    return add_layer(node, WindowLayer(node, Op::kConv), node.node().inputs, storage);
+}
+
+Results read_deform_conv(NodeReader& node) {
+    enum Input : size_t { kX, kWeights, kOffsets, kBias, kMask };
+    const Storage storage = node.require_floats_or_f64();
+    std::vector<ValueId> inputs(kLayerInputCount, kAbsent);
+    inputs[kLayerX] = node.input(kX);
+    inputs[kLayerWeights] = node.input(kWeights);
+    inputs[kLayerOffsets] = node.input(kOffsets);
+    inputs[kLayerBias] = node.input(kBias);
+    inputs[kLayerMask] = node.input(kMask);
+    return add_layer(node, WindowLayer(node, Op::kDeformConv), inputs, storage);
 }
 
 Results read_conv_transpose(NodeReader& node) {
+    const Storage storage = node.require_floats_or_f64();
     const WindowLayer layer(node, Op::kConvTranspose);
     if (node.fields.find("output_size")) {
         node.fields.positive_sizes("output_size", layer.desc.rank);
         require(!node.fields.find("pad") && !node.fields.find("pad_end"),
                 "output_size decides the padding, so pad and pad_end must not be given");
     }
-    return add_layer(node, layer, node.node().inputs);
+    return add_layer(node, layer, node.node().inputs, storage);
 }
 
 Results read_conv_integer(NodeReader& node) {
@@ -85,16 +99,18 @@ Results read_causal_conv(NodeReader& node) {
 OpTable operators::conv() {
     return {
         {"conv", window_keys({"out_channels", "groups", "activation", "pad_with", "short_input"}),
-         2, 3, read_conv},
+         2, 3, read_conv, kChecksDtypes},
         {"conv_transpose",
          window_keys({"out_channels", "groups", "activation", "output_padding", "output_size"}), 2,
-         3, read_conv_transpose},
+         3, read_conv_transpose, kChecksDtypes},
+        {"deform_conv", window_keys({"out_channels", "groups", "offset_groups", "activation"}), 3,
+         5, read_deform_conv, kChecksDtypes},
         {.name = "conv_integer",
          .keys = window_keys({"out_channels", "groups"}),
          .least_inputs = 2,
          .most_inputs = 4,
          .read = read_conv_integer,
-         .takes_integers = true},
+         .checks_dtypes = true},
         {.name = "causal_conv",
          .keys = {"groups", "dilation", "activation"},
          .least_inputs = 2,

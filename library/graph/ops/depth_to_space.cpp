@@ -80,8 +80,8 @@ Results read_block_shuffle(NodeReader& node) {
 
 OpTable operators::depth_to_space() {
     return {
-        {"depth_to_space", {"block", "order"}, 1, 1, read_block_shuffle, kTakesIntegers},
-        {"space_to_depth", {"block", "order"}, 1, 1, read_block_shuffle, kTakesIntegers},
+        {"depth_to_space", {"block", "order"}, 1, 1, read_block_shuffle, kChecksDtypes},
+        {"space_to_depth", {"block", "order"}, 1, 1, read_block_shuffle, kChecksDtypes},
     };
 }
 

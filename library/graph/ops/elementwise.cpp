@@ -102,7 +102,7 @@ OpTable operators::elementwise() {
         {"less_equal", {}, 2, 2, read_comparison<Function::kLessEqual>},
         {"greater", {}, 2, 2, read_mirrored_comparison<Function::kLess>},
         {"greater_equal", {}, 2, 2, read_mirrored_comparison<Function::kLessEqual>},
-        {"select", {}, 3, 3, read_select, kTakesIntegers},
+        {"select", {}, 3, 3, read_select, kChecksDtypes},
 
         {"clamp", {"min", "max"}, 1, 1, read_activation},
         {"elu", {"slope"}, 1, 1, read_activation},

@@ -42,6 +42,6 @@ Results read_expand(NodeReader& node) {
 
 }  // namespace
 
-OpTable operators::expand() { return {{"expand", {"shape"}, 1, 1, read_expand, kTakesIntegers}}; }
+OpTable operators::expand() { return {{"expand", {"shape"}, 1, 1, read_expand, kChecksDtypes}}; }
 
 }  // namespace convops::graph

@@ -14,7 +14,7 @@ struct Results {
     std::vector<ValueId> values;
 };
 
-inline constexpr bool kTakesIntegers = true;
+inline constexpr bool kChecksDtypes = true;
 
 struct OpSyntax {
     const char* name;
@@ -22,7 +22,7 @@ struct OpSyntax {
     size_t least_inputs;
     size_t most_inputs;
     Results (*read)(NodeReader& node);
-    bool takes_integers = false;  // and so `read` checks the dtypes itself
+    bool checks_dtypes = false;  // in `read`. Else each input must be one of the graph's floats
     size_t most_outputs = 1;
     Shape optional_inputs{};  // among the least
 };
@@ -49,6 +49,7 @@ using OpTable = std::vector<OpSyntax>;
     FILE(slice)                      \
     FILE(softmax)                    \
     FILE(transpose)                  \
+    FILE(unpool)                     \
     FILE(upsample)
 
 namespace operators {

@@ -88,7 +88,7 @@ Results read_pad(NodeReader& node) {
 OperationPtr pad_of(const Border& border) { return make<Pad>(border); }
 
 OpTable operators::pad() {
-    return {{"pad", {"pad", "pad_end", "value", "mode"}, 1, 1, read_pad, kTakesIntegers}};
+    return {{"pad", {"pad", "pad_end", "value", "mode"}, 1, 1, read_pad, kChecksDtypes}};
 }
 
 }  // namespace convops::graph

@@ -129,7 +129,8 @@ Results read_quantize(NodeReader& node) {
 }
 
 Results read_dequantize(NodeReader& node) {
-    require(node.dtype(Rescale::kX) != DType::kDefault, "x (a float) must be u8, s8 or s32");
+    require(node.value(Rescale::kX).storage.is_integer(), "x ({}) must be u8, s8 or s32",
+            node.dtype_name(Rescale::kX));
     return add_rescale(node, node.dtype(Rescale::kX));
 }
 
@@ -141,8 +142,8 @@ OperationPtr lookup() { return make<Lookup>(); }
 
 OpTable operators::quantize() {
     return {
-        {"quantize", {"axis", "dtype"}, 2, 3, read_quantize, kTakesIntegers},
-        {"dequantize", {"axis"}, 2, 3, read_dequantize, kTakesIntegers},
+        {"quantize", {"axis", "dtype"}, 2, 3, read_quantize, kChecksDtypes},
+        {"dequantize", {"axis"}, 2, 3, read_dequantize, kChecksDtypes},
     };
 }
 

@@ -158,11 +158,11 @@ OperationPtr reshape_of(const Shape& shape) {
 
 OpTable operators::reshape() {
     return {
-        {"reshape", {"shape", "allow_zero"}, 1, 1, read_reshape, kTakesIntegers},
-        {"flatten", {"axis"}, 1, 1, read_flatten, kTakesIntegers},
-        {"squeeze", {"axes"}, 1, 1, read_squeeze, kTakesIntegers},
-        {"unsqueeze", {"axes"}, 1, 1, read_unsqueeze, kTakesIntegers},
-        {"identity", {}, 1, 1, read_identity, kTakesIntegers},
+        {"reshape", {"shape", "allow_zero"}, 1, 1, read_reshape, kChecksDtypes},
+        {"flatten", {"axis"}, 1, 1, read_flatten, kChecksDtypes},
+        {"squeeze", {"axes"}, 1, 1, read_squeeze, kChecksDtypes},
+        {"unsqueeze", {"axes"}, 1, 1, read_unsqueeze, kChecksDtypes},
+        {"identity", {}, 1, 1, read_identity, kChecksDtypes},
     };
 }
 

@@ -149,8 +149,8 @@ OperationPtr slice_of(int64_t axis, int64_t start, int64_t end) {
 
 OpTable operators::slice() {
     return {
-        {"slice", {"axes", "starts", "ends", "steps"}, 1, 1, read_slice, kTakesIntegers},
-        {"split", {"axis", "sizes"}, 1, 1, read_split, kTakesIntegers, kMaxPorts},
+        {"slice", {"axes", "starts", "ends", "steps"}, 1, 1, read_slice, kChecksDtypes},
+        {"split", {"axis", "sizes"}, 1, 1, read_split, kChecksDtypes, kMaxPorts},
     };
 }
 

@@ -43,7 +43,7 @@ Results read_transpose(NodeReader& node) {
 OperationPtr transpose_of(const Shape& axes) { return make<Transpose>(axes); }
 
 OpTable operators::transpose() {
-    return {{"transpose", {"axes"}, 1, 1, read_transpose, kTakesIntegers}};
+    return {{"transpose", {"axes"}, 1, 1, read_transpose, kChecksDtypes}};
 }
 
 }  // namespace convops::graph

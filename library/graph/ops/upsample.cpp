@@ -161,7 +161,7 @@ OpTable operators::upsample() {
              1,
              1,
              read_upsample,
-             kTakesIntegers}};
+             kChecksDtypes}};
 }
 
 }  // namespace convops::graph

@@ -1,5 +1,6 @@
 #include "graph/ops/window_layer.hpp"
 
+#include <tuple>
 #include <utility>
 
 #include "core/problem/problem_json.hpp"
@@ -84,6 +85,20 @@ void pad_to_output_size(ProblemDesc& desc, const Sizes& wanted) {
     }
 }
 
+// For each pixel of the result, offset group and tap, there are two offsets and one of the mask.
+void check_deformation(const Inputs& inputs, const ProblemDesc& desc, const Shape& result) {
+    const int64_t samples =
+        checked_product(desc.offset_groups, desc.kernel[0] * desc.kernel[1], "the offsets");
+    for (const auto& [input, channels, what] :
+         {std::tuple{kLayerOffsets, 2 * samples, "offsets"}, {kLayerMask, samples, "mask"}}) {
+        Shape wanted = result;
+        wanted[1] = channels;
+        if (!inputs.has(input) || std::ranges::equal(inputs.shape(input), wanted, agree)) continue;
+        fail(Status::kInvalid, "the shape of the {} ({}) must be {}", what,
+             to_string(inputs.shape(input)), to_string(wanted));
+    }
+}
+
 }  // namespace
 
 WindowLayer::WindowLayer(const NodeReader& node, Op op)
@@ -91,6 +106,8 @@ WindowLayer::WindowLayer(const NodeReader& node, Op op)
     short_input = node.fields.flag("short_input");
     require(desc.rank >= 1 && desc.rank <= 3,
             "x (of rank {}) must have a batch, channels and 1 to 3 spatial sizes", node.rank());
+    if (node.dtype(0) == DType::kF64) desc.dtype = DType::kF64;
+    is_global = node.fields.flag("global");
     read_layer_keys(node, desc);
     if (op == Op::kConvTranspose) output_size = std::exchange(desc.output_size, {});
 }
@@ -104,6 +121,10 @@ ProblemDesc WindowLayer::problem(const Shape& x, const Shape& weights_shape) con
     if (made.in_channels == kUnknown) made.in_channels = 1;
     for (int64_t i = 0; i < made.rank; ++i) {
         if (made.input[i] == kUnknown) made.input[i] = stand_in_size(made, i);
+    }
+    for (int64_t i = 0; is_global && i < made.rank; ++i) {
+        if (made.batch == 0) made.input[i] = std::max<int64_t>(made.input[i], 1);
+        made.kernel[i] = made.input[i];
     }
     if (output_size != Sizes{}) {
         require(std::ranges::count(x.begin() + 2, x.end(), 0) == 0,
@@ -128,9 +149,11 @@ Shape WindowLayer::infer_result(const Inputs& inputs) const {
     resolve_shape(made);
     Shape shape = {x[0], made.is_conv() ? made.out_channels : x[1]};
     for (int i = 0; i < made.rank; ++i) {
-        const bool is_unknown = x[2 + i] == kUnknown && !made.is_adaptive() && output_size[i] == 0;
+        const bool is_fixed = made.is_adaptive() || is_global || output_size[i] != 0;
+        const bool is_unknown = x[2 + i] == kUnknown && !is_fixed;
         shape.push_back(is_unknown ? kUnknown : core::output_size(made, i, short_input ? 0 : 1));
     }
+    if (made.is_deformable()) check_deformation(inputs, made, shape);
     return shape;
 }
 

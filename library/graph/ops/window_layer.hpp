@@ -11,7 +11,8 @@ public:
     // The node's x must have 1 to 3 spatial sizes.
     WindowLayer(const NodeReader& node, Op op);
 
-    Sizes output_size{};  // of a transposed convolution, whose padding then follows from it
+    Sizes output_size{};     // of a transposed convolution, whose padding then follows from it
+    bool is_global = false;  // the kernel is as large as x
 
     std::shared_ptr<Layer> copy() const override { return std::make_shared<WindowLayer>(*this); }
     int64_t input_channel_axis(size_t) const override { return 1; }

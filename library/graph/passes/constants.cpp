@@ -10,13 +10,12 @@ namespace {
 
 ValueId add_transposed(Network& network, ValueId matrix) {
     const Value& plain = network.values[matrix];
-    const DType dtype = plain.integers ? plain.storage.dtype : DType::kF32;
+    const DType dtype = plain.raw ? plain.storage.dtype : DType::kF32;
     const TensorView view = TensorView::dense(plain.shape, row_major(2), dtype).transposed({1, 0});
     if (plain.constant) {
         return network.add_constant(view.dims, to_constant({view, plain.constant->data()}));
     }
-    return network.add_integers(view.dims, to_integer_constant({view, plain.integers->data()}),
-                                dtype);
+    return network.add_raw_constant(view.dims, to_raw_constant({view, plain.raw->data()}), dtype);
 }
 
 // Whether two layers on the same weights can share them as they are packed. Quantized ones do not,
@@ -66,8 +65,8 @@ void hand_over_weights(Network& network) {
         const Layer* holder = std::exchange(holders[node.inputs[kLayerWeights]], &layer);
         if (holder && packs_alike(holder->desc, layer.desc)) {
             layer.weights = holder->weights;
-        } else if (weights.integers) {
-            layer.weights = std::make_shared<Weights>(weights.integers, weights.storage.dtype);
+        } else if (weights.raw) {
+            layer.weights = std::make_shared<Weights>(weights.raw, weights.storage.dtype);
         } else {
             layer.weights = std::make_shared<Weights>(weights.constant, network.dtype);
         }

@@ -67,6 +67,7 @@ private:
     }
 
     void offer_integer_weights(Node& node) {
+        if (!node.operation->as_layer()->desc.traits().may_be_quantized) return;
         const Node* weights = derivation(node.inputs[kLayerWeights]);
         if (!weights || weights->operation->as_rescale()->quantizes) return;
         if (!is_int8(value(node.inputs[kLayerX]).storage.dtype)) return;

@@ -40,9 +40,9 @@ void set_weights(Network& network, Node& node, ValueId codes, ValueId zero_point
     constexpr int kMiddleCode = kCodeCount / 2;
     const bool is_centred = is_everywhere(kMiddleCode);
     if (is_centred) {
-        IntegerConstant flipped = *network.values[codes].integers;
+        RawConstant flipped = *network.values[codes].raw;
         for (std::byte& code : flipped) code ^= std::byte{kMiddleCode};
-        codes = network.add_integers(network.shape(codes), std::move(flipped), DType::kS8);
+        codes = network.add_raw_constant(network.shape(codes), std::move(flipped), DType::kS8);
     }
     const bool has_zero_point = !is_centred && !is_everywhere(0);
     node.inputs[kLayerWeights] = codes;
@@ -83,7 +83,7 @@ Value fold_rescale(const Network& network, const Node& rescale) {
     const Value& written = network.values[rescale.output];
     Value result{.name = written.name, .shape = x.shape, .storage = written.storage};
     if (quantizes) {
-        result.integers = std::make_shared<IntegerConstant>(count);
+        result.raw = std::make_shared<RawConstant>(count);
     } else {
         result.constant = std::make_shared<Constant>(count);
     }
@@ -94,7 +94,7 @@ Value fold_rescale(const Network& network, const Node& rescale) {
         const float zero = parameter_at(network, rescale.inputs[Rescale::kZeroPoint], position);
         for (int64_t i = first; i < first + run; ++i) {
             if (quantizes) {
-                store_integer(result.integers->data(), dtype, i,
+                store_integer(result.raw->data(), dtype, i,
                               quantize(x.at(i) / scale, dtype, static_cast<int32_t>(zero)));
             } else {
                 (*result.constant)[i] = (x.at(i) - zero) * scale;

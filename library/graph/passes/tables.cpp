@@ -112,9 +112,9 @@ private:
                 const auto& [source, reals] = known->second;
                 node->operation = lookup();
                 replaced.push_back(&*node);
-                editor_.set_inputs(
-                    *node,
-                    {source, network_.add_integers({}, to_table(reals, storage), storage.dtype)});
+                editor_.set_inputs(*node,
+                                   {source, network_.add_raw_constant({}, to_table(reals, storage),
+                                                                      storage.dtype)});
             }
         }
         for (Node* node : replaced) std::ranges::reverse(node->names);

@@ -21,12 +21,12 @@ std::optional<Tensor> as_tensor(const TensorView& view) {
     return tensor;
 }
 
-// One float type can stand in for another, but integers are what the graph says.
+// One of f32, f16 and bf16 can stand in for another, but other types are what the graph says.
 void check_port_dtype(DType given, DType declared) {
     require(given == DType::kDefault || given == declared ||
-                (is_mixable_float(given) && is_float(declared)),
+                (is_mixable_float(given) && is_mixable_float(declared)),
             "its dtype ({}) must be {}", name_of(given),
-            is_float(declared) ? "f32, f16 or bf16" : name_of(declared));
+            is_mixable_float(declared) ? "f32, f16 or bf16" : name_of(declared));
 }
 
 TensorView input_view(const TensorDesc& desc, const Shape& declared, DType dtype) {

@@ -44,8 +44,8 @@ public:
     static constexpr int64_t kMaxFormats = 3;
 
     Weights(const std::shared_ptr<Constant>& values, DType dtype);
-    Weights(const std::shared_ptr<IntegerConstant>& codes, DType dtype)
-        : count_(std::ssize(*codes)), dtype_(dtype), plain_(codes, codes->data()) {}
+    Weights(const std::shared_ptr<RawConstant>& raw, DType dtype)
+        : count_(std::ssize(*raw) / size_of(dtype)), dtype_(dtype), plain_(raw, raw->data()) {}
 
     // The problem's weights must be dense and channels-first. `given` spares the choice.
     PlannedLayer plan(const Context& context, std::shared_ptr<const ResolvedProblem> resolved,

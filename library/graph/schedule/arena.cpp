@@ -121,6 +121,11 @@ void lay_out_arena(Schedule& schedule, bool reuses_memory) {
     std::vector<bool> is_live(schedule.buffers.size());
     for (const std::span<const ScheduledStep> steps : merged) {
         const ScheduledStep& step = steps.back();
+        if (const TensorView* indices = step.written_indices()) {
+            Buffer& buffer = schedule.buffers[indices->buffer];
+            is_live[indices->buffer] = buffer.kind == Buffer::Kind::kArena;
+            if (is_live[indices->buffer]) buffer.offset = arena.take(padded(buffer));
+        }
         for (const ScheduledStep& writer : steps) {
             const int32_t written = writer.operands[0].buffer;
             Buffer& result = schedule.buffers[written];

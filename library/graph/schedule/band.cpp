@@ -76,7 +76,9 @@ bool BandableStep::keeps_rows() const {
 bool BandableStep::adopt_layer(const LayerStep& layer) {
     const ProblemDesc& desc = layer.desc;
     // The overhang of ceil_mode would count as padding in a band's average.
-    const bool is_pool = desc.op == Op::kMaxPool || (desc.op == Op::kAvgPool && !desc.ceil_mode);
+    const bool averages = desc.op == Op::kAvgPool || desc.op == Op::kLpPool;
+    const bool is_pool = desc.op == Op::kMaxPool || (averages && !desc.ceil_mode);
+    if (desc.is_deformable() || desc.indices) return false;  // they count rows of the whole image
     if (!is_pool && !layer.weights && !needs_stack()) return false;
     is_transposed_ = desc.op == Op::kConvTranspose;
     window_ = {.in = is_transposed_ ? height() : desc.input[0],

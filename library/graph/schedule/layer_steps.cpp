@@ -27,6 +27,10 @@ TensorView padded_copy(StepBuilder& steps, const TensorView& x, ProblemDesc& des
 TensorView stand_in_for(StepBuilder& steps, const TensorView& empty) {
     Shape dims = empty.dims;
     std::ranges::replace(dims, 0, 1);
+    if (empty.dtype == DType::kF64) {  // which no other step can write
+        const auto zero = std::make_shared<RawConstant>(size_of(empty.dtype));
+        return steps.schedule().add_constant({}, empty.dtype, zero).broadcast(dims);
+    }
     const TensorView zeros = steps.allocate(dims, row_major(dims.size()), empty.storage());
     steps.fill(0, zeros);
     return zeros;
@@ -53,16 +57,20 @@ void add_layer_step(StepBuilder& steps, const Layer& layer, std::vector<TensorVi
 
 }  // namespace
 
-// A layer on floats has the graph's dtype in every operand, except that those with a value for each
-// channel may be f32. One on codes has an s32 or f32 bias, and any result and addend, but for max
-// pooling.
+// A layer on floats has the graph's dtype, or f64, in every operand, except that those with a value
+// for each channel may be f32. One on codes has an s32 or f32 bias, and any result and addend, but
+// for max pooling.
 void Layer::lower(StepBuilder& steps) const {
     const bool is_quantized =
-        desc.is_conv() ? has_integer_weights() : is_int8(steps.view(kLayerX).dtype);
-    const Storage inner = is_quantized ? steps.storage(kLayerX) : Storage{steps.network().dtype};
+        desc.traits().may_be_quantized &&
+        (desc.is_conv() ? has_integer_weights() : is_int8(steps.view(kLayerX).dtype));
+    const Storage inner = is_quantized || desc.dtype == DType::kF64
+                              ? steps.storage(kLayerX)
+                              : Storage{steps.network().dtype};
     const bool converts = is_quantized && !desc.is_max_pool();
 
-    std::vector<TensorView> operands(1 + (converts ? kLayerOperandCount : kLayerScale));
+    const bool has_more = converts || desc.is_deformable();
+    std::vector<TensorView> operands(1 + (has_more ? kLayerOperandCount : kLayerScale));
     for (size_t i = 0; i < std::min<size_t>(kLayerInputCount, operands.size() - 1); ++i) {
         if (!steps.has(i)) continue;
         const TensorView view = steps.view(i);

@@ -23,8 +23,8 @@ Schedule lower(const Network& network, std::span<const TensorView> ports) {
         const Value& value = network.values[i];
         if (value.constant) {
             views[i] = schedule.add_constant(value.shape, DType::kF32, value.constant);
-        } else if (value.integers) {
-            views[i] = schedule.add_constant(value.shape, value.storage.dtype, value.integers);
+        } else if (value.raw) {
+            views[i] = schedule.add_constant(value.shape, value.storage.dtype, value.raw);
         }
     }
     const std::vector<Placement> placements = place_values(network, ports, views, schedule);

@@ -48,10 +48,10 @@ private:
         return node.operation->places_of_inputs({network_, node}, result);
     }
 
-    // Floats of any type can hold the graph's floats, but codes are not converted on the way.
+    // f32, f16 and bf16 can all hold the graph's floats, but codes are not converted on the way.
     bool can_hold(const TensorView& view, ValueId value) const {
         const Storage& own = network_.values[value].storage;
-        return own.dtype == DType::kDefault ? is_float(view.dtype) : own == view.storage();
+        return own.dtype == DType::kDefault ? is_mixable_float(view.dtype) : own == view.storage();
     }
 
     bool is_free(ValueId value, const TensorView& place) const {

@@ -5,7 +5,7 @@ namespace {
 
 TensorView add_zero_point(const TensorView& of, Schedule& schedule) {
     const auto code = static_cast<std::byte>(of.quantization.zero_point);
-    return schedule.add_constant({}, of.dtype, std::make_shared<IntegerConstant>(1, code));
+    return schedule.add_constant({}, of.dtype, std::make_shared<RawConstant>(1, code));
 }
 
 }  // namespace

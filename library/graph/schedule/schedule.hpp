@@ -23,11 +23,22 @@ struct Buffer {
     int64_t offset = 0;                // in bytes, in the arena or in a worker's bands
 };
 
-inline constexpr std::array<Role, 1 + kLayerOperandCount> kLayerRoles = {
-    Role::kOutput,           Role::kInput,       Role::kWeights,         Role::kBias,
-    Role::kAddend,           Role::kSlopes,      Role::kScale,           Role::kInputZeroPoint,
-    Role::kWeightsZeroPoint, Role::kOutputScale, Role::kOutputZeroPoint, Role::kAddendScale,
-    Role::kAddendZeroPoint};
+inline constexpr std::array<Role, 1 + kLayerOperandCount> kLayerRoles = {Role::kOutput,
+                                                                         Role::kInput,
+                                                                         Role::kWeights,
+                                                                         Role::kBias,
+                                                                         Role::kAddend,
+                                                                         Role::kSlopes,
+                                                                         Role::kScale,
+                                                                         Role::kInputZeroPoint,
+                                                                         Role::kWeightsZeroPoint,
+                                                                         Role::kOffsets,
+                                                                         Role::kMask,
+                                                                         Role::kOutputScale,
+                                                                         Role::kOutputZeroPoint,
+                                                                         Role::kAddendScale,
+                                                                         Role::kAddendZeroPoint,
+                                                                         Role::kIndices};
 
 // Its operands are those of kLayerRoles, with the problem's axes: the result, then as in
 // LayerInput.
@@ -57,10 +68,16 @@ struct ResampleStep {
 struct ScheduledStep {
     const Node* node;
     std::variant<LayerStep, RowStep, LookupStep, ResampleStep> kind;
-    // The result comes first, and any other results are in its buffer. An operand that is absent
-    // has no buffer.
+    // The result comes first, and any other results but indices are in its buffer. An operand that
+    // is absent has no buffer.
     std::vector<TensorView> operands;
     size_t overwritable = 0;  // an input that may share the result's memory, or 0
+
+    // Those of a max pooling, or null.
+    const TensorView* written_indices() const {
+        const auto* layer = std::get_if<LayerStep>(&kind);
+        return layer && layer->desc.indices ? &operands[1 + kLayerIndices] : nullptr;
+    }
 };
 
 // A visitor that is made of a function for each kind.

@@ -38,9 +38,13 @@ void StepBuilder::fill(float value, const TensorView& to) {
 
 void StepBuilder::copy(const TensorView& from, const TensorView& to) {
     if (from == to || to.size() == 0) return;
+    if (from.dtype == DType::kF64) {
+        fail(Status::kUnsupported, "{}: it needs a copy of a tensor of f64, which no step makes",
+             node().label());
+    }
     if (is_int8(from.dtype) && is_int8(to.dtype) && from.storage() != to.storage()) {
-        const auto table = std::make_shared<IntegerConstant>(
-            to_table(reals_of_codes(from.storage()), to.storage()));
+        const auto table =
+            std::make_shared<RawConstant>(to_table(reals_of_codes(from.storage()), to.storage()));
         return look_up(from, schedule_.add_constant({}, to.dtype, table), to);
     }
     ProgramBuilder program;

@@ -108,6 +108,17 @@ void describe_operands(std::span<const TensorView> operands, LayerStep& layer) {
     describe_as(Role::kSlopes, operands[1 + kLayerSlopes]);
     describe_as(Role::kBias, operands[1 + kLayerBias]);
     describe_as(Role::kAddend, operands[1 + kLayerAddend]);
+    if (desc.is_deformable()) {
+        desc.mask = operands[1 + kLayerMask].buffer >= 0;
+        describe_as(Role::kOffsets, operands[1 + kLayerOffsets]);
+        describe_as(Role::kMask, operands[1 + kLayerMask]);
+    }
+    if (desc.indices || desc.op == Op::kMaxUnpool) {
+        const TensorView& indices = operands[1 + kLayerIndices];
+        const TensorView& pooled = operands[desc.indices ? 0 : 1 + kLayerX];
+        describe(indices, DType::kI64, indices.has_strides_of(pooled),
+                 desc.operands[Role::kIndices]);
+    }
 }
 
 Shape order_of_domain(const Shape& domain, std::span<const TensorView> operands) {

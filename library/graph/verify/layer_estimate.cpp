@@ -4,6 +4,7 @@
 
 #include "core/verify/reference.hpp"
 #include "graph/run/weights.hpp"
+#include "graph/verify/indirect_estimate.hpp"
 #include "graph/verify/rounding.hpp"
 
 namespace convops::graph {
@@ -21,7 +22,18 @@ constexpr double kAverageRoundoffs = 72;  // of the mean magnitude of its terms
 constexpr int64_t kWindowsToSurvey = 64;  // for the largest norm
 constexpr double kLeastNormalF16 = 0x1p-14;
 
-constexpr int operand_of(LayerInput input) { return 1 + static_cast<int>(input); }
+Coord coord_of(const Shape& position) {
+    Coord at{position[0], position[1]};
+    std::copy_backward(position.begin() + 2, position.end(), at.end());
+    return at;
+}
+
+// Allows for the rounding of the exponent too.
+Estimate power_of(const Estimate& x, double exponent) {
+    const auto rounded = static_cast<float>(exponent);
+    return estimate(Function::kPower,
+                    std::array{x, Estimate{exponent, std::abs(exponent - rounded)}});
+}
 
 double zero_point(const Tensor& tensor, LayerInput input, int64_t channel,
                   const LoadElement& load) {
@@ -76,16 +88,21 @@ LayerEstimator::LayerEstimator(const ScheduledStep& step, const Arithmetic& arit
 }
 
 Estimate LayerEstimator::at(const Shape& position, const LoadElement& load) {
-    Coord at{position[0], position[1]};
-    std::copy_backward(position.begin() + 2, position.end(), at.end());
+    const Coord at = coord_of(position);
+    if (problem_.is_max_unpool()) return unpooled_element(problem_, at, load);
     const Estimate sum = problem_.is_conv() ? convolution(at, load) : pooling(at, load);
     return estimate(problem_.epilogue, sum);
+}
+
+Estimate LayerEstimator::index_at(const Shape& position, const LoadElement& load) const {
+    return index_of_maximum(problem_, coord_of(position), load);
 }
 
 // A plan that splits the layer rounds each part's sum too, which is as much again for each.
 Estimate LayerEstimator::weight(int64_t offset, const LoadElement& load) const {
     if (!weights_) return load(operand_of(kLayerWeights), offset);
-    if (problem_.is_quantized()) return {load_exactly(weights_, problem_.w.dtype, offset)};
+    if (!is_mixable_float(problem_.w.dtype))
+        return {load_exactly(weights_, problem_.w.dtype, offset)};
     const double value = load_exactly(weights_, DType::kF32, offset);
     const auto roundings = static_cast<double>(arithmetic_.layers);
     return {value, roundings * roundoff_of(arithmetic_.narrow) * std::abs(value)};
@@ -96,6 +113,13 @@ LayerEstimator::Sum LayerEstimator::convolve(const Coord& at, const LoadElement&
     const double w_zero =
         zero_point(problem_.weights_zero_point, kLayerWeightsZeroPoint, at[1], load);
     Sum sum;
+    if (problem_.is_deformable()) {
+        for_each_deformed_sample(problem_, at, load, [&](Estimate x, int64_t weight_offset) {
+            x.error += roundoff_of(arithmetic_.narrow) * std::abs(x.value);
+            sum.add(x, weight(weight_offset, load));
+        });
+        return sum;
+    }
     for_each_reference_term(problem_, at, [&](int64_t source_offset, int64_t weight_offset) {
         const Estimate x = load(operand_of(kLayerX), source_offset);
         const Estimate w = weight(weight_offset, load);
@@ -139,11 +163,18 @@ Estimate LayerEstimator::pooling(const Coord& at, const LoadElement& load) const
     if (problem_.is_max_pool()) {
         return window.empty() ? Estimate{-INFINITY} : estimate(Reduction::kMax, window);
     }
-    const Estimate share{1 / reference_divisor(problem_, at)};
+    const bool is_lp = problem_.is_lp_pool();
+    const auto factor = static_cast<double>(is_lp ? problem_.taps() : 1);
+    const Estimate share{factor / reference_divisor(problem_, at)};
     Sum sum;
-    for (const Estimate& x : window) sum.add(x, share);
+    for (Estimate& x : window) {
+        if (problem_.is_norm) x.value = std::abs(x.value);
+        sum.add(is_lp ? power_of(x, problem_.power) : x, share);
+    }
     if (!sum.is_finite()) return kInconclusive;
-    return {sum.value, sum.inherited_error() + kAverageRoundoffs * kRoundoff * sum.magnitude};
+    const Estimate mean{sum.value,
+                        sum.inherited_error() + kAverageRoundoffs * kRoundoff * sum.magnitude};
+    return is_lp ? power_of(mean, 1 / problem_.power) : mean;
 }
 
 double LayerEstimator::largest_window_norm(const LoadElement& load) {

@@ -15,6 +15,9 @@ public:
     // `position` is in the step's result.
     Estimate at(const Shape& position, const LoadElement& load);
 
+    // The same for the index that a max pooling writes.
+    Estimate index_at(const Shape& position, const LoadElement& load) const;
+
 private:
     class Sum;
 

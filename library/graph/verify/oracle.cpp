@@ -26,7 +26,7 @@ std::vector<TensorDesc> plain_ports(const Network& network, const Ports& recorde
                     network.values[ports[i].value].name == recorded.name(i),
                 "the graph was not made from desc: their inputs or outputs differ");
         descs.push_back({.name = recorded.name(i),
-                         .dtype = is_float(view.dtype) ? network.dtype : view.dtype,
+                         .dtype = is_mixable_float(view.dtype) ? network.dtype : view.dtype,
                          .dims = view.dims});
     }
     return descs;
@@ -125,13 +125,13 @@ void Oracle::focus_on(const RecordedTensor& tensor) {
 Estimate Oracle::load(const TensorView& view, int64_t offset) {
     ++work_;
     offset += view.offset;
-    const DType narrow = is_float(view.dtype) ? arithmetic_.narrow : view.dtype;
+    const DType narrow = is_mixable_float(view.dtype) ? arithmetic_.narrow : view.dtype;
     if (const auto& constant = schedule_.buffers[view.buffer].constant) {
         return stored_as({load_exactly(constant.get(), view.dtype, offset), 0, true}, narrow);
     }
     const Known& known = known_[view.buffer];
     if (known.recorded) {
-        const std::optional<Held> held = known.recorded->at(offset, !is_float(view.dtype));
+        const std::optional<Held> held = known.recorded->at(offset, !is_mixable_float(view.dtype));
         if (!held) {
             incomplete_source_ = known.recorded;
             return kInconclusive;
@@ -170,7 +170,7 @@ void Oracle::compute(int32_t buffer, int64_t offset) {
 }
 
 Estimate Oracle::as_written(Estimate x, DType dtype) const {
-    if (!is_float(dtype)) return stored_as(x, dtype);
+    if (!is_mixable_float(dtype)) return stored_as(x, dtype);
     if (x.error > 0) x.error += kFusionRoundoffs * kRoundoff * std::abs(x.value);
     return stored_as(x, dtype == DType::kF32 ? dtype : arithmetic_.narrow);
 }

@@ -17,7 +17,11 @@ bool has_finite_bits(const void* data, Range elements, Bits exponent) {
 bool are_finite(const void* data, DType dtype, Range elements) {
     if (dtype == DType::kF32) return has_finite_bits<uint32_t>(data, elements, 0x7f800000);
     if (dtype == DType::kBF16) return has_finite_bits<uint16_t>(data, elements, 0x7f80);
-    return dtype != DType::kF16 || has_finite_bits<uint16_t>(data, elements, 0x7c00);
+    if (dtype == DType::kF16) return has_finite_bits<uint16_t>(data, elements, 0x7c00);
+    for (int64_t i = elements.begin; is_float(dtype) && i < elements.end; ++i) {
+        if (!std::isfinite(load_exactly(data, dtype, i))) return false;
+    }
+    return true;
 }
 
 }  // namespace
@@ -91,8 +95,8 @@ int64_t offset_of(int64_t index, const TensorView& view) {
 }
 
 double load_exactly(const void* data, DType dtype, int64_t offset) {
-    if (is_float(dtype)) return load_element(data, dtype, offset);
-    return load_integer(data, dtype, offset);
+    if (dtype != DType::kI64) return load_element<double>(data, dtype, offset);
+    return static_cast<double>(static_cast<const int64_t*>(data)[offset]);
 }
 
 }  // namespace convops::graph

@@ -38,12 +38,26 @@ Estimate stored_as_integer(const Estimate& x, DType dtype) {
     return {code, std::max(code_of(x.value + x.error) - code, code - code_of(x.value - x.error))};
 }
 
+// Rounding never reverses an order, so the ends of the estimate give those of the result.
+Estimate stored_as_fp8(const Estimate& x, DType dtype) {
+    const auto rounded = [&](double value) {
+        const auto single = static_cast<float>(value);
+        return dtype == DType::kF8E4M3 ? to_float(from_float<F8E4M3>(single))
+                                       : to_float(from_float<F8E5M2>(single));
+    };
+    const double value = rounded(x.value);
+    if (x.error == 0) return {value};
+    return {value,
+            std::max(rounded(x.value + x.error) - value, value - rounded(x.value - x.error))};
+}
+
 }  // namespace
 
 double roundoff_of(DType dtype) { return limits_of(dtype).roundoff; }
 
 Estimate stored_as(const Estimate& x, DType dtype) {
-    if (!x.is_conclusive()) return x;
+    if (!x.is_conclusive() || dtype == DType::kI64 || dtype == DType::kF64) return x;
+    if (is_fp8(dtype)) return stored_as_fp8(x, dtype);
     if (!is_float(dtype)) return stored_as_integer(x, dtype);
     if (!std::isfinite(x.value)) return x;
     const auto [roundoff, least_error, largest] = limits_of(dtype);

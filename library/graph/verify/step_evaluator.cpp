@@ -66,7 +66,11 @@ StepEvaluator evaluator_of_layer(const ScheduledStep& step, const Arithmetic& ar
     return [&step, layer = LayerEstimator(step, arithmetic)](
                const Shape& position, const LoadElement& load, const VisitElement& visit) mutable {
         const TensorView& result = step.operands[0];
-        visit({0, offset_of(index_of(position, result.dims), result), layer.at(position, load)});
+        const int64_t index = index_of(position, result.dims);
+        visit({0, offset_of(index, result), layer.at(position, load)});
+        if (const TensorView* indices = step.written_indices()) {
+            visit({1 + kLayerIndices, offset_of(index, *indices), layer.index_at(position, load)});
+        }
     };
 }
 
@@ -83,6 +87,7 @@ StepEvaluator evaluator_of(const ScheduledStep& step, const Arithmetic& arithmet
 
 std::vector<TensorView> results_of(const ScheduledStep& step) {
     const auto* rows = std::get_if<RowStep>(&step.kind);
+    if (const TensorView* indices = step.written_indices()) return {step.operands[0], *indices};
     if (!rows) return {step.operands[0]};
     std::vector<TensorView> results;
     for (const Instruction& instruction : rows->program) {
