@@ -110,7 +110,7 @@ X, W = whole(1, 4, 5), whole(2, 4, 2)
         ((X, W[:, :3]), {}, ValueError, r"shape of weights \(2, 3, 2\) must be \(2, 4, 2\)"),
         ((X, W, whole(3)), {}, ValueError, "shape of bias"),
         ((X[0], W), {}, ValueError, "must hold the batch"),
-        ((X.astype(float), W), {}, convops.UnsupportedError, r"input \(float64\)"),
+        ((X.astype(complex), W), {}, convops.UnsupportedError, r"input \(complex128\)"),
         ((X.astype(">f4"), W), {}, convops.UnsupportedError, "byte order"),
         ((X, W.astype(np.int8)), {}, convops.UnsupportedError, "weights"),
         (([1.0], W), {}, TypeError, "is a list"),

@@ -11,6 +11,7 @@ import convops
 import convops.torch as ct
 
 ROUNDING = {torch.float32: 2**-24, torch.float16: 2**-11, torch.bfloat16: 2**-8}
+ROUNDING[torch.float64] = 2**-53
 FORMATS = {4: torch.channels_last, 5: torch.channels_last_3d}
 
 
@@ -62,7 +63,7 @@ def run(function, tensors, options, grad):
 @pytest.mark.parametrize("seed", range(scaled(400)))
 def test_random_problems(seed):
     name, shapes, options = draw(seed)
-    dtype = list(ROUNDING)[seed % 3]
+    dtype = list(ROUNDING)[seed // 2 % 4]
 
     def noise(shape):
         return torch.randn(shape, generator=torch.Generator().manual_seed(seed)).to(dtype)
@@ -84,7 +85,8 @@ def test_random_problems(seed):
             assert torch.equal(got, wanted)
             continue
         assert got.dtype == dtype
-        allowed = 32 * 2**-24 * scale.abs() + ROUNDING[dtype] * wanted.abs() + 2**-25
+        of_sums = min(ROUNDING[dtype], ROUNDING[torch.float32])
+        allowed = 32 * of_sums * scale.abs() + ROUNDING[dtype] * wanted.abs() + of_sums / 2
         assert ((got - wanted).abs() <= allowed).all(), (name, shapes, options)
 
 
@@ -163,7 +165,7 @@ def test_compile_makes_one_graph_with_the_same_results():
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda x: ct.conv1d(x.double(), x.double()), "float64"),
+        (lambda x: ct.conv1d(x.int(), x.int()), "int32"),
         (lambda x: ct.conv1d(x, x, stride=2, padding="same"), "must be 1 with padding"),
         (lambda x: ct.conv3d(x, x), "must have rank 5"),
         (lambda x: ct.max_pool1d(x, 2, padding=2), "at most half"),

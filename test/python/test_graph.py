@@ -142,7 +142,7 @@ READ_ONLY = np.broadcast_to(np.float32(0), (1, 6, 4, 4))
     ("call", "message"),
     [
         (lambda graph: convops.Graph(DESCRIPTION), "node.*a.*w"),
-        (lambda graph: convops.Graph(DESCRIPTION, {"w": W.astype(float)}), "'w' .float64"),
+        (lambda graph: convops.Graph(DESCRIPTION, {"w": W.astype(complex)}), "'w' .complex128"),
         (lambda graph: convops.Graph(DESCRIPTION, {"w": W}, dtype="int8"), "must be one of"),
         (lambda graph: convops.Graph.load("missing.json"), "missing.json"),
         (lambda graph: graph(X, X), r"inputs \(2\) must be 1"),

@@ -7,6 +7,7 @@ import pytest
 import torch
 from graph_tracer import Tracer
 from torch.nn import functional as F
+from torchvision.ops import deform_conv2d
 
 import convops
 
@@ -91,7 +92,41 @@ def norm(order):
     return lambda x, **where: torch.linalg.vector_norm(x, order, **where)
 
 
+def deformable(t, x):
+    """The offsets come from a layer, and an add and an activation follow, to be fused."""
+    weights, bias = t.constant(t.noise(12, 6, 3, 3) / 8), t.constant(t.noise(12))
+    mask = t.node("sigmoid", [t.conv(x, 27)], torch.sigmoid)
+
+    def convolve(image, w, offsets, b, m):
+        return deform_conv2d(image, offsets, w, b, padding=1, mask=m)
+
+    inputs = [x, weights, t.conv(x, 54), bias, mask]
+    y = t.node("deform_conv", inputs, convolve, pad=1, groups=2, offset_groups=3)
+    return t.node("relu", [t.node("add", [y, x], torch.add)], torch.relu)
+
+
+def unpooled(**keys):
+    def case(t, x):
+        pooled = t.node("max_pool", [x], lambda v: F.max_pool2d(v, 2), kernel=2)
+        t.nodes[-1]["outputs"].append("indices")
+        t.nodes[-1]["flat_indices"] = keys.get("flat_indices")
+        _, indices = F.max_pool2d(x.value, 2, return_indices=True)
+        inputs = [t.conv(pooled, 12), "indices"]
+        return t.node("max_unpool", inputs, lambda v, _: F.max_unpool2d(v, indices, 2), **keys)
+
+    return case
+
+
 CASES = {
+    "deform_conv": deformable,
+    "max_unpool": unpooled(kernel=2),
+    "max_unpool_flat": unpooled(output_size=[{"size_of": ["x0", 2]}, 10], flat_indices=True),
+    "lp_pool": unary("lp_pool", lambda x: F.lp_pool2d(x, 4, 3, 1), kernel=3, stride=1, power=4),
+    "global_lp_pool": unary(
+        "lp_pool",
+        lambda x: norm(3)(x, dim=(2, 3), keepdim=True),
+        **{"global": True, "norm": True, "power": 3},
+    ),
     **{op: unary(op, getattr(torch, op)) for op in ("abs", "cos", "exp", "floor", "neg", "sin")},
     **{op: of_positive(op, getattr(torch, op)) for op in ("log", "reciprocal", "sqrt")},
     **{op: binary(op, getattr(torch, op)) for op in ("minimum", "maximum")},

@@ -247,7 +247,7 @@ X, W = np.zeros((1, 2, 5), np.uint8), np.zeros((3, 2, 1), np.int8)
         (lambda: convops.conv(X, W, input_zero_point=-1), r"point \(-1\) does not fit u8"),
         (lambda: convops.conv(X, W, addend_scale=2), "addend_scale does not apply"),
         (lambda: convops.conv(X, W, output_dtype="s32", activation="relu"), "holds the sums"),
-        (lambda: convops.conv(X, W, output_dtype=np.float64), r"output_dtype \(float64\)"),
+        (lambda: convops.conv(X, W, output_dtype=np.complex64), r"output_dtype \(complex64\)"),
         (lambda: convops.max_pool(X, 2, activation="relu"), "works on the codes"),
         (lambda: convops.max_pool(X.astype(F32), 2, output_scale=2), "does not apply"),
         (lambda: convops.conv_grad_weights(np.zeros((1, 3, 5), F32), X, W.shape), "fwd only"),

@@ -12,6 +12,11 @@ from convops._arrays.conv import (
     conv_transpose_grad_input,
     conv_transpose_grad_weights,
 )
+from convops._arrays.deform_conv import (
+    deform_conv,
+    deform_conv_grad_input,
+    deform_conv_grad_weights,
+)
 from convops._arrays.dlpack import Tensor
 from convops._arrays.pool import (
     adaptive_avg_pool,
@@ -20,8 +25,12 @@ from convops._arrays.pool import (
     adaptive_max_pool_grad,
     avg_pool,
     avg_pool_grad,
+    lp_pool,
+    lp_pool_grad,
     max_pool,
     max_pool_grad,
+    max_unpool,
+    max_unpool_grad,
 )
 from convops._binding.library import devices, library_version
 from convops._binding.plan import cache_info, clear_cache
@@ -58,8 +67,15 @@ __all__ = [
     "conv_transpose",
     "conv_transpose_grad_input",
     "conv_transpose_grad_weights",
+    "deform_conv",
+    "deform_conv_grad_input",
+    "deform_conv_grad_weights",
     "devices",
+    "lp_pool",
+    "lp_pool_grad",
     "max_pool",
     "max_pool_grad",
+    "max_unpool",
+    "max_unpool_grad",
     "tune",
 ]

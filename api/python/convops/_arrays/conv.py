@@ -20,7 +20,8 @@ def conv(
 
     An input of uint8 or int8 is quantized: the keywords scale, input_zero_point,
     weights_zero_point, output_scale, output_zero_point, addend_scale and addend_zero_point then
-    take the place of alpha and beta, and output_dtype may ask for int32 sums or floats.
+    take the place of alpha and beta, and output_dtype may ask for int32 sums or floats. An input
+    of fp8 takes the same, without the zero points.
     """
     keys = {"op": "conv", "direction": "fwd"}
     return execute(keys, {INPUT: input, WEIGHTS: weights, BIAS: bias}, options, ConvOptions)

@@ -38,7 +38,10 @@ class _DLManagedTensorVersioned(ctypes.Structure):
 
 
 _READ_ONLY, _IS_COPY = 1, 2
-_TYPE_CODES = {0: "int", 1: "uint", 2: "float", 4: "bfloat", 5: "complex", 6: "bool"}
+_TYPE_CODES = {0: "int", 1: "uint", 2: "float", 5: "complex", 6: "bool"}
+# The types that NumPy lacks: their codes, and their sizes in bytes.
+FOREIGN_TYPES = {"bfloat16": (4, 2), "float8_e4m3fn": (10, 1), "float8_e5m2": (12, 1)}
+_FOREIGN_NAMES = {(code, 8 * size): name for name, (code, size) in FOREIGN_TYPES.items()}
 _DEVICE_TYPES = {"cpu": 1, "cuda": 2, "hip": 10}
 # Pinned host memory (3, 11) serves the CPU, and managed memory (13) the GPU.
 _BACKENDS = {1: "cpu", 2: "cuda", 3: "cpu", 10: "hip", 11: "cpu", 13: "cuda"}
@@ -78,6 +81,12 @@ def open_capsule(capsule: object) -> tuple[_DLTensor, int]:
     return managed.tensor, managed.flags
 
 
+def _dtype_name(tensor: _DLTensor) -> str:
+    kind = _TYPE_CODES.get(tensor.code, f"code {tensor.code}, bits ")
+    name = _FOREIGN_NAMES.get((tensor.code, tensor.bits), f"{kind}{tensor.bits}")
+    return name if tensor.lanes == 1 else f"{name}x{tensor.lanes}"
+
+
 def view_dlpack(source: Any, name: str) -> View:
     device_type, device_id = source.__dlpack_device__()
     backend = _BACKENDS.get(device_type)
@@ -102,12 +111,11 @@ def view_dlpack(source: Any, name: str) -> View:
         strides = tuple(tensor.strides[: tensor.ndim])
     else:
         strides = tuple(math.prod(shape[dim + 1 :]) for dim in range(len(shape)))
-    lanes = "" if tensor.lanes == 1 else f"x{tensor.lanes}"
     return View(
         owner=capsule,
         address=(tensor.data or 0) + tensor.byte_offset,
         device="cpu" if backend == "cpu" else f"{backend}:{device_id}",
-        dtype=f"{_TYPE_CODES.get(tensor.code, f'code {tensor.code}, bits ')}{tensor.bits}{lanes}",
+        dtype=_dtype_name(tensor),
         shape=shape,
         strides=strides,
         writable=not is_negated and not flags & (_READ_ONLY | _IS_COPY),
@@ -115,7 +123,7 @@ def view_dlpack(source: Any, name: str) -> View:
 
 
 class Tensor:
-    """A result that NumPy cannot hold: bfloat16, or on a GPU. Any `from_dlpack` takes it."""
+    """A result that NumPy cannot hold: bfloat16, fp8, or on a GPU. Any `from_dlpack` takes it."""
 
     def __init__(self, carrier: NDArray[Any], dtype: str, device: str) -> None:
         self._carrier = carrier
@@ -145,6 +153,6 @@ class Tensor:
         capsule = self._carrier.__dlpack__(max_version=max_version)
         tensor, _ = open_capsule(capsule)
         tensor.device_type, tensor.device_id = self.__dlpack_device__()
-        if self.dtype == "bfloat16":
-            tensor.code = 4
+        if self.dtype in FOREIGN_TYPES:
+            tensor.code, _ = FOREIGN_TYPES[self.dtype]
         return capsule

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from convops._arrays import quantization
-from convops._arrays.dlpack import Tensor, View, view_dlpack
+from convops._arrays.dlpack import FOREIGN_TYPES, Tensor, View, view_dlpack
 from convops._arrays.options import Array, split_options
 from convops._binding import library as c
 from convops._binding.memory import Block, workspace
@@ -26,9 +26,12 @@ DTYPES = {
     "uint8": "u8",
     "int8": "s8",
     "int32": "s32",
+    "float64": "f64",
+    "float8_e4m3fn": "f8_e4m3",
+    "float8_e5m2": "f8_e5m2",
 }
-_FLOATS = ("float32", "float16", "bfloat16")
-_CODES = ("uint8", "int8")
+_FLOATS = ("float32", "float16", "bfloat16", "float64")
+_CODES = ("uint8", "int8", "float8_e4m3fn", "float8_e5m2")
 _NUMPY_NAMES = {short: name for name, short in DTYPES.items()}
 _RESULT_ROLES = {"fwd": c.OUTPUT, "bwd_data": c.GRAD_INPUT, "bwd_weight": c.GRAD_WEIGHTS}
 
@@ -80,9 +83,9 @@ def allocate(
     """A new array of the same library as `like`, and its address."""
     name = _NUMPY_NAMES[short_dtype]
     is_numpy = isinstance(like, np.ndarray)
-    if name == "bfloat16":
-        is_numpy = is_numpy and like.dtype.name == name  # NumPy itself has no such type
-        dtype = like.dtype if is_numpy else np.dtype(np.uint16)
+    if name in FOREIGN_TYPES:
+        is_numpy = is_numpy and like.dtype.name in FOREIGN_TYPES  # so ml_dtypes has added them
+        dtype = np.dtype(name if is_numpy else f"u{FOREIGN_TYPES[name][1]}")
     else:
         dtype = np.dtype(name)
     block = Block(device, math.prod(shape) * dtype.itemsize)
@@ -93,7 +96,7 @@ def allocate(
     tensor = Tensor(array, name, device)
     if not isinstance(like, np.ndarray) and (library := _library_of(like)):
         return library.from_dlpack(tensor), block.address
-    return (array if device == "cpu" and name != "bfloat16" else tensor), block.address
+    return (array if device == "cpu" and name not in FOREIGN_TYPES else tensor), block.address
 
 
 def run_and_wait(plan: Plan | GraphPlan, addresses: list[int]) -> None:
@@ -132,7 +135,7 @@ def _output_dtype(given: Any, out: View | None) -> str:
 def execute(
     keys: Mapping[str, Any], arrays: Mapping[int, Array], options: Mapping[str, Any], kind: type
 ) -> Any:
-    """Returns the one result, or a tuple of two. They take after the first of `arrays`.
+    """Returns the one result, or a tuple of several. They take after the first of `arrays`.
 
     `options` are the caller's keywords, of the TypedDict `kind`.
     """
@@ -150,7 +153,7 @@ def execute(
             array, "out" if role == result_role else c.ROLE_NAMES[role], _wanted_dtypes(role)
         )
         for role, array in operands.items()
-        if array is not None or role not in (c.BIAS, c.ADDEND, c.SLOPES, result_role)
+        if array is not None or role not in (c.BIAS, c.ADDEND, c.SLOPES, c.MASK, result_role)
     }
     like, first = next(iter(arrays.values())), next(iter(views.values()))
     for role, view in views.items():

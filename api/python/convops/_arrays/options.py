@@ -30,7 +30,7 @@ class RunOptions(TypedDict, total=False):
     instance: str | None
     workspace_limit: int | None
     output_dtype: DTypeLike | None
-    # For an input of uint8 or int8. Scales default to 1, and zero points to 0.
+    # For an input of uint8, int8 or fp8. Scales default to 1, and zero points to 0.
     scale: ArrayLike | None
     input_zero_point: ArrayLike | None
     weights_zero_point: ArrayLike | None
@@ -48,16 +48,16 @@ class WindowOptions(RunOptions, total=False):
     pad_mode: Literal["explicit", "same_upper", "same_lower"]
 
 
-class _GroupedOptions(WindowOptions, total=False):
+class GroupedOptions(WindowOptions, total=False):
     groups: int
     slopes: Array | None  # of the activation "prelu", one for each channel of the output
 
 
-class ConvOptions(_GroupedOptions, total=False):
+class ConvOptions(GroupedOptions, total=False):
     pad_with: Literal["zeros", "reflect", "replicate", "circular"]
 
 
-class ConvTransposeOptions(_GroupedOptions, total=False):
+class ConvTransposeOptions(GroupedOptions, total=False):
     output_padding: Sizes
 
 
@@ -68,6 +68,11 @@ class MaxPoolOptions(WindowOptions, total=False):
 class AvgPoolOptions(MaxPoolOptions, total=False):
     count_include_pad: bool
     divisor: int | None
+
+
+class LpPoolOptions(MaxPoolOptions, total=False):
+    power: float
+    norm: bool
 
 
 _PLAN_OPTIONS = frozenset({"threads", "math", "instance", "workspace_limit"})

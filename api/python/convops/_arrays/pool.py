@@ -5,7 +5,15 @@ from collections.abc import Sequence
 from typing_extensions import Unpack
 
 from convops._arrays.execute import execute
-from convops._arrays.options import Array, AvgPoolOptions, MaxPoolOptions, RunOptions, Sizes
+from convops._arrays.options import (
+    Array,
+    AvgPoolOptions,
+    LpPoolOptions,
+    MaxPoolOptions,
+    RunOptions,
+    Sizes,
+    WindowOptions,
+)
 from convops._binding.library import GRAD_OUTPUT, INDICES, INPUT
 
 
@@ -31,6 +39,47 @@ def max_pool_grad(
     """The gradient of `max_pool`, from the indices that it returned."""
     keys = {"op": "max_pool", "direction": "bwd_data", "input": (*input_shape,), "kernel": kernel}
     return execute(keys, {GRAD_OUTPUT: grad_output, INDICES: indices}, options, MaxPoolOptions)
+
+
+def max_unpool(
+    input: Array,
+    indices: Array,
+    kernel: Sizes | None = None,
+    *,
+    output_size: Sizes | None = None,
+    **options: Unpack[WindowOptions],
+) -> Array:
+    """Zeros, but for each value of `input` at the position that its index gives in its plane.
+
+    The size is `output_size`, or else the least that the window pools to the input's. An index
+    outside the plane is ignored.
+    """
+    keys = {"op": "max_unpool", "direction": "fwd", "kernel": kernel, "output_size": output_size}
+    return execute(keys, {INPUT: input, INDICES: indices}, options, WindowOptions)
+
+
+def max_unpool_grad(grad_output: Array, indices: Array, **options: Unpack[WindowOptions]) -> Array:
+    """The gradient of `max_unpool`."""
+    keys = {"op": "max_unpool", "direction": "bwd_data"}
+    return execute(keys, {GRAD_OUTPUT: grad_output, INDICES: indices}, options, WindowOptions)
+
+
+def lp_pool(input: Array, kernel: Sizes, **options: Unpack[LpPoolOptions]) -> Array:
+    """The root of the sum of each window's powers. It takes the keywords of `max_pool`, and these.
+
+    `power` is 2 by default. With `norm` they are powers of magnitudes, as in ONNX. Without it signs
+    are kept, and a window that ceil_mode cuts short is scaled up, as in PyTorch.
+    """
+    keys = {"op": "lp_pool", "direction": "fwd", "kernel": kernel}
+    return execute(keys, {INPUT: input}, options, LpPoolOptions)
+
+
+def lp_pool_grad(
+    grad_output: Array, input: Array, kernel: Sizes, **options: Unpack[LpPoolOptions]
+) -> Array:
+    """The gradient of `lp_pool`."""
+    keys = {"op": "lp_pool", "direction": "bwd_data", "kernel": kernel}
+    return execute(keys, {GRAD_OUTPUT: grad_output, INPUT: input}, options, LpPoolOptions)
 
 
 def avg_pool(input: Array, kernel: Sizes, **options: Unpack[AvgPoolOptions]) -> Array:

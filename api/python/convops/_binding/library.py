@@ -29,12 +29,17 @@ ROLE_NAMES = (
     "addend_scale",
     "addend_zero_point",
     "slopes",
+    "offsets",
+    "mask",
+    "grad_offsets",
+    "grad_mask",
 )
 INPUT, WEIGHTS, OUTPUT, BIAS, ADDEND, INDICES, PACKED_WEIGHTS = range(7)
 GRAD_INPUT, GRAD_WEIGHTS, GRAD_OUTPUT, GRAD_BIAS = range(7, 11)
 QUANTIZATION_ROLES = range(11, 18)
-SLOPES = 18
-DTYPE_NAMES = ("", "f32", "f16", "bf16", "i64", "u8", "s8", "s32")
+SCALE, OUTPUT_SCALE = 11, 14
+SLOPES, OFFSETS, MASK, GRAD_OFFSETS, GRAD_MASK = range(18, 23)
+DTYPE_NAMES = ("", "f32", "f16", "bf16", "i64", "u8", "s8", "s32", "f64", "f8_e4m3", "f8_e5m2")
 WRITTEN = 2
 
 Message = ctypes.c_char * 1024

@@ -1,6 +1,7 @@
 """From the operands of a call to a problem that the library has validated."""
 
 import json
+import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from ctypes import c_char_p
 from typing import Any
@@ -13,6 +14,10 @@ Shape = tuple[int, ...]
 Operand = tuple[int, str, Shape, Shape]
 # Turns a call's other arguments and its operands into the keys for `describe`.
 ProblemKeysFn = Callable[[tuple[Any, ...], Sequence[Operand]], dict[str, Any]]
+
+# The gradients of operands that their own problem may read too.
+_GRADIENT_ROLES = {c.INPUT: c.GRAD_INPUT, c.OFFSETS: c.GRAD_OFFSETS, c.MASK: c.GRAD_MASK}
+_RESULT_ROLES = (c.OUTPUT, c.INDICES, *_GRADIENT_ROLES.values(), c.GRAD_WEIGHTS, c.GRAD_BIAS)
 
 
 def _plain(value: Any) -> Any:
@@ -50,8 +55,7 @@ class Problem:
         return role, c.DTYPE_NAMES[info.dtype], shape, strides
 
     def written_roles(self) -> list[int]:
-        roles = (c.OUTPUT, c.INDICES, c.GRAD_INPUT, c.GRAD_WEIGHTS, c.GRAD_BIAS)
-        return [role for role in roles if self._info(role).access == c.WRITTEN]
+        return [role for role in _RESULT_ROLES if self._info(role).access == c.WRITTEN]
 
     def quantization_roles(self) -> list[int]:
         return [role for role in c.QUANTIZATION_ROLES if self._info(role).rank > 0]
@@ -83,11 +87,21 @@ def layout_name(channels_last: bool) -> str:
 
 def weight_keys(op: str, weights: Sequence[int], groups: Any) -> dict[str, Any]:
     """The keys that the shape of a convolution's weights stands for."""
-    if op == "conv":
+    if op != "conv_transpose":
         return {"out_channels": weights[0], "kernel": weights[2:]}
     # Bad groups are left for the library to name.
     factor = groups if isinstance(groups, int) and groups > 0 else 1
     return {"out_channels": weights[1] * factor, "kernel": weights[2:]}
+
+
+def _offset_groups(offsets: Sequence[int], kernel: Sequence[int]) -> int:
+    per_group = 2 * math.prod(kernel)
+    if per_group and (offsets[1] == 0 or offsets[1] % per_group):
+        raise InvalidError(
+            f"the channels of offsets ({offsets[1]}) must be a multiple of {per_group}: "
+            f"two for each tap of the kernel {tuple(kernel)}"
+        )
+    return offsets[1] // per_group if per_group else 1
 
 
 def describe(keys: Mapping[str, Any], operands: Iterable[Operand]) -> Problem:
@@ -104,6 +118,8 @@ def describe(keys: Mapping[str, Any], operands: Iterable[Operand]) -> Problem:
     if "weights" in keys:
         shapes.append((c.WEIGHTS, keys.pop("weights")))
     by_role = dict(shapes)
+    if keys["op"] == "max_unpool":
+        by_role.setdefault(c.INPUT, by_role[c.INDICES])
     _check_ranks(by_role[c.INPUT], shapes)
 
     keys["input"] = by_role[c.INPUT]
@@ -112,7 +128,10 @@ def describe(keys: Mapping[str, Any], operands: Iterable[Operand]) -> Problem:
     if c.WEIGHTS in by_role:
         keys.update(weight_keys(keys["op"], by_role[c.WEIGHTS], keys.get("groups")))
         keys.setdefault("bias", c.BIAS in given)
-    if keys["op"].startswith("adaptive") and c.GRAD_OUTPUT in by_role:
+    if c.OFFSETS in by_role:
+        keys["offset_groups"] = _offset_groups(by_role[c.OFFSETS], keys["kernel"])
+        keys["mask"] = c.MASK in given
+    if keys["op"].startswith(("adaptive", "max_unpool")) and c.GRAD_OUTPUT in by_role:
         keys.setdefault("output_size", by_role[c.GRAD_OUTPUT][2:])
     keys["operands"] = {
         c.ROLE_NAMES[role]: {"dtype": dtype, "strides": strides}
@@ -120,9 +139,12 @@ def describe(keys: Mapping[str, Any], operands: Iterable[Operand]) -> Problem:
     }
     if output_dtype := keys.pop("output_dtype", None):
         keys["operands"].setdefault("output", {"dtype": output_dtype})
-    if keys.get("indices"):
-        # They would inherit the strides of the caller's output, gaps and all.
-        keys["operands"].setdefault("indices", {"layout": keys["layout"]})
+    # These results would inherit the strides of one of the caller's operands, gaps and all.
+    heirs = [c.INDICES] if keys.get("indices") else []
+    if keys["direction"] == "bwd_data":
+        heirs += [gradient for role, gradient in _GRADIENT_ROLES.items() if role in given]
+    for role in heirs:
+        keys["operands"].setdefault(c.ROLE_NAMES[role], {"layout": keys["layout"]})
 
     problem = Problem(keys)
     for role, shape in shapes:

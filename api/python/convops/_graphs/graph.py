@@ -28,7 +28,7 @@ from convops._graphs.plan_cache import GraphPlanCache
 
 ComputeDType = Literal["f32", "f16", "bf16"]
 _COMPUTE_DTYPES = ("f32", "f16", "bf16")
-_ARRAY_DTYPES = ("float32", "float16", "bfloat16", "uint8", "int8", "int32")
+_ARRAY_DTYPES = tuple(DTYPES)
 
 
 def compute_dtype_code(dtype: str | None) -> int:

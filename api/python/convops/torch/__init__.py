@@ -15,6 +15,8 @@ from convops.torch._functional.conv import (
     conv_transpose2d,
     conv_transpose3d,
 )
+from convops.torch._functional.deform_conv import deform_conv2d
+from convops.torch._functional.lp_pool import lp_pool1d, lp_pool2d, lp_pool3d
 from convops.torch._functional.pool import (
     adaptive_avg_pool1d,
     adaptive_avg_pool2d,
@@ -29,6 +31,8 @@ from convops.torch._functional.pool import (
     max_pool2d,
     max_pool3d,
 )
+from convops.torch._functional.scaled import scaled_avg_pool, scaled_conv
+from convops.torch._functional.unpool import max_unpool1d, max_unpool2d, max_unpool3d
 from convops.torch._operators import flops  # noqa: F401 (importing flops registers its formulas)
 from convops.torch._operators.math import set_math
 from convops.torch._shapes import problems, write_problems
@@ -56,12 +60,21 @@ __all__ = [
     "conv_transpose2d",
     "conv_transpose3d",
     "convert",
+    "deform_conv2d",
+    "lp_pool1d",
+    "lp_pool2d",
+    "lp_pool3d",
     "max_pool1d",
     "max_pool2d",
     "max_pool3d",
+    "max_unpool1d",
+    "max_unpool2d",
+    "max_unpool3d",
     "nn",
     "problems",
     "revert",
+    "scaled_avg_pool",
+    "scaled_conv",
     "set_math",
     "write_problems",
 ]

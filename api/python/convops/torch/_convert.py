@@ -2,6 +2,7 @@
 
 import fnmatch
 import functools
+import sys
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar
 
@@ -15,7 +16,7 @@ from convops.torch.nn import Layer
 
 Model = TypeVar("Model", bound=nn.Module)
 
-_REPLACEMENTS: dict[type, type] = {
+_REPLACEMENTS: dict[type, type[Layer]] = {
     ours.__bases__[-1]: ours for kind in Layer.__subclasses__() for ours in kind.__subclasses__()
 }
 # The way back, which `_replacement` adds to.
@@ -33,6 +34,7 @@ def convert(model: Model, *, skip: Selector | Iterable[Selector] = ()) -> Model:
     error, which leaves the model unchanged, unless `skip` selects them or a module that holds them:
     by name, by a glob such as "stages.*.conv", or by class.
     """
+    _add_torchvision_layer()
     skipped = {
         inner
         for selector in ([skip] if isinstance(skip, str | type) else skip)
@@ -42,7 +44,7 @@ def convert(model: Model, *, skip: Selector | Iterable[Selector] = ()) -> Model:
     candidates = {
         name: module
         for name, module in model.named_modules()
-        if module not in skipped and not isinstance(module, Layer)
+        if module not in skipped and not isinstance(module, Layer) and not _is_left_alone(module)
     }
     _refuse_obstacles(candidates)
     layers = [module for module in candidates.values() if _stock_class(type(module))]
@@ -55,6 +57,7 @@ def revert(model: Model) -> Model:
 
     ONNX export, torch.fx and TorchScript need that. It undoes `convert`.
     """
+    _add_torchvision_layer()
     layers: dict[str, Any] = {
         name: module for name, module in model.named_modules() if isinstance(module, Layer)
     }
@@ -64,6 +67,20 @@ def revert(model: Model) -> Model:
         )
     _change_classes(layers.values(), _ORIGINALS.__getitem__)
     return model
+
+
+def _add_torchvision_layer() -> None:
+    """A model can hold one only if torchvision has been imported."""
+    if "torchvision.ops" in sys.modules:
+        from convops.torch._torchvision import DeformConv2d
+
+        _REPLACEMENTS[DeformConv2d.__bases__[-1]] = DeformConv2d
+        _ORIGINALS[DeformConv2d] = DeformConv2d.__bases__[-1]
+
+
+def _is_left_alone(module: nn.Module) -> bool:
+    stock = _stock_class(type(module))
+    return bool(stock and _REPLACEMENTS[stock].is_optional and _obstacle(module))
 
 
 def _selected(model: nn.Module, selector: Selector) -> list[nn.Module]:
@@ -140,4 +157,5 @@ def _replacement(kind: type) -> type:
 
 
 def _new_layer(kind: type) -> object:
+    _add_torchvision_layer()
     return object.__new__(_replacement(kind))

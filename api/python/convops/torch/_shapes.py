@@ -10,28 +10,41 @@ import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
-from convops._binding.library import BIAS, INPUT, WEIGHTS
+from convops._binding.library import BIAS, INDICES, INPUT, WEIGHTS
 from convops._binding.problem import Problem, ProblemKeysFn, describe
 from convops._binding.problem_file import fold, write
 from convops._errors import Error
-from convops.torch._functional import conv, pool
+from convops.torch._functional import conv, lp_pool, pool, unpool
+from convops.torch._functional.deform_conv import (
+    deform_conv2d,
+    from_torchvision_operator,
+    is_torchvision_operator,
+)
+from convops.torch._operators import deform_conv
 from convops.torch._operators.conv import conv_keys
 from convops.torch._operators.launch import operand
+from convops.torch._operators.lp_pool import lp_pool_keys
 from convops.torch._operators.pool import pool_keys, pool_with_indices_keys
+from convops.torch._operators.unpool import unpool_keys
 
 # For each forward operator, its problem and the roles of the tensors that its arguments begin with.
 _OPERATORS: dict[Any, tuple[ProblemKeysFn, tuple[int, ...]]] = {
     torch.ops.convops.conv.default: (conv_keys, (INPUT, WEIGHTS, BIAS)),
     torch.ops.convops.pool.default: (pool_keys, (INPUT,)),
     torch.ops.convops.pool_with_indices.default: (pool_with_indices_keys, (INPUT,)),
+    torch.ops.convops.deform_conv.default: (deform_conv.deform_conv_keys, deform_conv.ROLES),
+    torch.ops.convops.lp_pool.default: (lp_pool_keys, (INPUT,)),
+    torch.ops.convops.max_unpool.default: (unpool_keys, (INPUT, INDICES)),
 }
 
 
 def _counterpart(function: Any) -> Callable[..., Any] | None:
     """The function of convops.torch that does what one of PyTorch does."""
+    if is_torchvision_operator(function):
+        return lambda *arguments: deform_conv2d(*from_torchvision_operator(*arguments))
     name = getattr(function, "__name__", "")
     stem = name.removesuffix("_with_indices")
-    ours = getattr(conv, stem, None) or getattr(pool, stem, None)
+    ours = next((getattr(m, stem) for m in (conv, pool, lp_pool, unpool) if hasattr(m, stem)), None)
     if ours is None or stem[-2:] not in ("1d", "2d", "3d"):
         return None
     return functools.partial(ours, return_indices=True) if stem != name else ours
@@ -64,7 +77,8 @@ class _Recorder(TorchFunctionMode):
             def hollow(value: Any) -> Any:
                 if not isinstance(value, Tensor) or value.dim() == 0:
                     return value
-                return torch.empty_strided(value.shape, value.stride(), dtype=dtype, device="meta")
+                kind = dtype if value.is_floating_point() else value.dtype
+                return torch.empty_strided(value.shape, value.stride(), dtype=kind, device="meta")
 
             with self:
                 ours(*map(hollow, args), **{key: hollow(value) for key, value in kwargs.items()})

@@ -8,13 +8,15 @@ from typing import Any, ClassVar
 from torch import Tensor, nn
 
 from convops._errors import InvalidError
-from convops.torch._functional import conv, pool
+from convops.torch._functional import conv, lp_pool, pool, unpool
 
 
 class Layer:
     """The base of every layer here."""
 
     _rank: ClassVar[int]
+    # Whether `convert` leaves to PyTorch a subclass that it cannot swap, rather than raise.
+    is_optional: ClassVar[bool] = False
 
     def _get_name(self) -> str:
         return f"convops.{type(self).__name__}"
@@ -87,6 +89,24 @@ class _AdaptiveAvgPool(Layer):
         return pool.adaptive_avg_pool(self._rank, input, self.output_size)
 
 
+class _LpPool(Layer):
+    is_optional = True
+
+    def forward(self: Any, input: Tensor) -> Tensor:
+        window = self.kernel_size, self.stride, self.ceil_mode
+        return lp_pool.lp_pool(self._rank, input, float(self.norm_type), *window)
+
+
+class _MaxUnpool(Layer):
+    is_optional = True
+
+    def forward(
+        self: Any, input: Tensor, indices: Tensor, output_size: list[int] | None = None
+    ) -> Tensor:
+        window = self.kernel_size, self.stride, self.padding
+        return unpool.max_unpool(self._rank, input, indices, *window, output_size)
+
+
 class Conv1d(_Conv, nn.Conv1d):
     _rank = 1
 
@@ -157,3 +177,36 @@ class AdaptiveAvgPool2d(_AdaptiveAvgPool, nn.AdaptiveAvgPool2d):
 
 class AdaptiveAvgPool3d(_AdaptiveAvgPool, nn.AdaptiveAvgPool3d):
     _rank = 3
+
+
+class LPPool1d(_LpPool, nn.LPPool1d):
+    _rank = 1
+
+
+class LPPool2d(_LpPool, nn.LPPool2d):
+    _rank = 2
+
+
+class LPPool3d(_LpPool, nn.LPPool3d):
+    _rank = 3
+
+
+class MaxUnpool1d(_MaxUnpool, nn.MaxUnpool1d):
+    _rank = 1
+
+
+class MaxUnpool2d(_MaxUnpool, nn.MaxUnpool2d):
+    _rank = 2
+
+
+class MaxUnpool3d(_MaxUnpool, nn.MaxUnpool3d):
+    _rank = 3
+
+
+def __getattr__(name: str) -> Any:
+    """torchvision takes long to import, and may be absent."""
+    if name != "DeformConv2d":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from convops.torch._torchvision import DeformConv2d
+
+    return DeformConv2d

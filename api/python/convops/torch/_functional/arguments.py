@@ -29,6 +29,20 @@ def non_negative_padding(value: Any, rank: int) -> tuple[int, ...]:
     return padding
 
 
+def autocasts(tensor: Tensor) -> bool:
+    """Whether autocast may change its type."""
+    return tensor.is_floating_point() and tensor.dtype != torch.float64
+
+
+def is_autocast_enabled(input: Tensor) -> bool:
+    return (input.is_cpu or input.is_cuda) and torch.is_autocast_enabled(input.device.type)
+
+
+def widened(tensor: Tensor) -> Tensor:
+    """As autocast passes it to an operation that it runs in float32."""
+    return tensor.float() if is_autocast_enabled(tensor) and autocasts(tensor) else tensor
+
+
 def is_batched(input: Tensor, rank: int) -> bool:
     dims = input.dim()
     if dims != rank + 2 and dims != rank + 1:

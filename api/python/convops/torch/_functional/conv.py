@@ -9,6 +9,7 @@ from torch import Tensor
 from convops._errors import InvalidError
 from convops.torch._functional.arguments import (
     Sizes,
+    autocasts,
     is_batched,
     non_negative_padding,
     per_dimension,
@@ -18,17 +19,13 @@ from convops.torch._operators.registry import needs_gradient
 from convops.torch._weights.packing import cast_weights
 
 
-def _autocasts(tensor: Tensor) -> bool:
-    return tensor.is_floating_point() and tensor.dtype != torch.float64
-
-
 def _apply(rank: int, input: Tensor, weight: Tensor, bias: Tensor | None, *window: Any) -> Tensor:
     device = "cpu" if input.is_cpu else "cuda" if input.is_cuda else None
     if device and torch.is_autocast_enabled(device):
         dtype = torch.get_autocast_dtype(device)
-        input = input.to(dtype) if _autocasts(input) else input
-        weight = cast_weights(weight, dtype) if _autocasts(weight) else weight
-        bias = bias.to(dtype) if bias is not None and _autocasts(bias) else bias
+        input = input.to(dtype) if autocasts(input) else input
+        weight = cast_weights(weight, dtype) if autocasts(weight) else weight
+        bias = bias.to(dtype) if bias is not None and autocasts(bias) else bias
     batched = is_batched(input, rank)
     output: Tensor = conv_operators.conv(input if batched else input[None], weight, bias, *window)
     return output if batched else output.squeeze(0)

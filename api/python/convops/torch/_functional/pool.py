@@ -34,7 +34,7 @@ def _apply(rank: int, input: Tensor, return_indices: bool, op: str, *window: Any
     return output if batched else output.squeeze(0)
 
 
-def _window(
+def pool_window(
     rank: int, kernel_size: Sizes, stride: Sizes | None, padding: Sizes, dilation: Sizes
 ) -> tuple[Sequence[int], ...]:
     kernel = per_dimension(kernel_size, rank, "kernel_size")
@@ -58,7 +58,7 @@ def max_pool(
     ceil_mode: bool,
     return_indices: bool,
 ) -> Any:
-    window = _window(rank, kernel_size, stride, padding, dilation)
+    window = pool_window(rank, kernel_size, stride, padding, dilation)
     return _apply(rank, input, return_indices, "max_pool", *window, ceil_mode, True, None)
 
 
@@ -72,7 +72,12 @@ def avg_pool(
     count_include_pad: bool,
     divisor: int | None,
 ) -> Tensor:
-    window = *_window(rank, kernel_size, stride, padding, 1), ceil_mode, count_include_pad, divisor
+    window = (
+        *pool_window(rank, kernel_size, stride, padding, 1),
+        ceil_mode,
+        count_include_pad,
+        divisor,
+    )
     output: Tensor = _apply(rank, input, False, "avg_pool", *window)
     return output
 

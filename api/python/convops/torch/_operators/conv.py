@@ -6,7 +6,7 @@ from typing import Any
 from torch import Tensor
 
 from convops._binding.library import BIAS, GRAD_OUTPUT, INPUT, WEIGHTS
-from convops._binding.problem import Operand, layout_name
+from convops._binding.problem import Operand, ProblemKeysFn, layout_name
 from convops.torch._operators.formats import (
     empty,
     has_channels_last_format,
@@ -17,7 +17,7 @@ from convops.torch._operators.registry import define, require
 from convops.torch._private import keeps_channels_last_3d
 
 # The arguments that end each schema, and that the functions here pass on as `window`.
-_WINDOW = (
+WINDOW = (
     "int[] stride, int[] pad, int[] pad_end, int[] dilation, int[] output_padding, int groups, "
     "bool transposed"
 )
@@ -56,6 +56,10 @@ def _drops_channels_last(input: Tensor, weight: Tensor, window: Sequence[Any]) -
     return not keeps_channels_last_3d(input, weight, *arguments)
 
 
+def forward_keys(input: Tensor, weight: Tensor, window: Sequence[Any]) -> ProblemKeysFn:
+    return _row_major_conv_keys if _drops_channels_last(input, weight, window) else conv_keys
+
+
 def _grad_input_keys(arguments: Sequence[Any], _: object) -> dict[str, Any]:
     shape, channels_last, *window = arguments
     return {**_keys("bwd_data", channels_last, window), "input": tuple(shape)}
@@ -70,11 +74,10 @@ def _conv(input: Tensor, weight: Tensor, bias: Tensor | None, *window: Any) -> A
     tensors = {INPUT: input, WEIGHTS: weight}
     if bias is not None:
         tensors[BIAS] = bias
-    keys = _row_major_conv_keys if _drops_channels_last(input, weight, window) else conv_keys
-    return launch(keys, window, tensors, may_pack=True)[0]
+    return launch(forward_keys(input, weight, window), window, tensors, may_pack=True)[0]
 
 
-def _conv_fake(input: Tensor, weight: Tensor, bias: Tensor | None, *window: Any) -> Tensor:
+def conv_fake(input: Tensor, weight: Tensor, bias: Tensor | None, *window: Any) -> Tensor:
     *per_dimension, groups, transposed = window
     in_channels = weight.shape[0] if transposed else weight.shape[1] * groups
     require(input.shape[1] == in_channels, "weight does not fit the input's channels")
@@ -160,16 +163,16 @@ def _grad_weight_backward(
 
 
 conv = define(
-    f"conv(Tensor input, Tensor weight, Tensor? bias, {_WINDOW}) -> Tensor",
+    f"conv(Tensor input, Tensor weight, Tensor? bias, {WINDOW}) -> Tensor",
     _conv,
-    _conv_fake,
+    conv_fake,
     _save,
     _conv_backward,
     per_sample=1,
 )
 grad_input = define(
     "conv_grad_input(Tensor grad_output, Tensor weight, SymInt[] input_shape, bool channels_last, "
-    f"{_WINDOW}) -> Tensor",
+    f"{WINDOW}) -> Tensor",
     _grad_input,
     _grad_input_fake,
     _save,
@@ -178,7 +181,7 @@ grad_input = define(
 )
 grad_weight = define(
     "conv_grad_weight(Tensor grad_output, Tensor input, SymInt[] weight_shape, bool channels_last, "
-    f"bool bias, {_WINDOW}) -> (Tensor, Tensor)",
+    f"bool bias, {WINDOW}) -> (Tensor, Tensor)",
     _grad_weight,
     _grad_weight_fake,
     _save,

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import torch
 from torch.utils.flop_counter import register_flop_formula
 
-from convops.torch._operators import conv  # noqa: F401 (it defines the operators)
+from convops.torch._operators import conv, deform_conv, scaled  # noqa: F401 (they define them)
 
 _Shape = Sequence[int]
 
@@ -29,6 +29,29 @@ def _grad_weight(grad: _Shape, input: _Shape, *rest: object, out_shape: Sequence
     return _flops(input, out_shape[0], grad, transposed=rest[-1])
 
 
-register_flop_formula(torch.ops.convops.conv)(_conv)
-register_flop_formula(torch.ops.convops.conv_grad_input)(_grad_input)
-register_flop_formula(torch.ops.convops.conv_grad_weight)(_grad_weight)
+def _deform_conv(
+    input: _Shape, offset: _Shape, mask: object, weight: _Shape, *rest: object, out_shape: _Shape
+) -> int:
+    return _flops(input, weight, out_shape, transposed=False)
+
+
+def _deform_conv_grad(
+    grad: _Shape,
+    input: _Shape,
+    offset: _Shape,
+    mask: object,
+    weight: _Shape,
+    *_: object,
+    **__: object,
+) -> int:
+    return _flops(input, weight, grad, transposed=False)
+
+
+_ops = torch.ops.convops
+register_flop_formula([_ops.conv, _ops.scaled_conv])(_conv)
+register_flop_formula(_ops.deform_conv)(_deform_conv)
+register_flop_formula([_ops.deform_conv_grad_input, _ops.deform_conv_grad_weight])(
+    _deform_conv_grad
+)
+register_flop_formula(_ops.conv_grad_input)(_grad_input)
+register_flop_formula(_ops.conv_grad_weight)(_grad_weight)

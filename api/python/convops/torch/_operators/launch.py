@@ -1,7 +1,7 @@
 """Runs a plan on PyTorch's tensors. Every call of every layer passes through here."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import torch
@@ -15,7 +15,15 @@ from convops._errors import InvalidError, UnsupportedError
 from convops.torch._operators.math import current_math
 from convops.torch._weights import packing
 
-DTYPES = {torch.float32: "f32", torch.float16: "f16", torch.bfloat16: "bf16", torch.int64: "i64"}
+FP8_DTYPES = {torch.float8_e4m3fn: "f8_e4m3", torch.float8_e5m2: "f8_e5m2"}
+DTYPES = {
+    torch.float32: "f32",
+    torch.float16: "f16",
+    torch.bfloat16: "bf16",
+    torch.float64: "f64",
+    torch.int64: "i64",
+    **FP8_DTYPES,
+}
 TORCH_DTYPES = {name: dtype for dtype, name in DTYPES.items()}
 _GPU_BACKEND = "hip" if torch.version.hip else "cuda"
 _MAX_OPTION_SETS = 256
@@ -25,8 +33,8 @@ def operand(role: int, tensor: Tensor) -> Operand:
     dtype = DTYPES.get(tensor.dtype)
     if dtype is None or (dtype == "i64" and role != c.INDICES):
         raise UnsupportedError(
-            f"the dtype of {c.ROLE_NAMES[role]} ({tensor.dtype}) must be float32, float16 or "
-            "bfloat16"
+            f"the dtype of {c.ROLE_NAMES[role]} ({tensor.dtype}) must be float64, float32, "
+            "float16, bfloat16, float8_e4m3fn or float8_e5m2"
         )
     return role, dtype, tensor.shape, tensor.stride()
 
@@ -35,13 +43,25 @@ def operand(role: int, tensor: Tensor) -> Operand:
 _options: Callable[..., Options] = functools.lru_cache(_MAX_OPTION_SETS)(Options)
 
 
+def _scale(wanted: Operand, scales: Mapping[int, Tensor | None], device: torch.device) -> Tensor:
+    role, _, (count,), _ = wanted
+    given = scales.get(role)
+    if given is None:
+        return torch.ones(count, dtype=torch.float32, device=device)
+    if given.numel() != count:
+        choices = "1 value" if count == 1 else f"1 value or {count}"
+        raise InvalidError(f"{c.ROLE_NAMES[role]} must have {choices}, not {given.numel()}")
+    return given.to(device, torch.float32, memory_format=torch.contiguous_format, copy=True)
+
+
 def launch(
     problem_keys: ProblemKeysFn,
     arguments: tuple[Any, ...],
     tensors: dict[int, Tensor],
     may_pack: bool = False,
+    scales: Mapping[int, Tensor | None] | None = None,
 ) -> list[Any]:
-    """Allocates the results of the problem, and computes them."""
+    """Allocates the results of the problem, and computes them. A scale of fp8 defaults to 1."""
     device = next(iter(tensors.values())).device
     operands, addresses = [], []
     for role, tensor in tensors.items():
@@ -71,6 +91,9 @@ def launch(
         result = torch.empty_strided(shape, strides, dtype=TORCH_DTYPES[dtype], device=device)
         results.append(result)
         addresses.append(result.data_ptr())
+    if plan.quantization:
+        factors = [_scale(wanted, scales or {}, device) for wanted in plan.quantization]
+        addresses += map(Tensor.data_ptr, factors)
 
     if on_cpu:
         block = workspace("cpu", plan.workspace_bytes)

@@ -14,7 +14,7 @@ from convops.torch._operators.registry import define, require
 
 # The arguments that end each schema, and that the functions here pass on as `window`. For adaptive
 # pooling `size` is that of the output and the rest is unused; otherwise it is the kernel's.
-_WINDOW = (
+WINDOW = (
     "str op, SymInt[] size, SymInt[] stride, SymInt[] pad, int[] dilation, bool ceil_mode, "
     "bool count_include_pad, int? divisor"
 )
@@ -63,7 +63,7 @@ def _pool(input: Tensor, *window: Any) -> Any:
     return launch(pool_keys, window, {INPUT: input})[0]
 
 
-def _pool_fake(input: Tensor, *window: Any, indices: bool = False) -> Tensor:
+def pool_fake(input: Tensor, *window: Any, indices: bool = False) -> Tensor:
     op, sizes, *rest = window
     if not op.startswith("adaptive"):
         strides, pads, dilations, ceil_mode = rest[:4]
@@ -84,7 +84,7 @@ def _pool_with_indices(input: Tensor, *window: Any) -> tuple[Tensor, ...]:
 
 
 def _pool_with_indices_fake(*arguments: Any) -> tuple[Tensor, Tensor]:
-    output = _pool_fake(*arguments, indices=True)
+    output = pool_fake(*arguments, indices=True)
     return output, output.new_empty_strided(output.shape, output.stride(), dtype=torch.int64)
 
 
@@ -144,15 +144,15 @@ def _grad_backward(ctx: Any, as_input: Tensor) -> tuple[Tensor | None, ...]:
 
 
 pool = define(
-    f"pool(Tensor input, {_WINDOW}) -> Tensor",
+    f"pool(Tensor input, {WINDOW}) -> Tensor",
     _pool,
-    _pool_fake,
+    pool_fake,
     _pool_save,
     _pool_backward,
     per_sample=1,
 )
 pool_with_indices = define(
-    f"pool_with_indices(Tensor input, {_WINDOW}) -> (Tensor, Tensor)",
+    f"pool_with_indices(Tensor input, {WINDOW}) -> (Tensor, Tensor)",
     _pool_with_indices,
     _pool_with_indices_fake,
     _pool_with_indices_save,
@@ -161,7 +161,7 @@ pool_with_indices = define(
 )
 pool_grad = define(
     "pool_grad(Tensor grad_output, Tensor? indices, SymInt[] input_shape, bool channels_last, "
-    f"{_WINDOW}) -> Tensor",
+    f"{WINDOW}) -> Tensor",
     _grad,
     _grad_fake,
     _grad_save,

@@ -32,6 +32,15 @@ def _refuse_forward_mode(*_: object) -> NoReturn:
     raise UnsupportedError("convops.torch has no forward-mode differentiation")
 
 
+def no_gradient(reason: str) -> tuple[Callable[..., None], Callable[..., Any]]:
+    """The `save` and `backward` of an operator that cannot be differentiated."""
+
+    def refuse(*_: object) -> NoReturn:
+        raise UnsupportedError(reason)
+
+    return lambda ctx, inputs, output: None, refuse
+
+
 def has_tangents(values: Sequence[Any]) -> bool:
     return may_have_tangents() and any(
         isinstance(value, Tensor) and forward_ad.unpack_dual(value).tangent is not None

@@ -19,8 +19,9 @@ from convops.torch._private import has_version
 from convops.torch._weights.cache import WeightCache
 
 # Each image size may want another packed format. A weight's older copies are dropped once all its
-# copies take more than this: two in f32.
-_MAX_COPY_BYTES_PER_ELEMENT = 8
+# copies take more than this many would in f32, or in its own type if that is wider.
+_MAX_COPIES = 2
+_F32_BYTES = 4
 _MAX_COPIED_WEIGHTS = 4096
 
 _lock = threading.Lock()
@@ -76,7 +77,7 @@ def _kept_copy(weights: Tensor, kind: Hashable, make: Callable[[], Tensor]) -> T
     copy = copies.get(key)
     if copy is None:
         copy = make()
-        room = _MAX_COPY_BYTES_PER_ELEMENT * weights.numel() - copy.nbytes
+        room = _MAX_COPIES * max(_F32_BYTES * weights.numel(), weights.nbytes) - copy.nbytes
         with _lock:
             while copies and sum(older.nbytes for older in copies.values()) > room:
                 del copies[next(iter(copies))]

@@ -16,7 +16,7 @@ from convops.torch.compiler._fx import (
 )
 from convops.torch.compiler._graph_nodes import GraphNode, operands, parts
 
-_OPS_WITH_WEIGHTS = frozenset({"conv", "conv_transpose", "linear", "matmul"})
+_OPS_WITH_WEIGHTS = frozenset({"conv", "conv_transpose", "deform_conv", "linear", "matmul"})
 
 
 def constant_sources(nodes: Iterable[fx.Node], constants: Set[fx.Node]) -> list[fx.Node]:

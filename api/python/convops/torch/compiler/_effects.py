@@ -23,7 +23,7 @@ _PURE_CALLS = frozenset({
     "div", "exp", "expand", "expand_as", "flip", "getitem", "half", "item", "layer_norm", "log",
     "mean", "movedim", "mul", "narrow", "norm", "normalize", "pad", "pow", "reciprocal", "repeat",
     "reshape", "rsqrt", "select", "softplus", "split", "square", "stack", "std", "std_mean", "sub",
-    "sum", "t", "truediv", "unbind", "var", "var_mean", "vector_norm", "view",
+    "sum", "t", "truediv", "unbind", "var", "var_mean", "vector_norm", "view", "zeros",
 })  # fmt: skip
 _SIZE_TYPES = (int, torch.Size, torch.SymInt, torch.SymFloat, torch.SymBool)
 

@@ -68,10 +68,6 @@ def is_readable(value: Any) -> bool:
     )
 
 
-def is_float(value: Any) -> bool:
-    return is_readable(value) and value.dtype in FLOAT_DTYPES
-
-
 def storages(node: fx.Node) -> set[int]:
     """What identifies the memory of the node's tensors. Views share that of their base."""
     value = example(node)

@@ -10,10 +10,16 @@ from torch.nn import functional
 import convops.torch
 from convops._binding.library import devices
 from convops._errors import Error
-from convops.torch._operators import conv as conv_operators
-from convops.torch._operators import pool as pool_operators
+from convops.torch._functional.deform_conv import from_torchvision_operator, is_torchvision_operator
+from convops.torch._operators import conv, deform_conv, lp_pool, pool, unpool
 from convops.torch._operators.registry import with_tuples
-from convops.torch.compiler._fx import example, has_reliable_examples, is_float
+from convops.torch.compiler._fx import (
+    FLOAT_DTYPES,
+    call_name,
+    example,
+    has_reliable_examples,
+    is_readable,
+)
 from convops.torch.compiler._runner import log
 
 _COUNTERPARTS: dict[Any, Callable[..., Any]] = {
@@ -23,10 +29,27 @@ _COUNTERPARTS: dict[Any, Callable[..., Any]] = {
 }
 # The operators of a converted model. Called bare, they would drop forward-mode tangents.
 _OPERATOR_CALLS: dict[Any, Callable[..., Any]] = {
-    torch.ops.convops.conv.default: conv_operators.conv,
-    torch.ops.convops.pool.default: pool_operators.pool,
-    torch.ops.convops.pool_with_indices.default: pool_operators.pool_with_indices,
+    torch.ops.convops.conv.default: conv.conv,
+    torch.ops.convops.pool.default: pool.pool,
+    torch.ops.convops.pool_with_indices.default: pool.pool_with_indices,
+    torch.ops.convops.deform_conv.default: deform_conv.deform_conv,
+    torch.ops.convops.lp_pool.default: lp_pool.lp_pool,
+    torch.ops.convops.max_unpool.default: unpool.max_unpool,
 }
+
+# These have only generic kernels there, as all layers have in float64 on a GPU.
+_SLOW_ON_GPU = ("deform_conv", "lp_pool", "max_unpool")
+_SLOW_IN_FLOAT64 = ("deform_conv", "lp_pool")
+
+
+def _torchvision_counterpart(*arguments: Any) -> Tensor:
+    return convops.torch.deform_conv2d(*from_torchvision_operator(*arguments))
+
+
+def _counterpart(function: Any) -> Callable[..., Any] | None:
+    if is_torchvision_operator(function):
+        return _torchvision_counterpart
+    return _COUNTERPARTS.get(function)
 
 
 def _values(node: fx.Node) -> Any:
@@ -35,16 +58,27 @@ def _values(node: fx.Node) -> Any:
     return result[0] if isinstance(result, tuple) else result
 
 
+def _holds_indices(tensor: Tensor) -> bool:
+    return tensor.dtype == torch.int64 and tensor.dim() > 1
+
+
 def _can_run(node: fx.Node) -> bool:
     tensors = [v for v in map(example, node.all_input_nodes) if isinstance(v, Tensor)]
-    if not tensors or not all(map(is_float, [_values(node), *tensors])):
+    if not tensors or not all(map(is_readable, [_values(node), *tensors])):
         return False
-    return tensors[0].is_cpu or (tensors[0].is_cuda and len(devices()) > 1)
+    dtypes = {tensor.dtype for tensor in tensors if not _holds_indices(tensor)}
+    name, on_cpu = call_name(node), tensors[0].is_cpu
+    if on_cpu and not name.startswith(_SLOW_IN_FLOAT64):
+        dtypes.discard(torch.float64)
+    if not dtypes.issubset(FLOAT_DTYPES):
+        return False
+    return on_cpu or (
+        tensors[0].is_cuda and not name.startswith(_SLOW_ON_GPU) and len(devices()) > 1
+    )
 
 
-def _layer(stock: Callable[..., Any]) -> Callable[..., Any]:
+def _layer(ours: Callable[..., Any], stock: Callable[..., Any]) -> Callable[..., Any]:
     """Ours where it takes the call, and else PyTorch's."""
-    ours = _COUNTERPARTS[stock]
 
     def convops_layer(*args: Any, **kwargs: Any) -> Any:
         try:
@@ -72,6 +106,6 @@ def use_operators(root: fx.GraphModule) -> None:
                     continue
                 if node.target in _OPERATOR_CALLS and not node.kwargs:
                     node.target = _operator(_OPERATOR_CALLS[node.target])
-                elif node.target in _COUNTERPARTS and _can_run(node):
-                    node.target = _layer(node.target)
+                elif (ours := _counterpart(node.target)) and _can_run(node):
+                    node.target = _layer(ours, node.target)
             module.recompile()

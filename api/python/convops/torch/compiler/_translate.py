@@ -17,6 +17,7 @@ from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols
 from torch.nn import functional
 
 from convops._errors import InvalidError, UnsupportedError
+from convops.torch._functional.deform_conv import is_torchvision_operator
 from convops.torch.compiler._fx import call_module_name, call_name, example, static_size, storages
 from convops.torch.compiler._graph_nodes import GraphNode
 
@@ -30,7 +31,8 @@ def refuse(reason: str) -> NoReturn:
     raise UnsupportedError(reason)
 
 
-# By fx target: a function, or the name of a method.
+# By fx target: a function, or the name of a method. torchvision's operator, which may not be
+# loaded, goes by the function that recognises it.
 _rules: dict[Any, Callable[..., GraphNode]] = {}
 
 
@@ -95,6 +97,8 @@ def _rule_for(node: fx.Node) -> Callable[..., GraphNode] | None:
     # Dynamo records the builtin that functional.pad calls, which has no public name.
     if call_name(node) == "pad" and call_module_name(node).startswith("torch."):
         return _rules[functional.pad]
+    if is_torchvision_operator(node.target):
+        return _rules[is_torchvision_operator]
     return _rules.get(node.target) if call_name(node) else None
 
 

@@ -11,6 +11,7 @@ from torch.nn import functional
 
 from convops.torch._functional.arguments import per_dimension
 from convops.torch._functional.conv import named_padding
+from convops.torch._functional.deform_conv import from_torchvision_operator, is_torchvision_operator
 from convops.torch.compiler._fx import example, static_shape, static_size
 from convops.torch.compiler._graph_nodes import GraphNode, graph_node
 from convops.torch.compiler._translate import (
@@ -120,11 +121,27 @@ def _adaptive_pool(
     return graph_node(op, input, **_window(rank, input, output_size=fixed_spatial_sizes(result)))
 
 
+def _lp_pool(
+    rank: int,
+    result: Tensor,
+    input: fx.Node,
+    norm_type: Any,
+    kernel_size: Any,
+    stride: Any = None,
+    ceil_mode: bool = False,
+) -> GraphNode:
+    if not math.isfinite(power := fixed_value(norm_type)):
+        refuse("its norm_type is not finite")
+    keys = _window(rank, input, kernel=kernel_size, stride=stride or kernel_size)
+    return graph_node("lp_pool", input, power=power, ceil_mode=bool(ceil_mode), **keys)
+
+
 _WINDOW_RULES: dict[str, Callable[..., GraphNode]] = {
     "conv": _conv,
     "conv_transpose": _conv_transpose,
     "max_pool": _max_pool,
     "avg_pool": _avg_pool,
+    "lp_pool": _lp_pool,
     "adaptive_max_pool": functools.partial(_adaptive_pool, "adaptive_max_pool"),
     "adaptive_avg_pool": functools.partial(_adaptive_pool, "adaptive_avg_pool"),
 }
@@ -157,6 +174,33 @@ def _converted_pool(result: Tensor, input: fx.Node, op: str, *window: Any) -> Gr
     if op == "avg_pool":
         return _avg_pool(rank, result, input, size, stride, pad, ceil_mode, *averaging)
     return _adaptive_pool(op, rank, result, input, size)
+
+
+@rule(torch.ops.convops.lp_pool.default)
+def _converted_lp_pool(
+    result: Tensor, input: fx.Node, power: Any, kernel: Any, *window: Any
+) -> GraphNode:
+    return _lp_pool(len(kernel), result, input, power, kernel, *window)
+
+
+@rule(torch.ops.convops.deform_conv.default)
+def _deform_conv(result: Tensor, *arguments: Any) -> GraphNode:
+    input, offset, mask, weight, bias, stride, pad, dilation, groups = arguments
+    sizes = [static_shape(offset)[1], *static_shape(weight)[2:]]
+    if None in sizes:
+        refuse("its kernel's size varies between calls")
+    keys = {"stride": stride, "pad": pad, "dilation": dilation, "groups": groups}
+    keys["offset_groups"] = sizes[0] // (2 * math.prod(sizes[1:]))
+    return graph_node("deform_conv", input, weight, offset, bias, mask, **keys)
+
+
+@rule(is_torchvision_operator)
+def _torchvision_deform_conv(result: Tensor, *arguments: Any) -> GraphNode:
+    input, offset, weight, bias, *window, mask = from_torchvision_operator(*arguments)
+    if any(example(tensor).dtype != result.dtype for tensor in (input, offset, weight)):
+        refuse("autocast runs it in float32")
+    *_, groups, _offset_groups, _has_mask = arguments
+    return _deform_conv(result, input, offset, mask, weight, bias, *window, groups)
 
 
 @rule(functional.linear)
