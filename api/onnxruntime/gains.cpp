@@ -26,6 +26,7 @@ struct Rates {
     double node_cycles;    // to start a node that computes
     double layer_cycles;   // more, to start a convolution or a product
     double multiply_adds;  // in a cycle, in f32
+    double power_cycles;   // for each tap of an Lp pooling
     Passes floats;
     Passes codes;
 };
@@ -35,11 +36,13 @@ struct Rates {
 constexpr Rates kStock{.node_cycles = 1000,
                        .layer_cycles = 6000,
                        .multiply_adds = 11,
+                       .power_cycles = 25,
                        .floats = {.move = 1, .follower = 0.5, .rows = 2.5},
                        .codes = {.move = 1.25, .follower = 1.1, .rows = 6}};
 constexpr Rates kClaimed{.node_cycles = 300,
                          .layer_cycles = 1000,
                          .multiply_adds = 12.5,
+                         .power_cycles = 1,
                          .floats = {.move = 0.5, .follower = 0.2, .rows = 2},
                          .codes = {.move = 0.5, .follower = 0.2, .rows = 2}};
 
@@ -115,6 +118,15 @@ double multiply_adds(const Node& node, const Rule& rule, LikelySizes likely) {
     return filter * likely.elements(node.op == "ConvTranspose" ? x : y);
 }
 
+double lp_pool_taps(const Node& node, LikelySizes likely) {
+    if (node.op == "GlobalLpPool") return likely.elements(*node.inputs[0]);
+    if (node.op != "LpPool") return 0;
+    double taps = likely.elements(*node.outputs[0]);
+    const Integers kernel = NodeReader(node).find<Integers>("kernel_shape").value_or(Integers{});
+    for (const int64_t size : kernel) taps *= static_cast<double>(size);
+    return taps;
+}
+
 double pass_cycles(const Node& node, LikelySizes likely) {
     double elements = 0;
     for (const auto* tensors : {&node.inputs, &node.outputs}) {
@@ -143,13 +155,18 @@ double node_cycles(const Node& node, const NodeSet& members, LikelySizes likely,
         case Work::kElementwise:
             return rates.node_cycles + (follows ? passes.follower : 1) * pass;
         case Work::kRows:
-            return rates.node_cycles + passes.rows * pass;
+            return rates.node_cycles + passes.rows * pass +
+                   rates.power_cycles * lp_pool_taps(node, likely);
         case Work::kConvolution:
         case Work::kProduct:
             break;
     }
     return rates.node_cycles + rates.layer_cycles + pass +
            multiply_adds(node, rule, likely) / (rates.multiply_adds * speedup);
+}
+
+bool gives_doubles(const Node& node) {
+    return node.outputs[0] && node.outputs[0]->dtype == CONVOPS_F64;
 }
 
 bool convolves(const Node* node) { return find_rule(node->op)->work == Work::kConvolution; }
@@ -235,9 +252,16 @@ GroupCycles estimate_cycles(const std::vector<const Node*>& group, const Setting
     return cycles;
 }
 
+bool is_missing_from_host(const Node& node) {
+    return gives_doubles(node) && node.op != "DeformConv" && node.op != "MaxPool";
+}
+
 // ONNX Runtime makes a MatMulNBits of a product whose weights alone are quantized. That reads a
 // quarter of the bytes, which is what counts when there are few rows.
 const char* host_advantage(const Node& node) {
+    if (node.op == "DeformConv" && gives_doubles(node)) return "convops has no fast kernel in f64";
+    if (node.op == "MaxUnpool") return "ONNX Runtime checks its indices";
+    if (node.op == "MaxPool" && node.has_used_output(1)) return "its indices cost a second pass";
     if (node.op != "MatMul" && node.op != "Gemm") return nullptr;
     const bool is_weight_only =
         node.inputs.at(1)->dequantized_codes() && !node.inputs.at(0)->dequantized_codes();

@@ -22,7 +22,10 @@ struct GroupCycles {
 GroupCycles estimate_cycles(const std::vector<const Node*>& group, const Settings& settings,
                             bool is_decoder);
 
-// Why ONNX Runtime would run this node faster in any group, or null.
+// Whether ONNX Runtime has no kernel for this node, so that the model loads only if it is claimed.
+bool is_missing_from_host(const Node& node);
+
+// Why ONNX Runtime would run this node better in any group, or null.
 const char* host_advantage(const Node& node);
 
 }  // namespace convops::onnx

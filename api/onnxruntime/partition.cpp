@@ -170,10 +170,16 @@ std::vector<Nodes> settled_groups(const Model& model, Reasons& reasons) {
     }
 }
 
+// Whether the session would fail without it.
+bool is_needed(const Nodes& group, const Settings& settings) {
+    return settings.claim_all ||
+           std::ranges::any_of(group, [](const Node* node) { return is_missing_from_host(*node); });
+}
+
 std::optional<std::string> group_refusal(const Model& model, const Nodes& group,
                                          const GroupCycles& cycles, const Settings& settings) {
     if (settings.saves_context) return "the session saves an EPContext model";
-    if (!settings.claim_all && !cycles.gains()) return "its group would be no faster";
+    if (!is_needed(group, settings) && !cycles.gains()) return "its group would be no faster";
     return refusal(model, group);
 }
 
@@ -193,7 +199,7 @@ Partition partition(const Model& model, const Settings& settings) {
     Partition result;
     for (auto& [cycles, group] : candidates) {
         std::optional<std::string> reason = group_refusal(model, group, cycles, settings);
-        if (!reason && !settings.claim_all && result.groups.size() == kMaxGroups) {
+        if (!reason && !is_needed(group, settings) && result.groups.size() >= kMaxGroups) {
             reason = "the model has too many groups, and its own gains little";
         }
         for (const Node* node : group) reasons.reason(*node) = reason;

@@ -12,8 +12,8 @@ namespace {
 
 const char* file_type(int32_t dtype) {
     static const std::map<int32_t, const char*> types = {
-        {CONVOPS_F32, "F32"}, {CONVOPS_F16, "F16"}, {CONVOPS_BF16, "BF16"},
-        {CONVOPS_U8, "U8"},   {CONVOPS_S8, "I8"},   {CONVOPS_S32, "I32"}};
+        {CONVOPS_F32, "F32"}, {CONVOPS_F16, "F16"}, {CONVOPS_BF16, "BF16"}, {CONVOPS_U8, "U8"},
+        {CONVOPS_S8, "I8"},   {CONVOPS_S32, "I32"}, {CONVOPS_I64, "I64"},   {CONVOPS_F64, "F64"}};
     return types.at(dtype);
 }
 

@@ -14,7 +14,8 @@ int32_t to_dtype(ElementType type) {
         {ElementType::kFloat, CONVOPS_F32},     {ElementType::kFloat16, CONVOPS_F16},
         {ElementType::kBFloat16, CONVOPS_BF16}, {ElementType::kInt64, CONVOPS_I64},
         {ElementType::kUint8, CONVOPS_U8},      {ElementType::kInt8, CONVOPS_S8},
-        {ElementType::kInt32, CONVOPS_S32},     {ElementType::kBool, CONVOPS_U8}};
+        {ElementType::kInt32, CONVOPS_S32},     {ElementType::kBool, CONVOPS_U8},
+        {ElementType::kDouble, CONVOPS_F64}};
     const auto found = dtypes.find(type);
     return found == dtypes.end() ? CONVOPS_DTYPE_DEFAULT : found->second;
 }
@@ -110,6 +111,14 @@ const Tensor* Tensor::dequantized_codes() const {
     return is_dequantized ? producer->inputs[0] : nullptr;
 }
 
+bool Tensor::can_be_in_graph() const {
+    const auto unpools = [&](const Node* reader) {
+        return reader->op == "MaxUnpool" && reader->inputs.size() > 1 && reader->inputs[1] == this;
+    };
+    const bool holds_indices = dtype == CONVOPS_I64 && std::ranges::any_of(readers, unpools);
+    return is_floating() || is_integer() || dtype == CONVOPS_F64 || holds_indices;
+}
+
 int64_t Tensor::size() const {
     if (std::ranges::count(*shape, 0) > 0) return 0;
     return std::accumulate(shape->begin(), shape->end(), int64_t{1}, std::multiplies{});
@@ -126,11 +135,12 @@ Integers Tensor::integer_elements() const {
     return integers ? std::move(*integers) : Integers{};
 }
 
-size_t element_bytes(int32_t dtype) {
-    if (dtype == CONVOPS_U8 || dtype == CONVOPS_S8) return sizeof(uint8_t);
-    if (dtype == CONVOPS_F16 || dtype == CONVOPS_BF16) return sizeof(uint16_t);
-    return dtype == CONVOPS_I64 ? sizeof(int64_t) : sizeof(uint32_t);
+bool Node::has_used_output(size_t index) const {
+    const Tensor* output = index < outputs.size() ? outputs[index] : nullptr;
+    return output && (output->is_graph_output || !output->readers.empty());
 }
+
+size_t element_bytes(int32_t dtype) { return core::size_of(static_cast<core::DType>(dtype)); }
 
 const char* dtype_name(int32_t dtype) {
     switch (dtype) {
@@ -144,6 +154,10 @@ const char* dtype_name(int32_t dtype) {
             return "s8";
         case CONVOPS_S32:
             return "s32";
+        case CONVOPS_I64:
+            return "i64";
+        case CONVOPS_F64:
+            return "f64";
         default:
             return "f32";
     }

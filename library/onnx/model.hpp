@@ -102,6 +102,8 @@ struct Tensor {
     }
     bool is_byte() const { return dtype == CONVOPS_U8 || dtype == CONVOPS_S8; }
     bool is_integer() const { return is_byte() || dtype == CONVOPS_S32; }
+    // Whether some node of a graph takes its type. Of i64, that is only unpooling's indices.
+    bool can_be_in_graph() const;
 };
 
 size_t element_bytes(int32_t dtype);
@@ -123,6 +125,8 @@ struct Node {
     bool has_fallback = false;           // ONNX Runtime runs it if convops does not
     const void* handle = nullptr;        // the host's own node
 
+    // Whether it has that output, and something reads it.
+    bool has_used_output(size_t index) const;
     bool is_evaluated() const {
         return outputs.size() == 1 && outputs[0] && outputs[0]->is_evaluated;
     }

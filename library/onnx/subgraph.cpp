@@ -137,8 +137,7 @@ Subgraph::Subgraph(const Model& model, const std::vector<const Node*>& nodes,
     for (const std::string& name : wanted) {
         const Tensor& tensor = model.tensors.at(name);
         require(tensor.shape.has_value(), "the rank of '" + name + "' is not known");
-        require(tensor.is_floating() || tensor.is_integer(),
-                "convops lacks the type of '" + name + "'");
+        require(tensor.can_be_in_graph(), "convops lacks the type of '" + name + "'");
         if (tensor.is_constant) {
             constants.push_back(&tensor);
         } else {

@@ -7,13 +7,18 @@
 namespace convops::onnx {
 namespace {
 
-void check_result_type(const Tensor& result, Results allowed) {
-    if (result.is_floating()) return;
+void check_result_type(const Tensor& result, const Rule& rule) {
+    if (result.is_floating() || (result.dtype == CONVOPS_F64 && rule.takes_doubles)) return;
+    const Results allowed = rule.results;
     require(result.is_integer() || result.dtype == CONVOPS_I64,
             "convops lacks the type of its result");
     require(result.is_integer() && (allowed == Results::kAny ||
                                     (allowed == Results::kFloatsOrBytes && result.is_byte())),
             "it works on integers");
+}
+
+bool has_several_outputs(const GraphNode& node) {
+    return node.op == "split" || node.op == "causal_conv" || node.keys.contains("flat_indices");
 }
 
 }  // namespace
@@ -46,7 +51,7 @@ std::vector<GraphNode> Translation::finish() {
     for (const Tensor* output : node().outputs) {
         if (!output) {
             require(last.op != "split", "one of its parts has no name");
-        } else if (last.outputs.empty() || last.op == "split" || last.op == "causal_conv") {
+        } else if (last.outputs.empty() || has_several_outputs(last)) {
             last.outputs.push_back(output->name);
         } else {
             require(output->readers.empty() && !output->is_graph_output,
@@ -62,7 +67,7 @@ std::vector<GraphNode> translate(const Node& node, const NodeSet& members) {
     require(rule && (rule->translate || rule->evaluate), "convops has no such operator");
     require(rule->translate != nullptr, "its result is not known before a run");
     Translation translation(node, members);
-    check_result_type(translation.result(), rule->results);
+    check_result_type(translation.result(), *rule);
     rule->translate(translation);
     return translation.finish();
 }

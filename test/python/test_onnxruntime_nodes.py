@@ -8,7 +8,7 @@ import numpy as np
 import onnx
 import pytest
 from onnx import numpy_helper
-from onnx_sessions import plugin
+from onnx_sessions import plugin, stock
 
 import convops
 
@@ -22,7 +22,7 @@ OPS = set(re.findall(r"`(\w+)`", " ".join(re.findall(r"^\|(.*?)\|", MANUAL, re.M
 VARIABLE_OPERANDS = {
     *("Add", "Sub", "Mul", "Div", "Sum", "Mean", "Min", "Max", "Concat", "Where"),
     *("Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual", "And", "Or", "Xor"),
-    *("Conv", "ConvTranspose", "InstanceNormalization", "GroupNormalization"),
+    *("Conv", "ConvTranspose", "DeformConv", "InstanceNormalization", "GroupNormalization"),
 }
 # Each case of these runs twice, with the later inputs constant and not.
 EITHER_OPERANDS = {"Gemm", "LayerNormalization", "MatMul", "Pow", "RMSNormalization"}
@@ -33,7 +33,7 @@ TAKE_BYTES |= {"QLinearConv", "QLinearMatMul", "Xor", "Equal", "Greater", "Less"
 LEFT = {
     r"training_mode": "it is in training mode",
     r"min_greater_than_max": "its bounds are not in order",
-    r"with_argmax": "convops does not compute its output",
+    r"with_argmax_2d_precomputed_strides": "its indices are column-major",
     r"resize.*antialias": "it antialiases",
     r"resize.*exclude_outside": "it excludes what lies outside",
     r"resize.*crop": "tf_crop_and_resize",
@@ -99,7 +99,9 @@ def unbounded_product(*operands):
 
 
 def test_every_operator_has_cases():
-    assert {op for op, folder in CASES if folder in CLAIMED} == OPS
+    assert {op for op, folder in CASES if folder in CLAIMED} == OPS - {
+        "GlobalLpPool"
+    }  # ONNX has none
 
 
 def run_in_plugin(model, feed, _):
@@ -132,6 +134,8 @@ def test_a_claimed_case_gives_the_stored_result(folder, makes_constants, run, tm
     if re.search("qlinearmatmul_.D_int8", folder.name):  # these store codes that wrapped round
         codes = unbounded_product(*stored(folder, "input"))
         wanted[0] = np.where(codes < -128, np.int8(-128), wanted[0])
+    if "unpool_export_with_output_shape" in folder.name:  # ONNX Runtime counts indices within it
+        wanted = stock(load(folder)[0]).run(None, load(folder)[1])
     if "l2normalization" in folder.name:  # ONNX Runtime makes 0 of 0 / 0
         wanted[0] = np.nan_to_num(wanted[0])
     for result, expected in zip(results, wanted, strict=False):

@@ -14,13 +14,17 @@ constexpr size_t kConvOperands = 2;  // x and the weights
 constexpr size_t kBiasInput = 2;
 constexpr size_t kAddendInput = 3;  // of a FusedConv
 
+constexpr std::string_view kDeformConv = "DeformConv";
+constexpr size_t kDeformConvOperands = 3;  // with the offsets. The bias and the mask follow
+
 bool is_present(const std::vector<Tensor*>& tensors, size_t index) {
     return index < tensors.size() && tensors[index];
 }
 
 // The node without its bias, its addend, its activation and its indices.
 Node bare_layer(Node node) {
-    node.inputs.resize(std::min(node.inputs.size(), kConvOperands));
+    const size_t operands = node.op == kDeformConv ? kDeformConvOperands : kConvOperands;
+    node.inputs.resize(std::min(node.inputs.size(), operands));
     node.outputs.resize(1);
     node.opset = INT32_MAX;  // older opsets differ only in ONNX Runtime's kernels
     if (node.op == kFusedConv) {
@@ -39,8 +43,13 @@ Json bare_problem(const Model& model, const Node& node) {
     core::ProblemDesc desc =
         layer->problem(*x.shape, is_present(node.inputs, 1) ? *node.inputs[1]->shape : Integers{});
     desc.dtype = static_cast<core::DType>(x.dtype);
-    desc.bias = desc.is_conv() && is_present(node.inputs, kBiasInput);
-    desc.addend = desc.is_conv() && is_present(node.inputs, kAddendInput);
+    if (desc.is_deformable()) {
+        desc.bias = is_present(node.inputs, kDeformConvOperands);
+        desc.mask = is_present(node.inputs, kDeformConvOperands + 1);
+    } else if (desc.is_conv()) {
+        desc.bias = is_present(node.inputs, kBiasInput);
+        desc.addend = is_present(node.inputs, kAddendInput);
+    }
     desc.indices = desc.is_max_pool() && is_present(node.outputs, 1);
     return core::to_json(core::ResolvedProblem(desc));
 }
@@ -83,7 +92,9 @@ Json describe_layer(const Model& model, const Node& node) {
         if (!has_known_shape(*operand) || operand->type == ElementType::kUndefined) {
             return with("unknown_shape");
         }
-        if (!operand->is_floating()) return with("unsupported", "it is not in f32, f16 or bf16");
+        if (!operand->is_floating() && operand->dtype != CONVOPS_F64) {
+            return with("unsupported", "it is not in f64, f32, f16 or bf16");
+        }
         is_dequantized |= operand->producer && operand->producer->dequantizes();
     }
     try {

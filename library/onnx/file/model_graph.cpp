@@ -39,8 +39,8 @@ GraphText whole_graph(const FileModel& file, const Nodes& nodes) {
     for (const GraphInput& input : text.inputs) unmet.insert(input.name);
     text.inputs.clear();
     for (const Tensor* input : file.inputs) {
-        unmet.erase(input->name);
-        if (input->shape && (input->is_floating() || input->is_integer())) {
+        const bool is_read = unmet.erase(input->name) > 0;
+        if (input->shape && (is_read || input->is_floating() || input->is_integer())) {
             text.inputs.push_back({input->name, *input->shape, input->dtype});
         }
     }

@@ -4,17 +4,6 @@
 #include "onnx/operators/rules.hpp"
 
 namespace convops::onnx {
-namespace {
-
-// ONNX's inference is wrong for any pooling in ceil_mode, so the library answers for LpPool too.
-Node with_same_shape(Node node) {
-    if (node.op != "LpPool") return node;
-    node.op = "AveragePool";
-    node.attributes.erase("p");
-    return node;
-}
-
-}  // namespace
 
 bool has_known_shape(const Tensor& tensor) {
     return tensor.shape && std::ranges::count(*tensor.shape, kOpenSize) == 0;
@@ -60,7 +49,7 @@ void infer_node(const Model& model, Node& node) {
     const auto is_known = [](const Tensor* tensor) { return !tensor || has_known_shape(*tensor); };
     if (is_known(node.outputs[0]) || !std::ranges::all_of(node.inputs, is_known)) return;
     try {
-        const graph::Network network = NodeGraph(model, with_same_shape(node)).parse();
+        const graph::Network network = NodeGraph(model, node).parse();
         for (size_t i = 0; i < network.outputs.size(); ++i) {
             const graph::Shape& shape = network.shape(network.outputs[i].value);
             if (node.outputs[i]) node.outputs[i]->shape = Integers(shape.begin(), shape.end());

@@ -124,8 +124,7 @@ Rules foreign_rules() {
                            "Trilu"}) {
         rules.emplace(op, Rule{infer_like_input});
     }
-    for (const char* op :
-         {"DeformConv", "DFT", "GlobalLpPool", "GridSample", "LpPool", "MaxUnpool", "Tile"}) {
+    for (const char* op : {"DFT", "GridSample", "Tile"}) {
         rules.emplace(op, Rule{infer_same_rank});
     }
     return rules;

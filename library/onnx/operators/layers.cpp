@@ -44,7 +44,48 @@ void conv_transpose(Translation& t) {
     t.emit("conv_transpose", {t.operand(0), t.operand(1), t.operand(2)}, conv_transpose_keys(t));
 }
 
-void max_pool(Translation& t) { t.emit("max_pool", {t.operand(0)}, max_pool_keys(t)); }
+void deform_conv(Translation& t) {
+    Attributes keys = conv_keys(t, t.input(1));
+    keys["offset_groups"] = t.integer("offset_group", 1);
+    t.emit("deform_conv", {t.operand(0), t.operand(1), t.operand(2), t.operand(3), t.operand(4)},
+           keys);
+}
+
+void infer_max_pool(Inference& in) {
+    in.set_type(ElementType::kInt64, 1);
+    in.set_rank(in.rank(), 1);
+    infer_pool(in);
+}
+
+void max_pool(Translation& t) {
+    Attributes keys = max_pool_keys(t);
+    if (t.node().has_used_output(1)) {
+        require(t.integer("storage_order", 0) == 0, "its indices are column-major");
+        keys["flat_indices"] = true;
+    }
+    t.emit("max_pool", {t.operand(0)}, keys);
+}
+
+void infer_max_unpool(Inference& in) { in.share_rank({0, 1}); }
+
+void max_unpool(Translation& t) {
+    Attributes keys = unpool_keys(t);
+    keys["flat_indices"] = true;
+    t.emit("max_unpool", {t.operand(0), t.operand(1)}, keys);
+}
+
+void emit_lp_pool(Translation& t, Attributes keys) {
+    constexpr int64_t kUsualPower = 2;
+    const int64_t power = t.integer("p", kUsualPower);
+    require(power > 0, "its p is not positive");
+    keys["power"] = power;
+    keys["norm"] = true;
+    t.emit("lp_pool", {t.operand(0)}, keys);
+}
+
+void lp_pool(Translation& t) { emit_lp_pool(t, lp_pool_keys(t)); }
+
+void global_lp_pool(Translation& t) { emit_lp_pool(t, {{"global", true}}); }
 
 void average_pool(Translation& t) { t.emit("avg_pool", {t.operand(0)}, average_pool_keys(t)); }
 
@@ -82,17 +123,25 @@ void global_max_pool(Translation& t) {
 }  // namespace
 
 Rules layer_rules() {
-    return {
+    Rules rules = {
         {"AveragePool", {infer_pool, average_pool, Work::kRows}},
-        {"CausalConvWithState", {infer_causal_conv, causal_conv, Work::kConvolution}},
         {"Conv", {infer_conv, conv, Work::kConvolution}},
         {"ConvTranspose", {infer_conv_transpose, conv_transpose, Work::kConvolution}},
+        {"DeformConv", {infer_conv, deform_conv, Work::kConvolution}},
         {"GlobalAveragePool", {infer_global_pool, global_average_pool, Work::kRows}},
+        {"GlobalLpPool", {infer_global_pool, global_lp_pool, Work::kRows}},
         {"GlobalMaxPool", {infer_global_pool, global_max_pool, Work::kRows}},
-        {"MaxPool", {infer_pool, max_pool, Work::kRows, Results::kFloatsOrBytes}},
+        {"LpPool", {infer_pool, lp_pool, Work::kRows}},
+        {"MaxPool", {infer_max_pool, max_pool, Work::kRows, Results::kFloatsOrBytes}},
+    };
+    for (auto& [op, rule] : rules) rule.takes_doubles = true;
+    rules.insert({
+        {"CausalConvWithState", {infer_causal_conv, causal_conv, Work::kConvolution}},
+        {"MaxUnpool", {infer_max_unpool, max_unpool, Work::kRows}},
         {"com.microsoft.CausalConvWithState", {infer_causal_conv, causal_conv, Work::kConvolution}},
         {"com.microsoft.FusedConv", {infer_conv, fused_conv, Work::kConvolution}},
-    };
+    });
+    return rules;
 }
 
 }  // namespace convops::onnx

@@ -85,7 +85,8 @@ void cast(Translation& t) {
     t.ignore("round_mode");  // likewise
     const Tensor& from = t.input(0);
     const Tensor& to = t.result();
-    require(from.dtype != CONVOPS_DTYPE_DEFAULT, "convops lacks the type of its input");
+    require(from.dtype != CONVOPS_DTYPE_DEFAULT && from.dtype != CONVOPS_F64,
+            "convops lacks the type of its input");
     const Integers* numbers = std::get_if<Integers>(&from.elements);
     if (numbers && !numbers->empty() && (from.is_evaluated || from.dtype == CONVOPS_I64)) {
         cast_known_integers(t, *numbers);

@@ -33,6 +33,7 @@ struct Rule {
     // The elements of the result, where the inputs are shape arithmetic. Its shape is fixed.
     Sizes (*evaluate)(NodeReader&) = nullptr;
     size_t weights = 1;  // the input that is the second factor of a convolution or a product
+    bool takes_doubles = false;
 };
 
 using Rules = std::map<std::string_view, Rule>;

@@ -186,6 +186,26 @@ Attributes max_pool_keys(NodeReader& t) {
     return pool_keys(t, pool_window(t));
 }
 
+Attributes lp_pool_keys(NodeReader& t) { return pool_keys(t, pool_window(t)); }
+
+// With an output_shape, ONNX Runtime's indices count within that, as MaxPool's do. ONNX's text has
+// them count within the size that the window gives.
+Attributes unpool_keys(NodeReader& t) {
+    const Integers kernel = t.find<Integers>("kernel_shape").value_or(Integers{});
+    Attributes keys = Window(t, kernel).keys();
+    keys["kernel"] = kernel;
+    if (!t.has_input(2)) return keys;
+    const Sizes shape = t.sizes("output_shape", 2);
+    require(std::ssize(shape) == t.rank() && t.rank() > kFirstSpatialAxis,
+            "its output_shape does not suit its input");
+    for (int64_t axis = 0; axis < kFirstSpatialAxis; ++axis) {
+        const int64_t size = t.input(0).fixed_size(axis);
+        require(size == kOpenSize || shape[axis].number().value_or(size) == size,
+                "its output_shape has another batch, or other channels");
+    }
+    return {{"output_size", to_attribute(Sizes(shape.begin() + kFirstSpatialAxis, shape.end()))}};
+}
+
 Attributes average_pool_keys(NodeReader& t) {
     const Window window = pool_window(t);
     Attributes keys = pool_keys(t, window);

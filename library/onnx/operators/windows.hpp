@@ -10,6 +10,8 @@ Attributes conv_keys(NodeReader& t, const Tensor& weights);
 Attributes conv_transpose_keys(NodeReader& t);
 Attributes max_pool_keys(NodeReader& t);
 Attributes average_pool_keys(NodeReader& t);
+Attributes lp_pool_keys(NodeReader& t);
+Attributes unpool_keys(NodeReader& t);
 
 // Shape rules. `weights` is the index of that input.
 void infer_convolution(Inference& in, size_t weights);
