@@ -86,4 +86,21 @@ TEST_CASE("a small layer takes a part of the team", "[schedule]") {
     }
 }
 
+TEST_CASE("the model keeps clear of choices that are several times slower", "[schedule]") {
+    const Context& zen3 = servers().front();
+    const auto chosen = [&](const char* layer) {
+        const Problem problem = resolve_json(parse_json(layer)).problem;
+        return select(zen3, problem, {.threads = 2}).candidate.instance->id();
+    };
+    // Axis by axis, one worker would take it all.
+    CHECK(chosen(R"({"op":"adaptive_avg_pool","input":[1,24,48,48,48],"output_size":1,
+        "layout":"channels_last"})")
+              .variant == "global");
+    // The baseline's four lanes fit these, but it converts f16 one value at a time.
+    CHECK(std::string(
+              chosen(R"({"op":"conv","input":[4,4,256,256],"out_channels":4,"groups":4,"kernel":5,
+        "pad":2,"dtype":"f16","layout":"channels_last"})")
+                  .isa) != "baseline");
+}
+
 }  // namespace convops::test
