@@ -56,6 +56,8 @@ add_library(convops_cpu STATIC
   cpu/data/simplify.cpp
   cpu/data/staging.cpp
   cpu/families/catalog.cpp
+  cpu/families/conv_rows.cpp
+  cpu/families/pool_rows.cpp
   cpu/families/conv/depthwise_box.cpp
   cpu/families/conv/depthwise_conv.cpp
   cpu/families/conv/folded_gradient.cpp
@@ -131,6 +133,7 @@ endforeach()
 # Sanitized builds are unoptimised, and their tests would spend nearly all their time in these.
 if(CONVOPS_SANITIZE MATCHES address AND NOT CONVOPS_SANITIZE MATCHES fuzzer)
   set_source_files_properties(core/verify/reference.cpp cpu/families/catalog.cpp
+                              cpu/families/conv_rows.cpp cpu/families/pool_rows.cpp
                               PROPERTIES COMPILE_OPTIONS -O1)
 endif()
 convops_compile_by_folder(convops_platform convops_core convops_graph convops_cpu)

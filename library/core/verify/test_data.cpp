@@ -151,8 +151,9 @@ void fill_operands(const Problem& problem, const Buffers& host, Fill fill, uint6
                             &tensor == &problem.source() || is_input;
         fill_values(tensor, host.*slot.buffer, shaped ? fill : Fill::kNormal, seed);
         if (&tensor == &problem.offsets) add_odd_offsets(tensor, host.offsets, fill, seed);
-        if (is_input && problem.is_lp_pool())
+        if (is_input && problem.is_lp_pool()) {
             keep_powers_in_range(problem, tensor, host.*slot.buffer);
+        }
     }
 }
 

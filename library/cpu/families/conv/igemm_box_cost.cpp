@@ -28,8 +28,9 @@ PanelShares panel_shares(const Problem& problem, const IgemmKernel& kernel) {
     if (kernel.lanes == LaneLayout::kSourceChannels) return {.spilled = 1};
     const int64_t outputs = problem.result().channels() / problem.groups;
     const int64_t left = outputs % kernel.shape.nr;
-    if (kernel.lanes != LaneLayout::kResultChannels || problem.is_quantized() || left == 0)
+    if (kernel.lanes != LaneLayout::kResultChannels || problem.is_quantized() || left == 0) {
         return {};
+    }
     const double last_panel = 1 / real(ceil_div(outputs, kernel.shape.nr));
     PanelShares shares;
     if (!kernel.isa->masks_tails && left != kernel.shape.last_nr) shares.spilled = last_panel;

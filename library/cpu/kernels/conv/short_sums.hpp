@@ -13,8 +13,9 @@ public:
     static bool takes(const IgemmArgs& args) {
         constexpr int64_t kMostTerms = 64;
         const TileStore& store = args.store;
-        if (args.segment_count == 0 || args.segment_count > kMostTerms || store.addend)
+        if (args.segment_count == 0 || args.segment_count > kMostTerms || store.addend) {
             return false;
+        }
         if (store.epilogue &&
             (epilogue_of(store).alpha != 1 || epilogue_of(store).activation > Activation::kClamp)) {
             return false;
@@ -68,8 +69,9 @@ private:
                                     [](Vec& sum, const void* at)
                                         CONVOPS_ALWAYS { sum += load(at); });
                 }
-                if (bias)
+                if (bias) {
                     add_bias(sums, bias + (store.bias_by_row ? first : column), store.bias_by_row);
+                }
                 if (clamps) clamp_tile(sums, epilogue_of(store));
                 write<kDtype>(sums, c, c_offsets);
             }

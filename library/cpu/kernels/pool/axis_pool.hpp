@@ -208,8 +208,9 @@ struct AxisPool {
 
     static void run(const Args& args) {
         constexpr int kPairs = kMostVectors / 2;  // of a value and its index, or its excess
-        if (ScaledCopies::takes(args))
+        if (ScaledCopies::takes(args)) {
             return sweep_vectors<kMostVectors, ScaledCopies>(args, args.count);
+        }
         if (args.source_indices) {
             return sweep_vectors<kPairs, AxisWinners<kRealDtype, true>>(args, args.count);
         }

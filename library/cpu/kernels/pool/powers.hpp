@@ -14,8 +14,9 @@ CONVOPS_INLINE void raise_vector(const PowerArgs& args, int64_t first, int64_t c
         args.form == kOfMagnitude || args.form == kSignedFactor ? math::kFloatSign : 0;
     Vec result = raise(as<Vec>(as<Bits>(base) & ~dropped));
     if constexpr (kIsFactor) {
-        if (args.form == kSignedFactor)
+        if (args.form == kSignedFactor) {
             result = base > 0.0F ? result : (base < 0.0F ? -result : base);
+        }
         result *= Codec<DType::kF32>::read(args.targets + first, count);
         if (args.form == kFactorUnlessZero) result = base == 0.0F ? Vec{} : result;
     }
