@@ -49,8 +49,15 @@ void SeparableBox::reserve(Scratch& scratch, const Coord& largest) {
 double SeparableBox::line_cycles(const PoolPass& pass, int64_t inner) const {
     constexpr double kAxisTileCycles = 4;
     constexpr double kTileTapCycles = 0.5;
+    constexpr double kWideningCycles = 0.7;  // for a vector of 16-bit taps
     const bool has_indices = problem_.indices.present();
-    const double tap_cycles = has_indices ? 2.5 : problem_.is_max_pool() ? 0.8 : 0.6;
+    const Tensor& source = problem_.source();
+    const bool widens = &pass == &passes_.front() && config_.lanes == kC &&
+                        size_of(LocalLayout::as_stored(source, isa()).dtype) < isa().real_bytes();
+    const double tap_cycles = (has_indices              ? 2.5
+                               : problem_.is_max_pool() ? 0.8
+                                                        : 0.6) +
+                              (widens ? kWideningCycles : 0);
     const int64_t tile_reals = config_.kernel.shape.nr / (has_indices ? 2 : 1);
     const double lines = pass.mean_lines();
     double cycles = 0;
