@@ -3,11 +3,13 @@
 #include "cpu/kernels/conv/depthwise.hpp"
 #include "cpu/kernels/conv/depthwise_wgrad.hpp"
 #include "cpu/kernels/conv/igemm.hpp"
+#include "cpu/kernels/conv/sampling.hpp"
 #include "cpu/kernels/conv/stencil.hpp"
 #include "cpu/kernels/conv/wgrad.hpp"
 #include "cpu/kernels/fast/fft.hpp"
 #include "cpu/kernels/fast/spectrum_product.hpp"
 #include "cpu/kernels/pool/axis_pool.hpp"
+#include "cpu/kernels/pool/powers.hpp"
 #include "cpu/kernels/pool/scatter_by_index.hpp"
 
 namespace convops::cpu::CONVOPS_ISA {
@@ -49,7 +51,10 @@ extern constinit const PoolKernels kPoolKernels = {
     .axis = table<AxisPool<4>>,                // vectors
     .scatter_by_tap = table<ScatterByTap<2>>,  // vectors
     .scatter_by_index = table<ScatterByIndex>,
+    .apply_powers = apply_powers,
 };
+
+extern constinit const SamplingKernels kSamplingKernels = {sample, backpropagate_samples};
 // clang-format on
 
 }  // namespace convops::cpu::CONVOPS_ISA

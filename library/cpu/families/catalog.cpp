@@ -12,6 +12,37 @@
 namespace convops::cpu {
 namespace {
 
+// The switch has no default, so that the compiler asks for the families of a new kind.
+void add_floats(const Rows& rows, const Tables& tables) {
+    // An extension for bf16 or for integers has only the kernels of plain convolutions.
+    const bool has_reals = rows.isa.native_dtype == rows.isa.real_dtype();
+    switch (rows.kind) {
+        case Kind::kConvFwd:
+        case Kind::kConvBwdData:
+            return add_conv(rows, tables);
+        case Kind::kConvBwdWeight:
+            return add_wgrad(rows, tables);
+        case Kind::kDeformConvFwd:
+        case Kind::kDeformConvBwdData:
+        case Kind::kDeformConvBwdWeight:
+            if (has_reals) add_deformable(rows, tables);
+            return;
+        case Kind::kMaxPoolFwd:
+        case Kind::kMaxPoolBwd:
+        case Kind::kAvgPoolFwd:
+        case Kind::kAvgPoolBwd:
+            if (has_reals) add_pool(rows, tables);
+            return;
+        case Kind::kMaxUnpoolFwd:
+        case Kind::kMaxUnpoolBwd:
+            if (has_reals) add_unpool(rows);
+            return;
+        case Kind::kLpPoolFwd:
+        case Kind::kLpPoolBwd:
+            return add_lp_pool(rows, tables.pool);
+    }
+}
+
 void add_int8(const Rows& rows, const Int8Kernels& kernels) {
     if (kernels.dense.empty()) return;
     if (rows.kind == Kind::kMaxPoolFwd || rows.kind == Kind::kAvgPoolFwd) {
@@ -58,23 +89,12 @@ void add_generic_instances(Catalog& catalog) {
 
 void add_tuned_instances(Catalog& catalog, const Tables& tables) {
     const DType native = tables.isa.native_dtype;
-    for (const Kind kind : kKinds) {
-        Rows rows{catalog, tables.isa, kind};
+    for (size_t kind = 0; kind < kNames<Kind>.size(); ++kind) {
+        Rows rows{catalog, tables.isa, static_cast<Kind>(kind)};
         if (native == DType::kBF16 || native == DType::kF64) rows.dtypes = {native};
-        if (kind == Kind::kConvFwd || kind == Kind::kConvBwdData) {
-            add_conv(rows, tables);
-        } else if (kind == Kind::kConvBwdWeight) {
-            add_wgrad(rows, tables);
-        } else if (!tables.pool.axis.empty()) {
-            add_pool(rows, tables);
-        }
+        add_floats(rows, tables);
         add_amx(rows, tables.amx);
     }
-    if (native == DType::kF32) {
-        add_deformable(catalog, tables);
-        add_lp_pooling(catalog, tables);
-    }
-    if (native == tables.isa.real_dtype()) add_unpooling(catalog, tables.isa);
     for (const Kind kind : kQuantizedKinds) {
         const Rows rows = Rows{catalog, tables.isa, kind}.only({DType::kU8, DType::kS8});
         if (native == DType::kF32) {

@@ -56,10 +56,11 @@ void add_tuned_instances(Catalog& catalog, const Tables& tables);
                            kFlatKernels, kSamplingKernels)
 #define CONVOPS_DECLARE_BF16_EXTENSION(NAME) \
     CONVOPS_DECLARE_TABLES(NAME, kIsa, kIgemmKernels, kDepthwiseKernels, kWgradKernels)
-#define CONVOPS_DECLARE_F64_EXTENSION(NAME)                                        \
-    CONVOPS_DECLARE_TABLES(NAME, .isa = kIsa, .igemm = kIgemmKernels,              \
-                           .depthwise = kDepthwiseKernels, .wgrad = kWgradKernels, \
-                           .fast = kFastKernels, .pool = kPoolKernels, .flat = kFlatKernels)
+#define CONVOPS_DECLARE_F64_EXTENSION(NAME)                                                  \
+    CONVOPS_DECLARE_TABLES(NAME, .isa = kIsa, .igemm = kIgemmKernels,                        \
+                           .depthwise = kDepthwiseKernels, .wgrad = kWgradKernels,           \
+                           .fast = kFastKernels, .pool = kPoolKernels, .flat = kFlatKernels, \
+                           .sampling = kSamplingKernels)
 #define CONVOPS_DECLARE_AMX_EXTENSION(NAME) \
     CONVOPS_DECLARE_TABLES(NAME, .isa = kIsa, .amx = kAmxKernels)
 #define CONVOPS_DECLARE_DOT_EXTENSION(NAME, BASE)                                               \

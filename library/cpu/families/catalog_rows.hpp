@@ -67,12 +67,12 @@ void add_conv(const Rows& rows, const Tables& tables);
 void add_thin_groups(const Rows& rows, const Tables& tables);
 void add_wgrad(const Rows& rows, const Tables& tables);
 void add_amx(const Rows& rows, Kernels<IgemmArgs> kernels);
-void add_deformable(Catalog& catalog, const Tables& tables);
+void add_deformable(const Rows& rows, const Tables& tables);
 
 // In pool_rows.cpp.
 void add_pool(const Rows& rows, const Tables& tables);
 void add_pooling_by_axes(const Rows& rows, const PoolKernels& kernels);
-void add_lp_pooling(Catalog& catalog, const Tables& tables);
-void add_unpooling(Catalog& catalog, const Isa& isa);
+void add_lp_pool(const Rows& rows, const PoolKernels& kernels);
+void add_unpool(const Rows& rows);
 
 }  // namespace convops::cpu

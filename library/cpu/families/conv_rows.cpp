@@ -188,19 +188,22 @@ void add_amx(const Rows& rows, Kernels<IgemmArgs> kernels) {
     }
 }
 
-void add_deformable(Catalog& catalog, const Tables& tables) {
-    const auto rows = [&](Kind kind) { return Rows{catalog, tables.isa, kind}; };
-    for (const auto& kernel : tables.igemm.broadcast) {
-        if (kernel.types.b != DType::kF32) continue;
-        const SampledPanels::Config config{{kernel}, &tables.sampling};
-        rows(Kind::kDeformConvFwd)
-            .add<WithSampleableInput<DeformConv>>("sampled", kernel.shape, config);
-        rows(Kind::kDeformConvBwdData).add<DeformDataGradient>("sampled", kernel.shape, config);
-    }
-    for (const auto& kernel : tables.wgrad.outer) {
-        rows(Kind::kDeformConvBwdWeight)
-            .add<WithSampleableInput<WeightGradient<DeformWeightGradient>>>(
+void add_deformable(const Rows& rows, const Tables& tables) {
+    if (rows.kind == Kind::kDeformConvBwdWeight) {
+        for (const auto& kernel : tables.wgrad.outer) {
+            rows.add<WithSampleableInput<WeightGradient<DeformWeightGradient>>>(
                 "sampled", kernel.shape, {kernel, &tables.sampling});
+        }
+        return;
+    }
+    for (const auto& kernel : tables.igemm.broadcast) {
+        if (kernel.types.b != rows.isa.real_dtype()) continue;
+        const SampledPanels::Config config{{kernel}, &tables.sampling};
+        if (rows.kind == Kind::kDeformConvFwd) {
+            rows.add<WithSampleableInput<DeformConv>>("sampled", kernel.shape, config);
+        } else {
+            rows.add<DeformDataGradient>("sampled", kernel.shape, config);
+        }
     }
 }
 

@@ -39,24 +39,15 @@ void add_pool(const Rows& rows, const Tables& tables) {
     }
 }
 
-void add_lp_pooling(Catalog& catalog, const Tables& tables) {
-    for (const Kind kind : {Kind::kLpPoolFwd, Kind::kLpPoolBwd}) {
-        const Rows rows{catalog, tables.isa, kind};
-        for (const auto& kernel : tables.pool.axis) {
-            rows.add<LpPool>("interleaved", kernel.shape, {{kC, kernel}, tables.pool.apply_powers});
-            rows.only(Layout::kChannelsFirst)
-                .add<LpPool>(tile_name("planar", kernel.vectors(), rows.isa.lanes),
-                             {{kW, kernel}, tables.pool.apply_powers});
-        }
+void add_lp_pool(const Rows& rows, const PoolKernels& kernels) {
+    for (const auto& kernel : kernels.axis) {
+        rows.add<LpPool>("interleaved", kernel.shape, {{kC, kernel}, kernels.apply_powers});
+        rows.only(Layout::kChannelsFirst)
+            .add<LpPool>(tile_name("planar", kernel.vectors(), rows.isa.lanes),
+                         {{kW, kernel}, kernels.apply_powers});
     }
 }
 
-void add_unpooling(Catalog& catalog, const Isa& isa) {
-    for (const Kind kind : {Kind::kMaxUnpoolFwd, Kind::kMaxUnpoolBwd}) {
-        Rows rows{catalog, isa, kind};
-        if (isa.native_dtype == DType::kF64) rows.dtypes = {DType::kF64};
-        rows.add<MaxUnpool>("indexed", &isa);
-    }
-}
+void add_unpool(const Rows& rows) { rows.add<MaxUnpool>("indexed", &rows.isa); }
 
 }  // namespace convops::cpu

@@ -14,7 +14,7 @@ DeformConv::DeformConv(const Request& request, const Config& config)
     samples_.reserve(scratch, pixels, panels_.source_bound(results[kC]));
     results[kC] *= panels_.columns_per_panel();
     output_.reserve(scratch, results);
-    block_ = scratch.reserve<float>(pixels * samples_pitch_);
+    block_ = scratch.reserve_reals(isa(), pixels * samples_pitch_);
     sample_offsets_ = scratch.reserve<int64_t>(pixels);
     sum_offsets_ = scratch.reserve<int64_t>(pixels);
     segments_ = scratch.reserve<Segment>(blocking_.taps);
@@ -36,7 +36,7 @@ DeformConv::Blocking DeformConv::choose_blocking() const {
     }
     blocking.taps = even_part(problem_.taps(), kBlockTerms / blocking.channels());
     const int64_t panel_bytes =
-        blocking.taps * blocking.depth * kernel_.shape.nr * size_of(DType::kF32);
+        blocking.taps * blocking.depth * kernel_.shape.nr * isa().real_bytes();
     blocking.panels = std::max(cpu_.l2_bytes / 8 / panel_bytes, blocking.groups);
     return blocking;
 }
@@ -142,7 +142,7 @@ private:
     void multiply(const OutputBox& output, const Box& box, int64_t taps,
                   const SumShare& share) const {
         const Range panels = box[kC];
-        IgemmArgs args{.a = conv_.block_.in(scratch_),
+        IgemmArgs args{.a = conv_.block_.in(scratch_).data(),
                        .a_offsets = conv_.sample_offsets_.in(scratch_),
                        .c_offsets = conv_.sum_offsets_.in(scratch_),
                        .rows = pixel_count(box.sizes()),
@@ -156,7 +156,7 @@ private:
         for (Range call{0, panels.begin}; call.end < panels.end;) {
             call = {call.end, std::min(call.end + blocking_.panels, panels.end)};
             const Range results = panels_.results(call);
-            args.b = static_cast<const float*>(buffers_.w) + call.begin * panels_.panel_elements();
+            args.b = static_cast<const std::byte*>(buffers_.w) + call.begin * panels_.panel_bytes();
             args.columns = results.size();
             args.b_prefetch_bytes =
                 call.end < panels.end

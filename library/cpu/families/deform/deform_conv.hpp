@@ -41,7 +41,7 @@ private:
     int64_t samples_pitch_;
     OutputStage output_;
     Partition partition_;
-    Scratch::Array<float> block_;
+    Scratch::Reals block_;
     Scratch::Array<int64_t> sample_offsets_;
     Scratch::Array<int64_t> sum_offsets_;
     Scratch::Array<Segment> segments_;

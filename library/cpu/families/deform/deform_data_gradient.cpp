@@ -15,8 +15,9 @@ constexpr double kBackwardSampleCost = 3;  // over that of taking it
 
 DeformDataGradient::DeformDataGradient(const Request& request, const Config& config)
     : SampledPanels(request, config),
-      y_(isa(), problem_.y, {}),
-      x_(isa(), problem_.forward_x, {}, suits_sampling(one_image_of(problem_.forward_x))),
+      y_(isa(), problem_.y, {.dtype = isa().real_dtype()}),
+      x_(isa(), problem_.forward_x, {.dtype = isa().real_dtype()},
+         suits_sampling(one_image_of(problem_.forward_x))),
       output_(isa(), problem_, kC, Visits::kPlain, suits_sampling(one_image_of(problem_.x))),
       partition_(work(), request),
       gradients_pitch_(spread_step(partition_.largest()[kC] * panels_.columns_per_panel())),
@@ -33,8 +34,8 @@ DeformDataGradient::DeformDataGradient(const Request& request, const Config& con
     x_.reserve(scratch, image);
     output_.reserve(scratch, image);
     samples_.reserve(scratch, pixels, image[kC]);
-    gradients_ = scratch.reserve<float>(pixels * gradients_pitch_);
-    discarded_ = scratch.reserve<float>(image[kC]);
+    gradients_ = scratch.reserve_reals(isa(), pixels * gradients_pitch_);
+    discarded_ = scratch.reserve_reals(isa(), image[kC]);
     y_offsets_ = scratch.reserve<int64_t>(pixels);
     gradient_offsets_ = scratch.reserve<int64_t>(pixels);
     scheduler_ = TaskScheduler(partition_, scratch);
@@ -44,7 +45,7 @@ DeformDataGradient::DeformDataGradient(const Request& request, const Config& con
 Work DeformDataGradient::work() const {
     constexpr int64_t kMostChannels = 128;  // whose rows of x and of its gradient stay in L2
     const int64_t columns = panels_.columns_per_panel();
-    const int64_t grain = ceil_div(kCacheLineBytes / size_of(DType::kF32), columns);
+    const int64_t grain = ceil_div(kCacheLineBytes / isa().real_bytes(), columns);
     return {.pixels = {.dims = {problem_.batch(), 1, 1, 1, 1}, .most = 1},
             .channels = {.extent = panels_.count(),
                          .grain = grain,
@@ -62,7 +63,7 @@ Requirements DeformDataGradient::requirements() const {
                      output_.cycles();
     Requirements requirements = with_packing(partition_.estimate(cycles));
     requirements.workspace_bytes =
-        scheduler_.workspace_bytes() + shares() * share_floats() * size_of(DType::kF32);
+        scheduler_.workspace_bytes() + shares() * share_reals() * isa().real_bytes();
     return requirements;
 }
 
@@ -72,7 +73,7 @@ Range DeformDataGradient::channels_of(int64_t part) const {
 
 class DeformDataGradient::Worker {
 public:
-    Worker(const DeformDataGradient& gradient, const Buffers& buffers, float* first_share,
+    Worker(const DeformDataGradient& gradient, const Buffers& buffers, RealArray first_share,
            std::byte* scratch)
         : op_(gradient),
           problem_(gradient.problem_),
@@ -91,7 +92,7 @@ public:
             op_.x_.fetch(View::of(problem_.forward_x, buffers_.forward_x), image, scratch_);
         const OutputBox output = op_.output_.open(views_, image, scratch_);
         fill(op_.isa(), 0, output.sums(), image);
-        std::fill_n(op_.discarded_.in(scratch_), channels.size(), 0.0F);
+        op_.discarded_.in(scratch_).clear(channels.size());
         for (int64_t i = 0; i < op_.chunks_.count(); ++i) {
             const Box chunk = op_.chunks_.box(i).with(kN, task[kN]).with(kC, channels);
             const Box sources = chunk.with(kC, panels_.sources(task[kC]));
@@ -131,13 +132,14 @@ private:
                        .a_panel_step = panels_.sources_per_panel(),
                        .b_panel_step = panels_.panel_elements(),
                        .b_prefetch_bytes = panels_.span_elements() * panels_.element_bytes()};
-        float* gradients = op_.gradients_.in(scratch_);
-        for (Range call{0, panels.begin}; call.end < panels.end; gradients += args.columns) {
+        RealArray gradients = op_.gradients_.in(scratch_);
+        for (Range call{0, panels.begin}; call.end < panels.end;
+             gradients = gradients + args.columns) {
             call = {call.end, std::min(panels_.end_of_call(call.end), panels.end)};
-            args.a = y.floats(chunk.with(kC, panels_.sources(call)).first());
-            args.b = static_cast<const float*>(buffers_.w) + call.begin * panels_.panel_elements();
+            args.a = y.address(chunk.with(kC, panels_.sources(call)).first());
+            args.b = static_cast<const std::byte*>(buffers_.w) + call.begin * panels_.panel_bytes();
             args.columns = panels_.results(call).size();
-            args.store = {.c = gradients, .dtype = DType::kF32};
+            args.store = {.c = gradients.data(), .dtype = gradients.dtype()};
             op_.kernel_.run(args);
         }
     }
@@ -151,15 +153,15 @@ private:
         const Range groups = offset_groups_of(problem_, chunk[kC]);
         for (int64_t group = groups.begin; group < groups.end; ++group) {
             const Range run = intersect(chunk[kC], channels_of_offset_group(problem_, group));
-            float* share = first_share_ + (group + part) * op_.share_floats() + pixel;
-            sampler.backpropagate(tap, run, op_.gradients_.in(scratch_) + (run.begin - at[kC]),
-                                  op_.gradients_pitch_,
-                                  {.x = sums.floats({at[kN], run.begin}),
-                                   .x_pitch = sums.strides[kW],
-                                   .discarded = op_.discarded_.in(scratch_),
-                                   .row_offsets = share + 2 * tap * op_.share_pitch_,
-                                   .column_offsets = share + (2 * tap + 1) * op_.share_pitch_,
-                                   .mask = share + (2 * problem_.taps() + tap) * op_.share_pitch_});
+            const RealArray share = first_share_ + (group + part) * op_.share_reals() + pixel;
+            sampler.backpropagate(
+                tap, run, op_.gradients_.in(scratch_) + (run.begin - at[kC]), op_.gradients_pitch_,
+                {.x = sums.address({at[kN], run.begin}),
+                 .x_pitch = sums.strides[kW],
+                 .discarded = op_.discarded_.in(scratch_).data(),
+                 .row_offsets = (share + 2 * tap * op_.share_pitch_).data(),
+                 .column_offsets = (share + (2 * tap + 1) * op_.share_pitch_).data(),
+                 .mask = (share + (2 * problem_.taps() + tap) * op_.share_pitch_).data()});
         }
     }
 
@@ -168,35 +170,36 @@ private:
     const WeightPanels& panels_;
     const Buffers& buffers_;
     OutputViews views_;
-    float* first_share_;
+    RealArray first_share_;
     std::byte* scratch_;
 };
 
 // An item is a box of y's pixels. Each group's later shares are added to its first.
-void DeformDataGradient::add_shares(const Buffers& buffers, float* first_share,
+void DeformDataGradient::add_shares(const Buffers& buffers, RealArray first_share,
                                     const Queue& queue) const {
     constexpr int64_t kBoxPixels = 512;
     const Box whole = Box::whole(problem_.y.dims);
     const int64_t taps = problem_.taps();
     const Tiling boxes(problem_.y.dims, kBoxPixels);
-    const double vectors = real(shares() * share_floats()) / real(isa().lanes);
+    const double vectors = real(shares() * share_reals()) / real(isa().lanes);
     const Team team = team_for(vectors * kTransposeVectorCycles, threads_);
     parallel_items(queue.pool, team, boxes.count(), [&](int64_t item) {
         const Box box = boxes.box(item).with(kC, {0, 1});
-        const int64_t pixel = planes_view(nullptr, whole, 0).offset(box.first());
+        const int64_t pixel = planes_view({}, whole, 0).offset(box.first());
         int64_t part = 0;
         for (int64_t group = 0; group < problem_.offset_groups(); ++group) {
             const Range channels = channels_of_offset_group(problem_, group);
             if (channels_of(part).end == channels.begin) ++part;
-            float* totals = first_share + (group + part) * share_floats();
+            const RealArray totals = first_share + (group + part) * share_reals();
             int64_t later = 0;
             for (; channels_of(part).end < channels.end; ++part) ++later;
             for (int64_t plane = 0; plane < 3 * taps && later > 0; ++plane) {
-                float* first = totals + plane * share_pitch_ + pixel;
-                isa().reduce_columns({first + share_floats(), DType::kF32, share_floats(), 1},
-                                     later, pixel_count(box.sizes()), Reduction::kSum, first);
+                const RealArray first = totals + plane * share_pitch_ + pixel;
+                isa().reduce_columns(
+                    {(first + share_reals()).data(), first.dtype(), share_reals(), 1}, later,
+                    pixel_count(box.sizes()), Reduction::kSum, first.data());
             }
-            const auto write = [&](float* planes, int64_t count, const Tensor& to, void* data) {
+            const auto write = [&](RealArray planes, int64_t count, const Tensor& to, void* data) {
                 const Range own{group * count, (group + 1) * count};
                 unstage(isa(), planes_view(planes, whole.with(kC, own), share_pitch_),
                         View::of(to, data), box.with(kC, own));
@@ -210,7 +213,7 @@ void DeformDataGradient::add_shares(const Buffers& buffers, float* first_share,
 
 void DeformDataGradient::run(const Buffers& buffers, std::byte* workspace,
                              const Queue& queue) const {
-    auto* first_share = reinterpret_cast<float*>(workspace + scheduler_.workspace_bytes());
+    const RealArray first_share(workspace + scheduler_.workspace_bytes(), isa().real_dtype());
     scheduler_.run(queue.pool, workspace, [&](std::byte* scratch) {
         return Worker(*this, buffers, first_share, scratch);
     });

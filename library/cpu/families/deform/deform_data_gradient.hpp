@@ -28,10 +28,10 @@ private:
 
     // A share has a plane of y's pixels for each channel of an offset group's offsets, and then of
     // its mask. That of group g from part p of the channels is number g + p, which no other has.
-    int64_t share_floats() const { return 3 * problem_.taps() * share_pitch_; }
+    int64_t share_reals() const { return 3 * problem_.taps() * share_pitch_; }
     int64_t shares() const { return problem_.offset_groups() + partition_.channel_parts() - 1; }
     Range channels_of(int64_t part) const;
-    void add_shares(const Buffers& buffers, float* first_share, const Queue& queue) const;
+    void add_shares(const Buffers& buffers, RealArray first_share, const Queue& queue) const;
 
     InputStage y_;
     InputStage x_;
@@ -40,8 +40,8 @@ private:
     int64_t gradients_pitch_;
     int64_t share_pitch_;
     Tiling chunks_;  // of one image of y
-    Scratch::Array<float> gradients_;
-    Scratch::Array<float> discarded_;
+    Scratch::Reals gradients_;
+    Scratch::Reals discarded_;
     Scratch::Array<int64_t> y_offsets_;
     Scratch::Array<int64_t> gradient_offsets_;
     TaskScheduler scheduler_;

@@ -37,7 +37,7 @@ Work DeformWeightGradient::work() const {
 // A panel of the samples stays in L1.
 int64_t DeformWeightGradient::chunk_pixels(const Partition&) const {
     constexpr int64_t kMostPixels = 256;
-    return std::min(cpu_.l1_bytes / 2 / (kernel_.shape.nr * size_of(DType::kF32)), kMostPixels);
+    return std::min(cpu_.l1_bytes / 2 / (kernel_.shape.nr * isa().real_bytes()), kMostPixels);
 }
 
 void DeformWeightGradient::reserve(Scratch& scratch, const Partition& partition,
@@ -48,7 +48,7 @@ void DeformWeightGradient::reserve(Scratch& scratch, const Partition& partition,
     samples_pitch_ = spread_step(round_up(columns, kernel_.shape.nr));
     samples_.reserve(scratch, pixel_count(chunk), columns);
     y_.reserve(scratch, chunk);
-    block_ = scratch.reserve<float>(pixel_count(chunk) * samples_pitch_);
+    block_ = scratch.reserve_reals(isa(), pixel_count(chunk) * samples_pitch_);
 }
 
 Cycles DeformWeightGradient::cycles(const Partition& partition, const Coord&,
@@ -93,8 +93,8 @@ void DeformWeightGradient::sum(const Task& task, const Box& chunk, const Gradien
     for (int64_t tap = 0; tap < problem_.taps(); ++tap) {
         sampler.sample(tap, sampled[kC], block_.in(scratch), samples_pitch_);
         for (int64_t c = 0; c < columns; c += nr) {
-            args.b = block_.in(scratch) + c;
-            args.c = {sums.data.floats() + tap * columns + c, sums_pitch_, rows.size(),
+            args.b = (block_.in(scratch) + c).data();
+            args.c = {(sums.data + (tap * columns + c)).data(), sums_pitch_, rows.size(),
                       std::min(nr, columns - c)};
             kernel_.run(args);
         }

@@ -43,7 +43,7 @@ private:
     int64_t block_rows_ = 0;
     int64_t sums_pitch_ = 0;  // a row has the columns of each tap in turn
     int64_t samples_pitch_ = 0;
-    Scratch::Array<float> block_;
+    Scratch::Reals block_;
 };
 
 }  // namespace convops::cpu

@@ -27,7 +27,7 @@ bool suits_sampling(const Tensor& tensor) {
     const auto follows = [&](Dim dim, int64_t pixels) {
         return tensor.dims[dim] == 1 || tensor.strides[dim] == pixels * tensor.strides[kW];
     };
-    return tensor.dtype == DType::kF32 && is_contiguous(tensor, kC) &&
+    return tensor.dtype == real_dtype(tensor.dtype) && is_contiguous(tensor, kC) &&
            follows(kH, tensor.dims[kW]) && follows(kN, tensor.plane_size());
 }
 
@@ -41,7 +41,7 @@ Range channels_of_offset_group(const Problem& problem, int64_t group) {
     return {group * size, (group + 1) * size};
 }
 
-View planes_view(float* data, const Box& box, int64_t pitch) {
+View planes_view(RealArray data, const Box& box, int64_t pitch) {
     const int64_t width = box[kW].size();
     return View::local(data, box, {box[kH].size() * width, pitch, 0, width, 1});
 }
@@ -60,17 +60,17 @@ void SampleStage::reserve(Scratch& scratch, int64_t pixels, int64_t channels) {
     plane_pitch_ = spread_step(pixels);
     planes_ = std::min(straddled, problem_.offset_groups()) * problem_.taps();
     origins_ = scratch.reserve<int32_t>(3 * plane_pitch_);
-    offsets_ = scratch.reserve<float>(2 * planes_ * plane_pitch_);
-    if (problem_.mask.present()) mask_ = scratch.reserve<float>(planes_ * plane_pitch_);
-    zeros_ = scratch.reserve<float>(channels);
+    offsets_ = scratch.reserve_reals(isa_, 2 * planes_ * plane_pitch_);
+    if (problem_.mask.present()) mask_ = scratch.reserve_reals(isa_, planes_ * plane_pitch_);
+    zeros_ = scratch.reserve_reals(isa_, channels);
 }
 
 Verdict SampleStage::check_blocking() const {
-    return check_staged_bytes(3 * real(planes_) * real(plane_pitch_ * size_of(DType::kF32)));
+    return check_staged_bytes(3 * real(planes_) * real(plane_pitch_ * isa_.real_bytes()));
 }
 
 void SampleStage::stage_planes(const View& operand, const Box& box, Range channels,
-                               float* planes) const {
+                               RealArray planes) const {
     const Box part = box.with(kC, channels);
     stage(isa_, operand, planes_view(planes, part, plane_pitch_), part);
 }
@@ -85,12 +85,14 @@ SampleStage::Sampler::Sampler(const SampleStage& stage, const Buffers& buffers, 
     first_group_ = groups.begin;
 
     const Range samples{groups.begin * problem.taps(), groups.end * problem.taps()};
-    float* offsets = stage.offsets_.in(scratch);
+    offsets_ = stage.offsets_.in(scratch);
     stage.stage_planes(View::of(problem.offsets, buffers.offsets), box,
-                       {2 * samples.begin, 2 * samples.end}, offsets);
-    float* mask = problem.mask.present() ? stage.mask_.in(scratch) : nullptr;
-    if (mask) stage.stage_planes(View::of(problem.mask, buffers.mask), box, samples, mask);
-    std::fill_n(stage.zeros_.in(scratch), box[kC].size(), 0.0F);
+                       {2 * samples.begin, 2 * samples.end}, offsets_);
+    if (problem.mask.present()) {
+        mask_ = stage.mask_.in(scratch);
+        stage.stage_planes(View::of(problem.mask, buffers.mask), box, samples, mask_);
+    }
+    stage.zeros_.in(scratch).clear(box[kC].size());
 
     int32_t* images = stage.origins_.in(scratch);
     int32_t* rows = images + stage.plane_pitch_;
@@ -107,35 +109,33 @@ SampleStage::Sampler::Sampler(const SampleStage& stage, const Buffers& buffers, 
     args_ = {.x_pitch = x.strides[kW],
              .height = static_cast<int32_t>(height.in),
              .width = static_cast<int32_t>(width.in),
-             .zeros = stage.zeros_.in(scratch),
+             .zeros = stage.zeros_.in(scratch).data(),
              .pixels = pixels,
              .images = images,
              .rows = rows,
-             .columns = columns,
-             .row_offsets = offsets,
-             .mask = mask};
+             .columns = columns};
 }
 
-SampleArgs SampleStage::Sampler::args_for(int64_t tap, Range channels, float* samples,
+SampleArgs SampleStage::Sampler::args_for(int64_t tap, Range channels, RealArray samples,
                                           int64_t pitch) const {
     const Problem& problem = stage_.problem_;
     const int64_t group = offset_groups_of(problem, channels).begin;
     const int64_t plane = (group - first_group_) * problem.taps() + tap;
     const int64_t row_taps = problem.axes[2].kernel;
     SampleArgs args = args_;
-    args.x = x_.floats({first_image_, channels.begin});
+    args.x = x_.address({first_image_, channels.begin});
     args.channels = channels.size();
-    args.row_offsets += 2 * plane * stage_.plane_pitch_;
-    args.column_offsets = args.row_offsets + stage_.plane_pitch_;
-    if (args.mask) args.mask += plane * stage_.plane_pitch_;
+    args.row_offsets = (offsets_ + 2 * plane * stage_.plane_pitch_).data();
+    args.column_offsets = (offsets_ + (2 * plane + 1) * stage_.plane_pitch_).data();
+    if (mask_.data()) args.mask = (mask_ + plane * stage_.plane_pitch_).data();
     args.tap_row = static_cast<int32_t>(tap / row_taps * problem.axes[1].dilation);
     args.tap_column = static_cast<int32_t>(tap % row_taps * problem.axes[2].dilation);
-    args.samples = samples;
+    args.samples = samples.data();
     args.samples_pitch = pitch;
     return args;
 }
 
-void SampleStage::Sampler::sample(int64_t tap, Range channels, float* samples,
+void SampleStage::Sampler::sample(int64_t tap, Range channels, RealArray samples,
                                   int64_t pitch) const {
     const Range groups = offset_groups_of(stage_.problem_, channels);
     for (int64_t group = groups.begin; group < groups.end; ++group) {
@@ -144,7 +144,7 @@ void SampleStage::Sampler::sample(int64_t tap, Range channels, float* samples,
     }
 }
 
-void SampleStage::Sampler::backpropagate(int64_t tap, Range channels, float* gradients,
+void SampleStage::Sampler::backpropagate(int64_t tap, Range channels, RealArray gradients,
                                          int64_t pitch, const SampleGradients& to) const {
     stage_.kernels_.backpropagate(args_for(tap, channels, gradients, pitch), to);
 }

@@ -38,25 +38,27 @@ public:
                 std::byte* scratch);
 
         // Row p of the samples begins with the first of `channels` for pixel p.
-        void sample(int64_t tap, Range channels, float* samples, int64_t pitch) const;
+        void sample(int64_t tap, Range channels, RealArray samples, int64_t pitch) const;
 
         // The reverse, for channels of one offset group.
-        void backpropagate(int64_t tap, Range channels, float* gradients, int64_t pitch,
+        void backpropagate(int64_t tap, Range channels, RealArray gradients, int64_t pitch,
                            const SampleGradients& to) const;
 
     private:
-        SampleArgs args_for(int64_t tap, Range channels, float* samples, int64_t pitch) const;
+        SampleArgs args_for(int64_t tap, Range channels, RealArray samples, int64_t pitch) const;
 
         const SampleStage& stage_;
         const View& x_;
         int64_t first_image_;
         int64_t first_group_;
-        SampleArgs args_;  // for the first tap of the first group
+        RealArray offsets_;
+        RealArray mask_;
+        SampleArgs args_;  // what is the same for all taps and channels
     };
 
 private:
     // Copies `channels` of the offsets or the mask, each into a plane of all the box's pixels.
-    void stage_planes(const View& operand, const Box& box, Range channels, float* planes) const;
+    void stage_planes(const View& operand, const Box& box, Range channels, RealArray planes) const;
 
     const Problem& problem_;
     const Isa& isa_;
@@ -64,12 +66,12 @@ private:
     int64_t plane_pitch_ = 0;
     int64_t planes_ = 0;  // of the mask
     Scratch::Array<int32_t> origins_;
-    Scratch::Array<float> offsets_;
-    Scratch::Array<float> mask_;
-    Scratch::Array<float> zeros_;
+    Scratch::Reals offsets_;
+    Scratch::Reals mask_;
+    Scratch::Reals zeros_;
 };
 
 // Planes of a box's pixels, images included, that are `pitch` apart.
-View planes_view(float* data, const Box& box, int64_t pitch);
+View planes_view(RealArray data, const Box& box, int64_t pitch);
 
 }  // namespace convops::cpu

@@ -65,9 +65,10 @@ private:
     static Problem with_copy_of_x(Problem problem) {
         if (suits_sampling(problem.x)) return problem;
         const Box whole = Box::whole(problem.x.dims);
-        problem.x.dtype = DType::kF32;
-        problem.x.strides =
-            View::interleaved(RealArray(), whole, friendly_pitch(problem.x.channels())).strides;
+        problem.x.dtype = real_dtype(problem.x.dtype);
+        problem.x.strides = View::interleaved(RealArray(), whole,
+                                              friendly_pitch(problem.x.channels(), problem.x.dtype))
+                                .strides;
         return problem;
     }
 

@@ -50,11 +50,11 @@ protected:
 
     const Isa& isa() const { return *kernel_.isa; }
 
-    // The pixels whose rows of `channels` floats stay in L2 beside the weights and the results.
+    // The pixels whose rows of `channels` reals stay in L2 beside the weights and the results.
     int64_t fitting_pixels(int64_t channels) const {
         constexpr int64_t kLeastTiles = 8;
         constexpr int64_t kMostPixels = 256;
-        return std::clamp(cpu_.l2_bytes / 4 / (channels * size_of(DType::kF32)),
+        return std::clamp(cpu_.l2_bytes / 4 / (channels * isa().real_bytes()),
                           kLeastTiles * kernel_.shape.mr, kMostPixels);
     }
 

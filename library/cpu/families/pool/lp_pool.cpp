@@ -35,13 +35,13 @@ LpPool::LpPool(const Request& request, const Config& config)
     const Coord windows = problem_.writes_x() ? pooled_bound(problem_, box) : box;
     Scratch scratch;
     sums_.reserve(scratch, windows);
-    x_ = scratch.reserve<float>(
-        std::max(element_count(pooled_bound(sums_problem_, windows)), element_count(box)));
-    window_sums_ = scratch.reserve<float>(element_count(windows));
+    x_ = scratch.reserve_reals(
+        isa(), std::max(element_count(pooled_bound(sums_problem_, windows)), element_count(box)));
+    window_sums_ = scratch.reserve_reals(isa(), element_count(windows));
     if (problem_.writes_x()) {
         spread_.emplace(spread_problem_, config).reserve(scratch, box);
-        shares_ = scratch.reserve<float>(element_count(windows));
-        gradients_ = scratch.reserve<float>(element_count(box));
+        shares_ = scratch.reserve_reals(isa(), element_count(windows));
+        gradients_ = scratch.reserve_reals(isa(), element_count(box));
     }
     scheduler_ = TaskScheduler(partition_, scratch);
 }
@@ -73,12 +73,12 @@ Work LpPool::work() const {
         const int64_t size = result.dims[kD + a];
         least = std::max(least, inner * std::min(kOwnForEachShared * shared, size));
     }
-    const int64_t floats_per_result = ceil_div(problem_.x.plane_size(), result.plane_size()) + 1;
+    const int64_t reals_per_result = ceil_div(problem_.x.plane_size(), result.plane_size()) + 1;
     const double passes = problem_.writes_x() ? 2 : 1;
     const double element_cycles =
         power_cycles(problem_.power) + 3 * kCopyVectorCycles / real(isa().lanes);
     return pooling_work(problem_, config_.lanes,
-                        cpu_.l2_bytes / 4 / size_of(DType::kF32) / floats_per_result, least,
+                        cpu_.l2_bytes / 4 / isa().real_bytes() / reals_per_result, least,
                         passes * (real(problem_.x.size()) * element_cycles +
                                   streaming_cycles(bytes_of(problem_.x), cpu_)));
 }
@@ -107,12 +107,12 @@ Requirements LpPool::requirements() const {
     return requirements;
 }
 
-View LpPool::dense(float* data, const Box& box) const {
+View LpPool::dense(RealArray data, const Box& box) const {
     if (config_.lanes == kW) return View::planar(data, box);
     return View::interleaved(data, box, box[kC].size());
 }
 
-View LpPool::staged(const Tensor& tensor, const void* data, const Box& box, float* to) const {
+View LpPool::staged(const Tensor& tensor, const void* data, const Box& box, RealArray to) const {
     const View local = dense(to, box);
     stage(isa(), View::of(tensor, data), local, box);
     return local;
@@ -120,12 +120,12 @@ View LpPool::staged(const Tensor& tensor, const void* data, const Box& box, floa
 
 std::optional<View> LpPool::in_place(const Tensor& tensor, const void* data, const Box& box) const {
     const View operand = View::of(tensor, data);
-    const Coord strides = dense(nullptr, box).strides;
+    const Coord strides = dense({}, box).strides;
     for (const Dim dim : {kN, kC, kD, kH, kW}) {
         if (box[dim].size() != 1 && operand.strides[dim] != strides[dim]) return std::nullopt;
     }
-    if (tensor.dtype != DType::kF32 || element_count(box.sizes()) == 0) return std::nullopt;
-    return dense(operand.floats(box.first()), box);
+    if (tensor.dtype != isa().real_dtype() || element_count(box.sizes()) == 0) return std::nullopt;
+    return dense(operand.reals(box.first()), box);
 }
 
 View LpPool::fetch_input(const void* x, const Box& box, std::byte* scratch) const {
@@ -133,7 +133,7 @@ View LpPool::fetch_input(const void* x, const Box& box, std::byte* scratch) cons
     return own ? *own : staged(input(), x, box, x_.in(scratch));
 }
 
-View LpPool::open_result(const Buffers& buffers, const Box& box, float* room) const {
+View LpPool::open_result(const Buffers& buffers, const Box& box, RealArray room) const {
     if (problem_.has_epilogue()) return dense(room, box);
     return in_place(problem_.result(), buffers.result(problem_), box).value_or(dense(room, box));
 }
@@ -145,8 +145,7 @@ void LpPool::finish(const Buffers& buffers, const View& values, const Box& box) 
 
 void LpPool::apply(PowerForm form, double exponent, const View& bases, const View& targets,
                    const Box& box) const {
-    config_.apply_powers({form, static_cast<float>(exponent), static_cast<const float*>(bases.data),
-                          static_cast<float*>(targets.data), element_count(box.sizes())});
+    config_.apply_powers({form, exponent, bases.data, targets.data, element_count(box.sizes())});
 }
 
 // Only the last window of an axis can hang over its padding.

@@ -29,12 +29,12 @@ private:
     Work work() const;
 
     // A box with no gaps, so that its elements are one array.
-    View dense(float* data, const Box& box) const;
+    View dense(RealArray data, const Box& box) const;
     // The box where it lies in an operand, if it has that form there.
     std::optional<View> in_place(const Tensor& tensor, const void* data, const Box& box) const;
-    View staged(const Tensor& tensor, const void* data, const Box& box, float* to) const;
+    View staged(const Tensor& tensor, const void* data, const Box& box, RealArray to) const;
     View fetch_input(const void* x, const Box& box, std::byte* scratch) const;
-    View open_result(const Buffers& buffers, const Box& box, float* room) const;
+    View open_result(const Buffers& buffers, const Box& box, RealArray room) const;
     void finish(const Buffers& buffers, const View& values, const Box& box) const;
     void apply(PowerForm form, double exponent, const View& bases, const View& targets,
                const Box& box) const;
@@ -51,10 +51,10 @@ private:
     SeparableBox sums_;
     std::optional<SeparableBox> spread_;
     Partition partition_;
-    Scratch::Array<float> x_;
-    Scratch::Array<float> window_sums_;
-    Scratch::Array<float> shares_;
-    Scratch::Array<float> gradients_;
+    Scratch::Reals x_;
+    Scratch::Reals window_sums_;
+    Scratch::Reals shares_;
+    Scratch::Reals gradients_;
     TaskScheduler scheduler_;
 };
 

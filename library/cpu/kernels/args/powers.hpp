@@ -16,9 +16,9 @@ enum class PowerForm {
 
 struct PowerArgs {
     PowerForm form;
-    float exponent;
-    const float* bases;  // they may be the targets
-    float* targets;
+    double exponent;
+    const void* bases;  // reals, which may be the targets
+    void* targets;
     int64_t count;
 };
 

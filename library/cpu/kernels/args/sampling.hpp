@@ -1,5 +1,5 @@
-// The arguments of the kernels that sample an image for a deformable convolution. Pitches count
-// floats.
+// The arguments of the kernels that sample an image for a deformable convolution. All that is
+// not an integer is one of the instruction set's reals, and pitches count those.
 #pragma once
 
 #include "cpu/kernels/args/contract.hpp"
@@ -11,37 +11,37 @@ inline constexpr int32_t kMostSampleReach = 1 << 29;
 
 // One tap's samples for some pixels of y, in adjacent channels that share their offsets.
 struct SampleArgs {
-    const float* x;  // the first channel of the first image. All its pixels are evenly spaced
+    const void* x;  // the first channel of the first image. All its pixels are evenly spaced
     int64_t x_pitch;
     int32_t height;
     int32_t width;
     int64_t channels;
-    const float* zeros;  // one for each channel, which stand for a pixel outside the image
+    const void* zeros;  // one for each channel, which stand for a pixel outside the image
 
     // These arrays have a value for each pixel, and can be read in whole vectors.
     int64_t pixels;
     const int32_t* images;  // the pixels of x that come before its image
     const int32_t* rows;    // where its window starts
     const int32_t* columns;
-    const float* row_offsets;
-    const float* column_offsets;
-    const float* mask;  // or null
-    int32_t tap_row;    // from the start of the window
+    const void* row_offsets;
+    const void* column_offsets;
+    const void* mask;  // or null
+    int32_t tap_row;   // from the start of the window
     int32_t tap_column;
 
-    float* samples;  // [pixel][channel]
+    void* samples;  // [pixel][channel]
     int64_t samples_pitch;
 };
 
 // Where the gradients of those samples go.
 struct SampleGradients {
-    float* x;  // it is added to, and has the pixels of SampleArgs::x
+    void* x;  // it is added to, and has the pixels of SampleArgs::x
     int64_t x_pitch;
-    float* discarded;  // room for the channels of a pixel outside the image
+    void* discarded;  // room for the channels of a pixel outside the image
     // These sum over the channels, and have a value for each pixel.
-    float* row_offsets;
-    float* column_offsets;
-    float* mask;
+    void* row_offsets;
+    void* column_offsets;
+    void* mask;
 };
 
 struct SamplingKernels {

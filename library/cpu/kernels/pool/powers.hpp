@@ -2,25 +2,39 @@
 #pragma once
 
 #include "cpu/kernels/args/powers.hpp"
+#include "cpu/kernels/simd/codec.hpp"
+
+#ifndef CONVOPS_ISA_F64
 #include "cpu/kernels/steps/math.hpp"
+#endif
 
 namespace convops::cpu::CONVOPS_ISA {
+
+inline Vec any_power(Vec x, Real exponent) {
+#ifdef CONVOPS_ISA_F64
+    for (int i = 0; i < kLanes; ++i) x[i] = __builtin_pow(x[i], exponent);
+    return x;
+#else
+    return math::pow(x, splat(exponent));
+#endif
+}
 
 template <bool kIsFactor, class Raise>
 CONVOPS_INLINE void raise_vector(const PowerArgs& args, int64_t first, int64_t count, Raise raise) {
     using enum PowerForm;
-    const Vec base = Codec<DType::kF32>::read(args.bases + first, count);
-    const uint32_t dropped =
-        args.form == kOfMagnitude || args.form == kSignedFactor ? math::kFloatSign : 0;
+    const Vec base = Codec<kRealDtype>::read(static_cast<const Real*>(args.bases) + first, count);
+    constexpr auto kSign = __builtin_bit_cast(LaneBits, -Real{});
+    Real* targets = static_cast<Real*>(args.targets) + first;
+    const LaneBits dropped = args.form == kOfMagnitude || args.form == kSignedFactor ? kSign : 0;
     Vec result = raise(as<Vec>(as<Bits>(base) & ~dropped));
     if constexpr (kIsFactor) {
         if (args.form == kSignedFactor) {
-            result = base > 0.0F ? result : (base < 0.0F ? -result : base);
+            result = base > Real{} ? result : (base < Real{} ? -result : base);
         }
-        result *= Codec<DType::kF32>::read(args.targets + first, count);
-        if (args.form == kFactorUnlessZero) result = base == 0.0F ? Vec{} : result;
+        result *= Codec<kRealDtype>::read(targets, count);
+        if (args.form == kFactorUnlessZero) result = base == Real{} ? Vec{} : result;
     }
-    Codec<DType::kF32>::write(result, args.targets + first, count);
+    Codec<kRealDtype>::write(result, targets, count);
 }
 
 template <bool kIsFactor, class Raise>
@@ -39,20 +53,22 @@ void raise_all(const PowerArgs& args, Raise raise) {
 }
 
 inline void apply_powers(const PowerArgs& args) {
-    constexpr float kMostFactors = 8;
-    const float exponent = args.exponent;
+    constexpr Real kMostFactors = 8;
+    const auto exponent = static_cast<Real>(args.exponent);
     if (exponent == 1) return raise_all(args, [](Vec x) CONVOPS_ALWAYS { return x; });
     if (exponent == 2) return raise_all(args, [](Vec x) CONVOPS_ALWAYS { return x * x; });
     if (exponent == 0.5F) return raise_all(args, [](Vec x) CONVOPS_ALWAYS { return sqrt(x); });
     if (exponent == -0.5F) {
-        return raise_all(args, [](Vec x) CONVOPS_ALWAYS { return 1.0F / sqrt(x); });
+        return raise_all(args, [](Vec x) CONVOPS_ALWAYS { return Real{1} / sqrt(x); });
     }
-    const int factors = exponent >= 0 && exponent <= kMostFactors ? static_cast<int>(exponent) : 0;
-    if (static_cast<float>(factors) != exponent) {
-        return raise_all(args, [=](Vec x) { return math::pow(x, splat(exponent)); });
+    const bool is_small = exponent >= 0 && exponent <= kMostFactors;
+    const int factors = is_small ? static_cast<int>(exponent) : 0;
+    const Real fraction = exponent - static_cast<Real>(factors);
+    if (fraction != 0 && fraction != Real{0.5}) {
+        return raise_all(args, [=](Vec x) { return any_power(x, exponent); });
     }
     raise_all(args, [=](Vec x) CONVOPS_ALWAYS {
-        Vec product = splat(1);
+        Vec product = fraction == 0 ? splat(1) : sqrt(x);
         for (int i = 0; i < factors; ++i) product *= x;
         return product;
     });
