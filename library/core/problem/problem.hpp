@@ -27,11 +27,7 @@ enum class Kind : int32_t {
     kLpPoolBwd,            // y, forward_x -> x
 };
 
-inline constexpr std::array kKinds = {Kind::kConvFwd,    Kind::kConvBwdData, Kind::kConvBwdWeight,
-                                      Kind::kMaxPoolFwd, Kind::kMaxPoolBwd,  Kind::kAvgPoolFwd,
-                                      Kind::kAvgPoolBwd};
-
-// Those that a problem in 8 bits can have. Its kConvBwdData is a transposed convolution.
+// The kinds that a problem in 8 bits can have. Its kConvBwdData is a transposed convolution.
 inline constexpr std::array kQuantizedKinds = {Kind::kConvFwd, Kind::kConvBwdData,
                                                Kind::kMaxPoolFwd, Kind::kAvgPoolFwd};
 
