@@ -62,31 +62,30 @@ constexpr double kBf16Speedup = 2;  // where the processor multiplies bf16
 // saturates.
 constexpr double kSaturatingSpeedup = 1.9;
 
-// Whether the library runs a typical layer, on this processor, with an instance of such a name.
-bool has_instance(const char* pattern, const char* dtype) {
+// The name of what the library chooses for a typical layer on this processor.
+std::string typical_instance(const char* dtype, int64_t math) {
     auto desc = make<convops_context_desc>();
     desc.db_text = "";
     auto options = make<convops_plan_options>();
-    options.instance = pattern;
-    options.math = CONVOPS_MATH_FIXED16;
-    const Problem layer(
-        fmt::format(R"({{"op": "conv", "input": [1, 64, 28, 28], "out_channels": 64, "kernel": 1, )"
-                    R"("layout": "channels_last", "dtype": "{}"}})",
-                    dtype));
-    try {
-        return Plan(Context(desc), layer, options).get() != nullptr;
-    } catch (const Error&) {
-        return false;
-    }
+    options.packed_weights = 1;
+    options.threads = 1;
+    options.math = math;
+    const Problem layer(fmt::format(
+        R"({{"op": "conv", "input": [1, 128, 28, 28], "out_channels": 128, "kernel": 3, )"
+        R"("layout": "channels_last", "dtype": "{}"}})",
+        dtype));
+    return Plan(Context(desc), layer, options).info().instance;
 }
 
+// The instruction sets that do are named for it, as avx512bf16 is.
 bool multiplies_bf16() {
-    static const bool answer = has_instance("cpu.avx512bf16.*", "bf16");
+    static const bool answer =
+        typical_instance("bf16", CONVOPS_MATH_STRICT).find("bf16.conv_fwd") != std::string::npos;
     return answer;
 }
 
 bool multiplies_int16() {
-    static const bool answer = has_instance("*_fixed16", "f32");
+    static const bool answer = typical_instance("f32", CONVOPS_MATH_FIXED16).ends_with("_fixed16");
     return answer;
 }
 

@@ -101,8 +101,9 @@ Estimate LayerEstimator::index_at(const Shape& position, const LoadElement& load
 // A plan that splits the layer rounds each part's sum too, which is as much again for each.
 Estimate LayerEstimator::weight(int64_t offset, const LoadElement& load) const {
     if (!weights_) return load(operand_of(kLayerWeights), offset);
-    if (!is_mixable_float(problem_.w.dtype))
+    if (!is_mixable_float(problem_.w.dtype)) {
         return {load_exactly(weights_, problem_.w.dtype, offset)};
+    }
     const double value = load_exactly(weights_, DType::kF32, offset);
     const auto roundings = static_cast<double>(arithmetic_.layers);
     return {value, roundings * roundoff_of(arithmetic_.narrow) * std::abs(value)};
