@@ -164,10 +164,6 @@ double node_cycles(const Node& node, const NodeSet& members, LikelySizes likely,
            multiply_adds(node, rule, likely) / (rates.multiply_adds * speedup);
 }
 
-bool gives_doubles(const Node& node) {
-    return node.outputs[0] && node.outputs[0]->dtype == CONVOPS_F64;
-}
-
 bool convolves(const Node* node) { return find_rule(node->op)->work == Work::kConvolution; }
 
 bool has_open_length(const Node* node) {
@@ -252,13 +248,13 @@ GroupCycles estimate_cycles(const std::vector<const Node*>& group, const Setting
 }
 
 bool is_missing_from_host(const Node& node) {
-    return gives_doubles(node) && node.op != "DeformConv" && node.op != "MaxPool";
+    const bool is_double = node.outputs[0] && node.outputs[0]->dtype == CONVOPS_F64;
+    return is_double && node.op != "DeformConv" && node.op != "MaxPool";
 }
 
 // ONNX Runtime makes a MatMulNBits of a product whose weights alone are quantized. That reads a
 // quarter of the bytes, which is what counts when there are few rows.
 const char* host_advantage(const Node& node) {
-    if (node.op == "DeformConv" && gives_doubles(node)) return "convops has no fast kernel in f64";
     if (node.op == "MaxUnpool") return "ONNX Runtime checks its indices";
     if (node.op == "MaxPool" && node.has_used_output(1)) return "its indices cost a second pass";
     if (node.op != "MatMul" && node.op != "Gemm") return nullptr;

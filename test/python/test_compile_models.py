@@ -179,7 +179,6 @@ def test_a_converted_model_is_one_graph(graph_runs):
         (nn.Sequential(nn.Linear(8, 8), nn.ReLU()), torch.ones(3, 8).cumsum(1)),
         (nn.LayerNorm(512), torch.ones(512, 512).cumsum(1)),
         (nn.Conv2d(3, 4, 3, dtype=torch.complex64), IMAGES.to(torch.complex64)),
-        (nn.LPPool2d(2, 2), IMAGES.double()),
     ],
 )
 def test_what_cannot_gain_runs_as_before(model, x, graph_runs):

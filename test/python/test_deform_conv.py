@@ -188,13 +188,13 @@ def test_compile_makes_one_graph(has_bias, converts, freeze, graph_runs):
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
-def test_compile_trains_on_our_operator_where_it_is_fast(dtype, graph_runs):
+def test_compile_trains_on_our_operator(dtype, graph_runs):
     model, x = Block().to(dtype), torch.randn(2, 8, 9, 9, dtype=dtype)
     with torch.profiler.profile() as profile:
         loss = torch.compile(model, backend="convops", fullgraph=True)(x).sum()
         ours = torch.autograd.grad(loss, list(model.parameters()))
     names = {event.name for event in profile.events()}
-    assert ("convops::deform_conv_grad_input" in names) == (dtype == torch.float32)
+    assert "convops::deform_conv_grad_input" in names
     assert_near(ours, torch.autograd.grad(model(x).sum(), list(model.parameters())), 1e-5)
 
 

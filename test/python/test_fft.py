@@ -99,3 +99,14 @@ def test_a_graph_does_not_cut_a_large_filter_into_bands():
     step = convops.Graph(description, weights).plan(shape, math="fast").steps[1]
     assert ".fft_" in step.instance
     assert step.problem["input"] == shape
+
+
+@pytest.mark.parametrize("name", ["depthwise", "dense", "image"])
+def test_float64_keeps_its_precision(name, instances):
+    x, w, function, keywords = operands(name)
+    x, w = x.double() / 3, w.double() / 3
+    expected = getattr(F, function)(x, w, **keywords).numpy()
+    padding, groups = keywords["padding"], keywords.get("groups", 1)
+    got = convops.conv(x.numpy(), w.numpy(), pad=padding, groups=groups, math="fast")
+    assert np.abs(got - expected).max() <= 1e-13 * expected.std()
+    assert are_transforms(instances) == [True]

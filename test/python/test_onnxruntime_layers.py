@@ -39,10 +39,9 @@ def test_a_deformable_convolution_is_claimed_and_listed(tmp_path):
     assert (problem["offset_groups"], problem["mask"], problem["bias"]) == (2, True, True)
 
 
-def test_a_deformable_convolution_of_doubles_is_left_unless_it_must_be_claimed():
+def test_a_deformable_convolution_of_doubles():
     model, feed = deformable("double")
-    assert checked_groups(model, feed) == []
-    assert_close(plugin(model, alone=True).run(None, feed), stock(model).run(None, feed), 1e-13)
+    assert checked_groups(model, feed, 1e-13) == [["deform_conv"]]
 
 
 def test_offsets_of_the_wrong_size_raise():

@@ -182,8 +182,7 @@ def test_compile_uses_our_operators(dtype, dynamic, graph_runs):
         ours = with_gradient(compiled, x)
     torch.testing.assert_close(ours, with_gradient(model, x))
     names = {event.name for event in profile.events()}
-    assert {"convops::conv", "convops::max_unpool"} <= names
-    assert ("convops::lp_pool_grad" in names) == (dtype == torch.float32)
+    assert {"convops::conv", "convops::max_unpool", "convops::lp_pool_grad"} <= names
 
 
 @pytest.mark.parametrize("library", [F, ct])

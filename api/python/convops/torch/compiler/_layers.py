@@ -37,9 +37,8 @@ _OPERATOR_CALLS: dict[Any, Callable[..., Any]] = {
     torch.ops.convops.max_unpool.default: unpool.max_unpool,
 }
 
-# These have only generic kernels there, as all layers have in float64 on a GPU.
+# These have only generic kernels there, as all layers have in float64.
 _SLOW_ON_GPU = ("deform_conv", "lp_pool", "max_unpool")
-_SLOW_IN_FLOAT64 = ("deform_conv", "lp_pool")
 
 
 def _torchvision_counterpart(*arguments: Any) -> Tensor:
@@ -67,14 +66,10 @@ def _can_run(node: fx.Node) -> bool:
     if not tensors or not all(map(is_readable, [_values(node), *tensors])):
         return False
     dtypes = {tensor.dtype for tensor in tensors if not _holds_indices(tensor)}
-    name, on_cpu = call_name(node), tensors[0].is_cpu
-    if on_cpu and not name.startswith(_SLOW_IN_FLOAT64):
-        dtypes.discard(torch.float64)
-    if not dtypes.issubset(FLOAT_DTYPES):
-        return False
-    return on_cpu or (
-        tensors[0].is_cuda and not name.startswith(_SLOW_ON_GPU) and len(devices()) > 1
-    )
+    if tensors[0].is_cpu:
+        return dtypes.issubset((*FLOAT_DTYPES, torch.float64))
+    is_fast = dtypes.issubset(FLOAT_DTYPES) and not call_name(node).startswith(_SLOW_ON_GPU)
+    return is_fast and tensors[0].is_cuda and len(devices()) > 1
 
 
 def _layer(ours: Callable[..., Any], stock: Callable[..., Any]) -> Callable[..., Any]:
