@@ -5,6 +5,8 @@
 namespace convops::cpu {
 namespace {
 
+constexpr int64_t kAheadBytes = 4096;  // of x, which are zeroed or fetched before they are needed
+
 // A line of y, along its channels or along its pixels. T is any type of the values' size.
 template <class T>
 struct IndexedLine {
@@ -25,13 +27,15 @@ template <bool kScatters, class T>
 [[gnu::noinline]] int64_t move_while_below(const IndexedLine<T>& line, int64_t i, uint64_t limit) {
     const auto move = [&, line](int64_t index_step, int64_t value_step, int64_t channel_step,
                                 int64_t pixel_step) {
-        for (; i < line.count; ++i) {
+        _Pragma("GCC unroll 4") for (; i < line.count; ++i) {
             const uint64_t pixel = line.indices[i * index_step] - line.first_pixel;
             if (pixel >= limit) break;
             T& place = line.x[static_cast<int64_t>(pixel) * pixel_step + i * channel_step];
             if constexpr (kScatters) {
                 place = line.values[i * value_step];
             } else {
+                // Indices usually ascend, but too unevenly for the processor to fetch ahead.
+                __builtin_prefetch(&place + kAheadBytes / sizeof(T));
                 line.values[i * value_step] = place;
             }
         }
@@ -75,7 +79,6 @@ void for_each_indexed_line(const IndexedPlanes& planes, Visit visit) {
 // Zeroes the pixels of the stretch from `first` to a little past `last`, and returns where it
 // stopped.
 uint64_t zero_pixels(const IndexedPlanes& planes, uint64_t first, uint64_t last) {
-    constexpr int64_t kAheadBytes = 4096;
     const int64_t channels = planes.pooled[kC].size();
     const int64_t bytes = size_of(planes.y.dtype);
     const int64_t end = static_cast<int64_t>(last) + 1 + kAheadBytes / (channels * bytes);
