@@ -14,7 +14,11 @@ public:
                         const CpuHardware& hardware = {.l1_bytes = 4 << 10, .l2_bytes = 16 << 10})
         : Device({.name = "cpu", .model = "test", .isa = isa, .hardware = {.cpu = hardware}}) {}
 
-    bool runs(std::string_view) const override { return true; }
+    // Portable tiles, whose instruction set is "wide", run anywhere.
+    bool runs(std::string_view isa) const override {
+        return info().isa == "wide" || cpu_->runs(isa);
+    }
+
     int64_t memory_bytes() const override { return cpu_->memory_bytes(); }
     void* allocate(int64_t bytes) const override { return cpu_->allocate(bytes); }
     void release(void* memory) const noexcept override { cpu_->release(memory); }

@@ -29,12 +29,7 @@ TEST_CASE("no quantized layer of a bundled suite runs on a generic instance", "[
 }
 
 TEST_CASE("random problems pass when tiny caches cut them into many blocks", "[quantized]") {
-    // The device must say truly what it runs, since these instances are not portable.
-    class Cramped final : public CrampedCpu {
-        using CrampedCpu::CrampedCpu;
-        bool runs(std::string_view isa) const override { return cpu_context().device->runs(isa); }
-    };
-    const Context context = make_context(built_catalog(), std::make_shared<Cramped>("cramped"));
+    const Context context = make_context(built_catalog(), std::make_shared<CrampedCpu>("cramped"));
     Walk(context).check_random_quantized(2'000'000, 500);
 }
 
