@@ -141,6 +141,7 @@ TEST_CASE("a bad problem of these operators is refused with its cause", "[operat
         {R"({"op":"conv","input":[1,4,5],"out_channels":4,"kernel":3,"mask":true})",
          "mask does not apply to conv"},
         {R"({"op":"max_unpool","input":[1,4,5]})", "kernel is missing"},
+        {R"({"op":"max_unpool","input":[1,1,17179869200],"kernel":3})", "output_size is too large"},
         {R"({"op":"max_unpool","input":[1,4,5],"kernel":2,"dtype":"f8_e4m3"})", "not served"},
         {R"({"op":"lp_pool","input":[1,4,5],"kernel":2,"power":0})", "power (0)"},
         {R"({"op":"lp_pool","input":[1,4,5],"kernel":2,"power":1e300})", "power (1e+300)"},

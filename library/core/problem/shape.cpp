@@ -211,6 +211,8 @@ int64_t output_size(const ProblemDesc& desc, int i, int64_t least) {
         "the output size ({}) of spatial dimension {} must be at least {}: input {}, kernel {}, "
         "stride {}, dilation {}, pad {}, pad_end {}",
         out, i, least, in, desc.kernel[i], stride, desc.dilation[i], pad, pad_end);
+    // The problem is written out with this size in place of its window, so it has the same limit.
+    if (desc.traits().takes_output_size) checked_product(in, out, "input_size * output_size");
     return out;
 }
 
