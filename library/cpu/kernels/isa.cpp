@@ -71,8 +71,11 @@ void activate_vectors(Vec* values, int count, const RealEpilogue& epilogue) {
 }
 
 constinit const Isa kIsa = {
-    .name =
-        kRealDtype == DType::kF64 ? CONVOPS_QUOTE(CONVOPS_ISA_BASE) : CONVOPS_QUOTE(CONVOPS_ISA),
+#ifdef CONVOPS_ISA_F64
+    .name = CONVOPS_QUOTE(CONVOPS_ISA_BASE),
+#else
+    .name = CONVOPS_QUOTE(CONVOPS_ISA),
+#endif
     .base = CONVOPS_QUOTE(CONVOPS_ISA_BASE),
     .needs = CONVOPS_ISA_NEEDS,
     .native_dtype = kNativeDtype,

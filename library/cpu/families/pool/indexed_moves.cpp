@@ -35,7 +35,7 @@ template <bool kScatters, class T>
                 place = line.values[i * value_step];
             } else {
                 // Indices usually ascend, but too unevenly for the processor to fetch ahead.
-                __builtin_prefetch(&place + kAheadBytes / sizeof(T));
+                __builtin_prefetch(reinterpret_cast<const std::byte*>(&place) + kAheadBytes);
                 line.values[i * value_step] = place;
             }
         }
