@@ -11,6 +11,9 @@ namespace convops::cpu {
 // Below this, channels fill too little of a vector or make too short a reduction.
 inline constexpr int64_t kFewChannels = 16;
 
+// Addresses that are a multiple of this apart fall into one set of L1.
+inline constexpr int64_t kWayBytes = 4096;
+
 inline constexpr int64_t kLargeWindow = 25;  // taps of a depthwise layer
 
 // What every family but the generic one needs. The limits keep the products of blocking arithmetic

@@ -1,5 +1,6 @@
 // What an indirect GEMM is expected to cost.
 #include "cpu/data/simplify.hpp"
+#include "cpu/families/checks.hpp"
 #include "cpu/families/conv/igemm_box.hpp"
 
 namespace convops::cpu {
@@ -143,7 +144,6 @@ double IgemmBox::tile_fill(const Coord& largest, int64_t boxes) const {
 
 // Whether a tile's pixels all fall into one set of L1, which has too few ways for them.
 bool IgemmBox::thrashes_l1(double rows) const {
-    constexpr int64_t kWayBytes = 4096;
     const Tensor& source = geometry_.source;
     const int64_t stride = geometry_.backward ? 1 : problem_.axes[2].stride;
     return input_.in_place() && source.dims[kW] > 1 && rows > real(cpu_.l1_bytes / kWayBytes) &&

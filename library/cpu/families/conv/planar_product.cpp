@@ -6,13 +6,11 @@
 namespace convops::cpu {
 namespace {
 
-// Each tile of rows widens 16-bit planes again. Planes that lie whole pages apart would all fall
-// into one cache set.
+// Each tile of rows widens 16-bit planes again. Planes in one cache set would evict each other.
 const Kernel<IgemmArgs>* find_in_place_kernel(const PlanarProduct::Config& config, int64_t rows,
                                               const Tensor& planes) {
     constexpr int64_t kMostRows = 24;
     constexpr int64_t kMostWideningRows = 12;
-    constexpr int64_t kPageBytes = 4096;
     const auto reads_planes = [&](const Kernel<IgemmArgs>& kernel) {
         return kernel.types.b == planes.dtype && kernel.shape.mr == config.kernel.shape.mr &&
                kernel.shape.nr == config.kernel.shape.nr;
@@ -21,7 +19,7 @@ const Kernel<IgemmArgs>* find_in_place_kernel(const PlanarProduct::Config& confi
     const bool widens = planes.dtype != config.kernel.types.b;
     const bool suits = found != config.table.end() &&
                        rows <= (widens ? kMostWideningRows : kMostRows) &&
-                       planes.strides[kC] * size_of(planes.dtype) % kPageBytes != 0;
+                       planes.strides[kC] * size_of(planes.dtype) % kWayBytes != 0;
     return suits ? &*found : nullptr;
 }
 

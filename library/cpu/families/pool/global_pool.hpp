@@ -4,6 +4,7 @@
 #include "cpu/data/output_stage.hpp"
 #include "cpu/families/checks.hpp"
 #include "cpu/families/pool/plane_reducer.hpp"
+#include "cpu/families/pool/pool_axis.hpp"
 
 namespace convops::cpu {
 
@@ -12,11 +13,7 @@ public:
     using Config = const Isa*;
 
     static Verdict check(const Request& request, Config) {
-        for (const Axis& axis : request.problem.axes) {
-            if (axis != Axis{.in = axis.in, .kernel = axis.in}) {
-                return refuse("needs one window that is the whole plane");
-            }
-        }
+        if (!is_global(request.problem)) return refuse("needs one window that is the whole plane");
         if (request.problem.indices.present()) return refuse("writes no indices");
         if (request.problem.batch() == 0) return refuse("needs a batch of at least 1");
         return accept();

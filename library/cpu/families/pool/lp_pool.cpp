@@ -55,10 +55,7 @@ double LpPool::power_cycles(double exponent) const {
 
 // Whether each window is a whole plane, which is then one row, and short enough to add plainly.
 bool LpPool::sums_rows() const {
-    const auto is_whole = [](const Axis& axis) {
-        return axis == Axis{.in = axis.in, .kernel = axis.in};
-    };
-    return config_.lanes == kW && std::ranges::all_of(problem_.axes, is_whole) &&
+    return config_.lanes == kW && is_global(problem_) &&
            problem_.taps() <= kMostPlainTerms * isa().lanes;
 }
 

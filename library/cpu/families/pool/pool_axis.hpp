@@ -72,6 +72,13 @@ private:
     int64_t fixed_divisor_;
 };
 
+// Whether a pooling has one window, which is the whole plane.
+inline bool is_global(const Problem& problem) {
+    return std::ranges::all_of(problem.axes, [](const Axis& axis) {
+        return axis == Axis{.in = axis.in, .kernel = axis.in};
+    });
+}
+
 // The part of the source that a box of results reads, and a bound on its sizes.
 Box pooled_by(const Problem& problem, Box results);
 Coord pooled_bound(const Problem& problem, Coord sizes);

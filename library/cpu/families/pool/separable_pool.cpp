@@ -5,11 +5,8 @@ namespace {
 
 // A gradient spreads a value over a whole plane faster than over each of its rows.
 Problem with_whole_planes_as_rows(Problem problem) {
-    const auto is_whole = [](const Axis& axis) {
-        return axis == Axis{.in = axis.in, .kernel = axis.in};
-    };
-    if (!problem.writes_x() || !std::ranges::all_of(problem.axes, is_whole) ||
-        pixel_stride(problem.x) != 1 || problem.addend.present()) {
+    if (!problem.writes_x() || !is_global(problem) || pixel_stride(problem.x) != 1 ||
+        problem.addend.present()) {
         return problem;
     }
     const int64_t size = problem.x.plane_size();
