@@ -23,7 +23,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
-# A shared library exports what is marked CONVOPS_EXPORT. That is the default on Windows. On Linux
+# A shared library exports only what is marked for export. That is the default on Windows. On Linux
 # it takes a version script, which hides the C++ runtime's templates too.
 if(APPLE)
   set(CMAKE_C_VISIBILITY_PRESET hidden)

@@ -4,6 +4,7 @@
 #include <array>
 #include <span>
 
+#include "../module_export.h"
 #include "provider.hpp"
 
 namespace convops::onnx {
@@ -68,7 +69,7 @@ OrtEpFactory make_factory() {
 }  // namespace
 }  // namespace convops::onnx
 
-extern "C" CONVOPS_EXPORT OrtStatus* CreateEpFactories(
+extern "C" CONVOPS_MODULE_EXPORT OrtStatus* CreateEpFactories(
     const char* /*registered_name*/, const OrtApiBase* base, const OrtLogger* /*logger*/,
     OrtEpFactory** factories, size_t max_factories, size_t* factory_count) {
     using namespace convops::onnx;
@@ -86,7 +87,7 @@ extern "C" CONVOPS_EXPORT OrtStatus* CreateEpFactories(
     });
 }
 
-extern "C" CONVOPS_EXPORT OrtStatus* ReleaseEpFactory(OrtEpFactory* factory) {
+extern "C" CONVOPS_MODULE_EXPORT OrtStatus* ReleaseEpFactory(OrtEpFactory* factory) {
     delete factory;
     return nullptr;
 }

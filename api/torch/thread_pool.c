@@ -2,6 +2,8 @@
  * functions of the OpenMP runtime that PyTorch has loaded, and passes them as `user`. */
 #include <convops/convops.h>
 
+#include "../module_export.h"
+
 typedef struct {
     void (*parallel)(void (*body)(void*), void* data, unsigned threads, unsigned flags);
     int (*thread_number)(void);
@@ -27,8 +29,8 @@ static void run_share(void* data) {
 
 /* OpenMP stops and starts threads whenever a team changes size, so a few tasks get PyTorch's whole
  * team too. Only a caller who has asked for more threads gets a larger one. */
-CONVOPS_EXPORT void convops_torch_parallel_for(void* user, int64_t count, convops_task_fn task,
-                                               void* state) {
+CONVOPS_MODULE_EXPORT void convops_torch_parallel_for(void* user, int64_t count,
+                                                      convops_task_fn task, void* state) {
     const Runtime* runtime = user;
     int64_t threads = runtime->default_team_size();
     if (count > threads) {

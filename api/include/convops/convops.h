@@ -20,18 +20,14 @@
 
 #include <stdint.h>
 
-#if defined(_WIN32)
-#define CONVOPS_EXPORT __declspec(dllexport)
-#elif defined(__GNUC__)
-#define CONVOPS_EXPORT __attribute__((visibility("default")))
-#else
-#define CONVOPS_EXPORT
-#endif
-
-#if defined(_WIN32) && !defined(CONVOPS_BUILDING_LIBRARY)
+#if defined(_WIN32) && defined(CONVOPS_BUILDING_LIBRARY)
+#define CONVOPS_API __declspec(dllexport)
+#elif defined(_WIN32)
 #define CONVOPS_API __declspec(dllimport)
+#elif defined(__GNUC__)
+#define CONVOPS_API __attribute__((visibility("default")))
 #else
-#define CONVOPS_API CONVOPS_EXPORT
+#define CONVOPS_API
 #endif
 
 #ifdef __cplusplus
