@@ -55,7 +55,7 @@ public:
 
     // In backward-data, the senders are the samples, and a plane is an offset group of an image. A
     // sample's bin is the position of its last corner, which may lie one past the image's end.
-    static constexpr Senders senders(const Problem& problem) {
+    static constexpr SenderCounts senders(const Problem& problem) {
         return {.planes = problem.batch() * problem.offset_groups(),
                 .per_plane = problem.taps() * problem.y.plane_size(),
                 .bins_per_plane = (problem.x.dims[3] + 1) * (problem.x.dims[4] + 1),

@@ -28,7 +28,7 @@ public:
     }
 
     // Going forward, each element of y is a sender, and each element of x a bin.
-    static constexpr Senders senders(const Problem& problem) {
+    static constexpr SenderCounts senders(const Problem& problem) {
         return {.planes = problem.batch() * problem.x.channels(),
                 .per_plane = problem.y.plane_size(),
                 .bins_per_plane = problem.x.plane_size(),

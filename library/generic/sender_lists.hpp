@@ -1,9 +1,10 @@
-// For results whose terms indices or offsets send anywhere, where a back end has a workspace. Each
-// plane of the result has bins, and each bin a linked list of the senders that land in it. An
-// element then gathers its own terms, in a time that does not grow with its plane.
+// Turns a scatter into a gather, for results whose terms go wherever indices or offsets say. A
+// sender is one term of the scatter, and a bin is a place in a plane of the result where senders
+// land. Each bin gets a linked list of its senders, in the workspace. An element then gathers its
+// own terms, in a time that does not grow with its plane.
 //
 // An evaluator that can do so also has
-//     static Senders senders(const Problem&);
+//     static SenderCounts senders(const Problem&);
 //     int64_t bin_of(int64_t sender) const;    // within its plane, or kNowhere
 //     static Items gathered_items(const Problem&);
 //     void gather(int64_t item, const SenderLists&) const;
@@ -16,7 +17,7 @@ namespace convops::generic {
 // The end of a list, and the bin of a sender that lands outside its plane.
 inline constexpr int32_t kNowhere = -1;
 
-struct Senders {
+struct SenderCounts {
     int64_t planes;
     int64_t per_plane;
     int64_t bins_per_plane;
@@ -41,7 +42,7 @@ struct SenderLists {
         for (int32_t own = first(plane, bin); own != kNowhere; own = next(plane, own)) visit(own);
     }
 
-    Senders senders;
+    SenderCounts senders;
     int32_t* links;  // one for each bin, and then one for each sender
 };
 

@@ -16,6 +16,7 @@ add_library(convops_gpu STATIC
   families/reduce/bias_gradient.cpp
   families/reduce/padding_fold.cpp
   families/reduce/partial_sums.cpp
+  runtime/barrier_timeout.cpp
   runtime/device.cpp
   runtime/device_scope.cpp
   runtime/instance.cpp

@@ -8,7 +8,7 @@ namespace convops::cpu::CONVOPS_ISA {
 // clang-format off
 extern constinit const Kernels<IgemmArgs> kFixed16Kernels = table<
     Fixed16<GemmTile{.mr = 6, .vectors = 2}>,
-#ifdef CONVOPS_HAS_SHORT_ROWS
+#ifdef CONVOPS_HAS_INT16_ROW_ASM
     Fixed16<GemmTile{.mr = 3, .vectors = 4}>,
 #endif
     Fixed16<GemmTile{.mr = 4, .vectors = 3}>>;

@@ -10,7 +10,7 @@ namespace convops::cpu::CONVOPS_ISA {
 extern constinit const Int8Kernels kInt8Kernels = {
     .dense = table<
         Int8Dense<GemmTile{.mr = 6, .vectors = 2}>,
-#ifdef CONVOPS_HAS_SHORT_ROWS
+#ifdef CONVOPS_HAS_INT16_ROW_ASM
         Int8Dense<GemmTile{.mr = 3, .vectors = 4}>,
 #endif
         Int8Dense<GemmTile{.mr = 9, .vectors = 1}>>,

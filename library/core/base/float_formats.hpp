@@ -74,7 +74,8 @@ struct F8E5M2 {
     uint8_t bits;
 };
 
-// The f16 that holds an 8-bit float, over kHalfShortfall. `Bits` is uint16_t, or a vector of them.
+// The bits of an f16 whose value, times kHalfBitsScale, is that of an 8-bit float. `Bits` is
+// uint16_t, or a vector of them.
 template <class F8, class Bits>
 [[gnu::always_inline]] constexpr Bits to_half_bits(Bits byte) {
     if constexpr (F8::kFractionBits == 2) return byte << 8;
@@ -83,9 +84,9 @@ template <class F8, class Bits>
     return (byte & 0x80) << 8 | nan << 7 | magnitude << 7;
 }
 
-// What makes up for an exponent bias that is less than f16's.
+// 2 to the power of f16's exponent bias less the format's.
 template <class F8>
-inline constexpr float kHalfShortfall = F8::kFractionBits == 2 ? 1 : 256;
+inline constexpr float kHalfBitsScale = F8::kFractionBits == 2 ? 1 : 256;
 
 // The nearest finite 8-bit float, or NaN, in the low byte. `Real` is float or a vector of them, and
 // `Bits` has an int32_t for each.
@@ -109,7 +110,7 @@ template <class F8, class Bits, class Real>
 }
 
 constexpr float to_float(F8E4M3 x) {
-    return to_float(Half{to_half_bits<F8E4M3, uint16_t>(x.bits)}) * kHalfShortfall<F8E4M3>;
+    return to_float(Half{to_half_bits<F8E4M3, uint16_t>(x.bits)}) * kHalfBitsScale<F8E4M3>;
 }
 
 constexpr float to_float(F8E5M2 x) {

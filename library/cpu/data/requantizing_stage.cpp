@@ -201,10 +201,10 @@ void RequantizingStage::Writer::load_channels() {
     }
 }
 
-Int8Store RequantizingStage::Writer::store(const Coord& at) const {
+Int8StoreArgs RequantizingStage::Writer::store(const Coord& at) const {
     const Problem& problem = stage_.problem_;
     const int64_t column = at[kC] - box_[kC].begin;
-    Int8Store store{
+    Int8StoreArgs store{
         .requantization = &requantization_,
         .c = target_.address(at),
         .initial = (has_zero_point_ ? stage_.initial_ : stage_.integer_bias_).in(scratch_) + column,

@@ -41,7 +41,7 @@ public:
         const Coord& strides() const { return target_.strides; }
 
         // For a tile whose first result is at `at`. Its sums start from the s32 bias.
-        Int8Store store(const Coord& at) const;
+        Int8StoreArgs store(const Coord& at) const;
 
         // Runs a convolution's kernel on whole sums, whose first result is at `at`.
         void run(const Kernel<IgemmArgs>& kernel, IgemmArgs& args, const Coord& at,

@@ -135,7 +135,7 @@ public:
 
 private:
     Config kernels_;
-    generic::Senders senders_{};
+    generic::SenderCounts senders_{};
     generic::Items items_{};
 };
 

@@ -36,11 +36,11 @@ CONVOPS_DEVICE void activate(const Epilogue& epilogue, Vector<float, N>& values)
 
 // Finishes the sums of N adjacent channels, in any number of pixels. T is the kernel's own dtype.
 template <class T, int N>
-class Finisher {
+class FusedStore {
     using Floats = Vector<float, N>;
 
 public:
-    CONVOPS_DEVICE Finisher(const Fusion& fusion, int channel)
+    CONVOPS_DEVICE FusedStore(const Fusion& fusion, int channel)
         : fusion_(fusion), channel_(channel) {
         if (!fusion.bias.data) return;
         CONVOPS_UNROLL

@@ -20,7 +20,7 @@ public:
             const Raster::Point at = p.raster.point(static_cast<int>(i));
             CONVOPS_ROLLED
             for (int channel = column * N; channel < p.channels; channel += p.width.value() * N) {
-                Finisher<T, N>(p.fusion, channel)
+                FusedStore<T, N>(p.fusion, channel)
                     .write(sum(p, at, channel), p.result.data,
                            p.result.offset(at.outer, channel, at.d, at.h, at.w),
                            p.addend.offset(at.outer, channel, at.d, at.h, at.w));

@@ -128,7 +128,7 @@ private:
                                      const PlanePart<kIsMax>& whole) {
         if (kIsMax && p.indices.data) *p.indices.at<int64_t>(image, channel, 0, 0, 0) = whole.index;
         const Fusion fusion{.epilogue = p.epilogue, .addend = p.addend.data};
-        Finisher<T, 1>(fusion, channel)
+        FusedStore<T, 1>(fusion, channel)
             .write({kIsMax ? whole.value : whole.value / p.divisor}, p.result.data,
                    p.result.offset(image, channel, 0, 0, 0),
                    p.addend.offset(image, channel, 0, 0, 0));

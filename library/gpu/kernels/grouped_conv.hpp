@@ -61,7 +61,7 @@ private:
         for (int pixel = 0; pixel < kPixels; ++pixel) {
             store_shared(slot(pixel), sums[pixel / kTile.w][pixel % kTile.w]);
         }
-        write_slots<Outputs>(p, at, Finisher<T, kOut>(p.fusion, at.channel));
+        write_slots<Outputs>(p, at, FusedStore<T, kOut>(p.fusion, at.channel));
     }
 
     CONVOPS_DEVICE static void run_on_codes(const Params& p, const Place& at) {

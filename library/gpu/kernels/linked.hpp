@@ -27,7 +27,7 @@ struct GenericLink {
 
     CONVOPS_DEVICE static void run(const Params& p) {
         const Evaluator evaluator(p.gathered.problem, p.gathered.buffers);
-        const generic::Senders& senders = p.lists.senders;
+        const generic::SenderCounts& senders = p.lists.senders;
         for (int64_t i = grid_thread_index(); i < senders.count(); i += grid_size()) {
             const int64_t bin = evaluator.bin_of(i);
             if (bin == generic::kNowhere) continue;
@@ -45,7 +45,7 @@ public:
     static constexpr int kThreads = kLinkedThreads;
 
     CONVOPS_DEVICE static void run(const Params& lists) {
-        const generic::Senders& senders = lists.senders;
+        const generic::SenderCounts& senders = lists.senders;
         for (int64_t i = grid_thread_index(); i < senders.bins(); i += grid_size()) {
             const int64_t plane = i / senders.bins_per_plane;
             for (int64_t bit = 1; bit < senders.per_plane; bit *= 2) {

@@ -41,7 +41,7 @@ struct SumPartials {
         if (row != 0 || split_k == 0) return;
 
         const Loops::Positions at = p.loops.positions(index);
-        Finisher<T, 1>(p.fusion, static_cast<int>(Loops::offset(at, p.channel_steps)))
+        FusedStore<T, 1>(p.fusion, static_cast<int>(Loops::offset(at, p.channel_steps)))
             .write(sum, p.result, Loops::offset(at, p.result_steps),
                    Loops::offset(at, p.addend_steps));
     }

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <cstdint>
-#include <cstdlib>
 
 namespace convops::gpu {
 
@@ -11,13 +10,8 @@ struct BarrierTimeout {
     // A wait is measured by the timer's low word, which wraps at 4.3 s and so never passes this.
     static constexpr uint32_t kNeverNanoseconds = UINT32_MAX;
 
-    // compute-sanitizer slows a kernel without bound. It gives its target one of these variables,
-    // depending on its version.
-    static BarrierTimeout of_this_process() {
-        const bool is_sanitized = std::getenv("NV_SANITIZER_INJECTION_PORT_BASE") ||
-                                  std::getenv("NV_SANITIZER_INJECTION_PORT_RANGE_BEGIN");
-        return is_sanitized ? BarrierTimeout{kNeverNanoseconds} : BarrierTimeout{};
-    }
+    // There is no limit under compute-sanitizer, which slows a kernel without bound.
+    static BarrierTimeout of_this_process();
 
     uint32_t nanoseconds = 4'000'000'000;
 };

@@ -58,8 +58,8 @@ struct IgemmArgs {
     int64_t b_prefetch_bytes;  // from each weight to the one that the next call reads in its place
     std::byte* scratch;        // if the kernel interleaves: for mr rows of all the segments' steps
     union {
-        TileStore store;        // unless the operands are codes
-        Int8Store requantized;  // if they are
+        TileStore store;            // unless the operands are codes
+        Int8StoreArgs requantized;  // if they are
     };
 };
 

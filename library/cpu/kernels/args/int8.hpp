@@ -30,8 +30,8 @@ struct Int8PoolArgs {
     int64_t channels;
     std::array<int64_t, 3> taps;
     std::array<int64_t, 3> tap_steps;
-    int32_t initial;  // of each sum
-    Int8Store store;  // a maximum has only its c
+    int32_t initial;      // of each sum
+    Int8StoreArgs store;  // a maximum has only its c
 };
 
 // What a step of a tile reads of the source depends on the kernel:

@@ -38,7 +38,7 @@ struct Requantization {
 };
 
 // Where a call's results go. The arrays have a value for each column, and room for a tile's more.
-struct Int8Store {
+struct Int8StoreArgs {
     const Requantization* requantization;
     void* c;
     const void* addend;      // with the offsets of c, or null

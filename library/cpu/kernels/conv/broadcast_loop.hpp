@@ -51,13 +51,13 @@ struct BroadcastLoop {
         (kMultipliesByLane ? kLanes : 4) * kKr;  // terms of one iteration
     static constexpr int64_t kTermBytes = sizeof(A);
     static constexpr bool kSumsFloats = is_float(Products::kTypes.accumulator);
-#ifdef CONVOPS_HAS_SHORT_ROWS
-    static constexpr bool kAddsShortRows =
+#ifdef CONVOPS_HAS_INT16_ROW_ASM
+    static constexpr bool kHasInt16RowAsm =
         Products::kTypes.multiplier == Multiplier::kShortProducts && kVectors > 1;
 #else
-    static constexpr bool kAddsShortRows = false;
+    static constexpr bool kHasInt16RowAsm = false;
 #endif
-    static_assert(kAddsShortRows ? kTile.mr * kVectors + 4 <= kRegisters : kTile.fits_registers(),
+    static_assert(kHasInt16RowAsm ? kTile.mr * kVectors + 4 <= kRegisters : kTile.fits_registers(),
                   "the tile would spill");
     static_assert(!kMultipliesByLane || kTile.spare_vectors == 0);
     static_assert(!kMultipliesByLane || kTile.mr * kVectors + kTile.mr + 2 <= kRegisters,
@@ -106,8 +106,8 @@ struct BroadcastLoop {
         for (int v = 0; v < kVectors; ++v) weights[v] = Products::load_b(b + v * kLanes * kKr);
         CONVOPS_UNROLL
         for (int r = 0; r < kRows; ++r) {
-            if constexpr (kAddsShortRows) {
-                add_short_row(sums[r], a[r] + k, weights[0], weights[1], b);
+            if constexpr (kHasInt16RowAsm) {
+                add_int16_row(sums[r], a[r] + k, weights[0], weights[1], b);
             } else if constexpr (kReadsHalf) {
                 accumulate_row<Products>(sums[r], as<Vec>(Bits{} + load<uint16_t>(a[r] + k)),
                                          weights);

@@ -63,8 +63,8 @@ CONVOPS_INLINE void activate_all(Vec* values, int64_t count, const EpilogueF64& 
 }
 
 // Activates and stores a tile of values, whose rows are `vectors` apart.
-[[gnu::noinline]] inline void finish_values(Vec* values, int64_t vectors, const Int8Store& store,
-                                            const TilePlace& place) {
+[[gnu::noinline]] inline void finish_values(Vec* values, int64_t vectors,
+                                            const Int8StoreArgs& store, const TilePlace& place) {
     const Requantization requantization = *store.requantization;
     const EpilogueF64& epilogue = *requantization.epilogue;
     const auto activate_if = [&]<Activation... kActivations>() {
@@ -103,7 +103,7 @@ CONVOPS_INLINE void activate_all(Vec* values, int64_t count, const EpilogueF64& 
 }
 
 // addend - its zero point, for `count` lanes.
-inline Vec read_addend(const Int8Store& store, int64_t offset, int64_t count) {
+inline Vec read_addend(const Int8StoreArgs& store, int64_t offset, int64_t count) {
     const Requantization& requantization = *store.requantization;
     const DType dtype = requantization.addend_dtype;
     if (is_int8(dtype)) {
@@ -130,7 +130,7 @@ inline Vec unwrapped(Ints sums, const int32_t* bias) {
 }
 
 // Any epilogue, on a tile that holds the bits of its sums.
-[[gnu::noinline]] inline void finish_sums(Vec* tile, int64_t vectors, const Int8Store& store,
+[[gnu::noinline]] inline void finish_sums(Vec* tile, int64_t vectors, const Int8StoreArgs& store,
                                           const TilePlace& place) {
     const Requantization& requantization = *store.requantization;
     for (int64_t r = 0; r < place.rows; ++r) {
@@ -162,7 +162,7 @@ inline Vec unwrapped(Ints sums, const int32_t* bias) {
 }
 
 template <int kVectors>
-CONVOPS_INLINE void add_terms(Vec (&values)[kVectors], const Int8Store& store, int64_t column,
+CONVOPS_INLINE void add_terms(Vec (&values)[kVectors], const Int8StoreArgs& store, int64_t column,
                               int64_t offset) {
     const Requantization& requantization = *store.requantization;
     if (store.bias) {
@@ -185,7 +185,7 @@ CONVOPS_INLINE void add_terms(Vec (&values)[kVectors], const Int8Store& store, i
 
 // `sums` holds the bits of s32 values.
 template <bool kAverages = false, int kRows, int kVectors>
-CONVOPS_INLINE void store_sums(const Vec (&sums)[kRows][kVectors], const Int8Store& store,
+CONVOPS_INLINE void store_sums(const Vec (&sums)[kRows][kVectors], const Int8StoreArgs& store,
                                const TilePlace place) {
     static_assert(kVectors <= kMaxTileVectors);
     constexpr int kNr = kVectors * kLanes;

@@ -101,7 +101,7 @@ struct Codec<kDtype> {
         const auto bytes =
             count == kLanes ? load<BytePerLane>(from) : load_lanes<BytePerLane>(from, count);
         const Shorts bits = to_half_bits<Format>(__builtin_convertvector(bytes, Shorts));
-        return from_half(bits) * kHalfShortfall<Format>;
+        return from_half(bits) * kHalfBitsScale<Format>;
     }
 
     CONVOPS_INLINE static void write(Vec value, uint8_t* to, int64_t count) {

@@ -53,7 +53,7 @@ CONVOPS_INLINE Vec add_dot(Vec sum, Vec a, Vec b) {
 }
 
 #if !defined(__AVX512F__) && !defined(CONVOPS_ISA_DOTS)
-#define CONVOPS_HAS_SHORT_ROWS
+#define CONVOPS_HAS_INT16_ROW_ASM
 
 #define CONVOPS_BROADCAST_WORD "vpbroadcastd %[a], %%ymm14\n\t"
 #define CONVOPS_ADD_PRODUCTS(v) \
@@ -68,7 +68,7 @@ CONVOPS_INLINE Vec add_dot(Vec sum, Vec a, Vec b) {
 // vectors are given, and the rest are read from `b`. A tile of twelve sums then takes every
 // register, which GCC manages without spills only if it has no choice.
 template <int kVectors>
-CONVOPS_INLINE void add_short_row(Vec (&sums)[kVectors], const int16_t* word, Vec b0, Vec b1,
+CONVOPS_INLINE void add_int16_row(Vec (&sums)[kVectors], const int16_t* word, Vec b0, Vec b1,
                                   const int16_t* b) {
     using Word = int16_t[2];
     using Words = int16_t[2 * kLanes];

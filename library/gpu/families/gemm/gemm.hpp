@@ -84,7 +84,7 @@ private:
     int64_t source_offset(int dimension, int64_t position) const;
     std::array<int64_t, 4> pixel_steps(const AxisPhases& axis_phases) const;
     int64_t matrix_reach() const;
-    double offset_share(int64_t pixels) const;
+    double offset_range_used(int64_t pixels) const;
     Verdict check_addressing() const;
     WeightWalk weight_walk(const AxisPhases& axis_phases) const;
     GemmPhase phase_of(const AxisPhases& axis_phases, const std::array<SourceAxis, 3>& axes) const;

@@ -91,7 +91,7 @@ int64_t GemmFamily::matrix_reach() const {
 }
 
 // What the offsets of a task with that many pixels need, as a share of what they can count.
-double GemmFamily::offset_share(int64_t pixels) const {
+double GemmFamily::offset_range_used(int64_t pixels) const {
     double source = 0;
     for (int64_t phase = 0; phase < phase_count(); ++phase) {
         const AxisPhases all = axis_phases(phase);
@@ -120,7 +120,7 @@ Verdict GemmFamily::check_addressing() const {
     }
     const int64_t pixels =
         is_gradient() ? round_up(ceil_div(extents_.depth, split_k_), tile().k) : tile().m;
-    if (offset_share(pixels) > 1) {
+    if (offset_range_used(pixels) > 1) {
         return refuse("needs what one block reads within {} and {} bytes of its two operands",
                       kMaxIndex * tile().load_bytes, matrix_reach() * tile().load_bytes);
     }

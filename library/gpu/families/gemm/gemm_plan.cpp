@@ -197,7 +197,7 @@ int64_t GemmFamily::choose_split_k() const {
     const int64_t wave = gpu_.multiprocessors * std::min<int64_t>(resident_blocks(), 2);
     const int64_t filling =
         std::min(wave / tiles_per_phase() / phase_count(), extents_.depth / kLeastDepth);
-    const double reaching = is_gradient() ? 4 * offset_share(extents_.depth) : 0;
+    const double reaching = is_gradient() ? 4 * offset_range_used(extents_.depth) : 0;
     return std::max({filling,
                      static_cast<int64_t>(std::min(reaching, real(extents_.depth / kLeastDepth))),
                      int64_t{1}});

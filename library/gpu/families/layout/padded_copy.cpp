@@ -6,10 +6,7 @@ PaddedCopy PaddedCopy::with_repeats(const Request& request) {
     const Problem& problem = request.problem;
     const Tensor& x = problem.x;
     Dimensions outer{{{1, 0}, {x.dims[0], x.strides[0]}}};
-    for (int a = 0; a < 3; ++a) {
-        const Axis& axis = problem.axes[a];
-        outer[2 + a] = {axis.in, x.strides[2 + a], axis.pad, std::max<int64_t>(axis.overhang(), 0)};
-    }
+    for (int a = 0; a < 3; ++a) outer[2 + a] = Dimension::along(problem.axes[a], x.strides[2 + a]);
     const int64_t full = kVectorBytes / size_of(x.dtype);
     const int64_t vector = x.channels() % full == 0 ? full : 1;
     PaddedCopy copy(outer, {x.channels(), x.strides[1]}, x.dtype, vector);

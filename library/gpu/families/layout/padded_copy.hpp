@@ -17,6 +17,11 @@ public:
         int64_t pad = 0;
         int64_t pad_end = 0;
 
+        // With all the padding that the axis's windows reach.
+        static Dimension along(const Axis& axis, int64_t stride = 0) {
+            return {axis.in, stride, axis.pad, std::max<int64_t>(axis.overhang(), 0)};
+        }
+
         int64_t padded_size() const { return pad + size + pad_end; }
     };
 

@@ -7,9 +7,7 @@
 namespace convops::gpu {
 namespace {
 
-int64_t padded_size(const Axis& axis) {
-    return axis.pad + axis.in + std::max<int64_t>(axis.overhang(), 0);
-}
+int64_t padded_size(const Axis& axis) { return PaddedCopy::Dimension::along(axis).padded_size(); }
 
 // The problem on the copy of x. The fold takes over its epilogue.
 Problem padded_problem(Problem problem) {

@@ -11,7 +11,7 @@ template <class T, int N>
 class FloatWriter {
 public:
     CONVOPS_DEVICE FloatWriter(const GemmParams& p, const GemmPhase&, int split, int channel)
-        : result_(p.result), split_(split), finisher_(p.result.fusion, channel) {}
+        : result_(p.result), split_(split), store_(p.result.fusion, channel) {}
 
     CONVOPS_DEVICE void write(const Vector<float, N>& sums, const ResultOffsets& at) const {
         if (result_.split_step != 0) {
@@ -19,14 +19,14 @@ public:
                 static_cast<float*>(result_.values.data) + split_ * result_.split_step + at.values,
                 sums);
         } else {
-            finisher_.write(sums, result_.values.data, at.values, at.addend);
+            store_.write(sums, result_.values.data, at.values, at.addend);
         }
     }
 
 private:
     const GemmResult& result_;
     int split_;
-    Finisher<T, N> finisher_;
+    FusedStore<T, N> store_;
 };
 
 }  // namespace convops::gpu

@@ -62,7 +62,7 @@ private:
         CONVOPS_UNROLL
         for (int i = 0; i < N; ++i) {
             const auto byte = static_cast<uint16_t>(byte_of(bytes, i));
-            values[i] = widen(Half{to_half_bits<F8>(byte)}) * kHalfShortfall<F8>;
+            values[i] = widen(Half{to_half_bits<F8>(byte)}) * kHalfBitsScale<F8>;
         }
         return values;
     }
