@@ -44,6 +44,7 @@ target_link_libraries(convops_graph PUBLIC convops_core)
 
 # The families know no instruction set; instances/ compiles the kernels for each.
 add_library(convops_cpu STATIC
+  cpu/data/box_epilogue.cpp
   cpu/data/copy_box.cpp
   cpu/data/input_stage.cpp
   cpu/data/output_stage.cpp

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "core/problem/problem.hpp"
+#include "cpu/data/box_epilogue.hpp"
 #include "cpu/data/local_layout.hpp"
 #include "cpu/data/staging.hpp"
 #include "cpu/kernels/args/conv.hpp"

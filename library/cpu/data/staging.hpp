@@ -55,18 +55,4 @@ void pair_up_panels(const Isa& isa, const PanelBuffer& panels, int64_t pixels);
 // The reverse of stage, rounding to the operand's type.
 void unstage(const Isa& isa, const View& local, const View& operand, const Box& box);
 
-// What an epilogue reads. A view with no data is left out.
-struct EpilogueOperands {
-    View scale;
-    View bias;
-    View addend;
-    View slopes;
-    float addend_scale = 1;
-    float output_scale = 1;
-};
-
-// The epilogue, in place on `box` of sums, which are reals.
-void apply_epilogue(const Isa& isa, const EpilogueF64& epilogue, const View& sums,
-                    const EpilogueOperands& operands, const Box& box);
-
 }  // namespace convops::cpu

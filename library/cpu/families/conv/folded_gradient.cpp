@@ -1,5 +1,6 @@
 #include "cpu/families/conv/folded_gradient.hpp"
 
+#include "cpu/data/box_epilogue.hpp"
 #include "cpu/data/simplify.hpp"
 #include "cpu/data/staging.hpp"
 

@@ -1,6 +1,7 @@
 #include "cpu/families/pool/lp_pool.hpp"
 
 #include "core/base/compensated_sum.hpp"
+#include "cpu/data/box_epilogue.hpp"
 #include "cpu/data/output_stage.hpp"
 #include "cpu/data/staging.hpp"
 
