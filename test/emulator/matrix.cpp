@@ -30,6 +30,14 @@ SumOf<kDtype> element(const void* fragment, int i, const float* table) {
     }
 }
 
+template <class Matrix>
+void flush_half_subnormals(Matrix& matrix) {
+    constexpr float kLeastNormalHalf = 0x1p-14F;
+    for (auto& row : matrix) {
+        for (float& value : row) value = std::abs(value) < kLeastNormalHalf ? 0 : value;
+    }
+}
+
 // Given the first row of A, and the first column of B.
 template <class Layout>
 void add_as_ada(std::span<void* const> lanes, const Fp8Terms& a, const Fp8Terms& b) {
@@ -71,6 +79,12 @@ void multiply(std::span<void* const> lanes) {
         for (int i = 0; i < Layout::kB; ++i) {
             const Cell cell = Layout::b(lane, i);
             b[cell.term][cell.position] = kElementOfB(of_lane(lane).b, i, b_table);
+        }
+    }
+    if constexpr (kDtype == kAny16Bit) {
+        if (flushes_half_subnormals && a_dtype == DType::kF16) {
+            flush_half_subnormals(a);
+            flush_half_subnormals(b);
         }
     }
     if constexpr (is_fp8(kDtype)) {

@@ -5,6 +5,8 @@
 
 namespace convops::emulator {
 
+inline bool flushes_half_subnormals = false;  // the matrix unit of the device that is running
+
 struct Fragments {
     void* sums;  // s32 for 8-bit codes, else f32
     const void* a;
@@ -43,6 +45,8 @@ void mma(Vector<Sum, 4>& sums, const Vector<uint32_t, 4>& a, const Vector<uint32
 inline uint32_t round_to_tf32(uint32_t bits) {
     return (bits & 0x7f800000) == 0x7f800000 ? bits : (bits + 0x1000) & ~0x1fffU;
 }
+
+inline bool mfma_flushes_subnormals() { return emulator::flushes_half_subnormals; }
 
 template <class T, class Sum, int kSums, int N>
 void mfma(Vector<Sum, kSums>& sums, const Vector<T, N>& a, const Vector<T, N>& b) {

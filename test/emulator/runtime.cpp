@@ -8,6 +8,7 @@
 #include "core/base/error.hpp"
 #include "emulator/block.hpp"
 #include "gpu/platform/hopper_primitives.hpp"
+#include "gpu/platform/matrix_primitives.hpp"
 
 namespace convops::gpu::runtime {
 namespace {
@@ -20,10 +21,11 @@ struct Profile {
     int64_t shared_bytes_per_multiprocessor;
     double matrix_fma_per_cycle;
     emulator::Fp8Unit fp8_unit = emulator::Fp8Unit::kNone;
+    bool flushes_half_subnormals = false;
 };
 
 // By ordinal.
-constexpr std::array<Profile, 7> kProfiles = {{
+constexpr std::array<Profile, 8> kProfiles = {{
     {Backend::kCuda, "sm90", 32, 227 << 10, 228 << 10, 2048},
     {Backend::kCuda, "sm120", 32, 99 << 10, 100 << 10, 256, emulator::Fp8Unit::kExact},
     {Backend::kCuda, "sm89", 32, 99 << 10, 100 << 10, 256, emulator::Fp8Unit::kTruncating},
@@ -31,6 +33,7 @@ constexpr std::array<Profile, 7> kProfiles = {{
     {Backend::kHip, "gfx1100", 32, 64 << 10, 128 << 10, 512},
     {Backend::kHip, "gfx1201", 32, 64 << 10, 128 << 10, 1024, emulator::Fp8Unit::kExact},
     {Backend::kHip, "gfx950", 64, 160 << 10, 160 << 10, 1024, emulator::Fp8Unit::kExact},
+    {Backend::kHip, "gfx90a", 64, 64 << 10, 64 << 10, 512, emulator::Fp8Unit::kNone, true},
 }};
 
 // So few that small problems fill the device, and smaller ones are still split.
@@ -148,6 +151,7 @@ void launch(const void* entry, const Grid& grid, const void* params, void*) {
     position.threads = static_cast<int>(grid.threads);
     position.warp_size = static_cast<int>(kProfiles[current_ordinal].warp_size);
     emulator::fp8_unit = kProfiles[current_ordinal].fp8_unit;
+    emulator::flushes_half_subnormals = kProfiles[current_ordinal].flushes_half_subnormals;
     position.blocks = {static_cast<int>(grid.blocks), static_cast<int>(grid.blocks_y),
                        static_cast<int>(grid.blocks_z)};
     const int64_t count = grid.blocks * grid.blocks_y * grid.blocks_z;

@@ -100,10 +100,39 @@ void walk_backend(const std::string& backend) {
     CHECK(unreached == Names{});
 }
 
+// Sums 64 times the least f16, which is subnormal, into each result.
+void check_subnormal_halves(const std::string& backend) {
+    constexpr uint16_t kLeastBits = 1;
+    constexpr uint16_t kOneBits = 0x3c00;
+    constexpr size_t kChannels = 64;
+    constexpr size_t kPixels = 256;
+    const Problem problem(R"({"dtype": "f16", "layout": "channels_last", "input": [1, 64, 16, 16],
+                              "out_channels": 64, "kernel": 1})");
+    for (const std::string& device : devices()) {
+        if (!device.starts_with(backend)) continue;
+        const Context context = open_without_db(device);
+        const Plan plan(context, problem);
+        const Memory x(context, std::vector<uint16_t>(kPixels * kChannels, kLeastBits));
+        const Memory w(context, std::vector<uint16_t>(kChannels * kChannels, kOneBits));
+        const Memory y(context, x.bytes());
+        const Memory workspace(context, plan.info().workspace_bytes);
+        plan.run(
+            {{CONVOPS_INPUT, x.data()}, {CONVOPS_WEIGHTS, w.data()}, {CONVOPS_OUTPUT, y.data()}},
+            workspace);
+        INFO(plan.info().instance << " on " << device);
+        CHECK(y.to_host<uint16_t>() ==
+              std::vector<uint16_t>(kPixels * kChannels, kChannels * kLeastBits));
+    }
+}
+
 }  // namespace
 
 TEST_CASE("every CUDA instance is reached, and right", "[cuda]") { walk_backend("cuda"); }
 
 TEST_CASE("every HIP instance is reached, and right", "[hip]") { walk_backend("hip"); }
+
+TEST_CASE("CUDA devices keep subnormal f16 operands", "[cuda]") { check_subnormal_halves("cuda"); }
+
+TEST_CASE("HIP devices keep subnormal f16 operands", "[hip]") { check_subnormal_halves("hip"); }
 
 }  // namespace convops::test

@@ -17,6 +17,14 @@ CONVOPS_DEVICE auto words(const V& values) {
     return std::bit_cast<Native<int, sizeof(V) / sizeof(int)>>(values);
 }
 
+CONVOPS_DEVICE bool mfma_flushes_subnormals() {
+#ifdef __gfx90a__
+    return true;
+#else
+    return false;
+#endif
+}
+
 template <class T>
 CONVOPS_DEVICE void mfma(Vector<float, 4>& sums, const Vector<T, kMfmaTerms<T>>& a,
                          const Vector<T, kMfmaTerms<T>>& b) {

@@ -9,6 +9,7 @@
 // AMD:
 //   mfma<T>(sums, a, b)              CDNA, 64 lanes: 16x16 sums of 4 * kMfmaTerms<T> terms, or
 //                                    with 16 sums to a lane, 32x32 of half as many terms
+//   mfma_flushes_subnormals()        whether mfma takes subnormal 16-bit operands as zero
 //   wmma<T>(sums, a, b)              RDNA, 32 lanes: 16x16 sums of 16 terms. A lane gives all 16
 //                                    on RDNA3, and 8 on RDNA4
 //

@@ -50,12 +50,23 @@ struct MfmaInstruction : Square<kSize> {
                                         const Vector<T, kTerms>& b) {
         if constexpr (kIsFp8<T>) {
             if (!has_exact_fp8()) return multiply_widened(sums, a, b);
+        } else if constexpr (std::is_same_v<T, Half>) {
+            if (mfma_flushes_subnormals()) return multiply_as_floats(sums, a, b);
         }
         mfma<T>(sums, a, b);
     }
 
 private:
-    // gfx90a's unit flushes subnormal operands, which those of E5M2 would still be in f16.
+    // At a quarter of the rate, but the small gradients of f16 training do not vanish.
+    template <class Sums, class Terms>
+    CONVOPS_DEVICE static void multiply_as_floats(Sums& sums, const Terms& a, const Terms& b) {
+        CONVOPS_UNROLL
+        for (int i = 0; i < kTerms; ++i) {
+            mfma<float>(sums, Vector<float, 1>{widen(a[i])}, Vector<float, 1>{widen(b[i])});
+        }
+    }
+
+    // E5M2 goes to bf16, because in f16 its subnormals would still be subnormal.
     template <class Sums, class Terms>
     CONVOPS_DEVICE static void multiply_widened(Sums& sums, const Terms& a, const Terms& b) {
         using Wide = std::conditional_t<std::is_same_v<T, Fp8<F8E4M3, F8E4M3>>, Half, BFloat16>;
