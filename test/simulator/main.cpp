@@ -1,8 +1,9 @@
 // Prints the simulated time of models on 2 cores, and their efficiency on 8 to 128.
 //
-//     simulate_cores MODEL...        a graph's JSON, an ONNX file, or a folder of one model's
-//     graphs simulate_cores --steps MODEL...    each step's microseconds instead
+//     simulate_cores MODEL...
+//     simulate_cores --steps MODEL...    each step's microseconds instead
 //
+// A model is a graph's JSON, an ONNX file, or a folder of one model's graphs.
 // The exit status is 1 if a model misses a target.
 #include <filesystem>
 

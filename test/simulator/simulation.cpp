@@ -66,6 +66,7 @@ CpuHardware describe_server(int64_t cores) {
 }
 
 GraphPlan plan_for(const graph::Network& network, const CpuHardware& cpu, int64_t threads) {
+    setenv("CONVOPS_MAX_ISA", "avx2", 1);
     std::shared_ptr<const Device> device = open_device(Backend::kCpu, 0);
     // Nothing else has this device yet.
     const_cast<DeviceInfo&>(device->info()).hardware.cpu = cpu;

@@ -8,7 +8,7 @@ namespace convops::test {
 // That many cores of EPYC 7763s, which have 8 to an L3 and 64 to a socket.
 core::CpuHardware describe_server(int64_t cores);
 
-// Plans as that machine would, with the instruction sets of this one.
+// Plans as that machine would. It has AVX2, so this caps the process at that.
 graph::GraphPlan plan_for(const graph::Network& network, const core::CpuHardware& cpu,
                           int64_t threads);
 
