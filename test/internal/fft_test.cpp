@@ -163,6 +163,15 @@ TEST_CASE("random long kernels pass on every FFT instance", "[fft]") {
     CHECK(checked >= scaled(150));
 }
 
+TEST_CASE("windows that lie almost all on padding are left to direct sums", "[fft]") {
+    Json layer = parse_json(R"({"input":[1,1,2,3,3],"out_channels":16,"kernel":[2,5,3],
+                                "stride":[1,1,2],"pad":[1,2,1],"pad_end":[1,261,1]})");
+    CHECK(check_fft_instances(cpu_context(), layer, 1) == 0);
+    layer["input"] = {1, 1, 20, 30, 30};
+    layer["pad_end"] = layer["pad"];
+    CHECK(check_fft_instances(cpu_context(), layer, 1) > 0);
+}
+
 TEST_CASE("a value that is not finite spoils its windows, and only its own blocks", "[fft]") {
     FilterBank bank(GENERATE("channels_first", "channels_last"));
     const Change inputs[] = {[](float x, const Coord& at) { return at == kEvent ? NAN : x; },

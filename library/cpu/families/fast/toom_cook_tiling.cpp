@@ -3,6 +3,7 @@
 #include <numbers>
 
 #include "cpu/families/checks.hpp"
+#include "cpu/families/direct_products.hpp"
 
 namespace convops::cpu {
 
@@ -73,8 +74,8 @@ Verdict ToomCookTiling::check_tiles(const Options& options) const {
     }
     // Tiles that lie mostly on the padding or outside the image are slow, and less accurate. They
     // serve only weights that have been packed for another image.
-    if (options.packed_format == 0 &&
-        (padding_factor() > 1 || real(tiles()) * real(products()) > 2 * direct_products())) {
+    if (options.packed_format == 0 && (padding_factor() > 1 || real(tiles()) * real(products()) >
+                                                                   2 * direct_products(problem_))) {
         return refuse("needs tiles that lie mostly within the image");
     }
     return accept();
@@ -164,20 +165,6 @@ int64_t ToomCookTiling::products() const {
     return products;
 }
 
-double ToomCookTiling::direct_products() const {
-    double products = real(problem_.batch());
-    for (const Axis& axis : problem_.axes) {
-        int64_t landed = 0;
-        for (int64_t tap = 0; tap < axis.kernel; ++tap) {
-            landed +=
-                landing_in({0, axis.in}, tap * axis.dilation - axis.pad, axis.stride, {0, axis.out})
-                    .size();
-        }
-        products *= real(landed);
-    }
-    return products;
-}
-
 double ToomCookTiling::point_cycles(const Isa& isa) const {
     constexpr double kAxisVectorCycles = 3;
     constexpr double kLongAxisVectorCycles = 4;
@@ -194,7 +181,7 @@ double ToomCookTiling::padding_factor() const {
     const Tensor& results = problem_.writes_x() ? problem_.x : problem_.y;
     const double taps =
         real(pixel_count(results.dims)) * real(problem_.taps()) / real(phase_count());
-    return std::max(kLeastLandedShare * taps / std::max(direct_products(), 1.0), 1.0);
+    return std::max(kLeastLandedShare * taps / std::max(direct_products(problem_), 1.0), 1.0);
 }
 
 Accuracy ToomCookTiling::accuracy(const Accuracy& of_products) const {

@@ -169,9 +169,6 @@ public:
     int64_t weights_layout() const;
 
 private:
-    // What direct sums multiply for one pair of channels, since they skip the padding.
-    double direct_products() const;
-
     // Rounding errors come from every tap, but their bound only from the taps that land on the
     // source. This is 1 if a third of them do, and else what the bound grows by.
     double padding_factor() const;

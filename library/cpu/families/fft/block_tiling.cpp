@@ -1,6 +1,7 @@
 #include "cpu/families/fft/block_tiling.hpp"
 
 #include "cpu/families/checks.hpp"
+#include "cpu/families/direct_products.hpp"
 
 namespace convops::cpu {
 namespace {
@@ -34,7 +35,7 @@ Verdict BlockTiling::check(const Request& request, const FftConfig& config) {
     }
     // Blocks that are mostly wasted serve only weights that have been packed for another image.
     const double products = kProductsPerReal * real(tiling.size()) * real(tiling.block_count());
-    if (request.options.packed_format == 0 && products > tiling.landed_products()) {
+    if (request.options.packed_format == 0 && products > direct_products(problem)) {
         return refuse("needs blocks that take fewer multiplications than direct sums");
     }
     return accept();
@@ -138,22 +139,13 @@ double BlockTiling::source_elements() const {
     return elements;
 }
 
-// The direct sums' multiplications, for one pair of channels.
-double BlockTiling::landed_products() const {
-    double products = real(problem_.batch());
-    for (const Axis& axis : problem_.axes) {
-        products *= real(axis.out) * real(axis.kernel) * share_off_padding(axis);
-    }
-    return products;
-}
-
 // The errors grow as the root of all a sum's terms, and the bound as the count of those off the
 // padding. That is more than enough, unless nearly all are on it.
 Accuracy BlockTiling::accuracy() const {
     const bool sums_pixels = problem_.kind == Kind::kConvBwdWeight;
     const double terms = real(sums_pixels ? problem_.y.plane_size() : problem_.taps());
-    const double landed =
-        landed_products() / real(problem_.batch() * problem_.result().plane_size());
+    const double landed = std::max(direct_products(problem_), 1.0) /
+                          real(problem_.batch() * problem_.result().plane_size());
     Accuracy accuracy{.direct = false};
     accuracy.error_factor *= std::max(2 * std::sqrt(terms) / landed, 1.0);
     return accuracy;

@@ -76,7 +76,6 @@ private:
 
     static Line line_of(const Axis& axis, bool backward);
     void choose_sides();
-    double landed_products() const;
 
     const Problem& problem_;
     int64_t size_;
