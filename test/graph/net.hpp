@@ -123,7 +123,9 @@ struct RandomGraph {
 // The blocks of real networks, and single nodes, wired at random. By default the input is small.
 RandomGraph random_graph(uint32_t seed, int moves, const Sizes& input = {});
 
-// The same between quantize and dequantize nodes. Its results are exact.
-RandomGraph random_quantized_graph(uint32_t seed, int moves);
+enum class Scales { kPowersOfTwo, kAny };
+
+// The same between quantize and dequantize nodes. With powers of two, its results are exact.
+RandomGraph random_quantized_graph(uint32_t seed, int moves, Scales scales = Scales::kPowersOfTwo);
 
 }  // namespace convops::test

@@ -1,4 +1,4 @@
-// Random quantized graphs. Every scale is a power of two, so no step rounds but the quantizations,
+// Random quantized graphs. If every scale is a power of two, no step rounds but the quantizations,
 // and every way to compute one must give the same bits, at ties too.
 #include "net.hpp"
 
@@ -7,7 +7,7 @@ namespace {
 
 class Builder {
 public:
-    Builder(Net& net, uint32_t seed) : net_(net), random_(seed) {}
+    Builder(Net& net, uint32_t seed, Scales scales) : net_(net), random_(seed), scales_(scales) {}
 
     std::string start() {
         const Sizes dims = {pick(1, 2), pick(1, 20), pick(4, 12), pick(4, 12)};
@@ -70,7 +70,9 @@ private:
 
     std::string scales(int64_t count, int64_t least_shift) {
         return numbers(count, [&] {
-            return std::to_string(int64_t{78125} << (7 - least_shift - pick(0, 2))) + "e-7";
+            const int64_t power_of_two = int64_t{78125} << (7 - least_shift - pick(0, 2));
+            const int64_t percent = scales_ == Scales::kPowersOfTwo ? 100 : pick(70, 130);
+            return std::to_string(power_of_two * percent) + "e-9";
         });
     }
 
@@ -187,13 +189,14 @@ private:
 
     Net& net_;
     std::mt19937 random_;
+    Scales scales_;
 };
 
 }  // namespace
 
-RandomGraph random_quantized_graph(uint32_t seed, int moves) {
+RandomGraph random_quantized_graph(uint32_t seed, int moves, Scales scales) {
     RandomGraph graph{Net(seed), {}};
-    Builder builder(graph.net, seed);
+    Builder builder(graph.net, seed, scales);
     std::string x = builder.start();
     for (int i = 0; i < moves; ++i) {
         x = builder.move(x);

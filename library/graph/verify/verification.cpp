@@ -92,8 +92,7 @@ void judge(const RecordedTensor& tensor, Oracle& oracle, TensorVerdict& verdict)
         verdict.allowed = share(worst.expected.error);
         verdict.detail = fmt::format(
             "at ({}) it is {:.9g}, but should be {:.9g} within {:.3g}; {} of {} elements judged "
-            "are "
-            "wrong",
+            "are wrong",
             fmt::join(position_of(worst.index, tensor.view.dims), ", "), worst.found,
             worst.expected.value, worst.expected.error, wrong, samples.size());
     } else if (incomplete && std::ranges::any_of(samples, &Sample::is_unknown)) {
