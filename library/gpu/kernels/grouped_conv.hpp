@@ -19,7 +19,8 @@ class GroupedConv {
 public:
     using Params = GroupedConvParams;
     static constexpr int kThreads = 128;
-    static constexpr int kMinBlocks = 3 - (kTile.h * kTile.columns() > 24 ? kBlocksGivenUp : 0);
+    static constexpr bool kIsLargestTile = kTile.h * kTile.columns() > 24;
+    static constexpr int kMinBlocks = 3 - (kIsLargestTile ? kBlocksGivenUp : 0);
 
     CONVOPS_DEVICE static void run(const Params& p) {
         Place at;
@@ -33,6 +34,11 @@ public:
 
 private:
     static constexpr bool kQuantized = std::is_integral_v<T>;
+#if defined(__GFX11__) || defined(__GFX12__)
+    static constexpr bool kHasRoomToLoadAhead = !kIsLargestTile;  // in RDNA's 256 registers
+#else
+    static constexpr bool kHasRoomToLoadAhead = true;
+#endif
     static constexpr int kOut = kTile.result_vector();
     static constexpr int kPixels = kTile.h * kTile.w;
     using Outputs = Vector<float, kOut>;
@@ -180,7 +186,7 @@ private:
             if (!is_within(r - above, kernel_rows)) continue;
             const float* own = advance(weights, -above * p.weight_steps.row_bytes);
             // With no branch between the taps, their weights are all loaded ahead of their use.
-            if (taps >= kTile.taps) {
+            if (kHasRoomToLoadAhead && taps >= kTile.taps) {
                 add_taps(p, values, zeros, own, kTile.taps, sums[i]);
             } else {
                 add_taps(p, values, zeros, own, taps, sums[i]);

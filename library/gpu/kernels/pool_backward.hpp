@@ -11,7 +11,7 @@ class PoolBackward {
 public:
     using Params = PoolParams;
     static constexpr int kThreads = kPoolThreads;
-    static constexpr int kMinBlocks = 4;
+    static constexpr int kMinBlocks = 4 - (kTile.adjacent ? 0 : kBlocksGivenUp);
 
     CONVOPS_DEVICE static void run(const Params& p) {
         const Thread thread(p);
