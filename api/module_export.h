@@ -1,5 +1,4 @@
-/* Marks an entry point of a module that a host loads: the ONNX Runtime plugin, or PyTorch's pool.
- */
+/* Marks an entry point of a module: the ONNX Runtime plugin, or the adapter to PyTorch. */
 #pragma once
 
 #ifdef _WIN32
