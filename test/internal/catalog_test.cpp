@@ -27,6 +27,22 @@ TEST_CASE("random problems pass on every instance", "[random]") {
     Walk(cpu_context()).check_random(0, 3000);
 }
 
+TEST_CASE("long int8 sums of few pixels are right with plain weights", "[long_sums]") {
+    Json layer = parse_json(R"({"dtype":"u8","out_channels":18,"kernel":1,
+                                "operands":{"output":{"dtype":"f32"}}})");
+    layer["input"] = {1, 70000, GENERATE(1, 2, 5)};
+    const auto resolved = std::make_shared<const ResolvedProblem>(resolve_json(layer));
+    const Options options{.instance = "*.long_*", .threads = 2};
+    const TestBench bench(*cpu_context().device, resolved->problem, {});
+    const auto candidates = find_candidates(cpu_context(), resolved->problem, options);
+    REQUIRE(!candidates.empty());
+    for (const Candidate& candidate : candidates) {
+        INFO(layer.dump() << " on " << candidate.instance->name());
+        const Plan plan(cpu_context(), resolved, options, {candidate, Source::kNamed});
+        CHECK(bench.verify(bench.enter(plan)).value_or("") == "");
+    }
+}
+
 TEST_CASE("long averages do not drift", "[long_sums]") {
     check_long_averages(cpu_context());
     const char* row = R"({"op":"adaptive_avg_pool","input":[1,1,20000000],"output_size":1})";

@@ -33,6 +33,7 @@ public:
 
     Verdict check_blocking() const;
     Requirements requirements() const;
+    double packing_cycles() const { return op_.panels().packing_cycles(); }
     void pack(const void* weights, void* packed, const Queue& queue) const;
     void run(const Buffers& buffers, std::byte* workspace, const Queue& queue) const;
 

@@ -32,8 +32,11 @@ Problem slice_of(const Problem& problem, int64_t channels) {
     return slice;
 }
 
+// Every slice is given packed weights, whichever kind the caller has.
 IgemmConv slice_conv(const Request& request, const IgemmConv::Config& config, int64_t channels) {
-    return {{slice_of(request.problem, channels), request.options, request.hardware}, config};
+    Options options = request.options;
+    options.packed_weights = true;
+    return {{slice_of(request.problem, channels), options, request.hardware}, config};
 }
 
 }  // namespace
@@ -55,6 +58,7 @@ Verdict Int8LongConv::check(const Request& request, const Config& config) {
 Int8LongConv::Int8LongConv(const Request& request, const Config& config)
     : problem_(request.problem),
       cpu_(request.hardware.cpu),
+      packs_on_each_run_(!request.options.packed_weights),
       slice_channels_(most_slice_channels(problem_)),
       slices_(ceil_div(problem_.source().channels(), slice_channels_)),
       full_(slice_conv(request, config, slice_channels_)),
@@ -77,9 +81,11 @@ int64_t Int8LongConv::sums_bytes() const {
 Requirements Int8LongConv::requirements() const {
     Requirements all = full_.requirements();
     const Requirements last = last_.requirements();
-    const double finishing = kFinishElementCycles * real(problem_.result().size()) /
-                             real(team_.workers) / cpu_.cycles_per_second;
-    all.seconds = real(slices_ - 1) * all.seconds + last.seconds + finishing;
+    const double packing = real(slices_ - 1) * full_.packing_cycles() + last_.packing_cycles();
+    const double other_cycles =
+        kFinishElementCycles * real(problem_.result().size()) + (packs_on_each_run_ ? packing : 0);
+    all.seconds = real(slices_ - 1) * all.seconds + last.seconds +
+                  other_cycles / real(team_.workers) / cpu_.cycles_per_second;
     all.workspace_bytes =
         slices_ * sums_bytes() + std::max(all.workspace_bytes, last.workspace_bytes);
     all.packed_bytes = (slices_ - 1) * slice_packed_bytes_ + last.packed_bytes;

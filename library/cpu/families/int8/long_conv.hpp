@@ -26,6 +26,7 @@ private:
 
     const Problem& problem_;
     CpuHardware cpu_;
+    bool packs_on_each_run_;
     int64_t slice_channels_;
     int64_t slices_;
     IgemmConv full_;
