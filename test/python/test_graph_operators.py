@@ -451,3 +451,20 @@ def test_a_short_input_keeps_its_size_before_an_upsampling(pixels):
     y = t.conv(t.node("upsample", [x], lambda v: F.interpolate(v, scale_factor=2), scale=2), 4)
     t.nodes[-1]["short_input"] = True
     assert_close(t.run(y), y)
+
+
+@pytest.mark.parametrize(
+    ("node", "sizes"),
+    [
+        ({"op": "avg_pool", "kernel": 3, "stride": 2, "pad_mode": "same_lower"}, (0, 3)),
+        ({"op": "max_pool", "kernel": 3, "stride": 1, "pad_mode": "same_upper"}, (0, 5)),
+        ({"op": "upsample", "output_size": [4, 6], "mode": "linear"}, (4, 6)),
+    ],
+)
+def test_an_empty_batch_may_have_empty_images(node, sizes):
+    inputs = [{"name": "x", "shape": [None, 2, None, None]}]
+    nodes = [{**node, "inputs": ["x"], "outputs": ["y"]}]
+    graph = convops.Graph({"inputs": inputs, "nodes": nodes, "outputs": ["y"]}, {})
+    assert graph(np.empty((0, 2, 0, 5), np.float32)).shape == (0, 2, *sizes)
+    with pytest.raises(convops.Error):
+        graph(np.empty((1, 2, 0, 5), np.float32))

@@ -38,10 +38,13 @@ public:
                 if (size != kUnknown) size = scaled_size(i, size);
                 continue;
             }
-            require(size != 0, "spatial dimension {} of x must not be empty", i);
+            const bool may_have_no_batch = shape[0] == 0 || shape[0] == kUnknown;
+            require(size != 0 || may_have_no_batch, "spatial dimension {} of x must not be empty",
+                    i);
             const std::optional<int64_t> wanted = output_size_[i].evaluate(inputs);
-            require(wanted.value_or(1) >= 1, "output_size[{}] ({}) must be at least 1", i,
-                    wanted.value_or(1));
+            const int64_t least = size == 0 ? 0 : 1;
+            require(wanted.value_or(1) >= least, "output_size[{}] ({}) must be at least {}", i,
+                    wanted.value_or(1), least);
             size = wanted.value_or(kUnknown);
         }
         return shape;

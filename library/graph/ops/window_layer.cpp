@@ -40,11 +40,11 @@ int64_t stand_in_size(const ProblemDesc& desc, int64_t i) {
 
 // A problem's input cannot be empty, so one pixel stands in, and the padding makes up for it.
 void stand_in_for_empty_input(ProblemDesc& desc) {
-    if (desc.pad_mode != PadMode::kExplicit || desc.pad_with != Padding::kZeros) return;
+    if (desc.pad_with != Padding::kZeros) return;
     for (int i = 0; i < desc.rank; ++i) {
         if (desc.input[i] != 0) continue;
         desc.input[i] = 1;
-        if (desc.is_adaptive()) continue;
+        if (desc.is_adaptive() || desc.pad_mode != PadMode::kExplicit) continue;
         if (!desc.pad_end) desc.pad_end = desc.pad;
         int64_t& pad_end = (*desc.pad_end)[i];
         const int64_t total =
@@ -152,6 +152,7 @@ Shape WindowLayer::infer_result(const Inputs& inputs) const {
         const bool is_fixed = made.is_adaptive() || is_global || output_size[i] != 0;
         const bool is_unknown = x[2 + i] == kUnknown && !is_fixed;
         shape.push_back(is_unknown ? kUnknown : core::output_size(made, i, short_input ? 0 : 1));
+        if (x[2 + i] == 0 && desc.pad_mode != PadMode::kExplicit) shape.back() = 0;
     }
     if (made.is_deformable()) check_deformation(inputs, made, shape);
     return shape;
