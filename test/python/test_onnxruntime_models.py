@@ -51,10 +51,17 @@ def test_a_convolutional_network_is_one_group(name, tmp_path):
 
 
 @FULL
-@pytest.mark.parametrize("name", ["swin_t", "vit_b_32", "maxvit_t"])
+@pytest.mark.parametrize("name", ["swin_t", "vit_b_32"])
 def test_attention_joins_its_group(name, tmp_path):
     groups = checked_groups(*exported(name, 224, tmp_path), TOLERANCE)
     assert any("softmax" in group for group in groups)
+
+
+@FULL
+def test_attention_by_einsum_stays_with_onnx_runtime(tmp_path):
+    groups = checked_groups(*exported("maxvit_t", 224, tmp_path), TOLERANCE)
+    assert all("softmax" not in group for group in groups)
+    assert any("conv" in group for group in groups)
 
 
 def test_peak_memory_is_no_higher_than_that_of_onnx_runtime(tmp_path):
