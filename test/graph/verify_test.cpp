@@ -219,15 +219,14 @@ TEST_CASE("random graphs agree with float64", "[graph_verify]") {
 
 TEST_CASE("random quantized graphs agree with float64", "[graph_verify]") {
     const Context context = open_context();
+    // Powers of two make ties, at which either code is accepted. Calibrated scales do not.
+    const Scales scales = GENERATE(Scales::kPowersOfTwo, Scales::kAny);
     Tally tally;
     for (uint32_t seed = 1; seed <= graph_count(20); ++seed) {
-        // Powers of two make ties, at which either code is accepted. Calibrated scales do not.
-        for (const Scales scales : {Scales::kPowersOfTwo, Scales::kAny}) {
-            const auto [net, outputs] = random_quantized_graph(seed, 4, scales);
-            INFO("seed " << seed << ": " << net.json(outputs));
-            const Setup setup{.compute_dtype = seed % 4 == 0 ? CONVOPS_BF16 : CONVOPS_F32};
-            tally.add(net.verify(context, outputs, setup));
-        }
+        const auto [net, outputs] = random_quantized_graph(seed, 4, scales);
+        INFO("seed " << seed << ": " << net.json(outputs));
+        const Setup setup{.compute_dtype = seed % 4 == 0 ? CONVOPS_BF16 : CONVOPS_F32};
+        tally.add(net.verify(context, outputs, setup));
     }
     tally.check_few_are_inconclusive();
 }
