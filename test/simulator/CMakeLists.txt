@@ -4,6 +4,7 @@ add_library(convops_simulation STATIC simulation.cpp)
 target_link_libraries(convops_simulation PUBLIC convops_graph convops_instances)
 target_include_directories(convops_simulation PUBLIC . ${PROJECT_SOURCE_DIR}/api
                                                      ${PROJECT_SOURCE_DIR}/api/include)
+target_include_directories(convops_simulation PRIVATE ${PROJECT_SOURCE_DIR}/test)
 target_compile_options(convops_simulation PUBLIC -O0)
 
 add_executable(simulate_cores main.cpp)

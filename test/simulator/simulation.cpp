@@ -6,6 +6,7 @@
 #include "core/catalog/build.hpp"
 #include "cpu/model/multicore.hpp"
 #include "cpu/model/processors.hpp"
+#include "environment.hpp"
 
 namespace convops::test {
 namespace {
@@ -66,7 +67,7 @@ CpuHardware describe_server(int64_t cores) {
 }
 
 GraphPlan plan_for(const graph::Network& network, const CpuHardware& cpu, int64_t threads) {
-    setenv("CONVOPS_MAX_ISA", "avx2", 1);
+    set_variable("CONVOPS_MAX_ISA", "avx2");
     std::shared_ptr<const Device> device = open_device(Backend::kCpu, 0);
     // Nothing else has this device yet.
     const_cast<DeviceInfo&>(device->info()).hardware.cpu = cpu;

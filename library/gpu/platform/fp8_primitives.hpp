@@ -30,12 +30,12 @@ CONVOPS_DEVICE Vector<uint32_t, 2> shift_to_halves(uint32_t word) {
     } else {
         constexpr uint32_t kSigns = 0x80008000;
         constexpr uint32_t kMagnitudes = 0x7f807f80;
-        constexpr uint32_t kShortfalls = from_float<Half>(kHalfBitsScale<F8>).bits * 0x10001U;
+        constexpr uint32_t kScales = from_float<Half>(kHalfBitsScale<F8>).bits * 0x10001U;
         const uint32_t low_bits = word & 0x7f7f7f7f;
         const uint32_t magnitudes = low_bits | ((low_bits + 0x01010101) & 0x80808080);
         const uint32_t even = (word << 8 & kSigns) | (magnitudes << 7 & kMagnitudes);
         const uint32_t odd = (word & kSigns) | (magnitudes >> 1 & kMagnitudes);
-        return {multiply_halves(even, kShortfalls), multiply_halves(odd, kShortfalls)};
+        return {multiply_halves(even, kScales), multiply_halves(odd, kScales)};
     }
 }
 

@@ -38,8 +38,8 @@ public:
                 if (size != kUnknown) size = scaled_size(i, size);
                 continue;
             }
-            const bool may_have_no_batch = shape[0] == 0 || shape[0] == kUnknown;
-            require(size != 0 || may_have_no_batch, "spatial dimension {} of x must not be empty",
+            const bool batch_may_be_empty = shape[0] == 0 || shape[0] == kUnknown;
+            require(size != 0 || batch_may_be_empty, "spatial dimension {} of x must not be empty",
                     i);
             const std::optional<int64_t> wanted = output_size_[i].evaluate(inputs);
             const int64_t least = size == 0 ? 0 : 1;
