@@ -138,6 +138,24 @@ TEST_CASE("a quantized layer may differ only at a tie", "[graph_verify]") {
           Names{"dequantize1", "conv4", "quantize5"});
 }
 
+TEST_CASE("at a tie, only the two nearest codes are accepted", "[graph_verify]") {
+    const auto build = [](const std::string& shift) {
+        Net net;
+        const std::string x = net.input({{4}, {2, 2, 2, 2}});
+        const std::string tie = net.node("add", {net.node("multiply", {x, "10"}), shift});
+        const std::string codes = net.node("quantize", {net.node("relu", {tie}), "1", "0"});
+        const Names outputs = {net.node("dequantize", {codes, "1", "0"})};
+        return Built{net, outputs};
+    };
+    const auto is_accepted = [&](const std::string& shift) {
+        return findings(verify_as(build(shift), build("0.5"), {})).empty();
+    };
+    CHECK(!is_accepted("-1"));
+    CHECK(is_accepted("0"));
+    CHECK(is_accepted("1"));
+    CHECK(!is_accepted("2"));
+}
+
 TEST_CASE("a node is inconclusive if rounding would hide a fault", "[graph_verify]") {
     Net net;
     const std::string y = net.conv(net.input(Sizes{1, 4, 6, 6}), 4, 3);

@@ -16,6 +16,11 @@ constexpr double kErfError = 16 * kRoundoff;
 
 bool may_be_zero(const Estimate& x) { return std::abs(x.value) <= x.error; }
 
+bool rounds_to_integer(Function function) {
+    using enum Function;
+    return function == kRound || function == kFloor || function == kTruncate;
+}
+
 // The most that a function moves over its arguments' ranges, if it is monotonic in each.
 template <class Evaluate>
 double spread_at_corners(std::span<const Estimate> arguments, double value, Evaluate evaluate) {
@@ -137,6 +142,9 @@ Estimate estimate(Function function, std::span<const Estimate> arguments) {
         return kInconclusive;
     }
     const double value = apply(function, at[0], at[1], at[2]);
+    if (rounds_to_integer(function) && !is_exact && std::isfinite(value)) {
+        return between_rounded_ends(arguments[0], [&](double x) { return apply(function, x); });
+    }
     const double error = propagated_error(function, arguments, value);
     if (!std::isfinite(value)) return within_f32(value, error);
     is_exact = is_exact && std::abs(value) <= kGreatestF32 && static_cast<float>(value) == value;

@@ -1,6 +1,7 @@
 // Running error analysis: an exact value, and how far from it an f32 evaluation may be.
 #pragma once
 
+#include <cmath>
 #include <limits>
 #include <span>
 
@@ -27,6 +28,15 @@ inline constexpr Estimate kInconclusive{.value = 0, .error = INFINITY};
 
 // Allows for f32's overflow and underflow.
 Estimate within_f32(double value, double error);
+
+// Rounding never reverses an order, so the ends of the estimate give those of the result.
+template <class Round>
+Estimate between_rounded_ends(const Estimate& x, Round round) {
+    const double low = round(x.value - x.error);
+    const double high = round(x.value + x.error);
+    if (x.error == 0 || low == high) return {low};
+    return std::isfinite(high - low) ? Estimate{(low + high) / 2, (high - low) / 2} : kInconclusive;
+}
 
 // As many arguments as the function takes.
 Estimate estimate(Function function, std::span<const Estimate> arguments);

@@ -29,25 +29,18 @@ bool is_representable(double value, DType dtype) {
 Estimate stored_as_integer(const Estimate& x, DType dtype) {
     if (std::isnan(x.value)) return kInconclusive;  // its code is unspecified
     const bool is_wide = dtype == DType::kS32;
-    const auto code_of = [&](double value) {
+    return between_rounded_ends(x, [&](double value) {
         return std::clamp<double>(std::rint(value), is_wide ? INT32_MIN : lowest_code(dtype),
                                   is_wide ? INT32_MAX : highest_code(dtype));
-    };
-    const double code = code_of(x.value);
-    return {code, std::max(code_of(x.value + x.error) - code, code - code_of(x.value - x.error))};
+    });
 }
 
-// Rounding never reverses an order, so the ends of the estimate give those of the result.
 Estimate stored_as_fp8(const Estimate& x, DType dtype) {
-    const auto rounded = [&](double value) {
+    return between_rounded_ends(x, [&](double value) -> double {
         const auto single = static_cast<float>(value);
         return dtype == DType::kF8E4M3 ? to_float(from_float<F8E4M3>(single))
                                        : to_float(from_float<F8E5M2>(single));
-    };
-    const double value = rounded(x.value);
-    if (x.error == 0) return {value};
-    return {value,
-            std::max(rounded(x.value + x.error) - value, value - rounded(x.value - x.error))};
+    });
 }
 
 }  // namespace

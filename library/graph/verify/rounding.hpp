@@ -10,7 +10,7 @@ namespace convops::graph {
 double roundoff_of(core::DType dtype);
 
 // For a float type, the value stays the exact one and the error grows, since a fused step need not
-// round at all. An integer type gives the nearest code, and how far another could be.
+// round at all. An integer or fp8 type gives the range of the codes that x could round to.
 core::Estimate stored_as(const core::Estimate& x, core::DType dtype);
 
 }  // namespace convops::graph
