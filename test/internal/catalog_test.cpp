@@ -4,6 +4,7 @@
 #include "constant_average.hpp"
 #include "core/catalog/build.hpp"
 #include "core/problem/names.hpp"
+#include "cramped_cpu.hpp"
 #include "testing.hpp"
 #include "walk.hpp"
 
@@ -25,6 +26,14 @@ TEST_CASE("the edge cases pass on every instance", "[edge]") {
 
 TEST_CASE("random problems pass on every instance", "[random]") {
     Walk(cpu_context()).check_random(0, 3000);
+}
+
+TEST_CASE("random problems pass where they overflow every cache", "[random]") {
+    const CpuHardware tiny{.l1_bytes = 4 << 10, .l2_bytes = 16 << 10, .l3_bytes = 1 << 10};
+    const Context context =
+        make_context(built_catalog(),
+                     std::make_shared<CrampedCpu>(cpu_context().device->info().isa.c_str(), tiny));
+    Walk(context).check_random(5'000'000, 500);
 }
 
 TEST_CASE("long int8 sums of few pixels are right with plain weights", "[long_sums]") {

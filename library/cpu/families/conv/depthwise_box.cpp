@@ -88,6 +88,15 @@ DType DepthwiseBox::source_dtype() const {
     return is_readable ? geometry_.source.dtype : isa().real_dtype();
 }
 
+// The processor's own prefetcher loses track of a tile's many short runs, which is slow once they
+// come from memory. These are the source rows that a set is the first to read.
+int64_t DepthwiseBox::prefetched_rows() const {
+    constexpr double kCachedShareOfL3 = 1.0 / 3;
+    const double bytes = bytes_of(geometry_.source) + bytes_of(problem_.result());
+    if (!input_.in_place() || bytes <= kCachedShareOfL3 * real(cpu_.l3_bytes)) return 0;
+    return kernel_.shape.height * (geometry_.backward ? 1 : problem_.axes[1].stride);
+}
+
 // Contiguous channels are best taken together, though what a large window reads of a staged source
 // should stay in L1. Planes go a vector at a time, unless they are small.
 int64_t DepthwiseBox::box_channels() const {
@@ -253,7 +262,8 @@ void DepthwiseBox::compute(const Box& box, const Buffers& buffers, std::byte* sc
     DepthwiseArgs args{.sets = row_sets_.in(scratch),
                        .source_rows = source_rows_.in(scratch),
                        .channels = box[kC].size(),
-                       .vector_step = vector_weights()};
+                       .vector_step = vector_weights(),
+                       .prefetched_rows = prefetched_rows()};
     View source;
     for (int64_t output = 0; output < outputs; ++output) {
         const OutputViews views = OutputViews(problem_, buffers).member(kC, output, outputs);

@@ -46,6 +46,7 @@ private:
 
     int64_t residues() const;
     DType source_dtype() const;
+    int64_t prefetched_rows() const;
     int64_t list_rows(const Box& box, const Range& columns, const View& source, const View& sums,
                       std::byte* scratch) const;
 

@@ -113,6 +113,9 @@ struct DepthwiseArgs {
     int64_t tap_step;
     int64_t vector_step;
     TileStore store;
+    // Unless it is 0, a sliding window prefetches the next set's results, and this many of that
+    // set's last source rows.
+    int64_t prefetched_rows;
 };
 
 // Adds what one row of y gives to the weight gradient. It reads x and y as DepthwiseArgs does.

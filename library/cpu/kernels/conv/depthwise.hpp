@@ -137,6 +137,31 @@ private:
         if constexpr (kRows == 2) add_to_one_row<1, kChecked>(columns, line, sums);
     }
 
+    // Into L2, for one vector of channels of the tile at pixel `first`. `source` is at that tile's
+    // first column and that vector.
+    CONVOPS_INLINE static void prefetch_tile(const DepthwiseArgs& args, const Rows& rows,
+                                             const Element* source, int64_t first,
+                                             int64_t channel) {
+        const DepthwiseColumns& columns = args.columns;
+        const int64_t count = rows.set->source_rows;
+        for (int64_t r = std::max<int64_t>(count - args.prefetched_rows, 0); r < count; ++r) {
+            const Element* row = source + rows.sources[r].offset;
+            CONVOPS_ROLLED
+            for (int i = 0; i < kPixels * kStride; ++i) {
+                __builtin_prefetch(row + i * columns.source_step, 0, 2);
+            }
+        }
+        const int64_t result_bytes = size_of(args.store.dtype);
+        for (int64_t r = 0; r < rows.set->result_rows; ++r) {
+            const char* row = static_cast<const char*>(args.store.c) +
+                              (rows.set->result_offsets[r] + channel) * result_bytes;
+            CONVOPS_ROLLED
+            for (int64_t p = first; p < first + kPixels; ++p) {
+                __builtin_prefetch(row + p * columns.result_step * result_bytes, 0, 2);
+            }
+        }
+    }
+
     template <bool kChecked>
     [[gnu::noinline]] static void tile(const DepthwiseArgs& args, const Rows& rows, int64_t first,
                                        Range valid) {
@@ -155,10 +180,16 @@ private:
         const DepthwiseSourceRow* end = rows.sources + rows.set->source_rows;
         const auto* weights = static_cast<const Real*>(args.weights);
         const bool has_two_rows = kRows == 2 && rows.set->result_rows == 2;
+        const Rows next{rows.set + 1, end};
+        const bool prefetches =
+            kStride != 0 && args.prefetched_rows > 0 && next.set != args.sets + args.set_count;
         Vec spilled[kRows][kPixels][kSpilledVectors];
         int64_t stored = 0;  // channels
         for (int64_t c = 0; c < args.channels; c += kLanes, weights += args.vector_step) {
             const int64_t lanes = lanes_left(args.channels - c);
+            if (prefetches) [[unlikely]] {
+                prefetch_tile(args, next, source + c, first, c);
+            }
             Sums sums = {};
             for (const DepthwiseSourceRow* row = rows.sources; row != end; ++row) {
                 add_line<kChecked>(
