@@ -72,7 +72,9 @@ TEST_CASE("the steps' reference says where rounding hides the answer", "[steps]"
     CHECK(about_zero.is_conclusive());
     CHECK(!estimate(Function::kDivide, std::array{about_one, about_zero}).is_conclusive());
     CHECK(!estimate(Function::kSqrt, std::array{about_zero}).is_conclusive());
-    CHECK(estimate(Function::kFloor, std::array{about_one}).error == 1);
+    const Estimate zero_or_one = estimate(Function::kFloor, std::array{about_one});
+    CHECK(zero_or_one.value - zero_or_one.error == 0);
+    CHECK(zero_or_one.value + zero_or_one.error == 1);
     CHECK(estimate(Function::kFloor, std::array{Estimate{1.5, 1e-7}}).error == 0);
     CHECK(estimate(Function::kExp, std::array{Estimate{100}}).value == INFINITY);
 }
