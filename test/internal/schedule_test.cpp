@@ -86,6 +86,15 @@ TEST_CASE("a small layer takes a part of the team", "[schedule]") {
     }
 }
 
+TEST_CASE("no plan lists a billion windows that lie on padding", "[schedule]") {
+    const Json layer = parse_json(R"({"op":"avg_pool","direction":"bwd_data","input":[1,16,9],
+        "kernel":3,"stride":1,"pad_end":1000000000,"count_include_pad":false})");
+    const Problem problem = resolve_json(layer).problem;
+    for (const Candidate& candidate : find_candidates(cpu_context(), problem, {})) {
+        CHECK(candidate.instance->id().variant == "generic");
+    }
+}
+
 TEST_CASE("the model keeps clear of choices that are several times slower", "[schedule]") {
     const Context& zen3 = servers().front();
     const auto chosen = [&](const char* layer) {

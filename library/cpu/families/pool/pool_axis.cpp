@@ -80,7 +80,9 @@ int64_t PoolAxis::period() const {
 int64_t PoolAxis::listing_steps() const {
     const int64_t by_result = result_size() - interior().size() + period();
     const bool skips = backward_ && period() == 1 && axis_.dilation == 1;
-    return skips ? std::min(by_result, 2 * axis_.out + 2) : by_result;
+    const int64_t for_runs = skips ? std::min(by_result, 2 * axis_.out + 2) : by_result;
+    const bool lists_divisions = backward_ && !has_one_divisor();
+    return std::max(for_runs, lists_divisions ? axis_.out - whole_windows().size() : 0);
 }
 
 // The windows that have a tap on a position of x, with the next positions that have the same ones.
